@@ -28,6 +28,8 @@ class Boundary:
     hidden: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
     git_settings: tuple[tuple[str, str], ...] = ()  # Who commits, for want of ~/.gitconfig.
+    mounts: tuple[Path, ...] = ()  # Toolchains outside the workspace, to be read but not changed.
+    programs: tuple[Path, ...] = ()  # Folders that go first on a command's PATH.
 
     @classmethod
     def around(cls, folder: Path, home: Home, *, named: bool) -> Self:

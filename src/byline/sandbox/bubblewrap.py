@@ -77,13 +77,13 @@ def _mounts(
     if workspace != Path("/"):
         yield own
     hidden = [path for path in boundary.hidden if any(map(path.is_relative_to, shown))]
-    yield from _protections(workspace, hidden, list(filter(os.path.exists, boundary.read_only)))
+    yield from protections(workspace, hidden, list(filter(os.path.exists, boundary.read_only)))
     yield "--remount-ro", "/dev"
     if workspace != Path("/"):
         yield "--remount-ro", "/"  # Or a file written beside the workspace would seem to be saved.
 
 
-def _protections(
+def protections(
     workspace: Path, hidden: list[Path], read_only: list[Path]
 ) -> Iterator[tuple[str, ...]]:
     outermost = _outermost(hidden)
