@@ -1,0 +1,96 @@
+"""What a workspace held at one time, and how to get from one such tree to another. No I/O."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct, field
+
+ROOT = b"."
+
+Stamp = tuple[int, int, int]  # Change time in ns, inode and size. A program cannot set the first.
+
+
+class Entry(Struct, array_like=True, gc=False):
+    kind: Literal["file", "folder", "link"]
+    mode: int
+    stamp: Stamp
+    blob: str = ""  # A file's contents, by hash.
+    link: bytes = b""
+
+
+class Tree(Struct):
+    """Paths are relative to the workspace, and are bytes because a name need not be UTF-8."""
+
+    entries: dict[bytes, Entry] = field(default_factory=dict)
+    passed_over: dict[bytes, Stamp] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each list is sorted, so a folder comes before what it holds."""
+
+    remove: list[bytes]  # Includes what makes way for an entry of another kind.
+    write: list[bytes]
+    not_covered: list[bytes]
+
+    def __bool__(self) -> bool:
+        return bool(self.remove or self.write)
+
+
+def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Plan:
+    """The steps from `present` to `target`, around whatever either of them passed over."""
+    now, then = present.entries, target.entries
+    passed = present.passed_over.keys() | target.passed_over.keys()
+    not_covered = {path for path in passed if _stamp(present, path) != _stamp(target, path)}
+    changed = set()
+    for path in now.keys() | then.keys():
+        if same(now.get(path), then.get(path)) or not passed.isdisjoint(_lineage(path)):
+            continue
+        # What is no longer there was not offered to `left_out` by the scan.
+        if barred := [step for step in _lineage(path) if left_out(step)]:
+            not_covered.add(barred[-1])
+        else:
+            changed.add(path)
+
+    staying = present.passed_over.keys() | (now.keys() - changed)
+    occupied = {folder for path in staying for folder in _lineage(parent(path))}
+    remove = set()
+    for path in changed & now.keys():
+        old, new = now[path], then.get(path)
+        if new is None or (old.kind == "folder") != (new.kind == "folder"):
+            if path not in occupied:
+                remove.add(path)
+            elif new:  # A file cannot have its place back from a folder that must stay.
+                changed.remove(path)
+                not_covered.add(path)
+    return Plan(sorted(remove), sorted(changed & then.keys()), sorted(not_covered))
+
+
+def has_news(tree: Tree, *others: Tree) -> bool:
+    """Whether `tree` has a file or link that none of the others has."""
+    return any(
+        entry.kind != "folder" and not any(same(entry, other.entries.get(path)) for other in others)
+        for path, entry in tree.entries.items()
+    )
+
+
+def same(a: Entry | None, b: Entry | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    return (a.kind, a.mode, a.blob, a.link) == (b.kind, b.mode, b.blob, b.link)
+
+
+def parent(path: bytes) -> bytes:
+    return path.rpartition(b"/")[0] or ROOT
+
+
+def _lineage(path: bytes) -> Iterator[bytes]:
+    while path != ROOT:
+        yield path
+        path = parent(path)
+
+
+def _stamp(tree: Tree, path: bytes) -> Stamp | None:
+    entry = tree.entries.get(path)
+    return entry.stamp if entry else tree.passed_over.get(path)
