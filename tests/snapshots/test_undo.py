@@ -342,7 +342,8 @@ def test_a_restore_killed_at_any_step_can_be_run_again(tmp_path, first):
             project.undo()
         if not killed_at(step, getattr(project, first)):
             break
-        if picture(project.root) == states[first]:
+        if project.snapshots.history(project.root)[-1].undone == (first == "undo"):
+            assert picture(project.root) == states[first]  # It had already finished.
             continue
         for move in (first, "undo" if first == "redo" else "redo"):
             getattr(project, move)()
@@ -395,12 +396,12 @@ def test_processes_that_share_the_folder_lose_no_snapshot(project):
 
 def test_old_snapshots_go_with_the_blobs_that_only_they_held(project):
     project.write({"same": "throughout"})
-    for number in range(1, 34):
+    for number in range(1, 41):
         project.turn({"a": f"after {number}"})
-    assert [s.turn for s in project.snapshots.history(project.root)] == list(range(4, 34))
-    assert not project.blobs("after 2") and project.blobs("throughout")
+    assert [s.turn for s in project.snapshots.history(project.root)] == list(range(11, 41))
+    assert not project.blobs("after 9") and project.blobs("throughout")
     project.undo(turns=30)
-    assert project.texts()["a"] == "after 3"
+    assert project.texts()["a"] == "after 10"
 
 
 def test_forgetting_a_session_takes_its_redo_state_and_spares_the_others(project):

@@ -51,6 +51,7 @@ class _Versioned(Struct):
 class Index(_Versioned):
     records: list[Record] = field(default_factory=list)
     undos: list[Undo] = field(default_factory=list)
+    taken: int = 0  # Snapshots so far, with those that have gone.
     unfinished: bool = False  # The workspace is somewhere between the two ends of the last undo.
 
 

@@ -16,6 +16,7 @@ from byline.snapshots.shelf import Damaged, Index, Record, Shelf, Undo, digest
 from byline.snapshots.tree import Entry, Plan, Tree, has_news, plan
 
 KEPT = 30
+SWEEP_EVERY = 10  # Snapshots. A sweep reads every manifest, which is too slow for each turn.
 COARSEST_TICK = 2 * 10**9  # Of file systems' clocks, in ns.
 
 
@@ -50,11 +51,11 @@ class Snapshots:
             fill(workspace, tree, shelf.keep, _settled(shelf, index))
             index.records.append(Record(session, turn, started, shelf.keep_tree(tree)))
             index.unfinished = False  # The next undo is of this turn.
-            full = len(index.records) > KEPT
+            index.taken += 1
             del index.records[:-KEPT]
             index.undos = [undo for undo in index.undos if any(map(undo.covers, index.records))]
             shelf.commit(index)
-            if full:
+            if index.taken % SWEEP_EVERY == 0:
                 shelf.sweep(index)
 
     def history(self, workspace: Path) -> list[Snapshot]:
