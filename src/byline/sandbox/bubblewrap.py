@@ -1,15 +1,18 @@
 """Isolation on Linux, with namespaces."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from byline.sandbox import process
-from byline.sandbox.backend import environment
+from byline.network import Gate
+from byline.sandbox import clients, process
+from byline.sandbox.backend import Network, environment
 from byline.sandbox.boundary import Boundary
-from byline.sandbox.process import CommandLimits, Outcome
+from byline.sandbox.namespace import Namespace
+from byline.sandbox.process import CommandLimits, Outcome, Process
 
 _ISOLATION = (
     "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
@@ -26,14 +29,45 @@ class Bubblewrap:
     program: str
     name = "bubblewrap"
 
-    async def run(self, command: str, boundary: Boundary, limits: CommandLimits) -> Outcome:
+    def network(self, gate: Gate | None) -> Network:
+        return Namespace(self.program, gate)
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome:
+        clock = network.gate.clock if network and network.gate else time.monotonic
+        return await (await self._start(command, boundary, limits, network, clock)).finish()
+
+    async def start(
+        self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
+    ) -> Process:
+        return await self._start(command, boundary, limits, network, None)
+
+    async def _start(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None,
+        clock: Callable[[], float] | None,
+    ) -> Process:
+        enter, port = (
+            await network.enter(boundary) if isinstance(network, Namespace) else ([], None)
+        )
+        # --share-net keeps the network that bwrap starts in, which must never be the host's.
+        bwrap = [*enter, self.program, *_ISOLATION, *(["--share-net"] if enter else [])]
+        proxy, certificates = clients.through_gate(port, boundary) if port else ({}, [])
         inside = ("--chdir", str(boundary.workspace), "--", *process.shell(command, limits))
         with _made_up_files() as files:
             mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
-            argv = [self.program, *_ISOLATION, *mounts, *inside]
+            argv = [*bwrap, *certificates, *mounts, *inside]
             # bwrap stays on as process 1, where its environment can be read. So that is clean too.
-            env = environment(boundary, "/tmp")
-            return await process.run(argv, Path("/"), env, limits, tuple(files.values()))
+            env = environment(boundary, "/tmp") | proxy
+            return await process.start(argv, Path("/"), env, limits, clock, tuple(files.values()))
 
 
 @contextmanager
@@ -73,11 +107,21 @@ def _mounts(
             elif path.exists():
                 yield "--ro-bind", str(path), str(path)
                 shown.append(path)
-    yield "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp"
+    yield *size, "--tmpfs", "/tmp"
+    read_only = list(boundary.read_only)
+    for path in sorted(boundary.mounts):
+        if path.is_relative_to(workspace):
+            read_only.append(path)
+        elif os.path.exists(path) and not boundary.hides(path):
+            yield "--ro-bind", str(path), str(path)
+            shown.append(path)
+    # These come after the mounts, so that none can put the host's /proc or /dev in their place.
+    yield "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"
     if workspace != Path("/"):
         yield own
-    hidden = [path for path in boundary.hidden if any(map(path.is_relative_to, shown))]
-    yield from protections(workspace, hidden, list(filter(os.path.exists, boundary.read_only)))
+    roots = set(shown)
+    hidden = [path for path in boundary.hidden if not roots.isdisjoint((path, *path.parents))]
+    yield from protections(workspace, hidden, read_only)
     yield "--remount-ro", "/dev"
     if workspace != Path("/"):
         yield "--remount-ro", "/"  # Or a file written beside the workspace would seem to be saved.
@@ -104,7 +148,9 @@ def protections(
 
 
 def _outermost(paths: list[Path]) -> list[Path]:
-    return [path for path in paths if not any(parent in paths for parent in path.parents)]
+    # bwrap would create a path that is missing, and leave it in the workspace.
+    present = set(filter(os.path.exists, paths))
+    return sorted(path for path in present if present.isdisjoint(path.parents))
 
 
 def remedy(program: str, apparmor_switch: Path = _APPARMOR_SWITCH) -> str:

@@ -1,9 +1,11 @@
 """Running one command under limits on time, memory and output."""
 
 import asyncio
+import codecs
 import os
 import signal
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,7 @@ import psutil
 
 _MOST_PROCESSES = 512
 _WATCH_SECONDS = 0.2
+_IDLE_WATCH_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,76 @@ def shell(command: str, limits: CommandLimits) -> list[str]:
     return ["bash", "-c", prelude, "bash", command]
 
 
+class Process:
+    """A command that has been started, and is watched until it ends."""
+
+    def __init__(
+        self,
+        child: asyncio.subprocess.Process,
+        output: "_Output",
+        limits: CommandLimits,
+        clock: Callable[[], float] | None,
+    ) -> None:
+        self.outcome: Outcome | None = None  # Its output is the whole, whatever has been read.
+        self._child, self._output = child, output
+        self._exit = asyncio.create_task(child.wait())
+        self._watching = asyncio.create_task(self._see_out(limits, clock))
+
+    def read(self) -> str:
+        """The output since the last call."""
+        return self._output.unread.take(final=self.outcome is not None)
+
+    async def wait(self, seconds: float) -> None:
+        """Returns when it has ended, or after `seconds`."""
+        await asyncio.wait([self._watching], timeout=seconds)
+
+    async def stop(self) -> None:
+        if not self._exit.done():
+            self._kill()
+        await asyncio.wait([self._watching])
+
+    async def finish(self) -> Outcome:
+        """Waits for the end. If the caller is cancelled, the command is stopped."""
+        try:
+            return await asyncio.shield(self._watching)
+        finally:
+            await self.stop()
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+
+    async def _see_out(self, limits: CommandLimits, clock: Callable[[], float] | None) -> Outcome:
+        stopped_for = None
+        try:
+            stopped_for = await self._watch(limits, clock)
+        finally:
+            self._kill()
+            status = await self._child.wait()
+            await self._output.close()
+            self.outcome = Outcome(self._output.whole.take(final=True), status, stopped_for)
+        return self.outcome
+
+    async def _watch(self, limits: CommandLimits, clock: Callable[[], float] | None) -> str | None:
+        """The kernel's limits are for each process, so the sums have to be watched from here."""
+        deadline = clock() + limits.seconds if clock else 0
+        pause, before = _WATCH_SECONDS, None
+        while not clock or clock() < deadline:
+            if (await asyncio.wait([self._exit], timeout=pause))[0]:
+                return None
+            family = _family(self._child.pid)
+            if len(family) > _MOST_PROCESSES:
+                return f"the limit of {_MOST_PROCESSES} processes"
+            # The cheap figure counts shared pages once for each process; the exact one is slow.
+            rough, most = _memory(family, exact=False), limits.memory_mb * 2**20
+            if rough > most and _memory(family, exact=True) > most:
+                return f"the memory limit of {limits.memory_mb} MB"
+            now = (len(family), rough >> 20)
+            idle = not clock and now == before
+            pause, before = min(pause * 2, _IDLE_WATCH_SECONDS) if idle else _WATCH_SECONDS, now
+        return f"the time limit of {limits.seconds:.0f} s"
+
+
 async def run(
     argv: Sequence[str],
     folder: Path,
@@ -42,60 +115,42 @@ async def run(
     limits: CommandLimits,
     pass_fds: tuple[int, ...] = (),
 ) -> Outcome:
+    return await (await start(argv, folder, env, limits, time.monotonic, pass_fds)).finish()
+
+
+async def start(
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    limits: CommandLimits,
+    clock: Callable[[], float] | None,
+    pass_fds: tuple[int, ...] = (),
+) -> Process:
+    """The time limit is measured by `clock`. With none, there is no such limit."""
     # A pipe of our own, since asyncio's would make `wait` last as long as any background job.
     reading, writing = os.pipe()
-    transport, output = await asyncio.get_running_loop().connect_read_pipe(
-        lambda: _Output(limits.output), os.fdopen(reading, "rb", buffering=0)
-    )
+    with os.fdopen(writing, "wb") as sink:  # Should the start fail, this closes the other end too.
+        _, output = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: _Output(limits.output), os.fdopen(reading, "rb", buffering=0)
+        )
+        child = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=sink,
+            stderr=sink,
+            cwd=folder,
+            env=env,
+            start_new_session=True,
+            pass_fds=pass_fds,
+        )
+    return Process(child, output, limits, clock)
+
+
+def _family(pid: int) -> list[psutil.Process]:
     try:
-        with os.fdopen(writing, "wb") as sink:
-            child = await asyncio.create_subprocess_exec(
-                *argv,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=sink,
-                stderr=sink,
-                cwd=folder,
-                env=env,
-                start_new_session=True,
-                pass_fds=pass_fds,
-            )
-        try:
-            stopped_for = await _watch(child, limits)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            status = await child.wait()
-            with suppress(TimeoutError):  # The pipe closes when the last process has gone.
-                await asyncio.wait_for(output.ended.wait(), 2)
-    finally:
-        transport.close()
-    return Outcome(output.text(), status, stopped_for)
-
-
-async def _watch(child: asyncio.subprocess.Process, limits: CommandLimits) -> str | None:
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + limits.seconds
-    while clock() < deadline:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(child.wait(), _WATCH_SECONDS)
-            return None
-        if excess := _excess(child.pid, limits):
-            return excess
-    return f"the time limit of {limits.seconds:.0f} s"
-
-
-def _excess(pid: int, limits: CommandLimits) -> str | None:
-    """The kernel's limit is for each process, so the sum has to be watched from here."""
-    try:
-        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+        return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     except psutil.Error:
-        return None
-    if len(family) > _MOST_PROCESSES:
-        return f"the limit of {_MOST_PROCESSES} processes"
-    # The cheap figure counts shared pages once for each process; the exact one is slow.
-    if all(_memory(family, exact) > limits.memory_mb * 2**20 for exact in (False, True)):
-        return f"the memory limit of {limits.memory_mb} MB"
-    return None
+        return []
 
 
 def _memory(family: list[psutil.Process], exact: bool) -> int:
@@ -109,21 +164,45 @@ def _memory(family: list[psutil.Process], exact: bool) -> int:
 
 class _Output(asyncio.Protocol):
     def __init__(self, limit: int) -> None:
-        self.ended = asyncio.Event()
+        self.whole, self.unread = _Ends(limit), _Ends(limit)
+        self._ended = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self.whole.add(data)
+        self.unread.add(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._ended.set()
+
+    async def close(self) -> None:
+        try:
+            with suppress(TimeoutError):  # The pipe closes when the last process has gone.
+                await asyncio.wait_for(self._ended.wait(), 2)
+        finally:
+            self._transport.close()
+
+
+class _Ends:
+    """The start and the end of what is added."""
+
+    def __init__(self, limit: int) -> None:
         self._half = limit // 2
         self._head = self._tail = b""
         self._size = 0
+        # A character may arrive half before a `take` and half after it.
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
-    def data_received(self, data: bytes) -> None:
+    def add(self, data: bytes) -> None:
         self._size += len(data)
         room = self._half - len(self._head)
         self._head += data[:room]
         self._tail = (self._tail + data[room:])[-self._half :]
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.ended.set()
-
-    def text(self) -> str:
+    def take(self, final: bool) -> str:
         dropped = self._size - len(self._head) - len(self._tail)
         gap = f"\n[... {dropped:,} bytes left out ...]\n".encode() if dropped else b""
-        return (self._head + gap + self._tail).decode(errors="replace")
+        data, self._head, self._tail, self._size = self._head + gap + self._tail, b"", b"", 0
+        return self._decoder.decode(data, final)

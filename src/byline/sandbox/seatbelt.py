@@ -3,8 +3,9 @@
 import tempfile
 from pathlib import Path
 
+from byline.network import Gate
 from byline.sandbox import process
-from byline.sandbox.backend import SYSTEM_PATH, environment
+from byline.sandbox.backend import SYSTEM_PATH, ForegroundOnly, Network, NoNetwork, environment
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.process import CommandLimits, Outcome
 
@@ -26,10 +27,19 @@ _BASE = """\
 """
 
 
-class Seatbelt:
+class Seatbelt(ForegroundOnly):
     name = "seatbelt"
 
-    async def run(self, command: str, boundary: Boundary, limits: CommandLimits) -> Outcome:
+    def network(self, gate: Gate | None) -> Network:
+        return NoNetwork(gate, "Under Seatbelt, commands have no network.")
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="byline-", ignore_cleanup_errors=True) as folder:
             scratch = Path(folder).resolve()
             env = environment(boundary, scratch, f"/opt/homebrew/bin:{SYSTEM_PATH}") | {
@@ -49,6 +59,7 @@ def arguments(boundary: Boundary, scratch: Path) -> list[str]:
     protected = (*boundary.read_only, *boundary.hidden)
     parents = sorted({p for path in protected for p in path.parents if p.is_relative_to(workspace)})
     rules = [
+        *(("allow file-read* file-map-executable", "subpath", path) for path in boundary.mounts),
         *(
             ("allow file-read* file-write* file-map-executable", "subpath", p)
             for p in (workspace, scratch)
