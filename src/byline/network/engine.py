@@ -8,7 +8,7 @@ import msgspec
 
 from byline.errors import BylineError
 from byline.network import hosts
-from byline.network.gate import Gate, Visit
+from byline.network.gate import Gate, Refused, Visit
 
 _ADVICE = {
     403: " SearXNG does that until json is added to search.formats in its settings.yml.",
@@ -46,8 +46,10 @@ async def search(query: str, engine: str, log: Callable[[Visit], None]) -> list[
         raise BylineError("The search engine needs an http:// or https:// address.") from None
     path = parts.path.rstrip("/").removesuffix("/search") + "/search"
     url = parts._replace(path=path, query=urlencode({"q": query, "format": "json"})).geturl()
-    # The user named this host, and no other that it may redirect to.
-    got = await download.get(url, Gate(lambda: [host], _no, log), "application/json")
+    try:
+        got = await download.get(url, Gate(lambda: [host], _no, log), "application/json")
+    except Refused:
+        raise BylineError(f"The search engine at {host} redirects to another host.") from None
     if got.status >= 300:
         advice = _ADVICE.get(got.status, "")
         raise BylineError(f"The search engine at {host} answered with status {got.status}.{advice}")

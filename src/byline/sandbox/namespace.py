@@ -115,7 +115,8 @@ class _Keeper:
             argv = (bwrap, *_PLAIN, "--unshare-net", "--cap-drop", "ALL", *script)
             keeper = cls(await _spawn(*argv, stdin=theirs.fileno()), line)
         try:
-            pid, _ = await asyncio.to_thread(keeper._request, socket.AF_INET)
+            pid, spare = await asyncio.to_thread(keeper._request, socket.AF_INET)
+            spare.close()
             keeper.entrance = [nsenter, f"--target={pid}", "-U", "-n", "--preserve-credentials"]
             # A machine may let the namespace be made, yet not joined or not nested in.
             trial = await _spawn(*keeper.entrance, bwrap, *_PLAIN, "true")
