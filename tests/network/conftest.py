@@ -1,0 +1,3 @@
+from tests.network.rig import certificate, rig
+
+__all__ = ["certificate", "rig"]
