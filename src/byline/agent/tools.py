@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from byline.agent import images, text_files
 from byline.conversation import Image, Tool, ToolCall, ToolResult
 from byline.errors import BylineError
+from byline.knowledge import images, text_files
 from byline.sandbox import CommandLimits, Sandbox
 
 Count = Annotated[int, Meta(ge=1)]

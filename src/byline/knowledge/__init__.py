@@ -1,0 +1,1 @@
+"""What the agent can look up: files, attachments, instructions, skills and memory."""
