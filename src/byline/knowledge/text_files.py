@@ -19,7 +19,7 @@ def lines_of(text: str) -> list[str]:
 
 def page(data: bytes, offset: int, limit: int, budget: int) -> str:
     """Up to `limit` lines from line `offset`, within `budget` bytes, and how to get the rest."""
-    _, encoding, text = _decode(data)
+    _, encoding, text = decode(data)
     lines = lines_of(re.sub(_STRAY, "\ufffd", text))
     if not lines:
         return "[The file is empty.]"
@@ -45,7 +45,7 @@ def page(data: bytes, offset: int, limit: int, budget: int) -> str:
 
 
 def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
-    mark, encoding, text = _decode(data)
+    mark, encoding, text = decode(data)
     if not old:
         raise BylineError("`old` is empty. Give the text to replace, or use write.")
     # The model was shown plain newlines, whatever the file has.
@@ -69,9 +69,25 @@ def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
         ) from None
 
 
-def _decode(data: bytes) -> tuple[bytes, str, str]:
+def plain(data: bytes) -> str:
+    """The text as a model is shown it: with plain newlines, and no byte that cannot be sent."""
+    text = decode(data)[2].replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() else re.sub(_STRAY, "\ufffd", text)
+
+
+def clipped(text: str, budget: int) -> str:
+    """The first `budget` bytes of `text`, and a note if there was more."""
+    encoded = text.encode()
+    if len(encoded) <= budget:
+        return text
+    start = encoded[:budget].decode(errors="ignore")
+    return f"{start}\n[Cut short here, after {budget:,} bytes.]"
+
+
+def decode(data: bytes) -> tuple[bytes, str, str]:
+    """The byte order mark, the encoding and the text, from which `data` can be made again."""
     mark, marked = split_mark(data)
-    for encoding in [marked] if mark or _is_mostly_utf8(data) else _GUESSES:
+    for encoding in [marked] if mark or data.isascii() or _is_mostly_utf8(data) else _GUESSES:
         try:
             text = data[len(mark) :].decode(
                 encoding, "surrogateescape" if encoding == "utf-8" else "strict"
