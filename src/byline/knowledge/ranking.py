@@ -1,0 +1,104 @@
+"""Word search: BM25 and English stemming from SQLite, over a table that lasts for one query."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterable
+from contextlib import closing
+from typing import TypeVar
+
+K = TypeVar("K")
+
+_SNIPPET = 400
+_MOST_WORDS = 32
+# Thai, kana, Han and Hangul do not part words with spaces, so they are matched by pairs of signs.
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
+_ACCENTS = re.compile("[\u0300-\u036f\ud800-\udffføłđ\u0131]")
+_STROKED = {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
+_COMMON = re.compile(
+    "a|about|an|and|are|as|at|be|by|did|do|does|for|from|how|i|in|is|it|me|my|of|on|or|s|t|that"
+    "|the|this|to|was|we|what|when|where|which|who|why|with|you"
+)
+
+
+def best(query: str, passages: Iterable[tuple[K, str]], most: int) -> list[tuple[K, str]]:
+    """A snippet of each of the `most` best passages. Of two that are as good, the earlier wins."""
+    if not (words := _words(query)):
+        return []
+    stems = terms(query)
+    # Indexing costs far more than this look for the stems.
+    folded = ((key, text, fold(text)) for key, text in passages)
+    likely = [row for row in folded if any(stem in row[2] for stem in stems)]
+    with closing(_index(row[2] for row in likely)) as index:
+        ranked = index.execute(
+            "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?",
+            (" OR ".join(f'"{_spaced(word)}"' for word in words), max(most, 0)),
+        )
+        return [(likely[row][0], _snippet(likely[row][1], stems)) for (row,) in ranked]
+
+
+def terms(query: str) -> list[str]:
+    """Stems without wildcards, of which `fold(text)` holds one if `text` matches `query`."""
+    words = [word[:64] for word in _words(query)]
+    with closing(_index(words)) as index:
+        index.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(passages, instance)")
+        stems = dict(index.execute("SELECT doc, term FROM stems"))
+    starts = []
+    for row, word in enumerate(words):
+        if word.isascii():
+            while not stems.get(row, word).startswith(word):
+                word = word[:-1]
+            # Forms differ at the end of a stem: "study" and "studies", "file" and "filing".
+            word = re.sub("(?<=..)[eiy]$", "", word)
+        else:
+            word = re.sub("(?<=...)[a-z]+$", "", word)
+        starts.append(word[:5])
+    return list(dict.fromkeys(starts))
+
+
+def fold(text: str) -> str:
+    """`text` without case or accents."""
+    if text.isascii():
+        return text.lower()
+    apart = unicodedata.normalize("NFKD", text).casefold()
+    return unicodedata.normalize("NFC", _ACCENTS.sub(lambda m: _STROKED.get(m[0], ""), apart))
+
+
+def _words(query: str) -> list[str]:
+    """Only letters, digits and marks are left, so none of it can be FTS syntax."""
+    letters = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in fold(query))
+    words = []
+    for run in _UNSPACED.sub(r" \1 ", letters).split():
+        pairs = [run[n : n + 2] for n in range(len(run) - 1)] if _UNSPACED.match(run) else []
+        words += pairs or [run]
+    telling = [word for word in words if not _COMMON.fullmatch(word)]
+    return list(dict.fromkeys(telling or words))[:_MOST_WORDS]
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(lambda m: f" {' '.join(m[0])} ", text)
+
+
+def _index(texts: Iterable[str]) -> sqlite3.Connection:
+    index = sqlite3.connect(":memory:")
+    index.execute("PRAGMA temp_store = MEMORY")  # Private text must not spill into /tmp.
+    index.execute(
+        "CREATE VIRTUAL TABLE passages USING fts5(text, content='', "
+        "tokenize=\"porter unicode61 categories 'L* N* M*'\")"
+    )
+    rows = enumerate(map(_spaced, texts))
+    index.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)
+    return index
+
+
+def _snippet(text: str, stems: list[str]) -> str:
+    text, step = " ".join(text.split()), _SNIPPET // 4
+    starts = [re.compile(s if _UNSPACED.match(s) else rf"(?<![a-z]){s}") for s in stems]
+
+    def worth(start: int) -> list[int]:
+        window = fold(text[start : start + _SNIPPET])
+        return [sum(bool(s.search(part)) for s in starts) for part in (window, window[step:-step])]
+
+    start = max(range(0, max(len(text) - _SNIPPET, 0) + step, step), key=worth)
+    end = start + _SNIPPET
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
