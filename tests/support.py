@@ -12,16 +12,18 @@ import pexpect
 import psutil
 import pytest
 
+from byline.agent import tools
 from byline.agent.session import hold
 from byline.store import Database
 from byline.store.driver import Driver
 from byline.store.ledger import Ledger
-from byline.store.sessions import create_session
+from byline.store.sessions import add_session, new_id
 from byline.system.presence import Presence
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-P", "-m", "byline"]
 PATIENCE = 120
+SMALL_TOOLS = tools.offer(tools.FOR_SMALL_MODELS)
 
 
 def unavailable(reason):
@@ -68,6 +70,12 @@ def record(database, presence, receipt, close=True):
         pen.open(receipt)
         if close:
             pen.close(receipt)
+
+
+def create_session(database, workspace="/w", title="title"):
+    with database.write() as connection:
+        add_session(connection, session := new_id(), workspace, title)
+    return session
 
 
 class Byline:

@@ -1,7 +1,7 @@
 import pytest
 
 from byline.agent import limits
-from byline.agent.transcript import Answered, Ran
+from byline.agent.entries import Answered, Ran
 from byline.config import Limits
 from byline.conversation import Message, ToolCall, ToolResult
 

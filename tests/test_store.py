@@ -10,10 +10,10 @@ from byline.conversation import Receipt, Usage, timestamp
 from byline.errors import BylineError
 from byline.store import Database, StoreError
 from byline.store.receipts import find_receipts, verify
-from byline.store.sessions import Lease, create_session, read_transcript
 from byline.store.tables import ledger, metadata
+from byline.store.transcripts import Lease, read_transcript
 from byline.system.presence import Presence
-from tests.support import record, writing
+from tests.support import create_session, record, writing
 
 
 @pytest.fixture

@@ -14,6 +14,14 @@ class UsageError(BylineError):
     exit_status = 2
 
 
+class NotFound(UsageError):
+    pass
+
+
+class Conflict(BylineError):
+    """It cannot be done just now, as while a turn is under way."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the choices nearest to `word`, with a leading space; or nothing."""
     word = word.lower()

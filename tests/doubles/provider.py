@@ -96,6 +96,7 @@ class Provider:
     def __init__(self):
         self.key = f"sk-test-{secrets.token_hex(16)}"
         self.script = []
+        self.improvise = None  # Makes a turn from the request, once the script has run out.
         self.requests = []
         self.headers = []
         self.streamed = []
@@ -135,8 +136,8 @@ class Provider:
             for image in images_in(body):
                 require_image(image)
             self.returned.append(self.check(body, headers))
-            require(self.script, "the script has run out", 500)
-            return self.script.pop(0)
+            require(self.script or self.improvise, "the script has run out", 500)
+            return self.script.pop(0) if self.script else self.improvise(body)
 
     def model_of(self, path, body):
         require(path == self.path, f"no route {path}", 404)

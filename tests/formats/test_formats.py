@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from byline.agent import transcript
+from byline.agent.history import messages
 from byline.agent.session import load_entries
 from byline.config import Settings
 from byline.conversation import Message, Reply, Request, Text
@@ -37,7 +37,7 @@ def test_a_store_of_each_format_opens_whole(home, name):
         assert [r.status for r in find_receipts(database) if not r.token] == ["ok", "error", "ok"]
         assert sum(calls_by_model(database).values()) == len(list(find_receipts(database)))
         (session,) = list_sessions(database)
-        history = transcript.history(load_entries(database, session.id))
+        history = messages(load_entries(database, session.id))
     assert [message.text for message in history] == ["Write a note", "Writing.", "", "Done."]
     assert history[2].results[0].text == "Wrote café.txt (1 line)."
     assert [r.form for message in history for r in message.reasoning] == ["signed", "encrypted"]

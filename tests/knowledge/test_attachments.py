@@ -34,34 +34,34 @@ def picture(kind):
     return data.getvalue()
 
 
-def attached(data, takes_pdf=True, budget=10_000):
-    return attach("in/file", data, takes_pdf=takes_pdf, budget=budget)
+def attached(data, budget=10_000):
+    return attach("in/file", data, budget=budget)
 
 
 def test_images_and_sound_pdfs_go_as_they_are():
     label, image = attached(picture("PNG"))
     assert "in/file" in label.text and isinstance(image, Image)
     _, document = attached(data := pdf("one"))
-    assert document == Document("application/pdf", base64.b64encode(data).decode(), name="file")
+    encoded, wording = base64.b64encode(data).decode(), "[Page 1 of 1]\none"
+    assert document == Document("application/pdf", encoded, name="file", wording=wording)
 
 
 @pytest.mark.parametrize(
-    ("data", "takes_pdf"),
+    "data",
     [
-        (pdf("one", "two"), False),
-        (pdf("one", "two", password=""), True),
-        (pdf("one", *["two"] * 100), True),
-        (pdf("one", "two").replace(b"startxref\n", b"startxref\n1"), True),
+        pdf("one", "two", password=""),
+        pdf("one", *["two"] * 100),
+        pdf("one", "two").replace(b"startxref\n", b"startxref\n1"),
     ],
-    ids=["not taken", "encrypted", "too many pages", "damaged"],
+    ids=["encrypted", "too many pages", "damaged"],
 )
-def test_a_pdf_that_a_provider_would_reject_goes_as_text(data, takes_pdf, caplog):
-    (part,) = attached(data, takes_pdf)
+def test_a_pdf_that_a_provider_would_reject_goes_as_text(data, caplog):
+    (part,) = attached(data)
     assert "]\none\n\n[Page 2 of " in part.text and not caplog.records
 
 
 def test_a_scan_says_so():
-    assert "scan" in attached(picture("PDF"), takes_pdf=False)[0].text
+    assert "scan" in attached(picture("PDF"))[1].wording
 
 
 def test_a_long_pdf_says_where_it_stopped():

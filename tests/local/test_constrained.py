@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from byline.agent.tools import OFFERED
 from byline.conversation import (
     Message,
     ModelError,
@@ -16,6 +15,7 @@ from byline.conversation import (
     ToolResult,
 )
 from byline.local.constrained import ConstrainedReader, constrain
+from tests.support import SMALL_TOOLS
 
 
 def read(written, finish="stop"):
@@ -66,7 +66,7 @@ def test_a_growing_history_keeps_its_prefix():
         Message("assistant", (ToolCall("a", "read", '{"path":"é"}'),)),
         Message("user", (ToolResult("a", "No such file.", is_error=True),)),
     )
-    short, long = (constrain(Request(history[:n], "Be good.", OFFERED))[0] for n in (1, 3))
+    short, long = (constrain(Request(history[:n], "Be good.", SMALL_TOOLS))[0] for n in (1, 3))
     assert (long.system, long.messages[:-2], long.tools) == (short.system, short.messages, ())
     assert [m.text for m in long.messages[-2:]] == [
         '{"tool": "read", "arguments": {"path": "é"}}',
@@ -83,5 +83,7 @@ def test_examples_use_only_tools_that_are_offered():
     ("result", "offered"), [("Read on with offset 81.]", True), ("An offset", False)]
 )
 def test_an_optional_argument_is_offered_when_a_result_calls_for_it(result, offered):
-    _, fields = constrain(Request((Message("user", (ToolResult("a", result),)),), tools=OFFERED))
+    _, fields = constrain(
+        Request((Message("user", (ToolResult("a", result),)),), tools=SMALL_TOOLS)
+    )
     assert ('"offset"' in json.dumps(fields)) is offered

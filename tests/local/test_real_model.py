@@ -9,8 +9,7 @@ from datetime import date
 import aiohttp
 import pytest
 
-from byline.agent.session import beginning
-from byline.agent.tools import OFFERED
+from byline.agent import prompt
 from byline.catalog import Kind, Model
 from byline.config import Settings
 from byline.conversation import Message, Request, Text
@@ -20,7 +19,7 @@ from byline.local.runtime import LocalRuntime
 from byline.routing import resolve
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS
-from tests.support import descendants, eventually, is_gone, unavailable
+from tests.support import SMALL_TOOLS, descendants, eventually, is_gone, unavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
 
@@ -46,7 +45,7 @@ async def runtime(home):
 
 
 def test_it_does_a_task_with_real_tools(byline, workspace, runtime):
-    byline.begin(beginning(date(2026, 1, 1)))  # The date is in the prompt, and could sway it.
+    byline.begin(prompt.plain(date(2026, 1, 1)))  # The date is in the prompt, and could sway it.
     done = byline("run", "Write the word hello to greeting.txt.", "--continue", "--model", MODEL)
     assert "hello" in (workspace / "greeting.txt").read_text().lower()
     assert f"— {MODEL} · lane local · chosen because you named it with --model" in done.stdout
@@ -77,7 +76,7 @@ async def test_each_codec_works_against_llama_cpp(runtime, dialect):
     turns = [("user", "Say hi."), ("assistant", "Hi."), ("user", "What is the capital of France?")]
     messages = tuple(Message(role, (Text(text),)) for role, text in turns)
     for stream in (True, False):
-        request = Request(messages, "Be brief.", OFFERED, max_output=30, stream=stream)
+        request = Request(messages, "Be brief.", SMALL_TOOLS, max_output=30, stream=stream)
         target = Target("model", "issuer", Kind(dialect), Model())
         body = codec.encode_request(request, target) | {"temperature": 0}
         headers = {"authorization": f"Bearer {server.key}"}

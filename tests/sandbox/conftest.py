@@ -1,28 +1,48 @@
 import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from byline.agent import tools
+from byline.agent.entries import Begun
+from byline.agent.workshop import Workshop
+from byline.config import Settings
 from byline.conversation import ToolCall
-from byline.sandbox import Boundary, CommandLimits, Sandbox
+from byline.sandbox import CommandLimits
+from byline.store import Database
+from tests.support import create_session
+
+EVERY_TOOL = Begun("", tools.offer(tools.ACTIONS))
 
 
 class Tools:
-    """The agent's real tools, in the real sandbox."""
+    """The agent's real tools, in the real sandbox, with no conversation around them."""
 
-    def __init__(self, home, workspace, backend):
-        self.home, self.workspace, self.backend = home, workspace, backend
+    hold = ask = None
+
+    def __init__(self, home, workspace):
+        self.home, self.workspace, self.sandbox = home, workspace, "auto"
         self.limits = CommandLimits(seconds=60, memory_mb=1024, output=4000)
         self.warnings = []
+        self.warn = self.warnings.append
+
+    def observe(self, session, event):
+        pass
 
     async def __call__(self, name, raw=None, **arguments):
-        boundary = Boundary.around(self.workspace, self.home, named=True)
-        sandbox = Sandbox(boundary, self.backend, None, self.warnings.append)
-        action = await tools.admit(ToolCall("id", name, raw or json.dumps(arguments)), sandbox)
-        if isinstance(action, tools.Output):
-            return action
-        return await tools.perform(action, sandbox, self.limits)
+        self.home.root.mkdir(exist_ok=True, parents=True)
+        with Database(self.home.database) as database:
+            session = SimpleNamespace(id=create_session(database), entries=[EVERY_TOOL])
+            workshop = Workshop(self.home, database, session.id, self.workspace, False, self)
+            await workshop.prepare(Settings(), self.sandbox)
+            try:
+                job = tools.Job(workshop, session, self.limits)
+                action = await tools.admit(ToolCall("id", name, raw or json.dumps(arguments)), job)
+                is_refused = isinstance(action, tools.Output)
+                return action if is_refused else await tools.perform(action, job)
+            finally:
+                await workshop.close()
 
     async def bash(self, command):
         return await self("bash", command=command)
@@ -30,7 +50,7 @@ class Tools:
 
 @pytest.fixture
 def tool(home, workspace, backend):
-    return Tools(home, workspace, backend)
+    return Tools(home, workspace)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from byline.cli.places import chosen_workspace
 from byline.config import Home
 from byline.errors import UsageError
 from byline.sandbox import Boundary, Denied, files
@@ -74,7 +75,7 @@ async def test_a_listener_on_the_host_is_out_of_reach(tool, home, family):
         code = f"import socket; socket.socket({int(listener.family)}).connect({address!r})"
         await tool("write", path="connect.py", content=code)
         confined = await tool.bash("python3 connect.py")
-        tool.backend = Unconfined()
+        tool.sandbox = "none"
         unconfined = await tool.bash("python3 connect.py")
     if family == "unix":
         os.unlink(address)
@@ -111,11 +112,13 @@ def test_a_program_in_the_workspace_is_never_run_outside(workspace, monkeypatch)
 def test_which_folders_may_be_the_workspace(home, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for folder in (tmp_path, tmp_path.parent, tmp_path.parents[-1]):
+        monkeypatch.chdir(folder)
         with pytest.raises(UsageError, match="pass --workspace"):
-            Boundary.around(folder, home, named=False)
-        assert Boundary.around(folder, home, named=True).hides(home.keys / "lane")
+            chosen_workspace(None)
+        assert chosen_workspace(folder) == folder
+        assert Boundary.around(folder, home).hides(home.keys / "lane")
     with pytest.raises(UsageError, match="holds Byline's files"):
-        Boundary.around(home.root, home, named=True)
+        Boundary.around(home.root, home)
 
 
 async def test_the_time_limit_ends_a_command_and_all_that_it_started(tool, workspace):
@@ -174,7 +177,7 @@ def test_a_path_cannot_add_a_rule_to_the_seatbelt_profile(tmp_path):
     "path", ["scripts/byline", "src/byline/errors.py", "pyproject.toml", ".tools/uv"]
 )
 def test_in_byline_s_own_checkout_its_launcher_is_read_only(home, path):
-    boundary = Boundary.around(ROOT, home, named=False)
+    boundary = Boundary.around(ROOT, home)
     assert boundary.locate("index.html", writing=True)
     with pytest.raises(Denied, match="read-only"):
         boundary.locate(path, writing=True)
@@ -184,7 +187,7 @@ def test_a_workspace_that_cannot_be_used_is_a_plain_error(home, tmp_path):
     (odd := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
     for folder in (odd, Path("~no-such-user/x"), ROOT / "src"):
         with pytest.raises(UsageError):
-            Boundary.around(folder, home, named=True)
+            Boundary.around(folder, home)
 
 
 async def test_a_command_has_a_localhost_and_a_name(tool):

@@ -1,6 +1,6 @@
 """Calling a model, which the agent can do only by asking the proxy."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import aiohttp
@@ -12,13 +12,13 @@ _decoder = msgspec.json.Decoder(Event)
 
 
 class ProxyClient:
-    def __init__(self, socket: Path, log: Path) -> None:
+    def __init__(self, socket: Callable[[], Awaitable[Path]], log: Path) -> None:
         self._socket = socket
         self._log = log
 
     async def call(self, call: Call, observe: Callable[[Event], None]) -> Finished | Failed:
         """Shows each event to `observe` but the last, which is returned."""
-        connector = aiohttp.UnixConnector(str(self._socket))
+        connector = aiohttp.UnixConnector(str(await self._socket()))
         try:
             async with (
                 aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,

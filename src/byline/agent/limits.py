@@ -1,16 +1,28 @@
 """When a turn has to stop. No I/O."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
 
 from byline.agent import transcript
-from byline.agent.transcript import Answered, Entry, Ran
+from byline.agent.entries import Answered, Entry, Ran, Sources
 from byline.config import Limits
-from byline.conversation import ToolCall
+from byline.conversation import ToolCall, ToolResult
 from byline.sandbox import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
+_CUT_OFF = "Not run: your reply reached its length limit in this call. Do it in smaller pieces."
+_REPEAT = (
+    "Not run: you have repeated this call and got the same result. Do something else, or answer."
+)
+
+
+def of(entries: Sequence[Entry], limits: Limits) -> Limits:
+    """A subagent has only its share."""
+    if (share := transcript.commission(entries)) is None:
+        return limits
+    return msgspec.structs.replace(limits, cost=share.cost, seconds=math.ceil(share.seconds))
 
 
 def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
@@ -18,7 +30,7 @@ def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
     answers = [entry for entry in turn if isinstance(entry, Answered)]
     if len(answers) >= limits.steps:
         return f"Stopped at the limit of {limits.steps} steps (limits.steps)."
-    if (cost := sum(answer.cost or 0 for answer in answers)) >= limits.cost:
+    if (cost := transcript.cost(turn)) >= limits.cost:
         return (
             f"Stopped at ${cost:.4g}, having reached the limit of ${limits.cost:g} (limits.cost)."
         )
@@ -36,12 +48,33 @@ def out_of_time(limits: Limits) -> str:
 
 
 def seconds_left(turn: Sequence[Entry], limits: Limits) -> float:
-    """Only work counts: not a model's download, nor the time between a crash and its resuming."""
-    return limits.seconds - sum(e.seconds for e in turn if isinstance(e, Answered | Ran))
+    return limits.seconds - transcript.seconds(turn)
+
+
+def shortfall(answer: Answered) -> str | None:
+    """Why this cannot pass for a whole answer."""
+    if answer.stop == "refusal":
+        return "The model refused, or the provider's filter stopped it."
+    if answer.message.calls:
+        return None
+    if answer.stop == "length":
+        return "The answer is incomplete: the model reached its limit on length."
+    if answer.stop == "paused":
+        return "The provider paused before the answer was complete."
+    return None if answer.message.text.strip() else "The model ended without an answer."
+
+
+def turned_down(call: ToolCall, entries: Sequence[Entry]) -> Ran | None:
+    asker = transcript.last(Answered, entries)
+    if asker and asker.stop == "length" and call == asker.message.calls[-1]:
+        return Ran(ToolResult(call.id, _CUT_OFF, is_error=True), sources=Sources())
+    if is_repeat(call, transcript.turn(entries)):
+        return Ran(ToolResult(call.id, _REPEAT, is_error=True), repeat=True, sources=Sources())
+    return None
 
 
 def for_tool(entries: Sequence[Entry], limits: Limits) -> CommandLimits:
-    asker = transcript.last_answer(entries)
+    asker = transcript.last(Answered, entries)
     return CommandLimits(
         seconds=min(limits.command_seconds, seconds_left(transcript.turn(entries), limits)),
         memory_mb=limits.command_memory_mb,

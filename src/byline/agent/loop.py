@@ -2,167 +2,131 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
-from byline.agent import limits, tools, transcript
+from byline.agent import compaction, history, limits, prompt, subagents, tools, transcript, turns
+from byline.agent.asking import Asking
 from byline.agent.client import ProxyClient
-from byline.agent.session import Session, unfinished
-from byline.agent.transcript import Answered, Entry, Halted, Pending, Ran, Started
+from byline.agent.entries import Answered, Compacted, Entry, Halted, Overflowed, Ran, Started
+from byline.agent.session import Session
+from byline.agent.transcript import Pending
+from byline.agent.workshop import Workshop
 from byline.config import Limits
-from byline.conversation import (
-    Call,
-    Event,
-    Failed,
-    FailureKind,
-    Opened,
-    Reply,
-    Request,
-    TextDelta,
-    ToolCall,
-    ToolResult,
-)
-from byline.sandbox import Sandbox
+from byline.conversation import Request
 
-Observer = Callable[[Event | ToolCall | Ran | Halted], None]
+State = Literal["moved", "waiting", "over"]
 
 _STOPPED = "Stopped, as you asked."
-_CUT_OFF = "Not run: your reply reached its length limit in this call. Do it in smaller pieces."
-_REPEAT = (
-    "Not run: you have repeated this call and got the same result. Do something else, or answer."
+_NO_GAIN = (
+    "Stopped, because summarising the conversation made no room. Start a new session, or go on "
+    "with a model that has a larger context."
 )
 
 
 @dataclass(frozen=True)
 class Agent:
     proxy: ProxyClient
-    sandbox: Sandbox
-    limits: Limits
-    observe: Observer
+    workshop: Workshop
 
     async def run(self, session: Session) -> None:
-        while await self.step(session):
-            pass
+        try:
+            while (state := await self.step(session)) != "over":
+                if state == "waiting":
+                    await self._run_subagents(session)
+        except asyncio.CancelledError:
+            if not self.workshop.is_closing and not transcript.is_over(session.entries):
+                session.append(Halted(_STOPPED, by_user=True))
+            raise
 
-    async def step(self, session: Session) -> bool:
-        """Returns False, having done nothing, once the turn is over."""
+    async def step(self, session: Session) -> State:
         entries = session.entries
-        if transcript.is_answered(entries) or isinstance(transcript.latest(entries), Halted):
-            return False
+        if isinstance(transcript.latest(entries), Halted):
+            return "over"
+        allowed = limits.of(entries, self.workshop.settings.limits)
         if pending := transcript.pending_calls(entries):
-            await self._run_tools(session, pending)
-        elif reason := limits.exceeded(transcript.turn(entries), self.limits):
-            self._record(session, Halted(reason))
+            return await self._use_tools(session, pending, allowed)
+        if session.take_post():
+            return "moved"
+        if transcript.is_answered(entries):
+            return "over"
+        if reason := limits.exceeded(transcript.turn(entries), allowed):
+            session.append(Halted(reason))
+        elif begun := await prompt.needed(session, self.workshop):
+            session.append(begun)
         else:
-            await self._call_model(session)
-        return True
+            request, changes = history.request(entries)
+            asking = Asking(self.proxy, session, self.workshop, allowed)
+            try:
+                if cut := compaction.due(entries, request):
+                    session.append(await _summarise(asking, cut))
+                else:
+                    session.append(*await _answer(asking, request, changes))
+            except asyncio.CancelledError:
+                if not self.workshop.is_closing:
+                    session.append(asking.halted(_STOPPED, by_user=True))
+                raise
+        return "moved"
 
-    async def _call_model(self, session: Session) -> None:
-        left = limits.seconds_left(transcript.turn(session.entries), self.limits)
-        progress = _CallInProgress(self.observe, left)
-        try:
-            async with progress.deadline:
-                outcome = await self.proxy.call(_next_call(session), progress.observe)
-        except TimeoutError:
-            return self._record(session, progress.halted(limits.out_of_time(self.limits)))
-        except asyncio.CancelledError:
-            self._record(session, progress.halted(_STOPPED))
-            raise
-        self.observe(outcome)
-        if isinstance(outcome, Failed):
-            return self._record(
-                session, progress.halted(outcome.failure.message, outcome.failure.kind)
-            )
-        reply, receipt = outcome.reply, outcome.receipt
-        seconds = (receipt.duration_ms or 0) / 1000
-        answer = Answered(
-            reply.message, reply.stop, receipt.id, receipt.cost, seconds, progress.context
-        )
-        shortfall = _shortfall(reply)
-        return self._record(session, answer, *([Halted(shortfall)] if shortfall else []))
+    async def _use_tools(self, session: Session, batch: list[Pending], allowed: Limits) -> State:
+        """In order, except that subagents which are asked for side by side run side by side."""
+        first = batch[0]
+        if first.subagent:
+            reports = subagents.reports(session.database, batch)
+            session.append(*reports)
+            return "moved" if reports else "waiting"
+        self.workshop.observe(session.id, first.call)
+        if first.started or limits.seconds_left(transcript.turn(session.entries), allowed) <= 0:
+            session.append(turns.unfinished(first, session.database))
+        elif refusal := limits.turned_down(first.call, session.entries):
+            session.append(refusal)
+        elif first.call.name == "subagent":
+            await subagents.delegate(session, batch, self.workshop, allowed)
+        else:
+            session.append(await self._use_tool(session, first, allowed))
+        return "moved"
 
-    async def _run_tools(self, session: Session, batch: list[Pending]) -> None:
-        try:
-            for pending in batch:
-                self.observe(pending.call)
-                refusal = _turned_down(pending, session, self.limits)
-                self._record(session, refusal or await self._run_tool(session, pending.call))
-        except asyncio.CancelledError:
-            begun = [unfinished(p) for p in transcript.pending_calls(session.entries) if p.started]
-            self._record(session, *begun, Halted(_STOPPED))
-            raise
-
-    async def _run_tool(self, session: Session, call: ToolCall) -> Ran:
-        action = await tools.admit(call, self.sandbox)
+    async def _use_tool(self, session: Session, pending: Pending, allowed: Limits) -> Ran:
+        job = tools.Job(self.workshop, session, limits.for_tool(session.entries, allowed))
+        action = await tools.admit(pending.call, job)
         if isinstance(action, tools.Output):
-            return Ran(action.answering(call))
-        session.append(Started(call.id))
+            return action.answering(pending.call)
+        session.append(Started(pending.call.id))
         began = time.monotonic()
-        output = await tools.perform(
-            action, self.sandbox, limits.for_tool(session.entries, self.limits)
-        )
-        return Ran(output.answering(call), round(time.monotonic() - began, 3))
+        output = await tools.perform(action, job)
+        return output.answering(pending.call, round(time.monotonic() - began, 3))
 
-    def _record(self, session: Session, *entries: Entry) -> None:
-        session.append(*entries)
-        for entry in entries:
-            if isinstance(entry, Ran | Halted):
-                self.observe(entry)
+    async def _run_subagents(self, session: Session) -> None:
+        async def run(child: str) -> None:
+            with self.workshop.hold(child) as held:
+                if transcript.is_over(held.entries) and not subagents.has_ended(held.entries):
+                    turns.resume(held)
+                await self.run(held)
 
-
-class _CallInProgress:
-    """Starts the clock when the request leaves, and keeps what has been said in case it stops."""
-
-    def __init__(self, observe: Observer, seconds: float) -> None:
-        self.deadline = asyncio.timeout(None)
-        self.context: int | None = None
-        self._observe = observe
-        self._seconds = seconds
-        self._receipt: str | None = None
-        self._said: list[str] = []
-
-    def observe(self, event: Event) -> None:
-        if isinstance(event, Opened):
-            self._receipt, self.context = event.receipt.id, event.context
-            self.deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
-        elif isinstance(event, TextDelta):
-            self._said.append(event.text)
-        self._observe(event)
-
-    def halted(self, reason: str, failure: FailureKind | None = None) -> Halted:
-        return Halted(reason, "".join(self._said), self._receipt, failure)
+        async with asyncio.TaskGroup() as group:
+            for pending in transcript.pending_calls(session.entries):
+                if pending.subagent:
+                    group.create_task(run(pending.subagent))
 
 
-def _turned_down(pending: Pending, session: Session, allowed: Limits) -> Ran | None:
-    call, turn = pending.call, transcript.turn(session.entries)
-    asker = transcript.last_answer(session.entries)
-    if pending.started or limits.seconds_left(turn, allowed) <= 0:
-        return unfinished(pending)
-    if asker and asker.stop == "length" and call == asker.message.calls[-1]:
-        return Ran(ToolResult(call.id, _CUT_OFF, is_error=True))
-    if limits.is_repeat(call, turn):
-        return Ran(ToolResult(call.id, _REPEAT, is_error=True), repeat=True)
-    return None
+async def _answer(asking: Asking, request: Request, changes: tuple[str, ...]) -> list[Entry]:
+    outcome = await asking.ask(request, changes=changes)
+    if isinstance(outcome, Answered):
+        return [outcome, *([Halted(reason)] if (reason := limits.shortfall(outcome)) else [])]
+    overflowed = Overflowed(outcome.receipt, asking.context)
+    if outcome.failure == "context_overflow" and compaction.due(
+        [*asking.entries, overflowed], request
+    ):
+        return [overflowed]
+    return [outcome]
 
 
-def _next_call(session: Session) -> Call:
-    entries = session.entries
-    begun = transcript.beginning(entries)
-    assert begun is not None
-    request = Request(transcript.history(entries), begun.system, begun.tools, cache_key=session.id)
-    chosen = transcript.chosen_model(entries)
-    return Call(
-        request, chosen.model if chosen else None, chosen.by if chosen else None, session.id
-    )
-
-
-def _shortfall(reply: Reply) -> str | None:
-    if reply.stop == "refusal":
-        return "The model refused, or the provider's filter stopped it."
-    if reply.message.calls:
-        return None
-    if reply.stop == "length":
-        return "The answer is incomplete: the model reached its limit on length."
-    if reply.stop == "paused":
-        return "The provider paused before the answer was complete."
-    return None if reply.message.text.strip() else "The model ended without an answer."
+async def _summarise(asking: Asking, cut: compaction.Cut) -> Entry:
+    outcome = await asking.ask(cut.request, summarises=True)
+    if isinstance(outcome, Halted):
+        return outcome
+    summary = outcome.message.text.strip()
+    compacted = Compacted(summary, cut.kept, outcome.receipt, outcome.cost, outcome.seconds)
+    if summary and compaction.has_helped(asking.entries, compacted):
+        return compacted
+    return Halted(_NO_GAIN, receipt=outcome.receipt)

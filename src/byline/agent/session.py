@@ -1,77 +1,57 @@
-"""A session that this process holds: its transcript, and the ways to add to it."""
+"""A session that this process holds: its transcript, and the way to add to it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date
 
-from byline.agent import tools, transcript
-from byline.agent.transcript import Asked, Begun, Chose, Entry, Halted, Pending, Ran, Resumed
-from byline.conversation import ChosenBy, Message, Text, ToolResult
+from byline.agent.entries import Entry, decode, encode, receipt_of
 from byline.store import Database, StoreError
-from byline.store.sessions import Lease, read_transcript
+from byline.store.transcripts import Also, Lease, Row, posted, read_transcript
 from byline.system.presence import Presence
 
-_SYSTEM = """\
-You are Byline, an agent that does tasks in the user's workspace folder. Use the tools to do the \
-work, then reply briefly with the result. Paths are relative to the workspace. Today is {today}."""
+OnAppend = Callable[["Session", int], None]  # With the position of the first new entry.
 
 
 class Session:
-    def __init__(self, lease: Lease, entries: list[Entry]) -> None:
+    def __init__(self, lease: Lease, entries: list[Entry], on_append: OnAppend | None) -> None:
         self.id = lease.session
+        self.database = lease.database
         self.entries = entries
         self._lease = lease
+        self._on_append = on_append
 
-    def append(self, *entries: Entry) -> None:
-        rows = [(transcript.encode(entry), transcript.receipt_of(entry)) for entry in entries]
-        self._lease.append(len(self.entries), rows)
+    def append(self, *entries: Entry, also: Also | None = None) -> None:
+        position = len(self.entries)
+        self._lease.append(position, rows(entries), also)
         self.entries += entries
+        if self._on_append:
+            self._on_append(self, position)
 
-    def choose(self, model: str, by: ChosenBy) -> None:
-        self.append(Chose(model, by))
-
-    def ask(self, text: str) -> None:
-        """Start a turn. Calls left over from the last one are answered, not run."""
-        begun = [] if transcript.beginning(self.entries) else [beginning(date.today())]
-        settled = [unfinished(pending) for pending in transcript.pending_calls(self.entries)]
-        self.append(*begun, *settled, Asked(Message("user", (Text(text),))))
-
-    def resume(self) -> None:
-        """Take up a turn that was stopped. One that crashed needs nothing but the next step."""
-        if not isinstance(transcript.latest(self.entries), Halted):
-            return
-        messages = transcript.history(self.entries)
-        if messages[-1].role == "assistant" and not messages[-1].calls:
-            self.ask("Go on.")  # Models refuse a history that ends with their own words.
-        else:
-            self.append(Resumed())
+    def take_post(self) -> bool:
+        """Appends what was left in the inbox. Never between a call and its result."""
+        waiting, taking = posted(self.database, self.id)
+        if waiting:
+            self.append(*map(decode, waiting), also=taking)
+        return bool(waiting)
 
 
-def beginning(today: date) -> Begun:
-    return Begun(_SYSTEM.format(today=today), tools.OFFERED)
-
-
-def unfinished(pending: Pending) -> Ran:
-    text = (
-        "This call was interrupted. It may be partly done, so check before repeating it."
-        if pending.started
-        else "This call was not run, because the turn was stopped."
-    )
-    return Ran(ToolResult(pending.call.id, text, is_error=True))
+def rows(entries: Sequence[Entry]) -> list[Row]:
+    return [(encode(entry), receipt_of(entry)) for entry in entries]
 
 
 def load_entries(database: Database, session: str) -> list[Entry]:
     try:
-        return [transcript.decode(stored) for stored in read_transcript(database, session)]
+        return [decode(stored.entry) for stored in read_transcript(database, session)]
     except ValueError as error:
         raise StoreError(f"Session {session} has an entry that cannot be read: {error}") from None
 
 
 @contextmanager
-def hold(database: Database, presence: Presence, session: str) -> Iterator[Session]:
+def hold(
+    database: Database, presence: Presence, session: str, on_append: OnAppend | None = None
+) -> Iterator[Session]:
     lease = Lease(database, presence, session)
     try:
-        yield Session(lease, load_entries(database, session))
+        yield Session(lease, load_entries(database, session), on_append)
     finally:
         with suppress(StoreError):  # On a full disk; the lease ends with this process anyway.
             lease.release()

@@ -12,15 +12,22 @@ from byline.cli import (
     audit,
     connect,
     doctor,
+    equipment,
     explain,
     keys,
     models,
+    permissions,
+    privacy,
     proxy,
     receipts,
+    schedules,
+    seen,
+    serve,
     sessions,
     switches,
     talk,
     tokens,
+    undo,
     usage,
 )
 from byline.cli.output import complain
@@ -35,6 +42,13 @@ app = typer.Typer(
 for command in (
     talk.run,
     talk.chat,
+    undo.undo,
+    seen.seen,
+    serve.serve,
+    equipment.memory,
+    equipment.skills,
+    equipment.connectors,
+    permissions.network,
     models.models,
     models.use,
     proxy.proxy,
@@ -51,6 +65,9 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(privacy.app, name="privacy")
+app.add_typer(permissions.app, name="approvals")
+app.add_typer(schedules.app, name="schedules")
 app.add_typer(keys.app, name="keys")
 app.add_typer(tokens.app, name="tokens")
 

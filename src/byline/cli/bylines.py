@@ -15,14 +15,18 @@ _VERDICTS = {
 
 
 def bylines(receipts: Sequence[Receipt]) -> Iterator[str]:
-    """One byline for each run of calls to the same model."""
-    for _, run in groupby(receipts, key=lambda receipt: receipt.model):
-        yield from _byline(list(run))
+    """One byline for each run of calls to the same model. A subagent's follow its parent's."""
+    for session in dict.fromkeys(receipt.session for receipt in receipts):
+        own = (receipt for receipt in receipts if receipt.session == session)
+        for _, run in groupby(own, key=lambda it: (it.model, it.purpose == "summary")):
+            yield from _byline(list(run))
 
 
 def _byline(calls: list[Receipt]) -> Iterator[str]:
     first = calls[0]
-    yield f"— {first.model} · lane {first.lane} · chosen because {first.reason}"
+    roles = [f"subagent {first.session}"] if first.parent_session else []
+    role = "".join(f"{it}: " for it in [*roles, *["summary"] * (first.purpose == "summary")])
+    yield f"— {role}{first.model} · lane {first.lane} · chosen because {first.reason}"
 
     usage = sum((call.usage for call in calls), Usage())
     cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""

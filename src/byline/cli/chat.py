@@ -1,27 +1,36 @@
 """The body of `byline chat`."""
 
+import asyncio
 import re
 import sys
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory
 
-from byline.agent import transcript
 from byline.cli.bylines import write_bylines
 from byline.cli.desk import Desk, Options, open_desk
 from byline.cli.models import usable_name, warn_if_unlisted
-from byline.cli.output import complain, is_interactive, one_line, say, write
+from byline.cli.output import complain, is_interactive, one_line, say, warn, write
 from byline.cli.screen import Screen
-from byline.config import LOCAL_DEFAULT, Home, load_settings
+from byline.cli.undo import write_undone
+from byline.config import Home, Settings, load_settings
 from byline.config.keys import obstacle
+from byline.daemon.shapes import Undo, Undone
 from byline.errors import BylineError, UsageError, describe, did_you_mean
-from byline.routing import resolve
-from byline.routing.names import known_names
+from byline.routing import choose, resolve
+from byline.routing.names import known_names, members
+from byline.system.files import expand
 
 _COMMANDS = {
     "/model": "show the model, or change it with /model LANE/ID",
+    "/attach": "send a file with your next message: /attach PATH",
+    "/private": "make this session private, for good",
+    "/plan": "show the agent's plan",
+    "/undo": "put the workspace back as it was before the last turn",
+    "/redo": "bring back what was undone",
     "/continue": "go on with a turn that was stopped",
     "/new": "start a new session",
     "/help": "show this list",
@@ -29,20 +38,21 @@ _COMMANDS = {
 }
 
 
-async def converse(options: Options) -> int:
+async def converse(options: Options, attached: list[Path]) -> int:
     all_well = True
+    if options.model:
+        usable_name(options.model, load_settings(Home.locate().config))
     async with open_desk(options, Screen(stream_answer=True), may_ask=is_interactive()) as desk:
-        read = _line_reader(desk.home)
-        if desk.session:
-            asked = [
-                e.message.text for e in desk.session.entries if isinstance(e, transcript.Asked)
-            ]
-            say(f"Going on with session {desk.session.id}: {one_line(''.join(asked[-1:]), 60)}")
-        say(f"Working in {desk.sandbox.boundary.workspace}. /help lists the commands.")
+        read, chat = _line_reader(desk.home), _Chat(desk, attached)
+        if detail := await desk.detail():
+            say(f"Going on with session {detail.id}: {one_line(detail.title, 60)}")
+            if detail.running:
+                say("It is at work. /continue follows it, and a message steers it.")
+        say(f"Working in {desk.workspace}. /help lists the commands.")
         while True:
             try:
-                line = (await read()).encode(errors="replace").decode().strip()
-                all_well &= await _handle(desk, line)
+                line = await read("private> " if desk.private else "you> ")
+                all_well &= await chat.handle(line.encode(errors="replace").decode().strip())
             except KeyboardInterrupt:
                 continue
             except EOFError:
@@ -51,72 +61,107 @@ async def converse(options: Options) -> int:
                 complain(describe(error))
                 all_well = False
         if desk.session:
-            say(f"To come back: byline chat --session {desk.session.id}")
+            say(f"To come back: byline chat --session {desk.session}")
     return 0 if all_well or sys.stdin.isatty() else 1  # A person has seen what went wrong.
 
 
-async def _handle(desk: Desk, line: str) -> bool:
-    """Returns False if a turn ended without an answer."""
-    command = re.fullmatch(r"(/[A-Za-z]+)(?:\s+(.*))?", line)  # "/etc/hosts is..." is not one.
-    # Nor is "/tmp is full", though "/modle gpt" is a slip.
-    if not command or (command[2] and not did_you_mean(command[1], _COMMANDS)):
-        return await _turn(desk, line) if line else True
-    match command[1].lower():
-        case "/model" if command[2]:
-            _change_model(desk, command[2])
-        case "/model":
-            say(f"The model is {_model(desk)}.")
-        case "/continue":
-            if not desk.session or transcript.is_answered(desk.session.entries):
-                raise UsageError("Nothing is unfinished.")
-            return await _turn(desk, None)
-        case "/new":
-            chosen = desk.session and transcript.chosen_model(desk.session.entries)
-            desk.next_model = desk.next_model or ((chosen.model, chosen.by) if chosen else None)
-            desk.put_down()
-            say("This is a new session.")
-            if command[2]:
-                return await _turn(desk, command[2])
-        case "/help":
-            say("\n".join(f"{name:<10} {purpose}" for name, purpose in _COMMANDS.items()))
-        case "/exit" | "/quit":
-            raise EOFError
-        case other:
-            raise UsageError(f"There is no command {other}.{did_you_mean(other, _COMMANDS)}")
-    return True
+class _Chat:
+    def __init__(self, desk: Desk, attached: list[Path]) -> None:
+        self._desk, self._attached = desk, attached
+
+    async def handle(self, line: str) -> bool:
+        """Returns False if a turn ended without an answer."""
+        desk = self._desk
+        command = re.fullmatch(r"(/[A-Za-z]+)(?:\s+(.*))?", line)  # "/etc/hosts is..." is not one.
+        # Nor is "/tmp is full", though "/modle gpt" is a slip.
+        if not command or (command[2] and not did_you_mean(command[1], _COMMANDS)):
+            return await self._turn(line) if line else True
+        match command[1].lower(), command[2]:
+            case "/model", None:
+                say(
+                    f"The model is {choose(*await self._wanted(), private=desk.private).requested}."
+                )
+            case "/model", name:
+                await self._change_model(name)
+            case "/attach", typed:
+                self._attach(typed or "")
+            case "/private", text:
+                await self._go_private()
+                return await self._turn(text) if text else True
+            case "/plan", _:
+                detail = await desk.detail()
+                write((detail and detail.plan) or "The agent has made no plan.")
+            case "/undo" | "/redo" as which, _:
+                wanted = Undo(desk.workspace, redo=which == "/redo")
+                write_undone(await desk.client.post(Undone, "undo", body=wanted), wanted)
+            case "/continue", _:
+                if not (detail := await desk.detail()) or not detail.unfinished:
+                    raise UsageError("Nothing is unfinished.")
+                return await self._turn(None)
+            case "/new", text:
+                if (detail := await desk.detail()) and detail.model and not desk.model:
+                    desk.model = detail.model, "chat"
+                desk.session = None
+                say(f"This is a new session{', and it is private too' * desk.private}.")
+                return await self._turn(text) if text else True
+            case "/help", _:
+                say("\n".join(f"{name:<10} {purpose}" for name, purpose in _COMMANDS.items()))
+            case "/exit" | "/quit", _:
+                raise EOFError
+            case other, _:
+                raise UsageError(f"There is no command {other}.{did_you_mean(other, _COMMANDS)}")
+        return True
+
+    async def _turn(self, task: str | None) -> bool:
+        attached: list[Path] = []
+        if task:
+            attached, self._attached = self._attached, []
+        turn = await self._desk.take_turn(task, attached)
+        write_bylines(turn.bylines)
+        write("")
+        return turn.error is None
+
+    def _attach(self, typed: str) -> None:
+        # A file that is dragged into a terminal comes in quotes, or with its spaces escaped.
+        forms = (typed, typed.strip("'\""), typed.replace("\\ ", " "))
+        if not (path := next(filter(Path.is_file, map(expand, forms)), None)):
+            raise UsageError(f"There is no file {typed}." if typed else "Say which: /attach PATH")
+        self._attached.append(path)
+        say(f"{path.name} will go with your next message.")
+
+    async def _wanted(self) -> tuple[str | None, None, Settings]:
+        desk, detail = self._desk, await self._desk.detail()
+        name = detail.model if detail else desk.model[0] if desk.model else None
+        return name, None, load_settings(desk.home.config)
+
+    async def _change_model(self, typed: str) -> None:
+        settings = load_settings(self._desk.home.config)
+        name = usable_name(typed, settings)
+        choice = resolve(name, settings)
+        if not choice.route and (
+            problem := obstacle(self._desk.home, choice.lane_name, choice.lane)
+        ):
+            raise UsageError(problem)
+        await self._desk.choose(name, "chat")
+        shown = choice.route or choice.name
+        say(f"{shown} answers from here on, and is shown the conversation so far.")
+        warn_if_unlisted(choice, settings)
+
+    async def _go_private(self) -> None:
+        await self._desk.go_private()
+        say("This session is private for good: first-party models only, and no network.")
+        name, by, settings = await self._wanted()
+        choice = choose(name, by, settings, private=True)
+        usable = members(choice.route, settings) if choice.route else [choice]
+        if not any(it.lane.first_party for it in usable):
+            other = settings.privacy.model or "local/default"
+            warn(f"{choice.requested} is not first-party. Choose another, as in: /model {other}")
 
 
-async def _turn(desk: Desk, task: str | None) -> bool:
-    write_bylines((await desk.take_turn(task)).receipts)
-    write("")
-    return desk.session is not None and transcript.is_answered(desk.session.entries)
-
-
-def _model(desk: Desk) -> str:
-    if desk.next_model:
-        return desk.next_model[0]
-    chosen = desk.session and transcript.chosen_model(desk.session.entries)
-    return chosen.model if chosen else load_settings(desk.home.config).default or LOCAL_DEFAULT
-
-
-def _change_model(desk: Desk, typed: str) -> None:
-    settings = load_settings(desk.home.config)
-    name = usable_name(typed, settings)
-    choice = resolve(name, settings)
-    if not choice.route and (problem := obstacle(desk.home, choice.lane_name, choice.lane)):
-        raise UsageError(problem)
-    if desk.session:
-        desk.session.choose(name, "chat")
-    desk.next_model = None if desk.session else (name, "chat")
-    say(
-        f"{choice.route or choice.name} answers from here on, and is shown the conversation so far."
-    )
-    warn_if_unlisted(choice, settings)
-
-
-def _line_reader(home: Home) -> Callable[[], Awaitable[str]]:
-    async def piped() -> str:
-        if not (line := sys.stdin.buffer.readline()):
+def _line_reader(home: Home) -> Callable[[str], Awaitable[str]]:
+    async def piped(_: str) -> str:
+        # In a thread, since a host in this process has background work to watch over.
+        if not (line := await asyncio.to_thread(sys.stdin.buffer.readline)):
             raise EOFError
         return line.decode("utf-8-sig", "replace")
 
@@ -125,7 +170,6 @@ def _line_reader(home: Home) -> Callable[[], Awaitable[str]]:
     settings = load_settings(home.config)
     lines = [*_COMMANDS, *(f"/model {name}" for name in known_names(settings))]
     prompt: PromptSession[str] = PromptSession(
-        "you> ",
         history=FileHistory(home.history),
         completer=WordCompleter(lines, sentence=True, ignore_case=True),
         complete_while_typing=False,

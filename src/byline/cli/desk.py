@@ -1,30 +1,32 @@
-"""Everything that a conversation needs, set up for one command and taken down after it."""
+"""One conversation, as `run` and `chat` hold it."""
 
 import asyncio
+import os
 import signal
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
-from byline.agent.client import ProxyClient
-from byline.agent.loop import Agent
-from byline.agent.session import Session, hold
-from byline.cli import first_run
-from byline.cli.confinement import open_sandbox
-from byline.cli.models import usable_name
-from byline.cli.output import one_line
+from byline.cli.keyboard import Keyboard
+from byline.cli.link import Link, linked
+from byline.cli.output import is_interactive, say
+from byline.cli.places import chosen_workspace, model_name
 from byline.cli.screen import Screen
-from byline.config import Home, Limits, load_settings
-from byline.conversation import ChosenBy, Receipt
+from byline.config import Home, load_settings
+from byline.daemon import events
+from byline.daemon.shapes import (
+    Attachment,
+    Detail,
+    NewMessage,
+    NewModel,
+    NewSession,
+    SandboxKind,
+    Summary,
+    Turn,
+)
 from byline.errors import UsageError
-from byline.proxy.launch import OwnProxy
-from byline.sandbox import Boundary, Sandbox, SandboxKind
-from byline.store import Database
-from byline.store.receipts import find_receipts
-from byline.store.sessions import SessionInfo, create_session, find_session, list_sessions
-from byline.system.presence import Presence
 
 
 @dataclass(frozen=True)
@@ -34,126 +36,133 @@ class Options:
     sandbox: SandboxKind
     continue_last: bool
     session: str | None
+    private: bool
+    use_daemon: bool
+    detach: bool = False
 
 
-@dataclass(frozen=True)
-class Turn:
-    receipts: list[Receipt]
-    interrupted: bool
-
-
-@dataclass
 class Desk:
-    home: Home
-    database: Database
-    presence: Presence
-    proxy: OwnProxy
-    sandbox: Sandbox
-    screen: Screen
-    holding: ExitStack
-    limits: Limits
-    session: Session | None = None  # Made when there is first something to say.
-    next_model: tuple[str, ChosenBy] | None = None
+    def __init__(self, home: Home, link: Link, screen: Screen, options: Options) -> None:
+        self.home, self.link, self.client, self._screen = home, link, link.client, screen
+        self.session: str | None = None  # Made when there is first something to say.
+        self.workspace = ""
+        self.private = options.private
+        self.model: tuple[str, Literal["flag", "chat"]] | None = None  # For a new session.
+        self.was_interrupted = False
+        self._sandbox = options.sandbox
 
-    def take_up(self, session: str) -> Session:
-        self.put_down()
-        self.session = self.holding.enter_context(hold(self.database, self.presence, session))
-        return self.session
+    async def detail(self) -> Detail | None:
+        return await self.client.get(Detail, "sessions", self.session) if self.session else None
 
-    def put_down(self) -> None:
-        self.holding.close()
-        self.session = None
+    async def choose(self, model: str, by: Literal["flag", "chat"]) -> None:
+        if self.session:
+            await self._post("model", NewModel(model, by))
+        self.model = model, by
 
-    async def take_turn(self, task: str | None) -> Turn:
-        """Do `task`, or with None go on with the last one, until it ends or Ctrl-C is pressed."""
-        with suppress(UsageError):  # The proxy reports a broken edit, and the old settings stay.
-            self.limits = load_settings(self.home.config).limits
-        workspace = str(self.sandbox.boundary.workspace)
-        session = self.session or self.take_up(
-            create_session(self.database, workspace, one_line(task or "", 60))
-        )
-        if self.next_model:
-            session.choose(*self.next_model)
-            self.next_model = None
-        if task:
-            session.ask(task)
-        else:
-            session.resume()
-        await self.proxy.ensure_running()
-        agent = Agent(
-            ProxyClient(self.proxy.socket, self.home.log),
-            self.sandbox,
-            self.limits,
-            self.screen.observe,
-        )
+    async def go_private(self) -> None:
+        if self.session:
+            await self._post("private")
+        self.private = True
 
-        self.screen.receipts.clear()
-        work, loop = asyncio.create_task(agent.run(session)), asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGINT, work.cancel)
-        try:
-            await asyncio.wait([work])
-        finally:
-            loop.remove_signal_handler(signal.SIGINT)
-            self.screen.settle()
-        if not work.cancelled():
-            work.result()
-        receipts = [await self._closed(receipt) for receipt in self.screen.receipts.values()]
-        return Turn(receipts, work.cancelled())
+    async def send(self, task: str | None, attached: Sequence[Path] = ()) -> None:
+        """With no task, it goes on with the last one."""
+        await self._ready()
+        files = tuple(Attachment(os.path.abspath(path)) for path in attached)
+        await self._post("messages", NewMessage(task, files, self._sandbox))
 
-    async def _closed(self, receipt: Receipt) -> Receipt:
-        """The proxy closes a call's receipt a moment after we hang up on it."""
-        for _ in range(40):
-            if receipt.status != "open":
-                break
-            await asyncio.sleep(0.05)
-            stored = find_receipts(
-                self.database, session=receipt.session, since=datetime.fromisoformat(receipt.time)
-            )
-            receipt = next((found for found in list(stored) if found.id == receipt.id), receipt)
-        return receipt
+    async def take_turn(self, task: str | None, attached: Sequence[Path] = ()) -> Turn:
+        """Shows the turn until it ends. Ctrl-C stops it, and a typed line steers it."""
+        is_new, detail = self.session is None, await self._ready()
+        self._screen.session, self.was_interrupted = detail.id, False
+        async with self.client.events(detail.id, detail.length, is_interactive()) as stream:
+            backlog = [await anext(stream)]
+            while not isinstance(backlog[-1], events.Status):
+                backlog.append(await anext(stream))
+            try:
+                await self.send(task, attached)
+            except UsageError:
+                if is_new:  # Wrong use leaves nothing behind.
+                    await self.client.request("DELETE", "sessions", detail.id)
+                    self.session = None
+                raise
+            async with self._listening() as keyboard:
+                for event in backlog:
+                    self._show(event, keyboard)
+                async for event in stream:
+                    self._show(event, keyboard)
+                    if isinstance(event, events.Status) and not event.running:
+                        break
+        return await self.client.get(Turn, "sessions", detail.id, "turn")
+
+    def _show(self, event: events.Event, keyboard: Keyboard) -> None:
+        self._screen.observe(event)
+        keyboard.observe(event)
+
+    @asynccontextmanager
+    async def _listening(self) -> AsyncIterator[Keyboard]:
+        def interrupt() -> None:
+            self.was_interrupted = True
+            keyboard.later(self._post("cancel"))
+
+        loop = asyncio.get_running_loop()
+        async with Keyboard(self.client, self._screen, self.send) as keyboard:
+            loop.add_signal_handler(signal.SIGINT, interrupt)
+            try:
+                yield keyboard
+            finally:
+                loop.remove_signal_handler(signal.SIGINT)
+                self._screen.settle()
+
+    async def _ready(self) -> Detail:
+        if not (detail := await self.detail()):
+            model, by = self.model or (None, "flag")
+            new = NewSession(self.workspace, model, self.private, self._sandbox, by)
+            detail = await self.client.post(Detail, "sessions", body=new)
+            self.session = detail.id
+        return detail
+
+    async def _post(self, what: str, body: object = None) -> None:
+        assert self.session is not None
+        await self.client.request("POST", "sessions", self.session, what, body=body)
 
 
 @asynccontextmanager
 async def open_desk(options: Options, screen: Screen, may_ask: bool) -> AsyncIterator[Desk]:
     home = Home.locate()
     settings = load_settings(home.config)
-    model = usable_name(options.model, settings) if options.model else None
-    with (
-        Database(home.database) as database,
-        Presence(home.run) as presence,
-        ExitStack() as holding,
-    ):
-        boundary, earlier = _place(options, home, database)
-        boundary = boundary.hiding(Path(it.login) for it in settings.lanes.values() if it.login)
-        if not model and not earlier:
-            if settings.default:
-                usable_name(settings.default, settings, source=f"{home.config}: default: ")
-            elif may_ask:
-                await first_run.offer(home, settings)
-        async with OwnProxy(home) as proxy:
-            sandbox = await open_sandbox(options.sandbox, boundary, home, screen)
-            desk = Desk(home, database, presence, proxy, sandbox, screen, holding, settings.limits)
-            desk.next_model = (model, "flag") if model else None
-            if earlier:
-                desk.take_up(earlier.id)
-            yield desk
+    model = model_name(options.model) if options.model else None
+    is_new = not (options.session or options.continue_last)
+    workspace = None if options.session else chosen_workspace(options.workspace)
+    if is_new and may_ask and not model and not settings.default and not options.private:
+        from byline.cli import first_run
+
+        await first_run.offer(home, settings)
+    ways = {"use_daemon": options.use_daemon, "needs_daemon": options.detach}
+    async with linked(home, calls_models=True, **ways) as link:
+        desk = Desk(home, link, screen, options)
+        desk.workspace = str(workspace)
+        if not is_new:
+            earlier = await _earlier(options, link, workspace)
+            desk.session, desk.workspace = earlier.id, earlier.workspace
+            desk.private |= earlier.private
+        if model:
+            await desk.choose(model, "flag")
+        if options.private:
+            await desk.go_private()
+        yield desk
+        if not link.is_daemon and (detail := await desk.detail()) and detail.processes:
+            say("Background processes end with this command. `byline serve` would keep them.")
 
 
-def _place(options: Options, home: Home, database: Database) -> tuple[Boundary, SessionInfo | None]:
-    """The workspace, and the session to go on with in it, if one was asked for."""
+async def _earlier(options: Options, link: Link, workspace: Path | None) -> Summary:
     if options.session:
-        earlier = find_session(database, options.session)
-        boundary = Boundary.around(options.workspace or Path(earlier.workspace), home, named=True)
-        if str(boundary.workspace) != earlier.workspace:
+        earlier = await link.client.get(Summary, "sessions", options.session)
+        if options.workspace and str(chosen_workspace(options.workspace)) != earlier.workspace:
             raise UsageError(
                 f"Session {earlier.id} belongs to {earlier.workspace}. Leave out --workspace."
             )
-        return boundary, earlier
-    boundary = Boundary.around(options.workspace or Path.cwd(), home, named=bool(options.workspace))
-    if not options.continue_last:
-        return boundary, None
-    if here := list_sessions(database, str(boundary.workspace)):
-        return boundary, here[-1]
-    raise UsageError(
-        f"There is no session to continue in {boundary.workspace}. See `byline sessions`."
-    )
+        return earlier
+    here = await link.client.get(list[Summary], "sessions", workspace=str(workspace))
+    if own := [session for session in here if not session.parent]:
+        return own[-1]
+    raise UsageError(f"There is no session to continue in {workspace}. See `byline sessions`.")

@@ -9,12 +9,12 @@ from msgspec import Struct
 from byline import catalog
 from byline.catalog import Price
 from byline.cli.output import say, warn, write, write_json, write_table
+from byline.cli.places import model_name
 from byline.config import LOCAL_DEFAULT, Home, Lane, Settings, load_settings, set_default
 from byline.config.keys import obstacle
 from byline.errors import UsageError, did_you_mean
 from byline.local.shelf import file_on_disk
 from byline.routing import Choice, known_models, resolve
-from byline.system.files import expand
 
 
 class Row(Struct, kw_only=True):
@@ -94,13 +94,7 @@ def warn_if_unlisted(choice: Choice, settings: Settings) -> None:
 
 def usable_name(typed: str, settings: Settings, source: str = "") -> str:
     """`typed`, checked, in a form that means the same from any folder."""
-    name = typed.strip()
-    if name.lower().endswith(".gguf"):
-        path = expand(name.removeprefix("local/")).absolute()
-        if path.is_file():
-            name = str(path)
-        elif not name.startswith("local/"):
-            raise UsageError(f"{source}There is no file {path}.")
+    name = model_name(typed, source)
     try:
         resolve(name, settings)
     except UsageError as error:

@@ -4,11 +4,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TextIO
+from typing import Any, TextIO
 
 import msgspec
+
+Row = Mapping[str, Any]
 
 # Control codes, and the marks that make text run backwards.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -67,6 +69,18 @@ def write_table(
             cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
         )
         write("  ".join(cells).rstrip(), None if number else "bold", file)
+
+
+def list_rows(
+    rows: Sequence[Row], as_json: bool, columns: Mapping[str, Callable[[Row], str]], empty: str
+) -> None:
+    if as_json:
+        for row in rows:
+            write_json(row)
+    elif rows:
+        write_table(list(columns), ([cell(row) for cell in columns.values()] for row in rows))
+    else:
+        say(empty)
 
 
 def local_time(stored: str) -> str:

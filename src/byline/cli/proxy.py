@@ -10,22 +10,30 @@ import typer
 from byline.cli.output import say
 from byline.config import Home, load_settings
 from byline.errors import BylineError
-from byline.proxy.launch import become_proxy
 
 HOST = "127.0.0.1"
 
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, metavar="N", help="By default 7468; 0 for any free one."),
+]
 
-def proxy(
-    port: Annotated[
-        int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="By default 7468; 0 for any free one."),
-    ] = None,
-) -> None:
+
+def proxy(port: Port = None) -> None:
     """Serve other agents and SDKs, on loopback, until Ctrl-C."""
+    from byline.proxy.launch import become_proxy
+
+    listener = listen_on(port)
+    if sys.stderr.isatty():
+        say("Every call needs a token: see `byline connect --help`. Ctrl-C stops the proxy.")
+    become_proxy(listener)
+
+
+def listen_on(port: int | None) -> socket.socket:
     settings = load_settings(Home.locate().config)
     port = settings.proxy.port if port is None else port
     try:
-        listener = socket.create_server((HOST, port), backlog=1024)
+        return socket.create_server((HOST, port), backlog=1024)
     except OSError as error:
         cause = (
             "something is listening there already"
@@ -33,6 +41,3 @@ def proxy(
             else "it is not allowed"
         )
         raise BylineError(f"Cannot use port {port}: {cause}. Choose another with --port.") from None
-    if sys.stderr.isatty():
-        say("Every call needs a token: see `byline connect --help`. Ctrl-C stops the proxy.")
-    become_proxy(listener)

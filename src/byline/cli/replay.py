@@ -2,37 +2,47 @@
 
 from collections.abc import Sequence
 
-from byline.agent.transcript import Answered, Asked, Entry, Halted, Ran, receipt_of
+from byline.agent.entries import Entry
+from byline.agent.transcript import is_request
 from byline.cli.bylines import write_bylines
 from byline.cli.output import write
 from byline.cli.screen import describe_call, describe_result
-from byline.conversation import Receipt, ToolCall
+from byline.conversation import Receipt
+from byline.daemon import events, views
 
 
-def replay(entries: Sequence[Entry], receipts: Sequence[Receipt]) -> None:
-    by_id = {receipt.id: receipt for receipt in receipts}
-    turn: list[Receipt] = []
-    calls: dict[str, ToolCall] = {}
-    for entry in entries:
-        match entry:
-            case Asked():
-                write_bylines(turn)
-                turn = []
-                write(f"\nyou> {entry.message.text}", "bold")
-            case Answered():
-                calls = {call.id: call for call in entry.message.calls}
-                for reasoning in entry.message.reasoning:
-                    write(f"[{reasoning.form} reasoning] {reasoning.text}".strip(), "dim")
-                if entry.message.text:
-                    write(entry.message.text)
-            case Ran():
-                write(
-                    f"{describe_call(calls[entry.result.call_id])}\n{describe_result(entry)}", "dim"
-                )
-            case Halted():
-                if entry.partial:
-                    write(entry.partial)
-                write(entry.reason, "red")
-        if receipt := by_id.get(receipt_of(entry) or ""):
-            turn.append(receipt)
-    write_bylines(turn)
+def replay(
+    session: str, entries: Sequence[Entry], times: Sequence[str], receipts: Sequence[Receipt]
+) -> None:
+    shown = 0
+    for number, event in views.lasting(session, entries):
+        if is_request(entries[number - 1]):
+            earlier = sum(receipt.time < times[number - 1] for receipt in receipts)
+            write_bylines(receipts[shown:earlier])
+            shown = earlier
+        _write(event)
+    write_bylines(receipts[shown:])
+
+
+def _write(event: events.Event) -> None:
+    match event:
+        case events.Message():
+            attached = "".join(f" [{name}]" for name in event.attachments)
+            write(f"\nyou> {event.text}{attached}", "bold")
+        case events.Reply():
+            for thought in event.reasoning:
+                write(f"[{thought.form} reasoning] {thought.text}".strip(), "dim")
+            if event.text:
+                write(event.text)
+        case events.Result():
+            write(f"{describe_call(event.call)}\n{describe_result(event)}", "dim")
+        case events.Subagent():
+            write(f"[subagent {event.child}]", "dim")
+        case events.Summarised():
+            write(f"[From here on, models were sent this summary of the above] {event.text}", "dim")
+        case events.Note():
+            write(f"[{event.text}]", "dim")
+        case events.Halt():
+            if event.partial:
+                write(event.partial)
+            write(event.reason, "red")

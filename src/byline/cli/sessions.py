@@ -1,60 +1,150 @@
 """`byline sessions`."""
 
-from typing import Annotated
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import asdict
 
-from byline.cli.output import local_time, money, say, write_json, write_table
+from byline.cli.options import AsJson, SessionId
+from byline.cli.output import is_interactive, local_time, money, say, write_json, write_table
 from byline.config import Home
+from byline.daemon.shapes import Detail, NewMessage
+from byline.errors import UsageError
+
+if TYPE_CHECKING:
+    from byline.store.sessions import SessionInfo
 
 app = typer.Typer()
 
 
 @app.callback(invoke_without_command=True)
-def sessions(
-    context: typer.Context,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
-) -> None:
-    """List conversations, the latest last."""
+def sessions(context: typer.Context, as_json: AsJson = False) -> None:
+    """List conversations, the latest last, each with its subagents."""
     if context.invoked_subcommand:
         return
     from byline.store import Database
     from byline.store.receipts import Spending, spending_by_session
     from byline.store.sessions import list_sessions
+    from byline.system.presence import Presence
 
-    with Database(Home.locate().database) as database:
-        spending = spending_by_session(database)
-        found = [(info, spending.get(info.id, Spending())) for info in list_sessions(database)]
-    if as_json:
-        for info, spent in found:
-            write_json(asdict(info) | asdict(spent))
-    elif found:
-        rows = [
+    home, rows = Home.locate(), []
+    with Database(home.database) as database:
+        spending, found = spending_by_session(database), list_sessions(database)
+    for branch, info in _tree(found):
+        spent = spending.get(info.id, Spending())
+        running = bool(info.holder) and Presence(home.run).is_alive(str(info.holder))
+        if as_json:
+            facts = {
+                k: v for k, v in asdict(info).items() if k not in ("length", "active", "holder")
+            }
+            write_json(facts | {"running": running} | asdict(spent))
+        state = "running" if running else "cut short" if info.active else ""
+        rows.append(
             (
-                i.id,
-                local_time(i.updated),
-                ", ".join(s.models) or "-",
-                money(s.cost),
-                i.workspace,
-                i.title,
+                branch + info.id,
+                local_time(info.updated),
+                ", ".join(filter(None, (state, "private" * info.private))) or "-",
+                ", ".join(spent.models) or "-",
+                money(spent.cost),
+                "" if info.parent else info.workspace,
+                info.title,
             )
-            for i, s in found
-        ]
-        write_table(("SESSION", "LAST USED", "MODELS", "COST", "WORKSPACE", "TITLE"), rows)
-    else:
+        )
+    if not rows and not as_json:
         say("There are no sessions yet. Start one with `byline chat`.")
+    elif not as_json:
+        write_table(("SESSION", "LAST USED", "STATE", "MODELS", "COST", "WORKSPACE", "TITLE"), rows)
 
 
 @app.command()
-def show(session: Annotated[str, typer.Argument(help="Its id, or the start of it.")]) -> None:
+def show(session: SessionId) -> None:
     """Print a conversation, with its bylines."""
     from byline.agent.session import load_entries
     from byline.cli.replay import replay
     from byline.store import Database
     from byline.store.receipts import find_receipts
     from byline.store.sessions import find_session
+    from byline.store.transcripts import read_transcript
 
     with Database(Home.locate().database) as database:
         found = find_session(database, session).id
-        replay(load_entries(database, found), list(find_receipts(database, session=found)))
+        entries = load_entries(database, found)
+        times = [row.time for row in read_transcript(database, found)]
+        receipts = [it for it in find_receipts(database, session=found) if not it.token]
+    replay(found, entries, times, receipts)
+
+
+@app.command()
+def export(session: SessionId) -> None:
+    """Print a conversation as JSON, with its subagents and its receipts."""
+    from byline.daemon.export import exported
+    from byline.store import Database
+    from byline.store.sessions import find_session
+
+    with Database(Home.locate().database) as database:
+        write_json(exported(database, find_session(database, session)))
+
+
+@app.command()
+def delete(
+    ids: Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or their starts.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Delete conversations with their subagents, snapshots, notes and schedules. Receipts stay."""
+    from byline.cli.ask import ask
+    from byline.cli.link import linked
+    from byline.cli.output import one_line
+
+    async def go() -> None:
+        async with linked(Home.locate()) as link:
+            found = [await link.client.get(Detail, "sessions", each) for each in ids]
+            for detail in {detail.id: detail for detail in found}.values():
+                question = f'Delete {detail.id}, "{one_line(detail.title)}", for good? [y/N]'
+                if yes or not is_interactive() or await ask(question) in ("y", "yes"):
+                    await link.client.request("DELETE", "sessions", detail.id)
+                    say(f"Deleted {detail.id}. Its receipts remain.")
+
+    with suppress(EOFError):
+        asyncio.run(go())
+
+
+@app.command()
+def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to say.")]) -> None:
+    """Say something to a session that the daemon is running."""
+    asyncio.run(_tell(session, "messages", NewMessage(text.encode(errors="replace").decode())))
+
+
+@app.command()
+def cancel(session: SessionId) -> None:
+    """Stop the turn of a session that the daemon is running."""
+    asyncio.run(_tell(session, "cancel", None))
+
+
+async def _tell(session: str, what: str, body: object) -> None:
+    from byline.cli.link import linked
+
+    async with linked(Home.locate(), needs_daemon=True) as link:
+        if not (detail := await link.client.get(Detail, "sessions", session)).running:
+            raise UsageError(f"Session {detail.id} is not running.")
+        await link.client.request("POST", "sessions", detail.id, what, body=body)
+
+
+def _tree(found: Sequence["SessionInfo"]) -> Iterator[tuple[str, "SessionInfo"]]:
+    children = defaultdict(list)
+    for info in sorted(found, key=lambda it: it.created):
+        children[info.parent].append(info)
+
+    def below(parent: str, indent: str) -> Iterator[tuple[str, "SessionInfo"]]:
+        for child in children[parent]:
+            is_last = child is children[parent][-1]
+            yield indent + ("└─" if is_last else "├─"), child
+            yield from below(child.id, indent + ("··" if is_last else "│·"))
+
+    for info in found:
+        if not info.parent:
+            yield "", info
+            yield from below(info.id, "")

@@ -11,17 +11,17 @@ from typing import Annotated, Literal
 
 import typer
 
+from byline.cli.options import Model, Private, Workspace
 from byline.cli.output import warn
 from byline.errors import UsageError
 from byline.system.files import decode_text
 
-Model = Annotated[
-    str | None,
-    typer.Option("--model", "-m", metavar="MODEL", help="LANE/ID, an alias or a GGUF file."),
+Attach = Annotated[
+    list[Path] | None,
+    typer.Option("--attach", "-a", metavar="FILE", help="Send an image, a PDF or a text file."),
 ]
-Workspace = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The folder that the agent works in; by default, this one."),
+NoDaemon = Annotated[
+    bool, typer.Option("--no-daemon", help="Run here, even if `byline serve` is running.")
 ]
 Sandbox = Annotated[
     Literal["auto", "bubblewrap", "seatbelt", "none"],
@@ -42,6 +42,12 @@ def run(
     sandbox: Sandbox = "auto",
     continue_last: Continue = False,
     session: Session = None,
+    private: Private = False,
+    attach: Attach = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Leave it to the daemon, and print the session's id.")
+    ] = False,
+    no_daemon: NoDaemon = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one JSON object at the end.")
     ] = False,
@@ -57,8 +63,11 @@ def run(
         task = decode_text(given, errors="replace").strip()
     if task == "" or (task is None and not (continue_last or session)):
         raise UsageError('Say what to do, as in: byline run "Summarise notes.txt"')
-    options = Options(model, workspace, sandbox, continue_last, session)
-    raise typer.Exit(asyncio.run(do_task(task, options, as_json)))
+    if attach and task is None:
+        raise UsageError("Say what to do with the attachment.")
+    place = (model, workspace, sandbox, continue_last, session)
+    options = Options(*place, private, not no_daemon, detach)
+    raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
 
 
 def chat(
@@ -67,13 +76,16 @@ def chat(
     sandbox: Sandbox = "auto",
     continue_last: Continue = False,
     session: Session = None,
+    private: Private = False,
+    attach: Attach = None,
+    no_daemon: NoDaemon = False,
 ) -> None:
-    """Talk to the agent. Ctrl-C stops a turn, and /help lists the commands."""
+    """Talk to the agent. A line typed in mid-turn steers it, and /help lists the commands."""
     from byline.cli.chat import converse
     from byline.cli.desk import Options
 
-    options = Options(model, workspace, sandbox, continue_last, session)
-    raise typer.Exit(asyncio.run(converse(options)))
+    options = Options(model, workspace, sandbox, continue_last, session, private, not no_daemon)
+    raise typer.Exit(asyncio.run(converse(options, attach or [])))
 
 
 def _input_is_waiting() -> bool:

@@ -1,6 +1,7 @@
 """The folders that Byline owns."""
 
 import os
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +60,38 @@ class Home:
     @property
     def log(self) -> Path:
         return self.root / "proxy.log"
+
+    @property
+    def api_token(self) -> Path:
+        return self.root / "api-token"
+
+    @property
+    def instructions(self) -> Path:
+        return self.root / "AGENTS.md"
+
+    @property
+    def connectors(self) -> Path:
+        return self.root / "mcp.json"
+
+    @property
+    def memory(self) -> Path:
+        return self.root / "memory"
+
+    @property
+    def skills(self) -> Path:
+        return self.root / "skills"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    @property
+    def claims(self) -> Path:
+        return self.root / "claims"
+
+    def daemon_socket(self) -> Path:
+        # Homes with long paths share one folder of sockets.
+        return self.sockets() / f"{zlib.crc32(os.fsencode(self.root)):08x}.daemon"
 
     def sockets(self) -> Path:
         """The folder for proxies' sockets, made if need be."""

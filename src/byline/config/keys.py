@@ -17,6 +17,10 @@ def key_variable(name: str, lane: Lane) -> str | None:
     return lane.key_env or (lane.host.key_env if is_the_vendor else None)
 
 
+def key_variables(settings: Settings) -> set[str]:
+    return {found for it in settings.all_lanes.items() if (found := key_variable(*it))}
+
+
 def key_source(home: Home, name: str, lane: Lane) -> Path | str | None:
     """The file or the name of the variable that holds the lane's key. A file comes first."""
     if lane.host.auth == "login":

@@ -9,7 +9,17 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from byline import catalog
-from byline.config.settings import LOCAL_DEFAULT, Lane, Members, ModelSettings, Route, Settings
+from byline.config.settings import (
+    LOCAL_DEFAULT,
+    Lane,
+    Members,
+    ModelSettings,
+    NetworkSettings,
+    PrivacySettings,
+    Route,
+    SandboxSettings,
+    Settings,
+)
 from byline.config.shape import Key, WrongSetting
 from byline.errors import did_you_mean
 from byline.system.files import expand
@@ -31,8 +41,13 @@ def checked(settings: Settings, folder: Path) -> Settings:
     aliases = _each("aliases", settings.aliases, lambda k, name: _alias(k, name, folder))
     if traces := settings.proxy.traces:
         _address(("proxy", "traces"), traces)
+    sandbox = settings.sandbox
     return replace(
         settings,
+        privacy=_privacy(settings.privacy, folder),
+        network=_network(settings.network),
+        sandbox=SandboxSettings(_paths(sandbox.mounts, folder), _paths(sandbox.path, folder)),
+        skills=_paths(settings.skills, folder),
         lanes=lanes,
         models=_each("models", settings.models, lambda k, m: _model(k, m, known, folder)),
         aliases=aliases,
@@ -160,6 +175,35 @@ def _members(key: Key, holder: M, folder: Path) -> M:
     if not models:
         raise WrongSetting((*key, "models"), 'must list at least one, as in ["LANE/ID"].')
     return replace(holder, models=tuple(models), weights=weights)
+
+
+def _privacy(privacy: PrivacySettings, folder: Path) -> PrivacySettings:
+    # A pattern that quietly matched nothing would leave its files open to every model.
+    paths = tuple(path.replace("\\", "/") for path in privacy.paths)
+    for number, path in enumerate(paths, 1):
+        if path.startswith("!") or re.search(r"\{.*,.*\}|\0", path) or ".." in path.split("/"):
+            raise WrongSetting(
+                ("privacy", "paths", str(number)),
+                "cannot use !, {a,b} or `..`. List each path by itself, with * and ** if need be.",
+            )
+    return PrivacySettings(paths, privacy.model and _anchored(privacy.model, folder))
+
+
+def _network(network: NetworkSettings) -> NetworkSettings:
+    allow = []
+    for number, entry in enumerate(network.allow, 1):
+        from byline.network import check_entry
+
+        try:
+            allow.append(check_entry(entry))
+        except ValueError as error:
+            raise WrongSetting(("network", "allow", str(number)), f"is wrong: {error}") from None
+    search = network.search and _address(("network", "search"), network.search)
+    return replace(network, allow=tuple(allow), search=search)
+
+
+def _paths(paths: tuple[str, ...], folder: Path) -> tuple[str, ...]:
+    return tuple(str(folder / expand(path)) for path in paths)
 
 
 def _anchored(name: str, folder: Path) -> str:

@@ -73,6 +73,7 @@ class ModelSettings(Struct, frozen=True):
     images: bool | None = None
     sampling: bool | None = None
     price: Price | None = None
+    toolset: Literal["small", "full"] | None = None
     # For the local lane only:
     tools: Literal["native", "schema"] | None = None
     path: str | None = None
@@ -88,6 +89,28 @@ class Limits(Struct, frozen=True):
     tool_output: Annotated[int, Meta(ge=200)] = 30_000
     command_seconds: Positive = 120
     command_memory_mb: Annotated[int, Meta(ge=32, le=10**9)] = 4096
+    depth: Annotated[int, Meta(ge=0, le=8)] = 2
+    subagents: Annotated[int, Meta(ge=1, le=64)] = 6
+
+
+class PrivacySettings(Struct, frozen=True):
+    paths: tuple[str, ...] = ()
+    model: str | None = None
+
+
+class NetworkSettings(Struct, frozen=True):
+    allow: tuple[str, ...] = ()
+    ask: bool = True
+    search: str | None = None
+
+
+class SandboxSettings(Struct, frozen=True):
+    mounts: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
+
+
+class ConnectorSettings(Struct, frozen=True):
+    allow: tuple[str, ...] = ()
 
 
 class ProxySettings(Struct, frozen=True):
@@ -116,6 +139,7 @@ class Rule(Members, frozen=True):
 
 class Route(Members, frozen=True):
     rules: tuple[Rule, ...] = ()
+    description: str | None = None  # Offers it to the agent, for subagents.
 
 
 class Budget(Struct, frozen=True):
@@ -136,6 +160,12 @@ class Settings(Struct, frozen=True, dict=True):
     timeouts: Timeouts = Timeouts()
     budget: Budget = Budget()
     budgets: dict[str, Budget] = field(default_factory=dict)  # By a token's name.
+    privacy: PrivacySettings = PrivacySettings()
+    network: NetworkSettings = NetworkSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    connectors: ConnectorSettings = ConnectorSettings()
+    skills: tuple[str, ...] = ()  # More folders that hold them.
+    timezone: str | None = None
 
     @cached_property
     def version(self) -> str:

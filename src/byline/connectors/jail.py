@@ -33,6 +33,7 @@ class Jail:
     workspace: Path
     hidden: tuple[Path, ...]
     read_only: tuple[Path, ...]
+    masks: frozenset[object] = frozenset()  # When these change, a server is started afresh.
 
 
 def inherited(environ: Mapping[str, str]) -> dict[str, str]:
@@ -42,7 +43,11 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
 def launch(entry: Entry, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
     """The command line, the environment and the working folder."""
     command = [os.path.expanduser(entry.command[0]), *entry.command[1:]]
-    env, folder = inherited(os.environ) | entry.env, jail.workspace / expand(entry.cwd)
+    # `npx`, `python -m` and the like look in the working folder first, so by default that is not
+    # one where the agent could plant code.
+    folder = jail.workspace / expand(entry.cwd) if entry.cwd else Path.home()
+    path = (it for it in os.get_exec_path() if not _is_the_agents(it, jail))
+    env = inherited(os.environ) | {"PATH": os.pathsep.join(path)} | entry.env
     if jail.program is None:
         return command, env, folder
     ways_out = [expand(path.format(uid=os.getuid())) for path in _WAYS_OUT]
@@ -64,6 +69,11 @@ def launch(entry: Entry, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
     ]
     words = [word for option in options for word in option]
     return [jail.program, *_ISOLATION, *words, "--", *command], env, Path("/")
+
+
+def _is_the_agents(folder: str, jail: Jail) -> bool:
+    real = Path(folder).resolve()
+    return real.is_relative_to(jail.workspace) and not any(map(real.is_relative_to, jail.read_only))
 
 
 def _real(paths: Iterable[Path]) -> list[Path]:

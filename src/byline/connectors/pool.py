@@ -22,7 +22,7 @@ class Connectors:
     check = staticmethod(check)
 
     def __init__(self, home: Home, key_variables: Set[str], warn: Callable[[str], None]) -> None:
-        self._file, self._listings = home.root / "mcp.json", home.root / "connectors"
+        self._file, self._listings = home.connectors, home.root / "connectors"
         self._key_variables, self._warn = key_variables, warn
         self._entries: dict[str, Entry] = {}
         self._connections: dict[str, Connection] = {}

@@ -12,7 +12,6 @@ from byline.conversation.events import (
     Notice,
     Opened,
     Progress,
-    Purpose,
     ReasoningDelta,
     TextDelta,
 )
@@ -38,7 +37,7 @@ from byline.conversation.messages import (
     ToolResult,
     Usage,
 )
-from byline.conversation.receipt import Receipt, Status, timestamp
+from byline.conversation.receipt import Purpose, Receipt, Status, timestamp
 
 __all__ = [
     "ArgumentsDelta", "Call", "CallStart", "ChosenBy", "Content", "Delta", "Document", "Event",

@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from byline.conversation.failure import Failure
 from byline.conversation.messages import Reply, Request
-from byline.conversation.receipt import Receipt
+from byline.conversation.receipt import Purpose, Receipt
 
-ChosenBy = Literal["flag", "chat"]
-Purpose = Literal["main", "subagent", "summary"]
+ChosenBy = Literal["flag", "chat", "api", "schedule", "model", "parent"]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -17,6 +16,10 @@ class Call(Struct, frozen=True, omit_defaults=True):
     model: str | None = None  # None asks for the default.
     chosen_by: ChosenBy | None = None
     session: str | None = None
+    chooser: str | None = None  # The model that chose, if one did.
+    purpose: Purpose = "main"
+    position: int | None = None  # The length of the transcript that the request was made from.
+    changes: tuple[str, ...] = ()  # What the agent left out of it, for the receipt.
 
 
 class TextDelta(Struct, frozen=True, tag="text"):

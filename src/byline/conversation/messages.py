@@ -39,6 +39,7 @@ class Document(_File, frozen=True, tag="document"):
     """A PDF."""
 
     name: str = "document.pdf"
+    wording: str | None = None  # Its text, for a lane that takes no PDFs.
 
 
 class Reasoning(Struct, frozen=True, tag="reasoning"):

@@ -9,6 +9,7 @@ from byline.conversation.failure import FailureKind
 from byline.conversation.messages import Usage
 
 Status = Literal["open", "ok", "error", "cancelled", "interrupted", "refused"]
+Purpose = Literal["main", "subagent", "summary"]
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -17,6 +18,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
     session: str | None = None
     parent_session: str | None = None
     token: str | None = None  # The name of an outside client's token.
+    purpose: Purpose = "main"
+    position: int | None = None  # How many entries the session's transcript had.
     requested: str
     lane: str
     model: str  # LANE/ID

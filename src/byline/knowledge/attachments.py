@@ -11,19 +11,19 @@ from byline.knowledge.pdfs import is_pdf, is_sendable, pdf_text
 __all__ = ["attach", "is_pdf", "pdf_text"]
 
 
-def attach(name: str, data: bytes, *, takes_pdf: bool, budget: int) -> tuple[Content, ...]:
+def attach(name: str, data: bytes, *, budget: int) -> tuple[Content, ...]:
     name = name.encode(errors="replace").decode()
     try:
         if images.is_image(data):
             return Text(f"[Attached image: {name}]\n"), images.sendable(data)
-        if takes_pdf and is_pdf(data) and is_sendable(data):
-            encoded = base64.b64encode(data).decode()
-            document = Document("application/pdf", encoded, name=PurePath(name).name)
-            return Text(f"[Attached PDF: {name}]\n"), document
         text = pdf_text(data, enough=budget) if is_pdf(data) else _text(data)
     except BylineError as error:
         raise BylineError(f"{name} cannot be attached. {error}") from None
     body = text_files.clipped(text.rstrip("\n"), budget) or "[The file is empty.]"
+    if is_pdf(data) and is_sendable(data):
+        encoded, short = base64.b64encode(data).decode(), PurePath(name).name
+        document = Document("application/pdf", encoded, name=short, wording=body)
+        return Text(f"[Attached PDF: {name}]\n"), document
     return (Text(f"[Attached file: {name}]\n{body}\n[End of {name}]\n"),)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from byline import catalog
 from byline.catalog import Model
 from byline.config import LOCAL_DEFAULT, Home, Settings
-from byline.config.keys import key_variable
+from byline.config.keys import key_variables
 from byline.conversation import Notice, Progress
 from byline.errors import BylineError
 from byline.local.reports import GaveUp, Listening, Report
@@ -157,7 +157,7 @@ async def _reports(child: asyncio.subprocess.Process) -> AsyncIterator[Report]:
 
 
 def _environment(allowed: tuple[str, ...], settings: Settings) -> dict[str, str]:
-    keys = {key_variable(name, lane) for name, lane in settings.all_lanes.items()}
+    keys = key_variables(settings)
     prefixes = tuple(name for name in allowed if name.endswith("_"))
     return {
         name: value

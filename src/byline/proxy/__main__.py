@@ -1,4 +1,4 @@
-"""The proxy's process, which is given the number of a socket that is listening."""
+"""The proxy's process. Its arguments are listening sockets, as `agent=FD` and `clients=FD`."""
 
 import asyncio
 import gc
@@ -18,24 +18,23 @@ from byline.proxy.server import serving
 from byline.system.children import when_orphaned
 
 
-async def serve(listener: socket.socket) -> None:
-    """For clients, a first signal lets calls end, and a second cuts them."""
+async def serve(clients: socket.socket | None, agent: socket.socket | None) -> None:
+    """With no agent, a first signal lets calls end, and a second cuts them."""
     loop, signals = asyncio.get_running_loop(), asyncio.Queue[None]()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, signals.put_nowait, None)
-    for_the_agent = listener.family == socket.AF_UNIX
-    if for_the_agent:
+    if agent:
         when_orphaned(
             lambda: loop.is_closed() or loop.call_soon_threadsafe(signals.put_nowait, None)
         )
-    async with serving(Home.locate(), listener) as server:
+    async with serving(Home.locate(), clients, agent) as server:
         gc.freeze()  # What start-up made is there for good, and need not be searched again.
-        if not for_the_agent:
+        if clients and not agent:
             settings = server.services.policy.current()
-            url = "http://{}:{}".format(*listener.getsockname())
+            url = "http://{}:{}".format(*clients.getsockname())
             report("listening", url=url, policy=settings.version, capture=settings.proxy.capture)
         await signals.get()
-        if not for_the_agent:
+        if not agent:
             ways = [asyncio.create_task(server.drain()), asyncio.create_task(signals.get())]
             await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
             for way in ways:
@@ -47,13 +46,15 @@ def main() -> None:
     with suppress(ValueError, OSError):  # Each stream takes two descriptors.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    listener = socket.socket(fileno=int(sys.argv[1]))
-    listener.set_inheritable(False)
-    path = Path(listener.getsockname()) if listener.family == socket.AF_UNIX else None
+    given = (argument.split("=") for argument in sys.argv[1:])
+    listeners = {role: socket.socket(fileno=int(number)) for role, number in given}
+    for listener in listeners.values():
+        listener.set_inheritable(False)
+    paths = [Path(it.getsockname()) for it in listeners.values() if it.family == socket.AF_UNIX]
     try:
-        uvloop.run(serve(listener))
+        uvloop.run(serve(listeners.get("clients"), listeners.get("agent")))
     finally:
-        if path:
+        for path in paths:
             path.unlink(missing_ok=True)
 
 

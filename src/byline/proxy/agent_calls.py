@@ -20,7 +20,9 @@ from byline.proxy.services import Services
 from byline.routing import Choice, choose
 from byline.routing.permits import Origin
 from byline.routing.sealed import last_lane, without_reasoning
+from byline.store.driver import Driver
 from byline.store.ledger import Write
+from byline.store.sessions import standing
 
 _LARGEST_CALL = 64 * 2**20
 
@@ -33,11 +35,11 @@ def agent_app(services: Services) -> web.Application:
             raise web.HTTPBadRequest(text=str(error)) from None
         response = web.StreamResponse(headers={"content-type": "application/jsonl"})
         await response.prepare(request)
-        agent = _Agent(asked, response)
         try:
+            agent = _Agent(asked, _origin(asked, services.reader), response)
             call = ModelCall(services, agent, services.policy.current())
         except BylineError as error:
-            await agent.tell(Failed(failure_of(error)))
+            await _send(response, Failed(failure_of(error)))
             return response
         try:
             if problem := services.policy.problem:
@@ -52,18 +54,30 @@ def agent_app(services: Services) -> web.Application:
     return app
 
 
+def _origin(call: Call, reader: Driver) -> Origin:
+    """The store says whether a session is private, so no fault of the agent's can unsay it."""
+    parent, private = standing(reader, call.session)
+    return Origin(call.session, parent, None, private, call.purpose, position=call.position)
+
+
+async def _send(response: web.StreamResponse, event: Event) -> None:
+    with suppress(ConnectionError):  # Its handler is cancelled, which ends the call.
+        await response.write(msgspec.json.encode(event) + b"\n")
+
+
 class _Agent:
     """Its transcript holds its reasoning, so nothing is kept for it here."""
 
-    def __init__(self, call: Call, response: web.StreamResponse) -> None:
-        self.origin = Origin(call.session)
+    def __init__(self, call: Call, origin: Origin, response: web.StreamResponse) -> None:
+        self.origin = origin
         self.request = call.request
         self.committed = False
         self._call = call
         self._response = response
 
     def choose(self, settings: Settings) -> Choice:
-        return choose(self._call.model, self._call.chosen_by, settings)
+        call, private = self._call, self.origin.first_party_only
+        return choose(call.model, call.chosen_by, settings, call.chooser, private)
 
     def last_issuer(self) -> str | None:
         return last_lane(self.request.messages)
@@ -75,11 +89,12 @@ class _Agent:
         request = self.request
         if not with_reasoning:
             request = replace(request, messages=tuple(map(without_reasoning, request.messages)))
-        return translated(request, endpoint)
+        outbound = translated(request, endpoint)
+        outbound.changes[:0] = self._call.changes
+        return outbound
 
     async def tell(self, event: Event) -> None:
-        with suppress(ConnectionError):  # Its handler is cancelled, which ends the call.
-            await self._response.write(msgspec.json.encode(event) + b"\n")
+        await _send(self._response, event)
 
     async def deliver(self, deltas: list[Delta]) -> None:
         for delta in deltas:

@@ -156,6 +156,8 @@ class Attempt:
             session=origin.session,
             parent_session=origin.parent_session,
             token=origin.token,
+            purpose=origin.purpose,
+            position=origin.position,
             requested=choice.requested,
             lane=choice.lane_name,
             model=choice.name,

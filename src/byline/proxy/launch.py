@@ -7,48 +7,58 @@ import secrets
 import socket
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from byline.config import Home
 from byline.system import children
+from byline.system.listening import unix_listener
 
 _LARGEST_LOG = 2**20
 
 
 class OwnProxy:
-    def __init__(self, home: Home) -> None:
-        self.socket = home.sockets() / f"{secrets.token_hex(6)}.sock"
+    """A child that starts when it is first needed, and again if it has died."""
+
+    def __init__(self, home: Home, for_clients: bool = False) -> None:
+        roles = ("agent", "clients") if for_clients else ("agent",)
+        self._sockets = {role: home.sockets() / f"{secrets.token_hex(6)}.sock" for role in roles}
         self._home = home
         self._child: asyncio.subprocess.Process | None = None
+        self._starting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        _remove_dead_sockets(self.socket.parent)
-        await self.ensure_running()
+        _remove_dead_sockets(self._home.sockets())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         if self._child:
             await children.stop(self._child, patience=10)
-        self.socket.unlink(missing_ok=True)
+        for path in self._sockets.values():
+            path.unlink(missing_ok=True)
 
-    async def ensure_running(self) -> None:
-        if self._child and self._child.returncode is None:
-            return
+    async def socket(self, role: str = "agent") -> Path:
+        async with self._starting:
+            if self._child is None or self._child.returncode is not None:
+                await self._start()
+        return self._sockets[role]
+
+    async def _start(self) -> None:
         home = self._home
         if home.log.exists() and home.log.stat().st_size > _LARGEST_LOG:
             home.log.replace(home.log.with_suffix(".log.old"))
-        self.socket.unlink(missing_ok=True)
         # Listening before the child exists means that nobody has to wait for it to be ready.
-        with socket.socket(socket.AF_UNIX) as listener, home.log.open("ab") as log:
-            listener.bind(str(self.socket))
-            listener.listen()
+        with ExitStack() as stack, home.log.open("ab") as log:
+            numbers = {
+                role: stack.enter_context(unix_listener(path)).fileno()
+                for role, path in self._sockets.items()
+            }
             self._child = await children.spawn(
                 "byline.proxy",
-                str(listener.fileno()),
+                *(f"{role}={number}" for role, number in numbers.items()),
                 env=os.environ | {"BYLINE_HOME": str(home.root), "BYLINE_CACHE": str(home.cache)},
-                pass_fds=[listener.fileno()],
+                pass_fds=list(numbers.values()),
                 stdout=log,
                 stderr=log,
             )
@@ -56,7 +66,7 @@ class OwnProxy:
 
 def become_proxy(listener: socket.socket) -> None:
     """From here on this process is a proxy, and so the one that reads keys."""
-    sys.argv[1:] = [str(listener.detach())]
+    sys.argv[1:] = [f"clients={listener.detach()}"]
     runpy.run_module("byline.proxy", run_name="__main__")
 
 

@@ -1,4 +1,4 @@
-"""Starting and stopping a proxy: for the agent on a Unix socket, or for clients on a TCP port."""
+"""Starting and stopping a proxy: for the agent, for outside clients, or for both."""
 
 import asyncio
 import socket
@@ -22,16 +22,18 @@ from byline.proxy.web import http_session
 from byline.store import Database, StoreError
 from byline.store.driver import Driver
 from byline.store.ledger import Ledger
+from byline.system.listening import listen
 from byline.system.presence import Presence
 
 
 class Server:
-    def __init__(self, services: Services, site: web.BaseSite) -> None:
-        self.services, self._site = services, site
+    def __init__(self, services: Services, runners: list[web.AppRunner]) -> None:
+        self.services, self._runners = services, runners
 
     async def drain(self) -> None:
         """Takes no more calls, and gives those under way some time to end."""
-        await self._site.stop()
+        for site in [site for runner in self._runners for site in runner.sites]:
+            await site.stop()
         self.services.draining.set()
         calls = list(self.services.under_way)
         seconds = self.services.policy.current().proxy.shutdown_seconds
@@ -41,7 +43,10 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(home: Home, listener: socket.socket) -> AsyncIterator[Server]:
+async def serving(
+    home: Home, clients: socket.socket | None, agent: socket.socket | None = None
+) -> AsyncIterator[Server]:
+    """The agent's socket takes no token, so only its owner may be able to reach it."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(home.database))
         reader, writer = (stack.enter_context(Driver(database)) for _ in range(2))
@@ -57,15 +62,11 @@ async def serving(home: Home, listener: socket.socket) -> AsyncIterator[Server]:
         _observe(services, stack)
         await upkeep.recover(services, ledger)
 
-        runner = web.AppRunner(
-            _app(services, listener),
-            handler_cancellation=True,
-            auto_decompress=False,  # A body's size is checked as it is inflated.
-            access_log=None,
-            shutdown_timeout=1,
-        )
-        await runner.setup()
-        await (site := web.SockSite(runner, listener, backlog=1024)).start()
+        runners = [await listen(agent_app(services), agent)] if agent else []
+        if clients:
+            from byline.proxy.clients.app import client_app
+
+            runners.append(await listen(client_app(services), clients))
         chores = (
             upkeep.watch(services),
             upkeep.keep_recovering(services, ledger),
@@ -75,12 +76,14 @@ async def serving(home: Home, listener: socket.socket) -> AsyncIterator[Server]:
         for chore in chores:
             stack.callback(asyncio.create_task(chore).cancel)
         try:
-            yield Server(services, site)
+            yield Server(services, runners)
         finally:
             services.draining.set()
-            await _end_calls(services, listener)
-            await runner.cleanup()
-            await _end_calls(services, listener)  # Any that began meanwhile.
+            # The agent's own proxy stops only because the agent has left.
+            await _end_calls(services, by_shutdown=bool(clients))
+            for runner in runners:
+                await runner.cleanup()
+            await _end_calls(services, by_shutdown=bool(clients))  # Any that began meanwhile.
             await upkeep.recover(services, ledger)
             if not services.unclosed:
                 with suppress(StoreError):
@@ -105,16 +108,7 @@ def _observe(services: Services, stack: AsyncExitStack) -> None:
         )
 
 
-def _app(services: Services, listener: socket.socket) -> web.Application:
-    if listener.family == socket.AF_UNIX:  # Only its owner can reach it, so it needs no token.
-        return agent_app(services)
-    from byline.proxy.clients.app import client_app
-
-    return client_app(services)
-
-
-async def _end_calls(services: Services, listener: socket.socket) -> None:
+async def _end_calls(services: Services, by_shutdown: bool) -> None:
     for tether in services.under_way.values():
-        # The agent's own proxy stops only because the agent has left.
-        tether.abandon(by_shutdown=listener.family != socket.AF_UNIX)
+        tether.abandon(by_shutdown)
     await asyncio.gather(*services.under_way, return_exceptions=True)

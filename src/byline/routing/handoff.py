@@ -40,6 +40,7 @@ from byline.routing.tools import fit_tools, sent_name
 WITHHELD = "withheld reasoning that another model or account issued"
 FOREIGN_BLOCK = "withheld a block that only its own provider can read"
 LED_NOWHERE = "left out reasoning that led to nothing"
+UNSEEN_IMAGES = "left out images, which the model cannot see"  # `byline seen` looks for it.
 # Some hosts leave a model's reasoning at the start of its answer.
 _INLINE_THINKING = re.compile(r"\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _NO_IMAGE = "[An image was left out here, because this model cannot see images.]"
@@ -123,6 +124,9 @@ class _History:
                     yield replace(self._result(part), call_id=self._awaited[part.call_id].pop(0))
                 case Image():
                     yield Text(_NO_IMAGE) if self._blind(1) else part
+                case Document() if part.wording and not self._reads(part):
+                    self.changes["sent a PDF's text, since the lane takes no PDFs"] += 1
+                    yield Text(part.wording)
                 case Document() if not self._reads(part):
                     what = "a PDF by its URL" if self._target.kind.documents else "a PDF"
                     raise ModelError("unsupported", f"This lane cannot be sent {what}.")
@@ -146,7 +150,7 @@ class _History:
 
     def _blind(self, images: int) -> bool:
         if blind := self._target.model.images is False:
-            self.changes["left out images, which the model cannot see"] += images
+            self.changes[UNSEEN_IMAGES] += images
         return blind
 
     def _assistant(self, message: Message) -> tuple[Part, ...]:

@@ -16,6 +16,10 @@ from byline.errors import UsageError, did_you_mean
 _REASONS: dict[ChosenBy | None, str] = {
     "flag": "you named it with --model",
     "chat": "you picked it with /model",
+    "api": "you named it through the API",
+    "schedule": "its schedule names it",
+    "model": "{} picked it for this subagent",
+    "parent": "a subagent keeps its parent's model unless it is given another",
     None: "the caller named it",
 }
 _MOST_REMEMBERED = 1000
@@ -34,6 +38,7 @@ class Choice(Struct, frozen=True):
     route: str | None = None  # Set if the name was a route's. This is then its first model.
     rule: int | None = None  # The number of the route's rule that listed it.
     also: tuple[str, ...] = ()  # The ids and likes of the user's entries for the same deployment.
+    chooser: str | None = None  # The model that picked it for a subagent.
 
     @property
     def name(self) -> str:
@@ -46,10 +51,18 @@ class Choice(Struct, frozen=True):
         )
 
 
-def choose(name: str | None, chosen_by: ChosenBy | None, settings: Settings) -> Choice:
+def choose(
+    name: str | None,
+    chosen_by: ChosenBy | None,
+    settings: Settings,
+    chooser: str | None = None,
+    private: bool = False,
+) -> Choice:
     """The model for a call, and why."""
     if name:
-        requested, reason = name, _REASONS[chosen_by]
+        requested, reason = name, _REASONS[chosen_by].format(chooser)
+    elif private and settings.privacy.model:
+        requested, reason = settings.privacy.model, "it is your default for private sessions"
     elif settings.default:
         requested, reason = settings.default, "it is your default"
     else:
@@ -59,7 +72,7 @@ def choose(name: str | None, chosen_by: ChosenBy | None, settings: Settings) -> 
         reason += f", by the alias {requested}"
     elif not choice.route and choice.model.weights and choice.model.weights.path:
         requested = choice.name  # A receipt's hash covers this, so it must hold no path.
-    return replace(choice, requested=requested, reason=reason)
+    return replace(choice, requested=requested, reason=reason, chooser=chooser)
 
 
 def resolve(name: str, settings: Settings) -> Choice:
@@ -80,13 +93,16 @@ def member(name: str, route: str, settings: Settings) -> Choice:
         raise UsageError(f"routes.{route} in config.toml: {error}") from None
 
 
+def members(name: str, settings: Settings) -> list[Choice]:
+    """Every model that a route could use."""
+    route = settings.routes[name]
+    return [member(m, name, settings) for it in (route, *route.rules) for m in it.models]
+
+
 def _resolve(name: str, settings: Settings) -> Choice:
-    if route := settings.routes.get(name.lower()):
+    if name.lower() in settings.routes:
         # A wrong name anywhere in it is an error now, and not on the day that it is needed.
-        first, *_ = (
-            member(m, name.lower(), settings) for it in (route, *route.rules) for m in it.models
-        )
-        return replace(first, route=name.lower())
+        return replace(members(name.lower(), settings)[0], route=name.lower())
     if name.startswith("/") and name.lower().endswith(".gguf") and name.isprintable():
         return _local(PurePath(name).name, Weights(path=name))
     lane_name, _, model_id = name.partition("/")

@@ -18,6 +18,7 @@ class Origin(Struct, frozen=True):
     first_party_only: bool = False
     purpose: Purpose = "main"
     traceparent: str | None = None
+    position: int | None = None
 
 
 def budgets_for(token: str | None, settings: Settings) -> list[tuple[str | None, Budget]]:
@@ -28,9 +29,10 @@ def budgets_for(token: str | None, settings: Settings) -> list[tuple[str | None,
 
 def forbidden(choice: Choice, origin: Origin, settings: Settings) -> Failure | None:
     if origin.first_party_only and not choice.lane.first_party:
-        lane = choice.lane_name
+        who = "This token" if origin.token else "A private session"
         return Failure(
-            "forbidden", f"This token may use first-party lanes only, and {lane} is not one."
+            "forbidden",
+            f"{who} may use first-party lanes only, and {choice.lane_name} is not one.",
         )
     for token, budget in budgets_for(origin.token, settings):
         patterns = budget.models

@@ -81,6 +81,8 @@ def plan(
     members = route.rules[number - 1] if number else route
     rule = f"rule {number} ({_in_words(route.rules[number - 1])})" if number else None
     where = f"the route {wanted.route}" + (f", by its {rule}" if rule else "")
+    if wanted.chooser:
+        where += f"; {wanted.chooser} picked that route for this subagent"
 
     listed = []
     for name in members.models:

@@ -3,9 +3,9 @@
 from byline.sandbox.backends import Finding, SandboxKind, find_backend
 from byline.sandbox.boundary import Boundary, Denied
 from byline.sandbox.process import CommandLimits, Outcome
-from byline.sandbox.workspace import Approve, Sandbox
+from byline.sandbox.workspace import Sandbox
 
 __all__ = [
-    "Approve", "Boundary", "CommandLimits", "Denied", "Finding", "Outcome", "Sandbox",
-    "SandboxKind", "find_backend",
+    "Boundary", "CommandLimits", "Denied", "Finding", "Outcome", "Sandbox", "SandboxKind",
+    "find_backend",
 ]  # fmt: skip

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,10 @@ from byline.errors import BylineError, UsageError
 from byline.system.files import expand, is_utf8
 
 _CODE = Path(byline.__file__).resolve().parents[1]  # site-packages, or a checkout's src.
+HOW_TO_ASK = (
+    "Only a private session can reach it. Ask the user to type /private in this chat, or to start "
+    "one with --private."
+)
 
 
 class Denied(BylineError):
@@ -30,29 +35,23 @@ class Boundary:
     git_settings: tuple[tuple[str, str], ...] = ()  # Who commits, for want of ~/.gitconfig.
     mounts: tuple[Path, ...] = ()  # Toolchains outside the workspace, to be read but not changed.
     programs: tuple[Path, ...] = ()  # Folders that go first on a command's PATH.
+    private: tuple[Path, ...] = ()  # Those of `hidden` that a private session could reach.
 
     @classmethod
-    def around(cls, folder: Path, home: Home, *, named: bool) -> Self:
+    def around(cls, folder: Path, home: Home) -> Self:
         workspace = Path(os.path.realpath(expand(folder)))
         if not workspace.is_dir():
             raise UsageError(f"The workspace {folder} is not a folder.")
         if not is_utf8(str(workspace)):
             raise UsageError(f"The workspace's path must be UTF-8. Rename {str(workspace)!a}.")
-        if not named and Path.home().resolve().is_relative_to(workspace):
-            raise UsageError(
-                f"The agent could read and change everything in {workspace}. Run Byline in a "
-                f"project's folder, or pass --workspace {workspace} if you do mean it."
-            )
         # The cache holds the sandbox's own program, and a socket leads to the proxy.
         home.cache.mkdir(parents=True, exist_ok=True)
-        own = (home.root, home.cache, home.sockets(), home.keys, *home.keys.glob("*"))
+        secrets = (home.keys, *home.keys.glob("*"), home.connectors, home.memory)  # May be links.
+        own = (home.root, home.cache, home.sockets(), *secrets)
         hidden = tuple(dict.fromkeys(path.resolve() for path in own if path.exists()))
         if inside := next((path for path in (*hidden, _CODE) if is_within(workspace, path)), None):
             raise UsageError(f"A workspace cannot be in {inside}, which holds Byline's files.")
-        # Byline's code and settings are read outside the sandbox, by the holder of the keys.
-        trusted = (sys.prefix, str(_CODE), *_launcher(), *filter(None, sys.path), str(home.config))
-        resolved = (Path(path).resolve() for path in trusted)
-        return cls(workspace, hidden).protecting(path for path in resolved if path != workspace)
+        return cls(workspace, hidden).protecting(p for p in trusted_paths(home) if p != workspace)
 
     def protecting(self, paths: Iterable[Path]) -> Self:
         inside = [p for p in paths if p.is_relative_to(self.workspace) and not self.hides(p)]
@@ -66,14 +65,36 @@ class Boundary:
         ]
         return replace(self, hidden=(*self.hidden, *paths))
 
-    def hides(self, path: Path) -> bool:
-        return any(is_within(path, hidden) for hidden in self.hidden)
+    def withholding(self, private: Iterable[Path]) -> Self:
+        paths = tuple(private)
+        return replace(self, hidden=(*self.hidden, *paths), private=paths)
+
+    def showing(self, mounts: Iterable[str], programs: Iterable[str]) -> Self:
+        """A folder of programs needs no mount of its own."""
+        path = tuple(Path(os.path.realpath(folder)) for folder in programs)
+        shown = [*(Path(os.path.realpath(mount)) for mount in mounts), *path]
+        for mount in shown:
+            if not mount.exists():
+                raise UsageError(f"[sandbox] in config.toml names {mount}, which is not there.")
+            if Path.home().resolve().is_relative_to(mount) or self.hides(mount):
+                raise UsageError(
+                    f"[sandbox] in config.toml names {mount}, which holds more than programs. "
+                    "Name the toolchain's own folder."
+                )
+        outside = (mount for mount in shown if not mount.is_relative_to(self.workspace))
+        return replace(self, mounts=tuple(dict.fromkeys(outside)), programs=path)
+
+    @cached_property
+    def hides(self) -> "Cover":
+        return Cover(self.hidden)
 
     def locate(self, name: str, *, writing: bool = False) -> Path:
         """The real path that a tool's `name` leads to, if the tool may go there."""
         if "\0" in name:
             raise Denied("A path cannot hold a NUL character.")
         path = Path(os.path.realpath(self.workspace / name))
+        if Cover(self.private)(path):
+            raise Denied(f"{name} is private. {HOW_TO_ASK}")
         if name.startswith("~/") or not path.is_relative_to(self.workspace) or self.hides(path):
             raise Denied(f"{name} is outside the workspace. Use a path relative to the workspace.")
         in_git = ".git" in map(str.lower, path.relative_to(self.workspace).parts)
@@ -88,6 +109,12 @@ class Boundary:
         return shutil.which(program, path=os.pathsep.join([*safe, "/usr/bin", "/bin"]))
 
 
+def trusted_paths(home: Home) -> tuple[Path, ...]:
+    """Byline's code and settings, which are read outside the sandbox by the holder of the keys."""
+    code = (sys.prefix, str(_CODE), *_launcher(), *filter(None, sys.path))
+    return tuple(path.resolve() for path in (*map(Path, code), home.config, home.instructions))
+
+
 def _launcher() -> list[str]:
     """What `scripts/byline` runs and installs from, when Byline runs from a checkout."""
     checkout = _CODE.parent
@@ -97,6 +124,17 @@ def _launcher() -> list[str]:
     )
 
 
+class Cover:
+    """Tells whether a path is one of some paths, or inside one."""
+
+    def __init__(self, paths: Iterable[Path | str], exact: bool = False) -> None:
+        # Some file systems ignore case, and there a path spelt otherwise is the same path.
+        self._fold = str if exact else str.casefold
+        self._starts = tuple(self._fold(f"{str(path).rstrip('/')}/") for path in paths)
+
+    def __call__(self, path: Path | str) -> bool:
+        return self._fold(f"{path}/").startswith(self._starts)
+
+
 def is_within(path: Path, folder: Path) -> bool:
-    # Some file systems ignore case, and there a path spelt otherwise is the same path.
-    return Path(str(path).casefold()).is_relative_to(str(folder).casefold())
+    return Cover([folder])(path)

@@ -132,13 +132,17 @@ def _submodules(repository: Repository, boundary: Boundary) -> list[Path]:
 
 
 def _git(folder: Path, boundary: Boundary, *arguments: str) -> list[str]:
-    """Asks git about a repository that may be armed, so with all that could run switched off."""
+    return ask_git(folder, boundary, *arguments) or []
+
+
+def ask_git(folder: Path, boundary: Boundary, *arguments: str) -> list[str] | None:
+    """The repository may be armed, so all that could run is switched off. None for no answer."""
     if not (git := boundary.which("git")):
-        return []
+        return None
     env = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
     env |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-    argv = [git, f"--git-dir={folder}", "-c", "core.fsmonitor=", *arguments]
+    argv = [git, f"--git-dir={folder}", "--literal-pathspecs", "-c", "core.fsmonitor=", *arguments]
     with suppress(subprocess.TimeoutExpired, OSError):
         done = subprocess.run(argv, cwd="/", env=env, input=b"", capture_output=True, timeout=5)
-        return os.fsdecode(done.stdout).split("\0")
-    return []
+        return None if done.returncode else os.fsdecode(done.stdout).split("\0")
+    return None

@@ -1,58 +1,54 @@
 """The one door through which tools touch the machine."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 from byline.sandbox import files
-from byline.sandbox.backend import Backend, Unconfined
-from byline.sandbox.boundary import Boundary, Denied
+from byline.sandbox.backend import Backend, Network
+from byline.sandbox.boundary import Boundary, Cover, Denied
 from byline.sandbox.git import GitGuard
-from byline.sandbox.process import CommandLimits, Outcome
-
-Approve = Callable[[str], Awaitable[bool]]
+from byline.sandbox.process import CommandLimits, Outcome, Process
 
 _LONGEST_COMMAND = 100_000  # The kernel takes 128 KB in one argument.
 
 
+def check_command(command: str) -> None:
+    if "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
+        raise Denied("The command is too long or holds a NUL. Write it to a file and run that.")
+
+
+@dataclass(frozen=True)
 class Sandbox:
-    """With no back end, a command runs unconfined, and only if `approve` says that it may."""
-
-    def __init__(
-        self,
-        boundary: Boundary,
-        backend: Backend | None,
-        approve: Approve,
-        warn: Callable[[str], None],
-    ) -> None:
-        self.boundary = boundary
-        self._backend = backend
-        self._approve = approve
-        self._warn = warn
-        self._permitted: str | None = None
-
-    async def permit(self, command: str) -> None:
-        """Settles whether `command` may run once. `run` does this if the caller has not."""
-        if "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
-            raise Denied("The command is too long or holds a NUL. Write it to a file and run that.")
-        if (
-            self._backend is None
-            and self._permitted != command
-            and not await self._approve(command)
-        ):
-            raise Denied("There is no sandbox here, and the user did not allow the command.")
-        self._permitted = command
+    boundary: Boundary
+    backend: Backend
+    network: Network | None
+    warn: Callable[[str], None]
 
     async def run(self, command: str, limits: CommandLimits) -> Outcome:
-        await self.permit(command)
-        self._permitted = None
         with self._guarding_git() as boundary:
-            return await (self._backend or Unconfined()).run(command, boundary, limits)
+            return await self.backend.run(command, boundary, limits, self.network)
+
+    @asynccontextmanager
+    async def background(self, command: str, limits: CommandLimits) -> AsyncIterator[Process]:
+        with self._guarding_git() as boundary:
+            process = await self.backend.start(command, boundary, limits, self.network)
+            try:
+                yield process
+            finally:
+                await process.stop()
+
+    def locate(self, name: str) -> Path:
+        return self.boundary.locate(name)
 
     def read(self, name: str) -> bytes:
-        return files.read_file(self.boundary.workspace, self.boundary.locate(name))
+        return files.read_file(self.boundary.workspace, self.locate(name))
 
     def list(self, name: str) -> list[str]:
-        return files.list_folder(self.boundary.workspace, self.boundary.locate(name))
+        folder, is_private = self.locate(name), Cover(self.boundary.private)
+        listed = files.list_folder(self.boundary.workspace, folder)
+        return [entry for entry in listed if not is_private(folder / entry)]
 
     def write(self, name: str, data: bytes) -> None:
         with self._guarding_git() as boundary:
@@ -60,7 +56,7 @@ class Sandbox:
 
     @contextmanager
     def _guarding_git(self) -> Iterator[Boundary]:
-        guard = GitGuard(self.boundary, self._warn)
+        guard = GitGuard(self.boundary, self.warn)
         try:
             yield guard.boundary
         finally:

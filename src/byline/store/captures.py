@@ -1,5 +1,7 @@
 """The bodies of outside clients' calls, which are stored only if the user asks."""
 
+from collections.abc import Iterator
+
 import msgspec
 from sqlalchemy import select
 
@@ -14,6 +16,12 @@ from byline.store.tables import captures
 def capture(driver: Driver, receipt: str, request: object, reply: Reply | None) -> None:
     statement = "INSERT INTO captures (receipt, time, request, reply) VALUES (?, ?, ?, ?)"
     driver.run(statement, receipt, timestamp(), dumps(request), reply and dumps(reply))
+
+
+def captured_requests(database: Database) -> Iterator[tuple[str, object]]:
+    with database.read() as connection:
+        for receipt, request in connection.execute(select(captures.c.receipt, captures.c.request)):
+            yield receipt, msgspec.json.decode(request)
 
 
 def find_capture(database: Database, receipt: str, days: float) -> dict[str, object] | None:

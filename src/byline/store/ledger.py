@@ -27,6 +27,8 @@ _OPENED = (
     "reason",
     "policy",
     "rule",
+    "purpose",
+    "position",
 )
 _CLOSED = (
     "status",

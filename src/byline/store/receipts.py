@@ -10,6 +10,7 @@ from sqlalchemy import func, or_, select
 from byline.conversation import Receipt, Usage, timestamp
 from byline.store.chain import Row, breaks
 from byline.store.database import Database, StoreError
+from byline.store.sessions import family_of
 from byline.store.tables import ledger, transcript, writers
 
 opened, closed = ledger.alias("opened"), ledger.alias("closed")
@@ -17,7 +18,7 @@ opened, closed = ledger.alias("opened"), ledger.alias("closed")
 RECEIPTS = (
     select(
         opened.c.receipt.label("id"),
-        *opened.c["time", "session", "parent_session", "token"],
+        *opened.c["time", "session", "parent_session", "token", "purpose", "position"],
         *opened.c["requested", "lane", "model", "reason", "policy", "rule"],
         func.coalesce(closed.c.changes, opened.c.changes).label("changes"),
         *closed.c[
@@ -61,7 +62,8 @@ def find_receipts(
     """Oldest first. `model` is LANE/ID, a lane, an id, or the name that was asked for."""
     query = RECEIPTS.where(opened.c.receipt == receipt) if receipt else RECEIPTS
     if session:
-        query = query.where(or_(opened.c.session == session, opened.c.parent_session == session))
+        family = [session, *family_of(database, session)]
+        query = query.where(or_(opened.c.session.in_(family), opened.c.parent_session == session))
     if token:
         query = query.where(opened.c.token == token.lower())
     if model:

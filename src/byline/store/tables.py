@@ -8,13 +8,15 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -69,6 +71,8 @@ ledger = Table(
     Column("family", Text),
     Column("host", Text),
     Column("evidence", Text),
+    Column("purpose", Text),  # These two are set when it is "opened".
+    Column("position", BigInteger),
     Index("ledger_receipt", "receipt", "entry", unique=True),
     Index("ledger_session_time", "session", "time"),
     Index("ledger_parent", "parent_session", sqlite_where=text("parent_session IS NOT NULL")),
@@ -85,6 +89,66 @@ sessions = Table(
     Column("updated", Text, nullable=False),
     Column("length", BigInteger, nullable=False),
     Column("holder", Text),
+    Column("parent", Text),
+    Column("private", Boolean, nullable=False, server_default=false()),
+    # The kind of sandbox of a turn that has begun and not ended, which a crash leaves set.
+    Column("active", Text),
+    Index("sessions_parent", "parent"),
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session", Text, ForeignKey("sessions.id"), nullable=False),
+    Column("entry", Text, nullable=False),
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("path", LargeBinary, primary_key=True),  # A file's name need not be UTF-8.
+    Column("cause", Text, nullable=False),
+    Column("time", Text, nullable=False),
+    Column("inode", Text),
+    Column("born", Text),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("session", Text, primary_key=True),  # Empty for all of them.
+    Column("time", Text, nullable=False),
+)
+
+visits = Table(
+    "visits",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("port", Integer, nullable=False),
+    Column("address", Text),
+    Column("allowed", Boolean, nullable=False),
+    Column("reason", Text, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("task", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("model", Text),
+    Column("private", Boolean, nullable=False),
+    Column("cron", Text),
+    Column("zone", Text, nullable=False),
+    Column("next", Text),
+    Column("made_by", Text),
+    Column("last_session", Text),
 )
 
 transcript = Table(

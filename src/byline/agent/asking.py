@@ -1,0 +1,88 @@
+"""One model call, made for a session and within its limit on time."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from byline.agent import limits, transcript
+from byline.agent.client import ProxyClient
+from byline.agent.entries import Answered, Chose, Halted
+from byline.agent.session import Session
+from byline.agent.workshop import Workshop
+from byline.config import Limits
+from byline.conversation import (
+    Call,
+    Event,
+    Failed,
+    FailureKind,
+    Notice,
+    Opened,
+    Progress,
+    Purpose,
+    Request,
+    TextDelta,
+)
+
+
+class Asking:
+    def __init__(
+        self, proxy: ProxyClient, session: Session, workshop: Workshop, allowed: Limits
+    ) -> None:
+        self.entries = session.entries
+        self.context: int | None = None
+        self._proxy, self._session, self._workshop = proxy, session.id, workshop
+        self._allowed = allowed
+        self._deadline = asyncio.timeout(None)
+        self._receipt: str | None = None
+        self._said: list[str] = []  # Kept in case the call is stopped.
+        self._purpose: Purpose = "subagent" if transcript.commission(self.entries) else "main"
+
+    async def ask(
+        self, request: Request, changes: tuple[str, ...] = (), summarises: bool = False
+    ) -> Answered | Halted:
+        if summarises:
+            self._purpose = "summary"
+        call = Call(
+            replace(request, cache_key=self._session),
+            session=self._session,
+            purpose=self._purpose,
+            position=len(self.entries),
+            changes=changes,
+        )
+        if chosen := transcript.last(Chose, self.entries):
+            call = replace(call, model=chosen.model, chosen_by=chosen.by, chooser=chosen.chooser)
+        try:
+            async with self._deadline:
+                outcome = await self._proxy.call(call, self._observe)
+        except TimeoutError:
+            return self.halted(limits.out_of_time(self._allowed))
+        if isinstance(outcome, Failed):
+            self._receipt = outcome.receipt.id if outcome.receipt else self._receipt
+            return self.halted(outcome.failure.message, outcome.failure.kind)
+        reply, receipt = outcome.reply, outcome.receipt
+        return Answered(
+            reply.message,
+            reply.stop,
+            receipt.id,
+            receipt.cost,
+            (receipt.duration_ms or 0) / 1000,
+            self.context,
+            receipt.model,
+            receipt.usage.prompt + receipt.usage.output,
+        )
+
+    def halted(
+        self, reason: str, failure: FailureKind | None = None, by_user: bool = False
+    ) -> Halted:
+        return Halted(reason, "".join(self._said), self._receipt, failure, by_user)
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, Opened):  # The clock starts when the request leaves.
+            self._receipt, self.context = event.receipt.id, event.context
+            left = limits.seconds_left(transcript.turn(self.entries), self._allowed)
+            self._deadline.reschedule(asyncio.get_running_loop().time() + left)
+        elif self._purpose == "summary" and not isinstance(event, Notice | Progress):
+            return  # A summary is no part of the answer.
+        elif isinstance(event, TextDelta):
+            self._said.append(event.text)
+        self._workshop.observe(self._session, event)

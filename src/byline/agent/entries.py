@@ -1,0 +1,138 @@
+"""What a transcript holds.
+
+Entries are stored as JSON, so their tags and field names are a storage format.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from byline.conversation import ChosenBy, FailureKind, Message, Stop, Tool, ToolResult
+
+
+class Sources(Struct, frozen=True, omit_defaults=True):
+    """Where the text of an entry came from. `byline seen` is built on it. Paths are absolute."""
+
+    files: tuple[str, ...] = ()  # Some or all of each is in the text.
+    reach: tuple[str, ...] = ()  # Folders that a program could read on the way,
+    barred: tuple[str, ...] = ()  # all but these paths.
+    quoted: tuple[tuple[str, int], ...] = ()  # Sessions, each as far as a position.
+
+
+class Begun(Struct, frozen=True, omit_defaults=True, tag="begun"):
+    """The system prompt and the tools are kept as they were: reasoning may be signed over them."""
+
+    system: str
+    tools: tuple[Tool, ...]
+    small: bool | None = None  # Whether they are those for a small model.
+    sources: Sources = Sources()
+
+
+class Commissioned(Struct, frozen=True, tag="commissioned"):
+    """Opens a subagent's transcript, with its share of what its parent had left."""
+
+    depth: int
+    cost: float
+    seconds: float
+
+
+class Chose(Struct, frozen=True, omit_defaults=True, tag="chose"):
+    model: str
+    by: ChosenBy
+    chooser: str | None = None  # The model that chose, if one did.
+
+
+class Asked(Struct, frozen=True, omit_defaults=True, tag="asked"):
+    message: Message
+    sources: Sources = Sources()
+    steers: bool = False  # It came in the middle of a turn, and is part of that turn.
+    attached: tuple[str, ...] = ()  # The names of the files that follow its first part.
+
+
+class Answered(Struct, frozen=True, tag="answered"):
+    message: Message
+    stop: Stop
+    receipt: str
+    cost: float | None
+    seconds: float
+    context: int | None  # The window of the model that answered.
+    model: str | None = None
+    tokens: int = 0  # Of the request and the reply together, if the provider said.
+
+
+class Started(Struct, frozen=True, tag="started"):
+    """Committed before a tool runs, so that a crash can never make it run twice."""
+
+    call_id: str
+
+
+class Delegated(Struct, frozen=True, tag="delegated"):
+    """Committed together with the subagent's session, which a crash merely interrupts."""
+
+    call_id: str
+    session: str
+
+
+class Ran(Struct, frozen=True, omit_defaults=True, tag="ran"):
+    result: ToolResult
+    seconds: float = 0
+    repeat: bool = False  # It was turned down as a repeat.
+    cost: float = 0  # A subagent's.
+    sources: Sources | None = None  # None in a transcript from before these were kept.
+
+
+class Overflowed(Struct, frozen=True, tag="overflowed"):
+    """The provider found the request too long."""
+
+    receipt: str | None
+    context: int | None
+
+
+class Compacted(Struct, frozen=True, tag="compacted"):
+    """From here on, models are sent `summary` in place of the entries before `kept`."""
+
+    summary: str
+    kept: int
+    receipt: str
+    cost: float | None
+    seconds: float
+
+
+class Halted(Struct, frozen=True, omit_defaults=True, tag="halted"):
+    """The turn ended without a whole answer. What had been said is kept, but never sent."""
+
+    reason: str
+    partial: str = ""
+    receipt: str | None = None
+    failure: FailureKind | None = None
+    by_user: bool = False
+
+
+class Resumed(Struct, frozen=True, tag="resumed"):
+    pass
+
+
+class Noted(Struct, frozen=True, tag="noted"):
+    """Something that the user did outside the conversation, and that the model should know."""
+
+    text: str
+
+
+Entry = (
+    Begun | Commissioned | Chose | Asked | Answered | Started | Delegated | Ran | Overflowed
+    | Compacted | Halted | Resumed | Noted
+)  # fmt: skip
+
+_decoder = msgspec.json.Decoder(Entry)
+
+
+def encode(entry: Entry) -> str:
+    return msgspec.json.encode(entry).decode()
+
+
+def decode(stored: str) -> Entry:
+    entry: Entry = _decoder.decode(stored)
+    return entry
+
+
+def receipt_of(entry: Entry) -> str | None:
+    return entry.receipt if isinstance(entry, Answered | Overflowed | Compacted | Halted) else None

@@ -1,0 +1,166 @@
+"""How much of a file a request held, worked out from transcripts. No I/O."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from byline.agent.entries import (
+    Answered,
+    Asked,
+    Begun,
+    Compacted,
+    Delegated,
+    Entry,
+    Ran,
+    Sources,
+)
+from byline.conversation import ToolCall
+from byline.dialects.wire import object_in, text
+from byline.sandbox.boundary import Cover
+
+Level = Literal["shown", "retold", "possible"]  # The surest first.
+_LEVELS: tuple[Level, ...] = ("shown", "retold", "possible")
+_BY_TOOL = {"subagent": "a subagent's answer", "recall": "a search of past conversations"}
+
+
+class Library(Protocol):
+    def entries(self, session: str) -> Sequence[Entry]: ...
+
+    def workspace(self, session: str) -> str: ...
+
+
+class Exposure(NamedTuple):
+    level: Level
+    how: str
+    is_image: bool = False
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        return _LEVELS.index(self.level), self.is_image
+
+
+class Tracer:
+    """Follows one file, or all that is in one folder, through every session."""
+
+    def __init__(self, path: str, library: Library) -> None:
+        self._path, self._library = path, library
+        self._is_target = Cover([path], exact=True)
+        self._found: dict[str, dict[int, Exposure]] = {}
+
+    def of_call(self, session: str, position: int, summarises: bool) -> Exposure | None:
+        """For the request that was made when the transcript had `position` entries."""
+        if not (found := self._in(session)):
+            return None
+        entries = self._library.entries(session)
+        start = _last(Compacted, entries, position, lambda n, entry: entry.kept)
+        begun = _last(Begun, entries, position, lambda n, _: n)
+        end = position
+        if summarises and isinstance(
+            made := [*entries[position : position + 1], None][0], Compacted
+        ):
+            end = made.kept
+        held = []
+        for place, exposure in found.items():
+            if isinstance(entries[place], Begun):
+                held += [exposure] * (place == begun and not summarises)
+            elif place < start:
+                held.append(_retold(exposure, "a summary"))
+            elif place < end:
+                held.append(exposure)
+        return min(held, key=lambda it: it.rank, default=None)
+
+    def _in(self, session: str) -> dict[int, Exposure]:
+        if session not in self._found:
+            # Sessions quote one another, but only ever what is earlier.
+            self._found[session] = found = {}
+            calls: dict[str, ToolCall] = {}
+            for place, entry in enumerate(self._library.entries(session)):
+                if isinstance(entry, Answered):
+                    calls = {call.id: call for call in entry.message.calls}
+                elif exposure := self._of_entry(session, entry, calls):
+                    found[place] = exposure
+        return self._found[session]
+
+    def _of_entry(self, session: str, entry: Entry, calls: dict[str, ToolCall]) -> Exposure | None:
+        match entry:
+            case Begun():
+                return self._of(entry.sources, "the system prompt")
+            case Asked() if entry.sources.quoted:
+                return self._of(entry.sources, "the task that its parent wrote")
+            case Asked():
+                return self._of(entry.sources, "an attachment")
+            case Ran() if call := calls.get(entry.result.call_id):
+                sources = _sources(entry, call, self._library.workspace(session))
+                found = self._of(sources, _how(call, sources, self._path))
+                return found and found._replace(is_image=bool(entry.result.images))
+        return None
+
+    def _of(self, sources: Sources, how: str) -> Exposure | None:
+        if any(map(self._is_target, sources.files)):
+            return Exposure("shown", how)
+        found = [
+            _retold(exposure, how)
+            for session, position in sources.quoted
+            for place, exposure in self._in(session).items()
+            if place < position
+        ]
+        overlaps = Cover(sources.reach, exact=True)(self._path) or any(
+            map(self._is_target, sources.reach)
+        )
+        if overlaps and not Cover(sources.barred, exact=True)(self._path):
+            found.append(Exposure("possible", how))
+        return min(found, key=lambda it: it.rank, default=None)
+
+
+def now_private(session: str, library: Library, private: Sequence[os.PathLike[str]]) -> str | None:
+    """A file whose text is in the session, and that has since been made private."""
+    if not private:
+        return None
+    covered, calls = Cover(map(os.fspath, private)), {}
+    for entry in library.entries(session):
+        files: tuple[str, ...] = ()
+        match entry:
+            case Answered():
+                calls = {call.id: call for call in entry.message.calls}
+            case Begun() | Asked():
+                files = entry.sources.files
+            case Ran() if (call := calls.get(entry.result.call_id)) and call.name != "write":
+                files = _sources(entry, call, library.workspace(session)).files
+            case Delegated() if found := now_private(entry.session, library, private):
+                return found
+        if found := next(filter(covered, files), None):
+            return found
+    return None
+
+
+def _sources(ran: Ran, call: ToolCall, workspace: str) -> Sources:
+    """An older transcript has only its calls to go by."""
+    if ran.sources is not None:
+        return ran.sources
+    if call.name == "bash":
+        return Sources(reach=(workspace,))
+    path = text((object_in(call.arguments) or {}).get("path"))
+    named = os.path.normpath(os.path.join(workspace, path))
+    return Sources() if ran.result.is_error or not path else Sources(files=(named,))
+
+
+def _how(call: ToolCall, sources: Sources, path: str) -> str:
+    if call.name in ("bash", "start", "process"):
+        names_it = os.path.basename(path) in call.arguments
+        return "a shell command that names it" if names_it else "a shell command"
+    if sources.reach:
+        return f"the connector tool {call.name}"
+    return _BY_TOOL[call.name] if sources.quoted else f"the {call.name} tool"
+
+
+def _retold(exposure: Exposure, how: str) -> Exposure:
+    if exposure.level == "possible":
+        return Exposure("possible", f"{how}, after {exposure.how.rpartition(', after ')[2]}")
+    return Exposure("retold", how)
+
+
+def _last(kind: type, entries: Sequence[Entry], before: int, value: Callable[..., int]) -> int:
+    for place in reversed(range(min(before, len(entries)))):
+        if isinstance(entries[place], kind):
+            return value(place, entries[place])
+    return 0

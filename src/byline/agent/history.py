@@ -1,0 +1,109 @@
+"""From a transcript to the request that a model is sent. No I/O."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from byline.agent import transcript
+from byline.agent.entries import Answered, Asked, Begun, Compacted, Entry, Halted, Noted, Ran
+from byline.conversation import Message, Request, Text, ToolResult
+from byline.routing.sealed import is_reasoning, without_reasoning
+
+_ABANDONED = "[That request was stopped. Go on with it only if the next message asks you to.]"
+_REFUSED = "It cannot be shown: the provider refused the request that held it."
+_SUMMARY = "[The conversation so far was too long to keep. This is a summary of it.]\n\n{}"
+_REQUEST = "[The request that you are working on, in the user's own words:]\n\n{}"
+_PLAN = "[Your plan:]\n\n{}"
+_UNSIGNED = "left out reasoning that was signed over an earlier prompt or history"
+_LONGEST_REQUEST = 2000  # Characters. It must not be what fills a small model's window.
+
+
+def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
+    """With the changes that its receipt should name."""
+    begun = transcript.last(Begun, entries)
+    assert begun is not None
+    compacted = transcript.last(Compacted, entries)
+    kept = compacted.kept if compacted else 0
+    opening = [_summary(compacted, entries)] if compacted else []
+    changes = ["sent a summary in place of the earlier conversation"] if compacted else []
+
+    # A signature can cover all that came before it, so none outlives a change to any of that.
+    rewritten = max(n for n, entry in enumerate(entries) if isinstance(entry, Begun | Compacted))
+    window, dropped = list(entries[kept:]), 0
+    for place, entry in enumerate(window[: max(rewritten - kept, 0)]):
+        if isinstance(entry, Answered):
+            dropped += sum(map(is_reasoning, entry.message.parts))
+            window[place] = msgspec.structs.replace(entry, message=without_reasoning(entry.message))
+    if dropped:
+        changes.append(f"{_UNSIGNED} ({dropped})")
+    return Request((*opening, *messages(window)), begun.system, begun.tools), tuple(changes)
+
+
+def messages(entries: Sequence[Entry]) -> tuple[Message, ...]:
+    found: list[Message] = []
+    accepted = 0  # How many of them a model has answered.
+    is_open = False  # The model owes an answer.
+    for entry in entries:
+        match entry:
+            case Asked():
+                if is_open and not entry.steers:
+                    # Or a request that the user stopped would read as part of this one.
+                    found.append(_said(_ABANDONED))
+                found.append(entry.message)
+                is_open = True
+            case Noted():
+                found.append(_said(f"[{entry.text}]"))
+            case Ran():
+                found.append(Message("user", (entry.result,)))
+                is_open = True
+            case Answered():
+                found.append(entry.message)
+                accepted, is_open = len(found), False
+            case Halted(failure="bad_request"):
+                # If a new file was the cause, sending it again would end the session for good.
+                found[accepted:] = map(_without_files, found[accepted:])
+    return tuple(found)
+
+
+def plan(entries: Sequence[Entry]) -> str | None:
+    """As the plan tool last showed it."""
+    found, calls = None, set()
+    for entry in entries:
+        if isinstance(entry, Answered):
+            calls = {call.id for call in entry.message.calls if call.name == "plan"}
+        elif isinstance(entry, Ran) and entry.result.call_id in calls and not entry.result.is_error:
+            found = entry.result.text
+    return found
+
+
+def abridged(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[... cut ...]\n{text[len(text) - most // 2 :]}"
+
+
+def _summary(compacted: Compacted, entries: Sequence[Entry]) -> Message:
+    before = entries[: entries.index(compacted)]  # So that it reads the same on every later call.
+    position = transcript.request_position(before)
+    parts = [_SUMMARY.format(compacted.summary)]
+    if steps := plan(before[: compacted.kept]):
+        parts.append(_PLAN.format(steps))
+    if position < compacted.kept and isinstance(asked := before[position], Asked):
+        parts.append(_REQUEST.format(abridged(asked.message.text, _LONGEST_REQUEST)))
+    return _said("\n\n".join(parts))
+
+
+def _said(text: str) -> Message:
+    return Message("user", (Text(text),))
+
+
+def _without_files(message: Message) -> Message:
+    parts = (
+        part
+        if isinstance(part, Text) or (isinstance(part, ToolResult) and not part.images)
+        else ToolResult(part.call_id, f"{part.text} {_REFUSED}", is_error=True)
+        if isinstance(part, ToolResult)
+        else Text(getattr(part, "wording", None) or _REFUSED)
+        for part in message.parts
+    )
+    return Message(message.role, tuple(parts))

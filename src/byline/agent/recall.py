@@ -1,0 +1,73 @@
+"""Searching the memory and past conversations."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from byline.agent import exposure, transcript
+from byline.agent.entries import Answered, Asked, Compacted, Sources, decode
+from byline.agent.seen import Transcripts
+from byline.agent.session import load_entries
+from byline.knowledge import ranking
+from byline.knowledge.memory import Memory
+from byline.privacy import Keeper
+from byline.store import Database
+from byline.store.transcripts import Stored, spoken
+
+_MOST_READ = 20_000
+_MOST_HITS = 8
+
+
+def recall(
+    query: str, database: Database, memory: Memory, keeper: Keeper, session: str | None
+) -> tuple[str, Sources]:
+    transcripts = Transcripts(database)
+
+    @cache
+    def is_barred(place: Path | str) -> bool:
+        if keeper.private:
+            return False
+        if isinstance(place, Path):
+            return keeper.is_private(place)
+        return bool(exposure.now_private(place, transcripts, keeper.chosen()))
+
+    passages = [*memory.passages(), *_said(query, database, keeper.private, session)]
+    hits = [
+        (key, text)
+        for key, text in ranking.best(query, passages, 4 * _MOST_HITS)
+        if not is_barred(key if isinstance(key, Path) else key.session)
+    ][:_MOST_HITS]
+    text = "\n\n".join(f"[{_label(key)}] {' '.join(text.split())}" for key, text in hits)
+    files = tuple({str(key.resolve()) for key, _ in hits if isinstance(key, Path)})
+    quoted = tuple((key.session, key.position + 1) for key, _ in hits if isinstance(key, Stored))
+    return text or "Nothing was found.", Sources(files, quoted=quoted)
+
+
+def _said(
+    query: str, database: Database, private: bool, asker: str | None
+) -> Iterator[tuple[Path | Stored, str]]:
+    """What users typed and what models answered: not attachments, nor tools' results."""
+    compacted = transcript.last(Compacted, load_entries(database, asker)) if asker else None
+    in_view, words = compacted.kept if compacted else 0, ranking.terms(query)
+    # Ranking is dear, so it gets only what has some chance.
+    likely = (it for it in spoken(database, private) if _holds(it.entry, words))
+    for stored in islice(likely, _MOST_READ):
+        if stored.session == asker and stored.position >= in_view:
+            continue
+        entry = decode(stored.entry)
+        if isinstance(entry, Asked):
+            yield stored, getattr(entry.message.parts[0], "text", "")
+        elif isinstance(entry, Answered):
+            yield stored, entry.message.text
+
+
+def _holds(text: str, words: list[str]) -> bool:
+    folded = ranking.fold(text)
+    return any(word in folded for word in words)
+
+
+def _label(key: Path | Stored) -> str:
+    if isinstance(key, Path):
+        return f"memory, {key.name}"
+    return f"session {key.session}, {key.time[:10]}"

@@ -1,0 +1,51 @@
+"""Making a schedule from what the user or the agent asked for."""
+
+import secrets
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from byline.config import Settings
+from byline.conversation import timestamp
+from byline.errors import UsageError
+from byline.routing import resolve
+from byline.store.schedules import Schedule
+from byline.system import timetable
+
+
+class Wanted(Struct, frozen=True, forbid_unknown_fields=True):
+    task: str
+    workspace: str
+    cron: str | None = None
+    at: str | None = None
+    zone: str | None = None
+    model: str | None = None
+    private: bool = False
+
+
+def make(wanted: Wanted, settings: Settings, made_by: str | None = None) -> Schedule:
+    if not wanted.task.strip():
+        raise UsageError("Say what is to be done.")
+    if wanted.model:
+        resolve(wanted.model, settings)
+    zone = timetable.check_zone(wanted.zone or settings.timezone or timetable.local_zone())
+    first = timetable.first_time(wanted.cron, wanted.at, zone, datetime.now(UTC))
+    return Schedule(
+        secrets.token_hex(4),
+        wanted.task,
+        wanted.workspace,
+        wanted.model,
+        wanted.private,
+        wanted.cron,
+        zone,
+        timestamp(first),
+        made_by,
+    )
+
+
+def in_words(schedule: Schedule) -> str:
+    assert schedule.next is not None
+    first = datetime.fromisoformat(schedule.next).astimezone(ZoneInfo(schedule.zone))
+    when = f"on {first:%A %Y-%m-%d at %H:%M} ({schedule.zone})"
+    return f"{when} and then by `{schedule.cron}`" if schedule.cron else when

@@ -1,0 +1,65 @@
+"""What every tool takes and gives."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from byline.agent.entries import Ran, Sources
+from byline.agent.session import Session
+from byline.agent.workshop import Workshop
+from byline.conversation import Image, ToolCall, ToolResult
+from byline.conversation.approval import Kind
+from byline.errors import BylineError
+from byline.sandbox import CommandLimits
+
+Count = Annotated[int, Meta(ge=1)]
+Words = Annotated[str, Meta(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Job:
+    workshop: Workshop
+    session: Session
+    limits: CommandLimits
+
+    async def require(self, kind: Kind, subject: str, question: str) -> None:
+        if not await self.workshop.approvals.allows(kind, subject, question):
+            raise BylineError(
+                f"The user did not allow this ({kind} {subject[:100]}), or was not there to ask."
+            )
+
+    def require_ordinary(self, what: str) -> None:
+        if self.workshop.private:
+            raise BylineError(f"A private session has no {what}.")
+
+
+class Output(Struct, frozen=True):
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    sources: Sources = Sources()
+
+    def answering(self, call: ToolCall, seconds: float = 0) -> Ran:
+        text = self.text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
+        result = ToolResult(call.id, text, self.is_error, self.images)
+        return Ran(result, seconds, sources=self.sources)
+
+
+class Action(Struct, forbid_unknown_fields=True):
+    async def ask_leave(self, job: Job) -> None:
+        """Raises if the action may not begin."""
+
+    async def perform(self, job: Job) -> Output:
+        raise NotImplementedError
+
+
+def names(paths: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(os.fsencode(path).decode(errors="replace") for path in paths))
+
+
+def from_files(*paths: Path) -> Sources:
+    return Sources(files=names(paths))

@@ -1,0 +1,56 @@
+"""What the agent knows beyond this conversation: its memory, past sessions, and skills."""
+
+import asyncio
+from datetime import date
+from typing import Annotated
+
+from msgspec import Meta
+
+from byline.agent import history
+from byline.agent.recall import recall
+from byline.agent.tools.action import Action, Job, Output, Words, from_files
+from byline.errors import BylineError, did_you_mean
+from byline.knowledge.skills import load_skill
+
+
+class Remember(Action):
+    """Keep a lasting fact or wish of the user's for later sessions, in one sentence."""
+
+    text: Words
+    replaces: Annotated[str, Meta(description="Words of an old note that this outdates")] = ""
+
+    async def perform(self, job: Job) -> Output:
+        memory = job.workshop.memory
+        if self.replaces:
+            memory.discard(self.replaces)
+        path = memory.remember(self.text, job.workshop.session, date.today())
+        return Output("Remembered.", sources=from_files(path))
+
+
+class Recall(Action):
+    """Search your memory and past conversations by words."""
+
+    query: Words
+
+    async def perform(self, job: Job) -> Output:
+        workshop = job.workshop
+        text, sources = await asyncio.to_thread(
+            recall, self.query, workshop.database, workshop.memory, workshop.keeper, job.session.id
+        )
+        return Output(history.abridged(text, job.limits.output), sources=sources)
+
+
+class LoadSkill(Action):
+    """Load a skill's instructions, or another of its files."""
+
+    name: Words
+    file: str = ""
+
+    async def perform(self, job: Job) -> Output:
+        workshop = job.workshop
+        async with workshop.keeper.entered(writes=False) as boundary:
+            skills = {skill.name.lower(): skill for skill in workshop.skills(boundary)}
+            if not (skill := skills.get(self.name.lower())):
+                raise BylineError(f"There is no such skill.{did_you_mean(self.name, skills)}")
+            text, path = load_skill(skill, boundary, workshop.is_withheld, self.file or None)
+        return Output(history.abridged(text, job.limits.output), sources=from_files(path))

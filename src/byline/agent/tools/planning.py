@@ -1,0 +1,54 @@
+"""What is to be done: in this turn, and at set times."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from byline.agent import schedules, transcript
+from byline.agent.entries import Chose
+from byline.agent.tools.action import Action, Job, Output, Words
+from byline.store import schedules as stored
+
+
+class Plan(Action):
+    """Show the user your plan for work of several steps. Call it again as you finish them."""
+
+    steps: Annotated[list[Words], Meta(min_length=1)]
+    done: Annotated[int, Meta(ge=0, description="How many of them are finished")] = 0
+
+    async def perform(self, job: Job) -> Output:
+        lines = (
+            f"- [{'x' if number < self.done else ' '}] {' '.join(step.split())}"
+            for number, step in enumerate(self.steps)
+        )
+        return Output("\n".join(lines))
+
+
+class Schedule(Action):
+    """Have a task done later, in a new session, if the user approves. Give `cron` or `at`, in the
+    user's time zone."""
+
+    task: Words
+    cron: Annotated[str, Meta(description="Five fields")] = ""
+    at: Annotated[str, Meta(description="2026-01-31T09:30, 09:30, or a delay such as 2h")] = ""
+
+    async def ask_leave(self, job: Job) -> None:
+        when = schedules.in_words(self._made(job))
+        await job.require("schedule", self.task, f"Do this {when}, unattended?\n{self.task}")
+
+    async def perform(self, job: Job) -> Output:
+        stored.add_schedule(job.workshop.database, made := self._made(job))
+        when = schedules.in_words(made)
+        return Output(f"Schedule {made.id} will run {when}, if `byline serve` is running.")
+
+    def _made(self, job: Job) -> stored.Schedule:
+        workshop, chosen = job.workshop, transcript.last(Chose, job.session.entries)
+        wanted = schedules.Wanted(
+            self.task,
+            str(workshop.workspace),
+            self.cron or None,
+            self.at or None,
+            model=chosen.model if chosen else None,
+            private=workshop.private,
+        )
+        return schedules.make(wanted, workshop.settings, made_by=workshop.session)

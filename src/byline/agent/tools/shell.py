@@ -1,0 +1,127 @@
+"""Commands, in the foreground and in the background."""
+
+import textwrap
+from typing import Annotated
+
+from msgspec import Meta
+
+from byline.agent.background import Running
+from byline.agent.entries import Sources
+from byline.agent.tools.action import Action, Job, Output, names
+from byline.agent.workshop import EXPOSED
+from byline.errors import BylineError
+from byline.sandbox import Boundary, Outcome
+from byline.sandbox.boundary import HOW_TO_ASK
+from byline.sandbox.workspace import check_command
+
+_FIRST_WORDS_SECONDS = 1.5
+
+
+class Bash(Action):
+    """Run a shell command. Only workspace files persist. Python is python3."""
+
+    command: str
+
+    async def ask_leave(self, job: Job) -> None:
+        await _permit(self.command, job)
+
+    async def perform(self, job: Job) -> Output:
+        with job.workshop.refusals() as refused:
+            async with job.workshop.sandbox(writes=True) as sandbox:
+                outcome = await sandbox.run(self.command, job.limits)
+        lines = [outcome.output.rstrip("\n"), _ending(outcome)]
+        # Most programs hide what a proxy says when it refuses them.
+        lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
+        if named := [path.name for path in sandbox.boundary.private if path.name in self.command]:
+            lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
+        text = "\n".join(filter(str.strip, lines)) or "Done, with no output."
+        return Output(text, bool(outcome.status), sources=_reach(sandbox.boundary, job))
+
+
+class Start(Action):
+    """Start a command that keeps running, such as a server. Commands reach it on localhost."""
+
+    command: str
+    port: Annotated[
+        int, Meta(ge=0, le=65535, description="To get an address at which the user can open it")
+    ] = 0
+
+    async def ask_leave(self, job: Job) -> None:
+        await _permit(self.command, job)
+        if self.port:
+            job.require_ordinary("port forward: a page can send what it shows anywhere")
+            question = f"Open port {self.port} of the sandbox to this machine, for: {self.command}"
+            await job.require("port", str(self.port), question)
+
+    async def perform(self, job: Job) -> Output:
+        workshop, lines = job.workshop, []
+        if self.port and workshop.network:
+            address = await workshop.network.forward(self.port)
+            workshop.tell(f"Port {self.port} of the sandbox is open at {address}")
+            lines.append(f"The user can open it at {address}")
+        await workshop.keep_undo()
+        claim, boundary = await workshop.keeper.enter()
+        sandbox = workshop.sandbox_within(boundary)
+        masks = workshop.keeper.masks
+        number = await workshop.background.start(self.command, sandbox, job.limits, claim, masks)
+        running = workshop.background.find(number)
+        await running.process.wait(_FIRST_WORDS_SECONDS)
+        return await _news(number, running, job, lines)
+
+
+class Watch(Action):
+    """Get the new output of a process that `start` began, or stop it."""
+
+    number: int
+    wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0
+    stop: bool = False
+
+    async def perform(self, job: Job) -> Output:
+        running = job.workshop.background.find(self.number)
+        await running.process.wait(min(self.wait, job.limits.seconds))
+        if self.stop:
+            await job.workshop.background.stop(running, "you stopped it")
+        return await _news(self.number, running, job, [])
+
+
+async def _permit(command: str, job: Job) -> None:
+    check_command(command)
+    if job.workshop.backend:
+        return
+    if job.workshop.guards_privacy:
+        raise BylineError(
+            "There is no sandbox here, and private paths rule out a shell without one."
+        )
+    shown = textwrap.indent(command, "  | ", lambda _: True)
+    await job.require("command", command, f"Run this unconfined, with {EXPOSED} in reach?\n{shown}")
+
+
+async def _news(number: int, running: Running, job: Job, lines: list[str]) -> Output:
+    output, outcome = running.process.read(), running.process.outcome
+    # One that gave way to a private session had ended before anything was written.
+    if not running.gave_way and running.masks != job.workshop.keeper.masks():
+        await job.workshop.background.stop(running, "the private files changed")
+        raise BylineError(
+            f"Process {number} began before the private files last changed, so it was stopped "
+            "and its output is withheld. Start it again."
+        )
+    if running.ended_for:
+        state = f"has ended, since {running.ended_for}."
+    else:
+        state = f"has ended. {_ending(outcome)}".strip() if outcome else "is running."
+    text = "\n".join(filter(None, [f"Process {number} {state}", *lines, output.rstrip("\n")]))
+    return Output(text, sources=_reach(running.boundary, job))
+
+
+def _ending(outcome: Outcome) -> str:
+    if outcome.stopped_for:
+        return f"[Stopped at {outcome.stopped_for}.]"
+    return f"[Exit status {outcome.status}.]" if outcome.status else ""
+
+
+def _reach(boundary: Boundary, job: Job) -> Sources:
+    if (backend := job.workshop.backend) is None or backend.name == "none":
+        return Sources(reach=("/",))
+    folders = (boundary.workspace, *boundary.mounts)
+    barred = (path for path in boundary.hidden if any(map(path.is_relative_to, folders)))
+    return Sources(reach=names(folders), barred=names(barred))

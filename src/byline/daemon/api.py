@@ -1,0 +1,161 @@
+"""The routes of the API. See docs/api.md."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from byline.agent import schedules
+from byline.daemon import deletion, environment, shapes, undoing
+from byline.daemon.host import Host
+from byline.daemon.streams import stream
+from byline.errors import BylineError, Conflict, NotFound, UsageError, describe
+from byline.store import schedules as stored
+from byline.store.receipts import find_receipts
+from byline.store.sessions import SessionInfo, find_session, list_sessions
+
+T = TypeVar("T")
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+LARGEST_BODY = 64 * 2**20
+_STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
+
+
+def routes(host: Host, for_owner: bool) -> list[web.RouteDef]:
+    """`for_owner` is for the socket that only this user's own commands can reach."""
+    api = _Api(host)
+    table = [
+        ("GET", "/sessions", api.sessions),
+        ("POST", "/sessions", api.create),
+        ("GET", "/sessions/{id}", api.session),
+        ("DELETE", "/sessions/{id}", api.delete),
+        ("POST", "/sessions/{id}/messages", api.send),
+        ("POST", "/sessions/{id}/cancel", api.cancel),
+        ("POST", "/sessions/{id}/model", api.choose),
+        ("POST", "/sessions/{id}/private", api.go_private),
+        ("GET", "/sessions/{id}/events", api.events),
+        ("GET", "/sessions/{id}/turn", api.turn),
+        ("GET", "/sessions/{id}/receipts", api.receipts),
+        ("POST", "/approvals/{id}", api.decide),
+        ("POST", "/undo", api.undo),
+        ("GET", "/schedules", api.schedules),
+        ("POST", "/schedules", api.schedule),
+        ("DELETE", "/schedules/{id}", api.unschedule),
+        *([("GET", "/environment", api.environment)] if for_owner else []),
+        ("*", "/{path:.*}", _nothing_here),
+    ]
+    return [web.route(method, f"/api{path}", _served(act)) for method, path, act in table]
+
+
+def failure(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)
+
+
+class _Api:
+    def __init__(self, host: Host) -> None:
+        self._host, self._database = host, host.database
+
+    async def sessions(self, request: web.Request) -> object:
+        found = list_sessions(self._database, request.query.get("workspace"))
+        return [self._host.summary(info) for info in found]
+
+    async def create(self, request: web.Request) -> object:
+        return self._host.detail(await self._host.create(await _body(request, shapes.NewSession)))
+
+    async def session(self, request: web.Request) -> object:
+        return self._host.detail(self._info(request))
+
+    async def delete(self, request: web.Request) -> None:
+        await deletion.delete(self._host, self._info(request))
+
+    async def send(self, request: web.Request) -> None:
+        message = await _body(request, shapes.NewMessage)
+        await self._host.own_room(self._info(request)).send(message)
+
+    async def cancel(self, request: web.Request) -> None:
+        room = self._host.own_room(info := self._info(request))
+        if not room.is_running and self._host.facilities.is_held(info):
+            raise Conflict(f"Another process is running session {info.id}. Stop it there.")
+        await room.cancel()
+
+    async def choose(self, request: web.Request) -> None:
+        self._host.choose(self._info(request), await _body(request, shapes.NewModel))
+
+    async def go_private(self, request: web.Request) -> None:
+        await self._host.own_room(self._info(request)).go_private()
+
+    async def events(self, request: web.Request) -> object:
+        return await stream(request, self._host, self._info(request))
+
+    async def turn(self, request: web.Request) -> object:
+        return await self._host.turn(self._info(request))
+
+    async def receipts(self, request: web.Request) -> object:
+        found = find_receipts(self._database, session=self._info(request).id)
+        return [receipt for receipt in found if not receipt.token]
+
+    async def decide(self, request: web.Request) -> None:
+        approval, decision = request.match_info["id"], await _body(request, shapes.Decision)
+        for room in self._host.rooms.values():
+            if approval in room.feed.questions:
+                return room.feed.decide(approval, decision.answer)
+        raise NotFound("No such approval is waiting. It may have been answered or withdrawn.")
+
+    async def undo(self, request: web.Request) -> object:
+        return await undoing.undo(self._host, await _body(request, shapes.Undo))
+
+    async def schedules(self, _: web.Request) -> object:
+        return stored.list_schedules(self._database)
+
+    async def schedule(self, request: web.Request) -> object:
+        wanted = await _body(request, schedules.Wanted)
+        wanted = msgspec.structs.replace(
+            wanted, workspace=str(self._host.workspace(wanted.workspace))
+        )
+        made = schedules.make(wanted, self._host.facilities.settings())
+        stored.add_schedule(self._database, made)
+        return made
+
+    async def unschedule(self, request: web.Request) -> None:
+        stored.remove_schedule(self._database, request.match_info["id"])
+
+    async def environment(self, _: web.Request) -> object:
+        return environment.digests(self._host.facilities.home, self._host.facilities.settings())
+
+    def _info(self, request: web.Request) -> SessionInfo:
+        return find_session(self._database, request.match_info["id"])
+
+
+async def _nothing_here(request: web.Request) -> None:
+    raise NotFound(f"The API has no {request.method} at that path.")
+
+
+async def _body(request: web.Request, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(await request.read() or b"{}", type=shape)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The body is wrong: {error}") from None
+
+
+def _served(act: Callable[[web.Request], Awaitable[object]]) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            if request.method == "GET":
+                result = await act(request)
+            else:  # A change is made whole, even if the client hangs up.
+                await request.read()
+                result = await asyncio.shield(act(request))
+        except web.HTTPRequestEntityTooLarge:
+            return failure(413, f"The body is over {LARGEST_BODY >> 20} MB.")
+        except (BylineError, OSError) as error:
+            status = next((it for kind, it in _STATUSES if isinstance(error, kind)), 500)
+            return failure(status, describe(error))
+        if isinstance(result, web.StreamResponse):
+            return result
+        if result is None:
+            return web.Response(status=204)
+        return web.Response(body=msgspec.json.encode(result), content_type="application/json")
+
+    return handle

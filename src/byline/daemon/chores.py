@@ -1,0 +1,82 @@
+"""What the daemon does unasked: it starts schedules, and takes up turns that a crash cut short."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from byline.agent.entries import Asked, Chose, Entry
+from byline.agent.session import rows
+from byline.conversation import Message, Text, timestamp
+from byline.daemon.host import Host
+from byline.daemon.shapes import NewMessage
+from byline.errors import BylineError, Conflict, describe
+from byline.store import StoreError, schedules
+from byline.store.sessions import SessionInfo, active_sessions, add_session, new_id
+from byline.store.transcripts import add_entries
+from byline.system.timetable import next_time
+
+_TICK_SECONDS = 1
+_AFTER_A_FAULT_SECONDS = 60
+_IDLE_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+async def keep_going(host: Host) -> None:
+    while True:
+        try:
+            for schedule in schedules.list_schedules(host.database):
+                _start_if_due(host, schedule, datetime.now(UTC))
+            for info in active_sessions(host.database):
+                await _take_up(host, info)
+            await _close_idle(host)
+        except (BylineError, OSError) as error:
+            log.warning("%s", describe(error))
+            await asyncio.sleep(10 * _TICK_SECONDS)
+        await asyncio.sleep(_TICK_SECONDS)
+
+
+def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> None:
+    """However many runs were missed, one is made. It is stored as if it had just crashed."""
+    if schedule.next is None or schedule.next > timestamp(now):
+        return
+    if any(info.id == schedule.last_session for info in active_sessions(host.database)):
+        return
+    then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
+    session, title = new_id(), " ".join(schedule.task.split())[:60]
+    opening: list[Entry] = [Chose(schedule.model, "schedule")] if schedule.model else []
+    opening.append(Asked(Message("user", (Text(schedule.task),))))
+    with host.database.write() as connection:
+        if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
+            facts = {"private": schedule.private, "active": "auto"}
+            add_session(connection, session, schedule.workspace, title, **facts)
+            add_entries(connection, session, 0, rows(opening))
+            log.info("Schedule %s is due, and is session %s.", schedule.id, session)
+
+
+async def _take_up(host: Host, info: SessionInfo) -> None:
+    known = host.rooms.get(info.id)
+    is_resting = (
+        known and known.fault and time.monotonic() - known.last_used < _AFTER_A_FAULT_SECONDS
+    )
+    if is_resting or host.facilities.is_held(info):
+        return
+    room = host.room_of(info)
+    with suppress(Conflict):  # Another process was quicker.
+        try:
+            await room.send(msgspec.convert({"sandbox": info.active}, NewMessage), unasked=True)
+        except (Conflict, StoreError):
+            raise
+        except (BylineError, OSError) as error:
+            log.warning("Session %s cannot go on. %s", info.id, describe(error))
+            room.give_up(describe(error))
+
+
+async def _close_idle(host: Host) -> None:
+    for room in list(host.rooms.values()):
+        if not room.is_in_use and time.monotonic() - room.last_used > _IDLE_SECONDS:
+            await host.rooms.pop(room.id).close()

@@ -1,0 +1,109 @@
+"""All the sessions that this process runs."""
+
+import asyncio
+import time
+from datetime import datetime
+from pathlib import Path
+
+from byline.agent import history, transcript
+from byline.agent.entries import Chose
+from byline.agent.session import load_entries
+from byline.conversation import Receipt
+from byline.daemon.facilities import Facilities
+from byline.daemon.room import Room
+from byline.daemon.shapes import Detail, NewModel, NewSession, Summary, Turn
+from byline.errors import UsageError
+from byline.routing import resolve
+from byline.sandbox import Boundary
+from byline.store.receipts import find_receipts
+from byline.store.sessions import SessionInfo, add_session, find_session, new_id
+from byline.store.transcripts import read_transcript
+
+
+class Host:
+    def __init__(self, facilities: Facilities) -> None:
+        self.facilities, self.database = facilities, facilities.database
+        self.rooms: dict[str, Room] = {}
+
+    def room_of(self, info: SessionInfo) -> Room:
+        """A subagent is in its first ancestor's."""
+        while info.parent:
+            info = find_session(self.database, info.parent)
+        if info.id not in self.rooms:
+            self.rooms[info.id] = Room(self.facilities, info.id)
+        self.rooms[info.id].last_used = time.monotonic()
+        return self.rooms[info.id]
+
+    def own_room(self, info: SessionInfo) -> Room:
+        room = self.room_of(info)
+        if info.parent:
+            raise UsageError(f"Session {info.id} is a subagent of {room.id}. Name that one.")
+        return room
+
+    def workspace(self, folder: str) -> Path:
+        if not Path(folder).is_absolute() or "\0" in folder:
+            raise UsageError("workspace must be an absolute path.")
+        return Boundary.around(Path(folder), self.facilities.home).workspace
+
+    async def create(self, new: NewSession) -> SessionInfo:
+        """Nothing is stored unless a turn could begin."""
+        workspace, settings = self.workspace(new.workspace), self.facilities.settings()
+        if new.model:
+            resolve(new.model, settings)
+        elif settings.default:
+            try:
+                resolve(settings.default, settings)
+            except UsageError as error:
+                raise UsageError(f"{self.facilities.home.config}: default: {error}") from None
+        room = Room(self.facilities, new_id())
+        await room.furnish(workspace, new.private, new.sandbox)
+        with self.database.write() as connection:
+            add_session(connection, room.id, str(workspace), "", private=new.private)
+        self.rooms[room.id] = room
+        if new.model:
+            room.add(Chose(new.model, new.by))
+        return find_session(self.database, room.id)
+
+    def choose(self, info: SessionInfo, new: NewModel) -> None:
+        resolve(new.model, self.facilities.settings())
+        self.own_room(info).add(Chose(new.model, new.by))
+
+    def summary(self, info: SessionInfo) -> Summary:
+        known = (info.id, info.workspace, info.title, info.created, info.updated, info.parent)
+        return Summary(*known, info.private, self.facilities.is_held(info))
+
+    def detail(self, info: SessionInfo) -> Detail:
+        entries, summary = load_entries(self.database, info.id), self.summary(info)
+        chosen, room = transcript.last(Chose, entries), self.rooms.get(info.id)
+        return Detail(
+            **{name: getattr(summary, name) for name in summary.__struct_fields__},
+            length=len(entries),
+            model=chosen.model if chosen else None,
+            unfinished=not transcript.is_answered(entries),
+            plan=history.plan(entries),
+            processes=room.processes if room else 0,
+        )
+
+    async def turn(self, info: SessionInfo) -> Turn:
+        """The latest one, with the receipts of its subagents' calls too."""
+        entries, room = load_entries(self.database, info.id), self.rooms.get(info.id)
+        answer, halted = transcript.answer(entries)
+        error = halted.reason if halted else room.fault if room else None
+        start = len(entries) - len(transcript.turn(entries))
+        bylines = []
+        if rows := read_transcript(self.database, info.id, start):
+            bylines = await self._receipts(info, datetime.fromisoformat(rows[0].time))
+        return Turn(info.id, answer, bylines, error)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(room.close() for room in self.rooms.values()))
+
+    async def _receipts(self, info: SessionInfo, since: datetime) -> list[Receipt]:
+        """The proxy closes a call's receipt a moment after the agent hangs up on it."""
+        for _ in range(1 if self.facilities.is_held(info) else 40):
+            found = find_receipts(self.database, session=info.id, since=since)
+            receipts = [receipt for receipt in found if not receipt.token]
+            if all(receipt.status != "open" for receipt in receipts):
+                break
+            await asyncio.sleep(0.05)
+        return receipts

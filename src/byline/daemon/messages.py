@@ -1,0 +1,51 @@
+"""From what the user sent to an entry of the transcript."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from byline.agent.entries import Asked
+from byline.agent.tools.action import from_files
+from byline.agent.workshop import Workshop
+from byline.conversation import Content, Message, Text
+from byline.daemon.shapes import Attachment, NewMessage
+from byline.errors import BylineError, UsageError, describe
+from byline.knowledge.attachments import attach
+from byline.sandbox.files import read_file
+
+_LONGEST_TEXT = 400_000  # Bytes of one attachment.
+
+
+async def compose(message: NewMessage, workshop: Workshop, steers: bool) -> Asked:
+    if not (message.text or "").strip():
+        raise UsageError("Say what to do.")
+    parts: list[Content] = [Text(message.text or "")]
+    paths, names = [], []
+    for attachment in message.attachments:
+        try:
+            name, data, path = await asyncio.to_thread(_read, attachment, workshop)
+            parts += await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
+        except (BylineError, OSError) as error:
+            which = attachment.path or attachment.name
+            raise UsageError(f"Cannot attach {which}: {describe(error)}") from None
+        names.append(name)
+        paths += [path] if path else []
+    return Asked(Message("user", tuple(parts)), from_files(*paths), steers, tuple(names))
+
+
+def _read(attachment: Attachment, workshop: Workshop) -> tuple[str, bytes, Path | None]:
+    if attachment.path is None:
+        if attachment.data is None:
+            raise UsageError("It needs a path, or else data.")
+        return attachment.name, attachment.data, None
+    if "\0" in attachment.path:
+        raise UsageError("A path cannot hold a NUL character.")
+    path = Path(os.path.realpath(workshop.workspace / attachment.path))
+    if workshop.keeper.boundary.hides(path):
+        raise UsageError("It is among Byline's own files, which hold keys.")
+    if workshop.is_withheld(path):
+        raise UsageError("It is private. Use --private, or type /private.")
+    try:
+        return Path(attachment.path).name, read_file(path.parent, path), path
+    except OSError as error:
+        raise UsageError(f"{error.strerror}.") from None

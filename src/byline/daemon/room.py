@@ -1,0 +1,214 @@
+"""A session as this process runs it: its turn, its workshop and its followers."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from byline import conversation
+from byline.agent import exposure, transcript, turns
+from byline.agent.entries import Entry, Halted, Noted, encode
+from byline.agent.loop import Agent
+from byline.agent.seen import Transcripts
+from byline.agent.session import Session, hold
+from byline.agent.workshop import Workshop
+from byline.conversation.approval import Answer, Approval
+from byline.daemon import views
+from byline.daemon.events import Notice, Status
+from byline.daemon.facilities import Facilities
+from byline.daemon.feed import Feed
+from byline.daemon.messages import compose
+from byline.daemon.shapes import NewMessage, SandboxKind
+from byline.errors import BylineError, Conflict, UsageError, describe
+from byline.store import StoreError
+from byline.store.sessions import family_of, find_session, set_fields
+from byline.store.transcripts import post
+
+_NOW_PRIVATE = (
+    "The user has made this session private. You can now reach private paths, and have no network "
+    "or connectors. Files that you write become private, though not their names."
+)
+
+
+class Room:
+    def __init__(self, facilities: Facilities, session: str) -> None:
+        self.id, self.feed = session, Feed(session)
+        self.workshop: Workshop | None = None
+        self.fault: str | None = None  # What ended the last turn, if the store could not be told.
+        self.last_used = time.monotonic()
+        self._facilities = facilities
+        self._turn: asyncio.Task[None] | None = None
+        self._changing = asyncio.Lock()
+
+    @property
+    def is_running(self) -> bool:
+        return self._turn is not None
+
+    @property
+    def processes(self) -> int:
+        return self.workshop.background.count if self.workshop else 0
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._turn or self._changing.locked() or self.feed.followers or self.processes)
+
+    async def furnish(self, workspace: Path, private: bool, kind: SandboxKind) -> Workshop:
+        shared = self._facilities
+        if self.workshop and self.workshop.private != private:
+            await self._clear_out()
+        self.workshop = self.workshop or Workshop(
+            shared.home, shared.database, self.id, workspace, private, self
+        )
+        await self.workshop.prepare(shared.settings(), kind)
+        return self.workshop
+
+    async def send(self, message: NewMessage, unasked: bool = False) -> None:
+        """Begins a turn, takes one up, or steers the one that is under way.
+
+        `unasked` takes up only a turn that was cut short, never one that has been stopped.
+        """
+        async with self._changing:
+            if self.workshop and self.is_running:
+                if message.text is None:
+                    return
+                steering = await compose(message, self.workshop, steers=True)
+                if self.is_running:
+                    post(self._facilities.database, self.id, encode(steering))
+                    return
+            with ExitStack() as stack:
+                session = stack.enter_context(self.hold(self.id))
+                if unasked and transcript.is_over(session.entries):
+                    session.append(also=self._deactivate)
+                    return
+                workshop = await self._begin(session, message)
+                self.fault = None
+                self.feed.publish(Status(self.id, running=True))
+                self._turn = asyncio.create_task(self._run(session, workshop, stack.pop_all()))
+            await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
+
+    async def cancel(self) -> None:
+        if turn := self._turn:
+            if not turn.cancelling():
+                turn.cancel()
+            await asyncio.wait([turn])
+
+    def add(self, entry: Entry) -> None:
+        """At once, or as soon as the turn that is under way has a place for it."""
+        post(self._facilities.database, self.id, encode(entry))
+        with suppress(Conflict), self.hold(self.id) as session:
+            if not transcript.pending_calls(session.entries):
+                session.take_post()
+
+    async def go_private(self) -> None:
+        database = self._facilities.database
+        async with self._changing:
+            if find_session(database, self.id).private:
+                return
+            if self.is_running:
+                raise Conflict("A turn is under way. Stop it first.")
+            with self.hold(self.id):
+                if stopped := self.processes:
+                    self.warn(f"Background processes stopped: {stopped}.")
+                await self._clear_out()
+                family = family_of(database, self.id)
+                with database.write() as connection:
+                    set_fields(connection, *family, private=True)
+            self.add(Noted(_NOW_PRIVATE))
+
+    async def close(self) -> None:
+        """A turn that is under way is left for the next daemon to take up."""
+        async with self._changing:
+            if self.workshop:
+                self.workshop.is_closing = True
+            await self.cancel()
+            await self._clear_out()
+
+    def give_up(self, reason: str) -> None:
+        with self.hold(self.id) as session:
+            session.append(Halted(reason), also=self._deactivate)
+
+    # What the agent needs of it:
+
+    def hold(self, session: str) -> AbstractContextManager[Session]:
+        return hold(self._facilities.database, self._facilities.presence, session, self._appended)
+
+    def observe(self, session: str, event: conversation.Event | conversation.ToolCall) -> None:
+        if shown := views.passing(session, event):
+            self.feed.publish(shown)
+
+    def warn(self, text: str) -> None:
+        self.feed.publish(Notice(self.id, text, is_warning=True))
+
+    async def ask(self, approval: Approval) -> Answer:
+        return await self.feed.ask(approval)
+
+    def _appended(self, session: Session, start: int) -> None:
+        for number, event in views.lasting(session.id, session.entries, start):
+            self.feed.publish(event, number)
+
+    async def _begin(self, session: Session, message: NewMessage) -> Workshop:
+        database = self._facilities.database
+        info = find_session(database, self.id)
+        if message.text is None and transcript.is_answered(session.entries):
+            raise UsageError(f"Session {self.id} has nothing unfinished. Give it a task.")
+        workshop = await self.furnish(Path(info.workspace), info.private, message.sandbox)
+        chosen = [] if info.private else workshop.keeper.chosen()
+        if chosen and (path := exposure.now_private(self.id, Transcripts(database), chosen)):
+            raise UsageError(
+                f"This session holds text from {path}, which has since been made private. Make "
+                "the session private too, or start another."
+            )
+        fields: dict[str, str] = {"active": message.sandbox}
+        if not info.title:
+            fields["title"] = " ".join((message.text or "").split())[:60]
+
+        def activate(connection: Connection) -> None:
+            set_fields(connection, self.id, **fields)
+
+        if message.text is None:
+            turns.resume(session, activate)
+        else:
+            turns.ask(session, await compose(message, workshop, steers=False), activate)
+        workshop.begin_turn(session)
+        return workshop
+
+    async def _run(self, session: Session, workshop: Workshop, holding: ExitStack) -> None:
+        # Nothing is awaited after the last step, so no steering can slip in and go unread.
+        with holding:
+            try:
+                with self._faults_recorded(session), suppress(asyncio.CancelledError):
+                    await Agent(self._facilities.proxy, workshop).run(session)
+                if not workshop.is_closing:
+                    session.append(also=self._deactivate)
+            except StoreError as error:
+                self.fault = self.fault or str(error)
+                self.warn(self.fault)
+        self._turn, self.last_used = None, time.monotonic()
+        self.feed.publish(Status(self.id, running=False))
+
+    @contextmanager
+    def _faults_recorded(self, session: Session) -> Iterator[None]:
+        try:
+            yield
+        except Exception as raised:
+            error: BaseException = raised
+            while isinstance(error, ExceptionGroup):  # From a subagent.
+                error = error.exceptions[0]
+            if isinstance(error, BylineError | OSError):
+                self.fault = describe(error)
+            else:
+                logging.getLogger(__name__).exception("Session %s met a fault", self.id)
+                self.fault = f"Byline met a {type(error).__name__}, which is a fault of its own."
+            session.append(Halted(self.fault))
+
+    def _deactivate(self, connection: Connection) -> None:
+        set_fields(connection, self.id, active=None)
+
+    async def _clear_out(self) -> None:
+        if workshop := self.workshop:
+            self.workshop = None
+            await workshop.close()

@@ -1,0 +1,81 @@
+"""Starting and stopping a host: the daemon, or a command's own for want of one."""
+
+import asyncio
+import fcntl
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from byline import __version__
+from byline.agent.client import ProxyClient
+from byline.config import Home
+from byline.daemon import api
+from byline.daemon.facilities import Facilities
+from byline.daemon.host import Host
+from byline.errors import BylineError
+from byline.proxy.launch import OwnProxy
+from byline.store import Database
+from byline.system.listening import listen, unix_listener
+from byline.system.presence import Presence
+
+
+@asynccontextmanager
+async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host]:
+    """On a socket in a folder that only its owner can enter, so with no token."""
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(Database(home.database))
+        presence = stack.enter_context(Presence(home.run))
+        host = Host(Facilities(home, database, presence, ProxyClient(proxy.socket, home.log)))
+        stack.push_async_callback(host.close)
+        app = web.Application(client_max_size=api.LARGEST_BODY)
+        app.add_routes(api.routes(host, for_owner=True))
+        stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
+        stack.callback(path.unlink, missing_ok=True)
+        yield host
+
+
+async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None]) -> None:
+    """Until a signal comes. `ready` is given the address to sign in at."""
+    from byline.daemon import chores
+    from byline.daemon.door import Door
+    from byline.daemon.relay import Relay
+
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        lock = stack.enter_context((home.root / "daemon.lock").open("a"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BylineError(f"`byline serve` is already running for {home.root}.") from None
+        door = Door(home, listener.getsockname()[1])
+        proxy = await stack.enter_async_context(OwnProxy(home, for_clients=True))
+        relay = Relay(proxy, str(await proxy.socket("clients")))
+        await stack.enter_async_context(relay.http)
+        host = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
+
+        app = web.Application(client_max_size=api.LARGEST_BODY, middlewares=[door.guard])
+        app.add_routes(api.routes(host, for_owner=False))
+        app.router.add_get("/", _about)
+        for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
+            app.router.add_route("*", path, relay.handle)
+        stack.push_async_callback((await listen(app, listener)).cleanup)
+
+        ready(door.url)
+        work = [asyncio.create_task(it) for it in (stop.wait(), chores.keep_going(host))]
+        ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+        for task in left:
+            task.cancel()
+        for task in ended:
+            task.result()
+
+
+async def _about(_: web.Request) -> web.Response:
+    return web.json_response(
+        {"name": "byline", "version": __version__, "sessions": "/api/sessions"}
+    )

@@ -1,0 +1,85 @@
+"""The JSON of the API, which is part of the public interface. See docs/api.md."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from byline.conversation import Receipt
+from byline.conversation.approval import Answer
+
+SandboxKind = Literal["auto", "bubblewrap", "seatbelt", "none"]
+
+
+class _Body(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class NewSession(_Body, frozen=True):
+    workspace: str
+    model: str | None = None
+    private: bool = False
+    sandbox: SandboxKind = "auto"
+    by: Literal["api", "flag", "chat"] = "api"
+
+
+class Attachment(_Body, frozen=True):
+    """A file on the daemon's machine, or else a name and some bytes."""
+
+    path: str | None = None
+    name: str = "attachment"
+    data: bytes | None = None
+
+
+class NewMessage(_Body, frozen=True):
+    text: str | None = None  # None takes up the turn that was stopped.
+    attachments: tuple[Attachment, ...] = ()
+    sandbox: SandboxKind = "auto"
+
+
+class NewModel(_Body, frozen=True):
+    model: str
+    by: Literal["api", "flag", "chat"] = "api"
+
+
+class Decision(_Body, frozen=True):
+    answer: Answer
+
+
+class Undo(_Body, frozen=True):
+    workspace: str
+    turns: int = 1
+    redo: bool = False
+    dry_run: bool = False
+
+
+class Undone(Struct, frozen=True):
+    sessions: list[str]  # One for each turn.
+    restored: list[str]
+    removed: list[str]
+    not_covered: list[str]
+
+
+class Summary(Struct, frozen=True):
+    id: str
+    workspace: str
+    title: str
+    created: str
+    updated: str
+    parent: str | None
+    private: bool
+    running: bool
+
+
+class Detail(Summary, frozen=True):
+    length: int  # Of its transcript, which is also the id of its latest lasting event.
+    model: str | None
+    unfinished: bool
+    plan: str | None
+    processes: int
+
+
+class Turn(Struct, frozen=True):
+    session: str
+    answer: str
+    bylines: list[Receipt]
+    error: str | None

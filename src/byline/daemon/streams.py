@@ -1,0 +1,61 @@
+"""A session's events as server-sent events, from any point on."""
+
+import asyncio
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+
+from byline.agent.session import load_entries
+from byline.daemon import views
+from byline.daemon.events import Event, Status
+from byline.daemon.feed import Follower
+from byline.daemon.host import Host
+from byline.errors import NotFound, UsageError
+from byline.store.sessions import SessionInfo, find_session
+
+_QUIET_SECONDS = 1
+_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-store"}
+
+
+async def stream(request: web.Request, host: Host, info: SessionInfo) -> web.StreamResponse:
+    after = request.headers.get("last-event-id") or request.query.get("after") or "0"
+    if not (after.isascii() and after.isdigit() and len(after) < 12) or int(after) > info.length:
+        raise UsageError(f"An event's id is a whole number, and the latest is {info.length}.")
+    sent, running = int(after), None
+    follower = Follower(info.id, attends=request.query.get("attend") in ("true", "1"))
+    room, response = host.room_of(info), web.StreamResponse(headers=_HEADERS)
+
+    def catch_up(info: SessionInfo) -> None:
+        if info.length > sent:
+            follower.queue += views.lasting(info.id, load_entries(host.database, info.id), sent)
+
+    # With nothing awaited between reading and following, no event is lost or sent twice.
+    catch_up(info)
+    with room.feed.followed_by(follower), suppress(ConnectionError, NotFound):
+        while not follower.is_lost:
+            if running is None or not follower.queue:
+                info = find_session(host.database, info.id)
+                if running is not None:  # Another process may be running it.
+                    catch_up(info)
+                # In this one, a session is held a little before its turn begins.
+                is_ours = info.holder == host.facilities.presence.name and not info.parent
+                if running != (
+                    now := room.is_running if is_ours else host.facilities.is_held(info)
+                ):
+                    follower.put(None, Status(info.id, now))
+                sent = info.length
+            batch = [follower.queue.popleft() for _ in range(len(follower.queue))]
+            for number, event in batch:
+                sent = max(sent, number or 0)
+                running = event.running if isinstance(event, Status) else running
+            follower.woken.clear()
+            await response.prepare(request)
+            await response.write(b"".join(_frame(*it) for it in batch) or b":\n\n")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(follower.woken.wait(), _QUIET_SECONDS)
+    return response
+
+
+def _frame(number: int | None, event: Event) -> bytes:
+    return (b"id: %d\n" % number if number else b"") + b"data: %s\n\n" % msgspec.json.encode(event)

@@ -1,0 +1,35 @@
+"""Taking sessions' content out of the store. Their receipts stay."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+
+from sqlalchemy import delete, select, update
+
+from byline.store.database import Database
+from byline.store.tables import grants, inbox, ledger, schedules, sessions, transcript, visits
+
+
+def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> None:
+    """The one exception to transcripts' only growing."""
+    found = select(transcript).where(transcript.c.entry.contains(holding, autoescape=True))
+    with database.write() as connection:
+        for row in connection.execute(found).all():
+            same = update(transcript).filter_by(session=row.session, position=row.position)
+            connection.execute(same.values(entry=change(row.entry)))
+
+
+def erase(database: Database, family: Collection[str]) -> None:
+    receipts = select(ledger.c.receipt).where(
+        ledger.c.session.in_(family), ledger.c.token.is_(None)
+    )
+    with database.write() as connection:
+        # A provider's error can quote the conversation, and so it is outside the hash.
+        connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
+        for table in (transcript, inbox, grants, visits):
+            connection.execute(delete(table).where(table.c.session.in_(family)))
+        connection.execute(delete(schedules).where(schedules.c.made_by.in_(family)))
+        ran = update(schedules).where(schedules.c.last_session.in_(family))
+        connection.execute(ran.values(last_session=None))
+        connection.execute(delete(sessions).where(sessions.c.id.in_(family)))
+    with closing(database.connect()) as raw:
+        raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log still holds the old pages.
