@@ -140,7 +140,7 @@ def test_a_session_has_one_holder_and_a_stale_one_cannot_write(database, home):
             with pytest.raises(StoreError):
                 lease.append(position, [("wrong", None)])
         new.append(1, [("b", None)])
-    assert read_transcript(database, session) == ["a", "b"]
+    assert [row.entry for row in read_transcript(database, session)] == ["a", "b"]
 
 
 def test_a_newer_store_is_refused_untouched(home):

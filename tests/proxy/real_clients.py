@@ -9,6 +9,25 @@ from tests.support import unavailable
 
 NODE = "nodejs 24.*"
 PACKAGES = ("@openai/codex@0.177.3", "@earendil-works/pi-coding-agent@1.10.0", "opencode-ai@1.19.5")
+QUIET_CODEX = (
+    "-c",
+    "check_for_update_on_startup=false",
+    "-c",
+    "analytics.enabled=false",
+    "-c",
+    "features.plugins=false",
+    "-c",
+    "features.apps=false",
+)
+OFFLINE = {
+    "PI_OFFLINE": "1",
+    "PI_TELEMETRY": "0",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+    "DO_NOT_TRACK": "1",
+    "npm_config_offline": "true",
+}
 
 
 def install(cache):

@@ -8,30 +8,12 @@ import pytest
 
 from tests.doubles import Turn, call
 from tests.proxy import real_clients
+from tests.proxy.real_clients import OFFLINE, QUIET_CODEX
 from tests.support import PATIENCE, Byline
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("clients")]
 
 WRITE = "echo from-the-tool | tee made.txt"
-QUIET_CODEX = (
-    "-c",
-    "check_for_update_on_startup=false",
-    "-c",
-    "analytics.enabled=false",
-    "-c",
-    "features.plugins=false",
-    "-c",
-    "features.apps=false",
-)
-OFFLINE = {
-    "PI_OFFLINE": "1",
-    "PI_TELEMETRY": "0",
-    "OPENCODE_DISABLE_MODELS_FETCH": "1",
-    "OPENCODE_DISABLE_AUTOUPDATE": "1",
-    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
-    "DO_NOT_TRACK": "1",
-    "npm_config_offline": "true",
-}
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,69 @@
+"""Rows 24 and 26 of the known faults, and rule A5: the doubles refuse what a provider would."""
+
+import json
+
+import pytest
+
+from byline.daemon import events
+from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call, refusal
+
+TOO_LONG = refusal(400, "prompt is too long: 9000 tokens > 8000 maximum")
+
+
+def chatter(number):
+    return Turn(f"Step {number}. " + "Words. " * 400, [call("bash", command=f"echo {number}")] * 2)
+
+
+def summaries(happened):
+    return [it for it in happened.turn.bylines if it.purpose == "summary"]
+
+
+@pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
+async def test_an_overflow_is_recovered_from_with_calls_and_signatures_whole(
+    studio, add_lane, byline, kind
+):
+    double = add_lane(kind)
+    work = [chatter(number) for number in range(6)]
+    double.script = [*work, TOO_LONG, Turn("The gist."), bash("echo after"), Turn("Done.")]
+    session = await studio.new(model=double.name)
+    happened = await studio.say(session, "Count the herons")
+    assert (happened.turn.answer, double.rejections) == ("Done.", [])
+    last = json.dumps(double.requests[-1])
+    assert "The gist." in last and "Count the herons" in last
+    assert "Step 0." not in last and "Step 5." in last
+    assert "sent a summary in place" in happened.turn.bylines[-1].changes[0]
+    assert double.returned[-1][-1] == double.issued[-2]  # What was thought since still goes home.
+    assert "Step 0." in byline("sessions", "show", session).stdout
+
+
+async def test_it_comes_before_the_window_is_full(studio, byline):
+    model = studio.cloud.name
+    byline.configure(f'[models."{model}"]\ncontext = 8000\nmax_output = 2000\ntoolset = "full"')
+    session, filler = await studio.new(), "Words. " * 1000
+    studio.cloud.improvise = lambda body: Turn(filler if body.get("tools") else "The gist.")
+    await studio.say(session, "One")
+    await studio.say(session, "Two")
+    happened = await studio.say(session, filler * 3)
+    assert [it.text for it in happened.of(events.Summarised)] == ["The gist."]
+    assert happened.turn.error is None and studio.cloud.rejections == []
+
+
+async def test_a_summary_that_makes_no_room_stops_the_turn(studio):
+    studio.cloud.script = [chatter(1), chatter(2), TOO_LONG, Turn("Words. " * 2000)]
+    happened = await studio.say(await studio.new(), "Go")
+    assert "made no room" in happened.turn.error and len(summaries(happened)) == 1
+
+
+async def test_endless_overflows_end(studio):
+    studio.cloud.script = [chatter(number) for number in range(30)]
+    studio.cloud.improvise = lambda body: TOO_LONG if body.get("tools") else Turn("The gist.")
+    happened = await studio.say(await studio.new(), "Go")
+    assert "too long" in happened.turn.error and 1 <= len(summaries(happened)) <= 4
+    studio.cloud.script = [Turn("Fine.")]  # A bad request has put no lane into a cooldown.
+    assert (await studio.say(await studio.new(), "Hi")).turn.answer == "Fine."
+
+
+async def test_a_request_that_is_too_long_by_itself_is_not_summarised(studio):
+    studio.cloud.script = [TOO_LONG]
+    happened = await studio.say(await studio.new(), "Words. " * 5000)
+    assert "too long" in happened.turn.error and not summaries(happened)
