@@ -28,14 +28,22 @@ MODEL, TASK, COMMAND = "openai/gpt-5.5", "Make the file.", "echo hello >made.txt
 
 
 class Upstream(ResponsesDouble):
-    """It checks nothing, which would take time, and notes when each request comes."""
+    """It checks nothing, which would take time, and notes when it begins and ends each reply."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.times: list[float] = []
+        self.times: list[tuple[float, float]] = []
+        handler = self._server.RequestHandlerClass
+        serve = handler.do_POST
+
+        def timed(request: object) -> None:
+            began = time.perf_counter()
+            serve(request)
+            self.times.append((began, time.perf_counter()))
+
+        handler.do_POST = timed
 
     def accept(self, path: str, headers: dict, body: dict) -> Turn:
-        self.times.append(time.perf_counter())
         self.requests[:] = [body]
         return self.script.pop(0)
 
@@ -107,14 +115,13 @@ def two_turns(bench: Bench) -> None:
 
 
 def steps(bench: Bench) -> None:
-    (bench.workspace / "lines").write_text("".join(f"{n} {'word ' * 9}\n" for n in range(9999)))
-    reads = [
-        Turn("I will read on.", [call("read", path="lines", offset=5 * n + 1, limit=5)])
-        for n in range(MESSAGES // 2 + STEPS)
-    ]
+    reads = []
+    for number in range(MESSAGES // 2 + STEPS):
+        (bench.workspace / f"{number}.txt").write_text(f"{number} {'word ' * 9}\n" * 5)
+        reads.append(Turn("I will read on.", [call("read", path=f"{number}.txt")]))
     bench.upstream.times.clear()
     bench.timed([*BYLINE, "run", "Read."], bench.env("daemon"), *reads)
-    gaps = [1000 * (later - earlier) for earlier, later in pairwise(bench.upstream.times)]
+    gaps = [1000 * (began - ended) for (_, ended), (began, _) in pairwise(bench.upstream.times)]
     size = len(json.dumps(bench.upstream.requests[0])) // 1000
     print(f"A step at the start: {median(gaps[:STEPS]):.1f} ms")
     print(f"A step at {MESSAGES:,} messages ({size} KB): {median(gaps[-STEPS:]):.1f} ms")

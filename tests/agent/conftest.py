@@ -107,6 +107,4 @@ async def studio(byline, home, workspace, add_lane):
     byline.configure(f'[privacy]\nmodel = "{own.name}"')
     path = home.sockets() / "studio.sock"
     async with OwnProxy(home) as proxy, hosting(home, proxy, path):
-        client = Client(path)
-        async with client.http:
-            yield Studio(client, workspace, cloud, own)
+        yield Studio(Client(path), workspace, cloud, own)

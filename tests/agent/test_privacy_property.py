@@ -33,7 +33,7 @@ class Model:
         luck = dice.random()
         if luck < 0.08:
             return refusal(429, "Busy", {"retry-after": "0"})
-        if luck < 0.16:
+        if luck < 0.16 or len(shown) > 14_000:
             return refusal(400, "prompt is too long: 9 tokens > 8 maximum")
         if luck < 0.40:
             return Turn(f"I know {known}. {'Padding. ' * 300}")

@@ -113,3 +113,6 @@ def test_deleting_removes_the_content_everywhere_and_leaves_the_receipts(byline,
     assert [it["id"] for it in byline.rows("receipts")] == receipts
     byline("verify")
     assert "deleted sessions, which cannot be examined: 3" in byline("seen", ".").stdout
+    model.script = [Turn("Still here.")]
+    assert byline.run("And now?", "--session", other)["answer"] == "Still here."
+    assert model.rejections == []

@@ -20,7 +20,7 @@ class Rig:
 
     @staticmethod
     def local(**env):
-        return {"command": SERVER[0], "args": SERVER[1:], "env": env}
+        return {"command": SERVER[0], "args": SERVER[1:], "env": env, "cwd": "."}
 
     def configure(self, **servers):
         (self.home.root / "mcp.json").write_text(json.dumps({"mcpServers": servers}))

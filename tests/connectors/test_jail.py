@@ -84,3 +84,9 @@ uvloop.run(main())
     assert seen.endswith("CapEff:\t0000000000000000\n")
     assert "sleep 600" in lines and "own-4f9a1c77" not in str(lines)
     eventually(lambda: all(map(is_gone, processes)))
+
+
+async def test_a_server_runs_nothing_that_the_agent_could_have_planted(rig, workspace, monkeypatch):
+    monkeypatch.setenv("PATH", f"{workspace / 'bin'}{os.pathsep}{os.defpath}")
+    rig.configure(t=rig.local() | {"cwd": None})
+    assert await rig.shell("pwd; echo $PATH") == f"{os.environ['HOME']}\n{os.defpath}\n"

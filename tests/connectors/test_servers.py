@@ -104,7 +104,7 @@ async def test_a_forgotten_session_is_made_again(rig, serve):
 
 async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, workspace, caplog):
     def script(text, **more):
-        return {"command": "sh", "args": ["-c", text], "env": {"TOKEN": TOKEN}, **more}
+        return {"command": "sh", "args": ["-c", text], "env": {"TOKEN": TOKEN}, "cwd": ".", **more}
 
     rig.configure(
         hung=script("echo start >> starts; cat > /dev/null", timeout=1),
@@ -131,7 +131,7 @@ async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, w
 
 
 async def test_a_refresh_asks_again_at_once(rig, workspace):
-    rig.configure(t={"command": "sh", "args": ["-c", "echo >> starts"]})
+    rig.configure(t={"command": "sh", "args": ["-c", "echo >> starts"], "cwd": "."})
     for refresh, starts in ((False, 1), (False, 1), (True, 2)):
         await rig.tools(refresh=refresh)
         assert len((workspace / "starts").read_text()) == starts
@@ -145,7 +145,8 @@ def age(rig, seconds):
 async def test_a_cached_list_needs_neither_the_server_nor_the_sdk(rig, workspace):
     entry = rig.local()
     script = 'echo >> starts; exec "$0" "$@"'
-    rig.configure(t={"command": "sh", "args": ["-c", script, entry["command"], *entry["args"]]})
+    words = ["-c", script, entry["command"], *entry["args"]]
+    rig.configure(t=entry | {"command": "sh", "args": words})
 
     async def starts():
         assert len(await rig.tools()) == 9
@@ -171,7 +172,7 @@ print(len(asyncio.run(connectors.tools(Jail(None, Path(), (), ())))), "mcp" in s
 
 
 async def test_closing_stops_a_server_that_is_still_starting_and_blames_nobody(rig, workspace):
-    rig.configure(t={"command": "sh", "args": ["-c", "touch started; cat > /dev/null"]})
+    rig.configure(t={"command": "sh", "args": ["-c", "touch started; cat > /dev/null"], "cwd": "."})
     asking = asyncio.create_task(rig.tools())
     await asyncio.to_thread(eventually, (workspace / "started").exists)
     await asyncio.gather(rig.connectors.close(), rig.connectors.close())

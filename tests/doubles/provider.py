@@ -26,7 +26,7 @@ class Turn:
     before: object = None  # Called when the request has arrived.
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return name, json.dumps(arguments)
 
 

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 import msgspec
 
 from byline.agent import transcript
-from byline.agent.entries import Answered, Asked, Begun, Compacted, Entry, Halted, Noted, Ran
+from byline.agent.entries import (
+    Answered,
+    Asked,
+    Begun,
+    Compacted,
+    Entry,
+    Halted,
+    Noted,
+    Ran,
+    Started,
+)
 from byline.conversation import Message, Request, Text, ToolResult
 from byline.routing.sealed import is_reasoning, without_reasoning
 
@@ -28,7 +38,7 @@ def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
     changes = ["sent a summary in place of the earlier conversation"] if compacted else []
 
     # A signature can cover all that came before it, so none outlives a change to any of that.
-    rewritten = max(n for n, entry in enumerate(entries) if isinstance(entry, Begun | Compacted))
+    rewritten = max(n for n, entry in enumerate(entries) if type(entry) in (Begun, Compacted))
     window, dropped = list(entries[kept:]), 0
     for place, entry in enumerate(window[: max(rewritten - kept, 0)]):
         if isinstance(entry, Answered):
@@ -45,6 +55,14 @@ def messages(entries: Sequence[Entry]) -> tuple[Message, ...]:
     is_open = False  # The model owes an answer.
     for entry in entries:
         match entry:
+            case Ran():
+                found.append(Message("user", (entry.result,)))
+                is_open = True
+            case Answered():
+                found.append(entry.message)
+                accepted, is_open = len(found), False
+            case Started():
+                pass  # A third of all entries, which need not be tried against the rest.
             case Asked():
                 if is_open and not entry.steers:
                     # Or a request that the user stopped would read as part of this one.
@@ -53,12 +71,6 @@ def messages(entries: Sequence[Entry]) -> tuple[Message, ...]:
                 is_open = True
             case Noted():
                 found.append(_said(f"[{entry.text}]"))
-            case Ran():
-                found.append(Message("user", (entry.result,)))
-                is_open = True
-            case Answered():
-                found.append(entry.message)
-                accepted, is_open = len(found), False
             case Halted(failure="bad_request"):
                 # If a new file was the cause, sending it again would end the session for good.
                 found[accepted:] = map(_without_files, found[accepted:])

@@ -12,6 +12,7 @@ from byline.conversation import ToolCall, ToolResult
 from byline.sandbox import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
+_LONGEST_CIRCLE = 120  # Entries, of which a call makes up to three.
 _CUT_OFF = "Not run: your reply reached its length limit in this call. Do it in smaller pieces."
 _REPEAT = (
     "Not run: you have repeated this call and got the same result. Do something else, or answer."
@@ -100,7 +101,7 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
     calls: dict[str, bytes] = {}
     seen: set[tuple[bytes, str]] = set()
     stale: list[tuple[bytes, bool]] = []
-    for entry in turn:
+    for entry in turn[-_LONGEST_CIRCLE:]:
         if isinstance(entry, Answered):
             calls = {call.id: _key(call) for call in entry.message.calls}
         elif isinstance(entry, Ran) and (key := calls.get(entry.result.call_id)):

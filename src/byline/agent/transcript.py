@@ -23,9 +23,12 @@ from byline.conversation import ToolCall
 
 E = TypeVar("E")
 
+# Where every step walks a whole transcript, `type(e) is` stands for `isinstance`, which takes five
+# times as long on a struct.
+
 
 def last(kind: type[E], entries: Sequence[Entry]) -> E | None:
-    return next((entry for entry in reversed(entries) if isinstance(entry, kind)), None)
+    return next((entry for entry in reversed(entries) if type(entry) is kind), None)
 
 
 def commission(entries: Sequence[Entry]) -> Commissioned | None:
@@ -58,9 +61,9 @@ def request_position(entries: Sequence[Entry]) -> int:
 
 def turn(entries: Sequence[Entry]) -> Sequence[Entry]:
     """What has happened since the user last asked or said to go on. Limits apply to this."""
-    for position in reversed(range(len(entries))):
-        if is_request(entries[position]) or isinstance(entries[position], Resumed):
-            return entries[position:]
+    for back, entry in enumerate(reversed(entries), 1):
+        if type(entry) is Resumed or (type(entry) is Asked and not entry.steers):
+            return entries[-back:]
     return entries
 
 
@@ -75,12 +78,16 @@ def answer(entries: Sequence[Entry]) -> tuple[str, Halted | None]:
 
 
 def cost(entries: Sequence[Entry]) -> float:
-    return sum(e.cost or 0 for e in entries if isinstance(e, Answered | Compacted | Ran))
+    return sum(entry.cost or 0 for entry in _work(entries))
 
 
 def seconds(entries: Sequence[Entry]) -> float:
     """Only work counts: not a model's download, nor the time between a crash and its resuming."""
-    return sum(e.seconds for e in entries if isinstance(e, Answered | Compacted | Ran))
+    return sum(entry.seconds for entry in _work(entries))
+
+
+def _work(entries: Sequence[Entry]) -> list[Answered | Compacted | Ran]:
+    return [e for e in entries if type(e) is Ran or type(e) is Answered or type(e) is Compacted]
 
 
 @dataclass(frozen=True)

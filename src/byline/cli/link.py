@@ -5,23 +5,20 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from byline.cli.output import warn
 from byline.config import Home
 from byline.daemon import environment
+from byline.daemon.client import Client
 from byline.errors import UsageError
 from byline.proxy.launch import OwnProxy
-
-if TYPE_CHECKING:
-    from byline.daemon.client import Client
 
 NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
 
 
 @dataclass(frozen=True)
 class Link:
-    client: "Client"
+    client: Client
     is_daemon: bool
 
 
@@ -36,10 +33,7 @@ async def linked(
 ) -> AsyncIterator[Link]:
     async with AsyncExitStack() as stack:
         if use_daemon and daemon_is_running(home):
-            from byline.daemon.client import Client
-
             client = Client(home.daemon_socket())
-            await stack.enter_async_context(client.http)
             if not calls_models or await _suits(client, needs_daemon):
                 yield Link(client, is_daemon=True)
                 return
@@ -49,16 +43,14 @@ async def linked(
         proxy = await stack.enter_async_context(OwnProxy(home))
         if calls_models:
             await proxy.socket()  # It starts up while the rest is imported.
-        from byline.daemon.client import Client
         from byline.daemon.server import hosting
 
         path = home.sockets() / f"{secrets.token_hex(6)}.sock"
         await stack.enter_async_context(hosting(home, proxy, path))
-        await stack.enter_async_context((client := Client(path)).http)
-        yield Link(client, is_daemon=False)
+        yield Link(Client(path), is_daemon=False)
 
 
-async def _suits(client: "Client", is_needed: bool) -> bool:
+async def _suits(client: Client, is_needed: bool) -> bool:
     lacking = environment.lacking(await client.get(dict[str, str | None], "environment"))
     if environment.DISABLE in lacking:  # A warning would come too late to keep a lane off.
         problem = f"The daemon does not have your {environment.DISABLE}"

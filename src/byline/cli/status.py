@@ -2,13 +2,13 @@
 
 import sys
 import time
-
-from rich.console import Console
-from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bars
+from typing import TYPE_CHECKING
 
 from byline.cli.output import one_line, say
 from byline.conversation import Progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
 
 
 class Status:
@@ -38,6 +38,10 @@ class Status:
         self._bars = self._showing = None
 
     def _draw(self, progress: Progress) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import Progress as Bars
+
         if self._bars is None or self._showing != progress.label:
             self.clear()
             self._showing = progress.label

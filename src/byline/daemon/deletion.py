@@ -1,20 +1,30 @@
 """Deleting a session from every place that holds some of it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
-from byline.agent.entries import Asked, Ran, decode, encode
+from byline.agent import transcript
+from byline.agent.entries import Answered, Asked, Begun, Entry, Ran, decode, encode
 from byline.agent.session import load_entries
 from byline.daemon.host import Host
+from byline.dialects.wire import object_in
 from byline.errors import Conflict
+from byline.knowledge import notes
 from byline.knowledge.memory import Memory
 from byline.snapshots import Snapshots
+from byline.store import Database
 from byline.store.erasure import erase, rewrite
 from byline.store.sessions import SessionInfo, family_of
+from byline.store.transcripts import post
 from byline.system.files import write_private
+
+_DELETED = "[From a session that has been deleted.]"
 
 
 async def delete(host: Host, info: SessionInfo) -> None:
@@ -31,20 +41,43 @@ async def delete(host: Host, info: SessionInfo) -> None:
         _forget_input(home.history, {getattr(it.message.parts[0], "text", "") for it in asked})
         Snapshots(home.snapshots).forget(family)
         Memory(home.memory, private=True).forget_sessions(family)
-        for session in family:
-            rewrite(host.database, f"[session {session}, ", lambda it: _unquoted(it, family))
+        _forget_elsewhere(host.database, family)
         erase(host.database, family)
     host.rooms.pop(info.id, None)
 
 
-def _unquoted(stored: str, family: Collection[str]) -> str:
-    """Another session's search of past conversations may have found some of this one."""
+def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
+    """Other sessions may have recalled some of this one, or had its notes in their prompts."""
+    traces = {f"[session {it}, ": rf"(?m)^\[session {it}, .*" for it in family}
+    for note in _notes(load_entries(database, it) for it in family):
+        traces[note] = rf"\d{{4}}-\d\d-\d\d: {re.escape(note)}"
+    touched = set()
+    for trace, pattern in traces.items():
+        as_stored = msgspec.json.encode(trace).decode()[1:-1]
+        touched |= rewrite(database, as_stored, partial(_blanked, pattern))
+    for session in touched.difference(family):
+        # Reasoning that was signed over the old text would be refused. None outlives a `Begun`.
+        if begun := transcript.last(Begun, load_entries(database, session)):
+            post(database, session, encode(begun))
+
+
+def _notes(transcripts: Iterable[list[Entry]]) -> Iterator[str]:
+    """By the calls that made them, which also finds those that have since been replaced."""
+    for entry in chain(*transcripts):
+        for call in entry.message.calls if isinstance(entry, Answered) else ():
+            text = (object_in(call.arguments) or {}).get("text")
+            if call.name == "remember" and isinstance(text, str) and notes.gist(text):
+                yield notes.inert(text)
+
+
+def _blanked(pattern: str, stored: str) -> str:
     entry = decode(stored)
-    if not isinstance(entry, Ran) or not (entry.sources and entry.sources.quoted):
-        return stored
-    quote = rf"(?m)^\[session (?:{'|'.join(family)}), .*"
-    text = re.sub(quote, "[From a session that has been deleted.]", entry.result.text)
-    return encode(replace(entry, result=replace(entry.result, text=text)))
+    if isinstance(entry, Begun):
+        entry = replace(entry, system=re.sub(pattern, _DELETED, entry.system))
+    elif isinstance(entry, Ran):
+        text = re.sub(pattern, _DELETED, entry.result.text)
+        entry = replace(entry, result=replace(entry.result, text=text))
+    return encode(entry)
 
 
 def _forget_input(history: Path, typed: set[str]) -> None:

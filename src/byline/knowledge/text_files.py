@@ -13,14 +13,14 @@ _GUESSES = ("cp1252", "latin-1")
 
 def lines_of(text: str) -> list[str]:
     # Not `splitlines`, which also breaks at form feeds and U+2028, as no editor or `grep -n` does.
-    lines = re.split(_LINE_END, text)
+    lines = _with_newlines(text).split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def page(data: bytes, offset: int, limit: int, budget: int) -> str:
     """Up to `limit` lines from line `offset`, within `budget` bytes, and how to get the rest."""
     _, encoding, text = decode(data)
-    lines = lines_of(re.sub(_STRAY, "\ufffd", text))
+    lines = lines_of(_sendable(text))
     if not lines:
         return "[The file is empty.]"
     if offset > len(lines):
@@ -71,8 +71,7 @@ def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
 
 def plain(data: bytes) -> str:
     """The text as a model is shown it: with plain newlines, and no byte that cannot be sent."""
-    text = decode(data)[2].replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.isascii() else re.sub(_STRAY, "\ufffd", text)
+    return _sendable(_with_newlines(decode(data)[2]))
 
 
 def clipped(text: str, budget: int) -> str:
@@ -97,6 +96,14 @@ def decode(data: bytes) -> tuple[bytes, str, str]:
         if "\0" not in text:
             return mark, encoding, text
     raise BylineError("This is not a text file. Use bash to look into it.")
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _sendable(text: str) -> str:
+    return text if text.isascii() else re.sub(_STRAY, "\ufffd", text)
 
 
 def _is_mostly_utf8(data: bytes) -> bool:

@@ -167,9 +167,13 @@ class _History:
             self.changes["left out a part that an assistant cannot have sent"] += 1
             return None
         at_home = part.native is not None and part.native.issuer == self._target.issuer
-        if is_reasoning(part) and not at_home:
+        if not at_home and is_reasoning(part):
             self.changes[WITHHELD] += 1
         match part:
+            case ToolCall():
+                return self._call(part if at_home else replace(part, native=None, issued_id=None))
+            case Text() if at_home:
+                return part
             case Reasoning(form="summary") if at_home:
                 self.changes["left out reasoning of which the provider gave only a summary"] += 1
             case Opaque(kind="compaction") if not at_home and (
@@ -179,12 +183,10 @@ class _History:
                 return Text(summary)
             case Opaque() if not at_home:
                 self.changes[FOREIGN_BLOCK] += 1
-            case Text() if not at_home:
+            case Text():
                 text = without_inline_thinking(part.text)
                 self.changes[WITHHELD] += text != part.text
                 return Text(text) if text else None
-            case ToolCall():
-                return self._call(part if at_home else replace(part, native=None, issued_id=None))
             case _ if at_home:
                 return part
         return None

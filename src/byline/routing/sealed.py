@@ -16,9 +16,9 @@ _INCIDENTAL = ("id", "status", "cache_control")
 
 def is_reasoning(part: Part) -> bool:
     """Whether `part` is reasoning, or carries some."""
-    if isinstance(part, Text | ToolCall) and part.native:
-        return any(name in part.native.fields for name in _ON_A_PART)
-    return isinstance(part, Reasoning)
+    if (type(part) is Text or type(part) is ToolCall) and part.native:
+        return not part.native.fields.keys().isdisjoint(_ON_A_PART)
+    return type(part) is Reasoning
 
 
 def digests(message: Message) -> list[str]:

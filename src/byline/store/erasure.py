@@ -9,13 +9,17 @@ from byline.store.database import Database
 from byline.store.tables import grants, inbox, ledger, schedules, sessions, transcript, visits
 
 
-def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> None:
-    """The one exception to transcripts' only growing."""
+def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> set[str]:
+    """The one exception to transcripts' only growing. Returns the sessions that it changed."""
+    changed = set()
     found = select(transcript).where(transcript.c.entry.contains(holding, autoescape=True))
     with database.write() as connection:
         for row in connection.execute(found).all():
-            same = update(transcript).filter_by(session=row.session, position=row.position)
-            connection.execute(same.values(entry=change(row.entry)))
+            if (entry := change(row.entry)) != row.entry:
+                same = update(transcript).filter_by(session=row.session, position=row.position)
+                connection.execute(same.values(entry=entry))
+                changed.add(row.session)
+    return changed
 
 
 def erase(database: Database, family: Collection[str]) -> None:
