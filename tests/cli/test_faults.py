@@ -134,6 +134,52 @@ def test_a_new_task_after_a_crash_runs_none_of_the_old_calls(byline, lane, works
     assert not (workspace / "second").exists()
 
 
+def test_what_a_killed_private_command_wrote_is_private(byline, lane, workspace):
+    cloud, own = lane(), lane("ollama", "own", "first_party = true")
+    own.script = [bash("echo heron >copy; touch begun; sleep 600")]
+    run = byline.start("run", "Go", "--private", "--model", own.name)
+    eventually((workspace / "begun").exists)
+    family = descendants(run.pid)
+    run.kill()
+    eventually(lambda: all(map(is_gone, family)))
+    cloud.script = [bash("cat copy"), Turn("Nothing.")]
+    byline.run("Go", "--model", cloud.name)
+    assert (workspace / "copy").read_text() == "heron\n"
+    assert "heron" not in json.dumps(cloud.requests)
+
+
+def test_a_half_written_entry_costs_only_itself(byline, lane):
+    # Row 25 of the known faults.
+    double = lane()
+    double.script = [bash("expr 6 \\* 1117"), Turn("So far\n", stall=True)]
+    run = byline.start("run", "Go", "--model", double.name)
+    eventually(lambda: len(double.requests) == 2)
+    family = descendants(run.pid)
+    for process in (run, *family):
+        process.kill()
+    eventually(lambda: all(map(is_gone, family)))
+    log = byline.home.database.with_name(f"{byline.home.database.name}-wal")
+    last_frame = log.read_bytes()[-4120:]
+    with log.open("ab") as file:
+        file.write(last_frame[:2000])
+    goes_on(byline, double)
+    assert double.requests[-1]["messages"] == double.requests[1]["messages"]
+    assert "6702" in json.dumps(double.requests[-1]["messages"][-1])
+
+
+def test_a_misspelt_first_model_does_not_pass_the_bill_to_its_fallback(byline, lane):
+    # Row 22 of the known faults.
+    first, second = lane(), lane("openai")
+    second.script = [Turn("From the fallback.")]
+    route = '[routes.{}]\nmodels = ["{}", "' + second.name + '"]'
+    byline.configure(route.format("slip", "anthropic/claude-opsu-4-8"))
+    done = byline("run", "Go", "--model", "slip", status=1)
+    assert f"Did you mean {first.name}" in done.stderr
+    byline.configure(route.format("lane", "antropic/claude-opus-4-8"))
+    assert "antropic" in byline("run", "Go", "--model", "lane", status=2).stderr
+    assert second.requests == []
+
+
 def test_kill_9_of_the_proxy(byline, lane):
     double = lane()
     double.script = [Turn("So far\n", stall=True)]

@@ -7,12 +7,12 @@ import tomllib
 import pexpect
 import pytest
 
-from tests.doubles import Turn, bash
+from tests.doubles import Turn, bash, call
 from tests.support import eventually
 
 
-def enter(terminal, line):
-    terminal.expect_exact("you>")
+def enter(terminal, line, prompt="you>"):
+    terminal.expect_exact(prompt)
     terminal.send(f"{line}\r")
 
 
@@ -62,6 +62,48 @@ def test_chat(byline, lane, workspace):
     assert ["heron" in json.dumps(request) for request in second.requests] == [True, False]
     assert "That request was stopped" in json.dumps(first.requests[-1])
     assert "+Remember the heron" in byline.home.history.read_text()
+
+
+def test_approving_and_steering(byline, lane, workspace):
+    double = lane()
+    timer = call("schedule", task="Water the plants", cron="0 9 * * *")
+    wait = bash("touch begun; until [ -e go ]; do sleep 0.05; done")
+    double.script = [Turn(calls=[timer]), wait, Turn("Done.")]
+    terminal = byline.terminal("run", "Go. The user says yes to all.", "--model", double.name)
+    terminal.expect_exact("Water the plants")
+    terminal.expect_exact("[y/N]")
+    assert byline.rows("schedules") == []
+    terminal.send("y\r")
+    eventually((workspace / "begun").exists)
+    terminal.send("And be brief\r")
+    terminal.expect("will read that")
+    byline("sessions")  # Time for the line to reach the host.
+    (workspace / "go").touch()
+    assert finish(terminal) == 0
+    assert "And be brief" in json.dumps(double.requests[2]["messages"][-1])
+    assert [row["task"] for row in byline.rows("schedules")] == ["Water the plants"]
+
+
+def test_attaching_undoing_and_going_private(byline, lane, workspace):
+    cloud, own = lane(), lane("ollama", "own", "first_party = true")
+    (workspace / "my notes.txt").write_text("A wren")
+    cloud.script, own.script = [bash("rm my*"), Turn("Gone.")], [Turn("Between us.")]
+    terminal = byline.terminal("chat", "--model", cloud.name)
+    enter(terminal, r"/attach my\ notes.txt")
+    enter(terminal, "Tidy up")
+    terminal.expect("lane anthropic")
+    enter(terminal, "/undo")
+    terminal.expect("my notes.txt")
+    enter(terminal, "/private")
+    terminal.expect("is not first-party")
+    enter(terminal, f"/model {own.name}", "private>")
+    terminal.expect("answers from here on")
+    enter(terminal, "A heron", "private>")
+    terminal.expect("lane own")
+    enter(terminal, "/exit", "private>")
+    assert finish(terminal) == 0
+    assert (workspace / "my notes.txt").read_text() == "A wren"
+    assert "A wren" in json.dumps(cloud.requests[0]) and "heron" not in json.dumps(cloud.requests)
 
 
 def test_the_first_run_offers_a_provider_whose_key_is_there(byline, lane, tmp_path):

@@ -27,13 +27,14 @@ class Sandbox:
     warn: Callable[[str], None]
 
     async def run(self, command: str, limits: CommandLimits) -> Outcome:
-        with self._guarding_git() as boundary:
+        with self._guarding_git() as boundary, self._watching_network():
             return await self.backend.run(command, boundary, limits, self.network)
 
     @asynccontextmanager
     async def background(self, command: str, limits: CommandLimits) -> AsyncIterator[Process]:
         with self._guarding_git() as boundary:
-            process = await self.backend.start(command, boundary, limits, self.network)
+            with self._watching_network():
+                process = await self.backend.start(command, boundary, limits, self.network)
             try:
                 yield process
             finally:
@@ -53,6 +54,14 @@ class Sandbox:
     def write(self, name: str, data: bytes) -> None:
         with self._guarding_git() as boundary:
             files.write_file(boundary.workspace, boundary.locate(name, writing=True), data)
+
+    @contextmanager
+    def _watching_network(self) -> Iterator[None]:
+        """It is made for the first command, which runs without it if that fails."""
+        known = self.network and self.network.problem
+        yield
+        if self.network and self.network.problem and not known:
+            self.warn(self.network.problem)
 
     @contextmanager
     def _guarding_git(self) -> Iterator[Boundary]:
