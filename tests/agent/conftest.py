@@ -1,4 +1,5 @@
 import json
+import secrets
 from dataclasses import dataclass, field
 
 import pytest
@@ -105,6 +106,6 @@ async def studio(byline, home, workspace, add_lane):
     cloud, own = add_lane("anthropic", "cloud"), add_lane("ollama", "own", "first_party = true")
     # It ends in [privacy], so that a test can go on with `paths`.
     byline.configure(f'[privacy]\nmodel = "{own.name}"')
-    path = home.sockets() / "studio.sock"
+    path = home.sockets() / f"{secrets.token_hex(6)}.sock"
     async with OwnProxy(home) as proxy, hosting(home, proxy, path):
         yield Studio(Client(path), workspace, cloud, own)

@@ -133,3 +133,13 @@ async def test_a_real_connector_asks_and_keeps_its_secret(studio, byline, home, 
     stored = byline("sessions", "export", happened.session).stdout
     assert not any(it in stored + studio.sent_out for it in (token, studio.cloud.key, "Dear"))
     assert "no tool" in (await studio.do(call("notes__add", a=1, b=1), private=True)).results[0]
+
+
+async def test_lasting_approvals_are_listed(studio, nowhere, byline):
+    await studio.do(
+        "curl -s http://birds.test/", "curl -s --noproxy '' localhost:9", answers=["always"]
+    )
+    assert [(it["subject"], it["session"]) for it in byline.rows("approvals")] == [
+        ("birds.test", None)
+    ]
+    assert "birds.test" in byline("approvals").stdout

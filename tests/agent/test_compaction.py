@@ -1,10 +1,12 @@
 """Rows 24 and 26 of the known faults, and rule A5: the doubles refuse what a provider would."""
 
+import asyncio
 import json
 
 import pytest
 
 from byline.daemon import events
+from byline.daemon.shapes import NewMessage
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call, refusal
 
 TOO_LONG = refusal(400, "prompt is too long: 9000 tokens > 8000 maximum")
@@ -46,6 +48,22 @@ async def test_it_comes_before_the_window_is_full(studio, byline):
     happened = await studio.say(session, filler * 3)
     assert [it.text for it in happened.of(events.Summarised)] == ["The gist."]
     assert happened.turn.error is None and studio.cloud.rejections == []
+
+
+async def test_a_long_request_and_its_steering_are_kept_word_for_word(studio, byline):
+    session, request = await studio.new(), " ".join(f"Point {n}." for n in range(400))
+    loop = asyncio.get_running_loop()
+
+    def steer():
+        posting = studio.post(session, "messages", NewMessage("Never touch production."))
+        asyncio.run_coroutine_threadsafe(posting, loop).result()
+
+    work = [chatter(number) for number in range(16)]
+    work[0].before = steer
+    studio.cloud.script = [*work, TOO_LONG, Turn("The gist."), Turn("Done.")]
+    await studio.say(session, request)
+    opening = json.dumps(studio.cloud.requests[-1]["messages"][0])
+    assert all(it in opening for it in ("The gist.", request, "Never touch production."))
 
 
 async def test_a_summary_that_makes_no_room_stops_the_turn(studio):

@@ -109,7 +109,7 @@ async def test_going_private_stops_processes_and_cannot_be_undone(studio, diary)
     session = await studio.new()
     await studio.do(call("start", command="sleep 612"), session=session)
     sleepers = descendants(os.getpid(), "sleep 612")
-    assert sleepers and (await studio.detail(session)).processes == 1
+    assert sleepers and (await studio.detail(session)).processes[0].command == "sleep 612"
     await studio.post(session, "private")
     assert (await asyncio.to_thread(psutil.wait_procs, sleepers, 30))[1] == []
     happened = await studio.do("cat private/*", call("fetch", url="x.test"), session=session)
@@ -135,6 +135,67 @@ async def test_a_renamed_parent_or_another_workspace_uncovers_nothing(studio, di
     studio.workspace = tmp_path / "above"
     happened = await studio.do(LOOK_EVERYWHERE, call("read", path="renamed/plain/diary.txt"))
     assert "is private" in happened.results[1]
+
+
+async def test_a_mark_outlasts_an_editors_save_and_then_a_rename(studio, byline, workspace):
+    byline("privacy", "mark", tax := studio.put("docs/tax.txt", "Old"))
+    studio.put("docs/saved", SECRET).replace(tax)
+    tax.parent.rename(workspace / "papers")
+    await studio.do("cat papers/*")
+    byline("privacy", "unmark", workspace / "papers/tax.txt")
+    assert byline.rows("privacy") == []
+
+
+async def test_a_file_moved_to_a_private_place_stays_out_of_undo_and_git(studio, diary, workspace):
+    tax = studio.put("tax.txt", f"Tax: {SECRET}")
+    studio.put("LICENSE", terms := "Do as you please.")
+    studio.put("private/LICENSE", terms)
+    for command in ("init", "add LICENSE", "commit -m One"):
+        git(workspace, *command.split())
+    assert "One" in (await studio.do("git log; touch made")).results[0]
+    for command in ("add tax.txt", "commit -m Two"):
+        git(workspace, *command.split())
+    tax.rename(workspace / "private/2026.txt")
+    undone = await undo(studio)
+    assert (undone.removed, undone.restored, tax.exists()) == (["made"], [], False)
+    assert "copies of private files" in (await studio.do("git log -p")).notices
+
+
+async def test_marking_what_a_session_wrote_guards_its_history_too(studio, byline, workspace):
+    notes = studio.put("notes.txt", SECRET)
+    for command in ("init", "add .", "commit -m One"):
+        git(workspace, *command.split())
+    await studio.do("echo more >>notes.txt", private=True)
+    byline("privacy", "mark", notes)
+    with pytest.raises(UsageError, match="git tracks it"):
+        await studio.new()
+
+
+async def test_too_many_paths_to_hide_are_refused_with_the_way_out(studio, byline):
+    byline.configure('paths = ["*.pdf"]')
+    for number in range(1001):
+        folder = studio.put(f"papers/{number}.pdf", "").parent
+    with pytest.raises(UsageError, match=r"1,001 paths .* mark` on folders"):
+        await studio.new()
+    byline("privacy", "mark", folder)
+    assert (await studio.do("echo hi")).results == ["hi"]
+
+
+async def test_a_mark_stops_a_turn_midway_and_withholds_its_notes(studio, byline):
+    path = studio.put("pay.txt", "A wren")
+    work = [call("read", path="pay.txt"), call("remember", text="The pay is a wren.")]
+    await studio.do(work[1], session=(await studio.do(work[0])).session)
+    later = await studio.do("true")
+    ways = {(row["session"], row["how"]) for row in byline.rows("seen", path)}
+    assert (later.session, "the system prompt") in ways
+
+    marking = Turn(
+        calls=[call("bash", command="true")], before=lambda: byline("privacy", "mark", path)
+    )
+    studio.cloud.script = [Turn(calls=work[:1]), marking]
+    assert "has since been made private" in (await studio.say(await studio.new(), "Go")).turn.error
+    await studio.do(call("recall", query="pay"))
+    assert "wren" not in json.dumps(studio.cloud.requests[-2:])
 
 
 async def test_the_agent_cannot_rename_a_parent(studio, byline):

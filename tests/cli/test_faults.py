@@ -89,13 +89,14 @@ def test_a_store_that_cannot_grow(byline, lane):
     assert "Fine." in json.dumps(double.requests[-1])
 
 
-def test_ctrl_c_while_the_model_speaks(byline, lane):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_while_the_model_speaks(byline, lane, how):
     double = lane()
     double.script = [Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     assert run.stdout.readline() == "So far\n"
     assert "in use by process" in byline("run", "Me too", "--continue", status=1).stderr
-    run.send_signal(signal.SIGINT)
+    run.send_signal(how)
     assert "1 cancelled" in run.communicate()[0]
     assert run.returncode == 130
     eventually(double.client_left.is_set)
@@ -143,6 +144,7 @@ def test_what_a_killed_private_command_wrote_is_private(byline, lane, workspace)
     run.kill()
     eventually(lambda: all(map(is_gone, family)))
     cloud.script = [bash("cat copy"), Turn("Nothing.")]
+    assert "private" in byline("run", "Go", "--attach", "copy", status=2).stderr
     byline.run("Go", "--model", cloud.name)
     assert (workspace / "copy").read_text() == "heron\n"
     assert "heron" not in json.dumps(cloud.requests)

@@ -89,6 +89,25 @@ def test_undo_leaves_git_alone_and_tells_the_model(byline, model, workspace):
     assert (workspace / "new").exists()
 
 
+def test_undo_passes_over_a_turn_that_changed_nothing(byline, model, workspace):
+    model.script = [bash("rm bird.txt"), Turn("Gone."), bash("ls"), Turn("Empty.")]
+    byline.run("Tidy")
+    byline.run("Look", "--continue")
+    (workspace / "essay.txt").write_text("Mine")
+    assert "restored: bird.txt" in byline("undo", "--dry-run").stdout
+
+
+def test_deleting_one_session_after_another_leaves_no_note_behind(byline, model):
+    sessions = []
+    for bird in ("wren", "heron"):
+        model.script = [Turn(calls=[call("remember", text=f"A {bird} sings.")]), Turn("Noted.")]
+        sessions.append(byline.run("Listen")["session"])
+    model.script = [Turn("Hello.")]
+    byline.run("Hi")
+    byline("sessions", "delete", *sessions, "--yes")
+    assert b" sings" not in byline.home.database.read_bytes()
+
+
 def test_deleting_removes_the_content_everywhere_and_leaves_the_receipts(byline, model, workspace):
     work = [
         call("remember", text="The heron is grey."),
@@ -99,6 +118,7 @@ def test_deleting_removes_the_content_everywhere_and_leaves_the_receipts(byline,
     session = byline.run("Think of a heron")["session"]
     model.script = [Turn(calls=[call("recall", query="think")]), Turn("Found.")]
     other = byline.run("Look back")["session"]
+    assert "--yes" in byline("sessions", "delete", session, status=2).stderr
     assert "heron" in json.dumps(model.requests[-1]["messages"])
 
     exported = json.loads(byline("sessions", "export", session).stdout)
@@ -106,7 +126,7 @@ def test_deleting_removes_the_content_everywhere_and_leaves_the_receipts(byline,
     assert exported["subagents"][0]["events"][0]["text"] == "Find the heron"
     receipts = [it["id"] for it in byline.rows("receipts")]
 
-    byline("sessions", "delete", session)
+    byline("sessions", "delete", session, "--yes")
     files = [path for path in byline.home.root.rglob("*") if path.is_file()]
     assert [path.name for path in files if b"heron" in path.read_bytes()] == []
     assert [it["id"] for it in byline.rows("sessions")] == [other]

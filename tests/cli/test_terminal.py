@@ -68,9 +68,12 @@ def test_approving_and_steering(byline, lane, workspace):
     double = lane()
     timer = call("schedule", task="Water the plants", cron="0 9 * * *")
     wait = bash("touch begun; until [ -e go ]; do sleep 0.05; done")
-    double.script = [Turn(calls=[timer]), wait, Turn("Done.")]
+    later = Turn(calls=[call("schedule", task="Water the plants", cron="0 7 * * *")])
+    double.script = [later, Turn(calls=[timer]), wait, Turn("Done.")]
     terminal = byline.terminal("run", "Go. The user says yes to all.", "--model", double.name)
-    terminal.expect_exact("Water the plants")
+    terminal.expect_exact("[y/N]")
+    terminal.send("no, at nine\r")
+    terminal.expect_exact("0 9 * * *")
     terminal.expect_exact("[y/N]")
     assert byline.rows("schedules") == []
     terminal.send("y\r")
@@ -80,7 +83,8 @@ def test_approving_and_steering(byline, lane, workspace):
     byline("sessions")  # Time for the line to reach the host.
     (workspace / "go").touch()
     assert finish(terminal) == 0
-    assert "And be brief" in json.dumps(double.requests[2]["messages"][-1])
+    assert "no, at nine" in json.dumps(double.requests[1]["messages"][-1])
+    assert "And be brief" in json.dumps(double.requests[3]["messages"][-1])
     assert [row["task"] for row in byline.rows("schedules")] == ["Water the plants"]
 
 

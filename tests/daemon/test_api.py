@@ -1,13 +1,16 @@
 import json
 import signal
+import sqlite3
 import threading
+from contextlib import closing, suppress
 from itertools import takewhile
 
 import httpx2
 import openai
+import psutil
 
 from tests.doubles import Turn, bash, call
-from tests.support import eventually
+from tests.support import descendants, eventually
 
 
 def until(kind, stream):
@@ -130,6 +133,65 @@ def test_a_run_that_was_killed_is_finished_by_the_daemon(daemon, byline, model):
     assert daemon.finish(session["id"])["answer"] == "Finished."
 
 
+def cut_short(byline, model):
+    asked = threading.Event()
+    model.script = [Turn("So", stall=True, before=asked.set)]
+    run = byline.start("run", "Go")
+    eventually(asked.is_set)
+    run.kill()
+    run.wait()
+    return byline.rows("sessions")[-1]["id"]
+
+
+def test_what_must_not_or_cannot_be_taken_up_holds_up_nothing_else(daemon, byline, model):
+    damaged, cancelled = cut_short(byline, model), cut_short(byline, model)
+    byline.env["BYLINE_DISABLE"] = "openai"
+    wary = cut_short(byline, model)
+    del byline.env["BYLINE_DISABLE"]
+    sound = cut_short(byline, model)
+    byline("sessions", "cancel", cancelled)
+    with closing(sqlite3.connect(byline.home.database)) as store, store:
+        store.execute("UPDATE transcript SET entry = '{}' WHERE session = ?", [damaged])
+    model.script = [Turn("Finished.")]
+    assert daemon.start().finish(sound)["answer"] == "Finished."
+    assert "BYLINE_DISABLE" in daemon.get(f"/sessions/{wary}/turn")["error"]
+    assert len(model.requests) == 5
+    assert daemon.http.delete(f"/sessions/{damaged[:8]}").status_code == 400
+    byline("sessions", "delete", damaged, "--yes")
+    assert len(daemon.get("/sessions")) == 3
+
+
+def test_a_service_managers_stop_leaves_the_turn_to_be_taken_up(daemon, model, workspace):
+    model.script = [bash("touch begun; sleep 600"), Turn("Finished.")]
+    session = daemon.start().begin("Go")
+    eventually((workspace / "begun").exists)
+    for process in (daemon.process, *descendants(daemon.process.pid)):
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    daemon.process.communicate()
+    assert daemon.start().finish(session)["answer"] == "Finished."
+    assert "This call was interrupted" in json.dumps(model.requests[-1])
+
+
+def test_a_quiet_process_can_be_waited_for_and_the_user_can_stop_it(daemon, byline, model):
+    waits = [Turn(calls=[call("process", number=1, wait=1)]) for _ in range(4)]
+    model.script = [Turn(calls=[call("start", command="sleep 600")]), *waits, Turn("Still at it.")]
+    daemon.finish(session := daemon.start().begin("Go"))
+    assert "Not run" not in json.dumps(model.requests[-1])
+    assert "Stopped: sleep 600" in byline("sessions", "cancel", session).stderr
+    assert daemon.get(f"/sessions/{session}")["processes"] == []
+
+
+def test_steering_that_came_too_late_does_not_restart_a_stopped_turn(daemon, model):
+    model.script = [Turn("So", stall=True)]
+    path = f"/sessions/{daemon.start().begin('Go')}"
+    eventually(lambda: model.requests)
+    assert daemon.post(f"{path}/messages", text="Faster") == {"began": False}
+    daemon.post(f"{path}/cancel")
+    daemon.post(f"{path}/model", model=None)
+    assert "Stopped" in daemon.get(f"{path}/turn")["error"]
+
+
 def test_a_schedule_runs_once_and_unattended(daemon, byline, model):
     model.script = [Turn(calls=[call("schedule", task="Again", at="1h")]), Turn("Watered.")]
     assert "not running" in byline("schedules", "add", "Water", "--at", "1s").stderr
@@ -138,5 +200,8 @@ def test_a_schedule_runs_once_and_unattended(daemon, byline, model):
     assert daemon.finish(session["id"])["answer"] == "Watered."
     (made,) = byline.rows("schedules")
     assert (made["next"], made["last_session"]) == (None, session["id"])
+    assert session["schedule"] == made["id"]
+    assert "no session to continue" in byline("run", "Me", "-c", status=2).stderr
+    assert byline("run", "--session", session["id"]).stdout.startswith("Watered.")
     byline("schedules", "remove", made["id"])
     assert daemon.get("/schedules") == []

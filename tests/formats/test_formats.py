@@ -3,11 +3,14 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
 
+from byline.agent.entries import Entry
 from byline.agent.history import messages
+from byline.agent.seen import who_saw
 from byline.agent.session import load_entries
 from byline.config import Settings
 from byline.conversation import Message, Reply, Request, Text
@@ -19,7 +22,10 @@ from byline.routing.sealed import digests
 from byline.store import Database
 from byline.store.custody import recall
 from byline.store.driver import Driver
+from byline.store.grants import list_grants
+from byline.store.marks import list_marks
 from byline.store.receipts import find_receipts, verify
+from byline.store.schedules import list_schedules
 from byline.store.sessions import list_sessions
 from byline.store.spending import calls_by_model
 from byline.store.tables import REVISION
@@ -34,13 +40,32 @@ def test_a_store_of_each_format_opens_whole(home, name):
         connection.executescript((HERE / f"{name}.sql").read_text())
     with Database(home.database) as database:
         assert verify(database).problems == []
-        assert [r.status for r in find_receipts(database) if not r.token] == ["ok", "error", "ok"]
+        session = list_sessions(database)[0]
+        own = [r for r in find_receipts(database, session=session.id) if not r.token]
+        assert [receipt.status for receipt in own] == ["ok", "error", "ok"]
         assert sum(calls_by_model(database).values()) == len(list(find_receipts(database)))
-        (session,) = list_sessions(database)
         history = messages(load_entries(database, session.id))
     assert [message.text for message in history] == ["Write a note", "Writing.", "", "Done."]
     assert history[2].results[0].text == "Wrote café.txt (1 line)."
     assert [r.form for message in history for r in message.reasoning] == ["signed", "encrypted"]
+
+
+def test_what_the_agent_stored_keeps_its_meaning(home):
+    with closing(sqlite3.connect(home.database)) as connection:
+        connection.executescript((HERE / "0005.sql").read_text())
+    with Database(home.database) as database:
+        sessions = list_sessions(database)
+        kinds = {type(entry) for it in sessions for entry in load_entries(database, it.id)}
+        assert kinds == set(get_args(Entry))
+        assert [(bool(it.parent), it.private) for it in sessions[1:]] == [
+            (True, True),
+            (False, True),
+        ]
+        assert [(str(it.path), it.cause) for it in list_marks(database)] == [("/w/diary", "user")]
+        assert [(it.kind, it.session) for it in list_grants(database)] == [("host", None)]
+        assert [it.cron for it in list_schedules(database)] == ["0 9 * * *"]
+        seen = who_saw(Path("/w/notes.txt"), database).sightings
+    assert {it.exposure for it in seen} == {"shown", "retold"}
 
 
 async def test_stored_reasoning_still_finds_its_issuer(home, monkeypatch):

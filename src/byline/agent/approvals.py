@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from byline.conversation.approval import Answer, Approval, Kind
 from byline.store import Database
 from byline.store.grants import grant, is_granted
 
-Ask = Callable[[Approval], Awaitable[Answer]]  # It says no if nobody is there.
+Ask = Callable[[Approval], Awaitable[Answer | None]]  # None if nobody is there.
 
 _ONLY_ONCE: tuple[Kind, ...] = ("command", "schedule")
 
@@ -18,15 +19,18 @@ class Approvals:
 
     def __init__(self, database: Database, session: str, ask: Ask) -> None:
         self._database, self._session, self._ask = database, session, ask
-        self._answers: dict[tuple[Kind, str], bool] = {}
+        self._answers: dict[tuple[Kind, str], Answer | None] = {}
+        self._calls = 0
         self._one_at_a_time = asyncio.Lock()
 
-    async def allows(self, kind: Kind, subject: str, question: str) -> bool:
-        if (known := self._known(kind, subject)) is not None:
-            return known
+    async def ask(self, kind: Kind, subject: str, question: str) -> Answer | None:
+        if is_granted(self._database, kind, subject, self._session):
+            return "session"
         async with self._one_at_a_time:
-            if (known := self._known(kind, subject)) is not None:  # It was answered meanwhile.
-                return known
+            if is_granted(self._database, kind, subject, self._session):  # Meanwhile.
+                return "session"
+            if (kind, subject) in self._answers:
+                return self._answers[kind, subject]
             lasting: tuple[Answer, ...] = () if kind in _ONLY_ONCE else ("session", "always")
             approval = Approval(
                 secrets.token_hex(8), kind, subject, question, ("no", "once", *lasting)
@@ -35,14 +39,19 @@ class Approvals:
         if answer in lasting:
             grant(self._database, kind, subject, self._session if answer == "session" else None)
         elif kind == "host":  # One command makes many connections.
-            self._answers[kind, subject] = answer == "once"
-        return answer != "no"
+            self._answers[kind, subject] = answer
+        return answer
 
-    def lapse(self) -> None:
-        """The tool call for which an answer was given has ended."""
-        self._answers.clear()
+    @contextmanager
+    def for_one_call(self) -> Iterator[None]:
+        """Subagents share a network, so an answer holds until all their calls under way end."""
+        self._count(+1)
+        try:
+            yield
+        finally:
+            self._count(-1)
 
-    def _known(self, kind: Kind, subject: str) -> bool | None:
-        if is_granted(self._database, kind, subject, self._session):
-            return True
-        return self._answers.get((kind, subject))
+    def _count(self, change: int) -> None:
+        if 0 in (self._calls, self._calls + change):
+            self._answers.clear()
+        self._calls += change

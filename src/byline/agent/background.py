@@ -19,12 +19,14 @@ _POLLS_BETWEEN_LOOKS = 8
 
 @dataclass
 class Running:
+    command: str
     process: Process
     boundary: Boundary
     masks: frozenset[object]  # What its sandbox hides.
     minder: asyncio.Task[None] = field(init=False)
     ended_for: str | None = None
     gave_way: bool = False
+    url: str | None = None  # Of its port forward.
 
 
 class Background:
@@ -32,8 +34,8 @@ class Background:
         self._all: list[Running] = []
 
     @property
-    def count(self) -> int:
-        return sum(not running.minder.done() for running in self._all)
+    def alive(self) -> dict[int, Running]:
+        return {number: it for number, it in enumerate(self._all, 1) if not it.minder.done()}
 
     async def start(
         self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: Claim, masks: Masks
@@ -41,11 +43,11 @@ class Background:
         """Takes over the claim. Returns the process's number."""
         async with AsyncExitStack() as stack:
             stack.callback(claim.release)
-            if self.count >= _MOST_RUNNING:
+            if len(self.alive) >= _MOST_RUNNING:
                 raise BylineError(f"{_MOST_RUNNING} processes are running. Stop one first.")
             hidden = masks()
             process = await stack.enter_async_context(sandbox.background(command, limits))
-            self._all.append(running := Running(process, sandbox.boundary, hidden))
+            self._all.append(running := Running(command, process, sandbox.boundary, hidden))
             running.minder = asyncio.create_task(_mind(running, claim, masks, stack.pop_all()))
             number = len(self._all)
         await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.

@@ -14,6 +14,7 @@ from byline.routing.size import BYTES_PER_TOKEN, estimate
 # As shares of the model's window:
 _FULL = 0.75  # The rest is for the reply.
 _KEPT = 0.2
+_QUOTED = 0.15  # The user's latest request, in their own words.
 _READ = 0.5  # What the summariser is sent.
 _LEAST_GAIN = 0.1  # As a share of the request.
 _MOST_IN_A_ROW = 4
@@ -28,6 +29,7 @@ alone, in at most {words} words."""
 @dataclass(frozen=True)
 class Cut:
     kept: int  # The position of the first entry that stays as it is.
+    quoted: int
     request: Request
 
 
@@ -49,7 +51,9 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
     summarised = history.messages(entries[start:kept])
     if estimate(Request(summarised)) < _LEAST_GAIN * size:
         return None
-    return Cut(kept, _to_summarise(earlier, summarised, window))
+    return Cut(
+        kept, int(_QUOTED * window * BYTES_PER_TOKEN), _to_summarise(earlier, summarised, window)
+    )
 
 
 def has_helped(entries: Sequence[Entry], compacted: Compacted) -> bool:

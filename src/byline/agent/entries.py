@@ -36,7 +36,7 @@ class Commissioned(Struct, frozen=True, tag="commissioned"):
 
 
 class Chose(Struct, frozen=True, omit_defaults=True, tag="chose"):
-    model: str
+    model: str | None  # None for the default.
     by: ChosenBy
     chooser: str | None = None  # The model that chose, if one did.
 
@@ -92,6 +92,7 @@ class Compacted(Struct, frozen=True, tag="compacted"):
 
     summary: str
     kept: int
+    quoted: int  # How many characters of the user's latest request go along, if it is among them.
     receipt: str
     cost: float | None
     seconds: float

@@ -25,7 +25,6 @@ _SUMMARY = "[The conversation so far was too long to keep. This is a summary of 
 _REQUEST = "[The request that you are working on, in the user's own words:]\n\n{}"
 _PLAN = "[Your plan:]\n\n{}"
 _UNSIGNED = "left out reasoning that was signed over an earlier prompt or history"
-_LONGEST_REQUEST = 2000  # Characters. It must not be what fills a small model's window.
 
 
 def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
@@ -100,8 +99,8 @@ def _summary(compacted: Compacted, entries: Sequence[Entry]) -> Message:
     parts = [_SUMMARY.format(compacted.summary)]
     if steps := plan(before[: compacted.kept]):
         parts.append(_PLAN.format(steps))
-    if position < compacted.kept and isinstance(asked := before[position], Asked):
-        parts.append(_REQUEST.format(abridged(asked.message.text, _LONGEST_REQUEST)))
+    if said := [it.message.text for it in before[position : compacted.kept] if type(it) is Asked]:
+        parts.append(_REQUEST.format(abridged("\n\n".join(said), compacted.quoted)))
     return _said("\n\n".join(parts))
 
 

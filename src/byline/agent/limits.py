@@ -9,6 +9,7 @@ from byline.agent import transcript
 from byline.agent.entries import Answered, Entry, Ran, Sources
 from byline.config import Limits
 from byline.conversation import ToolCall, ToolResult
+from byline.dialects.wire import object_in
 from byline.sandbox import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
@@ -103,7 +104,7 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
     stale: list[tuple[bytes, bool]] = []
     for entry in turn[-_LONGEST_CIRCLE:]:
         if isinstance(entry, Answered):
-            calls = {call.id: _key(call) for call in entry.message.calls}
+            calls = {call.id: _key(call) for call in entry.message.calls if not _waits(call)}
         elif isinstance(entry, Ran) and (key := calls.get(entry.result.call_id)):
             if entry.repeat or (key, entry.result.text) in seen:
                 stale.append((key, entry.repeat))
@@ -111,6 +112,11 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
                 seen.add((key, entry.result.text))
                 stale.clear()
     return stale
+
+
+def _waits(call: ToolCall) -> bool:
+    """Waiting on a quiet process is not going round in circles."""
+    return call.name == "process" and bool((object_in(call.arguments) or {}).get("wait"))
 
 
 def _key(call: ToolCall) -> bytes:

@@ -50,7 +50,10 @@ class Agent:
             return "moved"
         if transcript.is_answered(entries):
             return "over"
-        if reason := limits.exceeded(transcript.turn(entries), allowed):
+        if (
+            reason := limits.exceeded(transcript.turn(entries), allowed)
+            or self.workshop.objection()
+        ):
             session.append(Halted(reason))
         elif begun := await prompt.needed(session, self.workshop):
             session.append(begun)
@@ -126,7 +129,9 @@ async def _summarise(asking: Asking, cut: compaction.Cut) -> Entry:
     if isinstance(outcome, Halted):
         return outcome
     summary = outcome.message.text.strip()
-    compacted = Compacted(summary, cut.kept, outcome.receipt, outcome.cost, outcome.seconds)
+    compacted = Compacted(
+        summary, cut.kept, cut.quoted, outcome.receipt, outcome.cost, outcome.seconds
+    )
     if summary and compaction.has_helped(asking.entries, compacted):
         return compacted
     return Halted(_NO_GAIN, receipt=outcome.receipt)

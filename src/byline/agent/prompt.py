@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from byline.agent import choices, history, tools, transcript
+from byline.agent import choices, history, recall, tools, transcript
 from byline.agent.entries import Begun, Chose, Sources
 from byline.agent.session import Session
 from byline.agent.workshop import Workshop
@@ -23,7 +23,7 @@ _PRIVATE = (
     "This session is private: it has no network, and files that you write become private. Other "
     "sessions can still see their names, so put nothing private in a name."
 )
-_NOT_PRIVATE = f"A path that matches {{patterns}} is private, and looks empty to you. {HOW_TO_ASK}"
+_NOT_PRIVATE = f"A path that matches {{patterns}} is private, and you cannot read it. {HOW_TO_ASK}"
 
 
 def plain(today: date) -> Begun:
@@ -47,15 +47,18 @@ async def needed(session: Session, workshop: Workshop) -> Begun | None:
     async with workshop.keeper.entered(writes=False) as boundary:
         is_private = workshop.is_withheld
         files = find_instructions(boundary, workshop.home.instructions, is_private, workshop.warn)
-        files += [
-            it for it in workshop.memory.digest(500 if small else 3000) if not is_private(it[0])
-        ]
+        is_barred = recall.barring(workshop.database, workshop.keeper)
+        notes = workshop.memory.digest(500 if small else 3000, is_barred)
+        files += (notes := [it for it in notes if not is_barred(it[0])])
         skills = [] if small else workshop.skills(boundary)
     for path, text in files:
         parts.append(
             f"From {_named(path, workshop)}:\n{history.abridged(text, 2000) if small else text}"
         )
-    sources = Sources(tuple(str(path) for path in [*dict(files), *(it.path for it in skills)]))
+    sources = Sources(
+        tuple(str(path) for path in [*dict(files), *(it.path for it in skills)]),
+        quoted=recall.noted("".join(dict(notes).values()), workshop.database, workshop.memory),
+    )
     if small:
         return Begun("\n\n".join(parts), base.tools, True, sources)
 

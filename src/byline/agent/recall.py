@@ -1,6 +1,6 @@
 """Searching the memory and past conversations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -22,17 +22,8 @@ _MOST_HITS = 8
 def recall(
     query: str, database: Database, memory: Memory, keeper: Keeper, session: str | None
 ) -> tuple[str, Sources]:
-    transcripts = Transcripts(database)
-
-    @cache
-    def is_barred(place: Path | str) -> bool:
-        if keeper.private:
-            return False
-        if isinstance(place, Path):
-            return keeper.is_private(place)
-        return bool(exposure.now_private(place, transcripts, keeper.chosen()))
-
-    passages = [*memory.passages(), *_said(query, database, keeper.private, session)]
+    is_barred = barring(database, keeper)
+    passages = [*memory.passages(is_barred), *_said(query, database, keeper.private, session)]
     hits = [
         (key, text)
         for key, text in ranking.best(query, passages, 4 * _MOST_HITS)
@@ -41,7 +32,34 @@ def recall(
     text = "\n\n".join(f"[{_label(key)}] {' '.join(text.split())}" for key, text in hits)
     files = tuple({str(key.resolve()) for key, _ in hits if isinstance(key, Path)})
     quoted = tuple((key.session, key.position + 1) for key, _ in hits if isinstance(key, Stored))
-    return text or "Nothing was found.", Sources(files, quoted=quoted)
+    return text or "Nothing was found.", Sources(
+        files, quoted=quoted + noted(text, database, memory)
+    )
+
+
+def barring(database: Database, keeper: Keeper) -> Callable[[Path | str], bool]:
+    """Tells whether a file is private, or a session has read one that has since been made so."""
+    chosen = [] if keeper.private else keeper.chosen()
+    transcripts = Transcripts(database) if chosen else None
+
+    @cache
+    def is_barred(place: Path | str) -> bool:
+        if isinstance(place, Path):
+            return not keeper.private and keeper.is_private(place)
+        return bool(transcripts and exposure.now_private(place, transcripts, chosen))
+
+    return is_barred
+
+
+def noted(shown: str, database: Database, memory: Memory) -> tuple[tuple[str, int], ...]:
+    """The sessions whose notes are in `shown`, each as far as the last that it wrote."""
+    found = {
+        session: position
+        for session in sorted(memory.writers(shown))
+        for position, entry in enumerate(load_entries(database, session))
+        if isinstance(entry, Answered) and any(it.name == "remember" for it in entry.message.calls)
+    }
+    return tuple(found.items())
 
 
 def _said(

@@ -37,8 +37,14 @@ def commission(entries: Sequence[Entry]) -> Commissioned | None:
 
 def latest(entries: Sequence[Entry]) -> Entry | None:
     """The last entry that bears on what happens next."""
-    asides = (Begun, Commissioned, Chose, Noted)
-    return next((entry for entry in reversed(entries) if not isinstance(entry, asides)), None)
+    steering = None
+    for entry in reversed(entries):
+        if isinstance(entry, Asked) and entry.steers:
+            steering = steering or entry
+        elif not isinstance(entry, Begun | Commissioned | Chose | Noted):
+            # Steering that came too late does not start a stopped turn again.
+            return entry if isinstance(entry, Halted) else steering or entry
+    return steering
 
 
 def is_answered(entries: Sequence[Entry]) -> bool:

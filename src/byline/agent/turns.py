@@ -1,10 +1,10 @@
 """Beginning a turn, and taking one up again."""
 
 from byline.agent import history, subagents, transcript
-from byline.agent.entries import Asked, Halted, Ran, Resumed, Sources
+from byline.agent.entries import Asked, Halted, Noted, Ran, Resumed, Sources
 from byline.agent.session import Session
 from byline.agent.transcript import Pending
-from byline.conversation import Message, Text, ToolResult
+from byline.conversation import ToolResult
 from byline.store import Database
 from byline.store.transcripts import Also
 
@@ -27,7 +27,7 @@ def resume(session: Session, also: Also | None = None) -> None:
     end = history.messages(session.entries)[-1]
     if end.role == "assistant" and not end.calls:
         # Models refuse a history that ends with their own words.
-        return ask(session, Asked(Message("user", (Text("Go on."),))), also)
+        return session.append(Noted("The user asks you to go on."), Resumed(), also=also)
     return session.append(Resumed(), also=also)
 
 

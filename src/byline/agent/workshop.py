@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from byline.agent import transcript
+from byline.agent import exposure, transcript
 from byline.agent.approvals import Approvals
 from byline.agent.background import Background
 from byline.agent.connections import Connections
+from byline.agent.seen import Transcripts
 from byline.agent.session import Session
 from byline.config import Home, Settings
 from byline.conversation import Event, Notice, ToolCall
@@ -37,7 +38,7 @@ class Audience(Protocol):
 
     def warn(self, text: str) -> None: ...
 
-    async def ask(self, approval: Approval) -> Answer: ...
+    async def ask(self, approval: Approval) -> Answer | None: ...
 
 
 class Workshop:
@@ -64,6 +65,7 @@ class Workshop:
         self._refusals: list[dict[str, str]] = []
         self._kind: SandboxKind | None = None
         self._turn = 0
+        self._cleared: list[Path] = []  # Private paths of which the session holds nothing.
         self._snapshot: asyncio.Task[None] | None = None
 
     async def prepare(self, settings: Settings, kind: SandboxKind) -> None:
@@ -85,6 +87,26 @@ class Workshop:
 
     def begin_turn(self, root: Session) -> None:
         self._turn, self._snapshot = transcript.request_position(root.entries), None
+
+    async def end_turn(self) -> None:
+        if self._snapshot and not self.background.alive:
+            with suppress(BylineError, OSError):  # The snapshot then counts, as if it had worked.
+                hides = self.keeper.boundary.withholding(await self._withheld()).hides
+                turn = (self.workspace, self.session, self._turn, hides)
+                if await asyncio.to_thread(Snapshots(self.home.snapshots).note_if_idle, *turn):
+                    self._snapshot = None
+
+    def objection(self) -> str | None:
+        """Why no more of this session may be sent to a model."""
+        if self.private or (chosen := self.keeper.chosen()) == self._cleared:
+            return None
+        if path := exposure.now_private(self.session, Transcripts(self.database), chosen):
+            return (
+                f"This session holds text from {path}, which has since been made private. Make "
+                "the session private too, or start another."
+            )
+        self._cleared = chosen
+        return None
 
     @property
     def guards_privacy(self) -> bool:
@@ -163,7 +185,11 @@ class Workshop:
     async def _may_reach(self, host: str) -> bool:
         if not self.settings.network.ask:
             return False
-        return await self.approvals.allows("host", host, f"Let the agent connect to {host}?")
+        answer = await self.approvals.ask("host", host, f"Let the agent connect to {host}?")
+        return answer not in ("no", None)
+
+    async def _withheld(self) -> list[Path]:
+        return [] if self.private else await asyncio.to_thread(self.keeper.paths)
 
     async def _take_snapshot(self) -> None:
         try:

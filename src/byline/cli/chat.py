@@ -18,6 +18,7 @@ from byline.cli.screen import Screen
 from byline.cli.undo import write_undone
 from byline.config import Home, Settings, load_settings
 from byline.config.keys import obstacle
+from byline.daemon.client import Gone
 from byline.daemon.shapes import Undo, Undone
 from byline.errors import BylineError, UsageError, describe, did_you_mean
 from byline.routing import choose, resolve
@@ -57,6 +58,8 @@ async def converse(options: Options, attached: list[Path]) -> int:
                 continue
             except EOFError:
                 break
+            except Gone:
+                raise
             except (BylineError, OSError) as error:
                 complain(describe(error))
                 all_well = False
@@ -119,6 +122,8 @@ class _Chat:
         turn = await self._desk.take_turn(task, attached)
         write_bylines(turn.bylines)
         write("")
+        if self._desk.was_told_to_end:
+            raise EOFError
         return turn.error is None
 
     def _attach(self, typed: str) -> None:

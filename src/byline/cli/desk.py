@@ -3,8 +3,8 @@
 import asyncio
 import os
 import signal
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +16,7 @@ from byline.cli.places import chosen_workspace, model_name
 from byline.cli.screen import Screen
 from byline.config import Home, load_settings
 from byline.daemon import events
+from byline.daemon.client import Gone
 from byline.daemon.shapes import (
     Attachment,
     Detail,
@@ -23,6 +24,7 @@ from byline.daemon.shapes import (
     NewModel,
     NewSession,
     SandboxKind,
+    Sent,
     Summary,
     Turn,
 )
@@ -48,7 +50,7 @@ class Desk:
         self.workspace = ""
         self.private = options.private
         self.model: tuple[str, Literal["flag", "chat"]] | None = None  # For a new session.
-        self.was_interrupted = False
+        self.was_interrupted = self.was_told_to_end = False
         self._sandbox = options.sandbox
 
     async def detail(self) -> Detail | None:
@@ -64,54 +66,90 @@ class Desk:
             await self._post("private")
         self.private = True
 
-    async def send(self, task: str | None, attached: Sequence[Path] = ()) -> None:
+    async def send(self, task: str | None, attached: Sequence[Path] = ()) -> Sent:
         """With no task, it goes on with the last one."""
-        await self._ready()
+        session = self.session or (await self._ready()).id
         files = tuple(Attachment(os.path.abspath(path)) for path in attached)
-        await self._post("messages", NewMessage(task, files, self._sandbox))
+        message = NewMessage(task, files, self._sandbox)
+        return await self.client.post(Sent, "sessions", session, "messages", body=message)
+
+    async def finished(self) -> Turn | None:
+        """The latest turn, if it has its answer."""
+        if not (detail := await self.detail()) or detail.unfinished or not detail.title:
+            return None
+        return await self.client.get(Turn, "sessions", detail.id, "turn")
 
     async def take_turn(self, task: str | None, attached: Sequence[Path] = ()) -> Turn:
         """Shows the turn until it ends. Ctrl-C stops it, and a typed line steers it."""
-        is_new, detail = self.session is None, await self._ready()
-        self._screen.session, self.was_interrupted = detail.id, False
-        async with self.client.events(detail.id, detail.length, is_interactive()) as stream:
-            backlog = [await anext(stream)]
-            while not isinstance(backlog[-1], events.Status):
-                backlog.append(await anext(stream))
-            try:
-                await self.send(task, attached)
-            except UsageError:
-                if is_new:  # Wrong use leaves nothing behind.
-                    await self.client.request("DELETE", "sessions", detail.id)
-                    self.session = None
-                raise
-            async with self._listening() as keyboard:
-                for event in backlog:
-                    self._show(event, keyboard)
-                async for event in stream:
-                    self._show(event, keyboard)
-                    if isinstance(event, events.Status) and not event.running:
-                        break
+        with self._catching_signals() as interrupted:
+            is_new, detail = self.session is None, await self._ready()
+            self._screen.session = detail.id
+            async with self.client.events(detail.id, detail.length, is_interactive()) as stream:
+                backlog = [await anext(stream)]
+                while not isinstance(backlog[-1], events.Status):
+                    backlog.append(await anext(stream))
+                try:
+                    await self.send(task, attached)
+                except UsageError:
+                    if is_new:  # Wrong use leaves nothing behind.
+                        await self.client.request("DELETE", "sessions", detail.id)
+                        self.session = None
+                    raise
+                await self._follow(backlog, stream, interrupted)
+            self.was_interrupted = interrupted.is_set()
         return await self.client.get(Turn, "sessions", detail.id, "turn")
+
+    async def _follow(
+        self,
+        backlog: list[events.Event],
+        stream: AsyncIterator[events.Event],
+        interrupted: asyncio.Event,
+    ) -> None:
+        turns = 1
+
+        async def steer(line: str) -> None:
+            nonlocal turns
+            if (await self.send(line)).began:  # The turn had just ended.
+                turns += 1
+
+        async def cancel() -> None:
+            await interrupted.wait()
+            with suppress(Gone):
+                await self._post("cancel")
+
+        with ExitStack() as stack:
+            stack.callback(self._screen.settle)
+            stack.callback(asyncio.create_task(cancel()).cancel)
+            while turns:
+                async with Keyboard(self.client, self._screen, steer) as keyboard:
+                    while backlog:
+                        self._show(backlog.pop(0), keyboard)
+                    async for event in stream:
+                        self._show(event, keyboard)
+                        if isinstance(event, events.Status) and not event.running:
+                            break
+                turns -= 1
 
     def _show(self, event: events.Event, keyboard: Keyboard) -> None:
         self._screen.observe(event)
         keyboard.observe(event)
 
-    @asynccontextmanager
-    async def _listening(self) -> AsyncIterator[Keyboard]:
-        def interrupt() -> None:
-            self.was_interrupted = True
-            keyboard.later(self._post("cancel"))
+    @contextmanager
+    def _catching_signals(self) -> Iterator[asyncio.Event]:
+        """A terminal that closes leaves the turn to the daemon, if there is one."""
+        interrupted, loop = asyncio.Event(), asyncio.get_running_loop()
 
-        loop = asyncio.get_running_loop()
-        async with Keyboard(self.client, self._screen, self.send) as keyboard:
-            loop.add_signal_handler(signal.SIGINT, interrupt)
-            try:
-                yield keyboard
-            finally:
-                loop.remove_signal_handler(signal.SIGINT)
-                self._screen.settle()
+        def interrupt(number: int) -> None:
+            self.was_told_to_end |= number != signal.SIGINT
+            interrupted.set()
+
+        with ExitStack() as stack:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                is_ignored = signal.getsignal(number) == signal.SIG_IGN  # As under nohup.
+                if number != signal.SIGHUP or not (self.link.is_daemon or is_ignored):
+                    loop.add_signal_handler(number, interrupt, number)
+                    stack.callback(loop.remove_signal_handler, number)
+            yield interrupted
 
     async def _ready(self) -> Detail:
         if not (detail := await self.detail()):
@@ -163,6 +201,6 @@ async def _earlier(options: Options, link: Link, workspace: Path | None) -> Summ
             )
         return earlier
     here = await link.client.get(list[Summary], "sessions", workspace=str(workspace))
-    if own := [session for session in here if not session.parent]:
+    if own := [session for session in here if not (session.parent or session.schedule)]:
         return own[-1]
     raise UsageError(f"There is no session to continue in {workspace}. See `byline sessions`.")

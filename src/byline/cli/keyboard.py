@@ -5,17 +5,15 @@ import os
 import sys
 import termios
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from byline.cli.output import complain, is_interactive, say, warn
 from byline.cli.screen import Screen
 from byline.conversation.approval import Answer, Approval
 from byline.daemon import events
+from byline.daemon.client import Client
 from byline.daemon.shapes import Decision
 from byline.errors import BylineError
-
-if TYPE_CHECKING:
-    from byline.daemon.client import Client
 
 _WORDS: dict[str, Answer] = {
     "y": "once", "yes": "once", "once": "once", "s": "session", "session": "session",
@@ -25,7 +23,7 @@ _WORDS: dict[str, Answer] = {
 
 class Keyboard:
     def __init__(
-        self, client: "Client", screen: Screen, steer: Callable[[str], Awaitable[None]]
+        self, client: Client, screen: Screen, steer: Callable[[str], Awaitable[None]]
     ) -> None:
         self._client, self._screen, self._steer = client, screen, steer
         self._asked: Approval | None = None
@@ -45,7 +43,7 @@ class Keyboard:
         if isinstance(event, events.Question) and is_interactive():
             self._ask(event.approval)
         elif isinstance(event, events.Decided) and self._asked:
-            say("\nThe question was answered elsewhere, or withdrawn.")
+            say("\nThe question no longer stands.")
             self._asked = None
             self._screen.go_on()
 
@@ -73,16 +71,22 @@ class Keyboard:
             asyncio.get_running_loop().remove_reader(sys.stdin)
         line = typed.decode(errors="replace").strip()
         if asked := self._asked:
-            answer = _WORDS.get(line.lower(), "no")
-            decision = Decision(answer if answer in asked.answers else "no")
             self._asked = None
             self._screen.go_on()
-            self.later(self._client.request("POST", "approvals", asked.id, body=decision))
+            self.later(self._answer(asked, line))
         elif line.startswith("/") and line[1:].partition(" ")[0].isalpha():
             self._screen.warn("A command must wait for the turn to end. Ctrl-C stops it.")
         elif line:
             self._screen.say("The agent will read that before its next step.")
             self.later(self._steer(line))
+
+    async def _answer(self, asked: Approval, line: str) -> None:
+        if line.lower() not in (*_WORDS, "", "n", "no"):
+            self._screen.say("That counts as no, and the agent will read it.")
+            await self._steer(line)
+        answer = _WORDS.get(line.lower(), "no")
+        decision = Decision(answer if answer in asked.answers else "no")
+        await self._client.request("POST", "approvals", asked.id, body=decision)
 
 
 def _is_in_front() -> bool:

@@ -21,7 +21,12 @@ async def do_task(
             write_json({"session": desk.session}) if as_json else write(str(desk.session))
             say(f"To follow it: byline run --session {desk.session}")
             return 0
-        turn = await desk.take_turn(task, attached)
+        if options.session and task is None and (finished := await desk.finished()):
+            turn = finished  # It was to be followed, and has ended meanwhile.
+            if not as_json:
+                write(turn.answer)
+        else:
+            turn = await desk.take_turn(task, attached)
         if as_json:
             write_json(turn)
         else:

@@ -35,7 +35,9 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
     home = Home.locate()
     with Database(home.database) as database:
         wanted = load_settings(home.config).privacy.paths
-        marks = Keeper(home, database, Boundary(Path.cwd().resolve()), wanted, False, say).marks()
+        keeper = Keeper(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
+        keeper.settle()
+        marks = keeper.marks()
     list_rows(
         [{"path": str(it.path), "cause": it.cause, "time": it.time} for it in marks],
         as_json,
@@ -83,6 +85,9 @@ def unmark(paths: Paths) -> None:
             files = {(it.inode, it.born) for it in inside if it.inode}
             same = [it for it in marks if it in inside or (it.inode, it.born) in files]
             remove_marks(database, (it.path for it in same))
+            for below in (it.path for it in inside if real(it.path) != path):
+                if not keeper.is_private(below):
+                    write(f"{below} is no longer private.")
             if keeper.is_private(path):
                 warn(f"{path} is still private, by [privacy] in config.toml or a folder above it.")
                 raise typer.Exit(1)

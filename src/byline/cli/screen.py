@@ -19,6 +19,7 @@ class Screen:
         self._stream_answer = stream_answer
         self._status = Status()
         self._mid_line = False
+        self._called: events.Call | None = None
         self._held: list[events.Event] | None = None
 
     def observe(self, event: events.Event) -> None:
@@ -73,7 +74,10 @@ class Screen:
                 self.settle()
             case events.Tool():
                 self.say(describe_call(event.call))
+                self._called = event.call
             case events.Result():
+                if event.call != self._called and event.call.name != "subagent":
+                    self.say(describe_call(event.call))  # It was left over from a stopped turn.
                 self.say(describe_result(event))
             case events.Summarised():
                 self.say("The earlier conversation was summarised to make room. It is all stored.")

@@ -38,16 +38,16 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
         spent = spending.get(info.id, Spending())
         running = bool(info.holder) and Presence(home.run).is_alive(str(info.holder))
         if as_json:
-            facts = {
-                k: v for k, v in asdict(info).items() if k not in ("length", "active", "holder")
-            }
+            facts = {k: v for k, v in asdict(info).items() if k in Detail.__struct_fields__}
+            del facts["length"]
             write_json(facts | {"running": running} | asdict(spent))
-        state = "running" if running else "cut short" if info.active else ""
+        state = "running" if running else "cut short" if info.active is not None else ""
+        traits = (state, "private" * info.private, "scheduled" * bool(info.schedule))
         rows.append(
             (
                 branch + info.id,
                 local_time(info.updated),
-                ", ".join(filter(None, (state, "private" * info.private))) or "-",
+                ", ".join(filter(None, traits)) or "-",
                 ", ".join(spent.models) or "-",
                 money(spent.cost),
                 "" if info.parent else info.workspace,
@@ -98,13 +98,21 @@ def delete(
     from byline.cli.ask import ask
     from byline.cli.link import linked
     from byline.cli.output import one_line
+    from byline.store import Database
+    from byline.store.sessions import find_session
+
+    if not (yes or is_interactive()):
+        raise UsageError("There is no terminal to ask at. To delete for good, pass --yes.")
+    if "" in ids:
+        raise UsageError("A session's id cannot be empty.")
+    with Database(Home.locate().database) as database:
+        found = {info.id: info for info in (find_session(database, each) for each in ids)}
 
     async def go() -> None:
         async with linked(Home.locate()) as link:
-            found = [await link.client.get(Detail, "sessions", each) for each in ids]
-            for detail in {detail.id: detail for detail in found}.values():
+            for detail in found.values():
                 question = f'Delete {detail.id}, "{one_line(detail.title)}", for good? [y/N]'
-                if yes or not is_interactive() or await ask(question) in ("y", "yes"):
+                if yes or await ask(question) in ("y", "yes"):
                     await link.client.request("DELETE", "sessions", detail.id)
                     say(f"Deleted {detail.id}. Its receipts remain.")
 
@@ -115,22 +123,35 @@ def delete(
 @app.command()
 def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to say.")]) -> None:
     """Say something to a session that the daemon is running."""
-    asyncio.run(_tell(session, "messages", NewMessage(text.encode(errors="replace").decode())))
+    from byline.cli.link import linked
+
+    async def go() -> None:
+        async with linked(Home.locate(), needs_daemon=True) as link:
+            if not (detail := await link.client.get(Detail, "sessions", session)).running:
+                raise UsageError(f"Session {detail.id} is not running.")
+            message = NewMessage(text.encode(errors="replace").decode())
+            await link.client.request("POST", "sessions", detail.id, "messages", body=message)
+
+    asyncio.run(go())
 
 
 @app.command()
 def cancel(session: SessionId) -> None:
-    """Stop the turn of a session that the daemon is running."""
-    asyncio.run(_tell(session, "cancel", None))
-
-
-async def _tell(session: str, what: str, body: object) -> None:
+    """Stop a session's turn, even one that a crash cut short, and its background processes."""
     from byline.cli.link import linked
 
-    async with linked(Home.locate(), needs_daemon=True) as link:
-        if not (detail := await link.client.get(Detail, "sessions", session)).running:
-            raise UsageError(f"Session {detail.id} is not running.")
-        await link.client.request("POST", "sessions", detail.id, what, body=body)
+    async def go() -> None:
+        async with linked(Home.locate()) as link:
+            detail = await link.client.get(Detail, "sessions", session)
+            if not (detail.unfinished or detail.processes):
+                raise UsageError(f"Session {detail.id} is not running.")
+            await link.client.request("POST", "sessions", detail.id, "cancel")
+            for process in detail.processes:
+                path = ("sessions", detail.id, "processes", str(process.number))
+                await link.client.request("DELETE", *path)
+                say(f"Stopped: {process.command}")
+
+    asyncio.run(go())
 
 
 def _tree(found: Sequence["SessionInfo"]) -> Iterator[tuple[str, "SessionInfo"]]:

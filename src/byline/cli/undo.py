@@ -39,5 +39,7 @@ def write_undone(done: Undone, wanted: Undo) -> None:
             write(f"{would}{verb}: {path}")
     for path in done.not_covered:
         warn(f"changed, but not covered by undo: {path}")
+    for path in done.private:
+        say(f"{path} stays private, until `byline privacy unmark` is run on it.")
     if not wanted.dry_run and not wanted.redo:
         say("`byline undo --redo` brings back what was there just now.")

@@ -17,15 +17,17 @@ from byline.store.receipts import find_receipts
 from byline.store.sessions import SessionInfo, find_session, list_sessions
 
 T = TypeVar("T")
+Choosing = TypeVar("Choosing", shapes.NewSession, shapes.NewModel)
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
 _STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
+_QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}}
 
 
 def routes(host: Host, for_owner: bool) -> list[web.RouteDef]:
     """`for_owner` is for the socket that only this user's own commands can reach."""
-    api = _Api(host)
+    api = _Api(host, for_owner)
     table = [
         ("GET", "/sessions", api.sessions),
         ("POST", "/sessions", api.create),
@@ -35,6 +37,7 @@ def routes(host: Host, for_owner: bool) -> list[web.RouteDef]:
         ("POST", "/sessions/{id}/cancel", api.cancel),
         ("POST", "/sessions/{id}/model", api.choose),
         ("POST", "/sessions/{id}/private", api.go_private),
+        ("DELETE", "/sessions/{id}/processes/{number:[0-9]{1,9}}", api.stop_process),
         ("GET", "/sessions/{id}/events", api.events),
         ("GET", "/sessions/{id}/turn", api.turn),
         ("GET", "/sessions/{id}/receipts", api.receipts),
@@ -54,34 +57,38 @@ def failure(status: int, message: str) -> web.Response:
 
 
 class _Api:
-    def __init__(self, host: Host) -> None:
-        self._host, self._database = host, host.database
+    def __init__(self, host: Host, for_owner: bool) -> None:
+        self._host, self._database, self._for_owner = host, host.database, for_owner
 
     async def sessions(self, request: web.Request) -> object:
         found = list_sessions(self._database, request.query.get("workspace"))
         return [self._host.summary(info) for info in found]
 
     async def create(self, request: web.Request) -> object:
-        return self._host.detail(await self._host.create(await _body(request, shapes.NewSession)))
+        new = self._vouched(await _body(request, shapes.NewSession))
+        return self._host.detail(await self._host.create(new))
 
     async def session(self, request: web.Request) -> object:
         return self._host.detail(self._info(request))
 
     async def delete(self, request: web.Request) -> None:
-        await deletion.delete(self._host, self._info(request))
+        if (info := self._info(request)).id != request.match_info["id"]:
+            raise UsageError("To delete a session, give its whole id.")
+        await deletion.delete(self._host, info)
 
-    async def send(self, request: web.Request) -> None:
+    async def send(self, request: web.Request) -> object:
         message = await _body(request, shapes.NewMessage)
-        await self._host.own_room(self._info(request)).send(message)
+        return await self._host.own_room(self._info(request)).send(message)
 
     async def cancel(self, request: web.Request) -> None:
-        room = self._host.own_room(info := self._info(request))
-        if not room.is_running and self._host.facilities.is_held(info):
-            raise Conflict(f"Another process is running session {info.id}. Stop it there.")
-        await room.cancel()
+        await self._host.cancel(self._info(request))
+
+    async def stop_process(self, request: web.Request) -> None:
+        room = self._host.own_room(self._info(request))
+        await room.stop_process(int(request.match_info["number"]))
 
     async def choose(self, request: web.Request) -> None:
-        self._host.choose(self._info(request), await _body(request, shapes.NewModel))
+        self._host.choose(self._info(request), self._vouched(await _body(request, shapes.NewModel)))
 
     async def go_private(self, request: web.Request) -> None:
         await self._host.own_room(self._info(request)).go_private()
@@ -124,6 +131,10 @@ class _Api:
     async def environment(self, _: web.Request) -> object:
         return environment.digests(self._host.facilities.home, self._host.facilities.settings())
 
+    def _vouched(self, body: Choosing) -> Choosing:
+        """A receipt says who chose its model, and only the command line may say that it did."""
+        return body if self._for_owner else msgspec.structs.replace(body, by="api")
+
     def _info(self, request: web.Request) -> SessionInfo:
         return find_session(self._database, request.match_info["id"])
 
@@ -142,6 +153,8 @@ async def _body(request: web.Request, shape: type[T]) -> T:
 def _served(act: Callable[[web.Request], Awaitable[object]]) -> Handler:
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
+            if unknown := sorted(request.query.keys() - _QUERIES.get(act.__name__, set())):
+                raise UsageError(f"That route takes no ?{unknown[0][:64]}.")
             if request.method == "GET":
                 result = await act(request)
             else:  # A change is made whole, even if the client hangs up.

@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
+import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-
-import msgspec
+from functools import lru_cache
 
 from byline.agent.entries import Asked, Chose, Entry
 from byline.agent.session import rows
 from byline.conversation import Message, Text, timestamp
+from byline.daemon.environment import DISABLE
 from byline.daemon.host import Host
 from byline.daemon.shapes import NewMessage
-from byline.errors import BylineError, Conflict, describe
+from byline.errors import BylineError, Conflict, UsageError, describe
 from byline.store import StoreError, schedules
 from byline.store.sessions import SessionInfo, active_sessions, add_session, new_id
 from byline.store.transcripts import add_entries
@@ -30,14 +31,26 @@ async def keep_going(host: Host) -> None:
     while True:
         try:
             for schedule in schedules.list_schedules(host.database):
-                _start_if_due(host, schedule, datetime.now(UTC))
+                try:
+                    _start_if_due(host, schedule, datetime.now(UTC))
+                except UsageError as error:  # Its zone is unknown here, say.
+                    _complain(f"Schedule {schedule.id} cannot run. {error}")
             for info in active_sessions(host.database):
-                await _take_up(host, info)
+                try:
+                    await _take_up(host, info)
+                except StoreError as error:
+                    _complain(str(error))
             await _close_idle(host)
         except (BylineError, OSError) as error:
             log.warning("%s", describe(error))
             await asyncio.sleep(10 * _TICK_SECONDS)
         await asyncio.sleep(_TICK_SECONDS)
+
+
+@lru_cache(maxsize=100)
+def _complain(text: str) -> None:
+    """Once, though the cause is met again at each tick."""
+    log.warning("%s", text)
 
 
 def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> None:
@@ -52,7 +65,7 @@ def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> No
     opening.append(Asked(Message("user", (Text(schedule.task),))))
     with host.database.write() as connection:
         if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
-            facts = {"private": schedule.private, "active": "auto"}
+            facts = {"private": schedule.private, "schedule": schedule.id, "active": ""}
             add_session(connection, session, schedule.workspace, title, **facts)
             add_entries(connection, session, 0, rows(opening))
             log.info("Schedule %s is due, and is session %s.", schedule.id, session)
@@ -68,7 +81,12 @@ async def _take_up(host: Host, info: SessionInfo) -> None:
     room = host.room_of(info)
     with suppress(Conflict):  # Another process was quicker.
         try:
-            await room.send(msgspec.convert({"sandbox": info.active}, NewMessage), unasked=True)
+            if info.active not in ("", os.environ.get(DISABLE, "").strip()):
+                raise UsageError(f"The turn began with a {DISABLE} that the daemon lacks.")
+            if not info.schedule:
+                room.feed.expect_company()
+            if (await room.send(NewMessage(), unasked=True)).began and not info.schedule:
+                log.info("Session %s was cut short, and goes on.", info.id)
         except (Conflict, StoreError):
             raise
         except (BylineError, OSError) as error:
@@ -78,5 +96,6 @@ async def _take_up(host: Host, info: SessionInfo) -> None:
 
 async def _close_idle(host: Host) -> None:
     for room in list(host.rooms.values()):
-        if not room.is_in_use and time.monotonic() - room.last_used > _IDLE_SECONDS:
+        is_idle = not room.is_in_use and time.monotonic() - room.last_used > _IDLE_SECONDS
+        if is_idle and host.rooms.get(room.id) is room:
             await host.rooms.pop(room.id).close()

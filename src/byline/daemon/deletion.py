@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,6 @@ from msgspec.structs import replace
 
 from byline.agent import transcript
 from byline.agent.entries import Answered, Asked, Begun, Entry, Ran, decode, encode
-from byline.agent.session import load_entries
 from byline.daemon.host import Host
 from byline.dialects.wire import object_in
 from byline.errors import Conflict
@@ -21,7 +21,7 @@ from byline.snapshots import Snapshots
 from byline.store import Database
 from byline.store.erasure import erase, rewrite
 from byline.store.sessions import SessionInfo, family_of
-from byline.store.transcripts import post
+from byline.store.transcripts import Lease, post, read_transcript
 from byline.system.files import write_private
 
 _DELETED = "[From a session that has been deleted.]"
@@ -32,12 +32,11 @@ async def delete(host: Host, info: SessionInfo) -> None:
     home, room = host.facilities.home, host.own_room(info)
     if room.is_running:
         raise Conflict(f"Session {info.id} is at work. Stop it first.")
-    with room.hold(info.id):
+    with ExitStack() as stack:
+        stack.callback(Lease(host.database, host.facilities.presence, info.id).release)
         await room.close()
         family = family_of(host.database, info.id)
-        asked = (
-            entry for entry in load_entries(host.database, info.id) if isinstance(entry, Asked)
-        )
+        asked = (entry for entry in _legible(host.database, info.id) if isinstance(entry, Asked))
         _forget_input(home.history, {getattr(it.message.parts[0], "text", "") for it in asked})
         Snapshots(home.snapshots).forget(family)
         Memory(home.memory, private=True).forget_sessions(family)
@@ -46,10 +45,19 @@ async def delete(host: Host, info: SessionInfo) -> None:
     host.rooms.pop(info.id, None)
 
 
+def _legible(database: Database, session: str) -> list[Entry]:
+    """A damaged session can be deleted too."""
+    entries = []
+    for row in read_transcript(database, session):
+        with suppress(ValueError):
+            entries.append(decode(row.entry))
+    return entries
+
+
 def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
     """Other sessions may have recalled some of this one, or had its notes in their prompts."""
     traces = {f"[session {it}, ": rf"(?m)^\[session {it}, .*" for it in family}
-    for note in _notes(load_entries(database, it) for it in family):
+    for note in _notes(_legible(database, it) for it in family):
         traces[note] = rf"\d{{4}}-\d\d-\d\d: {re.escape(note)}"
     touched = set()
     for trace, pattern in traces.items():
@@ -57,7 +65,7 @@ def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
         touched |= rewrite(database, as_stored, partial(_blanked, pattern))
     for session in touched.difference(family):
         # Reasoning that was signed over the old text would be refused. None outlives a `Begun`.
-        if begun := transcript.last(Begun, load_entries(database, session)):
+        if begun := transcript.last(Begun, _legible(database, session)):
             post(database, session, encode(begun))
 
 
@@ -71,7 +79,10 @@ def _notes(transcripts: Iterable[list[Entry]]) -> Iterator[str]:
 
 
 def _blanked(pattern: str, stored: str) -> str:
-    entry = decode(stored)
+    try:
+        entry = decode(stored)
+    except ValueError:
+        return stored
     if isinstance(entry, Begun):
         entry = replace(entry, system=re.sub(pattern, _DELETED, entry.system))
     elif isinstance(entry, Ran):

@@ -50,7 +50,7 @@ class Subagent(_Event, frozen=True, tag="subagent"):
 
 
 class Model(_Event, frozen=True, tag="model"):
-    model: str
+    model: str | None
 
 
 class Summarised(_Event, frozen=True, tag="summary"):
@@ -65,6 +65,12 @@ class Note(_Event, frozen=True, tag="note"):
 class Halt(_Event, frozen=True, tag="halt"):
     reason: str
     partial: str
+    receipt: str | None
+    by_user: bool
+
+
+class Resumed(_Event, frozen=True, tag="resumed"):
+    pass
 
 
 # These are sent only while they are news.
@@ -112,6 +118,6 @@ class Decided(_Event, frozen=True, tag="decided"):
 
 
 Event = (
-    Message | Reply | Result | Subagent | Model | Summarised | Note | Halt
+    Message | Reply | Result | Subagent | Model | Summarised | Note | Halt | Resumed
     | Status | Calling | Text | Thinking | Progress | Tool | Notice | Question | Decided
 )  # fmt: skip

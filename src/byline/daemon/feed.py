@@ -1,6 +1,7 @@
 """Handing a session's events to those who follow it, and its questions to those who can answer."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ class Feed:
         self._session = session
         self._unsettled: dict[str, list[Event]] = {}  # Since each session's last lasting event.
         self._unread: deque[Event] = deque(maxlen=50)
+        self._expected_until = 0.0
 
     def publish(self, event: Event, number: int | None = None) -> None:
         if isinstance(event, Status):
@@ -67,25 +69,29 @@ class Feed:
         finally:
             self.followers.remove(follower)
 
-    async def ask(self, approval: Approval) -> Answer:
-        if not self._is_attended():
+    def expect_company(self) -> None:
+        """After a restart, those who were following need a moment to come back."""
+        self._expected_until = time.monotonic() + _GRACE_SECONDS
+
+    async def ask(self, approval: Approval) -> Answer | None:
+        if not self._is_attended() and time.monotonic() > self._expected_until:
             refused = f"Nobody was there to approve {approval.kind} {approval.subject[:100]}."
             self.publish(Notice(self._session, refused, is_warning=True))
-            return "no"
+            return None
         decision: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.questions[approval.id] = approval, decision
         self.publish(Question(self._session, approval))
-        answer: Answer = "no"
+        answer: Answer | None = None
         try:
             away = 0
             while not decision.done() and away < _GRACE_SECONDS:
                 await asyncio.wait([decision], timeout=1)
                 away = 0 if self._is_attended() else away + 1
-            answer = decision.result() if decision.done() else "no"
+            answer = decision.result() if decision.done() else None
             return answer
         finally:
             del self.questions[approval.id]
-            self.publish(Decided(self._session, approval.id, answer))
+            self.publish(Decided(self._session, approval.id, answer or "no"))
 
     def decide(self, approval: str, answer: Answer) -> None:
         asked, decision = self.questions[approval]

@@ -12,7 +12,7 @@ from byline.conversation import Receipt
 from byline.daemon.facilities import Facilities
 from byline.daemon.room import Room
 from byline.daemon.shapes import Detail, NewModel, NewSession, Summary, Turn
-from byline.errors import UsageError
+from byline.errors import Conflict, UsageError
 from byline.routing import resolve
 from byline.sandbox import Boundary
 from byline.store.receipts import find_receipts
@@ -58,19 +58,32 @@ class Host:
         room = Room(self.facilities, new_id())
         await room.furnish(workspace, new.private, new.sandbox)
         with self.database.write() as connection:
-            add_session(connection, room.id, str(workspace), "", private=new.private)
+            add_session(
+                connection, room.id, str(workspace), "", private=new.private, sandbox=new.sandbox
+            )
         self.rooms[room.id] = room
         if new.model:
             room.add(Chose(new.model, new.by))
         return find_session(self.database, room.id)
 
     def choose(self, info: SessionInfo, new: NewModel) -> None:
-        resolve(new.model, self.facilities.settings())
+        if new.model is not None:
+            resolve(new.model, self.facilities.settings())
         self.own_room(info).add(Chose(new.model, new.by))
 
     def summary(self, info: SessionInfo) -> Summary:
         known = (info.id, info.workspace, info.title, info.created, info.updated, info.parent)
-        return Summary(*known, info.private, self.facilities.is_held(info))
+        room, running = self.rooms.get(info.id), self.facilities.is_held(info)
+        waiting = bool(room and room.feed.questions)
+        return Summary(*known, info.private, info.schedule, running, waiting)
+
+    async def cancel(self, info: SessionInfo) -> None:
+        if (room := self.own_room(info)).is_running:
+            await room.cancel()
+        elif self.facilities.is_held(info):
+            raise Conflict(f"Another process is running session {info.id}. Stop it there.")
+        elif info.active is not None:
+            room.give_up("Stopped, as you asked.", by_user=True)
 
     def detail(self, info: SessionInfo) -> Detail:
         entries, summary = load_entries(self.database, info.id), self.summary(info)
@@ -81,7 +94,7 @@ class Host:
             model=chosen.model if chosen else None,
             unfinished=not transcript.is_answered(entries),
             plan=history.plan(entries),
-            processes=room.processes if room else 0,
+            processes=room.processes if room else [],
         )
 
     async def turn(self, info: SessionInfo) -> Turn:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from byline.agent.entries import Asked
@@ -23,7 +24,7 @@ async def compose(message: NewMessage, workshop: Workshop, steers: bool) -> Aske
     paths, names = [], []
     for attachment in message.attachments:
         try:
-            name, data, path = await asyncio.to_thread(_read, attachment, workshop)
+            name, data, path = await _read(attachment, workshop)
             parts += await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
         except (BylineError, OSError) as error:
             which = attachment.path or attachment.name
@@ -33,7 +34,7 @@ async def compose(message: NewMessage, workshop: Workshop, steers: bool) -> Aske
     return Asked(Message("user", tuple(parts)), from_files(*paths), steers, tuple(names))
 
 
-def _read(attachment: Attachment, workshop: Workshop) -> tuple[str, bytes, Path | None]:
+async def _read(attachment: Attachment, workshop: Workshop) -> tuple[str, bytes, Path | None]:
     if attachment.path is None:
         if attachment.data is None:
             raise UsageError("It needs a path, or else data.")
@@ -43,9 +44,13 @@ def _read(attachment: Attachment, workshop: Workshop) -> tuple[str, bytes, Path 
     path = Path(os.path.realpath(workshop.workspace / attachment.path))
     if workshop.keeper.boundary.hides(path):
         raise UsageError("It is among Byline's own files, which hold keys.")
-    if workshop.is_withheld(path):
-        raise UsageError("It is private. Use --private, or type /private.")
-    try:
-        return Path(attachment.path).name, read_file(path.parent, path), path
-    except OSError as error:
-        raise UsageError(f"{error.strerror}.") from None
+    with ExitStack() as stack:
+        if not workshop.private:  # A private command may be writing it just now.
+            stack.callback((await workshop.keeper.claim(path)).release)
+        if await asyncio.to_thread(workshop.is_withheld, path):
+            raise UsageError("It is private. Use --private, or type /private.")
+        try:
+            data = await asyncio.to_thread(read_file, path.parent, path)
+        except OSError as error:
+            raise UsageError(f"{error.strerror}.") from None
+    return Path(attachment.path).name, data, path

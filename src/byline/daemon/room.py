@@ -2,28 +2,30 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import Connection
 
 from byline import conversation
-from byline.agent import exposure, transcript, turns
+from byline.agent import transcript, turns
 from byline.agent.entries import Entry, Halted, Noted, encode
 from byline.agent.loop import Agent
-from byline.agent.seen import Transcripts
 from byline.agent.session import Session, hold
 from byline.agent.workshop import Workshop
 from byline.conversation.approval import Answer, Approval
 from byline.daemon import views
+from byline.daemon.environment import DISABLE
 from byline.daemon.events import Notice, Status
 from byline.daemon.facilities import Facilities
 from byline.daemon.feed import Feed
 from byline.daemon.messages import compose
-from byline.daemon.shapes import NewMessage, SandboxKind
-from byline.errors import BylineError, Conflict, UsageError, describe
+from byline.daemon.shapes import NewMessage, Process, SandboxKind, Sent
+from byline.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.store import StoreError
 from byline.store.sessions import family_of, find_session, set_fields
 from byline.store.transcripts import post
@@ -49,8 +51,9 @@ class Room:
         return self._turn is not None
 
     @property
-    def processes(self) -> int:
-        return self.workshop.background.count if self.workshop else 0
+    def processes(self) -> list[Process]:
+        alive = self.workshop.background.alive if self.workshop else {}
+        return [Process(number, it.command, it.url) for number, it in alive.items()]
 
     @property
     def is_in_use(self) -> bool:
@@ -66,29 +69,44 @@ class Room:
         await self.workshop.prepare(shared.settings(), kind)
         return self.workshop
 
-    async def send(self, message: NewMessage, unasked: bool = False) -> None:
+    async def send(self, message: NewMessage, unasked: bool = False) -> Sent:
         """Begins a turn, takes one up, or steers the one that is under way.
 
         `unasked` takes up only a turn that was cut short, never one that has been stopped.
         """
+        if message.attachments and message.text is None:
+            raise UsageError("Attachments need a text to go with.")
         async with self._changing:
             if self.workshop and self.is_running:
                 if message.text is None:
-                    return
+                    return Sent(began=False)
                 steering = await compose(message, self.workshop, steers=True)
                 if self.is_running:
                     post(self._facilities.database, self.id, encode(steering))
-                    return
+                    return Sent(began=False)
             with ExitStack() as stack:
                 session = stack.enter_context(self.hold(self.id))
                 if unasked and transcript.is_over(session.entries):
                     session.append(also=self._deactivate)
-                    return
+                    return Sent(began=False)
                 workshop = await self._begin(session, message)
                 self.fault = None
                 self.feed.publish(Status(self.id, running=True))
                 self._turn = asyncio.create_task(self._run(session, workshop, stack.pop_all()))
             await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
+            return Sent(began=True)
+
+    async def stop_process(self, number: int) -> None:
+        if not self.workshop or not (running := self.workshop.background.alive.get(number)):
+            raise NotFound(f"Session {self.id} has no process {number} running.")
+        await self.workshop.background.stop(running, "the user stopped it")
+
+    def leave(self) -> None:
+        """Drops the turn as it stands, for the next daemon to take up."""
+        if self.workshop:
+            self.workshop.is_closing = True
+        if self._turn and not self._turn.cancelling():
+            self._turn.cancel()
 
     async def cancel(self) -> None:
         if turn := self._turn:
@@ -111,7 +129,7 @@ class Room:
             if self.is_running:
                 raise Conflict("A turn is under way. Stop it first.")
             with self.hold(self.id):
-                if stopped := self.processes:
+                if stopped := len(self.processes):
                     self.warn(f"Background processes stopped: {stopped}.")
                 await self._clear_out()
                 family = family_of(database, self.id)
@@ -120,16 +138,18 @@ class Room:
             self.add(Noted(_NOW_PRIVATE))
 
     async def close(self) -> None:
-        """A turn that is under way is left for the next daemon to take up."""
         async with self._changing:
-            if self.workshop:
-                self.workshop.is_closing = True
+            self.leave()
             await self.cancel()
             await self._clear_out()
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, reason: str, by_user: bool = False) -> None:
+        """On a turn that was cut short."""
         with self.hold(self.id) as session:
-            session.append(Halted(reason), also=self._deactivate)
+            halted = (
+                [] if transcript.is_over(session.entries) else [Halted(reason, by_user=by_user)]
+            )
+            session.append(*halted, also=self._deactivate)
 
     # What the agent needs of it:
 
@@ -143,7 +163,7 @@ class Room:
     def warn(self, text: str) -> None:
         self.feed.publish(Notice(self.id, text, is_warning=True))
 
-    async def ask(self, approval: Approval) -> Answer:
+    async def ask(self, approval: Approval) -> Answer | None:
         return await self.feed.ask(approval)
 
     def _appended(self, session: Session, start: int) -> None:
@@ -155,14 +175,11 @@ class Room:
         info = find_session(database, self.id)
         if message.text is None and transcript.is_answered(session.entries):
             raise UsageError(f"Session {self.id} has nothing unfinished. Give it a task.")
-        workshop = await self.furnish(Path(info.workspace), info.private, message.sandbox)
-        chosen = [] if info.private else workshop.keeper.chosen()
-        if chosen and (path := exposure.now_private(self.id, Transcripts(database), chosen)):
-            raise UsageError(
-                f"This session holds text from {path}, which has since been made private. Make "
-                "the session private too, or start another."
-            )
-        fields: dict[str, str] = {"active": message.sandbox}
+        kind = message.sandbox or cast(SandboxKind, info.sandbox)
+        workshop = await self.furnish(Path(info.workspace), info.private, kind)
+        if objection := workshop.objection():
+            raise UsageError(objection)
+        fields = {"sandbox": kind, "active": os.environ.get(DISABLE, "").strip()}
         if not info.title:
             fields["title"] = " ".join((message.text or "").split())[:60]
 
@@ -181,7 +198,9 @@ class Room:
         with holding:
             try:
                 with self._faults_recorded(session), suppress(asyncio.CancelledError):
-                    await Agent(self._facilities.proxy, workshop).run(session)
+                    await (agent := Agent(self._facilities.proxy, workshop)).run(session)
+                    await workshop.end_turn()
+                    await agent.run(session)  # For any steering that came meanwhile.
                 if not workshop.is_closing:
                     session.append(also=self._deactivate)
             except StoreError as error:

@@ -22,6 +22,8 @@ from byline.store import Database
 from byline.system.listening import listen, unix_listener
 from byline.system.presence import Presence
 
+_ENDINGS = (signal.SIGTERM, signal.SIGINT)
+
 
 @asynccontextmanager
 async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host]:
@@ -45,7 +47,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None
     from byline.daemon.relay import Relay
 
     stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
         lock = stack.enter_context((home.root / "daemon.lock").open("a"))
@@ -66,6 +68,15 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None
             app.router.add_route("*", path, relay.handle)
         stack.push_async_callback((await listen(app, listener)).cleanup)
 
+        def leave() -> None:
+            # At once: a service manager signals the tools and the proxy too, and their deaths
+            # must not be recorded as a turn's end.
+            for room in host.rooms.values():
+                room.leave()
+            stop.set()
+
+        for number in _ENDINGS:
+            asyncio.get_running_loop().add_signal_handler(number, leave)
         ready(door.url)
         work = [asyncio.create_task(it) for it in (stop.wait(), chores.keep_going(host))]
         ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)

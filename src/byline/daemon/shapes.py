@@ -33,11 +33,15 @@ class Attachment(_Body, frozen=True):
 class NewMessage(_Body, frozen=True):
     text: str | None = None  # None takes up the turn that was stopped.
     attachments: tuple[Attachment, ...] = ()
-    sandbox: SandboxKind = "auto"
+    sandbox: SandboxKind | None = None  # None keeps the session's.
+
+
+class Sent(Struct, frozen=True):
+    began: bool  # False if a turn was under way.
 
 
 class NewModel(_Body, frozen=True):
-    model: str
+    model: str | None  # None for the default.
     by: Literal["api", "flag", "chat"] = "api"
 
 
@@ -57,6 +61,7 @@ class Undone(Struct, frozen=True):
     restored: list[str]
     removed: list[str]
     not_covered: list[str]
+    private: list[str]  # Those of `restored` and `removed` that keep a mark.
 
 
 class Summary(Struct, frozen=True):
@@ -67,7 +72,15 @@ class Summary(Struct, frozen=True):
     updated: str
     parent: str | None
     private: bool
+    schedule: str | None
     running: bool
+    waiting: bool  # For an approval.
+
+
+class Process(Struct, frozen=True):
+    number: int
+    command: str
+    url: str | None
 
 
 class Detail(Summary, frozen=True):
@@ -75,7 +88,7 @@ class Detail(Summary, frozen=True):
     model: str | None
     unfinished: bool
     plan: str | None
-    processes: int
+    processes: list[Process]
 
 
 class Turn(Struct, frozen=True):

@@ -10,10 +10,13 @@ from byline.agent.tools.action import names
 from byline.agent.workshop import keeper_for
 from byline.daemon.host import Host
 from byline.daemon.shapes import Undo, Undone
-from byline.errors import Conflict
+from byline.errors import Conflict, UsageError
+from byline.privacy.tree import contents
 from byline.sandbox import Boundary
+from byline.sandbox.boundary import Cover
 from byline.snapshots import Restoration, Snapshots
-from byline.store.sessions import list_sessions
+from byline.snapshots.shelf import digest
+from byline.store.sessions import list_sessions, workspaces
 
 _UNDONE = "The user has undone your changes to the workspace's files from {} of your latest turns."
 _REDONE = "The user has brought back the changes that they had undone."
@@ -26,28 +29,46 @@ async def undo(host: Host, wanted: Undo) -> Undone:
     here = {info.id: info for info in list_sessions(host.database, str(workspace))}
     if busy := next(filter(shared.is_held, here.values()), None):
         raise Conflict(f"Session {busy.id} is at work in {workspace}. Stop it first.")
+    if not here and (
+        above := [it for it in workspaces(host.database) if Path(it) in workspace.parents]
+    ):
+        raise UsageError(f"No session has worked in {workspace}. Try --workspace {max(above)}")
     snapshots = Snapshots(shared.home.snapshots)
     keeper = keeper_for(shared.home, host.database, shared.settings(), workspace, True, log.info)
+    private, chosen = await asyncio.to_thread(keeper.paths), keeper.chosen()
 
     def go(boundary: Boundary, dry_run: bool) -> Restoration:
+        hides, secrets, is_marked = (
+            boundary.hides,
+            set(map(digest, contents(chosen))),
+            Cover(private),
+        )
+
+        def was_moved(path: Path, blob: str) -> bool:
+            return blob in secrets and not is_marked(path)
+
         if wanted.redo:
-            return snapshots.redo(workspace, boundary.hides, dry_run)
-        return snapshots.undo(workspace, boundary.hides, turns=wanted.turns, dry_run=dry_run)
+            return snapshots.redo(workspace, hides, dry_run, was_moved)
+        return snapshots.undo(
+            workspace, hides, turns=wanted.turns, dry_run=dry_run, spare=was_moved
+        )
 
     # Private paths are touched only if a private turn is undone, and then with nobody looking.
     boundary = keeper.boundary
     turns = (await asyncio.to_thread(go, boundary, True)).snapshots
     is_private = any(here[turn.session].private for turn in turns if turn.session in here)
     if not is_private:
-        boundary = boundary.withholding(await asyncio.to_thread(keeper.paths))
+        boundary = boundary.withholding(private)
     with ExitStack() as stack:
         if is_private and not wanted.dry_run:
             stack.callback((await keeper.claim(workspace)).release)
         done = await asyncio.to_thread(go, boundary, wanted.dry_run)
+    await asyncio.to_thread(keeper.marks)  # A restored file is a new one, which they must learn.
 
     sessions = [turn.session for turn in done.snapshots]
     for session in () if wanted.dry_run else here.keys() & sessions:
         note = _REDONE if wanted.redo else _UNDONE.format(sessions.count(session))
         host.room_of(here[session]).add(Noted(note))
-    lists = (done.restored, done.removed, done.not_covered)
+    still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
+    lists = (done.restored, done.removed, done.not_covered, still)
     return Undone(sessions, *(list(names(map(Path, paths))) for paths in lists))

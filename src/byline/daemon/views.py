@@ -59,7 +59,9 @@ def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> E
         case stored.Noted():
             return events.Note(session, entry.text)
         case stored.Halted():
-            return events.Halt(session, entry.reason, entry.partial)
+            return events.Halt(session, entry.reason, entry.partial, entry.receipt, entry.by_user)
+        case stored.Resumed():
+            return events.Resumed(session)
     return None
 
 

@@ -18,6 +18,12 @@ from byline.system.files import locked, write_private
 _MAIN = "MEMORY.md"
 _LONGEST_NOTE = 2000
 
+Bars = Callable[[str], bool]  # Whether a session's notes are to be left out.
+
+
+def _nobody(session: str) -> bool:
+    return False
+
 
 class Memory:
     def __init__(self, folder: Path, private: bool) -> None:
@@ -81,12 +87,12 @@ class Memory:
                     if gone & notes.writers(content):
                         _remove(path, lambda block: bool(gone & notes.writers(block)))
 
-    def digest(self, budget: int) -> list[tuple[Path, str]]:
+    def digest(self, budget: int, bars: Bars = _nobody) -> list[tuple[Path, str]]:
         """The main files, for the system prompt, within `budget` bytes together."""
         texts = {}
         for path in filter(None, map(_main, self._read)):
             try:
-                texts[path] = text_files.plain(path.read_bytes())
+                texts[path] = _without(bars, text_files.plain(path.read_bytes()))
             except (BylineError, OSError) as error:
                 texts[path] = f"[These notes cannot be read. {paths.cause(error)}.]"
         # The shorter goes first, and leaves what it does not need to the other.
@@ -95,9 +101,15 @@ class Memory:
             budget -= len(texts[path].encode())
         return [(path, text) for path, text in texts.items() if text]
 
-    def passages(self) -> Iterator[tuple[Path, str]]:
+    def writers(self, shown: str) -> set[str]:
+        """The sessions that wrote the notes which are quoted in `shown`."""
+        shown = " ".join(shown.split()).casefold()
+        blocks = (block for _, content in _texts(self._read) for block in notes.blocks(content))
+        return {who for it in blocks for who in notes.writers(it) if notes.gist(it) in shown}
+
+    def passages(self, bars: Bars = _nobody) -> Iterator[tuple[Path, str]]:
         for path, content in _texts(self._read):
-            sendable = content.encode(errors="replace").decode()
+            sendable = _without(bars, content).encode(errors="replace").decode()
             yield from ((path, passage) for passage in notes.passages(sendable))
 
     @contextmanager
@@ -105,6 +117,10 @@ class Memory:
         self._ordinary.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(self._ordinary / ".lock"):
             yield
+
+
+def _without(bars: Bars, text: str) -> str:
+    return "".join(it for it in notes.blocks(text) if not any(map(bars, notes.writers(it))))
 
 
 def _files(folder: Path) -> list[Path]:

@@ -68,6 +68,9 @@ class Gate:
             literal = hosts.is_address(host)
             if hosts.is_listed(entries, host, port):
                 reason = "listed"
+            elif host == "localhost" and not hosts.may_reach(entries, host, port, "127.0.0.1"):
+                reason = "it is not a public address"
+                raise _refusal(label, reason)
             elif literal and not hosts.may_reach(entries, host, port, host):
                 pass  # No answer could allow it, so it is refused below without a question.
             elif await self._questions.put(label):  # Before resolving: a name can carry data out.

@@ -47,6 +47,13 @@ class Claim:
         with self._file:  # If settling fails, the claim stays behind as a dead one.
             self._clear(self._path, self._folder)
 
+    def sweep(self) -> None:
+        """Settles the claims of the dead, and takes none."""
+        if (claims := self._path.parent).exists():
+            with locked(claims / "lock"):
+                for path in claims.glob("*.claim"):
+                    self._is_rival(path)
+
     def _try(self) -> bool:
         claims = self._path.parent
         claims.mkdir(mode=0o700, exist_ok=True)

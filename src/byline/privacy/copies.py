@@ -1,9 +1,11 @@
 """Git keeps copies of what it tracks, where hiding the file itself would not hide them."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from byline.privacy.tree import contents
 from byline.sandbox import Boundary
 from byline.sandbox.repositories import Repository, ask_git, find_repositories
 from byline.store.marks import Mark
@@ -43,9 +45,29 @@ def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Co
     answers = [
         tracked,
         ask(chosen, *history),
+        _under_other_names(repository, boundary, chosen),
         ask(written, *history, f"--since={since}Z"),
         ask(written, "diff", "--cached", "--name-only", "--no-ext-diff", "--no-renames"),
     ]
     if any(answer and answer[0] for answer in answers):
         return Copies(shared, None)
     return Copies(shared, None, is_certain=False) if None in answers else None
+
+
+def _under_other_names(
+    repository: Repository, boundary: Boundary, marks: list[Mark]
+) -> list[str] | None:
+    """A file may have been committed before it was moved to a private place."""
+    blobs = {
+        hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+        for data in contents(mark.path for mark in marks)
+    }
+    if not blobs:
+        return []
+    for row in ask_git(repository.folder, boundary, "ls-files", "--stage", "-z") or ():
+        facts, _, name = row.partition("\t")
+        blob = facts.split()[1] if name else ""
+        if blob in blobs and (repository.marker.parent / name).exists():
+            blobs.remove(blob)  # Its twin lies open anyway.
+    present = ("rev-list", "--objects", "--no-walk", "--ignore-missing")
+    return ask_git(repository.folder, boundary, *present, *blobs) if blobs else []

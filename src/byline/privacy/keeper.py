@@ -19,6 +19,7 @@ from byline.store.marks import Mark, list_marks
 from byline.store.sessions import workspaces
 
 _WAITING = "Waiting for {} session to finish what it is doing in this folder."
+_MOST_HIDDEN = 1000  # Each is a mount, and bubblewrap takes only so many arguments.
 
 
 class Keeper:
@@ -75,9 +76,18 @@ class Keeper:
     def check(self) -> None:
         """Before a turn: raises if it cannot be kept to the promise."""
         workspace, self._in_doubt, self._searched_for = self.boundary.workspace, [], {}
+        self.settle()
         marks = self.marks()
         if not self.private and Cover(self.paths() if marks else ())(workspace):
             raise UsageError(f"{workspace} is private. Work in it with --private.")
+        hidden = [it for it in marks if it.path.is_relative_to(workspace) and it.path.exists()]
+        folders = {it.path for it in hidden}
+        count = sum(folders.isdisjoint(it.path.parents) for it in hidden)
+        if count > _MOST_HIDDEN and not self.private:
+            raise UsageError(
+                f"{count:,} paths in {workspace} are private, and a sandbox can hide only "
+                f"{_MOST_HIDDEN:,}. Run `byline privacy mark` on folders that hold them."
+            )
         for copies in find_copies(self.boundary, marks) if marks else ():
             if not copies.is_certain:
                 self._in_doubt.append(copies.folder)
@@ -88,7 +98,8 @@ class Keeper:
                 raise UsageError(
                     f"{copies.tracked} is meant to be private, but git tracks it, so its copies "
                     "can be read from the repository and pushed. Run `git rm -r --cached` on it, "
-                    "and add it to .gitignore."
+                    f"and add it to .gitignore. {copies.folder} is now private too. If the file "
+                    "was never committed, run `git prune`, then `byline privacy unmark` on that."
                 )
 
     @asynccontextmanager
@@ -102,6 +113,10 @@ class Keeper:
             yield boundary
         finally:
             claim.release()
+
+    def settle(self) -> None:
+        """Marks what private commands wrote before they were killed."""
+        Claim(self._home.claims, self.boundary.workspace, self.private, self._settle).sweep()
 
     async def claim(self, folder: Path) -> Claim:
         claim = Claim(self._home.claims, folder, self.private, self._settle)

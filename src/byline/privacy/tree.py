@@ -2,15 +2,18 @@
 
 import ctypes
 import os
+import stat
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 Survey = dict[str, str]  # By path, something that any change to the file alters.
 Skip = Callable[[str], bool]
 
 _AT_FDCWD, _NO_FOLLOW, _BIRTH = -100, 0x100, 0x800
+_MOST_COMPARED, _MOST_COMPARED_BYTES, _TELLING_BYTES = 2000, 50 * 2**20, 8
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
@@ -27,6 +30,18 @@ def walk(root: Path, skip: Skip) -> Iterator[os.DirEntry[str]]:
                 yield entry
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
+
+
+def contents(paths: Iterable[Path]) -> Iterator[bytes]:
+    """Of these files, and those in these folders, as far as is quick and could tell of a copy."""
+    inside = ([str(path), *(entry.path for entry in walk(path, lambda _: False))] for path in paths)
+    room = _MOST_COMPARED_BYTES
+    for name in islice(chain.from_iterable(inside), _MOST_COMPARED):
+        with suppress(OSError):
+            status = os.lstat(name)
+            if stat.S_ISREG(status.st_mode) and _TELLING_BYTES <= status.st_size <= room:
+                room -= status.st_size
+                yield Path(name).read_bytes()
 
 
 def survey(root: Path, skip: Skip) -> Survey:

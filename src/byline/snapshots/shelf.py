@@ -33,6 +33,7 @@ class Record(Struct):
     started: int  # When the scan began, in ns. It also tells records apart.
     manifest: str
     undone: bool = False
+    idle: bool = False  # The turn is known to have changed nothing.
 
 
 class Undo(Struct):

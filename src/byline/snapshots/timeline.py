@@ -19,6 +19,12 @@ KEPT = 30
 SWEEP_EVERY = 10  # Snapshots. A sweep reads every manifest, which is too slow for each turn.
 COARSEST_TICK = 2 * 10**9  # Of file systems' clocks, in ns.
 
+Spare = Callable[[Path, str], bool]  # Whether a file that has gone, with this digest, stays gone.
+
+
+def _none(path: Path, blob: str) -> bool:
+    return False
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -44,7 +50,7 @@ class Snapshots:
         """Records the workspace before a turn. A turn that resumes keeps its first snapshot."""
         shelf = self._shelf(workspace)
         with shelf.held() as index:
-            if any((record.session, record.turn) == (session, turn) for record in index.records):
+            if any((r.session, r.turn, r.idle) == (session, turn, False) for r in index.records):
                 return
             started = time.time_ns()
             tree, _ = survey(workspace.resolve(), leave_out, limited=True)
@@ -58,11 +64,33 @@ class Snapshots:
             if index.taken % SWEEP_EVERY == 0:
                 shelf.sweep(index)
 
+    def note_if_idle(self, workspace: Path, session: str, turn: int, leave_out: LeaveOut) -> bool:
+        """After a turn that changed nothing, the user's next edits must not pass for its work."""
+        shelf = self._shelf(workspace)
+        with shelf.held() as index:
+            last = index.records[-1] if index.records else None
+            if not last or (last.session, last.turn, last.undone) != (session, turn, False):
+                return False
+            root = workspace.resolve()
+            tree, _ = survey(root, leave_out, limited=False)
+            fill(workspace, tree, digest, _settled(shelf, index))
+            if plan(tree, shelf.tree(last.manifest), lambda it: leave_out(root / os.fsdecode(it))):
+                return False
+            last.idle = True
+            shelf.commit(index)
+            return True
+
     def history(self, workspace: Path) -> list[Snapshot]:
         return [_shown(record, record.undone) for record in self._shelf(workspace).index().records]
 
     def undo(
-        self, workspace: Path, leave_out: LeaveOut, *, turns: int = 1, dry_run: bool = False
+        self,
+        workspace: Path,
+        leave_out: LeaveOut,
+        *,
+        turns: int = 1,
+        dry_run: bool = False,
+        spare: Spare = _none,
     ) -> Restoration:
         """Goes back over `turns` turns, or as many as there are; or ends an interrupted undo."""
         if turns < 1:
@@ -71,7 +99,7 @@ class Snapshots:
         with shelf.held() as index:
             if not index.unfinished and all(record.undone for record in index.records):
                 raise BylineError(f"There is nothing to undo in {workspace}.")
-            present = _Present(workspace, leave_out, shelf, dry_run)
+            present = _Present(workspace, leave_out, shelf, dry_run, spare)
             if index.unfinished:
                 last = index.undos[-1]
                 undo, unsaved = Undo(last.turns, last.idle, ""), present.strayed_from(last)
@@ -87,14 +115,20 @@ class Snapshots:
                 _finish(shelf, index, undo, undone=True)
             return _report(undo, steps, undone=not dry_run)
 
-    def redo(self, workspace: Path, leave_out: LeaveOut, dry_run: bool = False) -> Restoration:
+    def redo(
+        self,
+        workspace: Path,
+        leave_out: LeaveOut,
+        dry_run: bool = False,
+        spare: Spare = _none,
+    ) -> Restoration:
         """Brings back what the latest undo replaced."""
         shelf = self._shelf(workspace)
         with shelf.held() as index:
             if not index.undos:
                 raise BylineError(f"There is nothing to redo in {workspace}.")
             undo, started = index.undos[-1], time.time_ns()
-            present = _Present(workspace, leave_out, shelf, dry_run)
+            present = _Present(workspace, leave_out, shelf, dry_run, spare)
             target = shelf.tree(undo.saved)
             steps = present.checked_plan(target)
             if not dry_run:
@@ -134,7 +168,15 @@ class Snapshots:
 class _Present:
     """The workspace as a restore finds it."""
 
-    def __init__(self, workspace: Path, leave_out: LeaveOut, shelf: Shelf, dry_run: bool) -> None:
+    def __init__(
+        self,
+        workspace: Path,
+        leave_out: LeaveOut,
+        shelf: Shelf,
+        dry_run: bool,
+        spare: Spare,
+    ) -> None:
+        self._spare = spare
         self._workspace, self._shelf = workspace.resolve(), shelf
         self._left_out: Callable[[bytes], bool] = cache(
             lambda path: leave_out(self._workspace / os.fsdecode(path))
@@ -145,7 +187,13 @@ class _Present:
         fill(self._workspace, self.tree, digest if dry_run else shelf.keep, {})
 
     def plan(self, target: Tree) -> Plan:
-        return plan(self.tree, target, self._left_out)
+        gone = target.entries.keys() - self.tree.entries.keys()
+        moved = {
+            path
+            for path in gone
+            if self._spare(self._workspace / os.fsdecode(path), target.entries[path].blob)
+        }
+        return plan(self.tree, target, lambda path: path in moved or self._left_out(path))
 
     def checked_plan(self, target: Tree) -> Plan:
         steps = self.plan(target)
@@ -163,7 +211,8 @@ class _Present:
         for record in reversed(records):
             if not record.undone and len(undo.turns) < turns:
                 before = self._shelf.tree(record.manifest)
-                (undo.turns if plan(after, before, self._left_out) else undo.idle).append(record)
+                did_work = not record.idle and plan(after, before, self._left_out)
+                (undo.turns if did_work else undo.idle).append(record)
                 after = before
         if not undo.turns:
             raise BylineError(

@@ -19,6 +19,8 @@ def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> s
                 same = update(transcript).filter_by(session=row.session, position=row.position)
                 connection.execute(same.values(entry=entry))
                 changed.add(row.session)
+        for row in connection.execute(select(inbox)).all():
+            connection.execute(update(inbox).filter_by(id=row.id).values(entry=change(row.entry)))
     return changed
 
 

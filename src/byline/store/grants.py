@@ -1,6 +1,5 @@
 """What the user has allowed for a whole session, or for good."""
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import delete, func, insert, select
 
@@ -33,8 +32,8 @@ def grant(database: Database, kind: str, subject: str, session: str | None) -> N
 
 def list_grants(database: Database) -> list[Grant]:
     with database.read() as connection:
-        rows = connection.execute(select(grants).order_by(grants.c.time)).mappings()
-        return [msgspec.convert({**r, "session": r["session"] or None}, Grant) for r in rows]
+        rows = connection.execute(select(grants).order_by(grants.c.time))
+        return [Grant(row.kind, row.subject, row.session or None, row.time) for row in rows]
 
 
 def revoke(database: Database, subject: str) -> bool:

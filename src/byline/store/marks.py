@@ -19,6 +19,7 @@ class Mark(NamedTuple):
     time: str
     inode: str | None
     born: str | None  # Where the file system says. An inode's number is soon used again.
+    above: str  # The same two of each folder that it is in, from the nearest.
 
 
 def list_marks(database: Database) -> list[Mark]:

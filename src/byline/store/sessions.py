@@ -21,7 +21,9 @@ class SessionInfo(Struct, frozen=True):
     updated: str
     parent: str | None
     private: bool
+    schedule: str | None
     length: int
+    sandbox: str
     active: str | None
     holder: str | None
 
@@ -66,12 +68,6 @@ def standing(driver: Driver, session: str | None) -> tuple[str | None, bool]:
 
 def new_id() -> str:
     return secrets.token_hex(6)
-
-
-def create_session(database: Database, workspace: str, title: str, private: bool = False) -> str:
-    with database.write() as connection:
-        add_session(connection, session := new_id(), workspace, title, private=private)
-    return session
 
 
 def add_session(

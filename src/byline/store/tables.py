@@ -91,7 +91,9 @@ sessions = Table(
     Column("holder", Text),
     Column("parent", Text),
     Column("private", Boolean, nullable=False, server_default=false()),
-    # The kind of sandbox of a turn that has begun and not ended, which a crash leaves set.
+    Column("sandbox", Text, nullable=False, server_default="auto"),
+    Column("schedule", Text),  # The one that began it.
+    # Set while a turn has begun and not ended, and so after a crash, to its BYLINE_DISABLE.
     Column("active", Text),
     Index("sessions_parent", "parent"),
 )
@@ -112,6 +114,7 @@ marks = Table(
     Column("time", Text, nullable=False),
     Column("inode", Text),
     Column("born", Text),
+    Column("above", Text, nullable=False),
 )
 
 grants = Table(

@@ -63,15 +63,13 @@ async def admit(call: ToolCall, job: Job) -> Action | Output:
 
 async def perform(action: Action, job: Job) -> Output:
     """Whatever goes wrong goes back to the model, which can often put it right."""
-    job.workshop.approvals.lapse()
     try:
-        return await action.perform(job)
+        with job.workshop.approvals.for_one_call():
+            return await action.perform(job)
     except BylineError as error:
         return Output(str(error), is_error=True)
     except OSError as error:
         return Output(f"{error.strerror or error}.", is_error=True)
-    finally:
-        job.workshop.approvals.lapse()
 
 
 def _parse(call: ToolCall) -> Action:

@@ -27,10 +27,10 @@ class Job:
     limits: CommandLimits
 
     async def require(self, kind: Kind, subject: str, question: str) -> None:
-        if not await self.workshop.approvals.allows(kind, subject, question):
-            raise BylineError(
-                f"The user did not allow this ({kind} {subject[:100]}), or was not there to ask."
-            )
+        answer = await self.workshop.approvals.ask(kind, subject, question)
+        if answer in ("no", None):
+            why = "They said no." if answer else "They were not there to ask."
+            raise BylineError(f"The user did not allow this ({kind} {subject[:100]}). {why}")
 
     def require_ordinary(self, what: str) -> None:
         if self.workshop.private:

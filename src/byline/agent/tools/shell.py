@@ -1,5 +1,6 @@
 """Commands, in the foreground and in the background."""
 
+import re
 import textwrap
 from typing import Annotated
 
@@ -32,7 +33,7 @@ class Bash(Action):
         lines = [outcome.output.rstrip("\n"), _ending(outcome)]
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
-        if named := [path.name for path in sandbox.boundary.private if path.name in self.command]:
+        if named := _private_in(self.command, sandbox.boundary):
             lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
         text = "\n".join(filter(str.strip, lines)) or "Done, with no output."
         return Output(text, bool(outcome.status), sources=_reach(sandbox.boundary, job))
@@ -54,7 +55,7 @@ class Start(Action):
             await job.require("port", str(self.port), question)
 
     async def perform(self, job: Job) -> Output:
-        workshop, lines = job.workshop, []
+        workshop, lines, address = job.workshop, [], None
         if self.port and workshop.network:
             address = await workshop.network.forward(self.port)
             workshop.tell(f"Port {self.port} of the sandbox is open at {address}")
@@ -65,6 +66,7 @@ class Start(Action):
         masks = workshop.keeper.masks
         number = await workshop.background.start(self.command, sandbox, job.limits, claim, masks)
         running = workshop.background.find(number)
+        running.url = address
         await running.process.wait(_FIRST_WORDS_SECONDS)
         return await _news(number, running, job, lines)
 
@@ -111,6 +113,12 @@ async def _news(number: int, running: Running, job: Job, lines: list[str]) -> Ou
         state = f"has ended. {_ending(outcome)}".strip() if outcome else "is running."
     text = "\n".join(filter(None, [f"Process {number} {state}", *lines, output.rstrip("\n")]))
     return Output(text, sources=_reach(running.boundary, job))
+
+
+def _private_in(command: str, boundary: Boundary) -> list[str]:
+    words = set(re.split(r"""[\s/'"<>|;&=()]+""", command))
+    near = (path for path in boundary.private if path.is_relative_to(boundary.workspace))
+    return [path.name for path in near if path.name in words and path.exists()]
 
 
 def _ending(outcome: Outcome) -> str:

@@ -12,6 +12,8 @@ def upgrade() -> None:
     op.add_column("ledger", Column("position", BigInteger))
     op.add_column("sessions", Column("parent", Text))
     op.add_column("sessions", Column("private", Boolean, nullable=False, server_default=false()))
+    op.add_column("sessions", Column("sandbox", Text, nullable=False, server_default="auto"))
+    op.add_column("sessions", Column("schedule", Text))
     op.add_column("sessions", Column("active", Text))
     op.create_index("sessions_parent", "sessions", ["parent"])
     op.create_table(
@@ -27,6 +29,7 @@ def upgrade() -> None:
         Column("time", Text, nullable=False),
         Column("inode", Text),
         Column("born", Text),
+        Column("above", Text, nullable=False),
     )
     op.create_table(
         "grants",
