@@ -13,7 +13,7 @@ from byline.store.receipts import find_receipts, verify
 from byline.store.tables import ledger, metadata
 from byline.store.transcripts import Lease, read_transcript
 from byline.system.presence import Presence
-from tests.support import create_session, record, writing
+from tests.support import ROOT, create_session, record, writing
 
 
 @pytest.fixture
@@ -58,8 +58,12 @@ def written(database, home):
     return receipts
 
 
-def test_the_migrations_build_the_schema(database):
-    with database.read() as connection:
+@pytest.mark.parametrize("dump", [None, "0001.sql"])
+def test_a_new_store_and_a_migrated_one_have_the_schema(home, dump):
+    if dump:
+        with closed_after(sqlite3.connect(home.database)) as old:
+            old.executescript((ROOT / "tests/formats" / dump).read_text())
+    with Database(home.database) as database, database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 

@@ -94,7 +94,7 @@ async def test_the_user_can_open_a_server_that_they_approved(studio):
     happened = await studio.do(serve, wait, answers=["once"])
     address = re.search(r"http://\S+", happened.results[0])[0]
     with await asyncio.to_thread(urlopen, address) as page:
-        assert page.read().decode() == happened.results[1] == "Hello"
+        assert (await asyncio.to_thread(page.read)).decode() == happened.results[1] == "Hello"
     stop = call("process", number=1, stop=True)
     (ended,) = (await studio.do(stop, session=happened.session)).results
     assert "you stopped it" in ended and "GET /" in ended

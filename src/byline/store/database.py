@@ -10,10 +10,11 @@ from sqlalchemy import URL, Connection, create_engine, inspect
 from sqlalchemy.exc import DBAPIError
 
 from byline.errors import BylineError
-from byline.store.tables import REVISION
+from byline.store.tables import REVISION, metadata
 from byline.system.files import locked
 
 BUSY_SECONDS = 30
+_VERSIONS = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
 
 
 class StoreError(BylineError):
@@ -96,12 +97,17 @@ class Database:
                 f"{self.path} was written by a newer Byline (format {found}; this one reads up to "
                 f"{REVISION}). It has not been touched. Upgrade Byline to open it."
             )
-        from alembic import command
-        from alembic.config import Config
-
         with self._transaction("PRAGMA journal_mode = WAL"):
             pass  # This lasts, and cannot be set between a BEGIN and its COMMIT.
         with self.write() as connection:
+            if found is None:  # A new store is spared Alembic, which takes a second to import.
+                metadata.create_all(connection)
+                connection.exec_driver_sql(_VERSIONS)
+                connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{REVISION}')")
+                return
+            from alembic import command
+            from alembic.config import Config
+
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "byline.store:migrations")
             command.upgrade(config, REVISION)
