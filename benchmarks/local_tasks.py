@@ -137,7 +137,7 @@ def attempt(task: Task, model: str, cache: Path) -> tuple[bool, dict]:
         for name, content in task.files.items():
             (workspace / name).write_text(content)
         command = [sys.executable, "-m", "byline", "run", task.prompt, "--model", model, "--json"]
-        env = os.environ | {"BYLINE_HOME": str(home), "BYLINE_CACHE": str(cache)}
+        env = os.environ | {"HOME": str(home), "BYLINE_HOME": str(home), "BYLINE_CACHE": str(cache)}
         done = subprocess.run(
             [*command, "--workspace", str(workspace)], env=env, capture_output=True, text=True
         )
