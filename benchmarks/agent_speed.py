@@ -87,11 +87,11 @@ class Bench:
         return [programs[0] / client, *flags], env | made["env"]
 
     @contextmanager
-    def daemon(self) -> Iterator[None]:
+    def daemon(self) -> Iterator[str]:
         port, log = free_port(), self.homes["daemon"] / "log"
         command = [*BYLINE, "serve", "--port", str(port)]
-        with running(Server(command, self.env("daemon"), port, "/healthz", log)):
-            yield
+        with running(Server(command, self.env("daemon"), port, "/healthz", log)) as server:
+            yield server.url
 
 
 def two_turns(bench: Bench) -> None:

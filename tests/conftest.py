@@ -7,6 +7,7 @@ import pytest
 
 from byline.config import Home
 from byline.sandbox import Boundary, find_backend
+from tests.daemon.running import Daemon
 from tests.doubles import DOUBLES
 from tests.support import Byline, unavailable
 
@@ -78,3 +79,20 @@ def lane(byline):
     yield start
     for double in started:
         double.close()
+
+
+@pytest.fixture
+def daemon(byline):
+    yield (made := Daemon(byline))
+    if made.http:
+        made.http.close()
+    if made.http and made.process.poll() is None:
+        made.process.terminate()
+        log = made.process.communicate()[1]
+        assert "Traceback" not in log, log
+
+
+@pytest.fixture
+def model(byline, lane):
+    byline.configure('default = "anthropic/claude-opus-4-8"')
+    return lane()

@@ -7,6 +7,7 @@ import aiohttp
 import msgspec
 
 from byline.conversation import Call, Event, Failed, Failure, Finished
+from byline.errors import BylineError
 
 _decoder = msgspec.json.Decoder(Event)
 
@@ -14,15 +15,26 @@ _decoder = msgspec.json.Decoder(Event)
 class ProxyClient:
     def __init__(self, socket: Callable[[], Awaitable[Path]], log: Path) -> None:
         self._socket = socket
-        self._log = log
+        self._stopped = f"The proxy stopped before it had answered. Its log is {log}."
 
     async def call(self, call: Call, observe: Callable[[Event], None]) -> Finished | Failed:
         """Shows each event to `observe` but the last, which is returned."""
+        ending = await self._post("call", msgspec.json.encode(call), observe)
+        return ending or _failed(self._stopped)
+
+    async def warm(self, observe: Callable[[Event], None]) -> None:
+        """Has the default local model fetched and loaded."""
+        if isinstance(ending := await self._post("warm", b"", observe), Failed):
+            raise BylineError(ending.failure.message)
+
+    async def _post(
+        self, route: str, body: bytes, observe: Callable[[Event], None]
+    ) -> Finished | Failed | None:
         connector = aiohttp.UnixConnector(str(await self._socket()))
         try:
             async with (
                 aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
-                http.post("http://proxy/call", data=msgspec.json.encode(call)) as response,
+                http.post(f"http://proxy/{route}", data=body) as response,
             ):
                 if not response.ok:
                     return _failed(f"The proxy refused the call: {await response.text()}")
@@ -34,8 +46,8 @@ class ProxyClient:
                             return event
                         observe(event)
         except aiohttp.ClientError:
-            pass
-        return _failed(f"The proxy stopped before it had answered. Its log is {self._log}.")
+            return _failed(self._stopped)
+        return None
 
 
 def _failed(message: str) -> Failed:

@@ -112,6 +112,33 @@ class Tracer:
         return min(found, key=lambda it: it.rank, default=None)
 
 
+class Held(NamedTuple):
+    """What one request drew on."""
+
+    files: list[str]
+    uploads: list[str]  # Attachments that came with a name and no path.
+    reach: list[str]
+    retells: bool  # It had a summary, or text from another session.
+
+
+def held(entries: Sequence[Entry], summarises: bool) -> Held:
+    """For the request that followed `entries`."""
+    end = len(entries)
+    start = _last(Compacted, entries, end, lambda _, entry: entry.kept)
+    begun = _last(Begun, entries, end, lambda n, _: n)
+    opening = [it for it in entries[begun : begun + 1] if isinstance(it, Begun) and not summarises]
+    sent = [*opening, *(it for it in entries[start:] if isinstance(it, Asked | Ran))]
+    sources = [it.sources for it in sent if it.sources]
+    files = sorted({path for it in sources for path in it.files})
+    attached = {name for it in sent if isinstance(it, Asked) for name in it.attached}
+    return Held(
+        files,
+        sorted(attached - {os.path.basename(path) for path in files}),
+        sorted({folder for it in sources for folder in it.reach}),
+        bool(start) or any(it.quoted for it in sources),
+    )
+
+
 def now_private(session: str, library: Library, private: Sequence[os.PathLike[str]]) -> str | None:
     """A file whose text is in the session, and that has since been made private."""
     if not private:

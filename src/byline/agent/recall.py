@@ -23,7 +23,10 @@ def recall(
     query: str, database: Database, memory: Memory, keeper: Keeper, session: str | None
 ) -> tuple[str, Sources]:
     is_barred = barring(database, keeper)
-    passages = [*memory.passages(is_barred), *_said(query, database, keeper.private, session)]
+    passages: list[tuple[Path | Stored, str]] = [
+        *memory.passages(is_barred),
+        *said(query, database, keeper.private, session),
+    ]
     hits = [
         (key, text)
         for key, text in ranking.best(query, passages, 4 * _MOST_HITS)
@@ -62,9 +65,9 @@ def noted(shown: str, database: Database, memory: Memory) -> tuple[tuple[str, in
     return tuple(found.items())
 
 
-def _said(
+def said(
     query: str, database: Database, private: bool, asker: str | None
-) -> Iterator[tuple[Path | Stored, str]]:
+) -> Iterator[tuple[Stored, str]]:
     """What users typed and what models answered: not attachments, nor tools' results."""
     compacted = transcript.last(Compacted, load_entries(database, asker)) if asker else None
     in_view, words = compacted.kept if compacted else 0, ranking.terms(query)

@@ -13,7 +13,7 @@ from byline.conversation import Receipt
 from byline.routing.handoff import UNSEEN_IMAGES
 from byline.store import Database
 from byline.store.captures import captured_requests
-from byline.store.receipts import find_receipts
+from byline.store.receipts import count_outside, find_receipts
 from byline.store.sessions import list_sessions
 from byline.store.transcripts import read_transcript
 from byline.system.files import decode_text
@@ -68,14 +68,14 @@ class Transcripts:
 
 
 def who_saw(path: Path, database: Database) -> Seen:
-    transcripts, seen = Transcripts(database), Seen()
+    transcripts, seen = Transcripts(database), Seen(outside=count_outside(database))
     tracer, captured = Tracer(str(path), transcripts), _examine_captures(path, database)
     sightings: dict[object, Sighting] = {}
-    for receipt in find_receipts(database):
+    for receipt in find_receipts(database, examinable=True):
         if receipt.status == "refused":
             continue
         if receipt.token:
-            seen.outside += receipt.id not in captured
+            seen.outside -= receipt.id in captured
             found = Exposure("shown", "a captured request") if captured.get(receipt.id) else None
         elif receipt.session in transcripts.workspaces:
             found = _of_own_call(receipt, tracer, transcripts)

@@ -38,9 +38,9 @@ def rows(entries: Sequence[Entry]) -> list[Row]:
     return [(encode(entry), receipt_of(entry)) for entry in entries]
 
 
-def load_entries(database: Database, session: str) -> list[Entry]:
+def load_entries(database: Database, session: str, start: int = 0) -> list[Entry]:
     try:
-        return [decode(stored.entry) for stored in read_transcript(database, session)]
+        return [decode(stored.entry) for stored in read_transcript(database, session, start)]
     except ValueError as error:
         raise StoreError(f"Session {session} has an entry that cannot be read: {error}") from None
 

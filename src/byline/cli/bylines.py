@@ -3,15 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from byline.cli.output import money, one_line, write
+from byline.cli.output import one_line, write
 from byline.conversation import Receipt, Usage
-
-_VERDICTS = {
-    "mismatch": "MISMATCH: the fingerprints are those of another model, of the {} family",
-    "unmasked": "fingerprints: unmasked as the {} family",
-    "consistent": "fingerprints: consistent with {}",
-    "inconclusive": "fingerprints: inconclusive",
-}
+from byline.overview.calls import cost_of, gravest, latest_changes, verdict_in_words
 
 
 def bylines(receipts: Sequence[Receipt]) -> Iterator[str]:
@@ -35,7 +29,7 @@ def _byline(calls: list[Receipt]) -> Iterator[str]:
     figures = (
         f"{len(calls)} call{'s' * (len(calls) > 1)}{unwell}",
         f"{usage.prompt:,} tokens in{cached}, {usage.output:,} out",
-        _cost(calls),
+        cost_of(calls),
         f"{sum(call.duration_ms or 0 for call in calls) / 1000:.1f} s",
     )
     yield "  " + " · ".join(figures)
@@ -43,28 +37,11 @@ def _byline(calls: list[Receipt]) -> Iterator[str]:
     for reported in dict.fromkeys(call.reported for call in calls):
         if reported and reported != first.model.partition("/")[2]:
             yield f"  the provider calls it {one_line(reported)}"
-    yield from _fingerprints(calls)
-    # A change recurs on each call with a new count in brackets. The last one stands.
-    changes = {change.partition(" (")[0]: change for call in calls for change in call.changes}
-    for change in changes.values():
+    if judged := gravest(calls):
+        yield f"  {verdict_in_words(judged)}"
+        yield from (f"    {sign}" for sign in judged.evidence if judged.verdict == "mismatch")
+    for change in latest_changes(calls):
         yield f"  changed: {change}"
-
-
-def _fingerprints(calls: list[Receipt]) -> Iterator[str]:
-    """The gravest verdict stands for them all."""
-    for verdict, words in _VERDICTS.items():
-        if call := next((call for call in calls if call.verdict == verdict), None):
-            served = f", served by {call.host}" if call.host not in (None, call.lane) else ""
-            yield f"  {words.format(call.family)}{served}"
-            yield from (f"    {sign}" for sign in call.evidence if verdict == "mismatch")
-            return
-
-
-def _cost(calls: list[Receipt]) -> str:
-    known = sum(call.cost or 0 for call in calls)
-    if all(call.cost is not None for call in calls):
-        return money(known)
-    return f"at least {money(known)}" if known else "cost unknown"
 
 
 def write_bylines(receipts: Sequence[Receipt]) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from byline.cli.output import say, write, write_json, write_table
 from byline.config import Home, load_settings
-from byline.config.keys import key_source, store_key, stored_keys
+from byline.config.keys import key_source, store_key, stored_keys, takes_a_key
 from byline.errors import UsageError, did_you_mean
 from byline.system.files import decode_text
 
@@ -25,11 +25,7 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
             "A key given here stays in the shell's history. Leave it off, and you are asked."
         )
     home, name = Home.locate(), lane.lower()
-    lanes = [
-        n
-        for n, it in load_settings(home.config).all_lanes.items()
-        if it.kind != "local" and it.host.auth != "login"
-    ]
+    lanes = [n for n, it in load_settings(home.config).all_lanes.items() if takes_a_key(it)]
     if name not in lanes:
         advice = (
             did_you_mean(name, lanes)

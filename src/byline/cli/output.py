@@ -88,11 +88,3 @@ def local_time(stored: str) -> str:
         return f"{datetime.fromisoformat(stored).astimezone():%Y-%m-%d %H:%M:%S}"
     except ValueError:
         return stored
-
-
-def money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from byline.cli.output import local_time, money, one_line, say, write, write_json, write_table
+from byline.cli.output import local_time, one_line, say, write, write_json, write_table
 from byline.config import Home, load_settings
 from byline.conversation import Receipt
 from byline.errors import BylineError, UsageError
+from byline.overview.calls import money
 
 if TYPE_CHECKING:
     from byline.store import Database

@@ -9,10 +9,11 @@ from byline.config import Home
 
 
 def serve(port: Port = None) -> None:
-    """Run sessions and schedules in the background, and the proxy too, until Ctrl-C."""
+    """Serve the web page and the proxy, and run sessions and schedules, until Ctrl-C."""
     from byline.cli.link import daemon_is_running
     from byline.daemon import server
     from byline.errors import BylineError
+    from byline.web.site import mount
 
     home = Home.locate()
     if daemon_is_running(home):
@@ -20,10 +21,11 @@ def serve(port: Port = None) -> None:
 
     def ready(url: str) -> None:
         write(url)
+        say("Open that address to sign in.")
         say(
             f"`byline run` and `byline chat` now use this daemon. Its API's token: {home.api_token}"
         )
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("byline").setLevel(logging.INFO)
-    asyncio.run(server.serve(home, listen_on(port), ready))
+    asyncio.run(server.serve(home, listen_on(port), mount, ready))

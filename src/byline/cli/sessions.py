@@ -10,10 +10,11 @@ import typer
 from msgspec.structs import asdict
 
 from byline.cli.options import AsJson, SessionId
-from byline.cli.output import is_interactive, local_time, money, say, write_json, write_table
+from byline.cli.output import is_interactive, local_time, say, write_json, write_table
 from byline.config import Home
 from byline.daemon.shapes import Detail, NewMessage
 from byline.errors import UsageError
+from byline.overview.calls import money
 
 if TYPE_CHECKING:
     from byline.store.sessions import SessionInfo

@@ -11,7 +11,7 @@ from byline.cli.output import local_time, say, warn, write, write_json, write_ta
 from byline.config import Home, Settings
 from byline.errors import UsageError
 from byline.routing import known_models
-from byline.routing.switches import DISABLE, WATCH_SECONDS, covered, target_for
+from byline.routing.switches import DISABLE, WATCH_SECONDS, covered, printable, target_for
 
 if TYPE_CHECKING:
     from byline.store.driver import Driver
@@ -40,7 +40,7 @@ def kill(
             return _show_log(lanes.switch_log(driver), lanes.switches(driver), as_json)
         name, settings = _spelt(target, home, driver)
         with driver.transaction():
-            lanes.switch(driver, "kill", name, _printable(reason))
+            lanes.switch(driver, "kill", name, printable(reason))
         stopped = covered(name, [*known_models(settings), *calls_by_model(database)], settings)
     time.sleep(2 * WATCH_SECONDS)  # A call whose receipt had just been opened is cut by then.
     write(f"{name} is switched off. To undo it: byline revive {name}")
@@ -68,7 +68,7 @@ def revive(
             others = f" These are: {', '.join(off)}." if off else ""
             raise UsageError(f"{name} is not switched off.{others}")
         with driver.transaction():
-            lanes.switch(driver, "revive", name, _printable(reason))
+            lanes.switch(driver, "revive", name, printable(reason))
     write(f"Revived {name}.")
     if still := [*(other for other in off if other != name), *os.environ.get(DISABLE, "").split()]:
         say(f"Still off: {', '.join(still)}.")
@@ -84,12 +84,8 @@ def _spelt(target: str, home: Home, driver: "Driver") -> tuple[str, Settings]:
         try:
             return target_for(target, Settings()), Settings()
         except UsageError:
-            return _printable(target.strip().lower()), Settings()
+            return printable(target.strip().lower()), Settings()
     return target_for(target, settings), settings
-
-
-def _printable(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def _show_log(log: "list[Switching]", off: dict[str, str], as_json: bool) -> None:

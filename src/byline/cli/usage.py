@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from byline.cli.output import money, say, warn, write, write_json, write_table
+from byline.cli.output import say, warn, write, write_json, write_table
 from byline.cli.receipts import moment
 from byline.cli.tokens import unmatched
 from byline.config import Home, Settings, load_settings
 from byline.conversation import timestamp
 from byline.errors import UsageError
+from byline.overview.calls import money
 
 if TYPE_CHECKING:
     from byline.store.driver import Driver
@@ -84,17 +85,11 @@ def _cells(row: dict[str, Any], groups: list[str]) -> tuple[str, ...]:
 
 
 def _write_budgets(settings: Settings, driver: "Driver") -> None:
-    from byline.store.budgets import spent_since
+    from byline.overview.budgets import allowances
 
-    now = timestamp()
     rows = [
-        (token or "(overall)", period, money(spent_since(driver, token, start)), money(limit))
-        for token, budget in [(None, settings.budget), *settings.budgets.items()]
-        for period, limit, start in (
-            ("today", budget.day, now[:10]),
-            ("this month", budget.month, now[:7]),
-        )
-        if limit is not None
+        (it.token or "(overall)", it.period, money(it.spent), money(it.limit))
+        for it in allowances(settings, driver)
     ]
     if rows:
         write("")

@@ -17,6 +17,10 @@ def key_variable(name: str, lane: Lane) -> str | None:
     return lane.key_env or (lane.host.key_env if is_the_vendor else None)
 
 
+def takes_a_key(lane: Lane) -> bool:
+    return lane.kind != "local" and lane.host.auth != "login"
+
+
 def key_variables(settings: Settings) -> set[str]:
     return {found for it in settings.all_lanes.items() if (found := key_variable(*it))}
 

@@ -1,7 +1,10 @@
 """Reading and editing config.toml."""
 
 import tomllib
+from collections.abc import Callable, Mapping
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from byline.config.rules import checked
 from byline.config.settings import Settings
@@ -11,8 +14,12 @@ from byline.system.files import decode_text, locked, write_private
 
 
 def load_settings(path: Path) -> Settings:
+    return _parse(_read(path), path)
+
+
+def _parse(text: str, path: Path) -> Settings:
     try:
-        return checked(fit(tomllib.loads(_read(path)), Settings), path.parent)
+        return checked(fit(tomllib.loads(text), Settings), path.parent)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}. {_advice(str(error))}") from None
     except WrongSetting as error:
@@ -20,15 +27,37 @@ def load_settings(path: Path) -> Settings:
 
 
 def set_default(path: Path, model: str) -> None:
-    """Change one line, keeping the user's comments and line ends."""
+    change_settings(path, {("default",): model})
+
+
+def change_settings(
+    path: Path, changes: Mapping[Any, object], check: Callable[[Settings], object] = id
+) -> None:
+    """Each key is a tuple of names, and None removes it. Comments and line ends are kept.
+
+    Nothing is written unless the settings are sound both before and after.
+    """
     import tomlkit
 
     with locked(path.with_name(".config.lock")):
-        before = _read(path)
+        _parse(before := _read(path), path)
         document = tomlkit.parse(before.replace("\r\n", "\n"))
-        document[next((key for key in document if key.lower() == "default"), "default")] = model
-        after = tomlkit.dumps(document)
+        for key, value in changes.items():
+            _put(document, key, value)
+        check(_parse(after := tomlkit.dumps(document), path))
         write_private(path, (after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
+
+
+def _put(table: Any, key: tuple[str, ...], value: object) -> None:
+    name = next((written for written in table if written.lower() == key[0]), key[0])
+    if len(key) == 1 and value is None:
+        table.pop(name, None)
+    elif len(key) == 1:
+        table[name] = value
+    elif name in table:
+        _put(table[name], key[1:], value)
+    elif value is not None:
+        table[name] = reduce(lambda inner, outer: {outer: inner}, reversed(key[1:]), value)
 
 
 def _advice(complaint: str) -> str:

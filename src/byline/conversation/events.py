@@ -8,7 +8,7 @@ from byline.conversation.failure import Failure
 from byline.conversation.messages import Reply, Request
 from byline.conversation.receipt import Purpose, Receipt
 
-ChosenBy = Literal["flag", "chat", "api", "schedule", "model", "parent"]
+ChosenBy = Literal["flag", "chat", "page", "api", "schedule", "model", "parent"]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):

@@ -22,6 +22,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
 _STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
+_ON_ANOTHER_PAGE_SECONDS = 300
 _QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}}
 
 
@@ -56,6 +57,10 @@ def failure(status: int, message: str) -> web.Response:
     return web.json_response({"error": message}, status=status)
 
 
+def status_of(error: BylineError | OSError) -> int:
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
+
+
 class _Api:
     def __init__(self, host: Host, for_owner: bool) -> None:
         self._host, self._database, self._for_owner = host, host.database, for_owner
@@ -65,7 +70,7 @@ class _Api:
         return [self._host.summary(info) for info in found]
 
     async def create(self, request: web.Request) -> object:
-        new = self._vouched(await _body(request, shapes.NewSession))
+        new = self._vouched(request, await _body(request, shapes.NewSession))
         return self._host.detail(await self._host.create(new))
 
     async def session(self, request: web.Request) -> object:
@@ -78,7 +83,11 @@ class _Api:
 
     async def send(self, request: web.Request) -> object:
         message = await _body(request, shapes.NewMessage)
-        return await self._host.own_room(self._info(request)).send(message)
+        room = self._host.own_room(self._info(request))
+        sent = await room.send(message)
+        if self._is_the_page(request) and room.is_running:
+            room.feed.expect_company(_ON_ANOTHER_PAGE_SECONDS)
+        return sent
 
     async def cancel(self, request: web.Request) -> None:
         await self._host.cancel(self._info(request))
@@ -88,7 +97,9 @@ class _Api:
         await room.stop_process(int(request.match_info["number"]))
 
     async def choose(self, request: web.Request) -> None:
-        self._host.choose(self._info(request), self._vouched(await _body(request, shapes.NewModel)))
+        self._host.choose(
+            self._info(request), self._vouched(request, await _body(request, shapes.NewModel))
+        )
 
     async def go_private(self, request: web.Request) -> None:
         await self._host.own_room(self._info(request)).go_private()
@@ -131,9 +142,13 @@ class _Api:
     async def environment(self, _: web.Request) -> object:
         return environment.digests(self._host.facilities.home, self._host.facilities.settings())
 
-    def _vouched(self, body: Choosing) -> Choosing:
+    def _vouched(self, request: web.Request, body: Choosing) -> Choosing:
         """A receipt says who chose its model, and only the command line may say that it did."""
-        return body if self._for_owner else msgspec.structs.replace(body, by="api")
+        by = "page" if self._is_the_page(request) else "api"
+        return body if self._for_owner else msgspec.structs.replace(body, by=by)
+
+    def _is_the_page(self, request: web.Request) -> bool:
+        return not self._for_owner and "authorization" not in request.headers
 
     def _info(self, request: web.Request) -> SessionInfo:
         return find_session(self._database, request.match_info["id"])
@@ -163,8 +178,7 @@ def _served(act: Callable[[web.Request], Awaitable[object]]) -> Handler:
         except web.HTTPRequestEntityTooLarge:
             return failure(413, f"The body is over {LARGEST_BODY >> 20} MB.")
         except (BylineError, OSError) as error:
-            status = next((it for kind, it in _STATUSES if isinstance(error, kind)), 500)
-            return failure(status, describe(error))
+            return failure(status_of(error), describe(error))
         if isinstance(result, web.StreamResponse):
             return result
         if result is None:

@@ -1,6 +1,7 @@
 """Who may come in by the port: the holder of the API's token, or a browser that has signed in."""
 
 import hmac
+import re
 import secrets
 
 from aiohttp import web
@@ -12,7 +13,8 @@ from byline.daemon.relay import is_the_proxys
 from byline.system.files import decode_text, write_private
 
 _SIGN_IN = "/sign-in"
-_OWN_NAMES = ("127.0.0.1", "localhost")
+_ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
+_COOKIE_SECONDS = 30 * 86_400
 _STRANGER = (
     "Open the address that `byline serve` printed, or send `Authorization: Bearer` with the token "
     "in $BYLINE_HOME/api-token. A token for the proxy does not do."
@@ -32,27 +34,45 @@ class Door:
         if is_the_proxys(request.path):  # It has tokens of its own.
             return await handler(request)
         if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
-            return self._signed_in()
+            return (
+                self._signed_in() if _is_our_name(request) else _refusal(request, 403, _ELSEWHERE)
+            )
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
         has_token = _same(bearer, self._token)
         if not has_token and not _same(request.cookies.get(self._cookie_name), self._cookie):
-            return failure(401, _STRANGER)
+            return _refusal(request, 401, _STRANGER)
         if not has_token and not _is_from_our_own_page(request):
-            return failure(403, "A browser may call the API only from Byline's own address.")
+            return _refusal(request, 403, _ELSEWHERE)
         return await handler(request)
 
     def _signed_in(self) -> web.Response:
         headers = {"location": "/", "cache-control": "no-store", "referrer-policy": "no-referrer"}
         response = web.Response(status=303, headers=headers)
-        response.set_cookie(self._cookie_name, self._cookie, httponly=True, samesite="Strict")
+        response.set_cookie(
+            self._cookie_name,
+            self._cookie,
+            max_age=_COOKIE_SECONDS,
+            httponly=True,
+            samesite="Strict",
+        )
         return response
+
+
+def _refusal(request: web.Request, status: int, reason: str) -> web.Response:
+    is_a_person = "text/html" in request.headers.get("accept", "")
+    return web.Response(status=status, text=reason) if is_a_person else failure(status, reason)
+
+
+def _is_our_name(request: web.Request) -> bool:
+    """A stranger's name can be made to resolve to this machine."""
+    return re.fullmatch(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", request.host) is not None
 
 
 def _is_from_our_own_page(request: web.Request) -> bool:
     """A cookie goes along with any page's request to this host, whatever the page's port."""
     origin, own = request.headers.get("origin"), f"http://{request.host}"
     return (
-        request.host.partition(":")[0] in _OWN_NAMES
+        _is_our_name(request)
         and request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
         and (origin == own or (origin is None and request.method in ("GET", "HEAD")))
     )

@@ -1,7 +1,6 @@
 """Handing a session's events to those who follow it, and its questions to those who can answer."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,11 +38,12 @@ class Feed:
         self._session = session
         self._unsettled: dict[str, list[Event]] = {}  # Since each session's last lasting event.
         self._unread: deque[Event] = deque(maxlen=50)
-        self._expected_until = 0.0
+        self._patience = 0
 
     def publish(self, event: Event, number: int | None = None) -> None:
         if isinstance(event, Status):
             self._unsettled.clear()
+            self._patience *= event.running
         elif isinstance(event, Notice):
             self._unread.extend([] if self.followers else [event])
         elif number is not None or isinstance(event, Calling):
@@ -69,12 +69,12 @@ class Feed:
         finally:
             self.followers.remove(follower)
 
-    def expect_company(self) -> None:
-        """After a restart, those who were following need a moment to come back."""
-        self._expected_until = time.monotonic() + _GRACE_SECONDS
+    def expect_company(self, seconds: int = _GRACE_SECONDS) -> None:
+        """Until this turn ends, a question waits so long for someone to come."""
+        self._patience = seconds
 
     async def ask(self, approval: Approval) -> Answer | None:
-        if not self._is_attended() and time.monotonic() > self._expected_until:
+        if not self._is_attended() and not self._patience:
             refused = f"Nobody was there to approve {approval.kind} {approval.subject[:100]}."
             self.publish(Notice(self._session, refused, is_warning=True))
             return None
@@ -84,7 +84,7 @@ class Feed:
         answer: Answer | None = None
         try:
             away = 0
-            while not decision.done() and away < _GRACE_SECONDS:
+            while not decision.done() and away < (self._patience or _GRACE_SECONDS):
                 await asyncio.wait([decision], timeout=1)
                 away = 0 if self._is_attended() else away + 1
             answer = decision.result() if decision.done() else None

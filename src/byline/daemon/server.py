@@ -10,7 +10,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from byline import __version__
 from byline.agent.client import ProxyClient
 from byline.config import Home
 from byline.daemon import api
@@ -40,8 +39,13 @@ async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host
         yield host
 
 
-async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None]) -> None:
-    """Until a signal comes. `ready` is given the address to sign in at."""
+async def serve(
+    home: Home,
+    listener: socket.socket,
+    mount: Callable[[web.Application, Host], None],
+    ready: Callable[[str], None],
+) -> None:
+    """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
     from byline.daemon import chores
     from byline.daemon.door import Door
     from byline.daemon.relay import Relay
@@ -63,7 +67,7 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None
 
         app = web.Application(client_max_size=api.LARGEST_BODY, middlewares=[door.guard])
         app.add_routes(api.routes(host, for_owner=False))
-        app.router.add_get("/", _about)
+        mount(app, host)
         for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
             app.router.add_route("*", path, relay.handle)
         stack.push_async_callback((await listen(app, listener)).cleanup)
@@ -84,9 +88,3 @@ async def serve(home: Home, listener: socket.socket, ready: Callable[[str], None
             task.cancel()
         for task in ended:
             task.result()
-
-
-async def _about(_: web.Request) -> web.Response:
-    return web.json_response(
-        {"name": "byline", "version": __version__, "sessions": "/api/sessions"}
-    )

@@ -19,7 +19,7 @@ class NewSession(_Body, frozen=True):
     model: str | None = None
     private: bool = False
     sandbox: SandboxKind = "auto"
-    by: Literal["api", "flag", "chat"] = "api"
+    by: Literal["api", "page", "flag", "chat"] = "api"
 
 
 class Attachment(_Body, frozen=True):
@@ -42,7 +42,7 @@ class Sent(Struct, frozen=True):
 
 class NewModel(_Body, frozen=True):
     model: str | None  # None for the default.
-    by: Literal["api", "flag", "chat"] = "api"
+    by: Literal["api", "page", "flag", "chat"] = "api"
 
 
 class Decision(_Body, frozen=True):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
-from byline.errors import BylineError
+from byline.errors import BylineError, NotFound
 from byline.knowledge import notes, paths, text_files
 from byline.sandbox.boundary import is_within
 from byline.system.files import locked, write_private
@@ -78,6 +78,20 @@ class Memory:
                 _remove(path, block.__eq__)
         return len(own)
 
+    def files(self) -> dict[str, str]:
+        """Each one's text, by its name from the memory's folder. The main one is always there."""
+        found = {self._name(path): text for path, text in _texts(self._read)}
+        return found if _main(self._ordinary) else {_MAIN: ""} | found
+
+    def edit(self, name: str, change: Callable[[str], str]) -> None:
+        with self._lock():
+            paths = {self._name(path): path for folder in self._read for path in _files(folder)}
+            if not (path := ({_MAIN: self._ordinary / _MAIN} | paths).get(name)):
+                raise NotFound("The memory has no such file.")
+            if path.is_symlink():
+                raise BylineError(f"{path} is a link. Link its folder instead.")
+            _rewrite(path, change)
+
     def forget_sessions(self, sessions: Iterable[str]) -> None:
         """Covers private notes too, whoever asks: nothing of them is handed back."""
         gone = set(sessions)
@@ -111,6 +125,9 @@ class Memory:
         for path, content in _texts(self._read):
             sendable = _without(bars, content).encode(errors="replace").decode()
             yield from ((path, passage) for passage in notes.passages(sendable))
+
+    def _name(self, path: Path) -> str:
+        return f"private/{path.name}" if path.parent == self._private else path.name
 
     @contextmanager
     def _lock(self) -> Iterator[None]:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from byline.config import Settings
+from byline.config import LOCAL_DEFAULT, Settings
 from byline.conversation import Call, Delta, Event, Failed, Notice, Receipt, Reply
 from byline.conversation.events import is_content
 from byline.errors import BylineError
@@ -17,9 +18,10 @@ from byline.proxy.calls import ModelCall
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
 from byline.proxy.services import Services
-from byline.routing import Choice, choose
-from byline.routing.permits import Origin
+from byline.routing import Choice, choose, resolve
+from byline.routing.permits import Origin, killed
 from byline.routing.sealed import last_lane, without_reasoning
+from byline.routing.switches import covering
 from byline.store.driver import Driver
 from byline.store.ledger import Write
 from byline.store.sessions import standing
@@ -49,8 +51,21 @@ def agent_app(services: Services) -> web.Application:
             call.tether.abandon()
         return response
 
+    async def warm(request: web.Request) -> web.StreamResponse:
+        await (response := web.StreamResponse()).prepare(request)
+        tell, local = partial(_send, response), services.local
+        try:
+            choice = resolve(LOCAL_DEFAULT, settings := services.policy.current())
+            if refusal := killed(choice.name, covering(choice), services.switches(services.reader)):
+                raise BylineError(refusal.message)
+            await local.serve(await local.obtain(choice, settings, tell), settings, tell)
+        except (BylineError, OSError) as error:
+            await tell(Failed(failure_of(error)))
+        return response
+
     app = web.Application(client_max_size=_LARGEST_CALL)
     app.router.add_post("/call", handle)
+    app.router.add_post("/warm", warm)
     return app
 
 

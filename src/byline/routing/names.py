@@ -16,6 +16,7 @@ from byline.errors import UsageError, did_you_mean
 _REASONS: dict[ChosenBy | None, str] = {
     "flag": "you named it with --model",
     "chat": "you picked it with /model",
+    "page": "you picked it on the web page",
     "api": "you named it through the API",
     "schedule": "its schedule names it",
     "model": "{} picked it for this subagent",

@@ -79,7 +79,7 @@ def plan(
     route = settings.routes[wanted.route]
     number = next((n for n, r in enumerate(route.rules, 1) if _applies(r, origin, needs)), None)
     members = route.rules[number - 1] if number else route
-    rule = f"rule {number} ({_in_words(route.rules[number - 1])})" if number else None
+    rule = f"rule {number} ({in_words(route.rules[number - 1])})" if number else None
     where = f"the route {wanted.route}" + (f", by its {rule}" if rule else "")
     if wanted.chooser:
         where += f"; {wanted.chooser} picked that route for this subagent"
@@ -118,7 +118,7 @@ def _applies(rule: Rule, origin: Origin, needs: Needs) -> bool:
     )
 
 
-def _in_words(rule: Rule) -> str:
+def in_words(rule: Rule) -> str:
     phrases = (
         rule.token and f"token {rule.token}",
         rule.purpose and f"purpose {rule.purpose}",

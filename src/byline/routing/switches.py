@@ -60,6 +60,10 @@ def target_for(typed: str, settings: Settings) -> str:
     raise UsageError(f"{typed!r} is no lane, vendor or model.{advice}")
 
 
+def printable(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
 def covered(target: str, names: Iterable[str], settings: Settings) -> list[str]:
     """Those of `names` that a switch would stop."""
     stopped = []

@@ -11,7 +11,7 @@ from byline.conversation import Receipt, Usage, timestamp
 from byline.store.chain import Row, breaks
 from byline.store.database import Database, StoreError
 from byline.store.sessions import family_of
-from byline.store.tables import ledger, transcript, writers
+from byline.store.tables import captures, ledger, transcript, writers
 
 opened, closed = ledger.alias("opened"), ledger.alias("closed")
 
@@ -58,6 +58,7 @@ def find_receipts(
     since: datetime | None = None,
     until: datetime | None = None,
     last: int | None = None,
+    examinable: bool = False,
 ) -> Iterator[Receipt]:
     """Oldest first. `model` is LANE/ID, a lane, an id, or the name that was asked for."""
     query = RECEIPTS.where(opened.c.receipt == receipt) if receipt else RECEIPTS
@@ -66,6 +67,8 @@ def find_receipts(
         query = query.where(or_(opened.c.session.in_(family), opened.c.parent_session == session))
     if token:
         query = query.where(opened.c.token == token.lower())
+    if examinable:  # The agent's own, which have transcripts, and those that were captured.
+        query = query.where(opened.c.token.is_(None) | opened.c.receipt.in_(select(captures.c.receipt)))
     if model:
         bare_id = func.substr(opened.c.model, func.length(opened.c.lane) + 2)
         names = (opened.c.model, opened.c.lane, opened.c.requested, bare_id)
@@ -79,6 +82,14 @@ def find_receipts(
         yield from map(
             to_receipt, connection.execute(select(rows).order_by(rows.c.time)).mappings()
         )
+
+
+def count_outside(database: Database) -> int:
+    """The calls of outside clients that were sent."""
+    refused = select(closed.c.receipt).where(closed.c.status == "refused")
+    query = select(func.count(ledger.c.token)).where(ledger.c.receipt.not_in(refused))
+    with database.read() as connection:
+        return connection.scalar(query) or 0
 
 
 def sessions_starting(database: Database, prefix: str) -> set[str]:

@@ -33,6 +33,13 @@ def list_sessions(database: Database, workspace: str | None = None) -> list[Sess
     return _select(database, *([sessions.c.workspace == workspace] if workspace else []))
 
 
+def recent_sessions(database: Database, most: int) -> list[SessionInfo]:
+    """The most recently used first, and no subagents."""
+    own = select(sessions.c.id).where(sessions.c.parent.is_(None))
+    latest = own.order_by(sessions.c.updated.desc()).limit(most)
+    return _select(database, sessions.c.id.in_(latest))[::-1]
+
+
 def active_sessions(database: Database) -> list[SessionInfo]:
     return _select(database, sessions.c.active.is_not(None))
 

@@ -31,6 +31,13 @@ def read_transcript(database: Database, session: str, start: int = 0) -> list[St
         return [Stored(*row) for row in connection.execute(query.order_by(transcript.c.position))]
 
 
+def time_of(database: Database, session: str, position: int) -> str | None:
+    with database.read() as connection:
+        query = select(transcript.c.time).filter_by(session=session, position=position)
+        time: str | None = connection.scalar(query)
+    return time
+
+
 def spoken(database: Database, private: bool) -> Iterator[Stored]:
     """What users and models said, the latest first."""
     kinds = (transcript.c.entry.startswith(f'{{"type":"{it}"') for it in ("asked", "answered"))

@@ -1,8 +1,9 @@
+"""Running the real daemon."""
+
 import json
 from contextlib import contextmanager
 
 import httpx2
-import pytest
 
 from tests.support import PATIENCE, descendants, eventually, is_gone
 
@@ -13,8 +14,8 @@ class Daemon:
     def __init__(self, byline):
         self.byline, self.http = byline, None
 
-    def start(self):
-        self.process = self.byline.start("serve", "--port", "0")
+    def start(self, port="0"):
+        self.process = self.byline.start("serve", "--port", port)
         self.sign_in = self.process.stdout.readline().strip()
         assert self.sign_in, self.process.stderr.read()
         self.url = self.sign_in.partition("/sign-in")[0]
@@ -67,16 +68,3 @@ class Daemon:
 
         with self.http.stream("GET", f"/sessions/{session}/events{query}", headers=headers) as sent:
             yield read(sent.raise_for_status().iter_lines())
-
-
-@pytest.fixture
-def daemon(byline):
-    yield (made := Daemon(byline))
-    if made.http:
-        made.http.close()
-
-
-@pytest.fixture
-def model(byline, lane):
-    byline.configure('default = "anthropic/claude-opus-4-8"')
-    return lane()

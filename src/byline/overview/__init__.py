@@ -1,0 +1,1 @@
+"""Facts gathered for showing, which the command line and the web page share."""

@@ -1,0 +1,36 @@
+"""One receipt in full, with what its request held."""
+
+from aiohttp import web
+
+from byline.agent import exposure
+from byline.agent.entries import Answered
+from byline.agent.session import load_entries
+from byline.errors import NotFound
+from byline.store.receipts import find_receipts
+from byline.store.sessions import find_session
+from byline.web.pages import HOST, page, render
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/receipts/{receipt}")
+async def receipt(request: web.Request) -> web.Response:
+    host = request.app[HOST]
+    if not (found := [*find_receipts(host.database, receipt=request.match_info["receipt"])]):
+        raise NotFound("There is no such receipt. Old ones go if proxy.receipt_days is set.")
+    call = found[0]
+    entries = [] if call.token else load_entries(host.database, call.session or "")
+    answers = {n: it for n, it in enumerate(entries) if isinstance(it, Answered)}
+    place = next((n for n, it in answers.items() if it.receipt == call.id), None)
+    position = call.position or place
+    facts = {
+        "call": call,
+        "workspace": find_session(host.database, call.session or "").workspace if entries else "",
+        "lane": host.facilities.settings().all_lanes.get(call.lane),
+        "reasoning": answers[place].message.reasoning if place is not None else [],
+        "position": position if entries else None,
+        "held": exposure.held(entries[:position], call.purpose == "summary"),
+    }
+    if "bare" in request.query:
+        return web.Response(text=render("receipt_body.html", **facts), content_type="text/html")
+    return page(request, "receipt.html", **facts)
