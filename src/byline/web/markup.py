@@ -1,7 +1,6 @@
 """Models' text and users' files as HTML in which nothing runs and nothing is fetched. No I/O."""
 
 import difflib
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +15,8 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
 from pygments.util import ClassNotFound
+
+from byline.knowledge.text_files import lines_of
 
 # Some lexers take time that grows faster than their input.
 _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 20_000, 1000
@@ -74,7 +75,7 @@ def markdown(text: str) -> Markup:
 
 def difference(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Each line with its sign: "+", "-", " ", or "@" for a gap."""
-    before, after = (re.split(r"\r?\n", it.removesuffix("\n")) if it else [] for it in (old, new))
+    before, after = lines_of(old), lines_of(new)
     if len(before) + len(after) > _MOST_COMPARED_LINES:
         lines = iter([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
     else:
