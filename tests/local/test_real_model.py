@@ -16,6 +16,7 @@ from byline.conversation import Message, Request, Text
 from byline.dialects import CODECS, ReplyReader, Target
 from byline.errors import BylineError
 from byline.local.runtime import LocalRuntime
+from byline.local.shelf import folder_for, weights_of
 from byline.routing import resolve
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS
@@ -53,6 +54,20 @@ def test_it_does_a_task_with_real_tools(byline, workspace, runtime):
     first, second, *_ = byline.rows("receipts")
     assert (first["cost"], first["status"]) == (0, "ok")
     assert second["usage"]["cache_read"] >= first["usage"]["input"]  # The prefix was stable.
+
+
+def test_the_first_visit_can_start_it(byline, daemon, home, runtime, tmp_path):
+    # The small model stands in the default's place, which would be a far larger download.
+    small, default = (weights_of(resolve(it, Settings())) for it in (MODEL, "local/qwen3-4b"))
+    (folder := folder_for(tmp_path / "cache", default)).parent.mkdir(parents=True)
+    folder.symlink_to(folder_for(home.cache, small))
+    byline.env["BYLINE_CACHE"] = str(tmp_path / "cache")
+    address = f"{daemon.start().url}/welcome/local"
+    daemon.http.post(address)
+    eventually(lambda: "Loading local/qwen3-4b" in daemon.http.get(address).text)
+    eventually(lambda: "is ready" in daemon.http.get(address).text)
+    assert descendants(daemon.process.pid, "byline.local.server")
+    assert home.config.read_text() == 'default = "local/default"\n'
 
 
 def test_its_server_needs_a_key_holds_no_other_and_dies_with_byline(byline, runtime):

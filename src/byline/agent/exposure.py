@@ -1,7 +1,7 @@
 """How much of a file a request held, worked out from transcripts. No I/O."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from byline.agent.entries import (
@@ -46,14 +46,16 @@ class Tracer:
         self._path, self._library = path, library
         self._is_target = Cover([path], exact=True)
         self._found: dict[str, dict[int, Exposure]] = {}
+        self._turning_points: dict[str, list[tuple[int, Entry]]] = {}
 
     def of_call(self, session: str, position: int, summarises: bool) -> Exposure | None:
         """For the request that was made when the transcript had `position` entries."""
         if not (found := self._in(session)):
             return None
         entries = self._library.entries(session)
-        start = _last(Compacted, entries, position, lambda n, entry: entry.kept)
-        begun = _last(Begun, entries, position, lambda n, _: n)
+        if session not in self._turning_points:
+            self._turning_points[session] = _turning_points(entries)
+        begun, start = _window(self._turning_points[session], position)
         end = position
         if summarises and isinstance(
             made := [*entries[position : position + 1], None][0], Compacted
@@ -123,9 +125,7 @@ class Held(NamedTuple):
 
 def held(entries: Sequence[Entry], summarises: bool) -> Held:
     """For the request that followed `entries`."""
-    end = len(entries)
-    start = _last(Compacted, entries, end, lambda _, entry: entry.kept)
-    begun = _last(Begun, entries, end, lambda n, _: n)
+    begun, start = _window(_turning_points(entries), len(entries))
     opening = [it for it in entries[begun : begun + 1] if isinstance(it, Begun) and not summarises]
     sent = [*opening, *(it for it in entries[start:] if isinstance(it, Asked | Ran))]
     sources = [it.sources for it in sent if it.sources]
@@ -186,8 +186,14 @@ def _retold(exposure: Exposure, how: str) -> Exposure:
     return Exposure("retold", how)
 
 
-def _last(kind: type, entries: Sequence[Entry], before: int, value: Callable[..., int]) -> int:
-    for place in reversed(range(min(before, len(entries)))):
-        if isinstance(entries[place], kind):
-            return value(place, entries[place])
-    return 0
+def _turning_points(entries: Sequence[Entry]) -> list[tuple[int, Entry]]:
+    return [(place, it) for place, it in enumerate(entries) if isinstance(it, Begun | Compacted)]
+
+
+def _window(turning_points: list[tuple[int, Entry]], position: int) -> tuple[int, int]:
+    """For a request at `position`, where its prompt stands, and its first entry that is whole."""
+    begun = start = 0
+    for place, entry in turning_points:
+        if place < position:
+            begun, start = (begun, entry.kept) if isinstance(entry, Compacted) else (place, start)
+    return begun, start

@@ -23,7 +23,7 @@ from byline.web.pages import HOST, driving, form, go_to, page
 
 routes = web.RouteTableDef()
 
-_RECENT_CALLS = 1000
+_RECENT_CALLS = 500
 
 
 class Health(NamedTuple):
