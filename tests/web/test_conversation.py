@@ -17,6 +17,7 @@ WAIT = "touch begun; until [ -e go ]; do sleep 0.05; done"
 
 
 def say(page, text):
+    page.wait_for_load_state()
     page.get_by_label("Message", exact=True).fill(text)
     page.keyboard.press("Enter")
 
@@ -103,6 +104,7 @@ def test_a_kill_switch_changes_the_next_byline(byline, lane, visit, workspace):
     visit("/control").get_by_role("button", name="Switch off anthropic").click()
     expect(page.get_by_role("button", name="Switch on anthropic")).to_be_visible()
     page.get_by_role("link", name="Count").click()
+    page.wait_for_url("**/c/*")
     say(page, "Go on")
     expect(last_byline(page)).to_contain_text(second.name)
     expect(last_byline(page)).to_contain_text(re.compile("Fallback.*it is switched off", re.S))
@@ -171,6 +173,36 @@ def test_attaching_going_private_searching_and_deleting(byline, model, lane, vis
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.get_by_role("heading", name="What shall we work on?")).to_be_visible()
     assert byline.rows("sessions") == []
+
+
+def test_what_the_composer_shows_is_where_a_message_goes(
+    byline, daemon, model, lane, visit, workspace
+):
+    own = lane("ollama", "own", "first_party = true")
+    byline.configure(f'[routes.mine]\nmodels = ["{own.name}"]')
+    page = visit()
+    page.get_by_role("switch", name="Private").check()
+    page.get_by_label("Model").select_option(own.name)
+    page.get_by_label("Message", exact=True).fill("My diagnosis")
+    page.reload()
+    expect(page.get_by_role("switch", name="Private")).to_be_checked()
+    expect(page.get_by_label("Model")).to_have_value(own.name)
+
+    session = daemon.post("/sessions", workspace=str(workspace), model=own.name)["id"]
+    visit(f"/c/{session}")
+    daemon.post(f"/sessions/{session}/model", model=model.name)
+    expect(page.get_by_label("Model")).to_have_value(model.name)
+    daemon.http.delete(f"/sessions/{session}")
+    expect(page.get_by_text("This conversation has been deleted")).to_be_visible()
+    page.errors[:] = [error for error in page.errors if "404" not in error]
+
+
+def test_signing_in_by_a_link_on_another_site(daemon, model, page):
+    link = f'<a href="{daemon.start().sign_in}">Open</a>'
+    page.route("http://127.0.0.2/", lambda it: it.fulfill(content_type="text/html", body=link))
+    page.goto("http://127.0.0.2/")
+    page.get_by_role("link").click()
+    expect(page.get_by_role("heading", name="What shall we work on?")).to_be_visible()
 
 
 def test_what_models_and_files_say_stays_text(daemon, model, visit, page, workspace):

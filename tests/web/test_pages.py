@@ -1,7 +1,9 @@
 """The pages over plain HTTP: who may come in, the controls, and the ledger."""
 
 import csv
+import html
 import io
+import os
 import re
 import tomllib
 
@@ -13,7 +15,7 @@ from byline.agent.entries import Answered
 from byline.conversation import Message, Receipt, ToolCall
 from byline.web import charts, confinement, markup, spreadsheet, thread
 from byline.web.pages import render
-from tests.doubles import Turn, call
+from tests.doubles import Turn, bash, call, refusal
 from tests.support import eventually
 from tests.web.scene import fill_ledger
 
@@ -80,6 +82,8 @@ def test_controls_change_the_settings_and_keep_the_rest(byline, model, signed_in
     assert "no comma" in refusal_of(client, "/control/budgets", day="1,5")
     assert "antropic" in refusal_of(client, "/control/routes", name="x", models="antropic/y")
     assert "is a default" in refusal_of(client, "/control/routes", name="smart", action="remove")
+    again = {"name": "smart", "models": model.name, "action": "add"}
+    assert "already" in refusal_of(client, "/control/routes", **again)
     assert "Did you mean" in refusal_of(client, "/control/switch", action="kill", target="opnai")
     assert "takes a key" in refusal_of(client, "/control/key", lane="../x", key="k")
     assert config.read_text() == before
@@ -115,6 +119,9 @@ def test_files_stay_in_the_workspace_and_never_run(daemon, signed_in, workspace,
     for route in ("files", "raw", "seen", "preview"):
         for path in ("out/api-token", "../home/api-token", str(home.api_token), "\0"):
             assert client.get(f"{at}/{route}", params={"path": path}).status_code == 404
+    (workspace / os.fsdecode(b"caf\xe9")).write_text("Beans")
+    odd = re.search(r'href="([^"]+caf[^"]+)', client.get(f"{at}/files").text)[1]
+    assert "Beans" in client.get(odd).text
     download = client.get(f"{at}/raw?path=page.html")
     assert download.headers["content-type"] == "application/octet-stream"
     assert client.get(f"{at}?before=x").status_code == 400
@@ -138,6 +145,29 @@ def test_the_ledger_pages_filters_and_exports(byline, model, signed_in):
     older = client.get(re.search(r'href="(.*)#receipts"', page)[1].replace("&amp;", "&")).text
     listed = re.findall(r'href="/receipts/([^"]+)', page + older)
     assert listed == [it["id"] for it in chosen[::-1][:100]]
+
+
+def test_a_failed_call_counts_as_data_that_left(byline, model, signed_in):
+    fill_ledger(byline.home, ["local/default"], 9)
+    model.script = [refusal(400, "No.")]
+    byline.run("Go", status=1)
+    page = html.unescape(signed_in().get("/ledger").text)
+    assert "<1%</strong> went to third" in page and "size unknown" in page
+
+
+def test_undo_does_only_what_it_listed(byline, daemon, model, workspace):
+    model.script = [bash("touch a"), Turn("A."), bash("touch b"), Turn("B.")]
+    daemon.finish(daemon.start().begin("One"))
+    wanted = {"workspace": str(workspace)}
+    plan = daemon.post("/undo", **wanted, dry_run=True)["plan"]
+    daemon.finish(daemon.begin("Two"))
+    assert daemon.http.post("/undo", json=wanted | {"only_if": plan}).status_code == 409
+    assert sorted(os.listdir(workspace)) == ["a", "b"]
+
+
+def test_markdown_keeps_alignment_and_links_only_addresses():
+    made = markup.markdown("setup.py https://a.test/x\n\n|a|\n|-:|\n|1|")
+    assert re.findall('href="(.*?)"', made) == ["https://a.test/x"] and '<td class="right">' in made
 
 
 def test_a_long_conversation_comes_in_pages_with_every_byline(byline, daemon, model, signed_in):

@@ -84,9 +84,8 @@ def test_it_is_live_and_cut_off_until_a_host_is_allowed(byline, daemon, visit, w
     expect(heading).to_have_text("Café with a library")
     page.get_by_role("button", name=f"Block {outside.url}").click()
     expect(heading).to_have_text("Café")
-    expected = ("Content Security Policy", "404", "net::ERR_")
-    page.errors[:] = [error for error in page.errors if not any(it in error for it in expected)]
 
     daemon.post(f"/sessions/{session}/private")
-    page.reload()
-    expect(page.locator("iframe")).to_have_count(0)
+    expect(page.get_by_text("A private conversation has no preview")).to_be_visible()
+    expected = ("Content Security Policy", "404", "net::ERR_")
+    page.errors[:] = [error for error in page.errors if not any(it in error for it in expected)]

@@ -14,6 +14,11 @@ from byline.system.files import decode_text, write_private
 
 _SIGN_IN = "/sign-in"
 _ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
+_SIGNED_OUT = "To sign in, open the address that <code>byline serve</code> printed when it started."
+_FOR_A_PERSON = (
+    '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">'
+    '<meta name="color-scheme" content="light dark"><title>Byline</title><h1>Byline</h1><p>{}'
+)
 _COOKIE_SECONDS = 30 * 86_400
 _STRANGER = (
     "Open the address that `byline serve` printed, or send `Authorization: Bearer` with the token "
@@ -35,7 +40,9 @@ class Door:
             return await handler(request)
         if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
             return (
-                self._signed_in() if _is_our_name(request) else _refusal(request, 403, _ELSEWHERE)
+                self._signed_in(request)
+                if _is_our_name(request)
+                else _refusal(request, 403, _ELSEWHERE)
             )
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
         has_token = _same(bearer, self._token)
@@ -45,9 +52,13 @@ class Door:
             return _refusal(request, 403, _ELSEWHERE)
         return await handler(request)
 
-    def _signed_in(self) -> web.Response:
+    def _signed_in(self, request: web.Request) -> web.Response:
         headers = {"location": "/", "cache-control": "no-store", "referrer-policy": "no-referrer"}
         response = web.Response(status=303, headers=headers)
+        if request.headers.get("sec-fetch-site", "none") != "none":
+            # A browser keeps a strict cookie from a redirect that began on another site.
+            onward = '<meta http-equiv="refresh" content="0; url=/">'
+            response = web.Response(text=onward, content_type="text/html", headers=headers)
         response.set_cookie(
             self._cookie_name,
             self._cookie,
@@ -60,7 +71,10 @@ class Door:
 
 def _refusal(request: web.Request, status: int, reason: str) -> web.Response:
     is_a_person = "text/html" in request.headers.get("accept", "")
-    return web.Response(status=status, text=reason) if is_a_person else failure(status, reason)
+    if not is_a_person:
+        return failure(status, reason)
+    text = _FOR_A_PERSON.format(_SIGNED_OUT if status == 401 else reason)
+    return web.Response(status=status, text=text, content_type="text/html")
 
 
 def _is_our_name(request: web.Request) -> bool:

@@ -54,6 +54,7 @@ class Undo(_Body, frozen=True):
     turns: int = 1
     redo: bool = False
     dry_run: bool = False
+    only_if: str | None = None  # The `plan` of a dry run.
 
 
 class Undone(Struct, frozen=True):
@@ -62,6 +63,7 @@ class Undone(Struct, frozen=True):
     removed: list[str]
     not_covered: list[str]
     private: list[str]  # Those of `restored` and `removed` that keep a mark.
+    plan: str  # The same for the same turns and paths.
 
 
 class Summary(Struct, frozen=True):

@@ -62,6 +62,8 @@ async def undo(host: Host, wanted: Undo) -> Undone:
     with ExitStack() as stack:
         if is_private and not wanted.dry_run:
             stack.callback((await keeper.claim(workspace)).release)
+        if wanted.only_if and wanted.only_if != _plan(await asyncio.to_thread(go, boundary, True)):
+            raise Conflict("The folder has changed meanwhile, so nothing was undone. Look again.")
         done = await asyncio.to_thread(go, boundary, wanted.dry_run)
     await asyncio.to_thread(keeper.marks)  # A restored file is a new one, which they must learn.
 
@@ -71,4 +73,10 @@ async def undo(host: Host, wanted: Undo) -> Undone:
         host.room_of(here[session]).add(Noted(note))
     still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
     lists = (done.restored, done.removed, done.not_covered, still)
-    return Undone(sessions, *(list(names(map(Path, paths))) for paths in lists))
+    restored, removed, not_covered, still = (list(names(map(Path, paths))) for paths in lists)
+    return Undone(sessions, restored, removed, not_covered, still, _plan(done))
+
+
+def _plan(done: Restoration) -> str:
+    turns = [(it.session, it.turn) for it in done.snapshots]
+    return digest(ascii((turns, done.restored, done.removed)).encode())[:16]

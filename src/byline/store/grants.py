@@ -36,7 +36,7 @@ def list_grants(database: Database) -> list[Grant]:
         return [Grant(row.kind, row.subject, row.session or None, row.time) for row in rows]
 
 
-def revoke(database: Database, subject: str) -> bool:
+def revoke(database: Database, subject: str, **only: str) -> bool:
     with database.write() as connection:
         matching = func.lower(grants.c.subject) == subject.lower()
-        return bool(connection.execute(delete(grants).where(matching)).rowcount)
+        return bool(connection.execute(delete(grants).where(matching).filter_by(**only)).rowcount)

@@ -68,9 +68,8 @@ def find_receipts(
     if token:
         query = query.where(opened.c.token == token.lower())
     if examinable:  # The agent's own, which have transcripts, and those that were captured.
-        query = query.where(
-            opened.c.token.is_(None) | opened.c.receipt.in_(select(captures.c.receipt))
-        )
+        own = select(ledger.c.receipt).filter_by(entry="opened", token=None)
+        query = query.where(opened.c.receipt.in_(own.union(select(captures.c.receipt))))
     if model:
         bare_id = func.substr(opened.c.model, func.length(opened.c.lane) + 2)
         names = (opened.c.model, opened.c.lane, opened.c.requested, bare_id)

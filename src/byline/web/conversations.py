@@ -16,6 +16,7 @@ from byline.errors import NotFound
 from byline.knowledge import ranking
 from byline.routing import known_models
 from byline.store.sessions import find_session, recent_sessions
+from byline.store.spending import calls_by_model
 from byline.store.transcripts import read_transcript
 from byline.system.files import expand
 from byline.web import thread
@@ -101,15 +102,22 @@ async def search(request: web.Request) -> web.Response:
 def _choices(host: Host, settings: Settings, chosen: str | None) -> dict[str, object]:
     """For the model picker: the routes, and each usable lane's models."""
     groups = {"Routes": [*settings.routes], "Aliases": [*settings.aliases]}
+    # The catalogue cannot know what a server of the user's own has.
+    named = [settings.default, settings.privacy.model, *calls_by_model(host.database)]
+    named += [model for route in settings.routes.values() for model in route.models]
+    models = dict.fromkeys([*known_models(settings), *filter(None, named)])
     for name, lane in settings.all_lanes.items():
         if not obstacle(host.facilities.home, name, lane):
             label = f"{name} (first-party)" if lane.first_party else name
-            groups[label] = [it for it in known_models(settings) if it.startswith(f"{name}/")]
+            groups[label] = [it for it in models if it.startswith(f"{name}/")]
     if chosen and not any(chosen in names for names in groups.values()):
         groups = {"Chosen": [chosen]} | groups
     default = settings.default or LOCAL_DEFAULT
     return {
         "groups": {label: names for label, names in groups.items() if names},
+        "third_parties": [
+            name for name, lane in settings.all_lanes.items() if not lane.first_party
+        ],
         "chosen": chosen,
         "default": Path(default).name if default.startswith("/") else default,
         "private_default": settings.privacy.model or default,

@@ -4,6 +4,7 @@ import asyncio
 import os
 from base64 import b64decode
 from pathlib import Path
+from urllib.parse import parse_qs
 
 from aiohttp import web
 
@@ -12,10 +13,10 @@ from byline.agent.workshop import keeper_for
 from byline.daemon.host import Host
 from byline.errors import BylineError, NotFound
 from byline.knowledge import images, text_files
-from byline.privacy import Keeper
+from byline.privacy import Keeper, tree
 from byline.sandbox import Boundary, Denied
 from byline.sandbox.boundary import Cover
-from byline.sandbox.files import list_folder, read_file
+from byline.sandbox.files import read_file
 from byline.web import markup
 from byline.web.pages import HOST, page, render, session_of
 
@@ -33,8 +34,9 @@ def keeper_of(host: Host, workspace: str) -> Keeper:
 
 
 def wanted_path(request: web.Request, boundary: Boundary) -> Path:
+    query = parse_qs(request.rel_url.raw_query_string, errors="surrogateescape")  # For any name.
     try:
-        return boundary.locate(request.query.get("path", "."))
+        return boundary.locate(query.get("path", ["."])[0])
     except Denied as error:
         raise NotFound(str(error)) from None
 
@@ -84,7 +86,8 @@ async def raw(request: web.Request) -> web.Response:
 
 
 def _folder(boundary: Boundary, path: Path) -> dict[str, object]:
-    names = [it for it in list_folder(boundary.workspace, path) if not boundary.hides(path / it)]
+    shown = (it for it in tree.entries(path) if not boundary.hides(it.path))
+    names = [it.name + "/" * it.is_dir(follow_symlinks=False) for it in shown]
     names.sort(key=lambda name: (not name.endswith("/"), name.casefold()))
     return {"names": names[:_MOST_LISTED], "more": max(len(names) - _MOST_LISTED, 0)}
 

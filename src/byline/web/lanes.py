@@ -143,6 +143,8 @@ async def save_route(request: web.Request) -> web.Response:
         if name in (shared.settings().default, shared.settings().privacy.model):
             raise UsageError(f"{name} is a default. Choose another first.")
         change_settings(shared.home.config, {key: None})
+    elif action == "add" and name in shared.settings().routes:
+        raise UsageError(f"There is a route {name} already. Edit it, or choose another name.")
     else:
         listed = [line.strip() for line in models.splitlines() if line.strip()]
         changes = {(*key, "models"): listed, (*key, "description"): description.strip() or None}

@@ -43,6 +43,7 @@ async def ledger(request: web.Request) -> web.Response:
         "ledger.html",
         filters=filters | {"problems": wanted.only_problems},
         periods=PERIODS,
+        share=share,
         days=days,
         calls=calls[:_TO_A_PAGE],
         has_more=len(calls) > _TO_A_PAGE,
@@ -121,7 +122,10 @@ def _summed(rows: list[Row], *figures: str) -> Counter[str]:
 
 
 def _destinations(rows: list[Row], settings: Settings) -> list[tuple[bool, str, str, int]]:
-    """Whether it is first-party, the lane, the model's vendor, and the tokens that were sent."""
+    """Whether it is first-party, the lane, the model's vendor, and the tokens that were sent.
+
+    A call that failed has no count, but was sent all the same.
+    """
     sent: Counter[tuple[bool, str, str]] = Counter()
     for model, tokens in _summed(rows, "input", "cache_read", "cache_write").items():
         try:
@@ -129,4 +133,12 @@ def _destinations(rows: list[Row], settings: Settings) -> list[tuple[bool, str, 
             sent[choice.lane.first_party, choice.lane_name, choice.model.vendor or ""] += tokens
         except UsageError:  # Its lane has been removed, so nothing says that it was the user's.
             sent[False, model.partition("/")[0], ""] += tokens
-    return [(*place, tokens) for place, tokens in sent.most_common() if tokens]
+    return [(*place, tokens) for place, tokens in sent.most_common()]
+
+
+def share(part: int, others: int, is_used: bool, is_alone: bool) -> str:
+    """Never 0% or 100% unless it is so."""
+    if is_alone or not is_used:
+        return "100%" if is_used else "0%"
+    percent = round(100 * part / (part + others or 1))
+    return "<1%" if percent < 1 else ">99%" if percent > 99 else f"{percent}%"

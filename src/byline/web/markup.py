@@ -1,6 +1,7 @@
 """Models' text and users' files as HTML in which nothing runs and nothing is fetched. No I/O."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -50,15 +51,28 @@ def _heading(_: Any, tokens: Sequence[Token], place: int, *__: Any) -> str:
     return f"<{'/' * (token.nesting < 0)}h{min(int(token.tag[1]) + 1, 6)}>"
 
 
-_parser = MarkdownIt("js-default", {"highlight": lambda code, name, _: str(coloured(code, name))})
+def _cell(_: Any, tokens: Sequence[Token], place: int, *__: Any) -> str:
+    """The page's policy allows no style attribute."""
+    side = str(tokens[place].attrs.get("style", "")).rpartition(":")[2]
+    return f'<{tokens[place].tag} class="{side}">'
+
+
+_parser = MarkdownIt(
+    "js-default", {"linkify": True, "highlight": lambda code, name, _: str(coloured(code, name))}
+)
+assert _parser.linkify is not None
+_parser.linkify.set({"fuzzy_link": False})  # Or setup.py would be a site in Paraguay.
+_parser.add_render_rule("th_open", _cell)
+_parser.add_render_rule("td_open", _cell)
 _parser.add_render_rule("image", _image)
 _parser.add_render_rule("heading_open", _heading)
 _parser.add_render_rule("heading_close", _heading)
 # The parser lets no HTML through. This is a second wall, in case it ever does.
 _cleaner = nh3.Cleaner(
     tags=_TAGS,
-    attributes={"a": {"href"}, "span": {"class"}, "ol": {"start"}},
+    attributes={"a": {"href"}, "ol": {"start"}, **{tag: {"class"} for tag in ("span", "td", "th")}},
     set_tag_attribute_values={
+        **{tag: {"dir": "auto"} for tag in ("blockquote", "h2", "h3", "h4", "ol", "p", "ul")},
         "a": {"target": "_blank"},
         "pre": {"tabindex": "0"},  # What scrolls must be within reach of the keyboard.
         "table": {"tabindex": "0"},
@@ -71,6 +85,11 @@ _cleaner = nh3.Cleaner(
 @lru_cache(maxsize=256)
 def markdown(text: str) -> Markup:
     return Markup(_cleaner.clean(_parser.render(text)))
+
+
+def code_spans(text: str) -> Markup:
+    """For Byline's own messages, which put commands in backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def difference(old: str, new: str) -> Iterator[tuple[str, str]]:

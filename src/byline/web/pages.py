@@ -65,6 +65,7 @@ templates.filters |= {
     "fallback": calls.fallback,
     "verdict": calls.verdict_in_words,
     "markdown": markup.markdown,
+    "code_spans": markup.code_spans,
     "number": "{:,}".format,
     "duration": lambda ms: f"{ms / 1000:.1f} s" if ms >= 1000 else f"{ms} ms",
     "short": short,

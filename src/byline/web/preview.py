@@ -20,6 +20,7 @@ from byline.errors import BylineError, NotFound, UsageError
 from byline.privacy import tree
 from byline.sandbox.files import read_file
 from byline.store import grants
+from byline.store.sessions import find_session
 from byline.web import confinement
 from byline.web.files import keeper_of, wanted_path
 from byline.web.pages import HOST, POLICY, form, go_to, page, render, session_of
@@ -60,6 +61,13 @@ class Previews:
         self.open[name := secrets.token_hex(16)] = wanted
         return name
 
+    def find(self, name: str) -> Preview | None:
+        """It ends when its conversation is deleted or goes private."""
+        with suppress(KeyError, NotFound):
+            if not find_session(self._host.database, self.open[name].session).private:
+                return self.open[name]
+        return None
+
     def allowed(self, preview: Preview) -> list[str]:
         found = grants.list_grants(self._host.database)
         return [it.subject for it in found if (it.kind, it.session) == (_GRANT, preview.session)]
@@ -71,7 +79,7 @@ class Previews:
             return await handler(request)
         # In a tab of its own, a page could leave for any address, and take what it knows along.
         is_framed = request.headers.get("sec-fetch-dest") != "document"
-        if not (preview := self.open.get(name)) or not is_framed:
+        if not (preview := self.find(name)) or not is_framed:
             return web.Response(status=404, text="Open the preview from Byline's page.")
         if (request.method, request.path) == ("POST", confinement.REPORTS):
             with suppress(ValueError, LookupError, TypeError):
@@ -117,11 +125,15 @@ async def frame(request: web.Request) -> web.Response:
     first = await asyncio.to_thread(_first_page, path) if path.is_dir() else path
     if info.private or first is None:
         return page(request, "preview.html", info=info, name=None)
+    # A page deep in a site takes its styles from above.
+    inside = [it for it in first.parents if it.is_relative_to(boundary.workspace)]
+    root = next((it for it in reversed(inside) if (it / "index.html").exists()), first.parent)
     name = request.app[PREVIEWS].name(
-        Preview(info.id, info.workspace, first.parent, f"http://{request.host}")
+        Preview(info.id, info.workspace, root, f"http://{request.host}")
     )
     origin = f"http://{name}.localhost:{request.url.port}"
-    source, shown = f"{origin}/{confinement.quoted(first.name)}", first.relative_to(info.workspace)
+    source = "/".join([origin, *map(confinement.quoted, first.relative_to(root).parts)])
+    shown = first.relative_to(boundary.workspace)
     response = page(request, "preview.html", info=info, name=name, source=source, path=shown)
     # This is also what keeps the frame from being sent anywhere else.
     response.headers["content-security-policy"] = f"{POLICY}; frame-src {origin}"
@@ -147,12 +159,12 @@ async def allow(request: web.Request) -> web.Response:
     if action == "allow":
         grants.grant(database, _GRANT, origin, preview.session)
     else:
-        grants.revoke(database, origin)
+        grants.revoke(database, origin, kind=_GRANT, session=preview.session)
     return web.Response(status=204)
 
 
 def _preview_of(request: web.Request) -> Preview:
-    if found := request.app[PREVIEWS].open.get(request.match_info["name"]):
+    if found := request.app[PREVIEWS].find(request.match_info["name"]):
         return found
     raise NotFound("This preview has ended. Load the page again.")
 

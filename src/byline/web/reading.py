@@ -80,11 +80,14 @@ class Reader:
 
     def waiting(self) -> list[str]:
         """What the user has said that the agent has yet to read."""
-        entries = map(decode, posted(self._host.database, self.info.id)[0])
-        return [getattr(it.message.parts[0], "text", "") for it in entries if isinstance(it, Asked)]
+        asked = (it for it in self._inbox() if isinstance(it, Asked))
+        return [getattr(it.message.parts[0], "text", "") for it in asked]
 
     def standing(self) -> Standing:
-        room, chosen = self._host.rooms.get(self.info.id), transcript.last(Chose, self.entries)
+        room, chosen = (
+            self._host.rooms.get(self.info.id),
+            transcript.last(Chose, [*self.entries, *self._inbox()]),
+        )
         running = self._host.facilities.is_held(self.info)
         is_left = (
             isinstance(transcript.latest(self.entries), Halted) or self.info.active is not None
@@ -99,6 +102,9 @@ class Reader:
             [(line.startswith("- [x]"), line[len("- [x] ") :]) for line in plan],
             room.processes if room else [],
         )
+
+    def _inbox(self) -> list[Entry]:
+        return [*map(decode, posted(self._host.database, self.info.id)[0])]
 
     def _child(self, session: str) -> Child:
         host = self._host

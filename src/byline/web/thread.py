@@ -7,6 +7,7 @@ from itertools import islice
 
 from byline.agent import entries as stored
 from byline.agent.history import abridged
+from byline.agent.tools.action import DENIED
 from byline.conversation import Receipt, ToolCall, ToolResult
 from byline.dialects.wire import object_in, text
 from byline.overview.calls import fallback, latest_changes
@@ -38,6 +39,10 @@ class Step:
     def subject(self) -> str:
         named = (self.arguments.get(name) for name in _SUBJECTS)
         return " ".join(str(next(filter(None, named), ""))[:200].split())
+
+    @property
+    def was_denied(self) -> bool:
+        return bool(self.result and self.result.is_error and self.result.text.startswith(DENIED))
 
     @property
     def diff(self) -> list[tuple[str, str]]:

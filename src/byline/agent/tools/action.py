@@ -16,6 +16,8 @@ from byline.conversation.approval import Kind
 from byline.errors import BylineError
 from byline.sandbox import CommandLimits
 
+DENIED = "The user did not allow this"
+
 Count = Annotated[int, Meta(ge=1)]
 Words = Annotated[str, Meta(min_length=1)]
 
@@ -30,7 +32,7 @@ class Job:
         answer = await self.workshop.approvals.ask(kind, subject, question)
         if answer in ("no", None):
             why = "They said no." if answer else "They were not there to ask."
-            raise BylineError(f"The user did not allow this ({kind} {subject[:100]}). {why}")
+            raise BylineError(f"{DENIED} ({kind} {subject[:100]}). {why}")
 
     def require_ordinary(self, what: str) -> None:
         if self.workshop.private:

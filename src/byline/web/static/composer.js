@@ -4,8 +4,9 @@ import { attempt } from "./requests.js";
 
 const LARGEST = 45 * 2 ** 20; // The API takes 64 MB, and Base64 adds a third.
 
-/** `send` gets the message. What was typed stays until it has gone through, even over a reload. */
-export function compose(form, send) {
+/** `send` gets the message. What was typed stays until it has gone through, even over a reload.
+ * So do the `settings` that it was typed under: a private draft must not come back as an ordinary one. */
+export function compose(form, send, settings = []) {
   const { text } = form.elements;
   const picker = form.querySelector("#files");
   const button = form.querySelector(".send");
@@ -35,8 +36,16 @@ export function compose(form, send) {
     attach([...files, ...offered]);
   }
 
-  text.value ||= sessionStorage[draft] ?? "";
-  text.addEventListener("input", () => (sessionStorage[draft] = text.value));
+  const fields = [text, ...settings];
+  const property = (field) => (field.type === "checkbox" ? "checked" : "value");
+  const kept = JSON.parse(sessionStorage[draft] ?? "[]");
+  if (kept[0]) fields.forEach((field, place) => (field[property(field)] = kept[place]));
+  form.addEventListener("input", () => {
+    sessionStorage[draft] = JSON.stringify(fields.map((field) => field[property(field)]));
+  });
+  addEventListener("beforeunload", (event) => {
+    if (files.length && !button.disabled) event.preventDefault(); // Attachments cannot be kept.
+  });
   text.addEventListener("keydown", (event) => {
     const hasKeyboard = matchMedia("(hover: hover)").matches || event.ctrlKey || event.metaKey;
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
@@ -64,11 +73,19 @@ export function compose(form, send) {
         throw new Error("Attachments can be 45 MB at the most. Put larger files in the folder.");
       }
       await send({ text: text.value.toWellFormed(), attachments: await Promise.all(files.map(encoded)) });
-      text.value = sessionStorage[draft] = "";
+      text.value = "";
+      sessionStorage.removeItem(draft);
       attach([]);
     });
     button.disabled = text.readOnly = false;
   });
+}
+
+/** Shows what the picker's default means, and rules out what a private conversation cannot use. */
+export function offerModels(picker, isPrivate) {
+  const standard = picker.options[0];
+  standard.textContent = `${standard.dataset[isPrivate ? "private" : "ordinary"]} (default)`;
+  for (const group of picker.querySelectorAll("[data-third-party]")) group.disabled = isPrivate;
 }
 
 function encoded(file) {

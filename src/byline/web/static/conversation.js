@@ -1,6 +1,6 @@
 // A conversation's page: it takes pieces from the server, and sends the user's wishes to the API.
 
-import { compose } from "./composer.js";
+import { compose, offerModels } from "./composer.js";
 import { confirmed, morph } from "./dom.js";
 import { api, attempt } from "./requests.js";
 
@@ -19,10 +19,13 @@ function follow() {
   source.onmessage = (event) => show(JSON.parse(event.data));
   source.onerror = () => {
     opened.close();
-    setTimeout(() => {
+    setTimeout(async () => {
+      const refusal = await api("GET", path).then(() => null, (error) => error);
       if (source !== opened) return;
-      byId("offline").hidden = false;
-      follow();
+      const isFinal = refusal?.status === 401 || refusal?.status === 404;
+      if (isFinal) byId("offline").textContent = refusal.status === 404 ? "This conversation has been deleted." : refusal.message;
+      byId("offline").hidden = !refusal;
+      if (!isFinal) follow();
     }, 1000);
   };
 }
@@ -52,7 +55,18 @@ function show({ from, pieces }) {
   }
   byId("title").textContent = byId("dock").dataset.title;
   document.title = `${now.approval ? "Approve? " : ""}${byId("dock").dataset.title} · Byline`;
+  if (form) showChoices();
   rest();
+}
+
+/** Another tab or the terminal may have changed them. */
+function showChoices() {
+  const { model, private: privacy } = form.elements;
+  const { dataset } = byId("dock");
+  privacy.checked = privacy.disabled = dataset.private === "true";
+  offerModels(model, privacy.checked);
+  if (![...model.options].some((option) => option.value === dataset.model)) model.add(new Option(dataset.model));
+  model.value = dataset.model;
 }
 
 function state() {
@@ -62,12 +76,19 @@ function state() {
   };
 }
 
-/** A browser allows six connections to a host, so an idle tab in the background gives up its own. */
+/** A browser allows six connections to a host, so a tab in the background gives up its own. */
 function rest() {
-  if (document.hidden && !state().running) {
+  if (document.hidden && !state().approval) {
     source?.close();
     source = null;
   } else if (!source) follow();
+}
+
+/** It takes it up again for a question, or for the end of the turn. */
+async function peek() {
+  if (source || !state().running) return;
+  const { waiting, running } = await api("GET", path).catch(() => ({ running: true }));
+  if (waiting || !running) follow();
 }
 
 function isAtEnd() {
@@ -84,17 +105,19 @@ const actions = {
   end: ({ number }) => api("DELETE", `${path}/processes/${number}`),
   async answer({ approval, answer }) {
     await api("POST", `/approvals/${approval}`, { answer });
-    form.elements.text.focus();
   },
   async undo() {
-    const { restored, removed, not_covered } = await api("POST", "/undo", { workspace, dry_run: true });
+    const planned = await api("POST", "/undo", { workspace, dry_run: true });
+    const { restored, removed, not_covered, sessions: [author] } = planned;
+    const other = author !== session && (await api("GET", `/sessions/${author}`));
     const changes = [
+      ...(other ? [`These were made in another conversation, “${other.title}”.\n`] : []),
       ...restored.map((name) => `Restore ${name}`),
       ...removed.map((name) => `Remove ${name}`),
       ...not_covered.map((name) => `Leave ${name}, which undo does not cover`),
     ];
     if (!(await confirmed("Undo the last changes in this folder?", changes.join("\n"), "Undo"))) return;
-    await api("POST", "/undo", { workspace });
+    await api("POST", "/undo", { workspace, only_if: planned.plan });
     byId("undone")?.toggleAttribute("hidden", false);
   },
   async redo() {
@@ -109,25 +132,30 @@ const actions = {
   },
 };
 
-document.addEventListener("click", (event) => {
+document.addEventListener("click", async (event) => {
   const button = event.target.closest("button[data-do]");
-  if (button) attempt(form ?? scroller, () => actions[button.dataset.do](button.dataset));
+  if (!button) return;
+  const willVanish = button.closest(".foot");
+  await attempt(form ?? scroller, () => actions[button.dataset.do](button.dataset));
+  // On a touch screen, that would bring up the keyboard.
+  if (willVanish && matchMedia("(hover: hover)").matches) form?.elements.text.focus();
 });
 
 if (form) {
   const { model, private: privacy } = form.elements;
-  let chosen = model.value;
+  showChoices();
   compose(form, async (message) => {
     await api("POST", `${path}/messages`, message);
     byId("undone").hidden = true;
     toEnd();
   });
   model.addEventListener("change", async () => {
+    const wanted = model.value;
     await attempt(form, async () => {
-      await api("POST", `${path}/model`, { model: model.value || null });
-      chosen = model.value;
+      await api("POST", `${path}/model`, { model: wanted || null });
+      byId("dock").dataset.model = wanted;
     });
-    model.value = chosen;
+    showChoices();
   });
   privacy.addEventListener("click", async (event) => {
     event.preventDefault(); // It shows as on only once it is.
@@ -153,5 +181,6 @@ new ResizeObserver(() => {
 
 if (scroller.dataset.from) {
   document.addEventListener("visibilitychange", rest);
+  setInterval(peek, 3000);
   rest();
 }

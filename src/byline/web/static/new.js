@@ -1,17 +1,12 @@
 // Starting a conversation.
 
-import { compose } from "./composer.js";
+import { compose, offerModels } from "./composer.js";
 import { api, request } from "./requests.js";
 
 const form = document.getElementById("composer");
 const { model, workspace, private: privacy } = form.elements;
 
-privacy.addEventListener("change", () => {
-  const option = model.options[0];
-  option.textContent = `${option.dataset[privacy.checked ? "private" : "ordinary"]} (default)`;
-});
-
-compose(form, async (message) => {
+async function start(message) {
   const body = new URLSearchParams({ workspace: workspace.value });
   const folder = await (await request("/workspace", { method: "POST", body })).json();
   const { id } = await api("POST", "/sessions", {
@@ -26,4 +21,11 @@ compose(form, async (message) => {
     throw error;
   }
   location.assign(`/c/${id}`);
+}
+
+compose(form, start, [model, workspace, privacy]);
+offerModels(model, privacy.checked);
+privacy.addEventListener("change", () => {
+  offerModels(model, privacy.checked);
+  if (model.selectedOptions[0]?.matches(":disabled")) model.value = "";
 });

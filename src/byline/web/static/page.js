@@ -24,9 +24,14 @@ document.addEventListener("submit", async (event) => {
   const button = form.querySelector("button");
   const { confirm } = form.dataset;
   if (confirm && !(await confirmed(`${button.ariaLabel}?`, confirm, button.textContent))) return;
+  if (button.disabled) return;
+  button.disabled = true;
   await attempt(form, async () => {
     const body = new URLSearchParams(new FormData(form));
-    const response = await request(form.getAttribute("action"), { method: "POST", body });
+    const response = await request(form.getAttribute("action"), { method: "POST", body }).catch((error) => {
+      button.disabled = false;
+      throw error;
+    });
     if (response.redirected) return response.url === location.href ? location.reload() : location.assign(response.url);
     if (response.status === 204) return;
     // A page that can be had only once, such as the one with a new token.
