@@ -11,6 +11,8 @@ def main() -> None:
         app.main()
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # Or Python would search every module for garbage on its way out.
 
 
 if __name__ == "__main__":

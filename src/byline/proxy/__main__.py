@@ -14,12 +14,13 @@ import uvloop
 
 from byline.config import Home
 from byline.proxy.logs import LibraryLogs, report
-from byline.proxy.server import serving
 from byline.system.children import when_orphaned
 
 
 async def serve(clients: socket.socket | None, agent: socket.socket | None) -> None:
     """With no agent, a first signal lets calls end, and a second cuts them."""
+    from byline.proxy.server import serving  # Once `main` has told the collector to wait.
+
     loop, signals = asyncio.get_running_loop(), asyncio.Queue[None]()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, signals.put_nowait, None)
@@ -42,6 +43,7 @@ async def serve(clients: socket.socket | None, agent: socket.socket | None) -> N
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # Start-up makes many objects and little garbage.
     logging.basicConfig(handlers=[LibraryLogs()], format="%(message)s")
     with suppress(ValueError, OSError):  # Each stream takes two descriptors.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -56,6 +58,7 @@ def main() -> None:
     finally:
         for path in paths:
             path.unlink(missing_ok=True)
+        gc.freeze()
 
 
 if __name__ == "__main__":
