@@ -156,10 +156,12 @@ def test_a_half_written_entry_costs_only_itself(byline, lane):
     double.script = [bash("expr 6 \\* 1117"), Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     eventually(lambda: len(double.requests) == 2)
-    family = descendants(run.pid)
-    for process in (run, *family):
-        process.kill()
-    eventually(lambda: all(map(is_gone, family)))
+    (proxy,) = descendants(run.pid, "byline.proxy")
+    proxy.suspend()  # Or it would notice that it is alone, and tidy up.
+    run.kill()
+    run.wait()
+    proxy.kill()
+    eventually(lambda: is_gone(proxy))
     log = byline.home.database.with_name(f"{byline.home.database.name}-wal")
     last_frame = log.read_bytes()[-4120:]
     with log.open("ab") as file:
