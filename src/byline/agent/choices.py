@@ -2,8 +2,8 @@
 
 from byline.config import Settings
 from byline.errors import UsageError
-from byline.routing import Choice, choose, known_models, resolve
-from byline.routing.names import members
+from byline.routing import choose, known_models, resolve
+from byline.routing.names import models_of
 
 _SMALL_CONTEXT = 16_384
 
@@ -31,19 +31,15 @@ def menu(settings: Settings, private: bool) -> list[str]:
 def unapproved(name: str, parents: str | None, settings: Settings, private: bool) -> list[str]:
     """The lanes that a subagent would need and that the user has not put within its reach."""
     wanted, own = resolve(name, settings), choose(parents, None, settings, private=private)
-    if private and not any(it.lane.first_party for it in _models(wanted, settings)):
+    if private and not any(it.lane.first_party for it in models_of(wanted, settings)):
         raise UsageError(f"This session is private, and {name} is not a first-party model.")
     if wanted.route and settings.routes[wanted.route].description:
         return []
-    within = {*settings.lanes, *settings.models, *(it.name for it in _models(own, settings))}
+    within = {*settings.lanes, *settings.models, *(it.name for it in models_of(own, settings))}
     # A local model is weighed by itself, since naming one can start a large download.
     needed = [
         it.name if it.lane.kind == "local" else it.lane_name
-        for it in _models(wanted, settings)
+        for it in models_of(wanted, settings)
         if within.isdisjoint((it.name, it.lane_name)) and (it.lane.first_party or not private)
     ]
     return list(dict.fromkeys(needed))
-
-
-def _models(choice: Choice, settings: Settings) -> list[Choice]:
-    return members(choice.route, settings) if choice.route else [choice]

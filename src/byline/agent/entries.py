@@ -47,6 +47,11 @@ class Asked(Struct, frozen=True, omit_defaults=True, tag="asked"):
     steers: bool = False  # It came in the middle of a turn, and is part of that turn.
     attached: tuple[str, ...] = ()  # The names of the files that follow its first part.
 
+    @property
+    def words(self) -> str:
+        """What was typed, without the attachments."""
+        return getattr(self.message.parts[0], "text", "")
+
 
 class Answered(Struct, frozen=True, tag="answered"):
     message: Message

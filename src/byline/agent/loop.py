@@ -17,7 +17,7 @@ from byline.conversation import Request
 
 State = Literal["moved", "waiting", "over"]
 
-_STOPPED = "Stopped, as you asked."
+STOPPED = "Stopped, as you asked."
 _NO_GAIN = (
     "Stopped, because summarising the conversation made no room. Start a new session, or go on "
     "with a model that has a larger context."
@@ -36,7 +36,7 @@ class Agent:
                     await self._run_subagents(session)
         except asyncio.CancelledError:
             if not self.workshop.is_closing and not transcript.is_over(session.entries):
-                session.append(Halted(_STOPPED, by_user=True))
+                session.append(Halted(STOPPED, by_user=True))
             raise
 
     async def step(self, session: Session) -> State:
@@ -67,7 +67,7 @@ class Agent:
                     session.append(*await _answer(asking, request, changes))
             except asyncio.CancelledError:
                 if not self.workshop.is_closing:
-                    session.append(asking.halted(_STOPPED, by_user=True))
+                    session.append(asking.halted(STOPPED, by_user=True))
                 raise
         return "moved"
 

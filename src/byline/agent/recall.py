@@ -78,7 +78,7 @@ def said(
             continue
         entry = decode(stored.entry)
         if isinstance(entry, Asked):
-            yield stored, getattr(entry.message.parts[0], "text", "")
+            yield stored, entry.words
         elif isinstance(entry, Answered):
             yield stored, entry.message.text
 

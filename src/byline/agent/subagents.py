@@ -25,7 +25,7 @@ from byline.agent.workshop import Workshop
 from byline.config import Limits
 from byline.conversation import Message, Text, ToolResult
 from byline.store import Database
-from byline.store.sessions import add_session, new_id
+from byline.store.sessions import add_session, new_id, title_of
 from byline.store.transcripts import add_entries
 
 _LONGEST_REPORT = 30_000
@@ -59,7 +59,7 @@ async def delegate(
 
     def create(connection: Connection) -> None:
         for child, action in zip(made, wanted.values(), strict=True):
-            title = " ".join(action.task.split())[:60]
+            title = title_of(action.task)
             facts = {"parent": session.id, "private": workshop.private}
             add_session(connection, child.session, str(workshop.workspace), title, **facts)
             opening = [commission, *_brief(action, session)]

@@ -22,7 +22,7 @@ from byline.daemon.client import Gone
 from byline.daemon.shapes import Undo, Undone
 from byline.errors import BylineError, UsageError, describe, did_you_mean
 from byline.routing import choose, resolve
-from byline.routing.names import known_names, members
+from byline.routing.names import known_names, models_of
 from byline.system.files import expand
 
 _COMMANDS = {
@@ -157,8 +157,7 @@ class _Chat:
         say("This session is private for good: first-party models only, and no network.")
         name, by, settings = await self._wanted()
         choice = choose(name, by, settings, private=True)
-        usable = members(choice.route, settings) if choice.route else [choice]
-        if not any(it.lane.first_party for it in usable):
+        if not any(it.lane.first_party for it in models_of(choice, settings)):
             other = settings.privacy.model or "local/default"
             warn(f"{choice.requested} is not first-party. Choose another, as in: /model {other}")
 

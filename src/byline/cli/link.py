@@ -12,6 +12,7 @@ from byline.daemon import environment
 from byline.daemon.client import Client
 from byline.errors import UsageError
 from byline.proxy.launch import OwnProxy
+from byline.routing.switches import DISABLE
 
 NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
 
@@ -52,8 +53,8 @@ async def linked(
 
 async def _suits(client: Client, is_needed: bool) -> bool:
     lacking = environment.lacking(await client.get(dict[str, str | None], "environment"))
-    if environment.DISABLE in lacking:  # A warning would come too late to keep a lane off.
-        problem = f"The daemon does not have your {environment.DISABLE}"
+    if DISABLE in lacking:  # A warning would come too late to keep a lane off.
+        problem = f"The daemon does not have your {DISABLE}"
         if is_needed:
             raise UsageError(f"{problem}. Restart it with that, or use `byline kill`.")
         warn(f"{problem}, so this runs without it.")

@@ -8,8 +8,7 @@ from byline.cli.output import clean, complain, one_line, say, warn
 from byline.cli.status import Status
 from byline.conversation import Progress
 from byline.daemon import events
-
-_SUBJECTS = ("command", "pattern", "path", "url", "query", "task", "text", "name")
+from byline.overview.calls import SUBJECTS
 
 
 class Screen:
@@ -107,7 +106,7 @@ def describe_call(call: events.Call) -> str:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
     except (ValueError, RecursionError):
         arguments = {}
-    subject = next(filter(None, map(arguments.get, _SUBJECTS)), call.arguments)
+    subject = next(filter(None, map(arguments.get, SUBJECTS)), call.arguments)
     model = f"({arguments['model']}) " if call.name == "subagent" and arguments.get("model") else ""
     return one_line(f"> {call.name} {model}{'' if call.name == 'plan' else subject}", 160)
 

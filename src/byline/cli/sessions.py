@@ -67,7 +67,7 @@ def show(session: SessionId) -> None:
     from byline.agent.session import load_entries
     from byline.cli.replay import replay
     from byline.store import Database
-    from byline.store.receipts import find_receipts
+    from byline.store.receipts import agents_receipts
     from byline.store.sessions import find_session
     from byline.store.transcripts import read_transcript
 
@@ -75,7 +75,7 @@ def show(session: SessionId) -> None:
         found = find_session(database, session).id
         entries = load_entries(database, found)
         times = [row.time for row in read_transcript(database, found)]
-        receipts = [it for it in find_receipts(database, session=found) if not it.token]
+        receipts = agents_receipts(database, found)
     replay(found, entries, times, receipts)
 
 

@@ -13,7 +13,7 @@ from byline.daemon.host import Host
 from byline.daemon.streams import stream
 from byline.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.store import schedules as stored
-from byline.store.receipts import find_receipts
+from byline.store.receipts import agents_receipts
 from byline.store.sessions import SessionInfo, find_session, list_sessions
 
 T = TypeVar("T")
@@ -111,8 +111,7 @@ class _Api:
         return await self._host.turn(self._info(request))
 
     async def receipts(self, request: web.Request) -> object:
-        found = find_receipts(self._database, session=self._info(request).id)
-        return [receipt for receipt in found if not receipt.token]
+        return agents_receipts(self._database, self._info(request).id)
 
     async def decide(self, request: web.Request) -> None:
         approval, decision = request.match_info["id"], await _body(request, shapes.Decision)

@@ -11,12 +11,12 @@ from functools import lru_cache
 from byline.agent.entries import Asked, Chose, Entry
 from byline.agent.session import rows
 from byline.conversation import Message, Text, timestamp
-from byline.daemon.environment import DISABLE
 from byline.daemon.host import Host
 from byline.daemon.shapes import NewMessage
 from byline.errors import BylineError, Conflict, UsageError, describe
+from byline.routing.switches import DISABLE
 from byline.store import StoreError, schedules
-from byline.store.sessions import SessionInfo, active_sessions, add_session, new_id
+from byline.store.sessions import SessionInfo, active_sessions, add_session, new_id, title_of
 from byline.store.transcripts import add_entries
 from byline.system.timetable import next_time
 
@@ -60,7 +60,7 @@ def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> No
     if any(info.id == schedule.last_session for info in active_sessions(host.database)):
         return
     then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
-    session, title = new_id(), " ".join(schedule.task.split())[:60]
+    session, title = new_id(), title_of(schedule.task)
     opening: list[Entry] = [Chose(schedule.model, "schedule")] if schedule.model else []
     opening.append(Asked(Message("user", (Text(schedule.task),))))
     with host.database.write() as connection:

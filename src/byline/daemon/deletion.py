@@ -37,7 +37,7 @@ async def delete(host: Host, info: SessionInfo) -> None:
         await room.close()
         family = family_of(host.database, info.id)
         asked = (entry for entry in _legible(host.database, info.id) if isinstance(entry, Asked))
-        _forget_input(home.history, {getattr(it.message.parts[0], "text", "") for it in asked})
+        _forget_input(home.history, {it.words for it in asked})
         Snapshots(home.snapshots).forget(family)
         Memory(home.memory, private=True).forget_sessions(family)
         _forget_elsewhere(host.database, family)

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from byline.config import Home, Settings
 from byline.config.keys import TOKEN_PREFIX, key_variables
+from byline.routing.switches import DISABLE
 
-DISABLE = "BYLINE_DISABLE"
 _ALWAYS = (
     DISABLE, "BYLINE_CACHE", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy",
     "no_proxy", "SSL_CERT_FILE", "HF_ENDPOINT", "HF_TOKEN",

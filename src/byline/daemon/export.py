@@ -5,7 +5,7 @@ import msgspec
 from byline.agent.session import load_entries
 from byline.daemon import events, views
 from byline.store import Database
-from byline.store.receipts import find_receipts
+from byline.store.receipts import agents_receipts
 from byline.store.sessions import SessionInfo, find_session
 from byline.store.transcripts import read_transcript
 
@@ -15,10 +15,10 @@ _FACTS = ("id", "workspace", "title", "created", "updated", "parent", "private")
 def exported(database: Database, info: SessionInfo) -> dict[str, object]:
     told = list(views.lasting(info.id, load_entries(database, info.id)))
     times = [row.time for row in read_transcript(database, info.id)]
-    receipts = find_receipts(database, session=info.id)
+    receipts = agents_receipts(database, info.id)
     children = (event.child for _, event in told if isinstance(event, events.Subagent))
     return {name: getattr(info, name) for name in _FACTS} | {
         "events": [{"time": times[n - 1], **msgspec.to_builtins(event)} for n, event in told],
-        "receipts": [it for it in receipts if it.session == info.id and not it.token],
+        "receipts": [it for it in receipts if it.session == info.id],
         "subagents": [exported(database, find_session(database, child)) for child in children],
     }

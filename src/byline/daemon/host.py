@@ -7,6 +7,7 @@ from pathlib import Path
 
 from byline.agent import history, transcript
 from byline.agent.entries import Chose
+from byline.agent.loop import STOPPED
 from byline.agent.session import load_entries
 from byline.conversation import Receipt
 from byline.daemon.facilities import Facilities
@@ -15,9 +16,9 @@ from byline.daemon.shapes import Detail, NewModel, NewSession, Summary, Turn
 from byline.errors import Conflict, UsageError
 from byline.routing import resolve
 from byline.sandbox import Boundary
-from byline.store.receipts import find_receipts
+from byline.store.receipts import agents_receipts
 from byline.store.sessions import SessionInfo, add_session, find_session, new_id
-from byline.store.transcripts import read_transcript
+from byline.store.transcripts import time_of
 
 
 class Host:
@@ -83,7 +84,7 @@ class Host:
         elif self.facilities.is_held(info):
             raise Conflict(f"Another process is running session {info.id}. Stop it there.")
         elif info.active is not None:
-            room.give_up("Stopped, as you asked.", by_user=True)
+            room.give_up(STOPPED, by_user=True)
 
     def detail(self, info: SessionInfo) -> Detail:
         entries, summary = load_entries(self.database, info.id), self.summary(info)
@@ -104,8 +105,8 @@ class Host:
         error = halted.reason if halted else room.fault if room else None
         start = len(entries) - len(transcript.turn(entries))
         bylines = []
-        if rows := read_transcript(self.database, info.id, start):
-            bylines = await self._receipts(info, datetime.fromisoformat(rows[0].time))
+        if began := time_of(self.database, info.id, start):
+            bylines = await self._receipts(info, datetime.fromisoformat(began))
         return Turn(info.id, answer, bylines, error)
 
     async def close(self) -> None:
@@ -114,8 +115,7 @@ class Host:
     async def _receipts(self, info: SessionInfo, since: datetime) -> list[Receipt]:
         """The proxy closes a call's receipt a moment after the agent hangs up on it."""
         for _ in range(1 if self.facilities.is_held(info) else 40):
-            found = find_receipts(self.database, session=info.id, since=since)
-            receipts = [receipt for receipt in found if not receipt.token]
+            receipts = agents_receipts(self.database, info.id, since)
             if all(receipt.status != "open" for receipt in receipts):
                 break
             await asyncio.sleep(0.05)

@@ -19,15 +19,15 @@ from byline.agent.session import Session, hold
 from byline.agent.workshop import Workshop
 from byline.conversation.approval import Answer, Approval
 from byline.daemon import views
-from byline.daemon.environment import DISABLE
 from byline.daemon.events import Notice, Status
 from byline.daemon.facilities import Facilities
 from byline.daemon.feed import Feed
 from byline.daemon.messages import compose
 from byline.daemon.shapes import NewMessage, Process, SandboxKind, Sent
 from byline.errors import BylineError, Conflict, NotFound, UsageError, describe
+from byline.routing.switches import DISABLE
 from byline.store import StoreError
-from byline.store.sessions import family_of, find_session, set_fields
+from byline.store.sessions import family_of, find_session, set_fields, title_of
 from byline.store.transcripts import post
 
 _NOW_PRIVATE = (
@@ -181,7 +181,7 @@ class Room:
             raise UsageError(objection)
         fields = {"sandbox": kind, "active": os.environ.get(DISABLE, "").strip()}
         if not info.title:
-            fields["title"] = " ".join((message.text or "").split())[:60]
+            fields["title"] = title_of(message.text or "")
 
         def activate(connection: Connection) -> None:
             set_fields(connection, self.id, **fields)

@@ -35,18 +35,15 @@ async def undo(host: Host, wanted: Undo) -> Undone:
         raise UsageError(f"No session has worked in {workspace}. Try --workspace {max(above)}")
     snapshots = Snapshots(shared.home.snapshots)
     keeper = keeper_for(shared.home, host.database, shared.settings(), workspace, True, log.info)
-    private, chosen = await asyncio.to_thread(keeper.paths), keeper.chosen()
+    private = await asyncio.to_thread(keeper.paths)
+    secrets = await asyncio.to_thread(set, map(digest, contents(keeper.chosen())))
+    is_marked = Cover(private)
+
+    def was_moved(path: Path, blob: str) -> bool:
+        return blob in secrets and not is_marked(path)
 
     def go(boundary: Boundary, dry_run: bool) -> Restoration:
-        hides, secrets, is_marked = (
-            boundary.hides,
-            set(map(digest, contents(chosen))),
-            Cover(private),
-        )
-
-        def was_moved(path: Path, blob: str) -> bool:
-            return blob in secrets and not is_marked(path)
-
+        hides = boundary.hides
         if wanted.redo:
             return snapshots.redo(workspace, hides, dry_run, was_moved)
         return snapshots.undo(

@@ -39,8 +39,7 @@ def passing(session: str, event: said.Event | said.ToolCall) -> Event | None:
 def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> Event | None:
     match entry := entries[position]:
         case stored.Asked():
-            words = getattr(entry.message.parts[0], "text", "")
-            return events.Message(session, words, entry.attached, entry.steers)
+            return events.Message(session, entry.words, entry.attached, entry.steers)
         case stored.Answered(message=message):
             thoughts = [events.Thought(it.form, it.text) for it in message.reasoning]
             calls = [*map(_call, message.calls)]

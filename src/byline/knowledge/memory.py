@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
-from byline.errors import BylineError, Conflict, NotFound
+from byline.errors import BylineError, NotFound
 from byline.knowledge import notes, paths, text_files
 from byline.sandbox.boundary import is_within
 from byline.system.files import locked, write_private
@@ -161,11 +161,13 @@ def _remove(path: Path, unwanted: Callable[[str], bool]) -> None:
 
 
 def _rewrite(path: Path, change: Callable[[str], str]) -> None:
+    unfit = BylineError(f"The encoding of {path} cannot hold this. Save it as UTF-8.")
     try:
         mark, encoding, old = text_files.decode(path.read_bytes() if path.exists() else b"")
-        if (new := change(old)) != old:
+    except BylineError:
+        raise unfit from None
+    if (new := change(old)) != old:
+        try:
             write_private(path, mark + new.encode(encoding, "surrogateescape"))
-    except Conflict:
-        raise
-    except (BylineError, UnicodeEncodeError):
-        raise BylineError(f"The encoding of {path} cannot hold this. Save it as UTF-8.") from None
+        except UnicodeEncodeError:
+            raise unfit from None

@@ -100,6 +100,10 @@ def members(name: str, settings: Settings) -> list[Choice]:
     return [member(m, name, settings) for it in (route, *route.rules) for m in it.models]
 
 
+def models_of(choice: Choice, settings: Settings) -> list[Choice]:
+    return members(choice.route, settings) if choice.route else [choice]
+
+
 def _resolve(name: str, settings: Settings) -> Choice:
     if name.lower() in settings.routes:
         # A wrong name anywhere in it is an error now, and not on the day that it is needed.

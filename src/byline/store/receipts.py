@@ -85,6 +85,14 @@ def find_receipts(
         )
 
 
+def agents_receipts(
+    database: Database, session: str, since: datetime | None = None, until: datetime | None = None
+) -> list[Receipt]:
+    """A session's and its subagents'. An outside client can give its session the same name."""
+    found = find_receipts(database, session=session, since=since, until=until)
+    return [receipt for receipt in found if not receipt.token]
+
+
 def count_outside(database: Database) -> int:
     """The calls of outside clients that were sent."""
     refused = select(closed.c.receipt).where(closed.c.status == "refused")

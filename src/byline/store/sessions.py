@@ -77,6 +77,10 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
+def title_of(task: str) -> str:
+    return " ".join(task.split())[:60]
+
+
 def add_session(
     connection: Connection, session: str, workspace: str, title: str, **more: object
 ) -> None:

@@ -10,7 +10,7 @@ from byline.conversation import Receipt
 from byline.daemon.host import Host
 from byline.daemon.shapes import Process
 from byline.overview.calls import fallback
-from byline.store.receipts import find_receipts
+from byline.store.receipts import agents_receipts
 from byline.store.sessions import SessionInfo, find_session
 from byline.store.transcripts import posted, time_of
 from byline.web import thread
@@ -64,13 +64,13 @@ class Reader:
         database, found = self._host.database, {}
         # A call is opened before the entry that tells of it, and after the one before that.
         since, until = (time_of(database, self.info.id, place) for place in (start - 1, end))
-        receipts = find_receipts(
+        receipts = agents_receipts(
             database,
-            session=self.info.id,
+            self.info.id,
             since=datetime.fromisoformat(since) if since else None,
             until=datetime.fromisoformat(until) if until else None,
         )
-        own = (it for it in receipts if it.session == self.info.id and not it.token)
+        own = (it for it in receipts if it.session == self.info.id)
         for item in thread.items(self.entries, start, end, own):
             children = {step.child: self._child(step.child) for step in item.steps if step.child}
             found[f"item-{item.position}"] = render(
@@ -81,7 +81,7 @@ class Reader:
     def waiting(self) -> list[str]:
         """What the user has said that the agent has yet to read."""
         asked = (it for it in self._inbox() if isinstance(it, Asked))
-        return [getattr(it.message.parts[0], "text", "") for it in asked]
+        return [it.words for it in asked]
 
     def standing(self) -> Standing:
         room, chosen = (
@@ -115,6 +115,6 @@ class Reader:
         end = len(reader.entries)
         start = thread.reach_back(reader.entries, end, _STEPS_OF_A_SUBAGENT)
         steps = [it for item in thread.items(reader.entries, start, end, ()) for it in item.steps]
-        calls = [it for it in find_receipts(host.database, session=session) if not it.token]
+        calls = agents_receipts(host.database, session)
         running = host.facilities.is_held(reader.info)
         return Child(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])

@@ -10,10 +10,9 @@ from byline.agent.history import abridged
 from byline.agent.tools.action import DENIED
 from byline.conversation import Receipt, ToolCall, ToolResult
 from byline.dialects.wire import object_in, text
-from byline.overview.calls import fallback, latest_changes
+from byline.overview.calls import SUBJECTS, fallback, latest_changes
 from byline.web.markup import difference
 
-_SUBJECTS = ("command", "pattern", "path", "url", "query", "task", "text", "name")
 _LONGEST_SHOWN = 40_000  # Characters of one call's arguments.
 _KINDS = {
     stored.Asked: "message",
@@ -37,7 +36,7 @@ class Step:
 
     @property
     def subject(self) -> str:
-        named = (self.arguments.get(name) for name in _SUBJECTS)
+        named = (self.arguments.get(name) for name in SUBJECTS)
         return " ".join(str(next(filter(None, named), ""))[:200].split())
 
     @property
