@@ -38,6 +38,8 @@ class Door:
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if is_the_proxys(request.path):  # It has tokens of its own.
             return await handler(request)
+        if request.path == "/favicon.ico":  # Browsers ask for it unprompted, signed in or not.
+            return web.Response(status=204)
         if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
             return (
                 self._signed_in(request)
