@@ -1,14 +1,21 @@
-"""Fresh copies of real coding agents, with a Node of their own, kept among the tests' downloads."""
+"""Fresh copies of real coding agents, with a Node of their own, kept among the tests' downloads.
 
+npm/package-lock.json pins what they depend on too. After a change to npm/package.json, run
+`npm install --package-lock-only --omit-lockfile-registry-resolved` in that folder.
+"""
+
+import hashlib
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 from byline.system.files import locked
 from tests.conda import fetch
 from tests.support import unavailable
 
 NODE = "nodejs 24.*"
-PACKAGES = ("@openai/codex@0.177.3", "@earendil-works/pi-coding-agent@1.10.0", "opencode-ai@1.19.5")
+PINS = Path(__file__).with_name("npm")
 QUIET_CODEX = (
     "-c",
     "check_for_update_on_startup=false",
@@ -34,21 +41,15 @@ def install(cache):
     """Returns the folders that hold their programs."""
     folder = cache / "clients"
     programs = [folder / "node_modules" / ".bin", fetch(folder / "conda", NODE) / "bin"]
-    stamp, wanted = folder / "installed", " ".join((NODE, *PACKAGES))
+    stamp = folder / "installed"
+    wanted = f"{NODE} {hashlib.sha256((PINS / 'package-lock.json').read_bytes()).hexdigest()}"
     with locked(folder / "lock"):
         if stamp.exists() and stamp.read_text() == wanted:
             return programs
+        shutil.copytree(PINS, folder, dirs_exist_ok=True)
         done = subprocess.run(
-            [
-                "npm",
-                "install",
-                "--prefix",
-                folder,
-                "--no-audit",
-                "--no-fund",
-                "--no-update-notifier",
-                *PACKAGES,
-            ],
+            ["npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier"],
+            cwd=folder,
             env=os.environ | {"PATH": f"{programs[1]}{os.pathsep}{os.environ['PATH']}"},
             capture_output=True,
             text=True,
