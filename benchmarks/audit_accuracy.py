@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from byline.audit.run import Audit
-from byline.fingerprints import Examiner
-from byline.fingerprints.rules import built_in
+from byline.llm.fingerprints import Examiner
+from byline.llm.fingerprints.rules import built_in
 
 Json = dict[str, Any]
 

@@ -7,8 +7,8 @@ import random
 from collections.abc import Callable
 from statistics import quantiles
 
-from byline.experiments.figures import METRICS, finding
-from byline.experiments.sequences import Moments, of_difference
+from byline.evals.experiments.figures import METRICS, finding
+from byline.evals.experiments.sequences import Moments, of_difference
 
 Draw = Callable[[random.Random], float]
 RUNS, LONGEST = 1000, 5000

@@ -17,9 +17,8 @@ from msgspec.structs import replace
 from byline.agent import prompt, tools
 from byline.agent.entries import Answered, Asked, Ran, Sources, Started
 from byline.agent.session import rows
-from byline.clearance.consent import EVERYONE, for_client
-from byline.config import Home, load_settings
-from byline.conversation import (
+from byline.core.config import Home, load_settings
+from byline.core.conversation import (
     Message,
     Native,
     Reasoning,
@@ -29,11 +28,15 @@ from byline.conversation import (
     ToolResult,
     timestamp,
 )
-from byline.dialects.wire import dumps
-from byline.store import Database, consents, feedback, policies, samples, turns
-from byline.store.sessions import add_session
-from byline.store.transcripts import add_entries
-from byline.system.presence import Presence
+from byline.core.system.liveness import Presence
+from byline.llm.providers.wire import dumps
+from byline.llm.training_policy.consent import EVERYONE, for_client
+from byline.store import Database
+from byline.store.ledger import policies
+from byline.store.sessions.records import add_session
+from byline.store.sessions.transcripts import add_entries
+from byline.store.training import client_turns as turns
+from byline.store.training import consents, feedback, samples
 from tests.support import ROOT, writing
 
 STEPS = 10  # Turns in a conversation.

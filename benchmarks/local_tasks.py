@@ -116,7 +116,9 @@ TASKS = [
 def in_sandbox(command: str, workspace: Path, cache: Path) -> str:
     import asyncio
 
-    from byline.sandbox import Boundary, CommandLimits, find_backend
+    from byline.sandbox.backends.discovery import find_backend
+    from byline.sandbox.boundary import Boundary
+    from byline.sandbox.process import CommandLimits
 
     async def run() -> str:
         boundary = Boundary(workspace)

@@ -13,8 +13,8 @@ from statistics import median
 
 from benchmarks.agent_speed import MODEL, Bench, Upstream, steps
 from benchmarks.proxy_rig import KEY, byline
-from byline.config import Home
-from tests.web.scene import fill_ledger
+from byline.core.config import Home
+from tests.interfaces.web.scene import fill_ledger
 
 RECEIPTS, ROUNDS = 100_000, 5
 MODELS = [MODEL, "anthropic/claude-opus-4-8", "gemini/gemini-3.6-flash", "local/default"]

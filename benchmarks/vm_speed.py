@@ -10,9 +10,12 @@ import time
 from pathlib import Path
 from statistics import median
 
-from byline.sandbox import Boundary, CommandLimits, Sandbox, SandboxKind, find_backend
-from byline.sandbox.vm import disks
-from byline.sandbox.vm.image import Image
+from byline.sandbox.backends.discovery import SandboxKind, find_backend
+from byline.sandbox.backends.vm import disks
+from byline.sandbox.backends.vm.image import Image
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.process import CommandLimits
+from byline.sandbox.workspace import Sandbox
 from tests.support import ROOT
 
 CACHE = Path(os.environ.get("BYLINE_TEST_CACHE") or ROOT / ".tools/test-cache")

@@ -7,8 +7,8 @@ from unittest import mock
 
 from typer.testing import CliRunner
 
-from byline.cli.app import app
-from byline.errors import BylineError
+from byline.core.errors import BylineError
+from byline.interfaces.cli.app import app
 
 
 @dataclass

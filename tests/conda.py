@@ -2,7 +2,7 @@
 
 import asyncio
 
-from byline.system.files import locked
+from byline.core.system.files import locked
 from tests.support import unavailable
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from byline.config import Home
-from byline.sandbox import Boundary, find_backend
-from tests.daemon.running import Daemon
+from byline.core.config import Home
+from byline.sandbox.backends.discovery import find_backend
+from byline.sandbox.boundary import Boundary
 from tests.doubles import DOUBLES
 from tests.forks import serving
+from tests.server.running import Daemon
 from tests.servers import Postgres
 from tests.support import Byline, unavailable
 

@@ -29,7 +29,8 @@ HANDLE = str(Path(__file__).with_name("fork_handle.py"))
 # Of Byline itself, only what each program always begins with. The rest is imported as it is for a
 # user, so a command never holds the code that reads keys, and a circular import still fails.
 PRELOADED = {
-    "byline": "byline.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite typer._adapters",
+    "byline": "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
+    "typer._adapters",
     "byline.proxy": "byline.proxy.server genai_prices.data sqlalchemy.dialects.sqlite uvloop",
 }
 _create_subprocess_exec = asyncio.create_subprocess_exec

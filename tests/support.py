@@ -15,9 +15,9 @@ import pytest
 from byline.agent import tools
 from byline.agent.session import hold
 from byline.store import Database
-from byline.store.driver import Driver
-from byline.store.ledger import Ledger
-from byline.store.sessions import add_session, new_id
+from byline.store.db.driver import Driver
+from byline.store.ledger.writer import Ledger
+from byline.store.sessions.records import add_session, new_id
 from tests.forks import HANDLE
 
 ROOT = Path(__file__).resolve().parents[1]

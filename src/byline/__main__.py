@@ -6,7 +6,7 @@ def main() -> None:
     # Start-up makes many objects and little garbage, and so does a stream.
     gc.set_threshold(20_000)
     try:
-        from byline.cli import app  # This takes long enough for a Ctrl-C to land in it.
+        from byline.interfaces.cli import app  # This takes long enough for a Ctrl-C to land in it.
 
         app.main()
     except KeyboardInterrupt:

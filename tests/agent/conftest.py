@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from byline.daemon import events
-from byline.daemon.client import Client
-from byline.daemon.server import hosting
-from byline.daemon.shapes import Decision, Detail, NewMessage, NewSession, Turn
 from byline.proxy.launch import OwnProxy
+from byline.server import events
+from byline.server.api.client import Client
+from byline.server.daemon import hosting
+from byline.server.schemas import Decision, Detail, NewMessage, NewSession, Turn
 from tests import doubles
 
 

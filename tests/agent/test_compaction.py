@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from byline.daemon import events
-from byline.daemon.shapes import NewMessage
+from byline.server import events
+from byline.server.schemas import NewMessage
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call, refusal
 
 TOO_LONG = refusal(400, "prompt is too long: 9000 tokens > 8000 maximum")

@@ -5,10 +5,10 @@ import json
 import pytest
 from PIL import Image
 
-from byline.daemon.shapes import Attachment, NewModel
-from byline.errors import UsageError
+from byline.core.errors import UsageError
+from byline.server.schemas import Attachment, NewModel
+from tests.agent.context.samples import pdf
 from tests.doubles import Turn, call
-from tests.knowledge.samples import pdf
 
 
 def tool_names(request):

@@ -8,8 +8,8 @@ import subprocess
 import psutil
 import pytest
 
-from byline.daemon.shapes import Attachment, NewModel, Undo, Undone
-from byline.errors import UsageError
+from byline.core.errors import UsageError
+from byline.server.schemas import Attachment, NewModel, Undo, Undone
 from tests.doubles import Turn, call, refusal
 from tests.support import descendants
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from byline.daemon.shapes import NewModel, Undo
-from byline.errors import UsageError
+from byline.core.errors import UsageError
+from byline.server.schemas import NewModel, Undo
 from tests.doubles import Turn, call, refusal
 
 SECRET, PUBLIC = "zqxsecretqz", "zqxpublicqz"

@@ -2,7 +2,7 @@ import asyncio
 import json
 import threading
 
-from byline.daemon import events
+from byline.server import events
 from tests.doubles import Turn, bash, call, refusal
 
 

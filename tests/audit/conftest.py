@@ -3,8 +3,8 @@ import json
 import pytest
 
 from byline.audit.survey import survey
-from byline.fingerprints import Examiner
-from byline.fingerprints.rules import built_in
+from byline.llm.fingerprints import Examiner
+from byline.llm.fingerprints.rules import built_in
 from tests.support import Byline
 
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.audit_accuracy import measure
-from byline.fingerprints import Claim, Examiner, Marks
-from byline.fingerprints.envelopes import unwrap
-from byline.fingerprints.rules import built_in
+from byline.llm.fingerprints import Claim, Examiner, Marks
+from byline.llm.fingerprints.envelopes import unwrap
+from byline.llm.fingerprints.rules import built_in
 from tests.audit.samples import ACCOUNT, claude_signature, fernet, mixed
 from tests.recordings import exchanges
 

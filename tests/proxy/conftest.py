@@ -1,6 +1,6 @@
 import pytest
 
-from byline.config import Home
+from byline.core.config import Home
 from tests.doubles import DOUBLES
 from tests.proxy.harness import Gateway
 

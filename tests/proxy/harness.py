@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import pytest
 import uvloop
 
-from byline.config.keys import store_key
+from byline.core.config.keys import store_key
+from byline.core.system.files import write_private
 from byline.proxy.server import serving
 from byline.store import Database
-from byline.store.driver import Driver
-from byline.store.receipts import find_receipts
-from byline.store.tokens import create_token
-from byline.system.files import write_private
+from byline.store.access.tokens import create_token
+from byline.store.db.driver import Driver
+from byline.store.ledger.receipts import find_receipts
 from tests.doubles import DOUBLES
 from tests.support import PATIENCE, eventually
 

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from byline.system.files import locked
+from byline.core.system.files import locked
 from tests.conda import fetch
 from tests.support import unavailable
 

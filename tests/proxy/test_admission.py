@@ -9,7 +9,7 @@ import anthropic
 import openai
 import pytest
 
-from byline.store.tokens import create_token, revoke_token
+from byline.store.access.tokens import create_token, revoke_token
 from tests.doubles import Turn
 from tests.proxy.harness import PATHS, Gateway, every_client, hello
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from byline.store.spending import totals
-from byline.store.tokens import create_token
+from byline.store.access.tokens import create_token
+from byline.store.ledger.spending import totals
 from tests.doubles import Turn, refusal
 from tests.proxy.harness import Gateway, hello
 from tests.support import PATIENCE, eventually

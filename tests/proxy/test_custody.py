@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import pytest
 
-from byline.store.driver import Driver
-from byline.store.retention import purge
-from byline.store.tokens import create_token, revoke_token
+from byline.store.access.tokens import create_token, revoke_token
+from byline.store.db.driver import Driver
+from byline.store.ledger.retention import purge
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, call, refusal
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS, ChatTalk, MessagesTalk, ResponsesTalk

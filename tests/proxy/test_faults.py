@@ -10,7 +10,7 @@ import anthropic
 import openai
 import pytest
 
-from byline.conversation import Usage
+from byline.core.conversation import Usage
 from byline.proxy.clients import app
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, refusal
 from tests.proxy.harness import OWN, every_client, hello

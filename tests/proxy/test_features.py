@@ -9,7 +9,7 @@ import anthropic
 import PIL.Image
 import pytest
 
-from byline.routing.schemas import allows
+from byline.llm.routing.schemas import allows
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT, Turn, call
 from tests.proxy.harness import OWN, PATHS, every_client, hello
 from tests.proxy.sdks import TALKS

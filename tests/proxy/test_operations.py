@@ -9,13 +9,14 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from byline.conversation import Receipt, timestamp
-from byline.store import Database, retention
-from byline.store.driver import Driver
-from byline.store.ledger import Ledger
-from byline.store.receipts import find_receipts, verify
-from byline.store.spending import calls_by_model
-from byline.system.presence import Presence
+from byline.core.conversation import Receipt, timestamp
+from byline.core.system.liveness import Presence
+from byline.store import Database
+from byline.store.db.driver import Driver
+from byline.store.ledger import retention
+from byline.store.ledger.receipts import find_receipts, verify
+from byline.store.ledger.spending import calls_by_model
+from byline.store.ledger.writer import Ledger
 from tests.doubles import Turn
 from tests.proxy.harness import Gateway, hello
 from tests.support import PATIENCE, eventually

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from byline.catalog import Kind, Model, kinds
-from byline.conversation import (
+from byline.core.catalog import Kind, Model, kinds
+from byline.core.conversation import (
     ArgumentsDelta,
     CallStart,
     Document,
@@ -28,14 +28,14 @@ from byline.conversation import (
     ToolResult,
     Usage,
 )
-from byline.dialects import CODECS, ReplyReader, Target
-from byline.dialects.reader import deltas_of
-from byline.faces import FACES
-from byline.faces.blocks import Blocks
-from byline.faces.delivery import Delivery
-from byline.routing import hand_off
-from byline.routing.custody import Known, Trail
-from byline.routing.relay import Relayed, restored
+from byline.llm.compat import FACES
+from byline.llm.compat.blocks import Blocks
+from byline.llm.compat.delivery import Delivery
+from byline.llm.providers import CODECS, ReplyReader, Target
+from byline.llm.providers.reader import deltas_of
+from byline.llm.routing import hand_off
+from byline.llm.routing.reasoning_lookup import Known, Trail
+from byline.llm.routing.relay import Relayed, restored
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT
 from tests.proxy.harness import hello
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from byline.conversation import ModelError
-from byline.dialects import CODECS, ReplyReader
+from byline.core.conversation import ModelError
+from byline.llm.providers import CODECS, ReplyReader
 from tests.doubles import Turn
 from tests.doubles.provider import Provider
 from tests.proxy.harness import PATHS

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from byline.proxy.clients import app
-from byline.store.tokens import create_token
+from byline.store.access.tokens import create_token
 from tests.doubles import Turn, call, refusal
 from tests.proxy.harness import every_client, hello
 from tests.proxy.sdks import TALKS, ChatTalk

@@ -10,11 +10,13 @@ import pytest
 
 from byline.agent import tools
 from byline.agent.entries import Begun
-from byline.agent.workshop import Workshop
-from byline.config import Settings
-from byline.conversation import ToolCall
-from byline.sandbox import Boundary, CommandLimits, find_backend
-from byline.sandbox.vm import disks
+from byline.agent.runtime import Workshop
+from byline.core.config import Settings
+from byline.core.conversation import ToolCall
+from byline.sandbox.backends.discovery import find_backend
+from byline.sandbox.backends.vm import disks
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.process import CommandLimits
 from byline.store import Database
 from tests.support import create_session, unavailable
 

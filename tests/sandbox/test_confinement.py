@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from byline.cli.places import chosen_workspace
-from byline.config import Home
-from byline.errors import UsageError
-from byline.sandbox import Boundary, Denied, files
-from byline.sandbox.backend import Unconfined
-from byline.sandbox.bubblewrap import Bubblewrap, remedy
-from byline.sandbox.seatbelt import arguments
-from byline.sandbox.selfcheck import flaw
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.interfaces.cli.paths import chosen_workspace
+from byline.sandbox import files
+from byline.sandbox.backends.base import Unconfined
+from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
+from byline.sandbox.backends.seatbelt import arguments
+from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.boundary import Boundary, Denied
 from tests.support import ROOT
 
 

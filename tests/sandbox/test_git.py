@@ -27,7 +27,7 @@ def hook(path):
 
 async def test_without_the_guard_these_attempts_would_work(attempt, git, monkeypatch):
     git("init")
-    monkeypatch.setattr("byline.sandbox.git.find_repositories", lambda _: ([], True))
+    monkeypatch.setattr("byline.sandbox.git.guard.find_repositories", lambda _: ([], True))
     assert await attempt(hook(".git/hooks/pre-commit"))
 
 

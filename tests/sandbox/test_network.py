@@ -15,12 +15,13 @@ import psutil
 import pytest
 from aiohttp import web
 
-from byline.errors import BylineError
-from byline.sandbox import Boundary, CommandLimits
-from byline.sandbox.backend import Unconfined
-from byline.sandbox.seatbelt import Seatbelt
-from tests.network.rig import certificate, hello, rig
+from byline.core.errors import BylineError
+from byline.sandbox.backends.base import Unconfined
+from byline.sandbox.backends.seatbelt import Seatbelt
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.process import CommandLimits
 from tests.sandbox import toolchain
+from tests.sandbox.network.rig import certificate, hello, rig
 from tests.support import PATIENCE, descendants, eventually, is_gone
 
 __all__ = ["certificate", "rig"]
@@ -286,7 +287,7 @@ def test_nothing_survives_kill_9(backend, workspace):
     script = f"""
 import asyncio, pathlib
 from byline.sandbox import Boundary, CommandLimits
-from byline.sandbox.bubblewrap import Bubblewrap
+from byline.sandbox.backends.bubblewrap import Bubblewrap
 async def main():
     backend, boundary = Bubblewrap({backend.program!r}), Boundary(pathlib.Path({str(workspace)!r}))
     command = "setsid sleep 600 & touch begun; sleep 600"

@@ -9,15 +9,15 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from byline.errors import BylineError, UsageError
-from byline.network.relay import opened
-from byline.privacy import marking
-from byline.sandbox import Boundary
-from byline.sandbox.vm import debian, disks, guest, machine
-from byline.sandbox.vm.image import Image, build
-from byline.sandbox.vm.line import Garbled, Line
-from byline.sandbox.vm.setup import boots
-from byline.sandbox.vm.share import share_of
+from byline.core.errors import BylineError, UsageError
+from byline.sandbox.backends.vm import debian, disks, guest, machine
+from byline.sandbox.backends.vm.image import Image, build
+from byline.sandbox.backends.vm.serial import Garbled, Line
+from byline.sandbox.backends.vm.setup import boots
+from byline.sandbox.backends.vm.share import share_of
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.network.relay import opened
+from byline.sandbox.privacy import marking
 from byline.store import Database
 from tests.doubles import Turn, bash
 from tests.support import eventually, is_gone

@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
-from byline.conversation.approval import Answer, Approval, Kind
+from byline.core.conversation.approval import Answer, Approval, Kind
 from byline.store import Database
-from byline.store.grants import grant, is_granted
+from byline.store.access.grants import grant, is_granted
 
 Ask = Callable[[Approval], Awaitable[Answer | None]]  # None if nobody is there.
 

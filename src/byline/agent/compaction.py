@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from byline.agent import history, transcript
 from byline.agent.entries import Answered, Asked, Begun, Chose, Compacted, Entry, Overflowed
-from byline.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
-from byline.routing.size import BYTES_PER_TOKEN, estimate
+from byline.core.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
+from byline.llm.routing.size import BYTES_PER_TOKEN, estimate
 
 # As shares of the model's window:
 _FULL = 0.75  # The rest is for the reply.

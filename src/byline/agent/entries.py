@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from byline.conversation import ChosenBy, FailureKind, Message, Stop, Tool, ToolResult
+from byline.core.conversation import ChosenBy, FailureKind, Message, Stop, Tool, ToolResult
 
 
 class Sources(Struct, frozen=True, omit_defaults=True):

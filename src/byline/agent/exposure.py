@@ -14,8 +14,8 @@ from byline.agent.entries import (
     Ran,
     Sources,
 )
-from byline.conversation import ToolCall
-from byline.dialects.wire import object_in, text
+from byline.core.conversation import ToolCall
+from byline.llm.providers.wire import object_in, text
 from byline.sandbox.boundary import Cover
 
 Level = Literal["shown", "retold", "possible"]  # The surest first.

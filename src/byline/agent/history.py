@@ -16,8 +16,8 @@ from byline.agent.entries import (
     Ran,
     Started,
 )
-from byline.conversation import Message, Request, Text, ToolResult
-from byline.routing.sealed import is_reasoning, without_reasoning
+from byline.core.conversation import Message, Request, Text, ToolResult
+from byline.llm.routing.reasoning import is_reasoning, without_reasoning
 
 _ABANDONED = "[That request was stopped. Go on with it only if the next message asks you to.]"
 _REFUSED = "It cannot be shown: the provider refused the request that held it."

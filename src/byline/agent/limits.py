@@ -7,10 +7,10 @@ import msgspec
 
 from byline.agent import transcript
 from byline.agent.entries import Answered, Entry, Ran, Sources
-from byline.config import Limits
-from byline.conversation import ToolCall, ToolResult
-from byline.dialects.wire import object_in
-from byline.sandbox import CommandLimits
+from byline.core.config import Limits
+from byline.core.conversation import ToolCall, ToolResult
+from byline.llm.providers.wire import object_in
+from byline.sandbox.process import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
 _LONGEST_CIRCLE = 120  # Entries, of which a call makes up to three.

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from byline.agent import compaction, history, limits, prompt, subagents, tools, transcript, turns
-from byline.agent.asking import Asking
-from byline.agent.client import ProxyClient
 from byline.agent.entries import Answered, Compacted, Entry, Halted, Overflowed, Ran, Started
+from byline.agent.model_call import Asking
+from byline.agent.proxy_client import ProxyClient
+from byline.agent.runtime import Workshop
 from byline.agent.session import Session
 from byline.agent.transcript import Pending
-from byline.agent.workshop import Workshop
-from byline.config import Limits
-from byline.conversation import Request
+from byline.core.config import Limits
+from byline.core.conversation import Request
 
 State = Literal["moved", "waiting", "over"]
 

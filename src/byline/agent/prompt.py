@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from byline.agent import choices, history, recall, tools, transcript
+from byline.agent import history, recall, tools, transcript
+from byline.agent import models as choices
+from byline.agent.context.instructions import find_instructions
 from byline.agent.entries import Begun, Chose, Sources
+from byline.agent.runtime import Workshop
 from byline.agent.session import Session
-from byline.agent.workshop import Workshop
-from byline.knowledge.instructions import find_instructions
 from byline.sandbox.boundary import HOW_TO_ASK
 
 _SYSTEM = """\

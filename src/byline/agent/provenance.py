@@ -19,15 +19,15 @@ from byline.agent.entries import (
     Ran,
     decode,
 )
-from byline.clearance import gate
-from byline.clearance.consent import for_agent
-from byline.clearance.gate import Line
-from byline.conversation import Message, Request, Text
-from byline.conversation.standing import CLEAR, Standing
+from byline.core.conversation import Message, Request, Text
+from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.llm.training_policy import gate
+from byline.llm.training_policy.consent import for_agent
+from byline.llm.training_policy.gate import Line
 from byline.store import StoreError
-from byline.store.judge import Judge
-from byline.store.sessions import lineage, standing, workspace_of
-from byline.store.transcripts import timed_entries
+from byline.store.sessions.records import lineage, standing, workspace_of
+from byline.store.sessions.transcripts import timed_entries
+from byline.store.training.judge import Judge
 
 _RETOLD = Standing("retold")
 _BY_MODELS = (Answered, Compacted)

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from byline.agent import exposure, transcript
+from byline.agent.context import ranking
+from byline.agent.context.memory import Memory
 from byline.agent.entries import Answered, Asked, Compacted, Sources, decode
 from byline.agent.seen import Transcripts
 from byline.agent.session import load_entries
-from byline.knowledge import ranking
-from byline.knowledge.memory import Memory
-from byline.privacy import Keeper
+from byline.sandbox.privacy import Keeper
 from byline.store import Database
-from byline.store.transcripts import Stored, spoken
+from byline.store.sessions.transcripts import Stored, spoken
 
 _MOST_READ = 20_000
 _MOST_HITS = 8

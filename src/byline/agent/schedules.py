@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from byline.config import Settings
-from byline.conversation import timestamp
-from byline.errors import UsageError
-from byline.routing import resolve
-from byline.store.schedules import Schedule
-from byline.system import timetable
+from byline.core.config import Settings
+from byline.core.conversation import timestamp
+from byline.core.errors import UsageError
+from byline.core.system import timetable
+from byline.llm.routing import resolve
+from byline.store.sessions.schedules import Schedule
 
 
 class Wanted(Struct, frozen=True, forbid_unknown_fields=True):

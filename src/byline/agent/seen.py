@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from byline.agent.entries import Entry, decode
 from byline.agent.exposure import Exposure, Level, Tracer
-from byline.conversation import Receipt
-from byline.routing.handoff import UNSEEN_IMAGES
+from byline.core.conversation import Receipt
+from byline.core.system.files import decode_text
+from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.store import Database
-from byline.store.captures import captured_requests
-from byline.store.receipts import count_outside, find_receipts
-from byline.store.sessions import list_sessions
-from byline.store.transcripts import read_transcript
-from byline.system.files import decode_text
+from byline.store.ledger.captures import captured_requests
+from byline.store.ledger.receipts import count_outside, find_receipts
+from byline.store.sessions.records import list_sessions
+from byline.store.sessions.transcripts import read_transcript
 
 _TELLING_LINE = 24  # Characters. A shorter line could be in any request by chance.
 _MOST_LINES = 200

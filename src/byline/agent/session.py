@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from byline.agent.entries import Entry, decode, encode, receipt_of
+from byline.core.system.liveness import Liveness
 from byline.store import Database, StoreError
-from byline.store.transcripts import Also, Lease, Row, posted, read_transcript
-from byline.system.presence import Liveness
+from byline.store.sessions.transcripts import Also, Lease, Row, posted, read_transcript
 
 OnAppend = Callable[["Session", int], None]  # With the position of the first new entry.
 

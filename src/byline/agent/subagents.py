@@ -18,15 +18,15 @@ from byline.agent.entries import (
     Ran,
     Sources,
 )
+from byline.agent.runtime import Workshop
 from byline.agent.session import Session, load_entries, rows
 from byline.agent.tools.delegation import Subagent
 from byline.agent.transcript import Pending
-from byline.agent.workshop import Workshop
-from byline.config import Limits
-from byline.conversation import Message, Text, ToolResult
+from byline.core.config import Limits
+from byline.core.conversation import Message, Text, ToolResult
 from byline.store import Database
-from byline.store.sessions import add_session, new_id, title_of
-from byline.store.transcripts import add_entries
+from byline.store.sessions.records import add_session, new_id, title_of
+from byline.store.sessions.transcripts import add_entries
 
 _LONGEST_REPORT = 30_000
 

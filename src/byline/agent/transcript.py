@@ -19,7 +19,7 @@ from byline.agent.entries import (
     Resumed,
     Started,
 )
-from byline.conversation import ToolCall
+from byline.core.conversation import ToolCall
 
 E = TypeVar("E")
 

@@ -4,9 +4,9 @@ from byline.agent import history, subagents, transcript
 from byline.agent.entries import Asked, Halted, Noted, Ran, Resumed, Sources
 from byline.agent.session import Session
 from byline.agent.transcript import Pending
-from byline.conversation import ToolResult
+from byline.core.conversation import ToolResult
 from byline.store import Database
-from byline.store.transcripts import Also
+from byline.store.sessions.transcripts import Also
 
 _INTERRUPTED = "This call was interrupted. It may be partly done, so check before repeating it."
 _NOT_RUN = "This call was not run, because the turn was stopped."

@@ -10,7 +10,7 @@ import msgspec
 
 from byline.audit.notes import Notes
 from byline.audit.sources import Source, Unreadable
-from byline.dialects.wire import Json
+from byline.llm.providers.wire import Json
 
 MAGIC = b"SQLite format 3\0"
 

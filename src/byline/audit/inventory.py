@@ -9,9 +9,9 @@ from pathlib import PurePath
 
 from byline.audit.report import Report
 from byline.audit.sources import Source
-from byline.catalog.entries import undated
-from byline.fingerprints import Rules
-from byline.fingerprints.names import last_part
+from byline.core.catalog.entries import undated
+from byline.llm.fingerprints import Rules
+from byline.llm.fingerprints.names import last_part
 
 KINDS = ("model", "endpoint", "key", "switch")
 _CHUNK = 2**22

@@ -13,8 +13,8 @@ import msgspec
 
 from byline.audit.notes import EMPTY, NOT_A_LOG, Notes
 from byline.audit.sources import MOST_IN_MEMORY, Source, Unreadable
-from byline.conversation import ModelError
-from byline.dialects.wire import Json, loads
+from byline.core.conversation import ModelError
+from byline.llm.providers.wire import Json, loads
 
 T = TypeVar("T")
 Raw = tuple[int, bytes]

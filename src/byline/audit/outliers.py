@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from byline.audit.census import Session
-from byline.fingerprints import Examiner
+from byline.audit.totals import Session
+from byline.llm.fingerprints import Examiner
 
 _FEWEST = 8  # Sessions. Among fewer, nothing is usual.
 _USUAL = 2 / 3

@@ -7,10 +7,10 @@ from importlib.resources import files
 
 import jinja2
 
-from byline.audit.census import Session
 from byline.audit.report import CAVEAT, Report
 from byline.audit.response import when
 from byline.audit.survey import Survey
+from byline.audit.totals import Session
 
 _WORST_FIRST = ("mismatch", "unmasked", "consistent", "inconclusive")
 _TICKS = 5

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from byline.audit.census import Census, Session, Tally
 from byline.audit.outliers import Outlier, outliers
-from byline.fingerprints import Examiner, Judgement
+from byline.audit.totals import Census, Session, Tally
+from byline.llm.fingerprints import Examiner, Judgement
 
 CAVEAT = (
     "Any of these signals can be copied by a relay or edited in a log. "

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from byline.fingerprints import Claim, Judgement, Marks
+from byline.llm.fingerprints import Claim, Judgement, Marks
 
 _LONGEST_NAME = 200
 _AWS_ACCOUNT = re.compile(

@@ -5,16 +5,16 @@ from itertools import chain
 from pathlib import Path
 
 from byline.audit import databases
-from byline.audit.census import Census
 from byline.audit.log import Log
 from byline.audit.notes import NO_RESPONSES, REPEATED, Notes
 from byline.audit.readers import GENERIC, read_log, read_tables
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response, seconds, when
 from byline.audit.sources import Opener, Source, Unreadable
-from byline.conversation import timestamp
-from byline.dialects.wire import Json
-from byline.fingerprints import Examiner, Judgement
+from byline.audit.totals import Census
+from byline.core.conversation import timestamp
+from byline.llm.fingerprints import Examiner, Judgement
+from byline.llm.providers.wire import Json
 
 
 class Audit:

@@ -11,8 +11,8 @@ from byline.audit.report import Report, summarise
 from byline.audit.run import Audit
 from byline.audit.sources import Opener, Source
 from byline.audit.walk import Identity, files_under
-from byline.dialects.wire import Json
-from byline.fingerprints import Examiner
+from byline.llm.fingerprints import Examiner
+from byline.llm.providers.wire import Json
 
 
 class Meter(Protocol):

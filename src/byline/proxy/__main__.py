@@ -12,9 +12,9 @@ from pathlib import Path
 
 import uvloop
 
-from byline.config import Home
+from byline.core.config import Home
+from byline.core.system.children import when_orphaned
 from byline.proxy.logs import LibraryLogs, report
-from byline.system.children import when_orphaned
 
 
 async def serve(clients: socket.socket | None, agent: socket.socket | None) -> None:

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from byline.config import Settings
-from byline.conversation import Failure
-from byline.errors import did_you_mean
-from byline.routing import Choice, known_models
+from byline.core.config import Settings
+from byline.core.conversation import Failure
+from byline.core.errors import did_you_mean
+from byline.llm.routing import Choice, known_models
 
 _LONGEST_MESSAGE = 2000
 

@@ -9,10 +9,8 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from byline.clearance import gate
-from byline.clearance.consent import for_agent
-from byline.config import LOCAL_DEFAULT, Settings
-from byline.conversation import (
+from byline.core.config import LOCAL_DEFAULT, Settings
+from byline.core.conversation import (
     Call,
     Delta,
     Event,
@@ -23,25 +21,27 @@ from byline.conversation import (
     Reply,
     Request,
 )
-from byline.conversation.events import is_content
-from byline.dialects import Target
-from byline.errors import BylineError
+from byline.core.conversation.events import is_content
+from byline.core.errors import BylineError
+from byline.llm.providers import Target
+from byline.llm.routing import Choice, choose, resolve
+from byline.llm.routing.permits import Origin, killed
+from byline.llm.routing.reasoning import last_lane, without_reasoning
+from byline.llm.routing.switches import covering
+from byline.llm.training_policy import gate
+from byline.llm.training_policy.consent import for_agent
 from byline.proxy import trainer
 from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
 from byline.proxy.services import Services
-from byline.routing import Choice, choose, resolve
-from byline.routing.permits import Origin, killed
-from byline.routing.sealed import last_lane, without_reasoning
-from byline.routing.switches import covering
-from byline.store.consents import consent_of
-from byline.store.driver import Driver
-from byline.store.ledger import Write
-from byline.store.pointers import Pointer, find_pointer
-from byline.store.sessions import lineage, standing
-from byline.store.trials import keep_alternative
+from byline.store.db.driver import Driver
+from byline.store.ledger.experiments import keep_alternative
+from byline.store.ledger.writer import Write
+from byline.store.sessions.records import lineage, standing
+from byline.store.training.consents import consent_of
+from byline.store.training.trainer_bindings import Pointer, find_pointer
 
 LARGEST_CALL = 64 * 2**20
 

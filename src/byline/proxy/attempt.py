@@ -9,9 +9,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from byline.catalog.prices import Price, prices_are_loaded
-from byline.config import Settings
-from byline.conversation import (
+from byline.core.catalog.prices import Price, prices_are_loaded
+from byline.core.config import Settings
+from byline.core.conversation import (
     Delta,
     Failed,
     Failure,
@@ -25,27 +25,28 @@ from byline.conversation import (
     Usage,
     timestamp,
 )
-from byline.conversation.events import is_content
-from byline.errors import BylineError, describe
+from byline.core.conversation.events import is_content
+from byline.core.errors import BylineError, describe
+from byline.llm.routing import Choice, costs, failover
+from byline.llm.routing.permits import budgets_for, forbidden, killed
+from byline.llm.routing.switches import covering
+from byline.llm.routing.tools import count_invalid
 from byline.proxy import endpoint as endpoints
 from byline.proxy import trainer, verdicts
 from byline.proxy.advice import with_advice
 from byline.proxy.caller import Caller
+from byline.proxy.cancellation import Abandoned, Tether
 from byline.proxy.credentials import scrub, scrub_failure
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.logs import report
 from byline.proxy.outbound import Outbound
 from byline.proxy.services import Services
-from byline.proxy.tether import Abandoned, Tether
 from byline.proxy.upstream import exchange
-from byline.routing import Choice, costs, failover
-from byline.routing.permits import budgets_for, forbidden, killed
-from byline.routing.switches import covering
-from byline.routing.tools import count_invalid
-from byline.store import StoreError, budgets, lanes, policies
-from byline.store.budgets import Claim
-from byline.store.ledger import Pen, Write
-from byline.store.samples import Sample, keep_sample
+from byline.store import StoreError
+from byline.store.ledger import budgets, lanes, policies
+from byline.store.ledger.budgets import Claim
+from byline.store.ledger.writer import Pen, Write
+from byline.store.training.samples import Sample, keep_sample
 
 CANCELLED = Failure("cut", "The call was cancelled.")
 

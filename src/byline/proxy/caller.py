@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, runtime_checkable
 
-from byline.config import Settings
-from byline.conversation import Delta, Notice, Opened, Progress, Receipt, Reply, Request
-from byline.dialects import Target
+from byline.core.config import Settings
+from byline.core.conversation import Delta, Notice, Opened, Progress, Receipt, Reply, Request
+from byline.llm.providers import Target
+from byline.llm.routing import Choice
+from byline.llm.routing.permits import Origin
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound
-from byline.routing import Choice
-from byline.routing.permits import Origin
-from byline.store.ledger import Write
+from byline.store.ledger.writer import Write
 
 
 class Caller(Protocol):

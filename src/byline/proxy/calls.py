@@ -6,21 +6,22 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from byline.catalog.prices import load_prices, prices_are_loaded
-from byline.config import Settings
-from byline.conversation import Failed, Failure, Finished, Notice, Receipt
-from byline.dialects.errors import blames_reasoning
-from byline.errors import BylineError
+from byline.core.catalog.prices import load_prices, prices_are_loaded
+from byline.core.config import Settings
+from byline.core.conversation import Failed, Failure, Finished, Notice, Receipt
+from byline.core.errors import BylineError
+from byline.llm.providers.errors import blames_reasoning
+from byline.llm.routing import Choice, failover
+from byline.llm.routing import experiments as trials
+from byline.llm.routing.permits import budgets_for
+from byline.llm.routing.routes import Candidate, Needs, Plan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
 from byline.proxy.caller import Caller, Original
+from byline.proxy.cancellation import Abandoned, Tether
 from byline.proxy.services import Services
 from byline.proxy.shadow import MOST_AT_ONCE, Shadow
-from byline.proxy.tether import Abandoned, Tether
-from byline.routing import Choice, failover, trials
-from byline.routing.permits import budgets_for
-from byline.routing.routes import Candidate, Needs, Plan, plan
-from byline.store.budgets import limits_money
-from byline.store.conditions import conditions
+from byline.store.ledger.budgets import limits_money
+from byline.store.ledger.conditions import conditions
 
 Outcome = Finished | Failed
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from byline.config import Home, Lane
-from byline.config.keys import check_private, is_plausible, key_source
-from byline.conversation import Failure
-from byline.errors import BylineError
-from byline.system.files import decode_text
+from byline.core.config import Home, Lane
+from byline.core.config.keys import check_private, is_plausible, key_source
+from byline.core.conversation import Failure
+from byline.core.errors import BylineError
+from byline.core.system.files import decode_text
 
 _SHORTEST_IN_ERRORS = 8
 _SHORTEST_IN_REPLIES = 16

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import msgspec
 
-from byline.config import Home
-from byline.config.keys import obstacle
-from byline.dialects import Target
-from byline.errors import BylineError
-from byline.local.runtime import Served
-from byline.local.shelf import weights_of
+from byline.core.config import Home
+from byline.core.config.keys import obstacle
+from byline.core.errors import BylineError
+from byline.llm.local.model_cache import weights_of
+from byline.llm.local.runtime import Served
+from byline.llm.providers import Target
+from byline.llm.routing import Choice
 from byline.proxy.credentials import read_key
 from byline.proxy.login import Logins
-from byline.routing import Choice
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from byline.config import Home
-from byline.config.remote import Remote, remote_proxy
-from byline.errors import UsageError
-from byline.routing.switches import DISABLE
-from byline.system import children
-from byline.system.listening import unix_listener
+from byline.core.config import Home
+from byline.core.config.remote import Remote, remote_proxy
+from byline.core.errors import UsageError
+from byline.core.system import children
+from byline.core.system.listening import unix_listener
+from byline.llm.routing.switches import DISABLE
 
 _LARGEST_LOG = 2**20
 

@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 from yarl import URL
 
-from byline.config.keys import check_private, is_plausible
-from byline.conversation import ModelError, timestamp
-from byline.dialects.wire import Json, count, obj, object_in, text
-from byline.errors import BylineError
-from byline.proxy.web import web_proxy
-from byline.system.files import decode_text, locked, write_private
+from byline.core.config.keys import check_private, is_plausible
+from byline.core.conversation import ModelError, timestamp
+from byline.core.errors import BylineError
+from byline.core.system.files import decode_text, locked, write_private
+from byline.llm.providers.wire import Json, count, obj, object_in, text
+from byline.proxy.http import web_proxy
 
 _CODEX_CLIENT = "app_EMoamEEZ73f0CkXaXp7hrann"  # For a token that does not name its client.
 _MARGIN_SECONDS = 60

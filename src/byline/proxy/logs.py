@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from byline.conversation import Receipt, timestamp
+from byline.core.conversation import Receipt, timestamp
 
 
 def report(event: str, **fields: Any) -> None:

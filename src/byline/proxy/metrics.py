@@ -7,9 +7,9 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from byline.conversation import Receipt
+from byline.core.conversation import Receipt
 from byline.proxy.services import Services
-from byline.store import lanes
+from byline.store.ledger import lanes
 
 _MOST_MODELS = 200  # Clients choose the names, and each costs memory here and in Prometheus.
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from byline.conversation import Request
-from byline.dialects import CODECS, ReplyReader
-from byline.dialects.wire import Json
-from byline.local import constrained
+from byline.core.conversation import Request
+from byline.llm.local import constrained
+from byline.llm.providers import CODECS, ReplyReader
+from byline.llm.providers.wire import Json
+from byline.llm.routing import hand_off
+from byline.llm.routing.reasoning import digest, digests
 from byline.proxy.credentials import Scrubber
 from byline.proxy.endpoint import Endpoint
-from byline.routing import hand_off
-from byline.routing.sealed import digest, digests
-from byline.store.pointers import Pointer
+from byline.store.training.trainer_bindings import Pointer
 
 _SAMPLING = (*CODECS["chat"].sampling, "max_tokens")
 

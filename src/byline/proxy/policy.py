@@ -4,11 +4,11 @@ import os
 import time
 from pathlib import Path
 
-from byline.config import Settings, load_settings
-from byline.errors import BylineError, describe
+from byline.core.config import Settings, load_settings
+from byline.core.errors import BylineError, describe
+from byline.llm.routing import resolve
+from byline.llm.routing.switches import DISABLE, disabled_by
 from byline.proxy.logs import report
-from byline.routing import resolve
-from byline.routing.switches import DISABLE, disabled_by
 
 _TICK_SECONDS = 0.05  # File times are coarse, so an edit this soon after another can look the same.
 _SETTLE_SECONDS = 1

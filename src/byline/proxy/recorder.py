@@ -11,9 +11,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from byline.store.driver import Driver
-from byline.store.kinds import BUSY_SECONDS, StoreBusy
-from byline.store.ledger import Ledger, Pen
+from byline.store.db.backend import BUSY_SECONDS, StoreBusy
+from byline.store.db.driver import Driver
+from byline.store.ledger.writer import Ledger, Pen
 
 T = TypeVar("T")
 Job = tuple[Callable[[Pen], Any], asyncio.Future[Any]]

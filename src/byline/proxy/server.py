@@ -7,22 +7,22 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from aiohttp import web
 
-from byline.config import Home
-from byline.config.settings import NO_OTEL
-from byline.errors import BylineError
-from byline.local.runtime import LocalRuntime
-from byline.proxy import upkeep
+from byline.core.config import Home
+from byline.core.config.settings import NO_OTEL
+from byline.core.errors import BylineError
+from byline.core.system.listening import listen
+from byline.llm.local.runtime import LocalRuntime
+from byline.proxy import maintenance as upkeep
 from byline.proxy.agent_calls import agent_app
+from byline.proxy.http import http_session
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
 from byline.proxy.recorder import Recorder
 from byline.proxy.services import Services
 from byline.proxy.verdicts import examiner_for
-from byline.proxy.web import http_session
 from byline.store import Database, StoreError
-from byline.store.driver import Driver
-from byline.store.ledger import Ledger
-from byline.system.listening import listen
+from byline.store.db.driver import Driver
+from byline.store.ledger.writer import Ledger
 
 _SHADOWS_GRACE_SECONDS = 2  # The answer has been given, but a command is waiting to exit.
 

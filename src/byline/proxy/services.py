@@ -7,19 +7,19 @@ from typing import Any
 
 import aiohttp
 
-from byline.config import Home
-from byline.conversation import Receipt
-from byline.fingerprints import Examiner
-from byline.local.runtime import LocalRuntime
+from byline.core.config import Home
+from byline.core.conversation import Receipt
+from byline.llm.fingerprints import Examiner
+from byline.llm.local.runtime import LocalRuntime
+from byline.llm.routing import Choice
+from byline.llm.routing.permits import Origin
+from byline.proxy.cancellation import Tether
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
 from byline.proxy.recorder import Recorder
-from byline.proxy.tether import Tether
-from byline.routing import Choice
-from byline.routing.permits import Origin
-from byline.store import lanes
-from byline.store.driver import Driver
-from byline.store.ledger import Pen
+from byline.store.db.driver import Driver
+from byline.store.ledger import lanes
+from byline.store.ledger.writer import Pen
 
 Observer = Callable[[Receipt, Choice, Origin], None]
 

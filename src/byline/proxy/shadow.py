@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from byline.config import Settings
-from byline.conversation import Delta, ModelError, Notice, Opened, Progress, Receipt, Reply
+from byline.core.config import Settings
+from byline.core.conversation import Delta, ModelError, Notice, Opened, Progress, Receipt, Reply
+from byline.llm.routing import Choice
 from byline.proxy.caller import Original
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
-from byline.routing import Choice
-from byline.store.ledger import Write
+from byline.store.ledger.writer import Write
 
 MOST_AT_ONCE = 64  # Or a slow shadow would gather calls without end, since nobody waits for it.
 

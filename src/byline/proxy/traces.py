@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from byline.conversation import Receipt
+from byline.core.conversation import Receipt
 
 # The conventions' names for providers, where they are not the lane kind's.
 _PROVIDERS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "codex": "openai"}

@@ -7,20 +7,20 @@ import aiohttp
 from msgspec.structs import replace
 from yarl import URL
 
-from byline.clearance import gate
-from byline.clearance.consent import Consent
-from byline.clearance.terms import unfit_to_train
-from byline.config import Settings
-from byline.conversation import Message, ModelError, Native, Reasoning, Request, Stop
-from byline.dialects import token_ids
-from byline.dialects.wire import Json, loads, obj
-from byline.errors import UsageError
+from byline.core.config import Settings
+from byline.core.conversation import Message, ModelError, Native, Reasoning, Request, Stop
+from byline.core.errors import UsageError
+from byline.llm.providers import token_ids
+from byline.llm.providers.wire import Json, loads, obj
+from byline.llm.routing import Choice, resolve
+from byline.llm.training_policy import gate
+from byline.llm.training_policy.consent import Consent
+from byline.llm.training_policy.terms import unfit_to_train
 from byline.proxy.endpoint import Endpoint
+from byline.proxy.http import web_proxy
 from byline.proxy.outbound import Outbound, translated
-from byline.proxy.web import web_proxy
-from byline.routing import Choice, resolve
-from byline.store.pointers import Pointer
-from byline.store.samples import Sample
+from byline.store.training.samples import Sample
+from byline.store.training.trainer_bindings import Pointer
 
 NO_IDS = "the server returned no token ids"
 # No dialect has these, but trainers' servers do, and so they go as they came.

@@ -11,14 +11,14 @@ import aiohttp
 from msgspec.structs import replace
 from yarl import URL
 
-from byline.config.settings import Timeouts
-from byline.conversation import Delta, ModelError, Reply
-from byline.dialects import CODECS, decode_error
-from byline.dialects.errors import seconds
+from byline.core.config.settings import Timeouts
+from byline.core.conversation import Delta, ModelError, Reply
+from byline.llm.providers import CODECS, decode_error
+from byline.llm.providers.errors import seconds
+from byline.proxy.cancellation import Tether
 from byline.proxy.endpoint import Endpoint
+from byline.proxy.http import web_proxy
 from byline.proxy.outbound import Outbound
-from byline.proxy.tether import Tether
-from byline.proxy.web import web_proxy
 
 _LARGEST_ERROR = 2**20
 # llama.cpp hangs up after a stream without saying so, under a call that follows at once. So a

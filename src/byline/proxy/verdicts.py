@@ -1,16 +1,16 @@
 """Judging each reply by its fingerprints, as `byline audit` would."""
 
-from byline.config import Home
-from byline.config.fingerprints import load_rules
-from byline.conversation import Receipt
-from byline.errors import UsageError
-from byline.fingerprints import Claim, Examiner, Judgement, Marks
-from byline.fingerprints.rules import built_in
+from byline.core.config import Home
+from byline.core.conversation import Receipt
+from byline.core.errors import UsageError
+from byline.llm.fingerprints import Claim, Examiner, Judgement, Marks
+from byline.llm.fingerprints.loading import load_rules
+from byline.llm.fingerprints.rules import built_in
+from byline.llm.routing import Choice
 from byline.proxy.logs import report
 from byline.proxy.outbound import Outbound
-from byline.routing import Choice
-from byline.store import lanes
-from byline.store.driver import Driver
+from byline.store.db.driver import Driver
+from byline.store.ledger import lanes
 
 
 def examiner_for(home: Home) -> Examiner:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Self
 
 import byline
-from byline.config import Home
-from byline.errors import BylineError, UsageError
-from byline.system.files import expand, is_utf8
+from byline.core.config import Home
+from byline.core.errors import BylineError, UsageError
+from byline.core.system.files import expand, is_utf8
 
 _CODE = Path(byline.__file__).resolve().parents[1]  # site-packages, or a checkout's src.
 HOW_TO_ASK = (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from byline.sandbox import files
-from byline.sandbox.backend import Backend, Network
+from byline.sandbox.backends.base import Backend, Network
 from byline.sandbox.boundary import Boundary, Cover, Denied
-from byline.sandbox.git import GitGuard
+from byline.sandbox.git.guard import GitGuard
 from byline.sandbox.process import CommandLimits, Outcome, Process
 
 _LONGEST_COMMAND = 100_000  # The kernel takes 128 KB in one argument.

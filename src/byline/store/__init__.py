@@ -1,6 +1,6 @@
 """The database: the ledger of receipts, and sessions' transcripts. See docs/store.md."""
 
-from byline.store.database import Database
-from byline.store.kinds import StoreError
+from byline.store.db.backend import StoreError
+from byline.store.db.database import Database
 
 __all__ = ["Database", "StoreError"]

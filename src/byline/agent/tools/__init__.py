@@ -9,9 +9,9 @@ import msgspec
 from byline.agent import transcript
 from byline.agent.entries import Begun
 from byline.agent.tools import connector, delegation, files, memory, planning, shell, web
-from byline.agent.tools.action import Action, Job, Output
-from byline.conversation import Tool, ToolCall
-from byline.errors import BylineError
+from byline.agent.tools.base import Action, Job, Output
+from byline.core.conversation import Tool, ToolCall
+from byline.core.errors import BylineError
 
 __all__ = ["ACTIONS", "FOR_SMALL_MODELS", "Job", "Output", "admit", "offer", "perform"]
 

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from byline.agent import history
-from byline.agent.connections import is_allowed
+from byline.agent.context import images
 from byline.agent.entries import Sources
-from byline.agent.tools.action import Action, Job, Output, names
-from byline.connectors import Connectors, ConnectorTool
-from byline.conversation import ToolCall
-from byline.errors import BylineError
-from byline.knowledge import images
+from byline.agent.mcp import Connectors, ConnectorTool
+from byline.agent.mcp.session import is_allowed
+from byline.agent.tools.base import Action, Job, Output, names
+from byline.core.conversation import ToolCall
+from byline.core.errors import BylineError
 
 
 class ConnectorCall(Action):

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from byline.agent import choices, transcript
+from byline.agent import models as choices
+from byline.agent import transcript
 from byline.agent.entries import Chose
-from byline.agent.tools.action import Action, Job, Words
-from byline.errors import BylineError
+from byline.agent.tools.base import Action, Job, Words
+from byline.core.errors import BylineError
 
 
 class Subagent(Action):

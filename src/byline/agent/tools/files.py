@@ -5,9 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from byline.agent.tools.action import Action, Count, Job, Output, from_files
-from byline.errors import BylineError
-from byline.knowledge import attachments, grep, images, text_files
+from byline.agent.context import attachments, grep, images, text_files
+from byline.agent.tools.base import Action, Count, Job, Output, from_files
+from byline.core.errors import BylineError
 
 
 class Read(Action):

@@ -7,10 +7,10 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent import history
+from byline.agent.context.skills import load_skill
 from byline.agent.recall import recall
-from byline.agent.tools.action import Action, Job, Output, Words, from_files
-from byline.errors import BylineError, did_you_mean
-from byline.knowledge.skills import load_skill
+from byline.agent.tools.base import Action, Job, Output, Words, from_files
+from byline.core.errors import BylineError, did_you_mean
 
 
 class Remember(Action):

@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from byline.agent import schedules, transcript
 from byline.agent.entries import Chose
-from byline.agent.tools.action import Action, Job, Output, Words
-from byline.store import schedules as stored
+from byline.agent.tools.base import Action, Job, Output, Words
+from byline.store.sessions import schedules as stored
 
 
 class Plan(Action):

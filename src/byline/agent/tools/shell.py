@@ -6,13 +6,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from byline.agent.background import Running
 from byline.agent.entries import Sources
-from byline.agent.tools.action import Action, Job, Output, names
-from byline.agent.workshop import EXPOSED
-from byline.errors import BylineError
-from byline.sandbox import Boundary, Outcome
-from byline.sandbox.boundary import HOW_TO_ASK
+from byline.agent.runtime import EXPOSED
+from byline.agent.tools.background import Running
+from byline.agent.tools.base import Action, Job, Output, names
+from byline.core.errors import BylineError
+from byline.sandbox.boundary import HOW_TO_ASK, Boundary
+from byline.sandbox.process import Outcome
 from byline.sandbox.workspace import check_command
 
 _FIRST_WORDS_SECONDS = 1.5

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from byline.agent.tools.action import Action, Count, Job, Output, Words
-from byline.errors import BylineError
-from byline.knowledge import attachments, images, text_files
-from byline.network import fetch, search
+from byline.agent.context import attachments, images, text_files
+from byline.agent.tools.base import Action, Count, Job, Output, Words
+from byline.core.errors import BylineError
+from byline.sandbox.network import fetch, search
 
 
 class Fetch(Action):

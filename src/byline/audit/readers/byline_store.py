@@ -5,9 +5,9 @@ from typing import get_args
 
 from byline.audit.databases import Tables, parsed
 from byline.audit.response import Response, claiming
-from byline.dialects.wire import obj, objects, text
-from byline.fingerprints import Judgement, Marks
-from byline.fingerprints.weighing import SIGNED_AS, Verdict
+from byline.llm.fingerprints import Judgement, Marks
+from byline.llm.fingerprints.verdict import SIGNED_AS, Verdict
+from byline.llm.providers.wire import obj, objects, text
 
 _JUDGED = "c.verdict, c.family, c.host, c.evidence"
 _ANSWERS = """

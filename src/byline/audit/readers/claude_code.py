@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.response import Response, claiming
-from byline.dialects.wire import Json
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json
 
 _OWN_TYPES = ("file-history-snapshot", "queue-operation")
 _KNOWN = frozenset((

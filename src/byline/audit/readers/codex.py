@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.response import Response, claiming, label
-from byline.dialects.wire import Json, obj, objects
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, obj, objects
 
 _OWN_TYPES = ("session_meta", "turn_context", "response_item")
 _KNOWN = frozenset((*_OWN_TYPES, "event_msg", "compacted", "world_state"))

@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 from byline.audit.log import Log
 from byline.audit.response import Response, claiming, label
-from byline.dialects.wire import Json, obj, objects
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, obj, objects
 
 
 def recognises(record: Json) -> bool:

@@ -13,7 +13,7 @@ from byline.audit.readers.generic_marks import Gathering
 from byline.audit.readers.guesses import DEEPEST, Guesses, Role
 from byline.audit.readers.outline import Fact, Outline, outline
 from byline.audit.response import Response, claiming, label
-from byline.dialects.wire import Json
+from byline.llm.providers.wire import Json
 
 Facts = dict[str, Fact]
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from byline.audit.readers.guesses import DEEPEST, Guesses, Role, role_of
-from byline.dialects.wire import Json, text
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, text
 
 _KIND_KEYS = ("type", "kind", "event")
 _THINKING = re.compile(r"think|reason|thought", re.IGNORECASE)

@@ -9,7 +9,7 @@ from byline.audit.databases import Tables
 from byline.audit.readers.generic import Finder
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response, label
-from byline.dialects.wire import Json
+from byline.llm.providers.wire import Json
 
 _SESSIONS = re.compile(r"(session|conversation|thread|chat|run)s?$", re.IGNORECASE)
 _OWNER = re.compile(r"(message|msg|turn|response|step)_?id", re.IGNORECASE)

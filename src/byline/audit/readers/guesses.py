@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from enum import Enum
 from functools import lru_cache
 
-from byline.dialects.wire import text
-from byline.errors import UsageError, did_you_mean
+from byline.core.errors import UsageError, did_you_mean
+from byline.llm.providers.wire import text
 
 # Matched against the last key of a path, or its last two, in lower case and without _ or -.
 _SESSION = r"(session|conversation|thread|chat|run)"

@@ -7,8 +7,8 @@ from typing import Any
 from byline.audit.databases import Tables, parsed
 from byline.audit.log import Log
 from byline.audit.response import Response, claiming, label
-from byline.dialects.wire import Json, obj, objects, text
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, obj, objects, text
 
 _PARTS = """
 SELECT m.rowid, m.id, m.session_id, s.parent_id, m.data, p.data

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from byline.audit.readers.guesses import DEEPEST, Guesses, Role
 from byline.audit.response import label
-from byline.dialects.wire import Json, text
+from byline.llm.providers.wire import Json, text
 
 _PARENTS = ("parent", "parent_id", "parentId", "parentID")
 _ANSWERS = ("response", "completion", "reply")

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.response import Response, claiming, label
-from byline.dialects.wire import Json, obj, objects, text
-from byline.fingerprints import Marks
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, obj, objects, text
 
 _KNOWN = frozenset((
     "thinking_level_change", "compaction", "branch_summary", "custom", "custom_message", "label",

@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from byline.audit.log import Log, event_data
 from byline.audit.notes import NO_REPLY
 from byline.audit.response import Response, claiming, label
-from byline.conversation import ModelError
-from byline.dialects.wire import Json, count, loads, obj, objects, text
-from byline.fingerprints import Marks
+from byline.core.conversation import ModelError
+from byline.llm.fingerprints import Marks
+from byline.llm.providers.wire import Json, count, loads, obj, objects, text
 
 _MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/?]+?)(?::[a-z]\w+(?:\?|$)|/\w)")
 _FIRST_EVENTS = ("message_start", "response.created")

@@ -8,13 +8,13 @@ from typing import get_args
 from aiohttp import web
 from msgspec import Struct
 
-from byline.conversation import ModelError, Purpose
-from byline.faces import Face, Inbound
-from byline.faces.fields import parse
-from byline.routing.custody import Trail
-from byline.routing.permits import Origin
-from byline.store.driver import Driver
-from byline.store.tokens import Token, find_token
+from byline.core.conversation import ModelError, Purpose
+from byline.llm.compat import Face, Inbound
+from byline.llm.compat.fields import parse
+from byline.llm.routing.permits import Origin
+from byline.llm.routing.reasoning_lookup import Trail
+from byline.store.access.tokens import Token, find_token
+from byline.store.db.driver import Driver
 
 MAX_BODY_BYTES = 32 * 2**20
 _LARGE_BYTES = 2**19  # Work on a larger body goes to a thread, so that other streams keep flowing.

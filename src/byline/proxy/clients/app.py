@@ -9,13 +9,16 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from byline.config import Settings
-from byline.config.keys import is_usable
-from byline.conversation import Failed, Failure, Finished, ModelError
-from byline.dialects.wire import Json, text
-from byline.errors import BylineError
-from byline.faces import FACES, Face
-from byline.faces.reading import needs_state
+from byline.core.config import Settings
+from byline.core.config.keys import is_usable
+from byline.core.conversation import Failed, Failure, Finished, ModelError
+from byline.core.errors import BylineError
+from byline.llm.compat import FACES, Face
+from byline.llm.compat.reading import needs_state
+from byline.llm.providers.wire import Json, text
+from byline.llm.routing.client_names import choose_for_client, models_for_client
+from byline.llm.routing.permits import Origin, forbidden
+from byline.llm.routing.size import estimate
 from byline.proxy.agent_calls import LARGEST_CALL, Handler, agent_routes
 from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
@@ -23,13 +26,10 @@ from byline.proxy.clients.admission import admit, authenticate
 from byline.proxy.clients.client import Client
 from byline.proxy.clients.counting import Counter
 from byline.proxy.clients.feedback import feedback
-from byline.proxy.clients.outlet import Outlet
+from byline.proxy.clients.response import Outlet
 from byline.proxy.logs import report
 from byline.proxy.metrics import Metrics
 from byline.proxy.services import Services
-from byline.routing.client_names import choose_for_client, models_for_client
-from byline.routing.permits import Origin, forbidden
-from byline.routing.size import estimate
 from byline.store import StoreError
 
 KEEP_ALIVE_SECONDS = 10.0

@@ -7,29 +7,29 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from byline.config import Settings
-from byline.config.keys import is_usable
-from byline.conversation import Delta, Notice, Opened, Progress, Receipt, Reply, Request
-from byline.dialects import Target
-from byline.faces.delivery import Delivery
-from byline.faces.face import new_handle
+from byline.core.config import Settings
+from byline.core.config.keys import is_usable
+from byline.core.conversation import Delta, Notice, Opened, Progress, Receipt, Reply, Request
+from byline.llm.compat.delivery import Delivery
+from byline.llm.compat.protocol import new_handle
+from byline.llm.providers import Target
+from byline.llm.routing import Choice
+from byline.llm.routing.client_names import choose_for_client
+from byline.llm.routing.reasoning import compactions, digest, digests
+from byline.llm.routing.reasoning_lookup import Known, as_given, keep
+from byline.llm.routing.relay import Relayed, can_relay, check_translatable, restored
+from byline.llm.routing.tools import MERGED, by_sent_name, misfits
 from byline.proxy import trainer
 from byline.proxy.clients.admission import Admitted, origin_of
 from byline.proxy.clients.journal import Journal, holds_sealed
-from byline.proxy.clients.outlet import Outlet
+from byline.proxy.clients.response import Outlet
 from byline.proxy.credentials import scrub
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, prepared, streams, translated
 from byline.proxy.services import Services
-from byline.routing import Choice
-from byline.routing.client_names import choose_for_client
-from byline.routing.custody import Known, as_given, keep
-from byline.routing.relay import Relayed, can_relay, check_translatable, restored
-from byline.routing.sealed import compactions, digest, digests
-from byline.routing.tools import MERGED, by_sent_name, misfits
-from byline.store import custody
-from byline.store.captures import capture
-from byline.store.ledger import Write
+from byline.store.ledger import reasoning_store as custody
+from byline.store.ledger.captures import capture
+from byline.store.ledger.writer import Write
 
 # The starts of the provider's headers that a client of the same dialect is shown.
 _SHOWN_HEADERS = ("anthropic-ratelimit-", "x-ratelimit-", "x-codex-", "request-id", "x-request-id")

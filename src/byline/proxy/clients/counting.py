@@ -5,21 +5,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from byline.config import Settings
-from byline.conversation import (
-    Delta,
-    Message,
-    Receipt,
-    Reply,
-    Usage,
-)
-from byline.dialects import CODECS, ReplyReader
+from byline.core.config import Settings
+from byline.core.conversation import Delta, Message, Receipt, Reply, Usage
+from byline.llm.providers import CODECS, ReplyReader
+from byline.llm.routing import Choice
 from byline.proxy.calls import plan_for
 from byline.proxy.clients.client import Client
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound
-from byline.routing import Choice
-from byline.store.ledger import Write
+from byline.store.ledger.writer import Write
 
 _COUNT = dataclasses.replace(
     CODECS["messages"],

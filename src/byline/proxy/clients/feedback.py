@@ -3,12 +3,12 @@
 import msgspec
 from aiohttp import web
 
-from byline.conversation import ModelError
-from byline.errors import Forbidden, NotFound, UsageError
+from byline.core.conversation import ModelError
+from byline.core.errors import Forbidden, NotFound, UsageError
 from byline.proxy.clients.admission import authenticate, read_body
 from byline.proxy.services import Services
-from byline.store.feedback import Given, give
-from byline.store.ledger import Pen
+from byline.store.ledger.writer import Pen
+from byline.store.training.feedback import Given, give
 
 
 async def feedback(services: Services, request: web.Request) -> web.StreamResponse:

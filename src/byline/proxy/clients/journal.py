@@ -6,19 +6,21 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from byline.clearance import echoes, gate, terms, trail
-from byline.clearance.consent import for_client
-from byline.config import Settings
-from byline.conversation import Message, Reasoning, Receipt, Request, Stop, timestamp
-from byline.routing.custody import Recalled, handle_in
-from byline.routing.permits import Origin
-from byline.store import recollection, turns
-from byline.store.consents import consent_of
-from byline.store.driver import Driver
-from byline.store.judge import Judge
-from byline.store.ledger import Write
-from byline.store.pointers import find_pointer
-from byline.store.turns import Asker, Body, Heard, Prompt, Turn
+from byline.core.config import Settings
+from byline.core.conversation import Message, Reasoning, Receipt, Request, Stop, timestamp
+from byline.llm.routing.permits import Origin
+from byline.llm.routing.reasoning_lookup import Recalled, handle_in
+from byline.llm.training_policy import digests as trail
+from byline.llm.training_policy import echoes, gate, terms
+from byline.llm.training_policy.consent import for_client
+from byline.store.db.driver import Driver
+from byline.store.ledger.writer import Write
+from byline.store.training import client_history as recollection
+from byline.store.training import client_turns as turns
+from byline.store.training.client_turns import Asker, Body, Heard, Prompt, Turn
+from byline.store.training.consents import consent_of
+from byline.store.training.judge import Judge
+from byline.store.training.trainer_bindings import find_pointer
 
 _SHORTEST_SUMMARY = 200  # Characters.
 

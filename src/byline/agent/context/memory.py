@@ -1,0 +1,173 @@
+"""Memory: Markdown files that the agent adds to, and that the user reads and edits.
+
+The folders may be links. A file that is a link is never followed, so no note can stand for a
+private one, and no private note can be written to an ordinary file.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
+
+from byline.agent.context import notes, paths, text_files
+from byline.core.errors import BylineError, NotFound
+from byline.core.system.files import locked, write_private
+from byline.sandbox.boundary import is_within
+
+_MAIN = "MEMORY.md"
+_LONGEST_NOTE = 2000
+
+Bars = Callable[[str], bool]  # Whether a session's notes are to be left out.
+
+
+def _nobody(session: str) -> bool:
+    return False
+
+
+class Memory:
+    def __init__(self, folder: Path, private: bool) -> None:
+        self._ordinary, self._private = folder.resolve(), (folder / "private").resolve()
+        if is_within(self._ordinary, self._private):
+            raise BylineError(f"{folder / 'private'} must be a folder of its own.")
+        self._written = self._private if private else self._ordinary
+        self._read = [self._ordinary, self._private] if private else [self._ordinary]
+
+    def remember(self, text: str, session: str, today: date) -> Path:
+        if not notes.gist(text) or len(text) > _LONGEST_NOTE:
+            raise BylineError(f"A note must have from 1 to {_LONGEST_NOTE:,} characters.")
+
+        def appended(old: str) -> str:
+            if notes.gist(text) in map(notes.gist, notes.blocks(old)):
+                return old
+            end = match[0] if (match := re.search(r"\r\n?|\n", old)) else "\n"
+            gap = end if old and not old.endswith(("\r", "\n")) else ""
+            return old + gap + notes.item(text, session, today) + end
+
+        with self._lock():
+            self._written.mkdir(mode=0o700, exist_ok=True)
+            path = _main(self._written) or self._written / _MAIN
+            if path.is_symlink():
+                raise BylineError(f"{path} is a link. Link its folder instead.")
+            _rewrite(path, appended)
+        return path
+
+    def discard(self, text: str) -> int:
+        """Removes the one list item that holds `text`. Returns 0 if none does."""
+        if not (wanted := notes.gist(text)):
+            raise BylineError("Give some of the text of the note.")
+        with self._lock():
+            holding = [
+                (path, block)
+                for path, content in _texts(self._read)
+                for block in notes.blocks(content)
+                if notes.is_item(block) and wanted in notes.gist(block)
+            ]
+            # A change to an ordinary note would tell other sessions something of a private one.
+            own = [(path, block) for path, block in holding if path.parent == self._written]
+            if holding and not own:
+                raise BylineError(
+                    "That note is not private, so a private session cannot remove it."
+                )
+            own = [(path, block) for path, block in own if notes.gist(block) == wanted] or own
+            if len(own) > 1:
+                raise BylineError(
+                    f"{len(own)} notes hold that text. Give more of the one to remove."
+                )
+            for path, block in own:
+                _remove(path, block.__eq__)
+        return len(own)
+
+    def files(self) -> dict[str, str]:
+        """Each one's text, by its name from the memory's folder. The main one is always there."""
+        found = {self._name(path): text for path, text in _texts(self._read)}
+        return found if _main(self._ordinary) else {_MAIN: ""} | found
+
+    def edit(self, name: str, change: Callable[[str], str]) -> None:
+        with self._lock():
+            paths = {self._name(path): path for folder in self._read for path in _files(folder)}
+            if not (path := ({_MAIN: self._ordinary / _MAIN} | paths).get(name)):
+                raise NotFound("The memory has no such file.")
+            if path.is_symlink():
+                raise BylineError(f"{path} is a link. Link its folder instead.")
+            _rewrite(path, change)
+
+    def forget_sessions(self, sessions: Iterable[str]) -> None:
+        """Covers private notes too, whoever asks: nothing of them is handed back."""
+        gone = set(sessions)
+        if self._ordinary.is_dir():
+            with self._lock():
+                for path, content in _texts([self._ordinary, self._private], strict=True):
+                    if gone & notes.writers(content):
+                        _remove(path, lambda block: bool(gone & notes.writers(block)))
+
+    def digest(self, budget: int, bars: Bars = _nobody) -> list[tuple[Path, str]]:
+        """The main files, for the system prompt, within `budget` bytes together."""
+        texts = {}
+        for path in filter(None, map(_main, self._read)):
+            try:
+                texts[path] = _without(bars, text_files.plain(path.read_bytes()))
+            except (BylineError, OSError) as error:
+                texts[path] = f"[These notes cannot be read. {paths.cause(error)}.]"
+        # The shorter goes first, and leaves what it does not need to the other.
+        for done, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
+            texts[path] = notes.digest(texts[path], budget // (len(texts) - done))
+            budget -= len(texts[path].encode())
+        return [(path, text) for path, text in texts.items() if text]
+
+    def writers(self, shown: str) -> set[str]:
+        """The sessions that wrote the notes which are quoted in `shown`."""
+        shown = " ".join(shown.split()).casefold()
+        blocks = (block for _, content in _texts(self._read) for block in notes.blocks(content))
+        return {who for it in blocks for who in notes.writers(it) if notes.gist(it) in shown}
+
+    def passages(self, bars: Bars = _nobody) -> Iterator[tuple[Path, str]]:
+        for path, content in _texts(self._read):
+            sendable = _without(bars, content).encode(errors="replace").decode()
+            yield from ((path, passage) for passage in notes.passages(sendable))
+
+    def _name(self, path: Path) -> str:
+        return f"private/{path.name}" if path.parent == self._private else path.name
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        self._ordinary.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(self._ordinary / ".lock"):
+            yield
+
+
+def _without(bars: Bars, text: str) -> str:
+    return "".join(it for it in notes.blocks(text) if not any(map(bars, notes.writers(it))))
+
+
+def _files(folder: Path) -> list[Path]:
+    found = sorted(folder.glob("[!.]*.[mM][dD]"))
+    return [path for path in found if not path.is_symlink() and path.is_file()]
+
+
+def _main(folder: Path) -> Path | None:
+    return next((path for path in _files(folder) if path.name.lower() == _MAIN.lower()), None)
+
+
+def _texts(folders: list[Path], *, strict: bool = False) -> Iterator[tuple[Path, str]]:
+    """What is not text is passed over. So is what cannot be opened, unless `strict`."""
+    for path in (path for folder in folders for path in _files(folder)):
+        with suppress(BylineError) if strict else suppress(BylineError, OSError):
+            yield path, text_files.decode(path.read_bytes())[2]
+
+
+def _remove(path: Path, unwanted: Callable[[str], bool]) -> None:
+    _rewrite(path, lambda old: "".join(b for b in notes.blocks(old) if not unwanted(b)))
+
+
+def _rewrite(path: Path, change: Callable[[str], str]) -> None:
+    unfit = BylineError(f"The encoding of {path} cannot hold this. Save it as UTF-8.")
+    try:
+        mark, encoding, old = text_files.decode(path.read_bytes() if path.exists() else b"")
+    except BylineError:
+        raise unfit from None
+    if (new := change(old)) != old:
+        try:
+            write_private(path, mark + new.encode(encoding, "surrogateescape"))
+        except UnicodeEncodeError:
+            raise unfit from None

@@ -1,0 +1,86 @@
+"""Finding and reading files without being led astray by a link that a tool has planted."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from byline.agent.context import text_files
+from byline.sandbox import files
+from byline.sandbox.boundary import Boundary
+
+Barred = Callable[[Path], bool]  # Asked of real paths.
+Warn = Callable[[str], None]
+
+_CLUTTER = {
+    ".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__", ".tox", ".nox",
+    ".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache", ".next", ".gradle", ".terraform",
+}  # fmt: skip
+_CLUTTER_MARKS = {"pyvenv.cfg", "conda-meta/", "CACHEDIR.TAG"}
+
+
+def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]:
+    """The ordinary files under `folder`, with their sizes. Links and clutter are passed over."""
+    waiting = [folder]
+    while waiting:
+        here, inner = waiting.pop(), []
+        try:
+            names = files.list_folder(root, here)
+        except OSError:
+            if here == folder:
+                raise
+            continue
+        names = [name for name in names if not barred(here / name)]
+        if here != folder and _CLUTTER_MARKS.intersection(names):
+            continue
+        for name in names:
+            path = here / name
+            if not name.endswith("/"):
+                with suppress(OSError):
+                    if stat.S_ISREG((status := path.lstat()).st_mode):
+                        yield path, status.st_size
+            elif path.name not in _CLUTTER:
+                inner.append(path)
+        waiting += reversed(inner)
+
+
+def follow(boundary: Boundary, path: Path, hops: int = 40) -> Path:
+    """The real path of one of the user's own files.
+
+    Their links may lead anywhere. One in the workspace may not, as a tool could have made it:
+    the user's dotfiles can be the workspace.
+    """
+    here, parts = Path(), path.absolute().parts
+    for count, name in enumerate(parts, 1):
+        here = Path(os.path.normpath(here / name))
+        if not here.is_symlink():
+            continue
+        if here.is_relative_to(boundary.workspace) and not boundary.hides(here):
+            return boundary.locate(str(here.joinpath(*parts[count:])))
+        if not hops:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        return follow(boundary, here.parent.joinpath(here.readlink(), *parts[count:]), hops - 1)
+    return here
+
+
+def anchor(boundary: Boundary, folder: Path) -> Path:
+    """Where to start opening a real `folder`, so that no tool can swap a part of the way."""
+    return boundary.workspace if folder.is_relative_to(boundary.workspace) else folder
+
+
+def read_text(boundary: Boundary, path: Path) -> str:
+    return text_files.plain(files.read_file(anchor(boundary, path.parent), path))
+
+
+def named(boundary: Boundary, folder: Path, name: str) -> list[Path]:
+    """The entries of a real `folder` that are called `name` in any case, the exact one first."""
+    entries = files.list_folder(anchor(boundary, folder), folder)
+    alike = [entry for entry in entries if entry.lower() == name.lower()]
+    return [folder / entry for entry in sorted(alike, key=lambda entry: entry != name)]
+
+
+def cause(error: Exception) -> str:
+    """The first sentence of an error. The rest is advice to a model, not to the user."""
+    return str(getattr(error, "strerror", None) or error).partition(". ")[0].rstrip(".")

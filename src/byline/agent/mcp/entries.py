@@ -1,0 +1,169 @@
+"""Reading mcp.json, as any of the clients that share its form would have it."""
+
+import json
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from byline.agent.mcp.secrets import is_telling, secrets_in, secrets_within
+from byline.core.errors import BylineError
+from byline.core.system.files import decode_text
+
+Transport = Literal["stdio", "http", "sse"]
+
+_TYPES: dict[str, Transport] = {
+    "stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http",
+}  # fmt: skip
+_STRING = r'("(?:\\.|[^"\\])*")'
+_VARIABLE = re.compile(r"\$\{(?:env:)?([\w:.-]+?)(?::-([^}]*))?\}")
+_BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")  # Gemini CLI's way.
+_MOST_SECONDS = 3600  # Clients differ on the unit of `timeout`. More than this is milliseconds.
+
+
+@dataclass(frozen=True, repr=False)
+class Entry:
+    """One server, with its variables expanded."""
+
+    name: str
+    transport: Transport
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    seconds: float | None = None
+    secrets: tuple[str, ...] = ()
+
+    @property
+    def local(self) -> bool:
+        return self.transport == "stdio"
+
+
+class _Written(Struct, rename="camel"):
+    type: str = ""
+    command: str = ""
+    args: list[str | int | float] = []
+    env: dict[str, str | int | float | bool | None] = {}
+    cwd: str = ""
+    url: str = ""
+    http_url: str = ""
+    server_url: str = ""
+    headers: dict[str, str | int | float | bool | None] = {}
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+
+
+def parse(
+    data: bytes, environ: Mapping[str, str], key_variables: Set[str]
+) -> tuple[dict[str, Entry], list[str]]:
+    """The servers that are switched on, and what is wrong with the others."""
+    try:
+        listed = _servers(data)
+    except BylineError as error:
+        return {}, [f"No connector is used, because mcp.json {error}."]
+    entries, problems = {}, []
+    for name, given in listed.items():
+        try:
+            fields = msgspec.convert(given, dict[str, Any])
+            if not msgspec.convert(fields.get("disabled") or False, bool, strict=False):
+                written = {key: value for key, value in fields.items() if value is not None}
+                entries[name] = _entry(
+                    name, msgspec.convert(written, _Written, strict=False), environ, key_variables
+                )
+        except (BylineError, msgspec.ValidationError) as error:  # Neither quotes a value.
+            problems.append(f"Connector {name} in mcp.json is left out: {error}.")
+    return entries, problems
+
+
+def _servers(data: bytes) -> dict[str, Any]:
+    try:
+        text = decode_text(data)
+        for extra in (r"//[^\r\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):  # Comments, then last commas.
+            text = re.sub(
+                f"{_STRING}|{extra}", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.S
+            )
+        whole = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise BylineError(f"is not JSON at line {error.lineno}: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise BylineError("is not JSON in UTF-8") from None
+    match whole:
+        case {"mcpServers": dict(servers), "servers": dict(more)}:
+            return more | servers
+        case {"mcpServers": dict(servers)} | {"servers": dict(servers)}:
+            return servers
+    if whole != {}:
+        raise BylineError('must have the form {"mcpServers": {"NAME": {...}}}')
+    return {}
+
+
+def _entry(
+    name: str, written: _Written, environ: Mapping[str, str], key_variables: Set[str]
+) -> Entry:
+    secrets: list[str] = []
+
+    def value_of(match: re.Match[str]) -> str:
+        variable, default = match.groups()
+        if variable in key_variables:
+            raise BylineError(f"{variable} holds a provider's key, which only the proxy may read")
+        value = environ.get(variable) if default is None else environ.get(variable) or default
+        if value is None:
+            raise BylineError(f"the variable {variable} is not set")
+        secrets.extend(secrets_in(variable, value))
+        return value
+
+    def expanded(text: str) -> str:
+        return _VARIABLE.sub(value_of, text)
+
+    def table(given: Mapping[str, object]) -> dict[str, str]:
+        return {
+            key: expanded(_BARE_VARIABLE.sub(r"${\1}", _spelt(value)))
+            for key, value in given.items()
+            if value is not None
+        }
+
+    def argument(text: str) -> str:
+        # Servers such as mcp-remote fill in their own `env`, to keep it off the command line.
+        return _VARIABLE.sub(lambda m: m[0] if m[1] in env.keys() - environ else value_of(m), text)
+
+    env = table(written.env)
+    headers = {key: value.strip() for key, value in table(written.headers).items()}
+    if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
+        raise BylineError("a header must be one line of plain ASCII")
+    url = expanded(written.http_url or written.url or written.server_url).strip()
+    command = (expanded(written.command), *(argument(_spelt(word)) for word in written.args))
+    transport, cwd = _transport(written, url), expanded(written.cwd)
+    for key, value in (*env.items(), *headers.items(), ("url", url), *_secret_options(command)):
+        secrets.extend(secrets_in(key, value))
+    secrets.extend(secret for word in command for secret in secrets_within(word))
+    seconds = written.timeout
+    if seconds and seconds > _MOST_SECONDS:
+        seconds /= 1000
+    return Entry(name, transport, command, env, cwd, url, headers, seconds, tuple(secrets))
+
+
+def _spelt(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _secret_options(command: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Such as `--api-key VALUE` and `--token=VALUE`."""
+    words = [part for word in command for part in re.split(r"(?<=\w)=(?=.)", word, maxsplit=1)]
+    return [(a, b) for a, b in pairwise(words) if a[:1] == "-" != b[:1] and is_telling(a)]
+
+
+def _transport(written: _Written, url: str) -> Transport:
+    is_old = not written.http_url and url.partition("?")[0].rstrip("/").endswith("/sse")
+    implied = "stdio" if written.command or not url else "sse" if is_old else "http"
+    transport = _TYPES.get(re.sub(r"[-_\s]", "", written.type.lower()) or implied)
+    if transport is None:
+        raise BylineError("its type must be stdio, http or sse")
+    if transport == "stdio" and not written.command:
+        raise BylineError("it needs a command" + ("" if written.type else " or a url"))
+    if transport != "stdio" and not re.match(r"(?i)https?://\S+$", url):
+        raise BylineError("its url must begin with http:// or https://, and hold no space")
+    return transport

@@ -1,0 +1,80 @@
+"""How a local connector is started: with the user's files and network, but not Byline's."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from byline.agent.mcp.entries import Entry
+from byline.core.system.files import expand
+from byline.sandbox.backends.bubblewrap import protections
+
+# In a user namespace of its own making, a server could shed the mounts that pin folders.
+_ISOLATION = (
+    "--unshare-all", "--share-net", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+    "--die-with-parent", "--new-session",
+)  # fmt: skip
+_INHERITED = (
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "LC_CTYPE", "TZ",
+    "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+    "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+)  # fmt: skip
+# Sockets of services that would run a command outside the jail.
+_WAYS_OUT = (
+    "/run/user/{uid}", "/run/dbus", "/run/systemd/private", "/run/docker.sock",
+    "/var/run/docker.sock", "/run/containerd", "/run/podman", "~/.docker/run", "~/.docker/desktop",
+    "/tmp/tmux-{uid}", "/run/screen",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Jail:
+    program: str | None  # bubblewrap, or None to run unconfined.
+    workspace: Path
+    hidden: tuple[Path, ...]
+    read_only: tuple[Path, ...]
+    masks: frozenset[object] = frozenset()  # When these change, a server is started afresh.
+
+
+def inherited(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: environ[name] for name in _INHERITED if name in environ}
+
+
+def launch(entry: Entry, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
+    """The command line, the environment and the working folder."""
+    command = [os.path.expanduser(entry.command[0]), *entry.command[1:]]
+    # `npx`, `python -m` and the like look in the working folder first, so by default that is not
+    # one where the agent could plant code.
+    folder = jail.workspace / expand(entry.cwd) if entry.cwd else Path.home()
+    path = (it for it in os.get_exec_path() if not _is_the_agents(it, jail))
+    env = inherited(os.environ) | {"PATH": os.pathsep.join(path)} | entry.env
+    if jail.program is None:
+        return command, env, folder
+    ways_out = [expand(path.format(uid=os.getuid())) for path in _WAYS_OUT]
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        ways_out.append(Path(runtime))
+        # fnm reaches Node by a link in that folder.
+        env["PATH"] = os.pathsep.join(
+            os.path.realpath(path) if path.startswith(runtime) else path
+            for path in os.get_exec_path(env)
+        )
+    hidden, read_only = _real([*jail.hidden, *ways_out]), _real([*jail.read_only, Path("/sys")])
+    options = [
+        ("--bind", "/", "/"),
+        *protections(Path("/"), hidden, read_only),
+        ("--proc", "/proc", "--dev", "/dev", "--chdir", str(folder)),
+        # bwrap gets the environment too, which keeps secrets off its command line. These alone
+        # would load code into it while it is still outside.
+        *(("--setenv", name, env.pop(name)) for name in list(env) if name.startswith("LD_")),
+    ]
+    words = [word for option in options for word in option]
+    return [jail.program, *_ISOLATION, *words, "--", *command], env, Path("/")
+
+
+def _is_the_agents(folder: str, jail: Jail) -> bool:
+    real = Path(folder).resolve()
+    return real.is_relative_to(jail.workspace) and not any(map(real.is_relative_to, jail.read_only))
+
+
+def _real(paths: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(path.resolve() for path in paths if os.path.exists(path)))

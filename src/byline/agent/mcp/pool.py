@@ -1,0 +1,105 @@
+"""The connectors of one conversation. A server is started only when something needs it."""
+
+import asyncio
+import os
+from collections.abc import Callable, Set
+from functools import partial
+from itertools import chain
+
+from byline.agent.mcp import entries, listings
+from byline.agent.mcp.connection import Connection, NotDelivered
+from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.jail import Jail, inherited
+from byline.agent.mcp.results import Result
+from byline.agent.mcp.secrets import Scrubber, secrets_within
+from byline.agent.mcp.tools import ConnectorTool, check
+from byline.core.config import Home
+from byline.core.errors import BylineError, describe
+from byline.llm.providers.wire import Json
+
+
+class Connectors:
+    check = staticmethod(check)
+
+    def __init__(self, home: Home, key_variables: Set[str], warn: Callable[[str], None]) -> None:
+        self._file, self._listings = home.connectors, home.root / "connectors"
+        self._key_variables, self._warn = key_variables, warn
+        self._entries: dict[str, Entry] = {}
+        self._connections: dict[str, Connection] = {}
+        self._warned: set[str] = set()
+
+    async def tools(self, jail: Jail | None, refresh: bool = False) -> list[ConnectorTool]:
+        """`jail` is None where no sandbox works. Each problem is told once."""
+        self._load()
+        asked = (self._offers(entry, jail, refresh) for entry in self._entries.values())
+        return list(chain.from_iterable(await asyncio.gather(*asked)))
+
+    async def call(
+        self, tool: ConnectorTool, arguments: Json, jail: Jail | None, seconds: float
+    ) -> Result:
+        """`seconds` does not count the time that the server takes to start."""
+        self._load()
+        if not (entry := self._entries.get(tool.server)):
+            raise BylineError(f"Connector {tool.server} is no longer usable in {self._file}.")
+        try:
+            return await self._connection(entry, jail).call(tool.name, arguments, seconds)
+        except NotDelivered:
+            return await self._connection(entry, jail).call(tool.name, arguments, seconds)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.stop() for connection in self._connections.values()))
+
+    def _load(self) -> None:
+        try:
+            self._entries, problems = entries.parse(
+                self._file.read_bytes(), os.environ, self._key_variables
+            )
+        except FileNotFoundError:
+            self._entries, problems = {}, []
+        except OSError as error:
+            self._entries, problems = {}, [f"No connector is used. {describe(error)}."]
+        for problem in problems:
+            self._tell(problem)
+
+    async def _offers(self, entry: Entry, jail: Jail | None, refresh: bool) -> list[ConnectorTool]:
+        try:
+            _require_jail(entry, jail)
+            listing = None if refresh else listings.recall(self._listings, entry)
+            if listing is None:
+                listing = await self._connection(entry, jail, anew=refresh).listing()
+                if listing.failure:
+                    listings.remember(self._listings, entry, listing)
+        except BylineError as error:
+            listing = listings.Listing(failure=str(error))
+        if listing.failure:
+            self._tell(listing.failure)
+        return [ConnectorTool.of(entry, tool) for tool in listing.tools]
+
+    def _connection(self, entry: Entry, jail: Jail | None, anew: bool = False) -> Connection:
+        # Nothing here waits, so tasks that ask at the same moment share one connection.
+        _require_jail(entry, jail)
+        jail = jail if entry.local else None
+        old = self._connections.get(entry.name)
+        if old and old.is_alive and (old.entry, old.jail) == (entry, jail) and not anew:
+            return old
+        # One server may come by another's secrets, or by the password of a web proxy.
+        secrets = chain(
+            *(each.secrets for each in self._entries.values()),
+            *map(secrets_within, inherited(os.environ).values()),
+        )
+        listed = partial(listings.remember, self._listings, entry)
+        self._connections[entry.name] = Connection(entry, jail, Scrubber(secrets), listed, old)
+        return self._connections[entry.name]
+
+    def _tell(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            self._warn(problem)
+
+
+def _require_jail(entry: Entry, jail: Jail | None) -> None:
+    if entry.local and jail is None:
+        raise BylineError(
+            f"Connector {entry.name} is left out: it runs on this machine, where no sandbox can "
+            "keep it from Byline's keys. See `byline doctor`."
+        )

@@ -1,0 +1,44 @@
+"""What a call returns, as text and images."""
+
+from base64 import b64decode
+from contextlib import suppress
+from dataclasses import dataclass
+
+from byline.llm.providers.wire import Json, dumps, obj, object_in, objects, text
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    is_error: bool
+    images: list[bytes]
+
+
+def read(reply: Json) -> Result:
+    parts = [_part(block) for block in objects(reply.get("content"))]
+    texts = [part for part in parts if isinstance(part, str)]
+    structured = reply.get("structuredContent")
+    # Most servers say it twice, and the Python SDK wraps a plain value as {"result": ...}.
+    is_said = structured in map(object_in, texts) or (texts and [*obj(structured)] == ["result"])
+    if structured is not None and not is_said:
+        texts.append(dumps(structured))
+    images = [part for part in parts if isinstance(part, bytes)]
+    return Result("\n".join(texts), bool(reply.get("isError")), images)
+
+
+def _part(block: Json) -> str | bytes:
+    if block.get("type") == "resource_link":
+        about = " ".join(filter(None, (text(block.get("name")), text(block.get("description")))))
+        return f"[Link to {block.get('uri')}: {about}]"
+    block = obj(block.get("resource")) or block
+    heading = f"[{block['uri']}]\n" if "uri" in block else ""
+    if "text" in block:
+        return heading + text(block["text"])
+    kind = text(block.get("mimeType"))
+    with suppress(ValueError):
+        data = b64decode(text(block.get("data") or block.get("blob")))
+        if kind.startswith("image/"):
+            return data
+        if heading and b"\0" not in data:
+            return heading + data.decode()
+    return f"{heading}[Content of type {kind or 'unknown'}, which cannot be shown.]"

@@ -1,0 +1,89 @@
+"""A session's connectors, kept away from keys and from whatever is private."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from byline.agent.mcp import Connectors, ConnectorTool, Jail, Result
+from byline.core.config import Home, Settings
+from byline.core.config.keys import key_variables
+from byline.sandbox.backends.base import Backend, Unconfined
+from byline.sandbox.backends.discovery import bwrap_of
+from byline.sandbox.boundary import trusted_paths
+from byline.sandbox.privacy import Claim, Keeper, tree
+
+_EVERYWHERE = Path("/")
+
+
+def is_allowed(tool: ConnectorTool, settings: Settings) -> bool:
+    server, name = tool.server.lower(), f"{tool.server}/{tool.name}".lower()
+    return any(
+        it == server or fnmatchcase(name, it) for it in map(str.lower, settings.connectors.allow)
+    )
+
+
+class Connections:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        keeper: Keeper,
+        backend: Backend | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.keeper = keeper
+        self.hidden: tuple[Path, ...] = ()
+        self._home, self._backend = home, backend
+        self._connectors = Connectors(home, key_variables(settings), warn)
+        self._minder: asyncio.Task[None] | None = None
+        self._changing = asyncio.Lock()
+        self._in_use = 0
+
+    async def tools(self, refresh: bool = False) -> list[ConnectorTool]:
+        if self.keeper.private or not self._home.connectors.exists():
+            return []
+        async with self._jail() as jail:
+            return await self._connectors.tools(jail, refresh)
+
+    async def call(self, tool: ConnectorTool, arguments: dict[str, Any], seconds: float) -> Result:
+        async with self._jail() as jail:
+            return await self._connectors.call(tool, arguments, jail, seconds)
+
+    async def close(self) -> None:
+        if self._minder and self._minder.cancel():
+            await asyncio.wait([self._minder])
+
+    @asynccontextmanager
+    async def _jail(self) -> AsyncIterator[Jail | None]:
+        async with self._changing:
+            if self._minder is None or self._minder.done():
+                claim = await self.keeper.claim(_EVERYWHERE)
+                self._minder = asyncio.create_task(self._mind(claim))
+            self._in_use += 1
+        try:
+            private = await asyncio.to_thread(self.keeper.paths_everywhere)
+            boundary = self.keeper.boundary.withholding(private)
+            self.hidden = boundary.hidden
+            # A file that has been replaced is no longer hidden from a server that is running.
+            masks = frozenset(tree.identity(path) for path in private)
+            jail = Jail(None, boundary.workspace, self.hidden, trusted_paths(self._home), masks)
+            if bwrap := bwrap_of(self._backend):
+                yield replace(jail, program=bwrap)
+            else:
+                yield jail if isinstance(self._backend, Unconfined) else None
+        finally:
+            self._in_use -= 1
+
+    async def _mind(self, claim: Claim) -> None:
+        """A local connector can read any folder, so it gives way to any private session."""
+        try:
+            while self._in_use or not claim.is_wanted:
+                await asyncio.sleep(0.25)
+        finally:
+            async with self._changing:
+                await self._connectors.close()
+                claim.release()

@@ -1,0 +1,125 @@
+"""One model call, made for a session and within its limit on time."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from byline.agent import compaction, limits, transcript
+from byline.agent.entries import Answered, Chose, Compacted, Halted
+from byline.agent.provenance import Judged, Provenance
+from byline.agent.proxy_client import ProxyClient
+from byline.agent.runtime import Workshop
+from byline.agent.session import Session
+from byline.core.config import Limits
+from byline.core.conversation import (
+    Call,
+    Event,
+    Failed,
+    FailureKind,
+    Notice,
+    Opened,
+    Progress,
+    Purpose,
+    Request,
+    TextDelta,
+)
+from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.llm.training_policy import gate
+from byline.store.db.driver import Driver
+from byline.store.training.judge import Judge
+
+
+class Asking:
+    def __init__(
+        self, proxy: ProxyClient, session: Session, workshop: Workshop, allowed: Limits
+    ) -> None:
+        self.entries = session.entries
+        self.context: int | None = None
+        self._proxy, self._session, self._workshop = proxy, session.id, workshop
+        self._allowed = allowed
+        self._deadline = asyncio.timeout(None)
+        self._receipt: str | None = None
+        self._said: list[str] = []  # Kept in case the call is stopped.
+        self._purpose: Purpose = "subagent" if transcript.commission(self.entries) else "main"
+
+    async def answer(self, request: Request, changes: tuple[str, ...]) -> Answered | Halted:
+        if not (judged := self._for_trainer()):
+            return await self._ask(request, changes)
+        screened, lines = judged.request(len(self.entries))
+        if screened.system != request.system:
+            changes += ("withheld the memory, which may not be trained on",)
+        standings = tuple(line.standing for _, line in lines)
+        return await self._ask(screened, changes, standings)
+
+    async def summarise(self, cut: compaction.Cut) -> Answered | Halted:
+        self._purpose = "summary"
+        if not (judged := self._for_trainer()):
+            return await self._ask(cut.request)
+        # The record is one piece of text, which the proxy could only pass or withhold whole.
+        lines = [
+            line
+            for place, line in judged.request(len(self.entries))[1]
+            if place < cut.kept or isinstance(self.entries[place], Compacted)
+        ]
+        record = [line.message for line in gate.shown(lines)]
+        return await self._ask(compaction.to_summarise(None, record, cut.window), (), (CLEAR,))
+
+    def _for_trainer(self) -> Judged | None:
+        """The transcript with its standing, if the session is pointed at a trainer's server."""
+        if not (pointer := self._workshop.pointer(self._session)):
+            return None
+        with Driver(self._workshop.database) as driver:
+            judge = Judge(driver, self._workshop.settings, pointer.since)
+            return Provenance(judge).of(self._session)
+
+    async def _ask(
+        self,
+        request: Request,
+        changes: tuple[str, ...] = (),
+        standings: tuple[Standing, ...] | None = None,
+    ) -> Answered | Halted:
+        call = Call(
+            replace(request, cache_key=self._session),
+            session=self._session,
+            purpose=self._purpose,
+            position=len(self.entries),
+            changes=changes,
+            standings=standings,
+        )
+        if chosen := transcript.last(Chose, self.entries):
+            call = replace(call, model=chosen.model, chosen_by=chosen.by, chooser=chosen.chooser)
+        try:
+            async with self._deadline:
+                outcome = await self._proxy.call(call, self._observe)
+        except TimeoutError:
+            return self.halted(limits.out_of_time(self._allowed))
+        if isinstance(outcome, Failed):
+            self._receipt = outcome.receipt.id if outcome.receipt else self._receipt
+            return self.halted(outcome.failure.message, outcome.failure.kind)
+        reply, receipt = outcome.reply, outcome.receipt
+        return Answered(
+            reply.message,
+            reply.stop,
+            receipt.id,
+            receipt.cost,
+            (receipt.duration_ms or 0) / 1000,
+            self.context,
+            receipt.model,
+            receipt.usage.prompt + receipt.usage.output,
+        )
+
+    def halted(
+        self, reason: str, failure: FailureKind | None = None, by_user: bool = False
+    ) -> Halted:
+        return Halted(reason, "".join(self._said), self._receipt, failure, by_user)
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, Opened):  # The clock starts when the request leaves.
+            self._receipt, self.context = event.receipt.id, event.context
+            left = limits.seconds_left(transcript.turn(self.entries), self._allowed)
+            self._deadline.reschedule(asyncio.get_running_loop().time() + left)
+        elif self._purpose == "summary" and not isinstance(event, Notice | Progress):
+            return  # A summary is no part of the answer.
+        elif isinstance(event, TextDelta):
+            self._said.append(event.text)
+        self._workshop.observe(self._session, event)

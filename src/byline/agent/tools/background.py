@@ -1,0 +1,86 @@
+"""Processes that outlive the tool call that started them, such as a development server."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+from byline.core.errors import BylineError
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.privacy import Claim
+from byline.sandbox.process import CommandLimits, Process
+from byline.sandbox.workspace import Sandbox
+
+Masks = Callable[[], frozenset[object]]
+
+_MOST_RUNNING = 8
+_POLL_SECONDS = 0.25
+_POLLS_BETWEEN_LOOKS = 8
+
+
+@dataclass
+class Running:
+    command: str
+    process: Process
+    boundary: Boundary
+    masks: frozenset[object]  # What its sandbox hides.
+    minder: asyncio.Task[None] = field(init=False)
+    ended_for: str | None = None
+    gave_way: bool = False
+    url: str | None = None  # Of its port forward.
+
+
+class Background:
+    def __init__(self) -> None:
+        self._all: list[Running] = []
+
+    @property
+    def alive(self) -> dict[int, Running]:
+        return {number: it for number, it in enumerate(self._all, 1) if not it.minder.done()}
+
+    async def start(
+        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: Claim, masks: Masks
+    ) -> int:
+        """Takes over the claim. Returns the process's number."""
+        async with AsyncExitStack() as stack:
+            stack.callback(claim.release)
+            if len(self.alive) >= _MOST_RUNNING:
+                raise BylineError(f"{_MOST_RUNNING} processes are running. Stop one first.")
+            hidden = masks()
+            process = await stack.enter_async_context(sandbox.background(command, limits))
+            self._all.append(running := Running(command, process, sandbox.boundary, hidden))
+            running.minder = asyncio.create_task(_mind(running, claim, masks, stack.pop_all()))
+            number = len(self._all)
+        await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
+        return number
+
+    def find(self, number: int) -> Running:
+        if not 0 < number <= len(self._all):
+            raise BylineError(
+                f"There is no process {number}. Processes end when Byline stops, and when a "
+                "session goes private."
+            )
+        return self._all[number - 1]
+
+    async def stop(self, running: Running, reason: str) -> None:
+        if running.minder.cancel():
+            running.ended_for = reason
+            await asyncio.wait([running.minder])
+
+    async def stop_all(self) -> None:
+        for running in self._all:
+            await self.stop(running, "its session was closed")
+
+
+async def _mind(running: Running, claim: Claim, masks: Masks, stack: AsyncExitStack) -> None:
+    async with stack:
+        polls = 0
+        while running.process.outcome is None and not running.ended_for:
+            await running.process.wait(_POLL_SECONDS)
+            polls += 1
+            must_look = claim.is_wanted or polls % _POLLS_BETWEEN_LOOKS == 0
+            if must_look and await asyncio.to_thread(masks) != running.masks:
+                running.ended_for = "the private files changed"
+            elif claim.is_wanted:
+                running.ended_for = "a private session and an ordinary one cannot share a folder"
+                running.gave_way = True

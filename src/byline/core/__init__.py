@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, conversation types, the catalogue and settings."""

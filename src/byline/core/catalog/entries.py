@@ -1,0 +1,140 @@
+"""The shapes of the catalogue's data files, and look-ups in them."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from byline.core.catalog.prices import Price
+
+Dialect = Literal["chat", "responses", "messages", "gemini"]
+ReasoningStyle = Literal["none", "readable", "budget", "adaptive", "encrypted"]
+
+
+class Kind(Struct, frozen=True, forbid_unknown_fields=True):
+    """A sort of host, with its quirks. kinds.toml explains each field."""
+
+    dialect: Dialect
+    base_url: str | None = None
+    version_path: str = "/v1"
+    auth: Literal["key", "optional", "login"] = "key"
+    key_header: str = "authorization"
+    key_env: str | None = None
+    prices: str | None = None
+    open_ended: bool = False
+    vendor: str | None = None
+    efforts: tuple[str, ...] | None = None
+    documents: bool = True
+    json_schemas: bool = True
+    typed_branches: bool = False
+    refuses: tuple[str, ...] = ()
+    always_streams: bool = False
+    counts_tokens: bool = False
+    session_header: str | None = None
+    client_headers: tuple[str, ...] = ()
+    token_url: str | None = None
+    older_chat: bool = False
+    thinking_off: dict[str, Any] = {}
+    reasoning_placeholder: str | None = None
+
+
+class Weights(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Where an embedded model comes from: a file on this machine or a hub repository."""
+
+    path: str | None = None
+    repo: str | None = None
+    file: str | None = None  # A file in the repository, or part of its name, such as "Q4_K_M".
+    quantize: Literal["Q4_0", "Q8_0"] = "Q8_0"  # For a repository that has to be converted.
+    download_gb: float | None = None
+    memory_gb: float = 0
+
+
+class Model(Struct, frozen=True, forbid_unknown_fields=True):
+    """The facts about a model. None means that nobody has said."""
+
+    vendor: str | None = None
+    context: int | None = None
+    max_output: int | None = None
+    reasoning: ReasoningStyle | None = None
+    images: bool | None = None
+    sampling: bool | None = None
+    efforts: tuple[str, ...] | None = None
+    tools: Literal["native", "schema"] | None = None
+    effort: str | None = None
+    price: Price | None = None
+    weights: Weights | None = None
+
+
+class Entry(Model, frozen=True):
+    trainable: bool = False
+    kinds: tuple[str, ...] = ()
+    upstream: dict[str, str] = {}
+
+
+class _Closed(Struct, forbid_unknown_fields=True):
+    names: list[str]
+    vendors: list[str]
+    exceptions: list[str]
+
+
+class _Models(Struct, forbid_unknown_fields=True):
+    default_local: list[str]
+    closed: _Closed
+    families: dict[str, Model]
+    models: dict[str, Entry]
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    return msgspec.toml.decode(_read("kinds.toml"), type=dict[str, Kind])
+
+
+def entries() -> dict[str, Entry]:
+    return _models().models
+
+
+def default_local_ids() -> list[str]:
+    return _models().default_local
+
+
+def undated(name: str) -> str:
+    return re.sub(r"-\d{4}-?\d\d-?\d\d$", "", name)
+
+
+@lru_cache(maxsize=1024)
+def find(name: str) -> tuple[str, Entry] | None:
+    """The entry for an id, a dated snapshot of it, or some host's own name for it."""
+    wanted = undated(name.lower())
+    for model_id, entry in entries().items():
+        if wanted == model_id or wanted in map(str.lower, entry.upstream.values()):
+            return model_id, entry
+    return None
+
+
+@lru_cache(maxsize=1024)
+def family(name: str) -> Model:
+    """What a model's name says about it, for one that the catalogue may lack."""
+    last = name.lower().rpartition("/")[2]
+    return next((m for start, m in _models().families.items() if re.match(start, last)), Model())
+
+
+def is_closed(names: Iterable[str], vendors: Iterable[str]) -> bool:
+    """Whether any of a model's names or makers shows that its weights are not to be had."""
+    closed, said = _models().closed, " ".join(names).lower()
+    if any(re.search(pattern, said) for pattern in closed.names):
+        return True
+    is_excepted = any(re.search(pattern, said) for pattern in closed.exceptions)
+    return not is_excepted and any(vendor.lower() in closed.vendors for vendor in vendors)
+
+
+@cache
+def _models() -> _Models:
+    return msgspec.toml.decode(_read("models.toml"), type=_Models)
+
+
+def _read(name: str) -> bytes:
+    return files("byline.core.catalog").joinpath(name).read_bytes()

@@ -1,0 +1,140 @@
+"""The folders that Byline owns."""
+
+import os
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from byline.core.config.store import server_in
+from byline.core.errors import BylineError, describe
+from byline.core.system.files import expand
+
+_LONGEST_SOCKET_FOLDER = 75  # A socket's whole path must fit in 104 bytes on macOS.
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    cache: Path
+
+    @classmethod
+    def find(cls) -> Self:
+        """Without making it."""
+        root = os.environ.get("BYLINE_HOME") or platformdirs.user_data_dir("byline")
+        cache = os.environ.get("BYLINE_CACHE") or platformdirs.user_cache_dir("byline")
+        return cls(expand(root).resolve(), expand(cache).resolve())
+
+    @classmethod
+    def locate(cls) -> Self:
+        home = cls.find()
+        _make_private(home.root)
+        return home
+
+    @property
+    def config(self) -> Path:
+        return self.root / "config.toml"
+
+    @property
+    def fingerprints(self) -> Path:
+        return self.root / "fingerprints.toml"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "byline.db"
+
+    @property
+    def store(self) -> Path | str:
+        """The file, unless config.toml names a server."""
+        if server := server_in(self.config):
+            return server
+        if self.moved_database.exists() and not self.database.exists():
+            raise BylineError(f"The store was moved to PostgreSQL. Set database in {self.config}.")
+        return self.database
+
+    @property
+    def moved_database(self) -> Path:
+        return self.root / "byline.db.copied"
+
+    @cached_property
+    def keys(self) -> Path:
+        return self.root / "keys"
+
+    @property
+    def run(self) -> Path:
+        return self.root / "run"
+
+    @property
+    def history(self) -> Path:
+        return self.root / "history"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "proxy.log"
+
+    @property
+    def api_token(self) -> Path:
+        return self.root / "api-token"
+
+    @property
+    def instructions(self) -> Path:
+        return self.root / "AGENTS.md"
+
+    @property
+    def connectors(self) -> Path:
+        return self.root / "mcp.json"
+
+    @property
+    def memory(self) -> Path:
+        return self.root / "memory"
+
+    @property
+    def skills(self) -> Path:
+        return self.root / "skills"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    @property
+    def models(self) -> Path:
+        """The user's own, which unlike those in the cache cannot be fetched again."""
+        return self.root / "models"
+
+    @property
+    def manifests(self) -> Path:
+        return self.root / "manifests"
+
+    @property
+    def claims(self) -> Path:
+        return self.root / "claims"
+
+    def daemon_socket(self) -> Path:
+        # Homes with long paths share one folder of sockets.
+        return self.sockets() / f"{zlib.crc32(os.fsencode(self.root)):08x}.daemon"
+
+    def sockets(self) -> Path:
+        """The folder for proxies' sockets, made if need be."""
+        folder = self.run
+        if len(os.fsencode(folder)) > _LONGEST_SOCKET_FOLDER:
+            folder = Path("/tmp").resolve() / f"byline-{os.getuid()}"
+        _make_private(folder)
+        return folder
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.lstat()
+        if status.st_uid != os.getuid():
+            raise BylineError(f"Byline cannot keep its files in {folder}: another user owns it.")
+        if status.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise BylineError(
+            f"Byline cannot keep its files in {describe(error)}. "
+            "Set BYLINE_HOME to a folder that you can write to."
+        ) from None

@@ -1,0 +1,212 @@
+"""The shape of config.toml."""
+
+import hashlib
+import re
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from byline.core import catalog
+from byline.core.catalog import Kind, Price, ReasoningStyle
+from byline.core.conversation import Purpose
+from byline.core.errors import lacks_extra
+
+LOCAL_DEFAULT = "local/default"
+NO_OTEL = lacks_extra("proxy.traces", "otel")
+
+Positive = Annotated[int, Meta(gt=0, le=10**9)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Days = Annotated[float, Meta(gt=0, le=36_500)]
+Dollars = Annotated[float, Meta(ge=0)]
+Shares = dict[str, Annotated[float, Meta(ge=0, le=10**9)]]
+
+
+class Timeouts(Struct, frozen=True):
+    connect: Seconds = 20
+    first_byte: Seconds = 600
+    silence: Seconds = 600
+
+
+class Lane(Struct, frozen=True):
+    kind: str = ""  # When left out, the lane's name is its kind.
+    base_url: str | None = None
+    key_env: str | None = None
+    login: str | None = None
+    token_url: str | None = None
+    first_party: bool = False
+    stream: bool = True
+    timeouts: Timeouts | None = None
+    on_mismatch: Literal["warn", "kill"] = "warn"
+
+    @property
+    def host(self) -> Kind:
+        return catalog.kinds()[self.kind]
+
+    @property
+    def url(self) -> str:
+        return _endpoint(self.base_url or self.host.base_url or "", self.host.version_path)
+
+
+@lru_cache(maxsize=256)
+def _endpoint(base: str, version: str) -> str:
+    """The endpoint, with whatever part of its version path the user left off."""
+    base = base.rstrip("/")
+    whole = re.fullmatch(r"(.*)/(chat/completions|responses|messages)", base)
+    if whole and urlsplit(base).path:  # The full address of a call, so taken at its word.
+        return whole[1]
+    if re.search(r"/v\d", urlsplit(base).path):
+        return base
+    partial = urlsplit(base).path.endswith(prefix := version.rpartition("/")[0])
+    return (base.removesuffix(prefix) if partial else base) + version
+
+
+class ModelSettings(Struct, frozen=True):
+    upstream: str | None = None
+    like: str | None = None
+    vendor: str | None = None
+    context: Positive | None = None
+    max_output: Positive | None = None
+    reasoning: ReasoningStyle | None = None
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    images: bool | None = None
+    sampling: bool | None = None
+    price: Price | None = None
+    toolset: Literal["small", "full"] | None = None
+    trainable: bool | None = None  # Whether its terms let its output be trained on.
+    # For the local lane only:
+    tools: Literal["native", "schema"] | None = None
+    path: str | None = None
+    repo: str | None = None
+    file: str | None = None
+    quantize: Literal["Q4_0", "Q8_0"] | None = None
+
+
+class Limits(Struct, frozen=True):
+    steps: Positive = 50
+    seconds: Positive = 3600
+    cost: Annotated[float, Meta(gt=0)] = 5.0
+    tool_output: Annotated[int, Meta(ge=200)] = 30_000
+    command_seconds: Positive = 120
+    command_memory_mb: Annotated[int, Meta(ge=32, le=10**9)] = 4096
+    depth: Annotated[int, Meta(ge=0, le=8)] = 2
+    subagents: Annotated[int, Meta(ge=1, le=64)] = 6
+
+
+class PrivacySettings(Struct, frozen=True):
+    paths: tuple[str, ...] = ()
+    model: str | None = None
+
+
+class NetworkSettings(Struct, frozen=True):
+    allow: tuple[str, ...] = ()
+    ask: bool = True
+    search: str | None = None
+
+
+class SandboxSettings(Struct, frozen=True):
+    mounts: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
+
+
+class ConnectorSettings(Struct, frozen=True):
+    allow: tuple[str, ...] = ()
+
+
+class ProxySettings(Struct, frozen=True):
+    port: Annotated[int, Meta(gt=0, le=65535)] = 7468
+    keep_days: Days = 30
+    capture: bool = False
+    receipt_days: Annotated[float, Meta(ge=1, le=36_500)] | None = None
+    cooldown_seconds: Seconds = 30
+    shutdown_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 30
+    traces: str | None = None
+
+
+class Temporal(Struct, frozen=True):
+    address: str
+    namespace: str = "default"
+    queue: str = "byline"
+    tls: bool = False
+
+
+class Members(Struct, frozen=True):
+    models: tuple[str, ...] = ()
+    weights: Shares = field(default_factory=dict)
+
+
+class Rule(Members, frozen=True):
+    """Other models for a route, when all the conditions that are set hold."""
+
+    token: str | None = None
+    purpose: Purpose | None = None
+    needs: Literal["tools", "images"] | None = None
+    above_tokens: Positive | None = None
+
+
+class Route(Members, frozen=True):
+    rules: tuple[Rule, ...] = ()
+    description: str | None = None  # Offers it to the agent, for subagents.
+
+
+class Experiment(Struct, frozen=True):
+    route: str
+    arms: Shares = field(default_factory=dict)  # The first is what the others are set against.
+    shadows: tuple[str, ...] = ()
+    shadow_share: Annotated[float, Meta(gt=0, le=1)] = 1  # Of the conversations.
+
+
+class Budget(Struct, frozen=True):
+    day: Dollars | None = None
+    month: Dollars | None = None
+    per_minute: Positive | None = None
+    models: tuple[str, ...] | None = None
+
+
+class Settings(Struct, frozen=True, dict=True):
+    default: str | None = None
+    lanes: dict[str, Lane] = field(default_factory=dict)
+    models: dict[str, ModelSettings] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    limits: Limits = Limits()
+    proxy: ProxySettings = ProxySettings()
+    routes: dict[str, Route] = field(default_factory=dict)
+    experiments: dict[str, Experiment] = field(default_factory=dict)
+    timeouts: Timeouts = Timeouts()
+    budget: Budget = Budget()
+    budgets: dict[str, Budget] = field(default_factory=dict)  # By a token's name.
+    privacy: PrivacySettings = PrivacySettings()
+    network: NetworkSettings = NetworkSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    connectors: ConnectorSettings = ConnectorSettings()
+    skills: tuple[str, ...] = ()  # More folders that hold them.
+    timezone: str | None = None
+    database: str | None = None  # Always None once it is loaded: see `Home.store`.
+    temporal: Temporal | None = None
+
+    @cached_property
+    def version(self) -> str:
+        """The same for the same settings, however the file spells them."""
+        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:12]
+
+    @property
+    def named_tokens(self) -> set[str]:
+        """Those that a budget or a rule is for."""
+        rules = (rule for route in self.routes.values() for rule in route.rules)
+        return {*self.budgets, *(rule.token for rule in rules if rule.token)}
+
+    def experiment_on(self, route: str) -> tuple[str, Experiment] | None:
+        return next((it for it in self.experiments.items() if it[1].route == route), None)
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """For what is worked out from these settings on every call."""
+        return {}
+
+    @cached_property
+    def all_lanes(self) -> dict[str, Lane]:
+        """The user's lanes, and one for each kind that needs no settings."""
+        ready_made = {name: Lane(name) for name, kind in catalog.kinds().items() if kind.base_url}
+        return {"local": Lane("local", first_party=True)} | ready_made | self.lanes

@@ -1,0 +1,48 @@
+"""The types that every other package speaks in. No I/O."""
+
+from byline.core.conversation.events import (
+    ArgumentsDelta,
+    Call,
+    CallStart,
+    ChosenBy,
+    Delta,
+    Event,
+    Failed,
+    Finished,
+    Notice,
+    Opened,
+    Progress,
+    ReasoningDelta,
+    TextDelta,
+)
+from byline.core.conversation.failure import Failure, FailureKind, ModelError
+from byline.core.conversation.messages import (
+    Content,
+    Document,
+    Image,
+    Message,
+    Native,
+    Opaque,
+    OutputFormat,
+    Part,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    Tool,
+    ToolCall,
+    ToolChoice,
+    ToolForm,
+    ToolResult,
+    Usage,
+)
+from byline.core.conversation.receipt import Copy, Purpose, Receipt, Status, timestamp
+
+__all__ = [
+    "ArgumentsDelta", "Call", "CallStart", "ChosenBy", "Content", "Copy", "Delta", "Document",
+    "Event", "Failed", "Failure", "FailureKind", "Finished", "Image", "Message", "ModelError",
+    "Native", "Notice", "Opaque", "Opened", "OutputFormat", "Part", "Progress", "Purpose",
+    "Reasoning", "ReasoningDelta", "Receipt", "Reply", "Request", "Status", "Stop", "Text",
+    "TextDelta", "Tool", "ToolCall", "ToolChoice", "ToolForm", "ToolResult", "Usage", "timestamp",
+]  # fmt: skip

@@ -1,0 +1,86 @@
+"""A call to the proxy, and the stream of events that answers it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from byline.core.conversation.eligibility import Standing
+from byline.core.conversation.failure import Failure
+from byline.core.conversation.messages import Reply, Request
+from byline.core.conversation.receipt import Purpose, Receipt
+
+ChosenBy = Literal["flag", "chat", "page", "api", "schedule", "model", "parent"]
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    request: Request
+    model: str | None = None  # None asks for the default.
+    chosen_by: ChosenBy | None = None
+    session: str | None = None
+    chooser: str | None = None  # The model that chose, if one did.
+    purpose: Purpose = "main"
+    position: int | None = None  # The length of the transcript that the request was made from.
+    changes: tuple[str, ...] = ()  # What the agent left out of it, for the receipt.
+    replays: str | None = None  # The receipt of the call that this repeats.
+    standings: tuple[Standing, ...] | None = None  # One for each message, for a trainer's server.
+
+
+class TextDelta(Struct, frozen=True, tag="text"):
+    text: str
+
+
+class ReasoningDelta(Struct, frozen=True, tag="reasoning"):
+    text: str  # Empty for a piece of reasoning that cannot be read.
+
+
+class CallStart(Struct, frozen=True, tag="call"):
+    index: int  # Among the reply's tool calls, whose arguments may interleave.
+    id: str
+    name: str
+
+
+class ArgumentsDelta(Struct, frozen=True, tag="arguments"):
+    index: int
+    text: str
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    """Work that comes before an answer: a download, a conversion, a prompt being read."""
+
+    label: str
+    done: int = 0
+    total: int = 0  # 0 if unknown.
+    unit: Literal["bytes", "tokens", "steps"] = "steps"
+
+
+Delta = TextDelta | ReasoningDelta | CallStart | ArgumentsDelta | Progress
+
+
+def is_content(delta: Delta) -> bool:
+    return not isinstance(delta, Progress)
+
+
+class Notice(Struct, frozen=True, tag="notice"):
+    """Something that the user should be told and that is not part of the answer."""
+
+    text: str
+
+
+class Opened(Struct, frozen=True, tag="opened"):
+    """The receipt is committed and the request is about to leave."""
+
+    receipt: Receipt
+    context: int | None  # The model's window in tokens, if known.
+
+
+class Finished(Struct, frozen=True, tag="finished"):
+    reply: Reply
+    receipt: Receipt
+
+
+class Failed(Struct, frozen=True, tag="failed"):
+    failure: Failure
+    receipt: Receipt | None = None
+
+
+Event = Delta | Notice | Opened | Finished | Failed

@@ -1,0 +1,1 @@
+"""Comparing models, and gathering data to train them."""

@@ -1,0 +1,34 @@
+"""A report's figures in words, for the terminal and the page alike. No I/O."""
+
+from byline.evals.experiments.figures import Arm, Figure
+from byline.evals.experiments.sequences import Interval
+
+
+def name(arm: Arm) -> str:
+    return arm.arm + " (shadow)" * arm.shadow
+
+
+def arms_for(metric: str, arms: list[Arm]) -> list[Arm]:
+    """Preferences are shown only if there are some, and the control has none against itself."""
+    if metric != "preference":
+        return arms
+    return arms[1:] if any(it.metrics[metric].conversations for it in arms) else []
+
+
+def amount(metric: str, value: float, signed: bool = False) -> str:
+    sign = "-" if value < 0 else "+" * signed
+    if metric == "latency":
+        size = f"{abs(value) / 1000:.1f} s" if abs(value) >= 1000 else f"{abs(value):.0f} ms"
+    elif metric == "cost":
+        size = f"${abs(value):,.{4 if 0 < abs(value) < 1 else 2}f}"
+    else:
+        size = f"{abs(value):.2f}" if metric == "feedback" else f"{abs(value):.1%}"
+    return sign + size
+
+
+def mean(metric: str, figure: Figure) -> str:
+    return "-" if figure.mean is None else amount(metric, figure.mean)
+
+
+def span(metric: str, interval: Interval | None, signed: bool = False) -> str:
+    return " to ".join(amount(metric, end, signed) for end in interval) if interval else "-"

@@ -1,0 +1,96 @@
+"""Writing an export, a row at a time, with its manifest."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from byline import __version__
+from byline.core.conversation import timestamp
+from byline.evals.training import formats
+from byline.evals.training.formats import Held, Outcome, Reason
+from byline.evals.training.reasons import REASONS
+from byline.evals.training.threads import Threads
+from byline.store.db.driver import Driver
+from byline.store.training import feedback
+from byline.store.training.samples import find_sample
+
+Format = Literal["sft", "dpo", "kto", "atif", "rollouts"]
+
+# The answers that are in no thread.
+_LEFT_OUT = """
+SELECT o.receipt, o.model, o.copies IS NOT NULL OR o.purpose = 'summary' AND o.token IS NULL,
+o.token IS NULL
+FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
+WHERE o.entry = 'opened' AND c.status = 'ok' AND (
+    o.copies IS NOT NULL
+    OR o.token IS NOT NULL AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.receipt = o.receipt)
+    OR o.token IS NULL
+    AND (o.purpose = 'summary' OR NOT EXISTS (SELECT 1 FROM sessions s WHERE s.id = o.session))
+)"""
+
+
+@dataclass
+class Totals:
+    rows: int = 0
+    turns: int = 0
+    held_back: Counter[Reason] = field(default_factory=Counter)
+    redacted: Counter[str] = field(default_factory=Counter)
+
+    def add(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Held):
+            self.held_back[outcome.reason] += 1
+            return
+        self.rows += 1
+        self.turns += len(outcome.replies)
+        if outcome.redacted:
+            self.redacted += outcome.redacted
+
+
+def outcomes(
+    driver: Driver, threads: Threads, form: Format, least: float | None
+) -> Iterator[Outcome]:
+    if form in ("dpo", "kto"):
+        for given in feedback.by_session(driver, preferences=form == "dpo"):
+            thread = threads.ending_in(given.receipt)
+            if given.over:
+                yield from formats.dpo(given, thread, threads.ending_in(given.over))
+            else:
+                yield from formats.kto(given, thread, least)
+        return
+    for thread in threads:
+        if form == "rollouts":
+            yield from formats.rollouts(thread, least, partial(find_sample, driver))
+        else:
+            yield from (formats.sft if form == "sft" else formats.trajectory)(thread, least)
+    for receipt, model, is_aside, is_own in driver.stream(_LEFT_OUT):
+        yield Held(receipt, model, "aside" if is_aside else "not_kept" if is_own else "no_consent")
+
+
+def write(found: Iterator[Outcome], form: Format, data: BinaryIO, manifest: BinaryIO) -> Totals:
+    totals, encode = Totals(), msgspec.json.Encoder().encode
+
+    def note(**facts: object) -> None:
+        manifest.write(encode(facts) + b"\n")
+
+    note(type="export", format=form, time=timestamp(), byline=__version__)
+    for outcome in found:
+        totals.add(outcome)
+        if isinstance(outcome, Held):
+            note(type="held_back", **outcome._asdict(), why=REASONS[outcome.reason])
+            continue
+        data.write(encode(outcome.row) + b"\n")
+        for reply in outcome.replies:
+            note(
+                type="included",
+                receipt=reply.receipt,
+                model=reply.model,
+                row=totals.rows,
+                withheld=outcome.withheld,
+                redacted=outcome.redacted,
+            )
+    note(type="totals", **vars(totals))
+    return totals

@@ -1,0 +1,145 @@
+"""Screened lines as the chat messages that TRL reads, with secrets redacted. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from byline.core.conversation import Document, Image, Message, Text, Tool, ToolCall, ToolResult
+from byline.evals.training.threads import Thread
+from byline.llm.providers.wire import Json, dumps, object_in
+from byline.llm.routing.tools import sent_name
+from byline.llm.training_policy import gate
+from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.redaction import Redactor
+
+_NO_FILE = "[A file of type {} is left out.]"
+
+
+class Said(NamedTuple):
+    line: Line
+    messages: list[Json]
+
+
+class Opening(NamedTuple):
+    system: list[Json]  # One message, or none.
+    tools: list[Json]
+    redacted: Counter[str]
+
+
+def opening(thread: Thread) -> Opening:
+    return _opening(thread.system, msgspec.json.encode(thread.tools))
+
+
+def spoken(lines: list[Line], redacted: Counter[str]) -> list[Said]:
+    """Adds to `redacted` what it takes out."""
+    found, names = [], dict[str, str]()
+    shown = gate.shown(lines)
+    redact = Redactor(redacted, "\n".join(it for line in shown for it in _texts(line.message)))
+    for line in shown:
+        if line.message.role == "assistant":
+            messages = [_reply(line.message, redact)]
+            names = {call.id: sent_name(call.name, call.namespace) for call in line.message.calls}
+        else:
+            messages = [*_request(line.message, names, redact)]
+        found.append(Said(line, messages))
+    return found
+
+
+def joined(said: list[Said]) -> list[Json]:
+    """Many chat templates refuse two messages of the user's in a row."""
+    found: list[Json] = []
+    for message in (message for each in said for message in each.messages):
+        if found and message["role"] == found[-1]["role"] == "user":
+            message = message | {"content": f"{found.pop()['content']}\n\n{message['content']}"}
+        found.append(message)
+    return found
+
+
+def needs_redaction(lines: list[Line]) -> bool:
+    spoken(lines, redacted := Counter[str]())
+    return bool(redacted)
+
+
+def is_whole(reply: Line) -> bool:
+    """Whether it says something, came to its end, and has calls that TRL could read."""
+    calls = reply.message.calls
+    is_sound = reply.stop != "length" and all(object_in(it.arguments) is not None for it in calls)
+    return is_sound and bool(calls or reply.message.text)
+
+
+@lru_cache(maxsize=16)
+def _opening(system: str, tools: bytes) -> Opening:
+    redact = Redactor(redacted := Counter[str]())
+    offered = [
+        {
+            "type": "function",
+            "function": {
+                "name": sent_name(tool.name, tool.namespace),
+                "description": redact(tool.description),
+                "parameters": _redacted(tool.parameters, redact),
+            },
+        }
+        for tool in msgspec.json.decode(tools, type=list[Tool])
+    ]
+    messages = [{"role": "system", "content": redact(system)}] if system else []
+    return Opening(messages, offered, redacted)
+
+
+def _texts(message: Message) -> Iterator[str]:
+    """All that `_reply` and `_request` redact."""
+    for part in message.parts:
+        if type(part) is ToolCall:
+            # Written afresh, since an escape could hide a character.
+            yield dumps(object_in(part.arguments) or part.arguments)
+        elif type(part) is ToolResult:
+            yield from (part.text, *map(_in_words, part.files))
+        else:
+            yield getattr(part, "text", None) or getattr(part, "wording", None) or ""
+
+
+def _reply(message: Message, redact: Redactor) -> Json:
+    written: Json = {"role": "assistant", "content": redact(message.text)}
+    if thinking := "\n\n".join(part.text for part in message.reasoning):
+        written["reasoning_content"] = redact(thinking)
+    if calls := message.calls:
+        written["tool_calls"] = [_call(call, redact) for call in calls]
+    return written
+
+
+def _call(call: ToolCall, redact: Redactor) -> Json:
+    if (arguments := object_in(call.arguments)) is None:
+        arguments = {"malformed": call.arguments}
+    name = sent_name(call.name, call.namespace)
+    function = {"name": name, "arguments": _redacted(arguments, redact)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _request(message: Message, names: dict[str, str], redact: Redactor) -> Iterator[Json]:
+    texts = [_in_words(it) for it in message.parts if isinstance(it, Text | Image | Document)]
+    for result in message.results:
+        content = redact("\n".join([result.text, *map(_in_words, result.files)]))
+        if result.call_id in names:
+            name = names[result.call_id]
+            yield {"role": "tool", "name": name, "tool_call_id": result.call_id, "content": content}
+    if texts:
+        yield {"role": "user", "content": redact("\n\n".join(texts))}
+
+
+def _in_words(part: Text | Image | Document) -> str:
+    """Nothing could be redacted from a picture."""
+    if isinstance(part, Text):
+        return part.text
+    return getattr(part, "wording", None) or _NO_FILE.format(part.media_type or "unknown")
+
+
+def _redacted(value: Any, redact: Redactor, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {redact(key): _redacted(inner, redact, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_redacted(inner, redact, name) for inner in value]
+    if isinstance(value, int) and value > 10**12:  # A card's number, maybe.
+        return value if (text := redact(str(value))) == str(value) else text
+    return redact.field(name, value) if isinstance(value, str) else value

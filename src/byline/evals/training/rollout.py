@@ -1,0 +1,186 @@
+"""One attempt at a task, in a workspace and a sandbox of its own."""
+
+import asyncio
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from byline.agent import history, prompt, transcript
+from byline.agent.entries import Answered, Asked, Chose, Entry
+from byline.agent.loop import Agent
+from byline.agent.proxy_client import ProxyClient
+from byline.agent.runtime import Workshop
+from byline.agent.session import Session, hold
+from byline.core.config import Home, Settings
+from byline.core.conversation import Event, Message, Text, ToolCall
+from byline.core.conversation.approval import Answer, Approval
+from byline.core.errors import BylineError, describe
+from byline.core.system.liveness import Liveness
+from byline.evals.training.tasks import Task, score
+from byline.llm.training_policy.consent import of_session
+from byline.sandbox.boundary import Denied
+from byline.sandbox.process import CommandLimits, Outcome
+from byline.store import Database, StoreError
+from byline.store.db.driver import Driver
+from byline.store.sessions.records import add_session, new_id, title_of
+from byline.store.training import consents, feedback
+from byline.store.training import trainer_bindings as pointers
+from byline.store.training.samples import find_sample
+
+_LONGEST_ANSWER = 5_000  # Characters, for the check's environment.
+_NO_SUCH_COMMAND = 127
+# What the policy itself can bring about. Any other failure says nothing of it.
+_ITS_OWN_FAULT = (None, "context_overflow", "malformed")
+
+
+class Result(Struct, frozen=True):
+    """The JSON of `byline rollout`, and so part of the public interface."""
+
+    task: str
+    attempt: int
+    group: str
+    session: str | None = None
+    model: str | None = None
+    reward: float | None = None  # None if it could not be scored.
+    steps: int = 0
+    steps_with_token_ids: int = 0
+    stopped: str | None = None  # Why the attempt ended before the model was done.
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """What all the attempts of one run share."""
+
+    home: Home
+    database: Database
+    presence: Liveness
+    proxy: ProxyClient
+    settings: Settings
+    model: str
+    sampling: dict[str, Any]
+    max_output: int | None
+    version: str | None
+    wants_tokens: bool  # The model can be a trainer's server.
+    consents: bool
+    on_event: Callable[[Event | ToolCall], None]
+    warn: Callable[[str], None]
+
+    async def attempt(self, task: Task, result: Result, seed: int | None) -> Result:
+        session = new_id()
+        with _scratch_folder() as folder:
+            workshop = Workshop(self.home, self.database, session, folder, False, self)
+            workshop.keeps_undo = False
+            try:
+                await self._set_up(workshop, task)
+                self._begin(session, folder, task, result.group)
+                result = replace(result, session=session)
+                entries = await self._work(workshop, task, seed)
+                answers = [entry for entry in entries if isinstance(entry, Answered)]
+                result = self._described(result, answers)
+                answer, halted = transcript.answer(entries)
+                if halted and (not answers or halted.failure not in _ITS_OWN_FAULT):
+                    raise BylineError(halted.reason)
+                reward = await self._check(workshop, task, answer)
+                with Driver(self.database) as driver, driver.transaction():
+                    feedback.give(driver, feedback.Given(answers[-1].receipt, score=reward))
+                return replace(result, reward=reward, stopped=halted.reason if halted else None)
+            except (StoreError, SandboxMissing):
+                raise
+            except (BylineError, OSError) as error:
+                return replace(result, error=describe(error))
+            finally:
+                await workshop.close()
+                with Driver(self.database) as driver, driver.transaction():
+                    pointers.unpoint(driver, of_session(session))
+
+    async def _set_up(self, workshop: Workshop, task: Task) -> None:
+        await workshop.prepare(self.settings, "auto")
+        if workshop.backend is None:
+            raise SandboxMissing("Rollouts need a sandbox. See `byline doctor`.")
+        await _write(workshop, task.files)
+        if task.setup and (done := await self._run(workshop, task.setup)).status:
+            said = history.abridged(done.output.strip(), 300) or f"status {done.status}"
+            raise BylineError(f"The set-up failed: {said}")
+
+    def _begin(self, session: str, folder: Path, task: Task, group: str) -> None:
+        with self.database.write() as connection:
+            add_session(connection, session, str(folder), title_of(task.prompt), rollout=group)
+        with Driver(self.database) as driver, driver.transaction():
+            if self.consents:
+                consents.say(driver, of_session(session), True)
+            if self.wants_tokens:
+                pointers.point(driver, of_session(session), self.model, self.version)
+
+    async def _work(self, workshop: Workshop, task: Task, seed: int | None) -> list[Entry]:
+        # The plain prompt, so that nothing of the user's own sways the attempt or is trained on.
+        sampling = self.sampling if seed is None else self.sampling | {"seed": seed}
+        begun = replace(
+            prompt.plain(date.today()), small=None, sampling=sampling, max_output=self.max_output
+        )
+        with self.hold(workshop.session) as session:
+            asked = Asked(Message("user", (Text(task.prompt),)))
+            session.append(Chose(self.model, "flag"), begun, asked)
+            await Agent(self.proxy, workshop).run(session)
+        return session.entries
+
+    def _described(self, result: Result, answers: list[Answered]) -> Result:
+        with Driver(self.database) as driver:
+            sampled = sum(bool(find_sample(driver, it.receipt)) for it in answers)
+        model = answers[-1].model if answers else None
+        return replace(result, model=model, steps=len(answers), steps_with_token_ids=sampled)
+
+    async def _check(self, workshop: Workshop, task: Task, answer: str) -> float:
+        try:
+            await _write(workshop, task.check_files)
+        except (Denied, NotADirectoryError, IsADirectoryError, FileExistsError, PermissionError):
+            return 0.0  # The attempt put something in their way, which must not spare it a zero.
+        told = shlex.quote(history.abridged(answer, _LONGEST_ANSWER).replace("\0", ""))
+        opening = f"export BYLINE_ANSWER={told}; exec 2>/dev/null"  # A warning is not a last line.
+        checked = await self._run(workshop, f"{opening}\n{task.check}")
+        if checked.status == _NO_SUCH_COMMAND:
+            self.warn(f"A command in the check was not found, so it fails: {task.check[:100]}")
+        return score(checked)
+
+    async def _run(self, workshop: Workshop, command: str) -> Outcome:
+        limits = self.settings.limits
+        allowed = CommandLimits(
+            limits.command_seconds, limits.command_memory_mb, limits.tool_output
+        )
+        async with workshop.sandbox(writes=True) as sandbox:
+            return await sandbox.run(command, allowed)
+
+    # What the agent needs of it:
+
+    def hold(self, session: str) -> AbstractContextManager[Session]:
+        return hold(self.database, self.presence, session)
+
+    def observe(self, session: str, event: Event | ToolCall) -> None:
+        self.on_event(event)
+
+    async def ask(self, approval: Approval) -> Answer | None:
+        return None
+
+
+class SandboxMissing(BylineError):
+    pass
+
+
+async def _write(workshop: Workshop, files: dict[str, str]) -> None:
+    async with workshop.sandbox(writes=True) as sandbox:
+        for name, text in files.items():
+            await asyncio.to_thread(sandbox.write, name, text.encode())
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="byline-rollout-", ignore_cleanup_errors=True) as made:
+        yield Path(made).resolve()

@@ -1,0 +1,47 @@
+"""`byline sandbox`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home
+from byline.core.errors import BylineError
+from byline.interfaces.cli.terminal.output import say, write
+
+app = typer.Typer(help="Look after the virtual machine of --sandbox vm.", no_args_is_help=True)
+
+Again = Annotated[
+    bool, typer.Option("--again", help="Replace the image, and erase every workspace's disks.")
+]
+Workspace = Annotated[Path, typer.Option(metavar="DIR", help="Whose disks to erase.")]
+
+
+@app.command()
+def build(again: Again = False) -> None:
+    """Make the virtual machine's image from Debian's packages, and check that it confines."""
+    import asyncio
+
+    from byline.sandbox.backends.discovery import find_vm
+    from byline.sandbox.boundary import Boundary
+
+    finding = asyncio.run(find_vm(Boundary(Path.cwd()), Home.find().cache, say, again))
+    if finding.backend is None:
+        raise BylineError(finding.problem)
+    write("The virtual machine is ready. Use it with --sandbox vm.")
+
+
+@app.command()
+def reset(workspace: Workspace = Path()) -> None:
+    """Erase what has been installed in a workspace's virtual machine. The workspace stays."""
+    import asyncio
+
+    from byline.core.system.files import expand
+    from byline.sandbox.backends.vm import disks
+    from byline.sandbox.backends.vm.image import Image
+
+    folder = expand(workspace).resolve()
+    if asyncio.run(disks.erase(Image(Home.find().cache).disks, folder)):
+        write(f"Erased what was installed for {folder}.")
+    else:
+        say(f"No virtual machine has run in {folder}.")

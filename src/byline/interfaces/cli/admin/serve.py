@@ -1,0 +1,31 @@
+"""`byline serve`."""
+
+import asyncio
+import logging
+
+from byline.core.config import Home
+from byline.interfaces.cli.clients.proxy import Port, listen_on
+from byline.interfaces.cli.terminal.output import say, write
+
+
+def serve(port: Port = None) -> None:
+    """Serve the web page and the proxy, and run sessions and schedules, until Ctrl-C."""
+    from byline.core.errors import BylineError
+    from byline.interfaces.cli.connection import daemon_is_running
+    from byline.interfaces.web.site import mount
+    from byline.server import daemon as server
+
+    home = Home.locate()
+    if daemon_is_running(home):
+        raise BylineError(f"`byline serve` is already running for {home.root}.")
+
+    def ready(url: str) -> None:
+        write(url)
+        say("Open that address to sign in.")
+        say(
+            f"`byline run` and `byline chat` now use this daemon. Its API's token: {home.api_token}"
+        )
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("byline").setLevel(logging.INFO)
+    asyncio.run(server.serve(home, listen_on(port), mount, ready))

@@ -1,0 +1,1 @@
+"""Commands that show and set what the agent may use."""

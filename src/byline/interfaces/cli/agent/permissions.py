@@ -1,0 +1,65 @@
+"""`byline approvals` and `byline network`."""
+
+from typing import Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.terminal.output import list_rows, local_time, write
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def approvals(context: typer.Context, as_json: AsJson = False) -> None:
+    """List what you have allowed for a session, or always."""
+    if context.invoked_subcommand:
+        return
+    from byline.store import Database
+    from byline.store.access.grants import list_grants
+
+    with Database(Home.locate().store) as database:
+        found = [asdict(grant) for grant in list_grants(database)]
+    columns = {
+        "KIND": lambda row: row["kind"],
+        "SUBJECT": lambda row: row["subject"],
+        "FOR": lambda row: row["session"] or "always",
+        "SINCE": lambda row: local_time(row["time"]),
+    }
+    list_rows(found, as_json, columns, "You have allowed nothing beyond what config.toml says.")
+
+
+@app.command()
+def revoke(subject: Annotated[str, typer.Argument(help="As `byline approvals` lists it.")]) -> None:
+    """Take an approval back, for every session."""
+    from byline.store import Database
+    from byline.store.access import grants
+
+    with Database(Home.locate().store) as database:
+        if not grants.revoke(database, subject):
+            raise UsageError(f"Nothing is allowed for {subject}. See `byline approvals`.")
+    write(f"You will be asked about {subject} again.")
+
+
+def network(
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the connections that the agent has made or been refused."""
+    from byline.store import Database
+    from byline.store.sessions.network_log import list_visits
+    from byline.store.sessions.records import find_session
+
+    with Database(Home.locate().store) as database:
+        found = list_visits(database, find_session(database, session).id if session else None)
+    columns = {
+        "TIME": lambda row: local_time(row["time"]),
+        "SESSION": lambda row: row["session"],
+        "HOST": lambda row: f"{row['host']}:{row['port']}",
+        "ADDRESS": lambda row: row["address"] or "-",
+        "OUTCOME": lambda row: f"{'allowed' if row['allowed'] else 'refused'}: {row['reason']}",
+    }
+    list_rows(found, as_json, columns, "The agent has not tried to reach the network.")

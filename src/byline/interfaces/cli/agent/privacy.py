@@ -1,0 +1,94 @@
+"""`byline privacy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home, load_settings
+from byline.core.errors import UsageError
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.paths import real
+from byline.interfaces.cli.terminal.output import list_rows, local_time, say, warn, write
+
+app = typer.Typer()
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")]
+
+_CAUSES = {
+    "setting": "it matched [privacy] in config.toml",
+    "user": "you marked it",
+    "written": "a private session wrote it",
+    "git": "it holds copies of private files",
+}
+
+
+@app.callback(invoke_without_command=True)
+def privacy(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the paths that only private sessions can reach."""
+    if context.invoked_subcommand:
+        return
+    from byline.sandbox.boundary import Boundary
+    from byline.sandbox.privacy import Keeper
+    from byline.store import Database
+
+    home = Home.locate()
+    with Database(home.store) as database:
+        wanted = load_settings(home.config).privacy.paths
+        keeper = Keeper(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
+        keeper.settle()
+        marks = keeper.marks()
+    list_rows(
+        [{"path": str(it.path), "cause": it.cause, "time": it.time} for it in marks],
+        as_json,
+        {
+            "PATH": lambda row: row["path"],
+            "SINCE": lambda row: local_time(row["time"]),
+            "BECAUSE": lambda row: _CAUSES[row["cause"]],
+        },
+        "Nothing is private. Use `byline privacy mark PATH`, or [privacy] in config.toml.",
+    )
+
+
+@app.command()
+def mark(paths: Paths) -> None:
+    """Make files or folders private."""
+    from byline.sandbox.privacy import marking
+    from byline.store import Database
+
+    if missing := [path for path in paths if not real(path).exists()]:
+        raise UsageError(f"There is no {missing[0]}.")
+    with Database(Home.locate().store) as database:
+        marking.mark(database, map(real, paths), "user")
+    for path in paths:
+        write(f"{real(path)} is private. `byline seen` says who has been shown it already.")
+
+
+@app.command()
+def unmark(paths: Paths) -> None:
+    """Let any model see these again, with all that is in them."""
+    from byline.sandbox.boundary import Boundary
+    from byline.sandbox.privacy import Keeper
+    from byline.store import Database
+    from byline.store.access.marks import remove_marks
+
+    home = Home.locate()
+    wanted = load_settings(home.config).privacy.paths
+    with Database(home.store) as database:
+        for path in map(real, paths):
+            keeper = Keeper(home, database, Boundary(path), wanted, False, say)
+            marks = keeper.marks()
+            inside = [it for it in marks if real(it.path).is_relative_to(path)]
+            if not inside and not keeper.is_private(path):
+                raise UsageError(f"{path} is not private. See `byline privacy`.")
+            # A mark on a name that the file once had would follow it here again.
+            files = {(it.inode, it.born) for it in inside if it.inode}
+            same = [it for it in marks if it in inside or (it.inode, it.born) in files]
+            remove_marks(database, (it.path for it in same))
+            for below in (it.path for it in inside if real(it.path) != path):
+                if not keeper.is_private(below):
+                    write(f"{below} is no longer private.")
+            if keeper.is_private(path):
+                warn(f"{path} is still private, by [privacy] in config.toml or a folder above it.")
+                raise typer.Exit(1)
+            write(f"{path} is no longer private.")

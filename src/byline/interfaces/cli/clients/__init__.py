@@ -1,0 +1,1 @@
+"""Commands that serve other agents and SDKs through the proxy."""

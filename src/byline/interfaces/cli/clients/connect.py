@@ -1,0 +1,134 @@
+"""`byline connect`."""
+
+import itertools
+import shlex
+from functools import partial
+from typing import Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from byline.core.config import Home, Settings, load_settings
+from byline.core.config.keys import is_usable, obstacle
+from byline.core.conversation import ModelError
+from byline.core.errors import BylineError, UsageError
+from byline.interfaces.cli.clients.client_settings import CLIENTS, ClientSettings, Connection
+from byline.interfaces.cli.clients.proxy import HOST
+from byline.interfaces.cli.clients.tokens import FirstParty
+from byline.interfaces.cli.terminal.output import warn, write, write_json
+from byline.llm.routing import Choice, known_models, resolve
+from byline.llm.routing.client_names import DEFAULT, Usable, choose_for_client
+
+_HOME_VENDORS = {
+    "codex": "openai",
+    "openai-sdk": "openai",
+    "claude-code": "anthropic",
+    "anthropic-sdk": "anthropic",
+}
+
+
+def connect(
+    client: Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(CLIENTS)}.")],
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="M", help="By default, your default.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="The proxy's port.")
+    ] = None,
+    first_party: FirstParty = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Make a token for an agent or SDK, and print its settings. No file of its own is touched."""
+    from byline.store import Database
+    from byline.store.access.tokens import create_token, live_tokens
+
+    if (client := client.lower()) not in CLIENTS:
+        raise UsageError(f"The client must be one of: {', '.join(CLIENTS)}.")
+    home = Home.locate()
+    settings = load_settings(home.config)
+    name, choice = _model(model, client, home, settings, first_party)
+    with Database(home.store) as database:
+        taken = live_tokens(database)
+        names = itertools.chain([client], (f"{client}-{n}" for n in itertools.count(2)))
+        token_name = next(free for free in names if free not in taken)
+        token = create_token(database, token_name, first_party)
+    if token_name != client and client in settings.named_tokens:
+        warn(
+            f"There is a token {client} already, and its budget and rules in config.toml do not "
+            f"apply to this one, {token_name}. To replace it, revoke both and connect again."
+        )
+    origin = f"http://{HOST}:{port or settings.proxy.port}"
+    made = CLIENTS[client](Connection(origin, token, name, choice))
+    if as_json:
+        write_json(
+            {"name": token_name, "token": token, "url": origin, "model": name, **asdict(made)}
+        )
+        return
+    write(f"Made the token {token_name}, which cannot be shown again. {_billing(choice)}")
+    _write_steps(made, f"byline proxy{f' --port {port}' if port else ''}")
+
+
+def _model(
+    asked: str | None, client: str, home: Home, settings: Settings, first_party: bool
+) -> tuple[str, Choice]:
+    usable = partial(is_usable, home, settings, first_party)
+    name = asked or (DEFAULT if settings.default else _suggested(client, settings, usable))
+    try:
+        choice = choose_for_client(name, settings, usable)
+    except ModelError as error:
+        raise UsageError(str(error)) from None
+    members = settings.routes[choice.route].models if choice.route else ()
+    if not any(
+        usable(each.lane_name) for each in (choice, *(resolve(m, settings) for m in members))
+    ):
+        outside = f"{choice.name} is not on a first-party lane. Name one that is with --model."
+        raise BylineError(obstacle(home, choice.lane_name, choice.lane) or outside)
+    # An alias can be pointed elsewhere later, and a file is known to clients only as the default.
+    is_file = choice.model.weights is not None and choice.name not in known_models(settings)
+    return (
+        name if is_file or name.lower() in settings.aliases else choice.route or choice.name,
+        choice,
+    )
+
+
+def _suggested(client: str, settings: Settings, usable: Usable) -> str:
+    """A model on a lane that the user has set up. The local one is too small to be assumed."""
+    lanes = {n: lane for n, lane in settings.all_lanes.items() if usable(n) and n != "local"}
+    models = [model for model in known_models(settings) if model.partition("/")[0] in lanes]
+    own = [
+        m for m in models if lanes[m.partition("/")[0]].host.vendor == _HOME_VENDORS.get(client, "")
+    ]
+    if models:
+        return (own or models)[0]
+    if lane := next(
+        (name for name in lanes if name in settings.lanes or lanes[name].host.auth == "key"), None
+    ):
+        warn(f"Byline does not know the models of lane {lane}. Put one's id in place of MODEL.")
+        return f"{lane}/MODEL"
+    raise BylineError(
+        "No provider's lane is usable. Run `byline keys set LANE`, add a lane to config.toml (with "
+        "first_party = true, for --first-party), or pass --model local/default."
+    )
+
+
+def _billing(choice: Choice) -> str:
+    if choice.lane.kind == "local":
+        return f"{choice.name} runs here. Calls to any other lane are billed to its key."
+    payer = "ChatGPT login" if choice.lane.login else "key"
+    return (
+        f"Calls are billed to the {payer} of lane {choice.lane_name}, or of any other that the "
+        "client names, and not to a subscription that the client is signed in to."
+    )
+
+
+def _write_steps(made: ClientSettings, start: str) -> None:
+    write("\nKeep the proxy running:\n", "bold")
+    write(start)
+    for path, content in made.files.items():
+        top = " Its first lines must come before any [table]." if path.endswith(".toml") else ""
+        write(f"\nMerge this into {path}.{top}\n", "bold")
+        write(content)
+    write("\nThen, in another terminal:\n", "bold")
+    for variable, value in made.env.items():
+        write(f"export {variable}={shlex.quote(value)}")
+    write(made.command)

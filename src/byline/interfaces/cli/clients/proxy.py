@@ -1,0 +1,46 @@
+"""`byline proxy`."""
+
+import errno
+import socket
+import sys
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home, load_settings
+from byline.core.config.remote import URL, is_remote
+from byline.core.errors import BylineError, UsageError
+from byline.interfaces.cli.terminal.output import say
+
+HOST = "127.0.0.1"
+
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, metavar="N", help="By default 7468; 0 for any free one."),
+]
+
+
+def proxy(port: Port = None) -> None:
+    """Serve other agents and SDKs, on loopback, until Ctrl-C."""
+    from byline.proxy.launch import become_proxy
+
+    if is_remote():
+        raise UsageError(f"{URL} names another proxy. Unset it to run one here.")
+    listener = listen_on(port)
+    if sys.stderr.isatty():
+        say("Every call needs a token: see `byline connect --help`. Ctrl-C stops the proxy.")
+    become_proxy(listener)
+
+
+def listen_on(port: int | None) -> socket.socket:
+    settings = load_settings(Home.locate().config)
+    port = settings.proxy.port if port is None else port
+    try:
+        return socket.create_server((HOST, port), backlog=1024)
+    except OSError as error:
+        cause = (
+            "something is listening there already"
+            if error.errno == errno.EADDRINUSE
+            else "it is not allowed"
+        )
+        raise BylineError(f"Cannot use port {port}: {cause}. Choose another with --port.") from None

@@ -1,0 +1,88 @@
+"""`byline tokens`."""
+
+from collections.abc import Collection
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home, Settings
+from byline.core.config.remote import TOKEN
+from byline.core.errors import did_you_mean
+from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
+
+app = typer.Typer(help="Let other agents and SDKs use the proxy.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="What its receipts will call it.")]
+FirstParty = Annotated[
+    bool, typer.Option("--first-party", help="Allow only the lanes that you run yourself.")
+]
+
+
+@app.command()
+def create(
+    name: Name,
+    first_party: FirstParty = False,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="For Byline's own agent or workers, on another host.")
+    ] = False,
+) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    from byline.store import Database
+    from byline.store.access.tokens import create_token
+
+    with Database(Home.locate().store) as database:
+        write(create_token(database, name, first_party, agent))
+    use = TOKEN if agent else "the client's API key"
+    say(f"Use it as {use}. Only its hash is stored, so it cannot be shown again.")
+
+
+@app.command("list")
+def list_all(
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+) -> None:
+    """List the tokens, revoked ones too."""
+    from byline.store import Database
+    from byline.store.access.tokens import list_tokens
+
+    with Database(Home.locate().store) as database:
+        tokens = list_tokens(database)
+    if as_json:
+        for token in tokens:
+            write_json(
+                {
+                    key: getattr(token, key)
+                    for key in ("name", "first_party", "agent", "created", "revoked")
+                }
+            )
+    elif tokens:
+        rows = (
+            (
+                t.name,
+                "first-party" if t.first_party else "all" + ", for the agent" * t.agent,
+                local_time(t.created),
+                local_time(t.revoked or "-"),
+            )
+            for t in tokens
+        )
+        write_table(("NAME", "LANES", "CREATED", "REVOKED"), rows)
+    else:
+        say("There are no tokens. Make one with `byline tokens create NAME`.")
+
+
+@app.command()
+def revoke(name: Name) -> None:
+    """Stop a token from working, and delete the reasoning that was kept for it."""
+    from byline.store import Database
+    from byline.store.access.tokens import revoke_token
+
+    with Database(Home.locate().store) as database:
+        revoke_token(database, name)
+    write(f"Revoked {name.lower()}.")
+
+
+def unmatched(settings: Settings, live: Collection[str]) -> str | None:
+    """A slip in a token's name would leave that token without its budget."""
+    for name in sorted(settings.named_tokens.difference(live)):
+        advice = did_you_mean(name, live)
+        return f"config.toml has a budget or a rule for {name}, which is no token in use.{advice}"
+    return None

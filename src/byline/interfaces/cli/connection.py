@@ -1,0 +1,67 @@
+"""Reaching a host for sessions: the daemon if it is running, or else one in this process."""
+
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.interfaces.cli.terminal.output import warn
+from byline.llm.routing.switches import DISABLE
+from byline.proxy.launch import OwnProxy
+from byline.server import environment
+from byline.server.api.client import Client
+
+NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
+
+
+@dataclass(frozen=True)
+class Link:
+    client: Client
+    is_daemon: bool
+
+
+def daemon_is_running(home: Home) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(home.daemon_socket())) == 0
+
+
+@asynccontextmanager
+async def linked(
+    home: Home, *, calls_models: bool = False, use_daemon: bool = True, needs_daemon: bool = False
+) -> AsyncIterator[Link]:
+    async with AsyncExitStack() as stack:
+        if use_daemon and daemon_is_running(home):
+            client = Client(home.daemon_socket())
+            if not calls_models or await _suits(client, needs_daemon):
+                yield Link(client, is_daemon=True)
+                return
+        elif needs_daemon:
+            raise UsageError(NO_DAEMON)
+
+        proxy = await stack.enter_async_context(OwnProxy(home))
+        if calls_models:
+            await proxy.address()  # It starts up while the rest is imported.
+        from byline.server.daemon import hosting
+
+        path = home.sockets() / f"{secrets.token_hex(6)}.sock"
+        await stack.enter_async_context(hosting(home, proxy, path))
+        yield Link(Client(path), is_daemon=False)
+
+
+async def _suits(client: Client, is_needed: bool) -> bool:
+    lacking = environment.lacking(await client.get(dict[str, str | None], "environment"))
+    if DISABLE in lacking:  # A warning would come too late to keep a lane off.
+        problem = f"The daemon does not have your {DISABLE}"
+        if is_needed:
+            raise UsageError(f"{problem}. Restart it with that, or use `byline kill`.")
+        warn(f"{problem}, so this runs without it.")
+        return False
+    if lacking:
+        warn(
+            f"The daemon runs this, and it lacks your {', '.join(lacking)}. Restart `byline serve` "
+            "from this shell, or pass --no-daemon."
+        )
+    return True

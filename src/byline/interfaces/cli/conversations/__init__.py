@@ -1,0 +1,1 @@
+"""Commands that talk to the agent, and manage its sessions."""

@@ -1,0 +1,95 @@
+"""`byline run` and `byline chat`."""
+
+import asyncio
+import fcntl
+import os
+import sys
+import termios
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from byline.core.errors import UsageError
+from byline.core.system.files import decode_text
+from byline.interfaces.cli.options import Model, Private, Workspace
+from byline.interfaces.cli.terminal.output import warn
+
+Attach = Annotated[
+    list[Path] | None,
+    typer.Option("--attach", "-a", metavar="FILE", help="Send an image, a PDF or a text file."),
+]
+NoDaemon = Annotated[
+    bool, typer.Option("--no-daemon", help="Run here, even if `byline serve` is running.")
+]
+Sandbox = Annotated[
+    Literal["auto", "bubblewrap", "vm", "seatbelt", "none"],
+    typer.Option(case_sensitive=False, help="How commands are confined."),
+]
+Continue = Annotated[
+    bool, typer.Option("--continue", "-c", help="Go on with the workspace's latest session.")
+]
+Session = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this session.")]
+
+
+def run(
+    task: Annotated[
+        str | None, typer.Argument(help="What to do, or - to read that from standard input.")
+    ] = None,
+    model: Model = None,
+    workspace: Workspace = None,
+    sandbox: Sandbox = "auto",
+    continue_last: Continue = False,
+    session: Session = None,
+    private: Private = False,
+    attach: Attach = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Leave it to the daemon, and print the session's id.")
+    ] = False,
+    no_daemon: NoDaemon = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object at the end.")
+    ] = False,
+) -> None:
+    """Do one task. With --continue and no task, finish the one that was stopped."""
+    from byline.interfaces.cli.conversations.client import Options
+    from byline.interfaces.cli.conversations.run import do_task
+
+    if task not in (None, "-") and _input_is_waiting():
+        warn("Standard input is ignored. To send it, pipe in the task too, and give - as the task.")
+    if task is not None:
+        given = sys.stdin.buffer.read() if task == "-" else task.encode(errors="surrogateescape")
+        task = decode_text(given, errors="replace").strip()
+    if task == "" or (task is None and not (continue_last or session)):
+        raise UsageError('Say what to do, as in: byline run "Summarise notes.txt"')
+    if attach and task is None:
+        raise UsageError("Say what to do with the attachment.")
+    place = (model, workspace, sandbox, continue_last, session)
+    options = Options(*place, private, not no_daemon, detach)
+    raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
+
+
+def chat(
+    model: Model = None,
+    workspace: Workspace = None,
+    sandbox: Sandbox = "auto",
+    continue_last: Continue = False,
+    session: Session = None,
+    private: Private = False,
+    attach: Attach = None,
+    no_daemon: NoDaemon = False,
+) -> None:
+    """Talk to the agent. A line typed in mid-turn steers it, and /help lists the commands."""
+    from byline.interfaces.cli.conversations.chat import converse
+    from byline.interfaces.cli.conversations.client import Options
+
+    options = Options(model, workspace, sandbox, continue_last, session, private, not no_daemon)
+    raise typer.Exit(asyncio.run(converse(options, attach or [])))
+
+
+def _input_is_waiting() -> bool:
+    """Without reading it: the input may be meant for a loop around this command."""
+    with suppress(OSError):
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    return False

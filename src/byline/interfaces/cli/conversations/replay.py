@@ -1,0 +1,48 @@
+"""Printing a stored conversation much as it first appeared."""
+
+from collections.abc import Sequence
+
+from byline.agent.entries import Entry
+from byline.agent.transcript import is_request
+from byline.core.conversation import Receipt
+from byline.interfaces.cli.conversations.bylines import write_bylines
+from byline.interfaces.cli.conversations.screen import describe_call, describe_result
+from byline.interfaces.cli.terminal.output import write
+from byline.server import events, views
+
+
+def replay(
+    session: str, entries: Sequence[Entry], times: Sequence[str], receipts: Sequence[Receipt]
+) -> None:
+    shown = 0
+    for number, event in views.lasting(session, entries):
+        if is_request(entries[number - 1]):
+            earlier = sum(receipt.time < times[number - 1] for receipt in receipts)
+            write_bylines(receipts[shown:earlier])
+            shown = earlier
+        _write(event)
+    write_bylines(receipts[shown:])
+
+
+def _write(event: events.Event) -> None:
+    match event:
+        case events.Message():
+            attached = "".join(f" [{name}]" for name in event.attachments)
+            write(f"\nyou> {event.text}{attached}", "bold")
+        case events.Reply():
+            for thought in event.reasoning:
+                write(f"[{thought.form} reasoning] {thought.text}".strip(), "dim")
+            if event.text:
+                write(event.text)
+        case events.Result():
+            write(f"{describe_call(event.call)}\n{describe_result(event)}", "dim")
+        case events.Subagent():
+            write(f"[subagent {event.child}]", "dim")
+        case events.Summarised():
+            write(f"[From here on, models were sent this summary of the above] {event.text}", "dim")
+        case events.Note():
+            write(f"[{event.text}]", "dim")
+        case events.Halt():
+            if event.partial:
+                write(event.partial)
+            write(event.reason, "red")

@@ -1,0 +1,79 @@
+"""`byline schedules`."""
+
+from typing import Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from byline.core.config import Home, load_settings
+from byline.interfaces.cli.options import AsJson, Model, Private, Workspace
+from byline.interfaces.cli.paths import chosen_workspace, model_name
+from byline.interfaces.cli.terminal.output import list_rows, local_time, say, warn, write
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def schedules(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the tasks that `byline serve` starts at set times."""
+    if context.invoked_subcommand:
+        return
+    from byline.store import Database
+    from byline.store.sessions.schedules import list_schedules
+
+    with Database(Home.locate().store) as database:
+        found = [asdict(schedule) for schedule in list_schedules(database)]
+    columns = {
+        "SCHEDULE": lambda row: row["id"],
+        "NEXT": lambda row: local_time(row["next"]) if row["next"] else "done",
+        "REPEATS": lambda row: f"{row['cron']} ({row['zone']})" if row["cron"] else "-",
+        "LAST SESSION": lambda row: row["last_session"] or "-",
+        "WORKSPACE": lambda row: row["workspace"] + " (private)" * row["private"],
+        "TASK": lambda row: row["task"],
+    }
+    list_rows(found, as_json, columns, "There are no schedules. See `byline schedules add --help`.")
+
+
+@app.command()
+def add(
+    task: Annotated[str, typer.Argument(help="What to do.")],
+    cron: Annotated[
+        str | None, typer.Option(metavar="FIELDS", help='As in "30 8 * * mon-fri".')
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Once: 2026-01-31T09:30, 09:30 or 2h.")
+    ] = None,
+    zone: Annotated[
+        str | None, typer.Option(metavar="NAME", help="As in Europe/Paris; by default, yours.")
+    ] = None,
+    model: Model = None,
+    workspace: Workspace = None,
+    private: Private = False,
+) -> None:
+    """Have a task done later, or again and again. Prints the schedule's id."""
+    from byline.agent.schedules import Wanted, in_words, make
+    from byline.interfaces.cli.connection import daemon_is_running
+    from byline.store import Database
+    from byline.store.sessions.schedules import add_schedule
+
+    home, folder = Home.locate(), str(chosen_workspace(workspace))
+    task = task.encode(errors="replace").decode()
+    wanted = Wanted(task, folder, cron, at, zone, model and model_name(model), private)
+    made = make(wanted, load_settings(home.config))
+    with Database(home.store) as database:
+        add_schedule(database, made)
+    write(made.id)
+    say(f"It will run {in_words(made)}.")
+    if not daemon_is_running(home):
+        warn("Schedules run only while `byline serve` does, and it is not running.")
+
+
+@app.command()
+def remove(schedule: Annotated[str, typer.Argument(help="Its id.")]) -> None:
+    """Remove a schedule. The sessions that it has started stay."""
+    from byline.store import Database
+    from byline.store.sessions.schedules import remove_schedule
+
+    with Database(Home.locate().store) as database:
+        remove_schedule(database, schedule)
+    write(f"Removed {schedule}.")

@@ -1,0 +1,130 @@
+"""Showing a turn as it happens: the answer on standard output, the rest on standard error."""
+
+import sys
+
+import msgspec
+
+from byline.core.conversation import Progress
+from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
+from byline.interfaces.cli.terminal.status import Status
+from byline.server import events
+from byline.server.reports.calls import SUBJECTS
+
+
+class Screen:
+    session = ""  # Any other whose events come is one of its subagents.
+
+    def __init__(self, stream_answer: bool) -> None:
+        self._stream_answer = stream_answer
+        self._status = Status()
+        self._mid_line = False
+        self._called: events.Call | None = None
+        self._held: list[events.Event] | None = None
+
+    def observe(self, event: events.Event) -> None:
+        if self._held is not None:
+            self._held.append(event)
+        elif isinstance(event, events.Notice):
+            (self.warn if event.is_warning else self.say)(event.text)
+        elif isinstance(event, events.Progress):
+            self._end_line()
+            if event.unit == "none":
+                self._status.wait(event.label)
+            else:
+                self._status.show(msgspec.convert(event, Progress, from_attributes=True))
+        elif event.session == self.session:
+            self._own(event)
+        elif line := _of_subagent(event):
+            self.say(f"    {event.session[:6]} {line}")
+
+    def pause(self) -> None:
+        """So that nothing is written over a question."""
+        self.settle()
+        self._held = []
+
+    def go_on(self) -> None:
+        held, self._held = self._held or [], None
+        for event in held:
+            self.observe(event)
+
+    def say(self, text: str) -> None:
+        self.settle()
+        say(text)
+
+    def warn(self, text: str) -> None:
+        self.settle()
+        warn(text)
+
+    def settle(self) -> None:
+        """Leave the cursor at the start of an empty line."""
+        self._status.clear()
+        self._end_line()
+
+    def _own(self, event: events.Event) -> None:
+        match event:
+            case events.Text():
+                self._print(event.text)
+            case events.Thinking():
+                self._wait("Thinking")
+            case events.Calling(receipt=receipt):
+                doing = "Summarising with" if receipt.purpose == "summary" else "Asking"
+                self._wait(f"{doing} {receipt.model}")
+            case events.Reply():
+                self.settle()
+            case events.Tool():
+                self.say(describe_call(event.call))
+                self._called = event.call
+            case events.Result():
+                if event.call != self._called and event.call.name != "subagent":
+                    self.say(describe_call(event.call))  # It was left over from a stopped turn.
+                self.say(describe_result(event))
+            case events.Summarised():
+                self.say("The earlier conversation was summarised to make room. It is all stored.")
+            case events.Halt():
+                self.settle()
+                complain(event.reason)
+
+    def _wait(self, label: str) -> None:
+        self._end_line()
+        self._status.wait(label)
+
+    def _print(self, text: str) -> None:
+        if self._stream_answer and text:
+            self._status.clear()
+            sys.stdout.write(clean(text.replace("\r", "")))
+            sys.stdout.flush()
+            self._mid_line = not text.endswith("\n")
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            self._mid_line = False
+            print(flush=True)
+
+
+def describe_call(call: events.Call) -> str:
+    try:
+        arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
+    except (ValueError, RecursionError):
+        arguments = {}
+    subject = next(filter(None, map(arguments.get, SUBJECTS)), call.arguments)
+    model = f"({arguments['model']}) " if call.name == "subagent" and arguments.get("model") else ""
+    return one_line(f"> {call.name} {model}{'' if call.name == 'plan' else subject}", 160)
+
+
+def describe_result(result: events.Result) -> str:
+    first, *rest = result.text.strip().split("\n")
+    if result.call.name == "plan" and not result.is_error:
+        return "\n".join(f"  {one_line(step)}" for step in (first, *rest))
+    more = f" (+{len(rest)} line{'s' * (len(rest) > 1)})" if rest else ""
+    return f"  {'error: ' * result.is_error}{one_line(first)}{more}"
+
+
+def _of_subagent(event: events.Event) -> str | None:
+    match event:
+        case events.Tool():
+            return describe_call(event.call)
+        case events.Result(is_error=True):
+            return describe_result(event)
+        case events.Halt():
+            return one_line(event.reason, 300)
+    return None

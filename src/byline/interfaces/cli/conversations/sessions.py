@@ -1,0 +1,183 @@
+"""`byline sessions`."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.interfaces.cli.options import AsJson, SessionId
+from byline.interfaces.cli.terminal.output import (
+    is_interactive,
+    local_time,
+    say,
+    write_json,
+    write_table,
+)
+from byline.server.reports.calls import money
+from byline.server.schemas import Detail, NewMessage
+
+if TYPE_CHECKING:
+    from byline.store.sessions.records import SessionInfo
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def sessions(context: typer.Context, as_json: AsJson = False) -> None:
+    """List conversations, the latest last, each with its subagents."""
+    if context.invoked_subcommand:
+        return
+    from byline.store import Database
+    from byline.store.ledger.receipts import Spending, spending_by_session
+    from byline.store.sessions.records import list_sessions
+
+    home, rows = Home.locate(), []
+    with Database(home.store) as database:
+        spending, found = spending_by_session(database), list_sessions(database)
+        is_alive = database.presence(home.run).is_alive
+        held = {info.id for info in found if info.holder and is_alive(info.holder)}
+    for branch, info in _tree(found):
+        spent = spending.get(info.id, Spending())
+        running = info.id in held
+        if as_json:
+            facts = {k: v for k, v in asdict(info).items() if k in Detail.__struct_fields__}
+            del facts["length"]
+            write_json(facts | {"running": running, "rollout": info.rollout} | asdict(spent))
+        if info.rollout:
+            continue
+        state = "running" if running else "cut short" if info.active is not None else ""
+        traits = (state, "private" * info.private, "scheduled" * bool(info.schedule))
+        rows.append(
+            (
+                branch + info.id,
+                local_time(info.updated),
+                ", ".join(filter(None, traits)) or "-",
+                ", ".join(spent.models) or "-",
+                money(spent.cost),
+                "" if info.parent else info.workspace,
+                info.title,
+            )
+        )
+    if not as_json and (attempts := sum(bool(info.rollout) for info in found)):
+        say(f"{attempts:,} attempts of rollouts are listed only with --json.")
+    if not rows and not as_json:
+        say("There are no sessions yet. Start one with `byline chat`.")
+    elif not as_json:
+        write_table(("SESSION", "LAST USED", "STATE", "MODELS", "COST", "WORKSPACE", "TITLE"), rows)
+
+
+@app.command()
+def show(session: SessionId) -> None:
+    """Print a conversation, with its bylines."""
+    from byline.agent.session import load_entries
+    from byline.interfaces.cli.conversations.replay import replay
+    from byline.store import Database
+    from byline.store.ledger.receipts import agents_receipts
+    from byline.store.sessions.records import find_session
+    from byline.store.sessions.transcripts import read_transcript
+
+    with Database(Home.locate().store) as database:
+        found = find_session(database, session).id
+        entries = load_entries(database, found)
+        times = [row.time for row in read_transcript(database, found)]
+        receipts = agents_receipts(database, found)
+    replay(found, entries, times, receipts)
+
+
+@app.command()
+def export(session: SessionId) -> None:
+    """Print a conversation as JSON, with its subagents and its receipts."""
+    from byline.server.sessions.export import exported
+    from byline.store import Database
+    from byline.store.sessions.records import find_session
+
+    with Database(Home.locate().store) as database:
+        write_json(exported(database, find_session(database, session)))
+
+
+@app.command()
+def delete(
+    ids: Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or their starts.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Delete conversations with their subagents, snapshots, notes and schedules. Receipts stay."""
+    from byline.interfaces.cli.connection import linked
+    from byline.interfaces.cli.terminal.ask import ask
+    from byline.interfaces.cli.terminal.output import one_line
+    from byline.store import Database
+    from byline.store.sessions.records import find_session
+
+    if not (yes or is_interactive()):
+        raise UsageError("There is no terminal to ask at. To delete for good, pass --yes.")
+    if "" in ids:
+        raise UsageError("A session's id cannot be empty.")
+    with Database(Home.locate().store) as database:
+        found = {info.id: info for info in (find_session(database, each) for each in ids)}
+
+    async def go() -> None:
+        async with linked(Home.locate()) as link:
+            for detail in found.values():
+                question = f'Delete {detail.id}, "{one_line(detail.title)}", for good? [y/N]'
+                if yes or await ask(question) in ("y", "yes"):
+                    await link.client.request("DELETE", "sessions", detail.id)
+                    say(f"Deleted {detail.id}. Its receipts remain.")
+
+    with suppress(EOFError):
+        asyncio.run(go())
+
+
+@app.command()
+def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to say.")]) -> None:
+    """Say something to a session that the daemon is running."""
+    from byline.interfaces.cli.connection import linked
+
+    async def go() -> None:
+        async with linked(Home.locate(), needs_daemon=True) as link:
+            if not (detail := await link.client.get(Detail, "sessions", session)).running:
+                raise UsageError(f"Session {detail.id} is not running.")
+            message = NewMessage(text.encode(errors="replace").decode())
+            await link.client.request("POST", "sessions", detail.id, "messages", body=message)
+
+    asyncio.run(go())
+
+
+@app.command()
+def cancel(session: SessionId) -> None:
+    """Stop a session's turn, even one that a crash cut short, and its background processes."""
+    from byline.interfaces.cli.connection import linked
+
+    async def go() -> None:
+        async with linked(Home.locate()) as link:
+            detail = await link.client.get(Detail, "sessions", session)
+            if not (detail.unfinished or detail.processes):
+                raise UsageError(f"Session {detail.id} is not running.")
+            await link.client.request("POST", "sessions", detail.id, "cancel")
+            for process in detail.processes:
+                path = ("sessions", detail.id, "processes", str(process.number))
+                await link.client.request("DELETE", *path)
+                say(f"Stopped: {process.command}")
+
+    asyncio.run(go())
+
+
+def _tree(found: Sequence["SessionInfo"]) -> Iterator[tuple[str, "SessionInfo"]]:
+    children = defaultdict(list)
+    for info in sorted(found, key=lambda it: it.created):
+        children[info.parent].append(info)
+
+    def below(parent: str, indent: str) -> Iterator[tuple[str, "SessionInfo"]]:
+        for child in children[parent]:
+            is_last = child is children[parent][-1]
+            yield indent + ("└─" if is_last else "├─"), child
+            yield from below(child.id, indent + ("··" if is_last else "│·"))
+
+    for info in found:
+        if not info.parent:
+            yield "", info
+            yield from below(info.id, "")

@@ -1,0 +1,45 @@
+"""`byline undo`."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from byline.interfaces.cli.options import AsJson, Workspace
+from byline.interfaces.cli.paths import chosen_workspace
+from byline.interfaces.cli.terminal.output import say, warn, write, write_json
+from byline.server.schemas import Undo, Undone
+
+
+def undo(
+    turns: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How far back.")] = 1,
+    redo: Annotated[bool, typer.Option("--redo", help="Bring back what was undone.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    workspace: Workspace = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put the workspace's files back as they were before the last turn that changed any."""
+    from byline.core.config import Home
+    from byline.interfaces.cli.connection import linked
+
+    wanted = Undo(str(chosen_workspace(workspace)), turns, redo, dry_run)
+
+    async def ask() -> Undone:
+        async with linked(Home.locate()) as link:
+            return await link.client.post(Undone, "undo", body=wanted)
+
+    done = asyncio.run(ask())
+    write_json(done) if as_json else write_undone(done, wanted)
+
+
+def write_undone(done: Undone, wanted: Undo) -> None:
+    would = "would be " * wanted.dry_run
+    for verb, paths in (("restored", done.restored), ("removed", done.removed)):
+        for path in paths:
+            write(f"{would}{verb}: {path}")
+    for path in done.not_covered:
+        warn(f"changed, but not covered by undo: {path}")
+    for path in done.private:
+        say(f"{path} stays private, until `byline privacy unmark` is run on it.")
+    if not wanted.dry_run and not wanted.redo:
+        say("`byline undo --redo` brings back what was there just now.")

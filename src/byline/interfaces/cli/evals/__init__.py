@@ -1,0 +1,1 @@
+"""Commands that compare models and gather training data."""

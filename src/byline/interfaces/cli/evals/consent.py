@@ -1,0 +1,142 @@
+"""`byline consent`."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from byline.core.config import Home, load_settings
+from byline.core.errors import UsageError
+from byline.interfaces.cli.evals.subjects import (
+    ForSession,
+    ForToken,
+    in_words,
+    parts_of,
+    subjects_for,
+)
+from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
+from byline.llm.training_policy.consent import EVERYONE, Consent, above, of_session
+
+if TYPE_CHECKING:
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+
+
+def consent(
+    state: Annotated[
+        Literal["on", "off"] | None,
+        typer.Argument(case_sensitive=False, help="Leave it out to see what stands."),
+    ] = None,
+    token: ForToken = None,
+    session: ForSession = None,
+    erase: Annotated[
+        bool,
+        typer.Option("--erase", help="With off: delete clients' calls that have lost consent."),
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show or change what may be used for training. It is off until you turn it on."""
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.training import consents
+
+    if erase and state != "off":
+        raise UsageError("--erase goes with `byline consent off`.")
+    if state is None and (token, session) != (None, None):
+        raise UsageError("Say on or off, or leave out --token and --session to see all of it.")
+    home = Home.locate()
+    with Database(home.store) as database, Driver(database) as driver:
+        if state:
+            subjects = subjects_for(database, token, session, withdrawing=state == "off")
+            with driver.transaction():
+                for subject in subjects:
+                    consents.say(driver, subject, state == "on")
+            if not as_json:
+                _confirm(database, driver, subjects[0], state == "on")
+            if erase:
+                say(f"Erased {_erase(database, driver):,} recorded calls of outside clients.")
+        if as_json:
+            write_json(_standing(home, database, driver))
+        elif not state:
+            _write(_standing(home, database, driver))
+
+
+def _confirm(database: "Database", driver: "Driver", subject: str, granted: bool) -> None:
+    from byline.store.training.trainer_bindings import list_pointers
+
+    who = in_words(parts_of(database, [subject])[0])
+    if granted:
+        write(f"Consent is on for {who}, for what is said from now on.")
+        if not subject.startswith("session:"):
+            say("Outside clients' calls that it covers are now stored, with their text.")
+        return
+    write(f"Consent is off for {who}. Nothing of it can be exported, whenever it was said.")
+    say("Exports that were made before are not recalled.")
+    if subject == EVERYONE and list_pointers(driver):
+        say("Calls that are pointed at a trainer's server are now refused. See `byline trainer`.")
+
+
+def _erase(database: "Database", driver: "Driver") -> int:
+    from byline.store.training import client_turns as turns
+    from byline.store.training import consents
+
+    with driver.transaction():
+        said = consents.said(driver)
+        lost = [it for it in turns.recorded_subjects(driver) if not Consent(it, said).stands]
+        erased = turns.erase_turns(driver, lost)
+    database.kind.flush()
+    return erased
+
+
+def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, Any]:
+    from byline.evals.training import summary as census
+    from byline.store.sessions.records import lineage, list_sessions
+    from byline.store.training import consents
+
+    said, settings = consents.said(driver), load_settings(home.config)
+    attempts = {of_session(it.id) for it in list_sessions(database) if it.rollout}
+    subjects = sorted(
+        {EVERYONE, *said} - attempts, key=lambda it: (it != EVERYONE, said.get(it, [])[-1:])
+    )
+    rows = [
+        parts
+        | {
+            "on": Consent(above(subject, lambda it: lineage(driver, it)), said).stands,
+            "since": said[subject][-1].time if subject in said else None,
+        }
+        for subject, parts in zip(subjects, parts_of(database, subjects), strict=True)
+    ]
+    totals = census.count(home, database, settings)
+    return {
+        "consent": rows,
+        "attempts": sum(Consent([EVERYONE, it], said).stands for it in attempts & said.keys()),
+        "models": census.models(driver, settings),
+        "eligible": totals.turns,
+        "held_back": totals.held_back,
+    }
+
+
+def _write(standing: dict[str, Any]) -> None:
+    from byline.evals.training.reasons import REASONS
+    from byline.interfaces.cli.evals.export import write_held_back
+
+    rows = (
+        (in_words(it), "on" if it["on"] else "off", local_time(it["since"] or "(the default)"))
+        for it in standing["consent"]
+    )
+    write_table(("FOR", "CONSENT", "LAST SET"), rows)
+    if standing["attempts"]:
+        write(f"Attempts of rollouts with a consent of their own: {standing['attempts']:,}")
+    if standing["models"]:
+        write("")
+        allowed = {True: "its answers and plain thinking", False: "its answers"}
+        models = (
+            (
+                it["model"],
+                f"nothing: {REASONS[it['barred']]}" if it["barred"] else allowed[it["thinking"]],
+            )
+            for it in standing["models"]
+        )
+        write_table(("MODEL", "WITH CONSENT, MAY BE TRAINED ON"), models)
+    write(f"\nTurns that could be exported now: {standing['eligible']:,}")
+    write_held_back(standing["held_back"], write)
+    write("Private sessions never can, nor encrypted or signed reasoning.")

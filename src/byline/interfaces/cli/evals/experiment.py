@@ -1,0 +1,72 @@
+"""`byline experiment`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from byline.core.config import Home
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
+
+if TYPE_CHECKING:
+    from byline.evals.experiments.figures import Report
+
+app = typer.Typer(help="See how the arms of your experiments compare.", no_args_is_help=True)
+
+
+@app.command()
+def report(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="By default, every experiment.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show feedback, valid tool calls, errors, latency and cost for each arm. Look at any time."""
+    from byline.evals.experiments import report as reports
+    from byline.interfaces.cli.running_settings import settings_in_force
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+
+    home = Home.locate()
+    with Database(home.store) as database, Driver(database) as driver, driver.snapshot():
+        settings = settings_in_force(home, driver)
+        names = [name] if name else reports.names(driver, settings)
+        found = [reports.report(driver, settings, each) for each in names]
+    if not found:
+        say("There are no experiments. Add [experiments.NAME] to config.toml, with route and arms.")
+    for number, each in enumerate(found):
+        if number and not as_json:
+            write("")
+        write_json(each) if as_json else _write(each)
+
+
+def _write(found: "Report") -> None:
+    from byline.evals.experiments import wording
+    from byline.evals.experiments.figures import METRICS
+
+    write(f"Experiment {found.experiment}{' (ended)' * (not found.running)}", "bold")
+    write(f"{found.conclusion}\n")
+    counts = (
+        (
+            wording.name(arm),
+            *(f"{it:,}" for it in (arm.conversations, arm.calls, arm.fallbacks, arm.cut)),
+        )
+        for arm in found.arms
+    )
+    write_table(("ARM", "CONVERSATIONS", "CALLS", "FALLBACKS", "REFUSED OR CANCELLED"), counts)
+    write("")
+    rows = (
+        (
+            metric.title * (arm is shown[0]),
+            wording.name(arm),
+            f"{(figure := arm.metrics[key]).conversations:,}",
+            wording.mean(key, figure),
+            wording.span(key, figure.interval),
+            wording.span(key, figure.difference, signed=True),
+            figure.finding or "",
+        )
+        for key, metric in METRICS.items()
+        for shown in [wording.arms_for(key, found.arms)]
+        for arm in shown
+    )
+    write_table(("", "ARM", "N", "MEAN", "INTERVAL", "AGAINST THE CONTROL", "FINDING"), rows)

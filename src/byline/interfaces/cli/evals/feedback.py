@@ -1,0 +1,74 @@
+"""`byline feedback`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.terminal.output import Row, list_rows, local_time
+
+if TYPE_CHECKING:
+    from byline.store.training.feedback import Given
+
+
+def feedback(
+    receipt: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RECEIPT]", help="Its id, or `last` for the agent's latest answer."
+        ),
+    ] = None,
+    rating: Annotated[
+        str | None, typer.Argument(metavar="[up|down|SCORE|clear]", show_default=False)
+    ] = None,
+    over: Annotated[
+        str | None, typer.Option(metavar="RECEIPT", help="Prefer it to this other answer.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rate an answer, or prefer it to another. With no rating, list what has been said."""
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.training import feedback as stored
+
+    if (over and not receipt) or (receipt or "").lower() in ("up", "down", "clear"):
+        raise UsageError("Say which answer first, as in: byline feedback last up")
+    with Database(Home.locate().store) as database, Driver(database) as driver:
+        named, rival = (it and stored.whole_id(driver, it) for it in (receipt, over))
+        if rating is not None or rival is not None:
+            with driver.transaction():
+                stored.give(driver, _given(named or "", rating, rival))
+        rows = stored.list_feedback(driver, named)
+    columns = {
+        "TIME": lambda row: local_time(row["time"]),
+        "RECEIPT": lambda row: row["receipt"],
+        "FEEDBACK": _in_words,
+    }
+    list_rows([*map(asdict, rows)], as_json, columns, f"{named or 'Byline'} has no feedback.")
+
+
+def _given(receipt: str, rating: str | None, over: str | None) -> "Given":
+    from byline.store.training.feedback import Given
+
+    if rating is not None and over is not None:
+        raise UsageError("Give either a rating or --over.")
+    match rating and rating.strip().lower():
+        case None:
+            return Given(receipt, over=over)
+        case "up" | "down" as thumb:
+            return Given(receipt, thumb=thumb)
+        case "clear":
+            return Given(receipt, clear=True)
+    try:
+        return Given(receipt, score=float(rating or ""))
+    except ValueError:
+        raise UsageError("A rating is up, down, clear, or a score such as 0.8.") from None
+
+
+def _in_words(row: Row) -> str:
+    if row["kind"] == "thumb":
+        return "up" if row["value"] else "down"
+    return f"better than {row['over']}" if row["over"] else f"{row['value']:g}"

@@ -1,0 +1,59 @@
+"""`--token` and `--session`, as consent and a trainer's server are set for them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from byline.core.errors import NotFound, UsageError, did_you_mean
+from byline.llm.training_policy.consent import EVERYONE, of_session, of_token
+
+if TYPE_CHECKING:
+    from byline.store import Database
+
+ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this token's calls.")]
+ForSession = Annotated[
+    str | None,
+    typer.Option(metavar="ID", help="For this session. With --token, for that client's session."),
+]
+
+
+def subjects_for(
+    database: "Database", token: str | None, session: str | None, withdrawing: bool
+) -> list[str]:
+    """What is taken back is taken from revoked tokens of that name too."""
+    from byline.store.access.tokens import list_tokens
+    from byline.store.sessions.records import find_session
+
+    if "" in (token, session):  # An unset variable in a script must not come to mean everyone.
+        raise UsageError("--token and --session cannot be empty.")
+    if token:
+        tokens = [it for it in list_tokens(database) if withdrawing or not it.revoked]
+        if found := [of_token(it.hash, session) for it in tokens if it.name == token.lower()]:
+            return found
+        advice = did_you_mean(token, (it.name for it in tokens)) or " See `byline tokens list`."
+        raise UsageError(f"No token in use has that name.{advice}")
+    if not session:
+        return [EVERYONE]
+    try:
+        info = find_session(database, session)
+    except NotFound as error:
+        raise NotFound(f"{error} For an outside client's, give --token too.") from None
+    if info.private and not withdrawing:
+        raise UsageError(f"Session {info.id} is private, and so is never trained on.")
+    return [of_session(info.id)]
+
+
+def parts_of(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:
+    from byline.store.access.tokens import list_tokens
+
+    names, found = {it.hash: it.name for it in list_tokens(database)}, []
+    for subject in subjects:
+        kind, _, rest = subject.partition(":")
+        token, _, session = rest.partition("/") if kind == "token" else ("", "", rest)
+        found.append({"token": names.get(token), "session": session or None})
+    return found
+
+
+def in_words(parts: dict[str, str | None]) -> str:
+    named = [f"{kind} {parts[kind]}" for kind in ("token", "session") if parts[kind]]
+    return ", ".join(named) or "everyone"

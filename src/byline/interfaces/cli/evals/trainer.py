@@ -1,0 +1,120 @@
+"""`byline trainer`."""
+
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home, load_settings
+from byline.core.conversation import timestamp
+from byline.core.errors import UsageError
+from byline.interfaces.cli.evals.subjects import (
+    ForSession,
+    ForToken,
+    in_words,
+    parts_of,
+    subjects_for,
+)
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.terminal.output import list_rows, local_time, warn, write
+from byline.llm.routing import resolve
+from byline.llm.training_policy.consent import EVERYONE, above
+from byline.llm.training_policy.terms import unfit_to_train
+
+app = typer.Typer()
+
+Version = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="Your name for the policy, if its server gives none."),
+]
+_SAY_WHOSE = "Say whose calls, with --token or --session."
+
+
+@app.callback(invoke_without_command=True)
+def trainer(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the tokens and sessions whose calls go to a trainer's own server."""
+    if context.invoked_subcommand:
+        return
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.training.trainer_bindings import list_pointers
+
+    with Database(Home.locate().store) as database, Driver(database) as driver:
+        found = list_pointers(driver)
+        whose = parts_of(database, [it.subject for it in found])
+    list_rows(
+        [
+            parts | {"model": it.model, "version": it.version, "since": it.since}
+            for it, parts in zip(found, whose, strict=True)
+        ],
+        as_json,
+        {
+            "FOR": lambda row: in_words(dict(row)),
+            "MODEL": lambda row: row["model"],
+            "VERSION": lambda row: row["version"] or "-",
+            "SINCE": lambda row: local_time(row["since"]),
+        },
+        "Nothing is pointed at a trainer. Use `byline trainer set LANE/ID --token NAME`.",
+    )
+
+
+@app.command("set")
+def point(
+    model: Annotated[str, typer.Argument(metavar="LANE/ID", help="On a first-party lane.")],
+    token: ForToken = None,
+    session: ForSession = None,
+    version: Version = None,
+) -> None:
+    """Send all of a token's or a session's calls to that model, and record their token ids."""
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.sessions.records import lineage
+    from byline.store.training import consents
+    from byline.store.training import trainer_bindings as pointers
+
+    home = Home.locate()
+    if "://" in model or model.lower().endswith(".gguf"):
+        raise UsageError("A trainer's server is named as LANE/ID, of a lane in config.toml.")
+    choice = resolve(model, settings := load_settings(home.config))
+    if problem := unfit_to_train(choice, settings):
+        raise UsageError(problem)
+    with Database(home.store) as database, Driver(database) as driver:
+        (subject,) = subjects_for(database, token, session, withdrawing=False)
+        if subject == EVERYONE:
+            raise UsageError(_SAY_WHOSE)
+        who = in_words(parts_of(database, [subject])[0])
+        consent = consents.consent_of(driver, above(subject, lambda it: lineage(driver, it)))
+        if consent.refuses(timestamp()):
+            raise UsageError(f"Consent is off for {who}. See `byline consent`.")
+        with driver.transaction():
+            earlier = pointers.find_pointer(driver, [subject])
+            if earlier and consent.refuses(earlier.since):  # It was stopped, and begins afresh.
+                pointers.unpoint(driver, subject)
+            pointers.point(driver, subject, choice.name, checked_version(version))
+    write(f"The calls of {who} now go to {choice.name}, whichever model they ask for.")
+    if not consent.stands:
+        warn("They have no consent, so they can never be exported. See `byline consent`.")
+
+
+@app.command()
+def unset(token: ForToken = None, session: ForSession = None) -> None:
+    """Let those calls be routed as usual again."""
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.training import trainer_bindings as pointers
+
+    with Database(Home.locate().store) as database, Driver(database) as driver:
+        subjects = subjects_for(database, token, session, withdrawing=True)
+        if subjects == [EVERYONE]:
+            raise UsageError(_SAY_WHOSE)
+        who = in_words(parts_of(database, subjects)[0])
+        with driver.transaction():
+            removed = [pointers.unpoint(driver, subject) for subject in subjects]
+    if not any(removed):
+        raise UsageError(f"Nothing is set for {who}. See `byline trainer`.")
+    write(f"The calls of {who} are routed as usual.")
+
+
+def checked_version(version: str | None) -> str | None:
+    if version is not None and not (version.isprintable() and 0 < len(version) <= 200):
+        raise UsageError("--version must be one line of at most 200 characters.")
+    return version

@@ -1,0 +1,1 @@
+"""Commands that choose models, keys and routes."""

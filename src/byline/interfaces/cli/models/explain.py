@@ -1,0 +1,99 @@
+"""`byline explain`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from byline.core.config import Home
+from byline.core.errors import UsageError, did_you_mean
+from byline.interfaces.cli.terminal.output import write, write_json, write_table
+from byline.llm.routing import choose
+from byline.llm.routing.experiments import open_to
+from byline.llm.routing.permits import Origin
+from byline.llm.routing.routes import Candidate, Needs, plan
+from byline.llm.routing.switches import DISABLE, disabled_by
+
+if TYPE_CHECKING:
+    from byline.store import Database
+
+
+def explain(
+    route: Annotated[
+        str | None, typer.Argument(metavar="[ROUTE]", help="By default, your default.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For this token's calls.")
+    ] = None,
+    purpose: Annotated[
+        Literal["main", "subagent", "summary"], typer.Option(case_sensitive=False)
+    ] = "main",
+    tools: Annotated[bool, typer.Option("--tools", help="For a call that offers tools.")] = False,
+    images: Annotated[bool, typer.Option("--images", help="For a call with images.")] = False,
+    tokens: Annotated[int, typer.Option(min=0, metavar="N", help="For a prompt of this size.")] = 0,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="For this session's next call.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+) -> None:
+    """Show which of a route's models would take a call now, and why. No model is called."""
+    from byline.interfaces.cli.running_settings import settings_in_force
+    from byline.store import Database
+    from byline.store.db.driver import Driver
+    from byline.store.ledger.conditions import conditions
+
+    home = Home.locate()
+    with Database(home.store) as database, Driver(database) as driver:
+        settings = settings_in_force(home, driver)
+        wanted = choose(route, None, settings)
+        if wanted.route is None:
+            known = f" The routes are: {', '.join(settings.routes)}." if settings.routes else ""
+            raise UsageError(
+                f"{wanted.requested} is one model, which is never replaced, and no route.{known}"
+            )
+        origin = Origin(
+            session, None, token and token.lower(), _is_limited(database, token), purpose
+        )
+        disabled = disabled_by(os.environ.get(DISABLE, ""), settings)
+        now = conditions(driver, home, settings, disabled, origin, wanted.requested)
+        needs = Needs(tools, images, tokens)
+        planned = plan(wanted, origin, needs, None, now, settings, 0, () if session else None)
+    rows = [(c.choice.name, *_verdict(c, c is planned.order[0])) for c in planned.order]
+    if as_json:
+        for model, verdict, why in rows:
+            write_json(
+                {
+                    "model": model,
+                    "verdict": verdict,
+                    "why": why,
+                    "rule": planned.rule,
+                    "policy": settings.version,
+                }
+            )
+        return
+    by = f", by its {planned.rule}" if planned.rule else ""
+    if not by and (running := open_to(wanted.route, origin, settings)):
+        by = f", with the experiment {running[0]}"
+    write(f"Route {wanted.route}{by}, under policy {settings.version}\n")
+    write_table(("MODEL", "WOULD BE", "WHY"), rows)
+
+
+def _is_limited(database: "Database", name: str | None) -> bool:
+    from byline.store.access.tokens import live_tokens
+
+    live = live_tokens(database)
+    if name and name.lower() not in live:
+        raise UsageError(f"No token in use has that name.{did_you_mean(name, live)}")
+    return bool(name and live[name.lower()].first_party)
+
+
+def _verdict(candidate: Candidate, is_first: bool) -> tuple[str, str]:
+    if candidate.bar:
+        return "passed over", candidate.bar.message
+    if candidate.chance:
+        return "drawn", f"by its weight, with a chance of {candidate.chance:.0%}"
+    if candidate.doubt and is_first:
+        return "taken", f"no better one is left, though {candidate.doubt}"
+    if candidate.doubt:
+        return "a last resort", candidate.doubt
+    return ("taken", candidate.choice.reason) if is_first else ("a fallback", "if those above fail")

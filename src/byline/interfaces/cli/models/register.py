@@ -1,0 +1,35 @@
+"""`byline register`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from byline.core.config import Home
+from byline.interfaces.cli.paths import real
+from byline.interfaces.cli.terminal.output import say, write
+from byline.interfaces.cli.terminal.status import Status
+
+
+def register(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="It will be local/NAME.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A GGUF file, or a folder of SmolLM2 weights.")
+    ],
+    like: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The local model that it is a version of.")
+    ] = None,
+    quantize: Annotated[
+        Literal["Q8_0", "Q4_0"], typer.Option(case_sensitive=False, help="For a folder.")
+    ] = "Q8_0",
+) -> None:
+    """Add a model that you have trained to the local lane, as a copy."""
+    from byline.llm.local import register as shelf
+
+    status = Status()
+    try:
+        added = shelf.register(Home.locate(), name, real(source), like, quantize, status.show)
+    finally:
+        status.clear()
+    write(added)
+    say("To set it against the old one, make both the arms of an experiment.")

@@ -1,0 +1,36 @@
+"""Paths that the user typed, in a form that means the same from any folder."""
+
+import os
+from pathlib import Path
+
+from byline.core.errors import UsageError
+from byline.core.system.files import expand, is_utf8
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(expand(path)))
+
+
+def chosen_workspace(named: Path | None) -> Path:
+    workspace = real(named or Path.cwd())
+    if not workspace.is_dir():
+        raise UsageError(f"The workspace {named} is not a folder.")
+    if not is_utf8(str(workspace)):
+        raise UsageError(f"The workspace's path must be UTF-8. Rename {str(workspace)!a}.")
+    if not named and Path.home().resolve().is_relative_to(workspace):
+        raise UsageError(
+            f"The agent could read and change everything in {workspace}. Run Byline in a "
+            f"project's folder, or pass --workspace {workspace} if you do mean it."
+        )
+    return workspace
+
+
+def model_name(typed: str, source: str = "") -> str:
+    name = typed.strip()
+    if name.lower().endswith(".gguf"):
+        path = expand(name.removeprefix("local/")).absolute()
+        if path.is_file():
+            name = str(path)
+        elif not name.startswith("local/"):
+            raise UsageError(f"{source}There is no file {path}.")
+    return name.encode(errors="replace").decode()

@@ -1,0 +1,116 @@
+"""An audit's report, for the terminal."""
+
+from collections.abc import Iterable, Mapping
+from typing import TextIO
+
+from byline.audit.inventory import Item
+from byline.audit.notes import Notes
+from byline.audit.report import CAVEAT, Finding, Report
+from byline.interfaces.cli.terminal.output import one_line, write, write_table
+
+_MOST_LISTED = 20
+_MOST_SESSIONS = 3
+
+
+def write_report(report: Report, notes: Notes) -> None:
+    subagents = report.subagents
+    files = ", ".join(f"{_some(n, 'file')} ({format})" for format, n in notes.files.most_common())
+    write(
+        f"{_some(report.responses, 'response')} in "
+        f"{_some(len(report.sessions) - subagents, 'session')} and {_some(subagents, 'subagent')}, "
+        f"from {files or 'no log'}."
+    )
+    if not report.responses:
+        return
+    write("")
+    write_table(
+        ("NAME", "SESSIONS", "SUBAGENTS", "RESPONSES", "FAMILY", "HOST", "REASONING", "VERDICTS"),
+        (
+            (
+                row.name,
+                *(f"{count:,}" for count in (row.sessions, row.subagents, row.responses)),
+                row.share(row.families),
+                row.share(row.hosts),
+                ", ".join(row.reasoning) or "none seen",
+                ", ".join(f"{count:,} {verdict}" for verdict, count in row.verdicts.most_common()),
+            )
+            for row in report.models
+        ),
+    )
+    for finding in report.findings:
+        _write_finding(finding)
+    for outlier in report.outliers[:_MOST_LISTED]:
+        session = outlier.session
+        parent = f", a subagent of {session.parent}" if session.parent else ""
+        write(f"\nOutlier: {_line(f'session {session.id}{parent}')}", "yellow")
+        _write_indented([*(f"- {reason}" for reason in outlier.reasons), f"In {session.file}"])
+    if len(report.outliers) > _MOST_LISTED:
+        write(
+            f"\nAnd {len(report.outliers) - _MOST_LISTED:,} more outliers. --html lists them all."
+        )
+    clean = "" if report.findings else "No name is contradicted, and none is unmasked. "
+    write(f"\n{clean}{CAVEAT}")
+
+
+def write_notes(
+    notes: Notes, mapped: Mapping[str, str], items: list[Item] | None, file: TextIO
+) -> None:
+    if items:
+        write("", file=file)
+        rows = ((item.kind, item.name, item.use, _shipped(item)) for item in items)
+        write_table(("KIND", "NAME", "SEEN IN USE", "SHIPPED IN"), rows, file)
+    elif items is not None:
+        write("\nThe other files name no model, endpoint, key or switch.", file=file)
+    if notes.taken:
+        write(
+            "\nFields taken from an unknown format (correct one with --map FIELD=PATH):", file=file
+        )
+        for field, paths in sorted(notes.taken.items()):
+            listed = ", ".join(f"{path} ({count:,})" for path, count in paths.most_common(5))
+            write(f"  {field:<10} {_line(listed)}", file=file)
+    for field in mapped.keys() - notes.taken.keys() - ({"role"} if notes.taken else set()):
+        write(
+            f"--map {field}={mapped[field]} matched nothing in an unknown format.", "yellow", file
+        )
+    if skips := notes.skips:
+        whole = len({skip.file for skip in skips if skip.line is None})
+        parts = sum(skip.count for skip in skips if skip.line is not None)
+        write(f"\nSkipped {_some(whole, 'file')} and {_some(parts, 'record')}:", file=file)
+        for skip in skips[:_MOST_LISTED]:
+            where = skip.file if skip.line is None else f"{skip.file}:{skip.line}"
+            times = f", and {skip.count - 1:,} more like it" if skip.count > 1 else ""
+            write(f"  {_line(where)}: {_line(skip.what)}{times}", "dim", file)
+        if len(skips) > _MOST_LISTED:
+            write(f"  And {len(skips) - _MOST_LISTED:,} more. --html lists them all.", "dim", file)
+
+
+def _write_finding(finding: Finding) -> None:
+    style = "red" if finding.verdict == "mismatch" else "yellow"
+    write(f"\n{finding.verdict.capitalize()}: {_line(finding.headline)}", style)
+    named = ", ".join(list(finding.sessions)[:_MOST_SESSIONS])
+    more = ", ..." if len(finding.sessions) > _MOST_SESSIONS else ""
+    served = f", served by {', '.join(sorted(finding.hosts))}" if finding.hosts else ""
+    sessions = _some(len(finding.sessions), "session")
+    lines = [f"{_some(finding.responses, 'response')}{served}, in {sessions}: {named}{more}"]
+    lines += [
+        f"- {words}: {where.count:,}, first at {where.file}:{where.line}"
+        for words, where in finding.evidence.items()
+    ]
+    _write_indented([*lines, *finding.cannot_tell])
+
+
+def _write_indented(lines: Iterable[str]) -> None:
+    for line in lines:
+        write(f"  {_line(line)}")
+
+
+def _shipped(item: Item) -> str:
+    return f"{item.file} and {item.files - 1:,} more" if item.files > 1 else item.file or "-"
+
+
+def _line(text: str) -> str:
+    return one_line(text, 2000)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

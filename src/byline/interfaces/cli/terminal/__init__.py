@@ -1,0 +1,1 @@
+"""Writing to the terminal and reading from it."""

@@ -1,0 +1,153 @@
+"""Where calls go: lanes and their kill switches, the catalogue, and routes."""
+
+import asyncio
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from aiohttp import web
+
+from byline.core.config import Lane
+from byline.core.config.keys import key_source, obstacle, store_key, takes_a_key
+from byline.core.config.load import change_settings, set_default
+from byline.core.errors import UsageError
+from byline.interfaces.web.pages import HOST, driving, form, go_to, page
+from byline.llm.routing import resolve
+from byline.llm.routing.names import member
+from byline.llm.routing.routes import Cooling, in_words
+from byline.llm.routing.switches import DISABLE, covering, disabled_by, printable, target_for
+from byline.server.reports.models import model_rows
+from byline.store.ledger import browsing as tallies
+from byline.store.ledger import lanes
+from byline.store.ledger.spending import calls_by_model
+
+routes = web.RouteTableDef()
+
+_RECENT_CALLS = 500
+
+
+class Health(NamedTuple):
+    name: str
+    lane: Lane
+    key: str | None  # Where it is, and never what.
+    obstacle: str | None
+    off_by: str | None  # The switch.
+    cooling: Cooling | None
+    calls: int
+    failures: int
+
+
+@routes.get("/control")
+async def lanes_page(request: web.Request) -> web.Response:
+    host = request.app[HOST]
+    home, settings = host.facilities.home, host.facilities.settings()
+    with driving(request) as driver:
+        off, cooling = lanes.switches(driver), lanes.cooling(driver)
+    fixed = disabled_by(os.environ.get(DISABLE, ""), settings)
+    yesterday = tallies.Selection((datetime.now(UTC) - timedelta(1)).isoformat())
+    calls = tallies.latest(host.database, yesterday, None, _RECENT_CALLS)
+
+    def health(name: str, lane: Lane) -> Health:
+        targets = (f"lane:{name}", name, f"vendor:{lane.host.vendor}", lane.host.vendor)
+        ended = [it.status for it in calls if it.lane == name and it.status in ("ok", "error")]
+        source = key_source(home, name, lane)
+        return Health(
+            name,
+            lane,
+            "a stored file" if isinstance(source, Path) else source,
+            obstacle(home, name, lane),
+            next((it for it in targets if it in off or it in fixed), None),
+            next((it for at, it in cooling.items() if at.partition("/")[0] == name), None),
+            len(ended),
+            ended.count("error"),
+        )
+
+    every = [health(*it) for it in settings.all_lanes.items()]
+    shown = [it for it in every if not it.obstacle or it.name in settings.lanes]
+    keyed = [name for name, lane in settings.all_lanes.items() if takes_a_key(lane)]
+    return page(request, "lanes.html", lanes=shown, keyed=keyed, off=off, fixed=fixed)
+
+
+@routes.post("/control/switch")
+async def switch(request: web.Request) -> web.Response:
+    action, target, reason = await form(request, "action", "target", "reason")
+    if action not in ("kill", "revive"):
+        raise UsageError("The action is kill or revive.")
+    with driving(request) as driver:
+        if action == "kill" or target not in lanes.switches(driver):
+            target = target_for(target, request.app[HOST].facilities.settings())
+        if action == "revive":
+            lanes.end_cooldowns(driver, target)
+        with driver.transaction():
+            lanes.switch(driver, action, target, printable(reason))
+    return go_to("/control")
+
+
+@routes.post("/control/key")
+async def set_key(request: web.Request) -> web.Response:
+    keep_key(request, *await form(request, "lane", "key"))
+    return go_to("/control")
+
+
+def keep_key(request: web.Request, name: str, key: str) -> None:
+    shared = request.app[HOST].facilities
+    if not (lane := shared.settings().all_lanes.get(name)) or not takes_a_key(lane):
+        raise UsageError("No lane of that name takes a key.")
+    store_key(shared.home, name, key.strip())
+
+
+@routes.get("/control/models")
+async def models_page(request: web.Request) -> web.Response:
+    host = request.app[HOST]
+    facts = host.facilities.home, host.facilities.settings(), calls_by_model(host.database)
+    rows = await asyncio.to_thread(list, model_rows(*facts))
+    return page(
+        request, "models.html", rows=rows, route_is_default=facts[1].default in facts[1].routes
+    )
+
+
+@routes.post("/control/default")
+async def choose_default(request: web.Request) -> web.Response:
+    shared, (model,) = request.app[HOST].facilities, await form(request, "model")
+    is_route = resolve(model, shared.settings()).route
+    set_default(shared.home.config, model)
+    return go_to("/control/routes" if is_route else "/control/models")
+
+
+@routes.get("/control/routes")
+async def routes_page(request: web.Request) -> web.Response:
+    shared = request.app[HOST].facilities
+    settings = shared.settings()
+    with driving(request) as driver:
+        off = {*lanes.switches(driver), *disabled_by(os.environ.get(DISABLE, ""), settings)}
+
+    def trouble(route: str, model: str) -> str | None:
+        try:
+            choice = member(model, route, settings)
+        except UsageError as error:
+            return str(error)
+        if off & covering(choice):
+            return "Switched off"
+        return obstacle(shared.home, choice.lane_name, choice.lane) and "No key"
+
+    return page(request, "routes.html", settings=settings, trouble=trouble, in_words=in_words)
+
+
+@routes.post("/control/routes")
+async def save_route(request: web.Request) -> web.Response:
+    name, models, description, action = await form(
+        request, "name", "models", "description", "action"
+    )
+    shared, key = request.app[HOST].facilities, ("routes", name := name.strip().lower())
+    if action == "remove":
+        if name in (shared.settings().default, shared.settings().privacy.model):
+            raise UsageError(f"{name} is a default. Choose another first.")
+        change_settings(shared.home.config, {key: None})
+    elif action == "add" and name in shared.settings().routes:
+        raise UsageError(f"There is a route {name} already. Edit it, or choose another name.")
+    else:
+        listed = [line.strip() for line in models.splitlines() if line.strip()]
+        changes = {(*key, "models"): listed, (*key, "description"): description.strip() or None}
+        change_settings(shared.home.config, changes, lambda new: resolve(name, new))
+    return go_to("/control/routes")

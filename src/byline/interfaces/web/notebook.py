@@ -1,0 +1,72 @@
+"""What the agent keeps between conversations: schedules and memory."""
+
+import hashlib
+
+from aiohttp import web
+
+from byline.agent import schedules
+from byline.agent.context.memory import Memory
+from byline.core.errors import Conflict
+from byline.core.system.files import expand
+from byline.interfaces.web.pages import HOST, form, go_to, page
+from byline.store.sessions import schedules as stored
+from byline.store.sessions.records import recent_sessions
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/control/schedules")
+async def schedules_page(request: web.Request) -> web.Response:
+    database = request.app[HOST].database
+    folders = dict.fromkeys(info.workspace for info in recent_sessions(database, 50))
+    found = stored.list_schedules(database)
+    return page(request, "schedules.html", schedules=found, workspaces=[*folders])
+
+
+@routes.post("/control/schedules")
+async def change_schedule(request: web.Request) -> web.Response:
+    host = request.app[HOST]
+    fields = await form(request, "remove", "task", "workspace", "when", "zone", "model", "private")
+    remove, task, folder, when, zone, model, private = map(str.strip, fields)
+    if remove:
+        stored.remove_schedule(host.database, remove)
+    else:
+        workspace, settings = str(host.workspace(str(expand(folder)))), host.facilities.settings()
+        cron, at = (when, None) if len(when.split()) >= 5 or when[:1] == "@" else (None, when)
+        zone = settings.timezone or zone
+        wanted = schedules.Wanted(task, workspace, cron, at, zone, model or None, bool(private))
+        stored.add_schedule(host.database, schedules.make(wanted, settings))
+    return go_to("/control/schedules")
+
+
+@routes.get("/control/memory")
+async def memory_page(request: web.Request) -> web.Response:
+    folder = request.app[HOST].facilities.home.memory
+    files = Memory(folder, private=True).files()
+    return page(
+        request,
+        "memory.html",
+        files=files,
+        folder=folder,
+        version=_version,
+        saved="saved" in request.query,
+    )
+
+
+@routes.post("/control/memory")
+async def save_memory(request: web.Request) -> web.Response:
+    name, text, version = await form(request, "name", "text", "version")
+
+    def edited(old: str) -> str:
+        if _version(old) != version:
+            raise Conflict(
+                f"{name} has changed meanwhile. Copy your text, and load the page again."
+            )
+        return text.replace("\r\n", "\r\n" if "\r\n" in old else "\n")
+
+    Memory(request.app[HOST].facilities.home.memory, private=True).edit(name, edited)
+    return go_to("/control/memory?saved")
+
+
+def _version(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

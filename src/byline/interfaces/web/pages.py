@@ -1,0 +1,140 @@
+"""What every page shares: templates, headers, forms and errors."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from byline.core.config import load_settings
+from byline.core.errors import BylineError, NotFound, UsageError, describe
+from byline.interfaces.web import markup
+from byline.server.api.relay import is_the_proxys
+from byline.server.api.routes import Handler, status_of
+from byline.server.reports import calls
+from byline.server.sessions.manager import Host
+from byline.store.db.driver import Driver
+from byline.store.sessions.records import SessionInfo, find_session, recent_sessions
+
+HOST = web.AppKey("host", Host)
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "content-security-policy": POLICY,
+    "x-content-type-options": "nosniff",
+    "x-dns-prefetch-control": "off",  # A link in an answer could carry data in its host's name.
+    "referrer-policy": "same-origin",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+_IN_THE_SIDEBAR = 30
+
+
+def link(path: str, /, **query: object) -> str:
+    given = {name: os.fsencode(str(value)) for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def short(path: str, workspace: str = "") -> str:
+    for start, sign in ((workspace, ""), (str(Path.home()), "~/")):
+        if start and path.startswith(f"{start}/"):
+            return sign + path[len(start) + 1 :]
+    return path
+
+
+templates = Environment(
+    loader=PackageLoader("byline.interfaces.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals["link"] = link
+templates.filters |= {
+    "money": calls.money,
+    "cost": calls.cost_of,
+    "fallback": calls.fallback,
+    "verdict": calls.verdict_in_words,
+    "markdown": markup.markdown,
+    "code_spans": markup.code_spans,
+    "number": "{:,}".format,
+    "duration": lambda ms: f"{ms / 1000:.1f} s" if ms >= 1000 else f"{ms} ms",
+    "short": short,
+    "folder": lambda path: Path(path).name or path,
+}
+
+
+def render(template: str, **facts: Any) -> str:
+    # A file's name need not be UTF-8.
+    return templates.get_template(template).render(facts).encode(errors="replace").decode()
+
+
+def page(request: web.Request, template: str, status: int = 200, /, **facts: Any) -> web.Response:
+    host = request.app[HOST]
+    recent = [host.summary(info) for info in recent_sessions(host.database, _IN_THE_SIDEBAR)]
+    try:
+        load_settings(host.facilities.home.config)
+        broken = None
+    except UsageError as error:
+        broken = str(error)
+    text = render(template, here=request.path, recent=recent, broken=broken, **facts)
+    return web.Response(text=text, status=status, content_type="text/html")
+
+
+def session_of(request: web.Request) -> SessionInfo:
+    return find_session(request.app[HOST].database, request.match_info["id"])
+
+
+async def form(request: web.Request, *names: str) -> list[str]:
+    try:
+        given = await request.post()
+    except (ValueError, LookupError):
+        raise UsageError("The form could not be read.") from None
+    return [value if isinstance(value := given.get(name), str) else "" for name in names]
+
+
+def whole_number(request: web.Request, name: str) -> int | None:
+    if not (given := request.query.get(name)):
+        return None
+    if not (given.isascii() and given.isdigit() and len(given) < 12):
+        raise UsageError(f"{name} must be a whole number.")
+    return int(given)
+
+
+def go_to(path: str) -> web.Response:
+    return web.Response(status=303, headers={"location": path})
+
+
+@contextmanager
+def driving(request: web.Request) -> Iterator[Driver]:
+    with Driver(request.app[HOST].database) as driver:
+        yield driver
+
+
+@web.middleware
+async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        try:
+            return await handler(request)
+        except web.HTTPNotFound:
+            raise NotFound("There is no page at this address.") from None
+    except (BylineError, OSError) as error:
+        if request.headers.get("accept") == "application/json":
+            # The script shows it by the form, which keeps what was typed.
+            return web.json_response({"error": describe(error)}, status=status_of(error))
+        return page(request, "error.html", status_of(error), problem=describe(error))
+
+
+async def secure(request: web.Request, response: web.StreamResponse) -> None:
+    if not is_the_proxys(request.path):
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)

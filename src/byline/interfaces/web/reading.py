@@ -1,0 +1,125 @@
+"""Reading a session for its page, and again as it grows."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from byline.agent import history, transcript
+from byline.agent.entries import Asked, Chose, Entry, Halted, decode
+from byline.agent.session import load_entries
+from byline.core.conversation import Receipt
+from byline.interfaces.web import thread
+from byline.interfaces.web.pages import render
+from byline.server.reports.calls import fallback
+from byline.server.schemas import Process
+from byline.server.sessions.manager import Host
+from byline.store.db.driver import Driver
+from byline.store.ledger.receipts import agents_receipts
+from byline.store.sessions.records import SessionInfo, find_session
+from byline.store.sessions.transcripts import posted, time_of
+from byline.store.training.feedback import thumbs
+
+_STEPS_OF_A_SUBAGENT = 4
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the page's controls depend on."""
+
+    title: str
+    running: bool
+    stopped: bool
+    private: bool
+    model: str | None
+    plan: list[tuple[bool, str]]
+    processes: list[Process]
+
+
+@dataclass(frozen=True)
+class Child:
+    id: str
+    running: bool
+    calls: list[Receipt]
+    latest: list[thread.Step]
+
+    @property
+    def signers(self) -> list[Receipt]:
+        """For each model that answered, the call that has the most to tell."""
+        real = [it for it in self.calls if not it.copies]
+        answered = [it for it in real if it.status == "ok"] or real[-1:]
+        ranked = sorted(answered, key=lambda it: (it.verdict == "mismatch", bool(fallback(it))))
+        return [*{it.model: it for it in ranked}.values()]
+
+
+class Reader:
+    def __init__(self, host: Host, info: SessionInfo) -> None:
+        self.info, self._host = info, host
+        self.entries: list[Entry] = []
+        self._children: dict[str, Reader] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.info = find_session(self._host.database, self.info.id)
+        if self.info.length > len(self.entries):
+            self.entries += load_entries(self._host.database, self.info.id, len(self.entries))
+
+    def html(self, start: int, end: int) -> dict[str, str]:
+        """By the id of its element."""
+        database, found = self._host.database, {}
+        # A call is opened before the entry that tells of it, and after the one before that.
+        since, until = (time_of(database, self.info.id, place) for place in (start - 1, end))
+        receipts = agents_receipts(
+            database,
+            self.info.id,
+            since=datetime.fromisoformat(since) if since else None,
+            until=datetime.fromisoformat(until) if until else None,
+        )
+        own = (it for it in receipts if it.session == self.info.id)
+        with Driver(database) as driver:
+            rated = thumbs(driver, [it.id for it in receipts])
+        for item in thread.items(self.entries, start, end, own):
+            children = {step.child: self._child(step.child) for step in item.steps if step.child}
+            found[f"item-{item.position}"] = render(
+                "item.html", item=item, children=children, session=self.info.id, rated=rated
+            )
+        return found
+
+    def waiting(self) -> list[str]:
+        """What the user has said that the agent has yet to read."""
+        asked = (it for it in self._inbox() if isinstance(it, Asked))
+        return [it.words for it in asked]
+
+    def standing(self) -> Standing:
+        room, chosen = (
+            self._host.rooms.get(self.info.id),
+            transcript.last(Chose, [*self.entries, *self._inbox()]),
+        )
+        running = self._host.facilities.is_held(self.info)
+        is_left = (
+            isinstance(transcript.latest(self.entries), Halted) or self.info.active is not None
+        )
+        plan = (history.plan(self.entries) or "").splitlines()
+        return Standing(
+            self.info.title or "New conversation",
+            running,
+            is_left and not running,
+            self.info.private,
+            chosen.model if chosen else None,
+            [(line.startswith("- [x]"), line[len("- [x] ") :]) for line in plan],
+            room.processes if room else [],
+        )
+
+    def _inbox(self) -> list[Entry]:
+        return [*map(decode, posted(self._host.database, self.info.id)[0])]
+
+    def _child(self, session: str) -> Child:
+        host = self._host
+        if reader := self._children.get(session):
+            reader.refresh()
+        else:
+            reader = self._children[session] = Reader(host, find_session(host.database, session))
+        end = len(reader.entries)
+        start = thread.reach_back(reader.entries, end, _STEPS_OF_A_SUBAGENT)
+        steps = [it for item in thread.items(reader.entries, start, end, ()) for it in item.steps]
+        calls = agents_receipts(host.database, session)
+        running = host.facilities.is_held(reader.info)
+        return Child(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])

@@ -1,0 +1,60 @@
+"""One receipt in full, with what its request held."""
+
+from collections.abc import Iterable
+
+from aiohttp import web
+
+from byline.agent import exposure
+from byline.agent.entries import Answered
+from byline.agent.session import load_entries
+from byline.core.conversation import Message, Receipt
+from byline.core.errors import NotFound
+from byline.evals.experiments.replay import side_of, sides_of
+from byline.interfaces.web.pages import HOST, driving, page, render
+from byline.store.ledger.receipts import find_receipts
+from byline.store.sessions.records import find_session
+from byline.store.training.feedback import list_feedback
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/receipts/{receipt}")
+async def receipt(request: web.Request) -> web.Response:
+    host = request.app[HOST]
+    if not (found := [*find_receipts(host.database, receipt=request.match_info["receipt"])]):
+        raise NotFound("There is no such receipt. Old ones go if proxy.receipt_days is set.")
+    call = found[0]
+    entries = [] if call.token else load_entries(host.database, call.session or "")
+    answers = {n: it for n, it in enumerate(entries) if isinstance(it, Answered)}
+    place = next((n for n, it in answers.items() if it.receipt == call.id), None)
+    position = call.position or place
+    facts = _feedback(request, call, answers.values()) | {
+        "call": call,
+        "workspace": find_session(host.database, call.session or "").workspace if entries else "",
+        "lane": host.facilities.settings().all_lanes.get(call.lane),
+        "reasoning": answers[place].message.reasoning if place is not None else [],
+        "position": position if entries else None,
+        "held": exposure.held(entries[:position], call.purpose == "summary"),
+    }
+    if "bare" in request.query:
+        return web.Response(text=render("receipt_body.html", **facts), content_type="text/html")
+    return page(request, "receipt.html", **facts)
+
+
+def _feedback(
+    request: web.Request, call: Receipt, answers: Iterable[Answered]
+) -> dict[str, object]:
+    database, real = request.app[HOST].database, call.copies or call.id
+    sides = sides_of(database, real)
+    for original in [*find_receipts(database, receipt=real)] if sides else ():
+        said = next((it.message for it in answers if it.receipt == real), Message("assistant", ()))
+        sides.insert(0, side_of(original.model, said, original))
+    with driving(request) as driver:
+        given, on_real = list_feedback(driver, call.id), list_feedback(driver, real)
+    return {
+        "rating": next((it for it in given if not it.over), None),
+        "preferences": [it for it in given if it.over],
+        "sides": sides,
+        "verdicts": {it.receipt: "better" for it in on_real if it.over == real}
+        | {it.over or "": "worse" for it in on_real if it.receipt == real},
+    }

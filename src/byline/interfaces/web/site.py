@@ -1,0 +1,43 @@
+"""The page's routes, put together."""
+
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from aiohttp import web
+
+from byline.interfaces.web import (
+    conversations,
+    experiments,
+    files,
+    lanes,
+    ledger,
+    limits,
+    live,
+    notebook,
+    preview,
+    receipts,
+    welcome,
+)
+from byline.interfaces.web.pages import HOST, errors_shown, secure
+from byline.server.sessions.manager import Host
+
+
+def mount(app: web.Application, host: Host) -> None:
+    app[HOST] = host
+    app[preview.PREVIEWS] = previews = preview.Previews(host)
+    app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(host)
+    app.middlewares.insert(0, previews.dispatch)  # Ahead of the door: it has no cookie to show.
+    app.middlewares.append(errors_shown)
+    app.on_response_prepare.append(secure)
+    for part in (
+        conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
+        welcome,
+    ):  # fmt: skip
+        app.add_routes(part.routes)
+    app.router.add_static("/static", Path(__file__).with_name("static"))
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        yield
+        await local_model.close()
+
+    app.cleanup_ctx.append(lifetime)

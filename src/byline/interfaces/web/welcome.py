@@ -1,0 +1,104 @@
+"""The first visit: choosing a model. A key that happens to be set never makes the choice."""
+
+import asyncio
+
+from aiohttp import web
+
+from byline.core.config import LOCAL_DEFAULT, set_default
+from byline.core.config.keys import key_source, takes_a_key
+from byline.core.conversation import Event, Progress
+from byline.core.errors import BylineError, UsageError, describe
+from byline.interfaces.web.lanes import keep_key
+from byline.interfaces.web.pages import HOST, form, go_to, page, render
+from byline.llm.local.model_cache import (
+    default_candidates,
+    file_on_disk,
+    machine_memory_gb,
+    weights_of,
+)
+from byline.llm.routing import known_models, resolve
+from byline.server.sessions.manager import Host
+
+routes = web.RouteTableDef()
+
+
+class LocalModel:
+    """Fetching and loading it, which goes on if the page is closed."""
+
+    def __init__(self, host: Host) -> None:
+        self.progress: Progress | None = None
+        self.problem: str | None = None
+        self.is_ready = False
+        self._shared = host.facilities
+        self._work: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        if self.progress is None:
+            self.progress, self.problem, self.is_ready = Progress("Starting"), None, False
+            self._work = asyncio.create_task(self._prepare())
+
+    async def close(self) -> None:
+        if self._work and self._work.cancel():
+            await asyncio.wait([self._work])
+
+    async def _prepare(self) -> None:
+        try:
+            await self._shared.proxy.warm(self._observe)
+            set_default(self._shared.home.config, LOCAL_DEFAULT)
+            self.is_ready = True
+        except (BylineError, OSError) as error:
+            self.problem = describe(error)
+        finally:
+            self.progress = None
+
+    def _observe(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.progress = event
+
+
+LOCAL_MODEL = web.AppKey("local_model", LocalModel)
+
+
+@routes.get("/welcome")
+async def welcome(request: web.Request) -> web.Response:
+    shared = request.app[HOST].facilities
+    home, settings = shared.home, shared.settings()
+    offers = {}
+    for name, lane in settings.all_lanes.items():
+        models = [model for model in known_models(settings) if model.startswith(f"{name}/")]
+        if models and takes_a_key(lane):
+            offers[name] = models, lane.url, bool(key_source(home, name, lane))
+    local = default_candidates(settings, home.cache, machine_memory_gb()).choices
+    sizes = {
+        it.id: 0 if file_on_disk(home.cache, weights_of(it)) else weights_of(it).download_gb
+        for it in local
+    }
+    return page(request, "welcome.html", offers=offers, sizes=sizes, work=request.app[LOCAL_MODEL])
+
+
+@routes.post("/welcome/provider")
+async def use_provider(request: web.Request) -> web.Response:
+    shared, (model, key) = request.app[HOST].facilities, await form(request, "model", "key")
+    choice = resolve(model, shared.settings())
+    if key.strip():
+        keep_key(request, choice.lane_name, key)
+    elif not key_source(shared.home, choice.lane_name, choice.lane):
+        raise UsageError(f"Paste your key for {choice.lane_name}.")
+    set_default(shared.home.config, model)
+    return go_to("/")
+
+
+@routes.post("/welcome/local")
+async def use_local(request: web.Request) -> web.Response:
+    (action,) = await form(request, "action")
+    if action == "stop":
+        await request.app[LOCAL_MODEL].close()
+    else:
+        request.app[LOCAL_MODEL].start()
+    return go_to("/welcome")
+
+
+@routes.get("/welcome/local")
+async def local_progress(request: web.Request) -> web.Response:
+    html = render("local_model.html", work=request.app[LOCAL_MODEL])
+    return web.Response(text=html, content_type="text/html")

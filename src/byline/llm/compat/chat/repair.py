@@ -1,0 +1,57 @@
+"""A Chat host's reply on its way to a Chat client, mended where it would trip that client up."""
+
+import re
+from collections.abc import Container
+
+from byline.llm.compat.blocks import call_id
+from byline.llm.providers.chat.reply import answer_in, thinking_in
+from byline.llm.providers.wire import Json, count, obj, objects, text
+
+_RANDOM = re.compile(r"[A-Za-z0-9_-]{9,}")
+
+
+class Mender:
+    def __init__(self, handle: str, taken: Container[str]) -> None:
+        """`taken` holds the ids of the conversation's earlier calls."""
+        self.ids: list[str] = []  # The calls' ids as the client gets them.
+        self._handle = handle
+        self._taken = taken
+        self._begun: dict[int, tuple[int, str]] = {}  # From the host's index to a place and an id.
+
+    def mend(self, body: Json) -> bool:
+        """Mends a whole reply or a chunk of one in place, and says whether it had to."""
+        mended = False
+        for choice in objects(body.get("choices"))[:1]:
+            message = obj(choice.get("delta") or choice.get("message"))
+            if isinstance(message.get("content"), list):
+                if thinking := thinking_in(message):
+                    message["reasoning_content"] = thinking
+                message["content"], mended = answer_in({"content": message["content"]}), True
+            for call in objects(message.get("tool_calls")):
+                before = dict(call)
+                self._mend_call(call, streamed="delta" in choice)
+                mended |= call != before
+        return mended
+
+    def _mend_call(self, call: Json, streamed: bool) -> None:
+        index, issued = count(call.get("index")), text(call.get("id"))
+        name = text(obj(call.get("function")).get("name"))
+        place, first_id = self._begun.get(index, (None, ""))
+        if not streamed or place is None or (name and issued and first_id not in ("", issued)):
+            place = len(self.ids)
+            self._begun[index] = place, issued
+            self.ids.append(
+                issued if self._is_unique(issued, name) else call_id(self._handle, place)
+            )
+            call["id"] = self.ids[place]
+        elif issued:
+            call["id"] = self.ids[place]
+        if streamed:
+            call["index"] = place
+
+    def _is_unique(self, issued: str, name: str) -> bool:
+        """Kimi makes an id of the tool's name and a count, and so repeats it."""
+        seen = issued in self._taken or issued in self.ids
+        return (
+            bool(_RANDOM.fullmatch(issued)) and not seen and not (len(name) > 3 and name in issued)
+        )

@@ -1,0 +1,134 @@
+from collections.abc import Iterator
+
+from byline.core.conversation import Content, ModelError, Part, Text, ToolChoice
+from byline.llm.compat.fields import Fields, wrong
+from byline.llm.compat.reading import (
+    PDF,
+    UNKNOWN,
+    Inbound,
+    Reading,
+    choice_mode,
+    file_url,
+    function,
+    result,
+)
+from byline.llm.providers.chat.reply import decode_call, decode_reasoning, reasoning_fields
+from byline.llm.providers.wire import Json
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_OPENAIS_OWN = (
+    "service_tier",
+    "metadata",
+    "user",
+    "safety_identifier",
+    "prompt_cache_retention",
+    "verbosity",
+)
+
+
+def accept(body: Json) -> Inbound:
+    top = Fields(body)
+    reading = Reading(top)
+    if not (messages := top.children("messages")):
+        raise wrong("messages", "must hold at least one message")
+    for place, message in enumerate(messages):
+        match message.one_of("role", *_ROLES):
+            case "assistant":
+                reading.turn(_turn(message, reading), range(place, place + 1))
+            case "user":
+                message.need("content")
+                reading.user(_content(message, reading))
+            case "tool":
+                message.skip("name")
+                reading.user([result(message.name("tool_call_id"), _content(message, reading))])
+            case "function":
+                reading.cannot(message, "the role function")
+            case _:
+                reading.instruct(_content(message, reading))
+    for tool in top.children("tools"):
+        if (kind := tool.text("type") or "function") == "function":
+            tool.need("function")
+            reading.tools.append(function(tool.child("function")))
+        elif kind == "custom":
+            reading.cannot(tool, "a custom tool")
+        else:
+            tool.skip()
+            reading.hosted_tools.append(kind)
+    if (top.count("n") or 1) > 1:
+        raise ModelError(
+            "unsupported", "n: Byline gives one choice for each call.", detail={"param": "n"}
+        )
+    for name in ("functions", "audio", "logprobs"):
+        if body.get(name):
+            reading.cannot(top, name)
+    top.whole("stream_options")
+    shape = top.child("response_format")
+    limits = top.count("max_completion_tokens"), top.count("max_tokens")
+    return reading.done(
+        _choice(top, reading),
+        max_output=next((n for n in limits if n is not None), None),
+        for_openai=_for_openai(top),
+        effort=top.text("reasoning_effort") or None,
+        shows_reasoning=bool(top.text("reasoning_effort")),
+        cache_key=top.text("prompt_cache_key") or None,
+        output=reading.output_format(shape, shape.child("json_schema")),
+        sampling=reading.sampling(
+            "temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", stop="stop"
+        ),
+    )
+
+
+def _for_openai(top: Fields) -> Json:
+    top.skip(*_OPENAIS_OWN)
+    return {name: top.raw[name] for name in _OPENAIS_OWN if top.raw.get(name)}
+
+
+def _turn(message: Fields, reading: Reading) -> Iterator[Part]:
+    message.skip(*reasoning_fields(message.raw), "annotations")
+    yield from decode_reasoning(message.raw, UNKNOWN)
+    yield from _content(message, reading)
+    if refusal := message.text("refusal"):
+        yield Text(refusal)
+    for call in message.children("tool_calls"):
+        call.skip()
+        call.text("id")
+        called = call.child("custom" if call.text("type") == "custom" else "function")
+        called.skip()
+        called.name("name")
+        yield decode_call(call.raw, UNKNOWN)
+
+
+def _content(message: Fields, reading: Reading) -> Iterator[Content]:
+    if isinstance(message.raw.get("content"), str):
+        yield Text(message.text("content"))
+        return
+    for part in message.children("content", or_text="text"):
+        match kind := part.name("type"):
+            case "text" | "refusal":
+                part.need(kind)
+                yield Text(part.text(kind))
+            case "thinking":
+                part.skip()
+            case "image_url":
+                plain = isinstance(part.raw.get(kind), str)
+                yield from reading.file(
+                    part, part.text(kind) if plain else part.child(kind).name("url")
+                )
+            case "file":
+                file = part.child("file")
+                yield from reading.file(
+                    part, file_url(file.text("file_data")), PDF, file.text("filename")
+                )
+            case _:
+                reading.cannot(part, f"content of type {kind[:60]}")
+
+
+def _choice(top: Fields, reading: Reading) -> ToolChoice:
+    parallel = top.flag("parallel_tool_calls", default=True)
+    if isinstance(top.raw.get("tool_choice"), dict):
+        named = top.child("tool_choice")
+        if named.text("type") == "function":
+            return ToolChoice("required", named.child("function").name("name"), parallel)
+        reading.cannot(named, f"the type {named.text('type')[:60]}")
+        return ToolChoice()
+    return ToolChoice(choice_mode(top), None, parallel)

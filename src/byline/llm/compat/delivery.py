@@ -1,0 +1,73 @@
+"""A lane's reply as bytes for the client, over as many attempts as the call takes.
+
+Nothing of an attempt leaves before it has content, so that a failure can still be given an HTTP
+status or another model. Its last event waits for `finish`, by when its reasoning has been stored.
+"""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+
+from byline.core.conversation import Delta, Failure, Reply, Tool
+from byline.llm.compat.passthrough import Passage
+from byline.llm.compat.protocol import Face, Head, Opening
+from byline.llm.compat.reading import Inbound
+from byline.llm.compat.rewriting import Rewriting
+from byline.llm.providers import ReplyReader
+
+_COMMENT = b": waiting\n\n"
+
+
+class Delivery:
+    def __init__(self, face: Face, inbound: Inbound, handle: str) -> None:
+        self.handle = handle
+        self._face, self._inbound = face, inbound
+        self._opening = Opening(face, Head(handle, inbound.model, int(time.time()), inbound.body))
+        self._way: Passage | Rewriting | None = None
+
+    def expect(self, reader: ReplyReader, model: str, tools: Mapping[str, Tool] | None) -> None:
+        """Begins an attempt. `tools` is None if its request was relayed, and not translated."""
+        self._reader, self._way = reader, None
+        self._passage = Passage(self._opening, self._inbound, reader) if tools is None else None
+        self._rewriting = partial(
+            Rewriting, self._opening, self._inbound, reader, model, tools or {}
+        )
+
+    @property
+    def committed(self) -> bool:
+        """Some of a reply has left, so there can be no other attempt."""
+        return self._way is not None and self._way.committed
+
+    @property
+    def passed_through(self) -> bool:
+        return isinstance(self._way, Passage)
+
+    def feed(self, deltas: list[Delta]) -> bytes:
+        if self._inbound.request.stream and self._reader.streamed:
+            return (self._way or self._settle()).feed(deltas)
+        return b""
+
+    def conclude(self, reply: Reply) -> tuple[list[str], list[str]]:
+        """The ids that the client has for the reply's calls, and what it gets changed."""
+        return (self._way or self._settle()).conclude(reply)
+
+    def finish(self, reply: Reply) -> bytes:
+        """The rest of the stream or, for a client that wants none, the whole body."""
+        return (self._way or self._settle()).finish(reply)
+
+    def keep_alive(self) -> bytes:
+        opening = self._opening
+        # Codex counts only events, and no event of Responses may come before its first.
+        first = opening.once() if self._face.dialect == "responses" else b""
+        return first + opening.frames.own(self._face.keep_alive(opening.head)) + _COMMENT
+
+    def fail(self, failure: Failure) -> bytes:
+        """The end of a stream that has begun."""
+        return self._opening.frames.own(self._face.fail(self._opening.head, failure))
+
+    def _settle(self) -> Passage | Rewriting:
+        """Only the reply's first bytes tell whether it has the form that the client asked for."""
+        wanted, streamed = self._inbound.request.stream, self._reader.streamed
+        fits = wanted == streamed or (streamed and self._face.dialect == "responses")
+        self._way = self._passage if self._passage and fits else self._rewriting()
+        return self._way

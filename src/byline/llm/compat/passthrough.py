@@ -1,0 +1,97 @@
+"""A reply in the client's own dialect, which passes through as it came."""
+
+import msgspec
+
+from byline.core.conversation import Delta, Reply
+from byline.core.conversation.events import is_content
+from byline.llm.compat.chat import response as chat
+from byline.llm.compat.chat.repair import Mender
+from byline.llm.compat.protocol import Opening
+from byline.llm.compat.reading import Inbound
+from byline.llm.providers import ReplyReader
+from byline.llm.providers.sse import SseEvent
+from byline.llm.providers.wire import Json, obj, objects, text
+
+_MOST_HELD = 2**20
+
+
+class Passage:
+    def __init__(self, opening: Opening, inbound: Inbound, reader: ReplyReader) -> None:
+        self.committed = False
+        self._opening, self._inbound, self._reader = opening, inbound, reader
+        self._frames = opening.frames
+        self._held = bytearray()
+        self._tail: list[tuple[Json, bytes | None]] = []
+        self._created, self._id = (
+            b"",
+            "",
+        )  # Responses' opening, which a keep-alive may forestall.
+        self._usage_seen = False
+        self._mender = None
+        if opening.face.dialect == "chat":
+            taken = {
+                call.id for place in inbound.spans for call in inbound.request.messages[place].calls
+            }
+            self._mender = Mender(opening.head.handle, taken)
+        if inbound.request.stream:
+            reader.tap = self._take
+
+    def feed(self, deltas: list[Delta]) -> bytes:
+        ready = self.committed or any(map(is_content, deltas)) or len(self._held) > _MOST_HELD
+        return self._release() if ready else b""
+
+    def conclude(self, reply: Reply) -> tuple[list[str], list[str]]:
+        issued = [call.id for call in reply.message.calls]
+        if self._mender is None:
+            return issued, []
+        if not self._reader.streamed:
+            self._mender.mend(self._reader.body)
+        renamed = sum(own != given for own, given in zip(issued, self._mender.ids, strict=False))
+        return self._mender.ids, [
+            f"gave the client a unique id for a tool call ({renamed})"
+        ] * bool(renamed)
+
+    def finish(self, reply: Reply) -> bytes:
+        if not self._inbound.request.stream:
+            return msgspec.json.encode(self._reader.body)
+        last = self._release() + b"".join(self._frame(*held) for held in self._tail)
+        if self._mender and reply.usage and not self._usage_seen:  # It came where no client looks.
+            last += self._frames.own(chat.usage_chunk(self._opening.head, reply))
+        return last + self._frames.done
+
+    def _take(self, event: SseEvent, payload: Json) -> None:
+        data: bytes | None = event.data
+        if self._mender:
+            if payload.get("usage"):
+                self._usage_seen = True
+                if not payload.get("choices") and not chat.wants_usage(self._inbound.body):
+                    return  # It was asked for on the receipt's behalf, and has no choices[0].
+            data = None if self._mender.mend(payload) else data
+        if self._reader.complete:
+            self._tail.append((payload, data))
+        elif not self.committed and (response := obj(payload.get("response"))):
+            self._created += self._frames.passed(payload, data)
+            self._id = text(response.get("id"))
+        else:
+            self._held += self._frame(payload, data)
+
+    def _frame(self, payload: Json, data: bytes | None) -> bytes:
+        mended = (response := obj(payload.get("response"))) and self._mend_response(response)
+        return self._frames.passed(payload, None if mended else data)
+
+    def _mend_response(self, response: Json) -> bool:
+        mended = {}
+        gathered = self._reader.body.get("output", ()) if self._reader.complete else ()
+        if len(objects(response.get("output"))) < len(gathered):
+            mended["output"] = gathered  # Codex's last event lists no output.
+        if own_id := self._opening.own_id:
+            mended["id"] = own_id  # OpenAI's SDK wants the id that the stream began with.
+        response |= mended
+        return bool(mended)
+
+    def _release(self) -> bytes:
+        held, self._held = bytes(self._held), bytearray()
+        if not self.committed:
+            self.committed = True
+            held = self._opening.instead(self._created, self._id) + held
+        return held

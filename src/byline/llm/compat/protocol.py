@@ -1,0 +1,106 @@
+"""What every face provides."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from byline.core.catalog import Dialect
+from byline.core.conversation import Failure, Message, Reply
+from byline.llm.compat.blocks import Block, Step
+from byline.llm.compat.frames import Frames
+from byline.llm.compat.reading import Inbound
+from byline.llm.providers import Target
+from byline.llm.providers.wire import Json
+
+# Every id and signature that Byline makes for a reply holds that reply's handle. So whichever of
+# them a client sends back leads to the reasoning that was kept.
+HANDLE = re.compile(r"byline_[0-9a-f]{16}")
+
+# Changes that a relay and a translation both make.
+BEGAN_UNTHINKING = "turned thinking off until this turn ends, since it began without"
+NO_ROOM = "turned thinking off, since the output limit leaves no room for it"
+FORCED = "turned thinking off, since a tool call is forced"
+SCHEMA_IN_PROMPT = "put the answer's schema in the system prompt, since the lane cannot enforce it"
+FIT_THIS = "Answer in JSON that fits:"
+PLACEHOLDER = "put a placeholder where the lane insists on reasoning"
+
+
+def new_handle() -> str:
+    return f"byline_{secrets.token_hex(8)}"
+
+
+@dataclass
+class Head:
+    """What all the events of one reply have in common."""
+
+    handle: str
+    model: str
+    created: int
+    body: Json  # The client's request.
+    lanes_id: str | None = None  # The lane's own id for the reply, if the client has that one.
+
+
+Slot = tuple[Json, str]  # An object, and the key of a value in it that may be replaced.
+
+
+@dataclass(frozen=True)
+class Relay:
+    """Edits to a request that stays in its dialect. They work in place, on a copy."""
+
+    history: str  # The key of the list of messages or items.
+    effort: tuple[str, ...]  # The keys that lead to it.
+    strip: Callable[[list[Json]], list[Json]]  # A turn, less all that only its issuer can read.
+    encode_turn: Callable[[Message, Target], list[Json]]
+    calls: Callable[[Json], Iterable[Slot]]
+    results: Callable[[Json], Iterable[Slot]]
+    schemas: Callable[[Json], Iterable[Slot]]
+    fit: Callable[[Json, Target], Iterator[str]]  # The host's quirks. Yields what it changed.
+
+
+@dataclass(frozen=True)
+class Face:
+    dialect: Dialect
+    accept: Callable[[Json], Inbound]
+    relay: Relay
+    whole: Callable[[Head, list[Block], Reply], Json]
+    error: Callable[[Failure], tuple[int, Json]]
+    # A stream. Each of these gives the events to send.
+    start: Callable[[Head], Iterable[Json]]
+    step: Callable[[Head, Step], Iterable[Json]]
+    end: Callable[[Head, list[Block], Reply], Iterable[Json]]
+    fail: Callable[[Head, Failure], Iterable[Json]]
+    keep_alive: Callable[[Head], Iterable[Json]]
+
+
+class Opening:
+    """The first events of a stream, which are sent once however many attempts there are."""
+
+    def __init__(self, face: Face, head: Head) -> None:
+        self.face, self.head = face, head
+        self.frames = Frames(face.dialect)
+        self._sent = False
+
+    @property
+    def own_id(self) -> str | None:
+        """The id of the response, if the stream was opened by Byline and not by the lane."""
+        return f"resp_{self.head.handle}" if self._sent and self.head.lanes_id is None else None
+
+    def once(self) -> bytes:
+        sent, self._sent = self._sent, True
+        return b"" if sent else self.frames.own(self.face.start(self.head))
+
+    def instead(self, lanes_own: bytes, lanes_id: str) -> bytes:
+        if self._sent:
+            return b""
+        self._sent, self.head.lanes_id = True, lanes_id
+        return lanes_own
+
+
+def text_slots(item: Json) -> Iterator[Slot]:
+    """An item's text, in any of the three dialects."""
+    content = item.get("content")
+    if isinstance(content, str):
+        yield item, "content"
+    elif isinstance(content, list):
+        yield from ((part, "text") for part in content if isinstance(part.get("text"), str))

@@ -1,0 +1,10 @@
+"""Chat Completions, as OpenAI defined it and many other hosts speak it."""
+
+from byline.llm.providers.chat.reply import decode_reply, decode_usage
+from byline.llm.providers.chat.request import SAMPLING, encode_request
+from byline.llm.providers.chat.stream import ChatStream
+from byline.llm.providers.codec import Codec
+
+CODEC = Codec(
+    lambda *_: "/chat/completions", encode_request, decode_reply, decode_usage, ChatStream, SAMPLING
+)

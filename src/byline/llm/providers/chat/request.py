@@ -1,0 +1,112 @@
+from collections.abc import Iterator
+
+from byline.core.conversation import (
+    Content,
+    Document,
+    Image,
+    Message,
+    OutputFormat,
+    Request,
+    Text,
+    Tool,
+    ToolCall,
+    ToolChoice,
+)
+from byline.llm.providers.codec import Target
+from byline.llm.providers.wire import Json, object_in
+
+SAMPLING = ("temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty")
+
+
+def encode_request(request: Request, target: Target) -> Json:
+    messages = [{"role": "system", "content": request.system}] if request.system else []
+    for message in request.messages:
+        if message.role == "assistant":
+            messages.extend(encode_turn(message, target))
+        else:
+            messages.extend(_user(message))
+    body: Json = {"model": target.upstream, "messages": messages, "stream": request.stream}
+    if request.stream:
+        body["stream_options"] = {"include_usage": True}
+    if request.tools:
+        body["tools"] = [_tool(tool) for tool in request.tools]
+        body |= _choice(request.tool_choice)
+    if request.output:
+        body["response_format"] = _format(request.output)
+    if request.max_output:
+        # OpenAI's models refuse the older name, which is the only one that many hosts know.
+        openai = target.model.vendor == "openai"
+        body["max_completion_tokens" if openai else "max_tokens"] = request.max_output
+    if request.effort == "none" and target.kind.thinking_off:
+        body |= target.kind.thinking_off
+    elif request.effort:
+        body["reasoning_effort"] = request.effort
+    return body | request.sampling
+
+
+def _tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function | ({"strict": True} if tool.strict else {})}
+
+
+def _choice(choice: ToolChoice) -> Json:
+    fields: Json = {} if choice.parallel else {"parallel_tool_calls": False}
+    if choice.name:
+        fields["tool_choice"] = {"type": "function", "function": {"name": choice.name}}
+    elif choice.mode != "auto":
+        fields["tool_choice"] = choice.mode
+    return fields
+
+
+def _format(output: OutputFormat) -> Json:
+    if output.schema is None:
+        return {"type": "json_object"}
+    named = {"name": output.name, "schema": output.schema, "strict": output.strict}
+    return {"type": "json_schema", "json_schema": named}
+
+
+def encode_turn(message: Message, target: Target) -> list[Json]:
+    encoded: Json = {"role": "assistant", "content": message.text or None}
+    if target.kind.reasoning_placeholder is not None:
+        encoded["reasoning_content"] = target.kind.reasoning_placeholder
+    for reasoning in message.reasoning:
+        fields = dict(reasoning.native.fields)
+        if chunks := fields.pop("content", None):  # Thinking that came inside the content.
+            said = [{"type": "text", "text": message.text}] if message.text else []
+            encoded["content"] = [*chunks, *said]
+        encoded |= fields
+    if message.calls:
+        encoded["tool_calls"] = [_call(call) for call in message.calls]
+    return [encoded]
+
+
+def _call(call: ToolCall) -> Json:
+    native = call.native.fields if call.native else {}
+    if call.form == "text":
+        custom = {"name": call.name, **(object_in(call.arguments) or {})}
+        return {"id": call.id, "type": "custom", "custom": custom, **native}
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function, **native}
+
+
+def _user(message: Message) -> Iterator[Json]:
+    content: list[Content] = []
+    for result in message.results:
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+        if result.files:  # A tool message holds only text, so these follow as the user's.
+            content += [Text(f"From tool call {result.call_id}:"), *result.files]
+    content += [part for part in message.parts if isinstance(part, Content)]
+    if any(not isinstance(part, Text) for part in content):
+        yield {"role": "user", "content": [_content(part) for part in content]}
+    elif texts := [part.text for part in content if isinstance(part, Text)]:
+        yield {"role": "user", "content": "\n\n".join(texts)}
+
+
+def _content(part: Content) -> Json:
+    match part:
+        case Text():
+            return {"type": "text", "text": part.text}
+        case Image():
+            return {"type": "image_url", "image_url": {"url": part.url}}
+        case Document():
+            return {"type": "file", "file": {"filename": part.name, "file_data": part.url}}

@@ -1,0 +1,47 @@
+"""What every dialect provides."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from byline.core.catalog import Kind, Model
+from byline.core.conversation import Delta, Reply, Request, Usage
+from byline.llm.providers.wire import Json
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a request is going, as far as a codec needs to know."""
+
+    upstream: str  # The host's name for the model.
+    issuer: str  # Stamped on the reasoning that comes back.
+    kind: Kind
+    model: Model
+
+
+class StreamDecoder(Protocol):
+    """Gathers a stream's events into the body that the call would have had unstreamed.
+
+    One function then decodes both, so the two ways of calling cannot disagree.
+    """
+
+    @property
+    def body(self) -> Json:
+        """The reply so far."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether the terminal event has come."""
+
+    def feed(self, event: Json) -> list[Delta]: ...
+
+
+@dataclass(frozen=True)
+class Codec:
+    path: Callable[[Target, bool], str]  # Also given whether the reply is to be streamed.
+    encode_request: Callable[[Request, Target], Json]
+    decode_reply: Callable[[Json, str], Reply]
+    decode_usage: Callable[[Json], Usage | None]
+    stream_decoder: Callable[[], StreamDecoder]
+    sampling: tuple[str, ...]  # Those of `Request.sampling` that it has a place for.
+    headers: Mapping[str, str] = field(default_factory=dict)

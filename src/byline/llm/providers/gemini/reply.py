@@ -1,0 +1,67 @@
+from byline.core.conversation import (
+    ModelError,
+    Native,
+    Opaque,
+    Part,
+    Reasoning,
+    Reply,
+    Stop,
+    Text,
+    ToolCall,
+    Usage,
+)
+from byline.llm.providers import wire
+from byline.llm.providers.wire import Json, count, obj, objects, text
+
+SIGNATURE = "thoughtSignature"
+_FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED", "SPII")
+
+
+def decode_reply(body: Json, issuer: str) -> Reply:
+    candidate = next(iter(objects(body.get("candidates"))), {})
+    if not candidate and not is_blocked(body):
+        raise ModelError("malformed", "the reply has no candidates")
+    parts = objects(obj(candidate.get("content")).get("parts"))
+    message = wire.assistant(filter(None, (decode_part(part, issuer) for part in parts)))
+    finish = text(candidate.get("finishReason"))
+    abnormal: Stop | None = None
+    if finish == "MAX_TOKENS":
+        abnormal = "length"
+    elif not candidate or any(word in finish for word in _FILTERED):
+        abnormal = "refusal"
+    elif finish not in ("", "STOP") and not message.calls:
+        raise ModelError("server", f"the model stopped with {finish}")
+    thought = count(obj(body.get("usageMetadata")).get("thoughtsTokenCount"))
+    reported = text(body.get("modelVersion")) or None
+    return Reply(message, wire.stop_for(message, abnormal), decode_usage(body), reported, thought)
+
+
+def is_blocked(body: Json) -> bool:
+    return bool(obj(body.get("promptFeedback")).get("blockReason"))
+
+
+def decode_usage(body: Json) -> Usage | None:
+    if not (usage := obj(body.get("usageMetadata"))):
+        return None
+    return wire.inclusive_usage(
+        count(usage.get("promptTokenCount")) + count(usage.get("toolUsePromptTokenCount")),
+        count(usage.get("cachedContentTokenCount")),
+        0,
+        count(usage.get("candidatesTokenCount")) + count(usage.get("thoughtsTokenCount")),
+    )
+
+
+def decode_part(part: Json, issuer: str) -> Part | None:
+    signed = {SIGNATURE: part[SIGNATURE]} if part.get(SIGNATURE) else {}
+    if call := obj(part.get("functionCall")):
+        own_id = text(call.get("id"))
+        native = Native(issuer, signed | ({"id": own_id} if own_id else {}))
+        return ToolCall(own_id, text(call.get("name")), wire.arguments(call.get("args")), native)
+    if "text" not in part and (
+        others := [key for key in part if key not in ("thought", SIGNATURE)]
+    ):
+        return Opaque(others[0], Native(issuer, part))
+    said = text(part.get("text"))
+    if part.get("thought"):
+        return Reasoning("signed" if signed else "readable", said, Native(issuer, part))
+    return Text(said, Native(issuer, signed)) if said or signed else None

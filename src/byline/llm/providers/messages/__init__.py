@@ -1,0 +1,16 @@
+"""Anthropic's Messages."""
+
+from byline.llm.providers.codec import Codec
+from byline.llm.providers.messages.reply import decode_reply, decode_usage
+from byline.llm.providers.messages.request import SAMPLING, encode_request
+from byline.llm.providers.messages.stream import MessagesStream
+
+CODEC = Codec(
+    lambda *_: "/messages",
+    encode_request,
+    decode_reply,
+    decode_usage,
+    MessagesStream,
+    tuple(SAMPLING),
+    headers={"anthropic-version": "2023-06-01"},
+)

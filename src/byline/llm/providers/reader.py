@@ -1,0 +1,143 @@
+"""From the bytes of a successful HTTP reply to deltas and a `Reply`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from byline.core.conversation import (
+    ArgumentsDelta,
+    CallStart,
+    Delta,
+    ModelError,
+    Reasoning,
+    ReasoningDelta,
+    Reply,
+    Text,
+    TextDelta,
+    ToolCall,
+    Usage,
+)
+from byline.llm.providers.codec import Codec
+from byline.llm.providers.errors import classify, raise_if_error
+from byline.llm.providers.sse import MAX_EVENT_BYTES, SseEvent, SseReader
+from byline.llm.providers.wire import Json, excerpt, loads, obj, text
+
+_BLANK = b" \t\r\n\xef\xbb\xbf"  # White space and the bytes of a byte order mark.
+MAX_STREAM_BYTES = 256 * 2**20
+
+# Shown each sound event of a stream, with its JSON, before its deltas are yielded.
+Tap = Callable[[SseEvent, Json], None]
+
+
+class ReplyReader:
+    """Reads one reply, streamed or not.
+
+    The first byte tells which, because some hosts send no content type and some ignore `stream`.
+    """
+
+    def __init__(self, codec: Codec, issuer: str) -> None:
+        self.tap: Tap | None = None
+        self.first_events: list[Json] = []  # They have fields that `body` does not gather.
+        self._codec = codec
+        self._issuer = issuer
+        self._sse = SseReader()
+        self._decoder = codec.stream_decoder()
+        self._streamed: bool | None = None
+        self._buffer = bytearray()
+        self._whole: Json | None = None
+        self._said_done = False
+        self._size = 0
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self._streamed)
+
+    @property
+    def complete(self) -> bool:
+        """Whether a stream has reached its end, though its usage may still follow."""
+        return self._decoder.complete or (self._said_done and "choices" in self.body)
+
+    @property
+    def body(self) -> Json:
+        return self._decoder.body if self._whole is None else self._whole
+
+    @property
+    def usage(self) -> Usage | None:
+        """What the provider has counted so far, which a failed call is billed for too."""
+        return self._codec.decode_usage(self.body)
+
+    @property
+    def reported(self) -> str | None:
+        return text(self.body.get("model") or self.body.get("modelVersion"))[:200] or None
+
+    def feed(self, chunk: bytes) -> Iterator[Delta]:
+        self._size += len(chunk)
+        if self._size > MAX_STREAM_BYTES:
+            raise ModelError("malformed", f"the stream is over {MAX_STREAM_BYTES:,} bytes")
+        if not self._streamed:
+            self._buffer += chunk
+            if len(self._buffer) > MAX_EVENT_BYTES:
+                raise ModelError("malformed", f"the reply is over {MAX_EVENT_BYTES:,} bytes")
+            if self._streamed is None and (start := chunk.lstrip(_BLANK)):
+                self._streamed = start[:1] not in b"{[<"
+            if not self._streamed:
+                return
+            chunk = bytes(self._buffer)
+        for event in self._sse.feed(chunk):
+            yield from self._take(event)
+
+    def finish(self) -> tuple[list[Delta], Reply]:
+        """At the end of the bytes: any deltas still owed, and the reply. Raises if it is cut."""
+        if self._streamed is False:
+            return self._finish_whole()
+        deltas: list[Delta] = []
+        if last := self._sse.close():
+            try:
+                deltas = self._take(last)
+            except ModelError as error:
+                if error.failure.kind != "malformed":  # Half an event is only the cut itself.
+                    raise
+        if not self.complete:
+            raise ModelError("cut", "the reply was cut off before its end")
+        return deltas, self._codec.decode_reply(self.body, self._issuer)
+
+    def _take(self, event: SseEvent) -> list[Delta]:
+        data = event.data.strip()
+        if data == b"[DONE]":
+            self._said_done = True
+            return []
+        if event.name == b"error":
+            body: object = excerpt(data)
+            with suppress(ModelError):
+                body = loads(data)
+            raise classify(body)
+        if not data:
+            return []
+        payload = obj(loads(data))
+        deltas = self._decoder.feed(payload)  # First, since an error may come with the usage.
+        raise_if_error(payload)
+        if len(self.first_events) < 2:  # Azure's first has only its filters' results.
+            self.first_events.append(payload)
+        if self.tap:
+            self.tap(event, payload)
+        return deltas
+
+    def _finish_whole(self) -> tuple[list[Delta], Reply]:
+        self._whole = obj(loads(bytes(self._buffer)))
+        raise_if_error(self._whole)
+        reply = self._codec.decode_reply(self._whole, self._issuer)
+        return list(deltas_of(reply)), reply
+
+
+def deltas_of(reply: Reply) -> Iterator[Delta]:
+    """A finished reply as the stream that it would have been."""
+    calls = 0
+    for part in reply.message.parts:
+        match part:
+            case Text():
+                yield TextDelta(part.text)
+            case Reasoning() if part.text:
+                yield ReasoningDelta(part.text)
+            case ToolCall():
+                yield CallStart(calls, part.id, part.name)
+                yield ArgumentsDelta(calls, part.arguments)
+                calls += 1

@@ -1,0 +1,87 @@
+"""Server-sent events, framed on bytes.
+
+Lines end at CR, LF or CRLF and nowhere else. Text-based readers also split at U+2028, which is
+legal inside a JSON string, and so lose events.
+"""
+
+import codecs
+
+from msgspec import Struct
+
+from byline.core.conversation import ModelError
+
+MAX_EVENT_BYTES = 32 * 2**20
+
+
+class SseEvent(Struct, frozen=True, gc=False):
+    name: bytes
+    data: bytes
+
+
+class SseReader:
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self._limit = limit
+        self._line = bytearray()
+        self._after_cr = False
+        self._first_line = True
+        self._name = b""
+        self._data: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> list[SseEvent]:
+        """The events that `chunk` completes."""
+        if not chunk:
+            return []
+        if (events := self._plain(chunk)) is not None:
+            return events
+        half_of_crlf = self._after_cr and chunk.startswith(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        events = []
+        for piece in chunk[half_of_crlf:].splitlines(keepends=True):
+            self._line += piece.rstrip(b"\r\n")
+            if self._size + len(self._line) > self._limit:
+                raise ModelError("malformed", f"a stream event is over {self._limit:,} bytes")
+            if piece.endswith((b"\r", b"\n")) and (event := self._end_line()):
+                events.append(event)
+        return events
+
+    def close(self) -> SseEvent | None:
+        """The last event, if the stream ended without the blank line after it. It may be cut."""
+        return self._end_line() or self._end_line()
+
+    def _plain(self, chunk: bytes) -> list[SseEvent] | None:
+        """Most chunks are whole events in the commonest form, which can be taken in one go."""
+        under_way = self._line or self._data or self._name or self._after_cr
+        if under_way or len(chunk) > self._limit or b"\r" in chunk or not chunk.endswith(b"\n\n"):
+            return None
+        unnamed = chunk[6:-2].split(b"\n\ndata: ")
+        if chunk.startswith(b"data: ") and chunk.count(b"\n") == 2 * len(unnamed):
+            self._first_line = False
+            return [SseEvent(b"", data) for data in unnamed]
+        events = []
+        for written in chunk[:-2].split(b"\n\n"):
+            name = b""
+            if written.startswith(b"event: "):
+                name, _, written = written[7:].partition(b"\n")
+            if not written.startswith(b"data: ") or b"\n" in written:
+                return None
+            events.append(SseEvent(name, written[6:]))
+        self._first_line = False
+        return events
+
+    def _end_line(self) -> SseEvent | None:
+        line = bytes(self._line)
+        self._line.clear()
+        if self._first_line:
+            line, self._first_line = line.removeprefix(codecs.BOM_UTF8), False
+        if not line:
+            event = SseEvent(self._name, b"\n".join(self._data)) if self._data else None
+            self._name, self._data, self._size = b"", [], 0
+            return event
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            self._data.append(value.removeprefix(b" "))
+            self._size += len(line)
+        elif field == b"event":
+            self._name = value.removeprefix(b" ")
+        return None

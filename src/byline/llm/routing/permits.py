@@ -1,0 +1,59 @@
+"""Whether a call may go to a model at all: the user's switches, and the bounds of a token."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from byline.core.config import Settings
+from byline.core.config.settings import Budget
+from byline.core.conversation import Copy, Failure, Purpose
+from byline.llm.routing.names import Choice
+
+
+class Origin(Struct, frozen=True):
+    session: str | None = None
+    parent_session: str | None = None
+    token: str | None = None  # None for Byline's own agent.
+    first_party_only: bool = False
+    purpose: Purpose | Copy = "main"
+    traceparent: str | None = None
+    position: int | None = None
+    copies: str | None = None
+
+
+def budgets_for(token: str | None, settings: Settings) -> list[tuple[str | None, Budget]]:
+    """Each with the token whose calls it counts, or None for all calls."""
+    own = [(token, settings.budgets[token])] if token and token in settings.budgets else []
+    return [*own, (None, settings.budget)]
+
+
+def forbidden(choice: Choice, origin: Origin, settings: Settings) -> Failure | None:
+    if origin.first_party_only and not choice.lane.first_party:
+        who = "This token" if origin.token else "A private session"
+        return Failure(
+            "forbidden",
+            f"{who} may use first-party lanes only, and {choice.lane_name} is not one.",
+        )
+    for token, budget in budgets_for(origin.token, settings):
+        patterns = budget.models
+        if patterns is not None and not any(_matches(choice, p.lower()) for p in patterns):
+            table = f"budgets.{token}" if token else "budget"
+            return Failure(
+                "forbidden", f"{choice.name} is not among the models that [{table}] allows."
+            )
+    return None
+
+
+def killed(name: str, covers: frozenset[str], switches: Mapping[str, str]) -> Failure | None:
+    for target in sorted(covers.intersection(switches)):
+        why = f": {switches[target]}" if switches[target] else ""
+        return Failure("killed", f"{name} is switched off ({target}{why}).")
+    return None
+
+
+def _matches(choice: Choice, pattern: str) -> bool:
+    return fnmatchcase(choice.name.lower(), pattern) or pattern in (
+        choice.lane_name,
+        choice.id.lower(),
+    )

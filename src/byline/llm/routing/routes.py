@@ -1,0 +1,203 @@
+"""Putting a route's models in the order in which a call tries them, each with its reason."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from byline.core.config import Settings
+from byline.core.config.settings import Members, Rule
+from byline.core.conversation import Failure, Image, Message, Request, ToolResult
+from byline.llm.routing import experiments as trials
+from byline.llm.routing.names import Choice, Trial, member
+from byline.llm.routing.permits import Origin, forbidden, killed
+from byline.llm.routing.size import estimate
+from byline.llm.routing.switches import covering
+
+
+class Needs(Struct, frozen=True):
+    tools: bool = False
+    images: bool = False
+    tokens: int = 0
+
+    @classmethod
+    def of(cls, request: Request) -> "Needs":
+        parts = (part for message in request.messages for part in message.parts)
+        images = any(
+            isinstance(p, Image) or (isinstance(p, ToolResult) and p.images) for p in parts
+        )
+        return cls(bool(request.tools), images, estimate(request))
+
+
+class Cooling(Struct, frozen=True):
+    seconds: float  # That are left.
+    cause: str
+    asked: bool  # The provider itself said to wait.
+
+
+class Conditions(Struct, frozen=True):
+    """The state of things at this moment."""
+
+    switches: Mapping[str, str]
+    cooling: Mapping[str, Cooling]  # By lane or by LANE/ID.
+    obstacle: Callable[[Choice], Failure | None]  # A missing key, or a budget.
+    last_answered: Callable[[int | None], str | None]  # In this session, under that rule.
+    enrolled: Callable[[str, str], Trial | None]  # By experiment and conversation.
+
+
+class Candidate(Struct, frozen=True):
+    choice: Choice
+    weight: float
+    bar: Failure | None  # Why it is never tried.
+    doubt: str | None  # Why it is tried only after all the others.
+    chance: float = 0  # Of being drawn, by its weight.
+
+    @property
+    def is_fit(self) -> bool:
+        return not self.bar and not self.doubt
+
+
+class Plan(Struct, frozen=True):
+    order: list[Candidate]
+    passed_over: list[Candidate]  # Those that could have been first, had they been fit.
+    rule: str | None
+
+
+Lead = tuple[Candidate, str]  # With the words that say why it leads.
+
+
+def plan(
+    wanted: Choice,
+    origin: Origin,
+    needs: Needs,
+    issuer: str | None,
+    conditions: Conditions,
+    settings: Settings,
+    draw: float,
+    history: tuple[Message, ...] | None,
+) -> Plan:
+    """`issuer` made the history's latest reasoning. `draw` is a random number from 0 up to 1.
+
+    With no `history`, an experiment's arms stand as for a conversation that has yet to begin.
+    """
+    assert wanted.route is not None
+    route = settings.routes[wanted.route]
+    number = next((n for n, r in enumerate(route.rules, 1) if _applies(r, origin, needs)), None)
+    members: Members = route.rules[number - 1] if number else route
+    rule = f"rule {number} ({in_words(route.rules[number - 1])})" if number else None
+    where = f"the route {wanted.route}" + (f", by its {rule}" if rule else "")
+    if wanted.chooser:
+        where += f"; {wanted.chooser} picked that route for this subagent"
+
+    session, trial, arms = conditions.last_answered(number), None, {}
+    if running := trials.open_to(wanted.route, origin, settings):
+        # A rule comes before an arm, but its calls still count for the conversation's own.
+        arms = {} if number else running[1].arms
+        if history is not None:
+            has_begun = bool(number or issuer or session) or trials.is_under_way(origin, history)
+            conversation = trials.conversation_of(origin, history)
+            trial = trials.place(*running, conversation, conditions.enrolled, has_begun)
+            arms = {trial.arm: 1} if trial and arms else {}
+    if arms:
+        members = Members((*arms, *members.models), arms)
+
+    listed: list[Candidate] = []
+    for name in members.models:
+        choice = member(name, f"routes.{wanted.route}", settings)
+        if arms and any(it.choice.name == choice.name for it in listed[: len(arms)]):
+            continue  # An arm is not its own fallback.
+        bar, doubt = _bar(choice, origin, conditions, settings), _doubt(choice, needs, conditions)
+        listed.append(Candidate(choice, members.weights.get(name, 0), bar, doubt))
+    fit = [candidate for candidate in listed if candidate.is_fit]
+    tied = _tied(fit, issuer, session)
+    if trial and arms and listed[0].is_fit:
+        tied = listed[0], f"it is this conversation's arm in the experiment {trial.experiment}, on"
+    lead, why = tied or _drawn(fit, draw) or (None, "")
+    order = sorted(listed, key=lambda c: (c is not lead, bool(c.bar), bool(c.doubt)))
+    total = 0 if tied else sum(candidate.weight for candidate in fit)
+
+    def explained(candidate: Candidate) -> Candidate:
+        place = "it comes first in" if candidate is listed[0] else "it comes next in"
+        reason = f"{why if candidate is lead else place} {where}"
+        choice = replace(
+            candidate.choice, requested=wanted.requested, reason=reason, rule=number, trial=trial
+        )
+        chance = candidate.weight / total if total and candidate.is_fit else 0
+        return replace(candidate, choice=choice, chance=chance)
+
+    home, _ = _tied(listed, issuer, session) or (None, "")
+    ahead = [] if lead else listed[: listed.index(order[0])]
+    missed = [c for c in order[1:] if not c.is_fit and (c is home or c.weight or c in ahead)]
+    return Plan([*map(explained, order)], missed, rule)
+
+
+def _applies(rule: Rule, origin: Origin, needs: Needs) -> bool:
+    return (
+        rule.token in (None, origin.token)
+        and rule.purpose in (None, origin.purpose)
+        and (rule.needs is None or getattr(needs, rule.needs))
+        and (rule.above_tokens is None or needs.tokens > rule.above_tokens)
+    )
+
+
+def in_words(rule: Rule) -> str:
+    phrases = (
+        rule.token and f"token {rule.token}",
+        rule.purpose and f"purpose {rule.purpose}",
+        rule.needs and f"needs {rule.needs}",
+        rule.above_tokens and f"above {rule.above_tokens} tokens",
+    )
+    return ", ".join(str(phrase) for phrase in phrases if phrase)
+
+
+def _bar(
+    choice: Choice, origin: Origin, conditions: Conditions, settings: Settings
+) -> Failure | None:
+    return (
+        killed(choice.name, covering(choice), conditions.switches)
+        or forbidden(choice, origin, settings)
+        or conditions.obstacle(choice)
+        or _asked_to_wait(choice, conditions)
+    )
+
+
+def _asked_to_wait(choice: Choice, conditions: Conditions) -> Failure | None:
+    for name in (choice.lane_name, choice.name):
+        if (cooling := conditions.cooling.get(name)) and cooling.asked:
+            message = f"{name} asked for a wait, of which {math.ceil(cooling.seconds)} s are left."
+            return Failure("rate_limit", message, retry_after=cooling.seconds)
+    return None
+
+
+def _doubt(choice: Choice, needs: Needs, conditions: Conditions) -> str | None:
+    if needs.images and (choice.model.images is False or choice.lane.kind == "local"):
+        return "it cannot see images"
+    if choice.model.context and needs.tokens > choice.model.context:
+        return f"about {needs.tokens:,} tokens would not fit its context"
+    if cooling := conditions.cooling.get(choice.lane_name):
+        return f"its lane is cooling down after {cooling.cause}"
+    if cooling := conditions.cooling.get(choice.name):
+        return f"it is cooling down after {cooling.cause}"
+    return None
+
+
+def _tied(among: list[Candidate], issuer: str | None, session: str | None) -> Lead | None:
+    """A tie is LANE/ID, or a lane if that is all that is known."""
+    reasons = {
+        "it issued this conversation's reasoning, and is in": issuer,
+        "this session last used its lane, and it is in": session,
+    }
+    for why, tie in reasons.items():
+        if on_lane := [c for c in among if tie and c.choice.lane_name == tie.partition("/")[0]]:
+            return next((c for c in on_lane if c.choice.name in (tie, session)), on_lane[0]), why
+    return None
+
+
+def _drawn(among: list[Candidate], draw: float) -> Lead | None:
+    total, reached = sum(candidate.weight for candidate in among), 0.0
+    for candidate in among:
+        reached += candidate.weight
+        if draw * total < reached:
+            return candidate, f"it was drawn, with a chance of {candidate.weight / total:.0%}, from"
+    return None

@@ -1,0 +1,54 @@
+"""The HTTP reply to a client. Its status and headers wait until there is something to send."""
+
+import asyncio
+import math
+import time
+
+import msgspec
+from aiohttp import web
+
+from byline.core.conversation import Failure
+from byline.llm.compat import Face
+
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+
+
+class Outlet:
+    def __init__(self, request: web.Request) -> None:
+        self.headers: dict[str, str] = {}
+        self.stream: web.StreamResponse | None = None
+        self.last_write = time.monotonic()
+        self._request = request
+        self._preparing = asyncio.Lock()
+        self._ready = False
+
+    async def write(self, data: bytes) -> None:
+        """Waits while the client is behind."""
+        if not data:
+            return
+        if not self._ready:
+            async with self._preparing:  # A keep-alive may get here at the same moment.
+                if self.stream is None:
+                    self.stream = web.StreamResponse(headers=self.headers | _STREAM_HEADERS)
+                    await self.stream.prepare(self._request)
+                self._ready = True
+        assert self.stream is not None
+        await self.stream.write(data)
+        self.last_write = time.monotonic()
+
+    def whole(self, body: bytes, status: int = 200) -> web.Response:
+        return web.Response(
+            body=body, status=status, headers=self.headers, content_type="application/json"
+        )
+
+    def error(self, face: Face, failure: Failure) -> web.Response:
+        status, body = face.error(failure)
+        if failure.retry_after is not None:
+            self.headers["retry-after"] = str(math.ceil(failure.retry_after))
+        if failure.kind in ("quota", "budget"):  # The SDKs would retry a 429.
+            self.headers["x-should-retry"] = "false"
+        return self.whole(msgspec.json.encode(body), status)

@@ -1,0 +1,80 @@
+"""What a proxy does between calls: it watches those under way, and tidies the store."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from byline.core.config import Settings
+from byline.core.errors import BylineError
+from byline.core.system import memory
+from byline.llm.routing.switches import WATCH_SECONDS
+from byline.proxy.logs import report
+from byline.proxy.services import Services
+from byline.store import Database, StoreError
+from byline.store.db.driver import Driver
+from byline.store.ledger import retention
+from byline.store.ledger.writer import Ledger
+
+_RECOVER_SECONDS = 15
+_IDLE_SECONDS = 5
+_TIDY_SECONDS = 3600
+
+
+async def watch(services: Services) -> None:
+    """One timer for every call's time limits and kill switches, and for edits to the settings."""
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        switches: dict[str, str] = {}
+        with suppress(BylineError):
+            services.policy.current()
+            switches = services.switches(services.reader) if services.under_way else {}
+        now = time.monotonic()
+        for tether in services.under_way.values():
+            tether.check(switches, now)
+
+
+async def recover(services: Services, ledger: Ledger) -> None:
+    """Closes the receipts of proxies that died, and our own that the store could not take."""
+    with suppress(StoreError):  # The next call meets the same fault, and can report it.
+        if ledger.has_dead_writers(services.reader):
+            closed = await services.recorder.commit(ledger.close_abandoned)
+            if closed:
+                report("recovered", receipts=closed)
+        while services.unclosed:
+            await services.recorder.commit(services.unclosed[0])
+            del services.unclosed[0]
+
+
+async def keep_recovering(services: Services, ledger: Ledger) -> None:
+    while True:
+        for _ in range(_RECOVER_SECONDS):
+            await asyncio.sleep(1)
+            if services.unclosed:
+                break
+        await recover(services, ledger)
+
+
+async def keep_small(services: Services) -> None:
+    used = asyncio.Event()
+    services.observers.append(lambda *_: used.set())
+    while True:
+        await used.wait()
+        used.clear()
+        await asyncio.sleep(_IDLE_SECONDS)
+        if not used.is_set() and not services.under_way:
+            memory.release()
+
+
+async def keep_tidy(services: Services, database: Database) -> None:
+    while True:
+        with suppress(BylineError):
+            while await asyncio.to_thread(_tidy_some, database, services.policy.current()):
+                await asyncio.sleep(0.1)  # Calls get their turn at the store.
+        await asyncio.sleep(_TIDY_SECONDS)
+
+
+def _tidy_some(database: Database, settings: Settings) -> bool:
+    with Driver(database) as driver, driver.transaction():
+        more = retention.purge(driver, settings.proxy.keep_days)
+        days = settings.proxy.receipt_days
+        return more or (days is not None and retention.prune(driver, days))

@@ -1,0 +1,104 @@
+"""What an isolation back end provides."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from byline.core.errors import BylineError
+from byline.sandbox import process
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.network import Gate
+from byline.sandbox.process import CommandLimits, Outcome, Process
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class Network(Protocol):
+    """What one session's commands share: a localhost, and the gate as the only way out."""
+
+    @property
+    def gate(self) -> Gate | None: ...
+
+    @property
+    def problem(self) -> str | None:
+        """Why commands go without it, once that is known."""
+
+    async def forward(self, port: int) -> str:
+        """A URL on the host that leads to `port` of the commands' localhost."""
+
+    async def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def network(self, gate: Gate | None) -> Network:
+        """Starts nothing until a command needs it. With no gate, there is no way out."""
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome: ...
+
+    async def start(
+        self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
+    ) -> Process:
+        """Runs a command in the background, with no limit on its time."""
+
+
+def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -> dict[str, str]:
+    """All that a command is told. Nothing is inherited, so no key can be."""
+    path = os.pathsep.join([*map(str, boundary.programs), path])
+    env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
+    for number, (key, value) in enumerate(boundary.git_settings):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env | {"GIT_CONFIG_COUNT": str(len(boundary.git_settings))}
+
+
+@dataclass(frozen=True)
+class NoNetwork:
+    gate: Gate | None
+    problem: str
+
+    async def forward(self, port: int) -> str:
+        raise BylineError(self.problem)
+
+    async def close(self) -> None:
+        pass
+
+
+class ForegroundOnly:
+    """For a back end that could not end a background process if Byline were killed."""
+
+    async def start(
+        self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
+    ) -> Process:
+        raise BylineError("Background processes need the bubblewrap sandbox, or a virtual machine.")
+
+
+class Unconfined(ForegroundOnly):
+    """No isolation at all: only the limits and the clean environment hold."""
+
+    name = "none"
+
+    def network(self, gate: Gate | None) -> Network:
+        return NoNetwork(
+            gate, "With no sandbox, commands use this machine's own network and ports."
+        )
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome:
+        if network and network.gate is None:
+            raise BylineError("With no sandbox, a command cannot be kept off the network.")
+        env = environment(boundary, Path.home(), os.environ.get("PATH", SYSTEM_PATH))
+        return await process.run(process.shell(command, limits), boundary.workspace, env, limits)

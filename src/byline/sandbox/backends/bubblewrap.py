@@ -1,0 +1,176 @@
+"""Isolation on Linux, with namespaces."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from byline.sandbox import process
+from byline.sandbox.backends import environment as clients
+from byline.sandbox.backends.base import Network, environment
+from byline.sandbox.backends.namespace import Namespace
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.network import Gate
+from byline.sandbox.process import Child, CommandLimits, Outcome, Process
+
+_ISOLATION = (
+    "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+    "--die-with-parent", "--new-session", "--hostname", "sandbox",
+)  # fmt: skip
+_PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# Only what programs need in order to start. The rest of /etc says too much about the machine.
+_FROM_ETC = ("alternatives", "ld.so.*", "localtime", "mime.types", "fonts", "java-*", "ssl/certs")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    name = "bubblewrap"
+
+    def network(self, gate: Gate | None) -> Network:
+        return Namespace(self.program, gate)
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome:
+        clock = network.gate.clock if network and network.gate else time.monotonic
+        return await (await self._start(command, boundary, limits, network, clock)).finish()
+
+    async def start(
+        self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
+    ) -> Process:
+        return await self._start(command, boundary, limits, network, None)
+
+    async def _start(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None,
+        clock: Callable[[], float] | None,
+    ) -> Child:
+        enter, port = (
+            await network.enter(boundary) if isinstance(network, Namespace) else ([], None)
+        )
+        # --share-net keeps the network that bwrap starts in, which must never be the host's.
+        bwrap = [*enter, self.program, *_ISOLATION, *(["--share-net"] if enter else [])]
+        proxy, certificates = clients.through_gate(port, boundary) if port else ({}, [])
+        inside = ("--chdir", str(boundary.workspace), "--", *process.shell(command, limits))
+        with _made_up_files() as files:
+            mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
+            argv = [*bwrap, *certificates, *mounts, *inside]
+            # bwrap stays on as process 1, where its environment can be read. So that is clean too.
+            env = environment(boundary, "/tmp") | proxy
+            return await process.start(argv, Path("/"), env, limits, clock, tuple(files.values()))
+
+
+@contextmanager
+def _made_up_files() -> Iterator[dict[str, int]]:
+    """Programs expect localhost to resolve, and their user to have a name."""
+    contents = {
+        "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "/etc/passwd": f"agent:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n",
+        "/etc/group": f"agent:x:{os.getgid()}:\n",
+    }
+    with ExitStack() as stack:
+        files = {}
+        for path, content in contents.items():
+            files[path], writing = os.pipe()
+            stack.callback(os.close, files[path])
+            with open(writing, "w") as pipe:
+                pipe.write(content)
+        yield files
+
+
+def _mounts(
+    boundary: Boundary, limits: CommandLimits, files: dict[str, int]
+) -> Iterator[tuple[str, ...]]:
+    workspace = boundary.workspace
+    own = ("--bind", str(workspace), str(workspace))
+    size = ("--size", str(limits.memory_mb * 2**20))
+    shown = [workspace]
+    if workspace == Path("/"):
+        yield own
+        yield "--tmpfs", "/run"  # Services' sockets.
+    else:
+        yield from (("--ro-bind-data", str(descriptor), path) for path, descriptor in files.items())
+        etc = [path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)]
+        for path in [*map(Path, _PROGRAMS), *etc]:
+            if path.is_symlink():
+                yield "--symlink", os.readlink(path), str(path)
+            elif path.exists():
+                yield "--ro-bind", str(path), str(path)
+                shown.append(path)
+    yield *size, "--tmpfs", "/tmp"
+    read_only = list(boundary.read_only)
+    for path in sorted(boundary.mounts):
+        if path.is_relative_to(workspace):
+            read_only.append(path)
+        elif os.path.exists(path) and not boundary.hides(path):
+            yield "--ro-bind", str(path), str(path)
+            shown.append(path)
+    # These come after the mounts, so that none can put the host's /proc or /dev in their place.
+    yield "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"
+    if workspace != Path("/"):
+        yield own
+    roots = set(shown)
+    hidden = [path for path in boundary.hidden if not roots.isdisjoint((path, *path.parents))]
+    yield from protections(workspace, hidden, read_only)
+    yield "--remount-ro", "/dev"
+    if workspace != Path("/"):
+        yield "--remount-ro", "/"  # Or a file written beside the workspace would seem to be saved.
+
+
+def protections(
+    workspace: Path, hidden: list[Path], read_only: list[Path]
+) -> Iterator[tuple[str, ...]]:
+    outermost = _outermost(hidden)
+    read_only = _outermost(read_only)
+    # A mount point cannot be renamed. Were a parent free to move, the next command would find
+    # the protected path under a new name, unprotected.
+    parents = {parent for path in outermost + read_only for parent in path.parents}
+    for parent in sorted(parents):
+        if parent != workspace and parent.is_relative_to(workspace):
+            yield "--bind", str(parent), str(parent)
+    for path in read_only:
+        yield "--ro-bind", str(path), str(path)
+    for path in outermost:
+        if path.is_dir():
+            yield "--tmpfs", str(path), "--remount-ro", str(path)
+        else:
+            yield "--ro-bind", "/dev/null", str(path)
+
+
+def _outermost(paths: list[Path]) -> list[Path]:
+    # bwrap would create a path that is missing, and leave it in the workspace.
+    present = set(filter(os.path.exists, paths))
+    return sorted(path for path in present if present.isdisjoint(path.parents))
+
+
+def remedy(program: str, apparmor_switch: Path = _APPARMOR_SWITCH) -> str:
+    """What to do when bubblewrap is there but cannot make its namespaces."""
+    if apparmor_switch.exists() and apparmor_switch.read_text().strip() == "1":
+        return f"""\
+AppArmor restricts user namespaces here, as it does on Ubuntu 24.04 and later.
+Allow them for this one program:
+
+sudo tee /etc/apparmor.d/byline-bwrap <<'END'
+abi <abi/4.0>,
+profile byline-bwrap "{os.path.realpath(program)}" flags=(unconfined) {{
+  userns,
+}}
+END
+sudo apparmor_parser -r /etc/apparmor.d/byline-bwrap"""
+    return (
+        "bubblewrap needs unprivileged user namespaces. Check that "
+        "`sysctl user.max_user_namespaces` and, where it exists, "
+        "`sysctl kernel.unprivileged_userns_clone` are above 0. "
+        "In a container, its security profile must allow them too."
+    )

@@ -1,0 +1,83 @@
+"""Finding a back end that works on this machine."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from byline.core.errors import BylineError
+from byline.sandbox.backends.base import Backend
+from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
+from byline.sandbox.backends.conda import fetch_bwrap, fetched_bwrap
+from byline.sandbox.backends.seatbelt import Seatbelt
+from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.boundary import Boundary
+
+SandboxKind = Literal["auto", "bubblewrap", "vm", "seatbelt", "none"]
+
+_INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
+
+
+@dataclass(frozen=True)
+class Finding:
+    backend: Backend | None
+    problem: str = ""  # Why there is none, and how to mend that.
+
+
+async def find_backend(
+    kind: SandboxKind, boundary: Boundary, cache: Path, say: Callable[[str], None]
+) -> Finding:
+    if kind == "seatbelt" or (kind == "auto" and sys.platform == "darwin"):
+        problem = await flaw(Seatbelt())
+        if problem:
+            return Finding(
+                None, f"Seatbelt failed its check: {problem}. It needs macOS's sandbox-exec."
+            )
+        return Finding(Seatbelt())
+    if kind == "vm":
+        return await find_vm(boundary, cache, say)
+    if sys.platform != "linux":
+        return Finding(None, "bubblewrap needs Linux.")
+    return await _find_bubblewrap(boundary, cache, say)
+
+
+async def find_vm(
+    boundary: Boundary, cache: Path, say: Callable[[str], None], rebuild: bool = False
+) -> Finding:
+    from byline.sandbox.backends.vm.image import Image
+    from byline.sandbox.backends.vm.setup import prepare
+
+    jail = await find_backend("bubblewrap", boundary, cache, say)
+    if not isinstance(jail.backend, Bubblewrap):
+        return Finding(None, f"The virtual machine runs inside bubblewrap. {jail.problem}")
+    try:
+        return Finding(await prepare(Image(cache), jail.backend.program, say, rebuild))
+    except BylineError as error:
+        return Finding(None, str(error))
+
+
+def bwrap_of(backend: Backend | None) -> str | None:
+    """The bubblewrap that a back end has been shown to work with."""
+    return getattr(backend, "program", None)
+
+
+async def _find_bubblewrap(boundary: Boundary, cache: Path, say: Callable[[str], None]) -> Finding:
+    failed = None
+    if installed := boundary.which("bwrap"):
+        if not (problem := await flaw(Bubblewrap(installed))):
+            return Finding(Bubblewrap(installed))
+        failed = f"{installed} failed its check: {problem}."
+        if "namespace" in problem or "not permitted" in problem or "Permission denied" in problem:
+            return Finding(
+                None, f"{failed}\n{remedy(installed)}"
+            )  # Another copy would fare no better.
+    try:
+        if not fetched_bwrap(cache):
+            say("Fetching bubblewrap, the sandbox, from conda-forge. This happens once.")
+        own = str(await fetch_bwrap(cache))
+    except BylineError as error:
+        return Finding(None, "\n".join(filter(None, (failed, f"{error}.", _INSTALL))))
+    if problem := await flaw(Bubblewrap(own)):
+        return Finding(None, f"{own} failed its check: {problem}.\n{remedy(own)}")
+    return Finding(Bubblewrap(own))

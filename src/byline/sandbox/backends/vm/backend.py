@@ -1,0 +1,136 @@
+"""The back end: each session has a machine, booted when a command needs it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from byline.core.errors import BylineError
+from byline.sandbox.backends import environment as clients
+from byline.sandbox.backends.base import Network, environment
+from byline.sandbox.backends.forwards import Forwards
+from byline.sandbox.backends.vm import disks, guest
+from byline.sandbox.backends.vm.command import Command
+from byline.sandbox.backends.vm.machine import Host, Machine
+from byline.sandbox.backends.vm.share import share_of
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.network import Gate, proxying
+from byline.sandbox.network.relay import Stream
+from byline.sandbox.process import CommandLimits, Outcome, Process
+
+# No one can answer dpkg's questions, and the system's Python is the agent's to break.
+_VARIABLES = {
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PIP_BREAK_SYSTEM_PACKAGES": "1",
+    "TAR_OPTIONS": "--no-same-owner",  # As root it would try, and chown fails in the workspace.
+}
+_MOST_BOOTS = 3
+
+
+@dataclass(frozen=True)
+class VirtualMachines:
+    host: Host
+    say: Callable[[str], None]
+    name = "vm"
+
+    @property
+    def program(self) -> str:
+        return self.host.bwrap
+
+    def network(self, gate: Gate | None) -> Network:
+        return Berth(self.host, gate, self.say)
+
+    async def run(
+        self,
+        command: str,
+        boundary: Boundary,
+        limits: CommandLimits,
+        network: Network | None = None,
+    ) -> Outcome:
+        if isinstance(network, Berth):
+            return await network.run(command, boundary, limits)
+        berth = Berth(self.host, None, self.say, keeps=False)
+        try:
+            return await berth.run(command, boundary, limits)
+        finally:
+            await berth.close()
+
+    async def start(
+        self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
+    ) -> Process:
+        if not isinstance(network, Berth):
+            raise BylineError("A background process needs a session's virtual machine.")
+        return await network.start(command, boundary, limits)
+
+
+class Berth:
+    """A session's place for a machine. A session with no gate is a private one."""
+
+    def __init__(
+        self, host: Host, gate: Gate | None, say: Callable[[str], None], keeps: bool = True
+    ) -> None:
+        self.gate = gate
+        self.problem: str | None = None
+        self._host, self._say, self._keeps = host, say, keeps
+        self._machine: Machine | None = None
+        self._lock = asyncio.Lock()
+        self._foreground: set[Command] = set()
+        self._forwards = Forwards(self._carry)
+
+    async def run(self, text: str, boundary: Boundary, limits: CommandLimits) -> Outcome:
+        self._foreground.add(command := await self.start(text, boundary, limits))
+        try:
+            return await command.finish(self.gate.clock if self.gate else time.monotonic)
+        finally:
+            self._foreground.discard(command)
+
+    async def start(self, text: str, boundary: Boundary, limits: CommandLimits) -> Command:
+        proxy, bundle = clients.through_gate(guest.GATE_PORT, boundary) if self.gate else ({}, [])
+        env = environment(boundary, "/root") | _VARIABLES | proxy
+        async with self._lock:
+            if self.problem:
+                raise BylineError(self.problem)
+            boots = 0
+            # Asked again after a boot, in which a protected file may have been replaced.
+            while not (self._machine and self._machine.suits(share_of(boundary, bundle), limits)):
+                if (boots := boots + 1) > _MOST_BOOTS:
+                    raise BylineError("Protected files keep changing, so the command was not run.")
+                await self._retire()
+                await self._boot(boundary, bundle, limits)
+            return self._machine.run(text, boundary.workspace, env, limits)
+
+    async def forward(self, port: int) -> str:
+        if self.problem:
+            raise BylineError(self.problem)
+        return self._forwards.open(port, guest.GATE_PORT)
+
+    async def close(self) -> None:
+        self.problem = "The session's network is closed."
+        await self._forwards.close()
+        async with self._lock:
+            if self._machine:
+                await self._machine.stop("was closed with its session")
+
+    async def _retire(self) -> None:
+        while running := [command for command in self._foreground if command.outcome is None]:
+            await running[0].wait(1)
+        if self._machine:
+            await self._machine.stop("was restarted for a change in what it may reach")
+
+    async def _boot(self, boundary: Boundary, bundle: list[str], limits: CommandLimits) -> None:
+        share, disk = share_of(boundary, bundle), None
+        if self._keeps:
+            place = disks.place(self._host.image.disks, boundary.workspace, self.gate is None)
+            if (disk := await disks.take(place)) is None:
+                self._say(
+                    "Another session is using this workspace's virtual machine. This one gets a "
+                    "fresh one, and what it installs there will not be kept."
+                )
+        gate = partial(proxying.serve, self.gate) if self.gate else None
+        self._machine = Machine(self._host, share, limits.memory_mb, disk, gate)
+        await self._machine.booted()
+
+    async def _carry(self, port: int, client: Stream) -> None:
+        if self._machine:
+            await self._machine.connect(port, client)

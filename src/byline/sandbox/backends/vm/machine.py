@@ -1,0 +1,180 @@
+"""One virtual machine, from its boot to its end."""
+
+import asyncio
+import marshal
+import os
+import re
+import signal
+import socket
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from byline.core.errors import BylineError, describe
+from byline.sandbox.backends.vm import disks, guest, launch
+from byline.sandbox.backends.vm.command import Command
+from byline.sandbox.backends.vm.image import Image
+from byline.sandbox.backends.vm.programs import Programs, awaited_connection
+from byline.sandbox.backends.vm.serial import Garbled, Handler, Line
+from byline.sandbox.backends.vm.share import Share
+from byline.sandbox.network.relay import Stream
+from byline.sandbox.process import CommandLimits
+
+IDLE_SECONDS = 300.0
+_BOOT_SECONDS = 90
+_OWN_MEMORY_MB = 256  # For the guest's kernel and agent.
+
+
+@dataclass(frozen=True)
+class Host:
+    image: Image
+    bwrap: str
+    kvm: bool
+
+
+class Machine:
+    """It is paused whenever it has no command.
+
+    Root in a guest can leave a process behind. Were that to run between commands, it could read
+    what a private session then writes, or change a repository after the guard has looked.
+    """
+
+    def __init__(
+        self,
+        host: Host,
+        share: Share,
+        memory_mb: int,
+        disk: disks.Disk | None,
+        gate: Handler | None,
+    ) -> None:
+        """Takes over the disk. With none, what is installed is thrown away."""
+        self._share, self._memory_mb = share, memory_mb
+        self.ended: str | None = None  # Why, to follow "The virtual machine".
+        self._host, self._disk, self._gate = host, disk, gate
+        self._programs = Programs(host.image.environment())
+        self._commands: dict[int, Command] = {}
+        self._numbers = count(1)
+        self._last_used = time.monotonic()
+        self._ready, self._ending = asyncio.Event(), asyncio.Event()
+        self._line: Line | None = None
+        self._life = asyncio.create_task(self._live())
+
+    async def booted(self) -> None:
+        try:
+            await asyncio.wait_for(self._ready.wait(), _BOOT_SECONDS)
+        except TimeoutError:
+            self._end(f"took more than {_BOOT_SECONDS} s")
+        except asyncio.CancelledError:
+            await self.stop("was not needed")
+            raise
+        if self.ended:
+            await asyncio.wait([self._life])
+            said = self._programs.said.decode(errors="replace").strip()
+            raise BylineError(
+                f"The virtual machine did not start: it {self.ended}.\n{said}".strip()
+            )
+
+    def suits(self, share: Share, limits: CommandLimits) -> bool:
+        if self.ended or share != self._share or limits.memory_mb > self._memory_mb:
+            return False
+        return share.is_mounted(self._programs.mounts_of_first())
+
+    def run(self, text: str, folder: Path, env: dict[str, str], limits: CommandLimits) -> Command:
+        assert self._line and not self.ended
+        number = next(self._numbers)
+        kill = partial(self._line.send, guest.KILL, number)
+        self._commands[number] = Command(limits, kill, partial(self._end, "stopped answering"))
+        self._programs.signal(signal.SIGCONT)
+        order = (text, str(folder), env, limits.memory_mb * 2**20, time.time())
+        self._line.send(guest.RUN, number, marshal.dumps(order, 4))
+        return self._commands[number]
+
+    async def connect(self, port: int, client: Stream) -> None:
+        if self._line and self._commands and not self.ended:
+            await self._line.connect(port, client)
+
+    async def stop(self, why: str) -> None:
+        self._end(why)
+        await asyncio.wait([self._life])
+
+    def _end(self, why: str) -> None:
+        self.ended = self.ended or why
+        self._ending.set()
+
+    async def _live(self) -> None:
+        tasks: list[asyncio.Task[None]] = []
+        try:
+            tasks = await self._launch()
+            tasks += [asyncio.create_task(job) for job in (self._listen(), self._idle())]
+            for task in tasks:
+                task.add_done_callback(lambda _: self._end("died"))
+            await self._ending.wait()
+        except (BylineError, OSError) as error:
+            self._end(f"failed ({describe(error)})")
+        finally:
+            self._end("was stopped")
+            for task in tasks[2:]:
+                task.cancel()
+            try:
+                await self._programs.end()
+                if self._line:
+                    await self._line.close()
+            finally:
+                if self._disk:
+                    self._disk.release()
+                while self._commands:
+                    self._commands.popitem()[1].lose(str(self.ended))
+                self._ready.set()
+
+    async def _launch(self) -> list[asyncio.Task[None]]:
+        image, bwrap, kvm = self._host.image, self._host.bwrap, self._host.kvm
+        with ExitStack() as stack:
+            disk = await asyncio.to_thread(disks.attach, image.disks, self._disk)
+            stack.callback(os.close, disk)
+            listener, files = (it.fileno() for it in stack.enter_context(awaited_connection()))
+            ours, theirs = socket.socketpair()
+            given = (disk, files, stack.enter_context(theirs).fileno())
+            self._line = Line(Stream(*await asyncio.open_connection(sock=ours)), self._gate)
+            server = launch.file_server(image, bwrap, self._share, listener)
+            qemu = launch.machine(image, bwrap, kvm, self._memory_mb + _OWN_MEMORY_MB, *given)
+            start = self._programs.start
+            return [await start(server, listener), await start(qemu, *given)]
+
+    async def _listen(self) -> None:
+        assert self._line
+        try:
+            await self._line.receive()  # What is sent before the guest has opened its port is lost.
+            setup = (self._share.places, self._share.fence, self._gate is not None)
+            self._line.send(guest.SETUP, 0, marshal.dumps(setup, 4))
+            self._programs.signal(signal.SIGSTOP)
+            self._ready.set()
+            while True:
+                self._hear(*await self._line.receive())
+        except Garbled:
+            self._end("broke the rules of its line to Byline")
+        except (OSError, EOFError):
+            self._end("died")
+
+    def _hear(self, kind: int, number: int, body: bytes) -> None:
+        if number not in self._commands:
+            raise Garbled
+        if kind == guest.OUTPUT:
+            return self._commands[number].add(body)
+        if kind != guest.EXIT or not (told := re.fullmatch(rb"(\d{1,3}) ([01])", body)):
+            raise Garbled
+        command, self._last_used = self._commands.pop(number), time.monotonic()
+        if not self._commands:
+            self._programs.signal(signal.SIGSTOP)
+        return command.end(int(told[1]), told[2] == b"1")
+
+    async def _idle(self) -> None:
+        await self._ready.wait()
+        while True:
+            await asyncio.sleep(disks.LOOK_SECONDS)
+            is_wanted = self._disk and self._disk.is_wanted
+            is_stale = time.monotonic() - self._last_used > IDLE_SECONDS
+            if not self._commands and (is_wanted or is_stale):
+                return self._end("was idle")

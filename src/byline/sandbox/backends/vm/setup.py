@@ -1,0 +1,57 @@
+"""Getting the back end ready: its image, its speed, and proof that it confines."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from byline.core.errors import BylineError
+from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.backends.vm import launch
+from byline.sandbox.backends.vm.backend import VirtualMachines
+from byline.sandbox.backends.vm.image import Image, build
+from byline.sandbox.backends.vm.machine import Host
+from byline.sandbox.backends.vm.programs import Programs
+
+_KVM_SECONDS = 3
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+async def prepare(
+    image: Image, bwrap: str, say: Callable[[str], None], again: bool = False
+) -> VirtualMachines:
+    if again or not image.is_built:
+        say("Building the virtual machine from Debian's packages.")
+        tell = asyncio.get_running_loop().call_soon_threadsafe
+
+        def progress(text: str) -> None:
+            tell(say, text)
+
+        await asyncio.to_thread(build, image, bwrap, progress, again)
+    image.qemu()  # Raises if it has been removed since.
+    # The checks take seconds, so they stand until this machine restarts.
+    record, boot = image.folder / "checked", _BOOT_ID.read_text().strip()
+    verdicts = {f"{boot} kvm": True, f"{boot} emulated": False}
+    kvm = verdicts.get(record.read_text()) if record.exists() else None
+    if kvm is None:
+        say("Checking the virtual machine.")
+        kvm = os.access("/dev/kvm", os.R_OK | os.W_OK) and await boots(image, bwrap, kvm=True)
+        if problem := await flaw(VirtualMachines(Host(image, bwrap, kvm), say)):
+            raise BylineError(f"The virtual machine failed its check: {problem}.")
+        record.write_text(f"{boot} {'kvm' if kvm else 'emulated'}")
+    if not kvm:
+        say("KVM cannot be used here, so the virtual machine is emulated, and commands are slower.")
+    return VirtualMachines(Host(image, bwrap, kvm), say)
+
+
+async def boots(image: Image, bwrap: str, kvm: bool, seconds: float = _KVM_SECONDS) -> bool:
+    """/dev/kvm may open and yet run nothing, as it does inside some virtual machines."""
+    programs = Programs(image.environment())
+    try:
+        ended = await programs.start(launch.trial(image, bwrap, kvm, "alive"))
+        for _ in range(round(seconds * 10)):
+            if programs.has_said(b"alive") or (await asyncio.wait([ended], timeout=0.1))[0]:
+                break
+    finally:
+        await programs.end()
+    return programs.has_said(b"alive")

@@ -1,0 +1,1 @@
+"""Keeping the agent from changing what git would run outside the sandbox."""

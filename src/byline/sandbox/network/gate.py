@@ -1,0 +1,156 @@
+"""Deciding on each connection, making it and logging it."""
+
+import asyncio
+import os
+import socket
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+
+from byline.core import hosts
+from byline.core.errors import BylineError, describe
+
+_RESOLVE_SECONDS = 20
+_CONNECT_SECONDS = 10
+_MOST_ADDRESSES = 8
+
+
+class Visit(msgspec.Struct, frozen=True):
+    host: str
+    port: int
+    address: str | None  # None if it was refused before the name was resolved, or has none.
+    allowed: bool
+    reason: str
+
+
+class Refused(BylineError):
+    """The gate does not allow a connection."""
+
+
+class Unreachable(BylineError):
+    """The gate allows a connection, but it could not be made."""
+
+
+async def _resolve(host: str) -> Sequence[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+class Gate:
+    def __init__(
+        self,
+        listed: Callable[[], Sequence[str]],
+        ask: Callable[[str], Awaitable[bool]],
+        log: Callable[[Visit], None],
+        resolve: Callable[[str], Awaitable[Sequence[str]]] = _resolve,
+    ) -> None:
+        self._listed = listed
+        self._questions = _Questions(ask)
+        self._log = log
+        self._resolve = resolve
+
+    def clock(self) -> float:
+        """Seconds, by a clock that stands still while a question waits for its answer."""
+        return self._questions.clock()
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        try:
+            host = hosts.canonical(host)
+        except ValueError as error:
+            self._log(Visit(ascii(host[:253]), port, None, False, "it is not a host name"))
+            raise Refused(f"{error}.") from None
+        label, entries = hosts.label(host, port), self._listed()
+        # These always say how far it has got, so that a connection cut short is logged truly.
+        address, allowed, reason = None, False, "the question was not answered"
+        try:
+            literal = hosts.is_address(host)
+            if hosts.is_listed(entries, host, port):
+                reason = "listed"
+            elif host == "localhost" and not hosts.may_reach(entries, host, port, "127.0.0.1"):
+                reason = "it is not a public address"
+                raise _refusal(label, reason)
+            elif literal and not hosts.may_reach(entries, host, port, host):
+                pass  # No answer could allow it, so it is refused below without a question.
+            elif await self._questions.put(label):  # Before resolving: a name can carry data out.
+                reason = "approved"
+            else:
+                reason = "it is not listed and was not approved"
+                raise _refusal(label, reason)
+            allowed = True
+            async with asyncio.timeout(_RESOLVE_SECONDS):
+                found = [host] if literal else await self._resolve(host)
+            usable = [each for each in found if hosts.may_reach(entries, host, port, each)]
+            if not usable:
+                address, allowed = found[0], False
+                reason = f"{address} is not a public address"
+                raise _refusal(label, reason)
+            *others, last = usable[:_MOST_ADDRESSES]
+            for address in others:
+                try:
+                    return await dial(address, port)
+                except OSError:
+                    continue
+            address = last
+            return await dial(address, port)
+        except OSError as error:
+            reason += f", but unreachable: {_why(error)}"
+            raise Unreachable(f"{label} could not be reached: {_why(error)}.") from None
+        finally:
+            self._log(Visit(host, port, address, allowed, reason))
+
+
+async def dial(address: str, port: int, unused: socket.socket | None = None) -> socket.socket:
+    connection = unused or socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        connection.setblocking(False)
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            await asyncio.get_running_loop().sock_connect(connection, (address, port))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _refusal(label: str, reason: str) -> Refused:
+    return Refused(
+        f"Byline refused the connection to {label}: {reason}. "
+        f'The user can list "{label}" under [network] allow in config.toml.'
+    )
+
+
+def _why(error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "No answer in time"
+    # asyncio words every failure as "Connect call failed".
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else describe(error)
+
+
+class _Questions:
+    """Those who want the same answer share a question, which is withdrawn when all have left."""
+
+    def __init__(self, ask: Callable[[str], Awaitable[bool]]) -> None:
+        self._ask = ask
+        self._open: dict[str, asyncio.Future[bool]] = {}
+        self._waiting: Counter[str] = Counter()
+        self._stopped_at = self._lost = 0.0
+
+    def clock(self) -> float:
+        return (self._stopped_at if self._open else time.monotonic()) - self._lost
+
+    async def put(self, label: str) -> bool:
+        if not self._open:
+            self._stopped_at = time.monotonic()
+        if label not in self._open:
+            self._open[label] = asyncio.ensure_future(self._ask(label))
+        self._waiting[label] += 1
+        try:
+            return await asyncio.shield(self._open[label])
+        finally:
+            self._waiting[label] -= 1
+            if not self._waiting[label]:
+                del self._waiting[label]
+                self._open.pop(label).cancel()
+                if not self._open:
+                    self._lost += time.monotonic() - self._stopped_at

@@ -1,0 +1,27 @@
+"""Fetching a page for a model to read."""
+
+import asyncio
+from dataclasses import dataclass
+
+from byline.core.errors import BylineError
+from byline.sandbox.network.gate import Gate
+
+_ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str  # After redirects.
+    media_type: str
+    text: str | None  # Markdown for HTML, and None for what is not text.
+    data: bytes
+
+
+async def fetch(url: str, gate: Gate) -> Page:
+    from byline.sandbox.network import download, markup
+
+    got = await download.get(url, gate, _ACCEPT)
+    if got.status >= 300:
+        raise BylineError(f"{got.url} answered with status {got.status}.")
+    text = await asyncio.to_thread(markup.text, got.data, got.media_type, got.charset, got.url)
+    return Page(got.url, got.media_type, text, got.data)

@@ -1,0 +1,87 @@
+"""Keeping private and ordinary work apart in time.
+
+What a private command writes is known only when it ends, and an ordinary command that was running
+meanwhile could have read it. So each holds a claim on its folder, in any process, and waits for
+claims of the other sort. A claim is a locked file, and so is free at once if its holder dies.
+"""
+
+import asyncio
+import fcntl
+import json
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from byline.core.system.files import locked, write_private
+from byline.sandbox.boundary import is_within
+from byline.sandbox.privacy.tree import Survey
+
+Settle = Callable[[Path, Survey], None]  # Marks what has changed in a folder since a survey.
+
+_POLL_SECONDS = 0.1
+
+
+class Claim:
+    def __init__(self, claims: Path, folder: Path, private: bool, settle: Settle) -> None:
+        self._path = claims / f"{secrets.token_hex(8)}.claim"
+        self._folder, self._private, self._settle = folder, private, settle
+
+    async def take(self, waiting: Callable[[], None]) -> None:
+        if not self._try():
+            waiting()
+            while not self._try():
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def remember(self, before: Survey) -> None:
+        """On the disk, so that whoever comes next can settle up after a crash."""
+        write_private(self._path.with_suffix(".before"), json.dumps(before).encode())
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether another claim is waiting for this one."""
+        return self._path.with_suffix(".wanted").exists()
+
+    def release(self) -> None:
+        with self._file:  # If settling fails, the claim stays behind as a dead one.
+            self._clear(self._path, self._folder)
+
+    def sweep(self) -> None:
+        """Settles the claims of the dead, and takes none."""
+        if (claims := self._path.parent).exists():
+            with locked(claims / "lock"):
+                for path in claims.glob("*.claim"):
+                    self._is_rival(path)
+
+    def _try(self) -> bool:
+        claims = self._path.parent
+        claims.mkdir(mode=0o700, exist_ok=True)
+        with locked(claims / "lock"):
+            rivals = [path for path in claims.glob("*.claim") if self._is_rival(path)]
+            for rival in rivals:
+                rival.with_suffix(".wanted").touch()
+            if not rivals:
+                self._file = self._path.open("wb", buffering=0)
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+                self._file.write(b"%d%s" % (self._private, os.fsencode(self._folder)))
+                if self._private:
+                    os.fsync(self._file.fileno())
+        return not rivals
+
+    def _is_rival(self, path: Path) -> bool:
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            private, folder = file.read(1) == b"1", Path(os.fsdecode(file.read()))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                overlap = is_within(folder, self._folder) or is_within(self._folder, folder)
+                return overlap and private != self._private
+            self._clear(path, folder)
+        return False
+
+    def _clear(self, path: Path, folder: Path) -> None:
+        if (before := path.with_suffix(".before")).exists():
+            self._settle(folder, json.loads(before.read_bytes()))
+        for suffix in (".before", ".wanted", ".claim"):
+            path.with_suffix(suffix).unlink(missing_ok=True)

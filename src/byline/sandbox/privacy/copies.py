@@ -1,0 +1,73 @@
+"""Git keeps copies of what it tracks, where hiding the file itself would not hide them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.git.repositories import Repository, ask_git, find_repositories
+from byline.sandbox.privacy.tree import contents
+from byline.store.access.marks import Mark
+
+
+class Copies(NamedTuple):
+    folder: Path  # Where git keeps them.
+    tracked: Path | None  # A path that the user made private and that is tracked even now.
+    is_certain: bool = True
+
+
+def find_copies(boundary: Boundary, marks: Sequence[Mark]) -> Iterator[Copies]:
+    for repository in find_repositories(boundary)[0]:
+        tree = repository.marker.parent
+        inside = [m for m in marks if m.path.is_relative_to(tree) and m.cause != "git"]
+        # A repository that is private as a whole holds nothing that could get out.
+        inside = [m for m in inside if m.path != tree and m.path != repository.folder]
+        if inside and (copies := _copies(repository, boundary, inside)):
+            yield copies
+
+
+def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Copies | None:
+    tree, folder = repository.marker.parent, repository.folder
+
+    def ask(among: list[Mark], *arguments: str) -> list[str] | None:
+        paths = [str(mark.path.relative_to(tree)) for mark in among]
+        return ask_git(folder, boundary, *arguments, "--", *paths) if paths else []
+
+    shared = folder.parents[1] if folder.parent.name == "worktrees" else folder
+    chosen = [mark for mark in marks if mark.cause != "written"]
+    if (tracked := ask(chosen, "ls-files", "-z")) and tracked[0]:
+        return Copies(shared, tree / tracked[0])
+    # A file that a private session merely changed was no secret until then.
+    written = [mark for mark in marks if mark.cause == "written"]
+    since = min((mark.time for mark in written), default="")[:19]
+    history = ("rev-list", "--all", "--reflog", "--full-history", "-1")
+    answers = [
+        tracked,
+        ask(chosen, *history),
+        _under_other_names(repository, boundary, chosen),
+        ask(written, *history, f"--since={since}Z"),
+        ask(written, "diff", "--cached", "--name-only", "--no-ext-diff", "--no-renames"),
+    ]
+    if any(answer and answer[0] for answer in answers):
+        return Copies(shared, None)
+    return Copies(shared, None, is_certain=False) if None in answers else None
+
+
+def _under_other_names(
+    repository: Repository, boundary: Boundary, marks: list[Mark]
+) -> list[str] | None:
+    """A file may have been committed before it was moved to a private place."""
+    blobs = {
+        hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+        for data in contents(mark.path for mark in marks)
+    }
+    if not blobs:
+        return []
+    for row in ask_git(repository.folder, boundary, "ls-files", "--stage", "-z") or ():
+        facts, _, name = row.partition("\t")
+        blob = facts.split()[1] if name else ""
+        if blob in blobs and (repository.marker.parent / name).exists():
+            blobs.remove(blob)  # Its twin lies open anyway.
+    present = ("rev-list", "--objects", "--no-walk", "--ignore-missing")
+    return ask_git(repository.folder, boundary, *present, *blobs) if blobs else []

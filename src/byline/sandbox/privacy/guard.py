@@ -1,0 +1,157 @@
+"""The boundary that a session's tools get, which depends on what is private at that moment."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from byline.core.config import Home
+from byline.core.errors import UsageError
+from byline.sandbox.boundary import Boundary, Cover
+from byline.sandbox.git.repositories import find_repositories
+from byline.sandbox.privacy import marking, patterns, tree
+from byline.sandbox.privacy.claims import Claim
+from byline.sandbox.privacy.copies import find_copies
+from byline.store import Database
+from byline.store.access.marks import Mark, list_marks
+from byline.store.sessions.records import workspaces
+
+_WAITING = "Waiting for {} session to finish what it is doing in this folder."
+_MOST_HIDDEN = 1000  # Each is a mount, and bubblewrap takes only so many arguments.
+
+
+def chosen_everywhere(home: Home, database: Database, wanted: Sequence[str]) -> list[Path]:
+    """The paths that the user has made private, with a fresh look at each workspace."""
+    keeper = Keeper(home, database, Boundary(home.root), wanted, False, lambda _: None)
+    if known := [*map(Path, workspaces(database))]:
+        keeper.marks(*known)
+    return keeper.chosen()
+
+
+class Keeper:
+    def __init__(
+        self,
+        home: Home,
+        database: Database,
+        boundary: Boundary,
+        wanted: Sequence[str],
+        private: bool,
+        tell: Callable[[str], None],
+    ) -> None:
+        self.boundary, self.wanted, self.private = boundary, wanted, private
+        self._home, self._database, self._tell = home, database, tell
+        self._searched_for: dict[Path, frozenset[Mark]] = {}
+        self._in_doubt: list[Path] = []
+
+    def marks(self, *roots: Path) -> list[Mark]:
+        """All of them, after a fresh look at `roots`, or else at the workspace."""
+        database = self._database
+        if not self.wanted and not list_marks(database):
+            return []
+        known = [Path(workspace) for workspace in workspaces(database)]
+        for root in roots or (self.boundary.workspace, *self.boundary.mounts):
+            lost = marking.strays(list_marks(database))
+            if lost and lost != self._searched_for.get(root) and root.exists():
+                marking.follow(database, lost, root, self.boundary.hides)
+                self._searched_for[root] = marking.strays(list_marks(database))
+            marking.mark(database, sorted(patterns.matches(self.wanted, root, known)), "setting")
+        return list_marks(database)
+
+    def paths(self, *roots: Path) -> list[Path]:
+        real = (Path(os.path.realpath(mark.path)) for mark in self.marks(*roots))
+        return list(dict.fromkeys([*real, *self._in_doubt]))
+
+    def paths_everywhere(self) -> list[Path]:
+        """For a connector, which is not held to one folder."""
+        known = map(Path, workspaces(self._database) if self.wanted else ())
+        return self.paths(self.boundary.workspace, *known)
+
+    def chosen(self) -> list[Path]:
+        """Those that the user made private, and not a session by writing to them."""
+        return [mark.path for mark in list_marks(self._database) if mark.cause != "written"]
+
+    def masks(self) -> frozenset[object]:
+        """What a sandbox made now would hide. It does not follow a file that is replaced."""
+        inside = Cover([self.boundary.workspace, *self.boundary.mounts])
+        paths = () if self.private else filter(inside, self.paths())
+        return frozenset((path, tree.identity(path)) for path in paths if path.exists())
+
+    def is_private(self, path: Path) -> bool:
+        return Cover(self.paths(path))(path)
+
+    def check(self) -> None:
+        """Before a turn: raises if it cannot be kept to the promise."""
+        workspace, self._in_doubt, self._searched_for = self.boundary.workspace, [], {}
+        self.settle()
+        marks = self.marks()
+        if not self.private and Cover(self.paths() if marks else ())(workspace):
+            raise UsageError(f"{workspace} is private. Work in it with --private.")
+        hidden = [it for it in marks if it.path.is_relative_to(workspace) and it.path.exists()]
+        folders = {it.path for it in hidden}
+        count = sum(folders.isdisjoint(it.path.parents) for it in hidden)
+        if count > _MOST_HIDDEN and not self.private:
+            raise UsageError(
+                f"{count:,} paths in {workspace} are private, and a sandbox can hide only "
+                f"{_MOST_HIDDEN:,}. Run `byline privacy mark` on folders that hold them."
+            )
+        for copies in find_copies(self.boundary, marks) if marks else ():
+            if not copies.is_certain:
+                self._in_doubt.append(copies.folder)
+                self._tell(f"Git did not say what {copies.folder} holds, so it is hidden for now.")
+            elif marking.mark(self._database, [copies.folder], "git") and not copies.tracked:
+                self._tell(f"{copies.folder} holds copies of private files, so it is private too.")
+            if copies.tracked:
+                raise UsageError(
+                    f"{copies.tracked} is meant to be private, but git tracks it, so its copies "
+                    "can be read from the repository and pushed. Run `git rm -r --cached` on it, "
+                    f"and add it to .gitignore. {copies.folder} is now private too. If the file "
+                    "was never committed, run `git prune`, then `byline privacy unmark` on that."
+                )
+
+    @asynccontextmanager
+    async def entered(self, writes: bool) -> AsyncIterator[Boundary]:
+        """For the length of one action."""
+        if self.private and not writes:
+            yield self.boundary
+            return
+        claim, boundary = await self.enter()
+        try:
+            yield boundary
+        finally:
+            claim.release()
+
+    def settle(self) -> None:
+        """Marks what private commands wrote before they were killed."""
+        Claim(self._home.claims, self.boundary.workspace, self.private, self._settle).sweep()
+
+    async def claim(self, folder: Path) -> Claim:
+        claim = Claim(self._home.claims, folder, self.private, self._settle)
+        other = "an ordinary" if self.private else "a private"
+        await claim.take(lambda: self._tell(_WAITING.format(other)))
+        return claim
+
+    async def enter(self) -> tuple[Claim, Boundary]:
+        """The boundary holds until the claim is released, which marks what was written."""
+        claim = await self.claim(self.boundary.workspace)
+        try:
+            if not self.private:
+                return claim, self.boundary.withholding(await asyncio.to_thread(self.paths))
+            claim.remember(await asyncio.to_thread(self._survey, self.boundary.workspace))
+            # A commit would put private files where `git push` sends them.
+            repositories, _ = find_repositories(self.boundary)
+            return claim, self.boundary.protecting(found.folder for found in repositories)
+        except BaseException:
+            claim.release()
+            raise
+
+    def _survey(self, folder: Path) -> tree.Survey:
+        marked = (mark.path for mark in list_marks(self._database))
+        return tree.survey(folder, Cover([self._home.root, self._home.cache, *marked], exact=True))
+
+    def _settle(self, folder: Path, before: tree.Survey) -> None:
+        written = tree.changed(before, self._survey(folder))
+        if (new := marking.mark(self._database, written, "written")) and self.private:
+            more = f" and {len(new) - 3} more" if len(new) > 3 else ""
+            names = ", ".join(str(path.relative_to(folder)) for path in new[:3])
+            self._tell(f"Now private: {names}{more}.")

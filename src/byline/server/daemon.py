@@ -1,0 +1,96 @@
+"""Starting and stopping a host: the daemon, or a command's own for want of one."""
+
+import asyncio
+import fcntl
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from byline.agent.proxy_client import ProxyClient
+from byline.core.config import Home
+from byline.core.errors import BylineError
+from byline.core.system.listening import listen, unix_listener
+from byline.proxy.launch import OwnProxy
+from byline.server import temporal as cluster
+from byline.server.api import routes as api
+from byline.server.services import Facilities
+from byline.server.sessions.manager import Host
+from byline.store import Database
+
+_ENDINGS = (signal.SIGTERM, signal.SIGINT)
+
+
+@asynccontextmanager
+async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host]:
+    """On a socket in a folder that only its owner can enter, so with no token."""
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(Database(home.store))
+        presence = stack.enter_context(database.presence(home.run))
+        host = Host(Facilities(home, database, presence, ProxyClient(proxy.address, home.log)))
+        stack.push_async_callback(host.close)
+        app = web.Application(client_max_size=api.LARGEST_BODY)
+        app.add_routes(api.routes(host, for_owner=True))
+        stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
+        stack.callback(path.unlink, missing_ok=True)
+        yield host
+
+
+async def serve(
+    home: Home,
+    listener: socket.socket,
+    mount: Callable[[web.Application, Host], None],
+    ready: Callable[[str], None],
+) -> None:
+    """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
+    from byline.server import scheduler as chores
+    from byline.server.api.auth import Door
+    from byline.server.api.relay import Relay
+
+    stop = asyncio.Event()
+    for number in _ENDINGS:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        lock = stack.enter_context((home.root / "daemon.lock").open("a"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BylineError(f"`byline serve` is already running for {home.root}.") from None
+        door = Door(home, listener.getsockname()[1])
+        proxy = await stack.enter_async_context(OwnProxy(home, for_clients=True))
+        relay = Relay(proxy, await proxy.address("clients"))
+        await stack.enter_async_context(relay.http)
+        host = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
+        if temporal := host.facilities.settings().temporal:
+            cluster.require_extra()
+            from byline.server.temporal.dispatch import Dispatcher
+            from byline.server.temporal.workflow import connect
+
+            host.facilities.workers = Dispatcher(await connect(temporal), temporal, host.database)
+
+        app = web.Application(client_max_size=api.LARGEST_BODY, middlewares=[door.guard])
+        app.add_routes(api.routes(host, for_owner=False))
+        mount(app, host)
+        for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
+            app.router.add_route("*", path, relay.handle)
+        stack.push_async_callback((await listen(app, listener)).cleanup)
+
+        def leave() -> None:
+            # At once: a service manager signals the tools and the proxy too, and their deaths
+            # must not be recorded as a turn's end.
+            for room in host.rooms.values():
+                room.leave()
+            stop.set()
+
+        for number in _ENDINGS:
+            asyncio.get_running_loop().add_signal_handler(number, leave)
+        ready(door.url)
+        work = [asyncio.create_task(it) for it in (stop.wait(), chores.keep_going(host))]
+        ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+        for task in left:
+            task.cancel()
+        for task in ended:
+            task.result()

@@ -1,0 +1,87 @@
+"""Every model: in the catalogue, usable here, and used."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from byline.core import catalog
+from byline.core.catalog import Price
+from byline.core.config import LOCAL_DEFAULT, Home, Lane, Settings
+from byline.core.config.keys import obstacle
+from byline.core.errors import UsageError
+from byline.llm.local.model_cache import file_on_disk
+from byline.llm.routing import Choice, known_models, resolve
+
+
+class Row(Struct, kw_only=True):
+    model: str
+    lane: str
+    vendor: str | None = None
+    context: int | None = None
+    max_output: int | None = None
+    reasoning: str | None = None
+    price: Price | None = None
+    in_catalogue: bool = False
+    usable: bool = False
+    used: bool = False
+    calls: int = 0
+    default: bool = False
+    aliases: tuple[str, ...] = ()
+    note: str | None = None
+
+
+def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterator[Row]:
+    def meaning(name: str) -> Choice | None:
+        try:
+            return resolve(name, settings)
+        except UsageError:  # A lane may be removed after it has been used.
+            return None
+
+    default = meaning(settings.default or LOCAL_DEFAULT)
+    aliased = {alias: choice for alias in settings.aliases if (choice := meaning(alias))}
+    choices = {name: meaning(name) for name in [*known_models(settings), *calls]}
+    choices |= {choice.name: choice for choice in filter(None, [*aliased.values(), default])}
+    for name, choice in choices.items():
+        row = _describe(choice, home) if choice else Row(model=name, lane=name.partition("/")[0])
+        row.calls = calls.get(name, 0)
+        row.used = row.calls > 0
+        row.default = default is not None and name == default.name
+        row.aliases = tuple(alias for alias, meant in aliased.items() if meant.name == name)
+        yield row
+    yield from _without_a_lane(home, settings, set(choices))
+
+
+def _without_a_lane(home: Home, settings: Settings, listed: set[str]) -> Iterator[Row]:
+    """Catalogue entries for kinds that need an address from the user, such as Azure."""
+    covered = {lane.kind for lane in settings.all_lanes.values() if not lane.host.open_ended}
+    for model_id, entry in catalog.entries().items():
+        for kind in entry.kinds:
+            if kind not in covered and f"{kind}/{model_id}" not in listed:
+                row = _describe(
+                    resolve(f"{kind}/{model_id}", Settings(lanes={kind: Lane(kind)})), home
+                )
+                row.usable, row.note = False, f"Needs a lane of kind {kind} that serves it."
+                yield row
+
+
+def _describe(choice: Choice, home: Home) -> Row:
+    model = choice.model
+    problem = note = obstacle(home, choice.lane_name, choice.lane)
+    if (weights := model.weights) and not file_on_disk(home.cache, weights):
+        size = f" {weights.download_gb:g} GB" if weights.download_gb else ""
+        problem = weights.path and f"There is no file {weights.path}."
+        note = problem or f"Downloads{size} on first use."
+    if choice.name == LOCAL_DEFAULT:
+        note = f"The first to be had of {', '.join(catalog.default_local_ids())}."
+    return Row(
+        model=choice.name,
+        lane=choice.lane_name,
+        vendor=model.vendor,
+        context=model.context,
+        max_output=model.max_output,
+        reasoning=model.reasoning,
+        price=choice.price(),
+        in_catalogue=choice.name == LOCAL_DEFAULT or catalog.find(choice.id) is not None,
+        usable=not problem,
+        note=note,
+    )

@@ -1,0 +1,127 @@
+"""What the daemon does unasked: it starts schedules, and takes up turns that a crash cut short."""
+
+import asyncio
+import logging
+import os
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from byline.agent.entries import Answered, Asked, Chose, Entry, Sources
+from byline.agent.session import load_entries, rows
+from byline.core.conversation import Message, Text, timestamp
+from byline.core.errors import BylineError, Conflict, UsageError, describe
+from byline.core.system.liveness import role_of
+from byline.core.system.timetable import next_time
+from byline.llm.routing.switches import DISABLE
+from byline.server.schemas import NewMessage
+from byline.server.sessions.manager import Host
+from byline.server.temporal import WORKER
+from byline.store import StoreError
+from byline.store.sessions import schedules
+from byline.store.sessions.records import (
+    SessionInfo,
+    active_sessions,
+    add_session,
+    new_id,
+    title_of,
+)
+from byline.store.sessions.transcripts import add_entries
+
+_TICK_SECONDS = 1
+_AFTER_A_FAULT_SECONDS = 60
+_IDLE_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+async def keep_going(host: Host) -> None:
+    while True:
+        try:
+            for schedule in schedules.list_schedules(host.database):
+                try:
+                    _start_if_due(host, schedule, datetime.now(UTC))
+                except UsageError as error:  # Its zone is unknown here, say.
+                    _complain(f"Schedule {schedule.id} cannot run. {error}")
+            for info in active_sessions(host.database):
+                try:
+                    await _take_up(host, info)
+                except StoreError as error:
+                    _complain(str(error))
+            await _close_idle(host)
+        except (BylineError, OSError) as error:
+            log.warning("%s", describe(error))
+            await asyncio.sleep(10 * _TICK_SECONDS)
+        await asyncio.sleep(_TICK_SECONDS)
+
+
+@lru_cache(maxsize=100)
+def _complain(text: str) -> None:
+    """Once, though the cause is met again at each tick."""
+    log.warning("%s", text)
+
+
+def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> None:
+    """However many runs were missed, one is made. It is stored as if it had just crashed."""
+    if schedule.next is None or schedule.next > timestamp(now):
+        return
+    if any(info.id == schedule.last_session for info in active_sessions(host.database)):
+        return
+    then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
+    session, title = new_id(), title_of(schedule.task)
+    opening: list[Entry] = [Chose(schedule.model, "schedule")] if schedule.model else []
+    opening.append(Asked(Message("user", (Text(schedule.task),)), _sources(host, schedule)))
+    with host.database.write() as connection:
+        if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
+            facts = {"private": schedule.private, "schedule": schedule.id, "active": ""}
+            add_session(connection, session, schedule.workspace, title, **facts)
+            add_entries(connection, session, 0, rows(opening))
+            log.info("Schedule %s is due, and is session %s.", schedule.id, session)
+
+
+def _sources(host: Host, schedule: schedules.Schedule) -> Sources:
+    """A task that the agent scheduled is in a model's words."""
+    if not (maker := schedule.made_by):
+        return Sources()
+    ends = [
+        position
+        for position, entry in enumerate(load_entries(host.database, maker), 1)
+        if isinstance(entry, Answered) and any(it.name == "schedule" for it in entry.message.calls)
+    ]
+    return Sources(quoted=((maker, max(ends, default=0)),))
+
+
+async def _take_up(host: Host, info: SessionInfo) -> None:
+    known = host.rooms.get(info.id)
+    is_resting = (
+        known and known.fault and time.monotonic() - known.last_used < _AFTER_A_FAULT_SECONDS
+    )
+    is_workers = host.facilities.workers and role_of(info.holder or "") == WORKER
+    if is_resting or (known and known.is_running):
+        return
+    if not is_workers and host.facilities.has_holder(info):
+        return
+    room = host.room_of(info)
+    with suppress(Conflict):  # Another process was quicker.
+        try:
+            if info.active not in ("", os.environ.get(DISABLE, "").strip()):
+                raise UsageError(f"The turn began with a {DISABLE} that the daemon lacks.")
+            if not info.schedule:
+                room.feed.expect_company()
+            if is_workers:
+                room.follow_workers()
+            elif (await room.send(NewMessage(), unasked=True)).began and not info.schedule:
+                log.info("Session %s was cut short, and goes on.", info.id)
+        except (Conflict, StoreError):
+            raise
+        except (BylineError, OSError) as error:
+            log.warning("Session %s cannot go on. %s", info.id, describe(error))
+            room.give_up(describe(error))
+
+
+async def _close_idle(host: Host) -> None:
+    for room in list(host.rooms.values()):
+        is_idle = not room.is_in_use and time.monotonic() - room.last_used > _IDLE_SECONDS
+        if is_idle and host.rooms.get(room.id) is room:
+            await host.rooms.pop(room.id).close()

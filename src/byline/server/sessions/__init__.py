@@ -1,0 +1,1 @@
+"""The session service: send, subscribe, decide and cancel."""

@@ -1,0 +1,103 @@
+"""Deleting a session from every place that holds some of it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from byline.agent import transcript
+from byline.agent.context import notes
+from byline.agent.context.memory import Memory
+from byline.agent.entries import Answered, Asked, Begun, Entry, Ran, decode, encode
+from byline.core.errors import Conflict
+from byline.core.system.files import write_private
+from byline.llm.providers.wire import object_in
+from byline.sandbox.snapshots import Snapshots
+from byline.server.sessions.manager import Host
+from byline.store import Database
+from byline.store.sessions.erasure import erase, rewrite
+from byline.store.sessions.records import SessionInfo, family_of
+from byline.store.sessions.transcripts import Lease, post, read_transcript
+
+_DELETED = "[From a session that has been deleted.]"
+
+
+async def delete(host: Host, info: SessionInfo) -> None:
+    """The store goes last, so that a deletion which is cut short can be done again."""
+    home, room = host.facilities.home, host.own_room(info)
+    if room.is_running:
+        raise Conflict(f"Session {info.id} is at work. Stop it first.")
+    with ExitStack() as stack:
+        stack.callback(Lease(host.database, host.facilities.presence, info.id).release)
+        await room.close()
+        family = family_of(host.database, info.id)
+        asked = (entry for entry in _legible(host.database, info.id) if isinstance(entry, Asked))
+        _forget_input(home.history, {it.words for it in asked})
+        Snapshots(home.snapshots).forget(family)
+        Memory(home.memory, private=True).forget_sessions(family)
+        _forget_elsewhere(host.database, family)
+        erase(host.database, family)
+    host.rooms.pop(info.id, None)
+
+
+def _legible(database: Database, session: str) -> list[Entry]:
+    """A damaged session can be deleted too."""
+    entries = []
+    for row in read_transcript(database, session):
+        with suppress(ValueError):
+            entries.append(decode(row.entry))
+    return entries
+
+
+def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
+    """Other sessions may have recalled some of this one, or had its notes in their prompts."""
+    traces = {f"[session {it}, ": rf"(?m)^\[session {it}, .*" for it in family}
+    for note in _notes(_legible(database, it) for it in family):
+        traces[note] = rf"\d{{4}}-\d\d-\d\d: {re.escape(note)}"
+    touched = set()
+    for trace, pattern in traces.items():
+        as_stored = msgspec.json.encode(trace).decode()[1:-1]
+        touched |= rewrite(database, as_stored, partial(_blanked, pattern))
+    for session in touched.difference(family):
+        # Reasoning that was signed over the old text would be refused. None outlives a `Begun`.
+        if begun := transcript.last(Begun, _legible(database, session)):
+            post(database, session, encode(begun))
+
+
+def _notes(transcripts: Iterable[list[Entry]]) -> Iterator[str]:
+    """By the calls that made them, which also finds those that have since been replaced."""
+    for entry in chain(*transcripts):
+        for call in entry.message.calls if isinstance(entry, Answered) else ():
+            text = (object_in(call.arguments) or {}).get("text")
+            if call.name == "remember" and isinstance(text, str) and notes.gist(text):
+                yield notes.inert(text)
+
+
+def _blanked(pattern: str, stored: str) -> str:
+    try:
+        entry = decode(stored)
+    except ValueError:
+        return stored
+    if isinstance(entry, Begun):
+        entry = replace(entry, system=re.sub(pattern, _DELETED, entry.system))
+    elif isinstance(entry, Ran):
+        text = re.sub(pattern, _DELETED, entry.result.text)
+        entry = replace(entry, result=replace(entry.result, text=text))
+    return encode(entry)
+
+
+def _forget_input(history: Path, typed: set[str]) -> None:
+    """The file is prompt_toolkit's: a comment with the time, then each line after a +."""
+    if not history.exists():
+        return
+    records = re.split(r"(?=\n# )", history.read_bytes().decode(errors="replace"))
+
+    def words(record: str) -> str:
+        return "\n".join(re.findall(r"(?m)^\+(.*)", record)).removeprefix("/new ").strip()
+
+    write_private(history, "".join(it for it in records if words(it) not in typed).encode())

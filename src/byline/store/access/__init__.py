@@ -1,0 +1,1 @@
+"""Who may do what: tokens, granted approvals and private paths."""

@@ -1,0 +1,99 @@
+"""Opening the database, migrating it, and its transactions."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from byline.core.errors import BylineError, lacks_extra
+from byline.core.system.liveness import Liveness, Presence
+from byline.store.db.backend import Kind, StoreError
+from byline.store.db.sqlite import Sqlite
+from byline.store.db.tables import REVISION, metadata
+
+_VERSIONS = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
+
+
+class Database:
+    def __init__(self, place: Path | str) -> None:
+        """A file, or a PostgreSQL URL."""
+        self.kind: Kind = Sqlite(place) if isinstance(place, Path) else _server(place)
+
+    def __enter__(self) -> Self:
+        try:
+            with self.read() as connection:
+                found = self._revision(connection)
+            if found != REVISION:
+                self._migrate()
+        except BaseException:
+            self.kind.engine.dispose()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kind.engine.dispose()
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A consistent view, which does not hold up writers."""
+        return self._transaction(self.kind.begin_read)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self.kind.begin_write)
+
+    def presence(self, folder: Path, role: str = "") -> Liveness:
+        """This process's, by which others who share the store can tell that it is alive."""
+        if not self.kind.is_remote:
+            return Presence(folder, role)
+        from byline.store.db.liveness import Attendance
+        from byline.store.db.postgres import Postgres
+
+        assert isinstance(self.kind, Postgres)
+        return Attendance(self, self.kind, role)
+
+    @contextmanager
+    def _transaction(self, first: str) -> Iterator[Connection]:
+        try:
+            with self.kind.engine.begin() as connection:
+                connection.exec_driver_sql(first)
+                yield connection
+        except DBAPIError as error:
+            raise self.kind.explain(error.orig) from None
+
+    def _revision(self, connection: Connection) -> str | None:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if found and found > REVISION:
+            raise StoreError(
+                f"{self.kind.name} was written by a newer Byline (format {found}; this one reads "
+                f"up to {REVISION}). It has not been touched. Upgrade Byline to open it."
+            )
+        return found
+
+    def _migrate(self) -> None:
+        with self.kind.migrating(), self.write() as connection:
+            if (found := self._revision(connection)) == REVISION:
+                return  # Another process got there first.
+            if found is None:  # A new store is spared Alembic, which takes a second to import.
+                metadata.create_all(connection, checkfirst=False)
+                connection.exec_driver_sql(_VERSIONS)
+                connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{REVISION}')")
+                return
+            from alembic import command
+            from alembic.config import Config
+
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "byline.store.db:migrations")
+            command.upgrade(config, REVISION)
+
+
+def _server(url: str) -> Kind:
+    if not find_spec("psycopg"):
+        raise BylineError(lacks_extra("PostgreSQL", "postgres"))
+    from byline.store.db.postgres import Postgres
+
+    return Postgres(url)

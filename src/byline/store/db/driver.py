@@ -1,0 +1,110 @@
+"""A connection for the statements that run on every call, which go straight to the driver.
+
+Through SQLAlchemy, they would cost several times what the rest of a call does. They are written
+once, in the SQL that both kinds of database share.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, Self
+
+from sqlalchemy import PoolProxiedConnection
+from sqlalchemy.exc import DBAPIError
+
+from byline.store.db.backend import StoreError
+from byline.store.db.database import Database
+
+_BATCH = 500  # Values in one statement.
+
+
+class Driver:
+    """For one thread at a time."""
+
+    def __init__(self, database: Database) -> None:
+        self.kind = database.kind
+        self._borrowed: PoolProxiedConnection | None = None
+        self._connection: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._borrowed:
+            self._borrowed.close()
+        self._borrowed = self._connection = None
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        kind, connection = self.kind, self._connection or self._borrow()
+        may_repeat = kind.is_remote and not kind.in_transaction(connection)
+        try:
+            cursor = connection.execute(kind.statement(statement), values)
+            return cursor.fetchall() if cursor.description else []
+        except kind.error as error:
+            problem = self._explain(error)
+        # The connection may be from before the server was restarted. A new one has been tried.
+        if may_repeat and self._connection is None and statement.lstrip()[:5] in ("SELEC", "BEGIN"):
+            with self._explained():
+                cursor = self._borrow().execute(kind.statement(statement), values)
+                return cursor.fetchall() if cursor.description else []
+        raise problem
+
+    def run_in(self, statement: str, among: Collection[str], *values: object) -> list[Any]:
+        """For a statement that ends in IN, which `among` completes."""
+        rows, left = [], list(among)
+        while batch := left[-_BATCH:]:
+            rows += self.run(f"{statement} ({','.join('?' * len(batch))})", *values, *batch)
+            del left[-_BATCH:]
+        return rows
+
+    def run_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            cursor = (self._connection or self._borrow()).cursor()
+            cursor.executemany(self.kind.statement(statement), rows)
+
+    def stream(self, statement: str, *values: object) -> Iterator[Any]:
+        """Within a `snapshot`: rows as they are wanted, for more than memory should hold."""
+        with self._explained(), closing(self.kind.cursor(self._connection)) as cursor:
+            yield from cursor.execute(self.kind.statement(statement), values)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """One view for all that is read meanwhile. It does not hold up writers."""
+        self.run(self.kind.begin_read)
+        try:
+            yield
+        finally:
+            self.roll_back()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            self.run(self.kind.begin_write)
+            yield
+            self.run("COMMIT")
+        finally:
+            self.roll_back()
+
+    def roll_back(self) -> None:
+        if self._connection and self.kind.in_transaction(self._connection):
+            self.run("ROLLBACK")
+
+    def _borrow(self) -> Any:
+        try:
+            self._borrowed = self.kind.engine.raw_connection()
+        except (DBAPIError, self.kind.error) as error:
+            raise self.kind.explain(getattr(error, "orig", error)) from None
+        self._connection = self._borrowed.driver_connection
+        return self._connection
+
+    def _explain(self, error: Exception) -> StoreError:
+        if self._borrowed and self.kind.is_lost(self._connection):
+            self._borrowed.invalidate()
+            self._borrowed = self._connection = None
+        return self.kind.explain(error)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self.kind.error as error:
+            raise self._explain(error) from None

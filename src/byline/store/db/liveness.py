@@ -1,0 +1,73 @@
+"""Whether another Byline process is alive, on whatever host: each holds a lock on the server."""
+
+import hashlib
+import threading
+import time
+from contextlib import suppress
+from typing import Self
+
+import psycopg
+
+from byline.core.system.liveness import new_name
+from byline.store.db.database import Database
+from byline.store.db.driver import Driver
+from byline.store.db.postgres import Connection, Postgres
+
+_CHECK_SECONDS = 0.5
+_GRACE_SECONDS = 5
+_HELD = """
+SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
+AND (classid::bigint << 32 | objid::bigint) = ?"""
+
+
+class Attendance:
+    def __init__(self, database: Database, server: Postgres, role: str) -> None:
+        self.name = new_name(role)
+        self._database, self._server = database, server
+        self._connection: Connection | None = None
+        self._in_doubt_until = 0.0
+        self._leaving = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, daemon=True)
+
+    def __enter__(self) -> Self:
+        try:
+            self._sign_in()
+        except psycopg.Error as error:
+            raise self._server.explain(error) from None
+        self._keeper.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._leaving.set()
+        self._keeper.join()
+        if self._connection:
+            with suppress(psycopg.Error):  # A closed connection's locks go only a moment later.
+                self._connection.execute("SELECT pg_advisory_unlock_all()")
+            self._connection.close()
+
+    def is_alive(self, name: str) -> bool:
+        with Driver(self._database) as driver:
+            if name == self.name or driver.run(_HELD, _key(name)):
+                return True
+            # If ours went too, then the server was away, and the others need time to come back.
+            has_lost_own = self._connection is not None and not driver.run(_HELD, _key(self.name))
+        return has_lost_own or time.monotonic() < self._in_doubt_until
+
+    def _sign_in(self) -> None:
+        self._connection = self._server.connect()
+        self._connection.execute("SELECT pg_advisory_lock(%s)", [_key(self.name)])
+
+    def _keep(self) -> None:
+        while not self._leaving.wait(_CHECK_SECONDS):
+            assert self._connection is not None
+            with suppress(psycopg.Error):
+                self._connection.execute("SELECT 1")
+                continue
+            self._in_doubt_until = time.monotonic() + _GRACE_SECONDS
+            self._connection.close()
+            with suppress(psycopg.Error):
+                self._sign_in()
+
+
+def _key(name: str) -> int:
+    return int(hashlib.sha256(name.encode()).hexdigest()[:15], 16)

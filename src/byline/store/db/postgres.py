@@ -1,0 +1,140 @@
+"""The store on a PostgreSQL server, made to behave as the file does."""
+
+import re
+import secrets
+import time
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Dumper, Loader
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+from sqlalchemy import Text, create_engine
+from sqlalchemy.ext.compiler import compiles
+
+from byline.core.errors import UsageError
+from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
+
+Connection = psycopg.Connection[Any]
+
+_WRITERS = 0x62796C69  # The key of the lock that they take turns at.
+_RETRY_SECONDS = 0.25
+_UNREADABLE = (
+    "The database's address is not one that PostgreSQL reads. Write it as "
+    "postgresql://USER@HOST/NAME, with any odd character in a password as %XX."
+)
+# So that a server which has vanished is noticed in seconds. A URL can set others.
+_DEFAULTS = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "application_name": "byline",
+    "client_encoding": "UTF8",
+}
+# And so that the server notices a host which has, and frees its locks.
+_SESSION = f"""
+SET lock_timeout = '{BUSY_SECONDS}s'; SET tcp_keepalives_idle = 10;
+SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"""
+# Text cannot hold a NUL there. This character, which Unicode keeps for such uses, escapes it.
+_ESCAPE = "\ufdd0"
+
+
+class Postgres:
+    is_remote = True
+    error: type[Exception] = psycopg.Error
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    # Each statement sees all that was committed before it. A writer that stalls is thrown out.
+    begin_write = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '20s';
+    SELECT pg_advisory_xact_lock({_WRITERS})"""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+        except psycopg.Error:  # Its own text could quote the password.
+            raise UsageError(_UNREADABLE) from None
+        host, name = self._options.get("host", "this machine"), self._options.get("dbname", "")
+        if "@" in f"{host}{name}" or not re.fullmatch(r"[\d,]*", self._options.get("port", "")):
+            raise UsageError(_UNREADABLE)  # Part of a password has been taken for one of these.
+        self.name = f"{name} on {host}".strip()
+        self._failed: tuple[float, str] | None = None
+        self.engine = create_engine(
+            "postgresql+psycopg://", creator=self.connect, max_overflow=-1, pool_pre_ping=True
+        )
+
+    def connect(self) -> Connection:
+        # While it is away, each of a crowd of calls would otherwise wait to find that out.
+        if self._failed and time.monotonic() < self._failed[0]:
+            raise psycopg.OperationalError(self._failed[1])
+        try:
+            connection = psycopg.connect(autocommit=True, **self._options)
+        except psycopg.OperationalError as error:
+            self._failed = time.monotonic() + _RETRY_SECONDS, str(error)
+            raise
+        connection.adapters.register_dumper(str, _TextDumper)
+        connection.adapters.register_loader("text", _TextLoader)
+        connection.adapters.register_loader("numeric", _NumberLoader)
+        connection.execute(_SESSION)
+        return connection
+
+    def statement(self, written: str) -> str:
+        return _with_placeholders(written)
+
+    def in_transaction(self, connection: Connection) -> bool:
+        return connection.info.transaction_status in (
+            TransactionStatus.INTRANS,
+            TransactionStatus.INERROR,
+        )
+
+    def is_lost(self, connection: Connection) -> bool:
+        return connection.closed
+
+    def cursor(self, connection: Connection) -> psycopg.ServerCursor[Any]:
+        return connection.cursor(f"rows_{secrets.token_hex(4)}")
+
+    def explain(self, cause: BaseException | None) -> StoreError:
+        kind = StoreBusy if isinstance(cause, psycopg.errors.LockNotAvailable) else StoreError
+        said = str(cause).partition("\n")[0].rstrip(".")  # The rest can quote a row.
+        return kind(f"Cannot use the database {self.name}: {said}.")
+
+    def migrating(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def flush(self) -> None:
+        pass  # That is left to the server's vacuuming.
+
+
+@compiles(Text, "postgresql")
+def _text(*_: object, **__: object) -> str:
+    return 'TEXT COLLATE "C"'  # Times and days are compared as text, byte by byte.
+
+
+@lru_cache(maxsize=1024)
+def _with_placeholders(written: str) -> str:
+    return written.replace("%", "%%").replace("?", "%s")
+
+
+class _TextDumper(Dumper):
+    def dump(self, text: str) -> bytes:
+        if "\0" in text or _ESCAPE in text:
+            text = text.replace(_ESCAPE, f"{_ESCAPE}e").replace("\0", f"{_ESCAPE}0")
+        return text.encode()
+
+
+class _TextLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        if _ESCAPE not in (text := str(data, "utf-8")):
+            return text
+        return re.sub(f"{_ESCAPE}(.)", lambda it: "\0" if it[1] == "0" else _ESCAPE, text)
+
+
+class _NumberLoader(Loader):
+    """Sums and means, which would come as decimals."""
+
+    def load(self, data: Buffer) -> float:
+        written = bytes(data)
+        return float(written) if b"." in written else int(written)

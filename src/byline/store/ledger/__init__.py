@@ -1,0 +1,1 @@
+"""What the proxy records and checks for each call: receipts, budgets and kill switches."""

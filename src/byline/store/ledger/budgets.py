@@ -1,0 +1,88 @@
+"""Holding calls to their budgets. This runs in the transaction that opens the receipt."""
+
+import time
+
+from msgspec import Struct
+
+from byline.core.config.settings import Budget
+from byline.core.conversation import Failure, Receipt
+from byline.store.db.driver import Driver
+
+_MINUTE = 60
+_WHOSE = "token = coalesce(?, token)"
+
+
+class Claim(Struct, frozen=True):
+    budgets: list[tuple[str | None, Budget]]  # Each with its token, or None for all calls.
+    most: float | None  # What the call could cost. None if its model has no price.
+    is_new: bool  # False for a further attempt at a call that has been counted.
+    is_shadow: bool = False  # It must leave room for real calls.
+
+
+def limits_money(budgets: list[tuple[str | None, Budget]]) -> bool:
+    return any(budget.day is not None or budget.month is not None for _, budget in budgets)
+
+
+def admit(driver: Driver, receipt: Receipt, claim: Claim) -> Failure | None:
+    if refusal := objection(driver, receipt.model, receipt.time, claim):
+        return refusal
+    token = receipt.token or ""
+    if claim.most and limits_money(claim.budgets):
+        driver.run(
+            "INSERT INTO holds (receipt, token, amount) VALUES (?, ?, ?)",
+            receipt.id,
+            token,
+            claim.most,
+        )
+    if claim.is_new and any(budget.per_minute for _, budget in claim.budgets):
+        driver.run("DELETE FROM admissions WHERE time <= ?", time.time() - _MINUTE)
+        driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, time.time())
+    return None
+
+
+def objection(driver: Driver, model: str, now: str, claim: Claim) -> Failure | None:
+    for token, budget in claim.budgets:
+        whose = f"The budget of token {token}" if token else "The overall budget"
+        allowed = budget.per_minute and (
+            max(budget.per_minute // 2, 1) if claim.is_shadow else budget.per_minute
+        )
+        if claim.is_new and allowed and (wait := _wait(driver, token, allowed)):
+            message = f"{whose} allows {budget.per_minute:,} calls a minute."
+            message += " Shadows get none of the second half." * claim.is_shadow
+            return Failure("throttled", message, retry_after=wait)
+        for period, limit, start in (
+            ("day", budget.day, now[:10]),
+            ("month", budget.month, now[:7]),
+        ):
+            if limit is None or claim.most == 0:
+                continue
+            if claim.most is None:
+                return Failure(
+                    "budget",
+                    f"{whose} cannot count {model}, which has no price. Give it one in "
+                    "config.toml.",
+                )
+            spent = spent_since(driver, token, start)
+            if spent >= limit:
+                return Failure("budget", f"{whose}, ${limit:g} a {period}, is spent.")
+            ((held,),) = driver.run(
+                f"SELECT coalesce(sum(amount), 0) FROM holds WHERE {_WHOSE}", token
+            )
+            if spent + held + claim.most * claim.is_shadow >= limit:
+                message = f"{whose}, ${limit:g} a {period}, could be spent by the calls under way."
+                return Failure("throttled", message, retry_after=5)
+    return None
+
+
+def spent_since(driver: Driver, token: str | None, start: str) -> float:
+    query = f"SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day >= ? AND {_WHOSE}"
+    return round(float(driver.run(query, start, token)[0][0]), 10)
+
+
+def _wait(driver: Driver, token: str | None, per_minute: int) -> float | None:
+    query = (
+        f"SELECT time FROM admissions WHERE time > ? AND {_WHOSE} ORDER BY time DESC LIMIT 1 "
+        "OFFSET ?"
+    )
+    start = time.time() - _MINUTE
+    return next((at - start for (at,) in driver.run(query, start, token, per_minute - 1)), None)

@@ -1,0 +1,41 @@
+"""What a route's plan depends on, as it stands in the store. The proxy and `explain` share it."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from byline.core.config import Home, Settings
+from byline.core.config.keys import obstacle
+from byline.core.conversation import Failure, timestamp
+from byline.llm.routing import Choice, costs
+from byline.llm.routing.permits import Origin, budgets_for
+from byline.llm.routing.routes import Conditions
+from byline.store.db.driver import Driver
+from byline.store.ledger import budgets, lanes
+from byline.store.ledger import experiments as trials
+
+
+def conditions(
+    driver: Driver,
+    home: Home,
+    settings: Settings,
+    disabled: Mapping[str, str],
+    origin: Origin,
+    requested: str,
+) -> Conditions:
+    limits = budgets_for(origin.token, settings)
+
+    def in_the_way(choice: Choice) -> Failure | None:
+        if problem := obstacle(home, choice.lane_name, choice.lane):
+            return Failure("unavailable", problem)
+        # Only a forecast: the transaction that opens the receipt has the last word.
+        most = costs.most(choice, choice.price(), 0, None) if budgets.limits_money(limits) else 0
+        claim = budgets.Claim(limits, most, is_new=True)
+        return budgets.objection(driver, choice.name, timestamp(), claim)
+
+    return Conditions(
+        {**lanes.switches(driver), **disabled},
+        lanes.cooling(driver),
+        in_the_way,
+        partial(lanes.last_answered, driver, origin, requested),
+        partial(trials.enrolled, driver, origin),
+    )

@@ -1,0 +1,85 @@
+"""What every process must know about the lanes: kill switches, cooldowns and sessions' ties."""
+
+import time
+
+from msgspec import Struct
+
+from byline.core.conversation import Failure, timestamp
+from byline.llm.routing.permits import Origin
+from byline.llm.routing.routes import Cooling
+from byline.store.db.driver import Driver
+
+_LAST_ANSWERED = """
+SELECT o.model FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
+WHERE o.session = ? AND coalesce(o.token, '') = ? AND o.requested = ? AND coalesce(o.rule, 0) = ?
+AND c.status = 'ok' AND o.copies IS NULL
+ORDER BY o.time DESC LIMIT 1
+"""
+_COOL = """
+INSERT INTO cooldowns (target, until, cause, asked) VALUES (?, ?, ?, ?) ON CONFLICT (target)
+DO UPDATE SET until = excluded.until, cause = excluded.cause, asked = excluded.asked
+WHERE excluded.asked OR NOT cooldowns.asked
+"""
+
+
+class Switching(Struct, frozen=True):
+    time: str
+    action: str
+    target: str
+    reason: str
+
+
+def switches(driver: Driver) -> dict[str, str]:
+    """The targets that are off, each with its reason."""
+    return dict(driver.run("SELECT target, reason FROM switches"))
+
+
+def switch(driver: Driver, action: str, target: str, reason: str) -> None:
+    """Within a transaction."""
+    driver.run("DELETE FROM switches WHERE target = ?", target)
+    if action == "kill":
+        driver.run("INSERT INTO switches (target, reason) VALUES (?, ?)", target, reason)
+    logged = "INSERT INTO switch_log (time, action, target, reason) VALUES (?, ?, ?, ?)"
+    driver.run(logged, timestamp(), action, target, reason)
+
+
+def switch_log(driver: Driver) -> list[Switching]:
+    return [
+        Switching(*row)
+        for row in driver.run("SELECT time, action, target, reason FROM switch_log ORDER BY id")
+    ]
+
+
+def cooling(driver: Driver) -> dict[str, Cooling]:
+    """By lane, or by LANE/ID where only that model is at fault."""
+    now = time.time()
+    rows = driver.run("SELECT target, until, cause, asked FROM cooldowns WHERE until > ?", now)
+    return {name: Cooling(until - now, cause, bool(asked)) for name, until, cause, asked in rows}
+
+
+def cool(driver: Driver, target: str, failure: Failure, seconds: float) -> None:
+    now, asked = time.time(), failure.retry_after is not None
+    driver.run("DELETE FROM cooldowns WHERE until <= ?", now)
+    driver.run(_COOL, target, now + seconds, f"a failure ({failure.kind})", asked)
+
+
+def warm(driver: Driver, lane: str, model: str) -> None:
+    # A call that began before the provider asked for a wait says nothing against that wait.
+    driver.run("DELETE FROM cooldowns WHERE target IN (?, ?) AND NOT asked", lane, model)
+
+
+def end_cooldowns(driver: Driver, target: str) -> bool:
+    """Of a lane and its models, or of one model. Returns whether there were any."""
+    lane = target.removeprefix("lane:")
+    names = [name for name in cooling(driver) if lane in (name.lower(), name.partition("/")[0])]
+    for name in names:
+        driver.run("DELETE FROM cooldowns WHERE target = ?", name)
+    return bool(names)
+
+
+def last_answered(driver: Driver, origin: Origin, requested: str, rule: int | None) -> str | None:
+    """The model that last answered this session under that name and rule."""
+    if origin.session is None:
+        return None
+    rows = driver.run(_LAST_ANSWERED, origin.session, origin.token or "", requested, rule or 0)
+    return next((model for (model,) in rows), None)

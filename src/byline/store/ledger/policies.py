@@ -1,0 +1,27 @@
+"""Each version of the settings that has routed a call."""
+
+import msgspec
+
+from byline.core.config import Settings
+from byline.core.conversation import timestamp
+from byline.llm.providers.wire import dumps
+from byline.store.db.driver import Driver
+
+_KEEP = "INSERT INTO policies (version, time, settings) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+_LAST_USED = """
+SELECT p.settings FROM ledger l JOIN policies p ON p.version = l.policy ORDER BY l.time DESC LIMIT 1
+"""
+
+
+def keep(driver: Driver, settings: Settings) -> None:
+    driver.run(_KEEP, settings.version, timestamp(), dumps(settings))
+
+
+def find(driver: Driver, version: str | None) -> Settings | None:
+    rows = driver.run("SELECT settings FROM policies WHERE version = ?", version)
+    return msgspec.json.decode(rows[0][0], type=Settings) if rows else None
+
+
+def last_used(driver: Driver) -> Settings | None:
+    rows = driver.run(_LAST_USED)
+    return msgspec.json.decode(rows[0][0], type=Settings) if rows else None

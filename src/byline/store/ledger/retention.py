@@ -1,0 +1,72 @@
+"""Removing what has been kept long enough."""
+
+from datetime import UTC, datetime, timedelta
+
+from byline.core.conversation import timestamp
+from byline.store.db.driver import Driver
+from byline.store.db.tables import ledger
+from byline.store.ledger.chain import link
+
+_ROWS_AT_ONCE = 2000  # So that no call waits long for the store.
+# A receipt that another writer closed would look open again if its closing row went first.
+_MUST_STAY = """
+CASE o.entry
+WHEN 'opened'
+THEN NOT EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = o.receipt AND c.entry = 'closed')
+ELSE EXISTS (SELECT 1 FROM ledger e WHERE e.receipt = o.receipt AND e.writer != o.writer) END
+"""
+
+
+def oldest_kept(days: float) -> str:
+    return timestamp(datetime.now(UTC) - timedelta(days=days))
+
+
+def purge(driver: Driver, days: float) -> bool:
+    """Removes some expired reasoning and captures. Returns False once there are none."""
+    removed = False
+    for table, key in (("custody", "handle"), ("captures", "receipt")):
+        expired = f"SELECT {key} FROM {table} WHERE time < ? LIMIT {_ROWS_AT_ONCE // 10}"
+        statement = f"DELETE FROM {table} WHERE {key} IN ({expired}) RETURNING 1"
+        removed |= bool(driver.run(statement, oldest_kept(days)))
+    return removed
+
+
+def prune(driver: Driver, days: float) -> bool:
+    """Removes some old rows from the start of one chain. Returns False once there are none.
+
+    The writer's record takes over the last removed hash, so that the rest can still be checked.
+    """
+    cutoff = oldest_kept(days)
+    starts = """
+    SELECT w.id, l.seq FROM writers w
+    JOIN ledger l ON l.writer = w.id AND l.seq = coalesce(w.pruned, 0) + 1
+    WHERE l.time < ?"""
+    for writer, first in driver.run(starts, cutoff):
+        if _prune_from(driver, writer, first, cutoff):
+            return True
+    return False
+
+
+def _prune_from(driver: Driver, writer: int, first: int, cutoff: str) -> bool:
+    columns = ledger.columns.keys()
+    query = (
+        f"SELECT {_MUST_STAY}, {', '.join(columns)} FROM ledger o WHERE writer = ? ORDER BY seq "
+        "LIMIT ?"
+    )
+    ((anchor,),) = driver.run("SELECT coalesce(anchor, '') FROM writers WHERE id = ?", writer)
+    last, receipts = first - 1, set()
+    for must_stay, *values in driver.run(query, writer, _ROWS_AT_ONCE):
+        row = dict(zip(columns, values, strict=True))
+        # It stops at a broken link too, or retention would erase the evidence.
+        if must_stay or row["time"] >= cutoff or row["hash"] != link(anchor, row):
+            break
+        last, anchor = row["seq"], row["hash"]
+        receipts.add(row["receipt"])
+    if receipts:
+        driver.run_in("UPDATE transcript SET receipt = NULL WHERE receipt IN", receipts)
+        for table in ("feedback", "alternatives", "turns", "samples", "echoes"):
+            driver.run_in(f"DELETE FROM {table} WHERE receipt IN", receipts)
+        driver.run("DELETE FROM prompts WHERE digest NOT IN (SELECT prompt FROM turns)")
+        driver.run("DELETE FROM ledger WHERE writer = ? AND seq <= ?", writer, last)
+        driver.run("UPDATE writers SET pruned = ?, anchor = ? WHERE id = ?", last, anchor, writer)
+    return bool(receipts)

@@ -1,0 +1,153 @@
+"""Writing receipts. Each process that does so has a chain of its own."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from byline.core.conversation import Receipt, timestamp
+from byline.core.system.liveness import Liveness
+from byline.store.db.driver import Driver
+from byline.store.db.tables import ledger
+from byline.store.ledger import spending
+from byline.store.ledger.chain import link
+
+Write = Callable[[Driver], None]
+
+_COLUMNS = ledger.columns.keys()
+_INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_OPENED = (
+    "time",
+    "session",
+    "parent_session",
+    "token",
+    "requested",
+    "lane",
+    "model",
+    "reason",
+    "policy",
+    "rule",
+    "purpose",
+    "position",
+    "copies",
+    "experiment",
+    "arm",
+    "conversation",
+)
+_CLOSED = (
+    "status",
+    "reported",
+    "first_token_ms",
+    "duration_ms",
+    "error_kind",
+    "error",
+    "verdict",
+    "family",
+    "host",
+    "tool_calls",
+    "invalid_tool_calls",
+)
+_WORKING = "SELECT id, process FROM writers WHERE NOT retired"
+_LEFT_OPEN = """
+SELECT o.receipt, o.time, o.token, o.model, o.changes, h.amount FROM ledger o
+LEFT JOIN holds h ON h.receipt = o.receipt
+WHERE o.writer = ? AND o.entry = 'opened'
+AND NOT EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = o.receipt AND c.entry = 'closed')
+"""
+
+
+class Pen:
+    """Gathers one transaction's entries."""
+
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+        self.entries: list[dict[str, Any]] = []
+
+    def open(self, receipt: Receipt) -> None:
+        self._add("opened", receipt, {name: getattr(receipt, name) for name in _OPENED})
+
+    def close(self, receipt: Receipt, guessed: float = 0) -> None:
+        """`guessed` is what the call may have cost beyond its `cost`, for budgets to count."""
+        usage = receipt.usage
+        fields = {name: getattr(receipt, name) for name in _CLOSED}
+        fields |= {name: getattr(usage, name) for name in usage.__struct_fields__}
+        fields["evidence"] = json.dumps(receipt.evidence) if receipt.evidence else None
+        # What is hashed must be what the database hands back: 0.0, never 0.
+        cost = None if receipt.cost is None else float(receipt.cost)
+        self._add("closed", receipt, fields | {"time": timestamp(), "cost": cost})
+        if receipt.status != "refused":
+            spending.settle(self.driver, receipt, guessed)
+
+    def is_open(self, receipt: str) -> bool:
+        query = "SELECT entry FROM ledger WHERE receipt = ?"
+        return self.driver.run(query, receipt) == [("opened",)]
+
+    def _add(self, kind: str, receipt: Receipt, fields: dict[str, Any]) -> None:
+        changes = json.dumps(receipt.changes) if receipt.changes else "[]"
+        self.entries.append(fields | {"receipt": receipt.id, "entry": kind, "changes": changes})
+
+
+class Ledger:
+    def __init__(self, driver: Driver, presence: Liveness) -> None:
+        self._driver = driver
+        self._presence = presence
+
+    @contextmanager
+    def writing(self) -> Iterator[Pen]:
+        """Within a transaction of the driver's."""
+        yield (pen := Pen(self._driver))
+        if pen.entries:
+            self._append(pen.entries)
+
+    def has_dead_writers(self, reader: Driver) -> bool:
+        return not all(self._presence.is_alive(process) for _, process in reader.run(_WORKING))
+
+    def close_abandoned(self, pen: Pen) -> int:
+        """Closes, as interrupted, the receipts that dead writers left open, and counts them."""
+        before = len(pen.entries)
+        for writer, process in pen.driver.run(_WORKING):
+            if self._presence.is_alive(process):
+                continue
+            for receipt, time, token, model, changes, held in pen.driver.run(_LEFT_OPEN, writer):
+                lane, changes = model.partition("/")[0], tuple(json.loads(changes))
+                known = {"id": receipt, "time": time, "token": token, "lane": lane, "model": model}
+                left = Receipt(
+                    **known, requested="", reason="", changes=changes, status="interrupted"
+                )
+                pen.close(left, guessed=held or 0)
+            pen.driver.run("UPDATE writers SET retired = TRUE WHERE id = ?", writer)
+        return len(pen.entries) - before
+
+    def retire(self, pen: Pen) -> None:
+        """With no receipt left open, so that nobody need search this chain for one."""
+        pen.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._presence.name)
+
+    def _append(self, entries: list[dict[str, Any]]) -> None:
+        writer, length, head = self._chain()
+        for entry in entries:
+            length += 1
+            entry |= {"writer": writer, "seq": length}
+            head = entry["hash"] = link(head, entry)
+        self._driver.run_each(_INSERT, (tuple(map(entry.get, _COLUMNS)) for entry in entries))
+        self._driver.run(
+            # It may have been taken for dead, while it was cut off from the store.
+            "UPDATE writers SET length = ?, head = ?, retired = FALSE WHERE id = ?",
+            length,
+            head,
+            writer,
+        )
+
+    def _chain(self) -> tuple[int, int, str]:
+        run, name = self._driver.run, self._presence.name
+        for writer, length, head in run(
+            "SELECT id, length, head FROM writers WHERE process = ?", name
+        ):
+            return writer, length, head
+        # Writers are numbered without gaps, so that a whole chain cannot go missing unnoticed.
+        ((number,),) = run("SELECT coalesce(max(id), 0) + 1 FROM writers")
+        run(
+            "INSERT INTO writers (id, process, length, head, retired) VALUES (?, ?, 0, '', FALSE)",
+            number,
+            name,
+        )
+        return number, 0, ""

@@ -1,0 +1,1 @@
+"""Sessions and what belongs to them: transcripts, schedules and the network log."""

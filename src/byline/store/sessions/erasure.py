@@ -1,0 +1,66 @@
+"""Taking sessions' content out of the store. Their receipts stay."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, select, update
+
+from byline.llm.training_policy.consent import of_session
+from byline.store.db.database import Database
+from byline.store.db.tables import (
+    alternatives,
+    consents,
+    grants,
+    inbox,
+    ledger,
+    mail,
+    pointers,
+    samples,
+    schedules,
+    sessions,
+    transcript,
+    visits,
+)
+
+
+def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> set[str]:
+    """The one exception to transcripts' only growing. Returns the sessions that it changed."""
+    changed = set()
+    found = select(transcript).where(transcript.c.entry.contains(holding, autoescape=True))
+    with database.write() as connection:
+        for row in connection.execute(found).all():
+            if (entry := change(row.entry)) != row.entry:
+                same = update(transcript).filter_by(session=row.session, position=row.position)
+                connection.execute(same.values(entry=entry))
+                changed.add(row.session)
+        _erase_derived(connection, changed)
+        for row in connection.execute(select(inbox)).all():
+            connection.execute(update(inbox).filter_by(id=row.id).values(entry=change(row.entry)))
+    return changed
+
+
+def erase(database: Database, family: Collection[str]) -> None:
+    receipts, subjects = _receipts_of(family), [*map(of_session, family)]
+    with database.write() as connection:
+        _erase_derived(connection, family)
+        for table in (consents, pointers):
+            connection.execute(delete(table).where(table.c.subject.in_(subjects)))
+        # A provider's error can quote the conversation, and so it is outside the hash.
+        connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
+        for table in (transcript, inbox, mail, grants, visits):
+            connection.execute(delete(table).where(table.c.session.in_(family)))
+        connection.execute(delete(schedules).where(schedules.c.made_by.in_(family)))
+        ran = update(schedules).where(schedules.c.last_session.in_(family))
+        connection.execute(ran.values(last_session=None))
+        connection.execute(delete(sessions).where(sessions.c.id.in_(family)))
+    database.kind.flush()
+
+
+def _erase_derived(connection: Connection, among: Collection[str]) -> None:
+    """What was made from these sessions' text, and so may hold it."""
+    for table in (alternatives, samples):
+        connection.execute(delete(table).where(table.c.receipt.in_(_receipts_of(among))))
+
+
+def _receipts_of(among: Collection[str]) -> Select[Any]:
+    return select(ledger.c.receipt).where(ledger.c.session.in_(among), ledger.c.token.is_(None))

@@ -1,0 +1,25 @@
+"""The log of the network gate."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import insert, select
+
+from byline.core.conversation import timestamp
+from byline.store.db.database import Database
+from byline.store.db.tables import visits
+
+
+def log_visit(database: Database, session: str, visit: Struct) -> None:
+    with database.write() as connection:
+        connection.execute(
+            insert(visits), {"time": timestamp(), "session": session} | asdict(visit)
+        )
+
+
+def list_visits(database: Database, session: str | None) -> list[dict[str, Any]]:
+    query = select(*(column for column in visits.c if column.name != "id")).order_by(visits.c.id)
+    with database.read() as connection:
+        rows = connection.execute(query.where(visits.c.session == session) if session else query)
+        return [dict(row) for row in rows.mappings()]

@@ -1,0 +1,117 @@
+"""Sessions, and the tree that they form with their subagents."""
+
+import secrets
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from byline.core.conversation import timestamp
+from byline.core.errors import NotFound, UsageError
+from byline.store.db.database import Database
+from byline.store.db.driver import Driver
+from byline.store.db.tables import sessions
+
+
+class SessionInfo(Struct, frozen=True):
+    id: str
+    workspace: str
+    title: str
+    created: str
+    updated: str
+    parent: str | None
+    private: bool
+    schedule: str | None
+    length: int
+    sandbox: str
+    active: str | None
+    holder: str | None
+    rollout: str | None
+
+
+def list_sessions(database: Database, workspace: str | None = None) -> list[SessionInfo]:
+    """The most recently used last."""
+    return _select(database, *([sessions.c.workspace == workspace] if workspace else []))
+
+
+def recent_sessions(database: Database, most: int) -> list[SessionInfo]:
+    """The most recently used first, and no subagents or rollouts."""
+    own = select(sessions.c.id).filter_by(parent=None, rollout=None)
+    latest = own.order_by(sessions.c.updated.desc()).limit(most)
+    return _select(database, sessions.c.id.in_(latest))[::-1]
+
+
+def active_sessions(database: Database) -> list[SessionInfo]:
+    return _select(database, sessions.c.active.is_not(None))
+
+
+def find_session(database: Database, prefix: str) -> SessionInfo:
+    found = _select(database, sessions.c.id.startswith(prefix.lower(), autoescape=True))
+    if not found:
+        raise NotFound(f"There is no session {prefix!r}. See `byline sessions`.")
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} sessions start with {prefix!r}. See `byline sessions`.")
+    return found[0]
+
+
+def family_of(database: Database, session: str) -> list[str]:
+    """The session, its subagents, theirs and so on."""
+    tree = select(sessions.c.id).where(sessions.c.id == session).cte(recursive=True)
+    tree = tree.union_all(select(sessions.c.id).where(sessions.c.parent == tree.c.id))
+    with database.read() as connection:
+        return list(connection.scalars(select(tree.c.id)))
+
+
+def workspaces(database: Database) -> list[str]:
+    with database.read() as connection:
+        lasting = select(sessions.c.workspace).filter_by(rollout=None)
+        return list(connection.scalars(lasting.distinct()))
+
+
+def standing(driver: Driver, session: str | None) -> tuple[str | None, bool]:
+    """Its parent, and whether it is private. One that is not there is taken to be."""
+    for parent, private in driver.run("SELECT parent, private FROM sessions WHERE id = ?", session):
+        return parent, bool(private)
+    return None, True
+
+
+def workspace_of(driver: Driver, session: str) -> str:
+    rows = driver.run("SELECT workspace FROM sessions WHERE id = ?", session)
+    return next((workspace for (workspace,) in rows), "")
+
+
+def lineage(driver: Driver, session: str | None) -> list[str]:
+    """From its first ancestor down to itself."""
+    found: list[str] = []
+    while session:
+        found.insert(0, session)
+        session = standing(driver, session)[0]
+    return found
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def title_of(task: str) -> str:
+    return " ".join(task.split())[:60]
+
+
+def add_session(
+    connection: Connection, session: str, workspace: str, title: str, **more: object
+) -> None:
+    now = timestamp()
+    row = {"id": session, "workspace": workspace, "title": title, "created": now, "updated": now}
+    connection.execute(insert(sessions).values(length=0, **row, **more))
+
+
+def set_fields(connection: Connection, *among: str, **fields: object) -> None:
+    connection.execute(update(sessions).where(sessions.c.id.in_(among)).values(**fields))
+
+
+def _select(database: Database, *conditions: ColumnElement[bool]) -> list[SessionInfo]:
+    query = select(sessions).where(*conditions).order_by(sessions.c.updated)
+    with database.read() as connection:
+        return [
+            msgspec.convert(r, SessionInfo, from_attributes=True) for r in connection.execute(query)
+        ]

@@ -1,0 +1,130 @@
+"""Sessions' append-only transcripts. What an entry means is the agent's business."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert, or_, select, update
+
+from byline.core.conversation import timestamp
+from byline.core.errors import Conflict
+from byline.core.system.liveness import Liveness, process_id
+from byline.store.db.backend import StoreError
+from byline.store.db.database import Database
+from byline.store.db.driver import Driver
+from byline.store.db.tables import inbox, sessions, transcript
+
+Row = tuple[str, str | None]  # An entry's JSON, and the receipt that it tells of.
+Also = Callable[[Connection], object]  # More to do in the same transaction.
+
+
+class Stored(NamedTuple):
+    session: str
+    position: int
+    time: str
+    entry: str
+
+
+_STORED = select(*transcript.c["session", "position", "time", "entry"])
+
+
+def read_transcript(database: Database, session: str, start: int = 0) -> list[Stored]:
+    query = _STORED.where(transcript.c.session == session, transcript.c.position >= start)
+    with database.read() as connection:
+        return [Stored(*row) for row in connection.execute(query.order_by(transcript.c.position))]
+
+
+def timed_entries(driver: Driver, session: str) -> list[tuple[str, str]]:
+    """As `read_transcript`, for those who read thousands."""
+    return driver.run(
+        "SELECT time, entry FROM transcript WHERE session = ? ORDER BY position", session
+    )
+
+
+def time_of(database: Database, session: str, position: int) -> str | None:
+    with database.read() as connection:
+        query = select(transcript.c.time).filter_by(session=session, position=position)
+        found: str | None = connection.scalar(query)
+    return found
+
+
+def spoken(database: Database, private: bool) -> Iterator[Stored]:
+    """What users and models said, the latest first."""
+    kinds = (transcript.c.entry.startswith(f'{{"type":"{it}"') for it in ("asked", "answered"))
+    query = _STORED.join(sessions).where(or_(*kinds), sessions.c.rollout.is_(None))
+    query = query if private else query.where(~sessions.c.private)
+    with database.read() as connection:
+        for row in connection.execute(query.order_by(transcript.c.time.desc())):
+            yield Stored(*row)
+
+
+def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
+    now = timestamp()
+    connection.execute(
+        insert(transcript),
+        [
+            {"session": session, "position": n, "time": now, "entry": entry, "receipt": receipt}
+            for n, (entry, receipt) in enumerate(rows, position)
+        ],
+    )
+    grown = {"length": position + len(rows), "updated": now}
+    connection.execute(update(sessions).where(sessions.c.id == session), grown)
+
+
+def post(database: Database, session: str, entry: str) -> None:
+    """Leaves an entry for whoever holds the session to append, when the moment is right."""
+    with database.write() as connection:
+        connection.execute(insert(inbox).values(session=session, entry=entry))
+
+
+def posted(database: Database, session: str) -> tuple[list[str], Also]:
+    """The entries that are waiting, and what takes them out of the inbox."""
+    query = select(inbox.c.id, inbox.c.entry).where(inbox.c.session == session)
+    with database.read() as connection:
+        found = {row.id: row.entry for row in connection.execute(query.order_by(inbox.c.id))}
+    return [*found.values()], lambda it: it.execute(delete(inbox).where(inbox.c.id.in_(found)))
+
+
+class Lease:
+    """The sole right to append to a session. It lasts until released, or until its holder dies."""
+
+    def __init__(self, database: Database, presence: Liveness, session: str) -> None:
+        self.session = session
+        self.database = database
+        row = sessions.c.id == session
+        self._held = (row, sessions.c.holder == presence.name)
+        with database.write() as connection:
+            holder = connection.scalar(select(sessions.c.holder).where(row))
+            if holder and presence.is_alive(holder):
+                raise Conflict(f"Session {session} is in use by process {process_id(holder)}.")
+            connection.execute(update(sessions).where(row).values(holder=presence.name))
+
+    def append(self, position: int, rows: Sequence[Row], also: Also | None = None) -> None:
+        """Add all of `rows` at `position`, or none if the transcript does not end there."""
+        with self.database.write() as connection:
+            if connection.scalar(select(sessions.c.length).where(*self._held)) != position:
+                raise StoreError(f"Another process has taken over session {self.session}.")
+            if rows:
+                add_entries(connection, self.session, position, rows)
+            if also:
+                also(connection)
+
+    def release(self) -> None:
+        try:
+            self._let_go()
+        except StoreError:
+            if self.database.kind.is_remote:  # Or an outage would lock the session while we live.
+                threading.Thread(target=self._let_go_later, daemon=True).start()
+            raise
+
+    def _let_go_later(self) -> None:
+        while True:
+            time.sleep(1)
+            with suppress(StoreError):
+                return self._let_go()
+
+    def _let_go(self) -> None:
+        with self.database.write() as connection:
+            connection.execute(update(sessions).where(*self._held).values(holder=None))

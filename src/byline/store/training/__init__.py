@@ -1,0 +1,1 @@
+"""What training draws on: consent, feedback and recorded turns."""

@@ -1,0 +1,90 @@
+"""An outside client's conversation, put together again from its recorded turns and judged."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.llm.training_policy.consent import Consent
+from byline.llm.training_policy.gate import Line
+from byline.store.training import client_turns as turns
+from byline.store.training.client_turns import Asker, Heard, Turn
+from byline.store.training.judge import Author, Judge
+
+_RETOLD = Standing("retold")
+
+
+def chain_to(judge: Judge, receipt: str | None) -> list[Turn]:
+    """That turn and those before it, the earliest first."""
+    chain = []
+    while receipt and (turn := turns.find_turn(judge.driver, receipt)):
+        chain.append(turn)
+        receipt = turn.parent
+    return chain[::-1]
+
+
+def lines_of(judge: Judge, chain: Sequence[Turn]) -> Iterator[Line]:
+    if not chain:
+        return
+    authors = judge.authors([turn.receipt for turn in chain])
+    consent = judge.consent(chain[-1].subjects)
+    for turn in chain:
+        body, author = turn.body, authors.get(turn.receipt)
+        if turn is chain[0] and turn.parent:  # The start has been removed.
+            yield Line(body.reply, Standing("unknown"))
+        yield from heard_lines(judge, body.heard, body.asker, consent, turn.time)
+        standing = _standing(judge, turn, author, consent)
+        model = author.model if author else None
+        yield Line(body.reply, standing, turn.time, turn.receipt, model, body.stop)
+
+
+def heard_lines(
+    judge: Judge, heard: Sequence[Heard], asker: Asker, consent: Consent, time: str
+) -> list[Line]:
+    if bar := judge.consent_bar(consent, time):
+        return [Line(each.message, Standing(bar), time) for each in heard]
+    replies = [number for number, each in enumerate(heard) if each.message.role == "assistant"]
+    # What has been answered was first said in some earlier call, and nothing shows in which.
+    doubtful = replies[-1] if replies and judge.has_lapsed(asker, consent, time) else -1
+    lines = []
+    for number, each in enumerate(heard):
+        if number <= doubtful:
+            standing = Standing("no_consent")
+        elif each.message.role == "assistant":
+            standing = _earlier_reply(judge, each)
+        elif retells(judge, each.echoes) or any(
+            _holds_barred(judge, judge.answers_in(asker, it, time), consent) for it in each.follows
+        ):
+            standing = _RETOLD
+        else:
+            standing = CLEAR
+        lines.append(Line(each.message, standing, time))
+    return lines
+
+
+def retells(judge: Judge, echoes: Iterable[str]) -> bool:
+    """Terms are weighed again, since the user may have marked that model since."""
+    if not (receipts := set(echoes)):
+        return False
+    authors = judge.authors(receipts)
+    return len(authors) < len(receipts) or any(it.standing.bar for it in authors.values())
+
+
+def _holds_barred(judge: Judge, receipts: list[str], consent: Consent) -> bool:
+    """Among a session's answers, or in the request that its summary was made from."""
+    if any(judge.of_reply(it, consent).bar for it in judge.authors(receipts).values()):
+        return True
+    return any(
+        line.bar for last in receipts[-1:] for line in lines_of(judge, chain_to(judge, last))
+    )
+
+
+def _standing(judge: Judge, turn: Turn, author: Author | None, consent: Consent) -> Standing:
+    standing = judge.of_reply(author, consent)
+    return _RETOLD if not standing.bar and retells(judge, turn.body.reply_echoes) else standing
+
+
+def _earlier_reply(judge: Judge, heard: Heard) -> Standing:
+    """A recorded turn said the same. It may be another conversation's, so its thinking stays."""
+    if not (turn := turns.find_turn(judge.driver, heard.receipt or "")):
+        return Standing("unknown")
+    author = judge.authors([turn.receipt]).get(turn.receipt)
+    return Standing(_standing(judge, turn, author, judge.consent(turn.subjects)).bar)

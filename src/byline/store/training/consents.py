@@ -1,0 +1,31 @@
+"""Each time that consent was given or taken back. It only grows, since the past matters too."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from byline.core.conversation import timestamp
+from byline.llm.training_policy.consent import Consent, Word
+from byline.store.db.driver import Driver
+
+_WORDS = "SELECT subject, time, granted FROM consents"
+
+
+def say(driver: Driver, subject: str, granted: bool) -> None:
+    statement = "INSERT INTO consents (subject, time, granted) VALUES (?, ?, ?)"
+    driver.run(statement, subject, timestamp(), granted)
+
+
+def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, list[Word]]:
+    rows = (
+        driver.run(_WORDS)
+        if subjects is None
+        else driver.run_in(f"{_WORDS} WHERE subject IN", subjects)
+    )
+    words = defaultdict(list)
+    for subject, time, granted in sorted(rows):
+        words[subject].append(Word(time, bool(granted)))
+    return dict(words)
+
+
+def consent_of(driver: Driver, subjects: Sequence[str]) -> Consent:
+    return Consent(subjects, said(driver, subjects))

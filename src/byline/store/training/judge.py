@@ -1,0 +1,82 @@
+"""The standing of what was said, by its receipt and the consent that covers it."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from byline.core.config import Settings
+from byline.core.conversation.eligibility import Bar, Standing
+from byline.llm.training_policy import terms
+from byline.llm.training_policy.consent import Consent
+from byline.store.db.driver import Driver
+from byline.store.ledger import policies
+from byline.store.training import consents
+from byline.store.training.client_turns import Asker
+
+_WITNESSES = """
+SELECT o.receipt, o.time, o.model, o.policy, c.reported, c.verdict, c.family
+FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
+WHERE o.entry = 'opened' AND o.receipt IN
+"""
+_EARLIER = """
+SELECT o.receipt FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
+WHERE o.token = ? AND o.time < ? AND o.copies IS NULL AND c.status = 'ok' AND o.session = ?
+ORDER BY o.time
+"""
+_ANY_CALL = """
+SELECT 1 FROM ledger WHERE session {} AND time < ? AND token = ? AND entry = 'opened' LIMIT 1
+"""
+
+
+class Author(NamedTuple):
+    time: str  # When it was asked.
+    model: str
+    standing: Standing  # By its terms alone.
+
+
+class Judge:
+    """For one export, or one call."""
+
+    def __init__(self, driver: Driver, settings: Settings, pointed_since: str | None = None):
+        """To point a conversation at a server is consent for that server to see what follows."""
+        self.driver, self._settings, self._pointed_since = driver, settings, pointed_since
+        self.terms = lru_cache(1024)(self._terms)
+
+    def consent(self, subjects: Sequence[str]) -> Consent:
+        return consents.consent_of(self.driver, subjects)
+
+    def consent_bar(self, consent: Consent, time: str) -> Bar | None:
+        is_pointed = self._pointed_since is not None and time >= self._pointed_since
+        return (
+            None
+            if is_pointed and not consent.refuses(self._pointed_since or "")
+            else consent.bar(time)
+        )
+
+    def authors(self, receipts: Collection[str]) -> dict[str, Author]:
+        return {
+            receipt: Author(time, seen[0], self.terms(terms.Witness(*seen)))
+            for receipt, time, *seen in self.driver.run_in(_WITNESSES, receipts)
+        }
+
+    def answers_in(self, asker: Asker, session: str, before: str) -> list[str]:
+        """The receipts of an outside client's, the latest last."""
+        return [it for (it,) in self.driver.run(_EARLIER, asker.token, before, session)]
+
+    def has_lapsed(self, asker: Asker, consent: Consent, time: str) -> bool:
+        """Whether the client had made any call before the consent that it had at `time`."""
+        start = min(consent.unbroken_since(time), self._pointed_since or time)
+        if asker.session is None:
+            return bool(self.driver.run(_ANY_CALL.format("IS NULL"), start, asker.token))
+        return bool(self.driver.run(_ANY_CALL.format("= ?"), asker.session, start, asker.token))
+
+    def of_reply(self, author: Author | None, consent: Consent) -> Standing:
+        if author is None:
+            return Standing("unknown")
+        bar = self.consent_bar(consent, author.time)
+        return Standing(bar) if bar else author.standing
+
+    def _terms(self, seen: terms.Witness) -> Standing:
+        is_current = seen.policy == self._settings.version
+        then = self._settings if is_current else policies.find(self.driver, seen.policy)
+        return terms.of_answer(seen, then, self._settings)

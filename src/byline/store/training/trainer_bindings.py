@@ -1,0 +1,43 @@
+"""The tokens and sessions whose calls go to a trainer's own server."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from byline.core.conversation import timestamp
+from byline.store.db.driver import Driver
+
+_POINTERS = "SELECT subject, model, version, since FROM pointers"
+_POINT = """
+INSERT INTO pointers (subject, model, version, since) VALUES (?, ?, ?, ?) ON CONFLICT (subject)
+DO UPDATE SET model = excluded.model, version = excluded.version, since = excluded.since
+"""
+
+
+class Pointer(Struct, frozen=True):
+    subject: str  # As for consent.
+    model: str
+    version: str | None  # The user's name for the policy's weights.
+    since: str
+
+
+def point(driver: Driver, subject: str, model: str, version: str | None) -> None:
+    earlier = find_pointer(driver, [subject])
+    # The same server, with a new version of the policy, has been shown what came before.
+    is_same_lane = earlier and earlier.model.partition("/")[0] == model.partition("/")[0]
+    since = earlier.since if earlier and is_same_lane else timestamp()
+    driver.run(_POINT, subject, model, version, since)
+
+
+def unpoint(driver: Driver, subject: str) -> bool:
+    return bool(driver.run("DELETE FROM pointers WHERE subject = ? RETURNING 1", subject))
+
+
+def list_pointers(driver: Driver) -> list[Pointer]:
+    return [Pointer(*row) for row in driver.run(f"{_POINTERS} ORDER BY since")]
+
+
+def find_pointer(driver: Driver, subjects: Sequence[str]) -> Pointer | None:
+    """That of the narrowest subject, which is the last."""
+    found = (Pointer(*row) for row in driver.run_in(f"{_POINTERS} WHERE subject IN", subjects))
+    return max(found, key=lambda it: subjects.index(it.subject), default=None)

@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from byline.agent.mcp import Connectors, Jail
+from tests.support import ROOT
+
+SERVER = [sys.executable, str(ROOT / "tests/connectors/server.py")]
+
+
+class Rig:
+    """Connectors in real bubblewrap, used as the agent uses them."""
+
+    def __init__(self, home, jail):
+        self.home, self.jail, self.warnings = home, jail, []
+        self.connectors = Connectors(home, {"PROVIDER_KEY"}, self.warnings.append)
+
+    @staticmethod
+    def local(**env):
+        return {"command": SERVER[0], "args": SERVER[1:], "env": env, "cwd": "."}
+
+    def configure(self, **servers):
+        (self.home.root / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+
+    async def tools(self, **options):
+        found = await self.connectors.tools(self.jail, **options)
+        return {tool.offered.name: tool for tool in found}
+
+    async def call(self, name, seconds=60, **arguments):
+        tools = await self.tools()
+        assert name in tools, self.warnings
+        given = self.connectors.check(tools[name], json.dumps(arguments))
+        return await self.connectors.call(tools[name], given, self.jail, seconds)
+
+    async def shell(self, command):
+        return (await self.call("t__shell", command=command)).text
+
+
+@pytest.fixture
+async def rig(home, workspace, backend):
+    rig = Rig(home, Jail(backend.program, workspace, (home.root,), ()))
+    yield rig
+    await rig.connectors.close()
+
+
+@pytest.fixture
+def serve():
+    """Starts the server over HTTP, and returns its process, which has a `url`."""
+    started = []
+
+    def start(*arguments, **env):
+        process = subprocess.Popen(
+            [*SERVER, *arguments], env=os.environ | env, stdout=subprocess.PIPE, text=True
+        )
+        started.append(process)
+        process.url = process.stdout.readline().strip()
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

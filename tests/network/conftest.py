@@ -1,3 +1,0 @@
-from tests.network.rig import certificate, rig
-
-__all__ = ["certificate", "rig"]

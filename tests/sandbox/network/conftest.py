@@ -1,0 +1,3 @@
+from tests.sandbox.network.rig import certificate, rig
+
+__all__ = ["certificate", "rig"]
