@@ -35,15 +35,14 @@ from byline.store import Database
 from byline.store.ledger import policies
 from byline.store.sessions.records import add_session
 from byline.store.sessions.transcripts import add_entries
-from byline.store.training import client_turns as turns
-from byline.store.training import consents, feedback, samples
+from byline.store.training import client_turns, consents, feedback, samples
 from tests.support import ROOT, writing
 
 STEPS = 10  # Turns in a conversation.
 LANE = '[lanes.lab]\nkind = "chat"\nbase_url = "http://127.0.0.1:1"\nfirst_party = true'
 BEGUN = replace(prompt.plain(date(2026, 1, 1)), tools=tools.offer(tools.ACTIONS))
 PROSE = " ".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
-CODE = "".join(path.read_text() for path in sorted(ROOT.glob("src/byline/routing/*.py")))
+CODE = "".join(path.read_text() for path in sorted(ROOT.glob("src/byline/llm/routing/*.py")))
 dice = random.Random(0)
 
 
@@ -74,7 +73,9 @@ def fill(home: Home, count: int) -> None:
         with writing(database, presence) as (_, pen):
             consents.say(driver := pen.driver, EVERYONE, True)
             policies.keep(driver, settings)
-            opening = turns.keep_prompt(driver, turns.Prompt(BEGUN.system, BEGUN.tools))
+            opening = client_turns.keep_prompt(
+                driver, client_turns.Prompt(BEGUN.system, BEGUN.tools)
+            )
             for number in range(count // STEPS):
                 session, entries, parent = f"{number:012x}", [BEGUN], None
                 for told, reply in conversation():
@@ -103,13 +104,18 @@ def fill(home: Home, count: int) -> None:
                     if call.token:
                         subjects, body = (
                             tuple(for_client("0", session)),
-                            turns.Body(
-                                turns.Asker("client", session), (turns.Heard(told),), reply, "end"
+                            client_turns.Body(
+                                client_turns.Asker("client", session),
+                                (client_turns.Heard(told),),
+                                reply,
+                                "end",
                             ),
                         )
-                        turn = turns.Turn(call.id, call.time, subjects, parent, None, opening, body)
-                        turns.keep_turn(driver, turn, call.id, call.id)
-                        turns.name_heir(driver, turn)
+                        turn = client_turns.Turn(
+                            call.id, call.time, subjects, parent, None, opening, body
+                        )
+                        client_turns.keep_turn(driver, turn, call.id, call.id)
+                        client_turns.name_heir(driver, turn)
                     parent = call.id
                 transcripts[session] = None if number % 2 else rows(entries), parent
         with database.write() as connection:

@@ -12,7 +12,7 @@ from aiohttp import web
 from tests.doubles import Turn, call
 from tests.support import ROOT
 
-SERVER = {"command": sys.executable, "args": [str(ROOT / "tests/connectors/server.py")]}
+SERVER = {"command": sys.executable, "args": [str(ROOT / "tests/agent/mcp/server.py")]}
 
 
 @pytest.fixture

@@ -176,7 +176,7 @@ def test_a_path_cannot_add_a_rule_to_the_seatbelt_profile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", ["scripts/byline", "src/byline/errors.py", "pyproject.toml", ".tools/uv"]
+    "path", ["scripts/byline", "src/byline/core/errors.py", "pyproject.toml", ".tools/uv"]
 )
 def test_in_byline_s_own_checkout_its_launcher_is_read_only(home, path):
     boundary = Boundary.around(ROOT, home)

@@ -70,7 +70,7 @@ def written(database, home):
 def test_a_new_store_and_a_migrated_one_have_the_schema(home, dump):
     if dump:
         with closed_after(sqlite3.connect(home.database)) as old:
-            old.executescript((ROOT / "tests/formats" / dump).read_text())
+            old.executescript((ROOT / "tests/store/formats" / dump).read_text())
     with Database(home.database) as database, database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from byline.agent import history, recall, tools, transcript
-from byline.agent import models as choices
+from byline.agent import history, models, recall, tools, transcript
 from byline.agent.context.instructions import find_instructions
 from byline.agent.entries import Begun, Chose, Sources
 from byline.agent.runtime import Workshop
@@ -41,7 +40,7 @@ async def needed(session: Session, workshop: Workshop) -> Begun | None:
     """A session keeps its prompt, unless it moves between a small model and a larger one."""
     begun, chosen = transcript.last(Begun, session.entries), transcript.last(Chose, session.entries)
     named = workshop.pointer(session.id) or chosen
-    small = choices.is_small(named.model if named else None, workshop.settings, workshop.private)
+    small = models.is_small(named.model if named else None, workshop.settings, workshop.private)
     if begun and begun.small in (None, small):
         return None
     base, commission = plain(date.today()), transcript.commission(session.entries)
@@ -75,7 +74,7 @@ async def needed(session: Session, workshop: Workshop) -> Begun | None:
     if skills:
         listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
         parts.append(f"Load a skill before you do the kind of work that it is for:{listed}")
-    if "subagent" in names and (menu := choices.menu(workshop.settings, workshop.private)):
+    if "subagent" in names and (menu := models.menu(workshop.settings, workshop.private)):
         parts.append("Models for subagents:" + "".join(f"\n- {line}" for line in menu))
     offered = (*tools.offer(names), *(tool.offered for tool in await workshop.connections.tools()))
     return Begun("\n\n".join(parts), offered, False, sources)

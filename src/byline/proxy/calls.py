@@ -11,8 +11,7 @@ from byline.core.config import Settings
 from byline.core.conversation import Failed, Failure, Finished, Notice, Receipt
 from byline.core.errors import BylineError
 from byline.llm.providers.errors import blames_reasoning
-from byline.llm.routing import Choice, failover
-from byline.llm.routing import experiments as trials
+from byline.llm.routing import Choice, experiments, failover
 from byline.llm.routing.permits import budgets_for
 from byline.llm.routing.routes import Candidate, Needs, Plan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
@@ -128,7 +127,7 @@ class ModelCall:
             return
         assert isinstance(real, Original)
         self._is_copied = True
-        for each in trials.shadows(choice.trial, choice.requested, self._settings):
+        for each in experiments.shadows(choice.trial, choice.requested, self._settings):
             shadow = Shadow(real, each, receipt.id, len(services.shadows) < MOST_AT_ONCE)
             services.shadows.add(task := ModelCall(services, shadow, self._settings).task)
             task.add_done_callback(services.shadows.discard)

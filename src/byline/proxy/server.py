@@ -12,7 +12,7 @@ from byline.core.config.settings import NO_OTEL
 from byline.core.errors import BylineError
 from byline.core.system.listening import listen
 from byline.llm.local.runtime import LocalRuntime
-from byline.proxy import maintenance as upkeep
+from byline.proxy import maintenance
 from byline.proxy.agent_calls import agent_app
 from byline.proxy.http import http_session
 from byline.proxy.logs import report, report_call
@@ -61,7 +61,7 @@ async def serving(
             home, Policy(home.config), reader, recorder, http, local, examiner_for(home)
         )
         _observe(services, stack)
-        await upkeep.recover(services, ledger)
+        await maintenance.recover(services, ledger)
 
         runners = [await listen(agent_app(services), agent)] if agent else []
         if clients:
@@ -69,10 +69,10 @@ async def serving(
 
             runners.append(await listen(client_app(services), clients))
         chores = (
-            upkeep.watch(services),
-            upkeep.keep_recovering(services, ledger),
-            upkeep.keep_small(services),
-            upkeep.keep_tidy(services, database),
+            maintenance.watch(services),
+            maintenance.keep_recovering(services, ledger),
+            maintenance.keep_small(services),
+            maintenance.keep_tidy(services, database),
         )
         for chore in chores:
             stack.callback(asyncio.create_task(chore).cancel)
@@ -87,7 +87,7 @@ async def serving(
             for runner in runners:
                 await runner.cleanup()
             await _end_calls(services, by_shutdown=bool(clients))  # Any that began meanwhile.
-            await upkeep.recover(services, ledger)
+            await maintenance.recover(services, ledger)
             if not services.unclosed:
                 with suppress(StoreError):
                     await recorder.commit(ledger.retire)

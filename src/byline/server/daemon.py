@@ -16,7 +16,7 @@ from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
 from byline.server import temporal as cluster
-from byline.server.api import routes as api
+from byline.server.api import routes
 from byline.server.services import Facilities
 from byline.server.sessions.manager import Host
 from byline.store import Database
@@ -32,8 +32,8 @@ async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host
         presence = stack.enter_context(database.presence(home.run))
         host = Host(Facilities(home, database, presence, ProxyClient(proxy.address, home.log)))
         stack.push_async_callback(host.close)
-        app = web.Application(client_max_size=api.LARGEST_BODY)
-        app.add_routes(api.routes(host, for_owner=True))
+        app = web.Application(client_max_size=routes.LARGEST_BODY)
+        app.add_routes(routes.routes(host, for_owner=True))
         stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
         stack.callback(path.unlink, missing_ok=True)
         yield host
@@ -46,7 +46,7 @@ async def serve(
     ready: Callable[[str], None],
 ) -> None:
     """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
-    from byline.server import scheduler as chores
+    from byline.server import scheduler
     from byline.server.api.auth import Door
     from byline.server.api.relay import Relay
 
@@ -71,8 +71,8 @@ async def serve(
 
             host.facilities.workers = Dispatcher(await connect(temporal), temporal, host.database)
 
-        app = web.Application(client_max_size=api.LARGEST_BODY, middlewares=[door.guard])
-        app.add_routes(api.routes(host, for_owner=False))
+        app = web.Application(client_max_size=routes.LARGEST_BODY, middlewares=[door.guard])
+        app.add_routes(routes.routes(host, for_owner=False))
         mount(app, host)
         for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
             app.router.add_route("*", path, relay.handle)
@@ -88,7 +88,7 @@ async def serve(
         for number in _ENDINGS:
             asyncio.get_running_loop().add_signal_handler(number, leave)
         ready(door.url)
-        work = [asyncio.create_task(it) for it in (stop.wait(), chores.keep_going(host))]
+        work = [asyncio.create_task(it) for it in (stop.wait(), scheduler.keep_going(host))]
         ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         for task in left:
             task.cancel()

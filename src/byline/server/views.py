@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from byline.agent import entries as stored
-from byline.core import conversation as said
+from byline.core import conversation
 from byline.server import events
 from byline.server.events import Event
 
@@ -17,21 +17,21 @@ def lasting(
             yield position + 1, event
 
 
-def passing(session: str, event: said.Event | said.ToolCall) -> Event | None:
+def passing(session: str, event: conversation.Event | conversation.ToolCall) -> Event | None:
     match event:
-        case said.Opened():
+        case conversation.Opened():
             return events.Calling(session, event.receipt)
-        case said.TextDelta():
+        case conversation.TextDelta():
             return events.Text(session, event.text)
-        case said.ReasoningDelta():
+        case conversation.ReasoningDelta():
             return events.Thinking(session, event.text)
-        case said.CallStart():
+        case conversation.CallStart():
             return events.Progress(session, f"Preparing to use {event.name}", unit="none")
-        case said.Progress():
+        case conversation.Progress():
             return events.Progress(session, event.label, event.done, event.total, event.unit)
-        case said.Notice():
+        case conversation.Notice():
             return events.Notice(session, event.text)
-        case said.ToolCall():
+        case conversation.ToolCall():
             return events.Tool(session, _call(event))
     return None
 
@@ -70,5 +70,5 @@ def _asked_for(call_id: str, entries: Sequence[stored.Entry], position: int) -> 
     return next(_call(call) for call in asker.message.calls if call.id == call_id)
 
 
-def _call(call: said.ToolCall) -> events.Call:
+def _call(call: conversation.ToolCall) -> events.Call:
     return events.Call(call.id, call.name, call.arguments)

@@ -8,7 +8,7 @@ import pytest
 from byline.agent.mcp import Connectors, Jail
 from tests.support import ROOT
 
-SERVER = [sys.executable, str(ROOT / "tests/connectors/server.py")]
+SERVER = [sys.executable, str(ROOT / "tests/agent/mcp/server.py")]
 
 
 class Rig:

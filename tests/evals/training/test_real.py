@@ -50,7 +50,7 @@ def test_trl_trains_on_each_format(gateway, cli, cache, tmp_path):
     for form in ("dpo", "kto"):
         cli("export", "-f", form, tmp_path / f"{form}.jsonl")
 
-    script = ROOT / "tests/training/trl_loads.py"
+    script = ROOT / "tests/evals/training/trl_loads.py"
     done = subprocess.run(
         [python, script, tmp_path], env=os.environ | env, capture_output=True, text=True
     )

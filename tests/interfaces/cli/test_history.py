@@ -67,7 +67,7 @@ def test_seen_examines_outside_calls_only_if_they_were_captured(byline, model):
 
 def test_seen_reads_a_store_from_before_sources_were_kept(byline):
     with closing(sqlite3.connect(byline.home.database)) as connection:
-        connection.executescript((ROOT / "tests/formats/0001.sql").read_text())
+        connection.executescript((ROOT / "tests/store/formats/0001.sql").read_text())
     (session,) = byline.rows("sessions")
     assert ("shown", "the write tool") in ways(byline, f"{session['workspace']}/café.txt")
 

@@ -1,6 +1,6 @@
 """Every page, at two widths and in both themes.
 
-To keep a picture of each: BYLINE_TEST_SCREENSHOTS=FOLDER scripts/test tests/web/test_looks.py
+To keep a picture of each: BYLINE_TEST_SCREENSHOTS=FOLDER scripts/test tests/interfaces/web/test_looks.py
 """
 
 import os
@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.doubles import Turn, call
-from tests.interfaces.web import browser as programs
+from tests.interfaces.web import browser
 from tests.interfaces.web.scene import build_a_site, fill_experiment
 
 pytestmark = pytest.mark.slow
@@ -27,7 +27,7 @@ OVERFLOWS = """() => [document.documentElement, document.getElementById("scrolle
 
 @pytest.fixture
 def look(page, cache):
-    source, faults = programs.axe(cache), []
+    source, faults = browser.axe(cache), []
 
     def at(name):
         page.evaluate(source)

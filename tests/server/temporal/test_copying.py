@@ -27,7 +27,7 @@ def contents(place):
 
 def test_a_home_moves_to_postgres_whole_and_goes_on_there(home, postgres, tmp_path):
     with closing(sqlite3.connect(home.database)) as old:
-        old.executescript((ROOT / "tests/formats/0006.sql").read_text())
+        old.executescript((ROOT / "tests/store/formats/0006.sql").read_text())
     views = [("receipts", "--json"), ("sessions", "--json"), ("usage", "--json"), ("consent",)]
     before, shown = contents(home.database), [command(home, *it).stdout for it in views]
     assert len(before["ledger"]) > 10

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from byline.agent import models as choices
-from byline.agent import transcript
+from byline.agent import models, transcript
 from byline.agent.entries import Chose
 from byline.agent.tools.base import Action, Job, Words
 from byline.core.errors import BylineError
@@ -28,6 +27,6 @@ class Subagent(Action):
         if not self.model:
             return
         own = chosen.model if (chosen := transcript.last(Chose, entries)) else None
-        for lane in choices.unapproved(self.model, own, workshop.settings, workshop.private):
+        for lane in models.unapproved(self.model, own, workshop.settings, workshop.private):
             question = f"Let a subagent use {self.model}? {lane} is not written in config.toml."
             await job.require("lane", lane, question)

@@ -11,8 +11,7 @@ from byline.evals.experiments.figures import Report, conclude, sum_up
 from byline.evals.experiments.tallies import Tally, tally
 from byline.llm.routing import resolve
 from byline.store.db.driver import Driver
-from byline.store.ledger import experiments as trials
-from byline.store.ledger import policies
+from byline.store.ledger import experiments, policies
 from byline.store.ledger.experiments import Place
 
 ArmKey = tuple[str, bool]  # Its name, and whether it is a shadow.
@@ -20,7 +19,7 @@ ArmKey = tuple[str, bool]  # Its name, and whether it is a shadow.
 
 def names(driver: Driver, settings: Settings) -> list[str]:
     """Those that are running, and then those that have ended."""
-    return list(dict.fromkeys([*settings.experiments, *trials.experiments(driver)]))
+    return list(dict.fromkeys([*settings.experiments, *experiments.experiments(driver)]))
 
 
 def report(driver: Driver, settings: Settings, name: str) -> Report:
@@ -29,14 +28,14 @@ def report(driver: Driver, settings: Settings, name: str) -> Report:
     if is_running := name in settings.experiments:
         resolve(settings.experiments[name].route, settings)  # The proxy would reject a wrong name.
     else:
-        settings = policies.find(driver, trials.last_policy(driver, name)) or settings
+        settings = policies.find(driver, experiments.last_policy(driver, name)) or settings
 
-    calls, order = trials.calls(driver, name), list[ArmKey]()
+    calls, order = experiments.calls(driver, name), list[ArmKey]()
     if experiment := settings.experiments.get(name):
         order += [(arm, False) for arm in experiment.arms or [experiment.route]]
         order += [(arm, True) for arm in experiment.shadows]
     tallies: dict[ArmKey, list[Tally]] = {key: [] for key in (*order, *map(_key, calls))}
-    control, ratings = next(iter(tallies)), trials.ratings(driver, name)
+    control, ratings = next(iter(tallies)), experiments.ratings(driver, name)
     wins, is_own = _wins(driver, name, control), {it: _own(it, settings) for it, _ in tallies}
     for place, made in calls.items():
         found = tally(place, made, is_own[place.arm], ratings.get(place), wins[place])
@@ -63,7 +62,7 @@ def _key(place: Place) -> ArmKey:
 
 def _wins(driver: Driver, name: str, control: ArmKey) -> dict[Place, list[bool]]:
     wins = defaultdict(list)
-    for winner, loser in trials.preferences(driver, name):
+    for winner, loser in experiments.preferences(driver, name):
         if (_key(winner) == control) != (_key(loser) == control):
             has_won = _key(loser) == control
             wins[winner if has_won else loser].append(has_won)

@@ -31,8 +31,7 @@ from byline.sandbox.process import CommandLimits, Outcome
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
 from byline.store.sessions.records import add_session, new_id, title_of
-from byline.store.training import consents, feedback
-from byline.store.training import trainer_bindings as pointers
+from byline.store.training import consents, feedback, trainer_bindings
 from byline.store.training.samples import find_sample
 
 _LONGEST_ANSWER = 5_000  # Characters, for the check's environment.
@@ -100,7 +99,7 @@ class Rollout:
             finally:
                 await workshop.close()
                 with Driver(self.database) as driver, driver.transaction():
-                    pointers.unpoint(driver, of_session(session))
+                    trainer_bindings.unpoint(driver, of_session(session))
 
     async def _set_up(self, workshop: Workshop, task: Task) -> None:
         await workshop.prepare(self.settings, "auto")
@@ -118,7 +117,7 @@ class Rollout:
             if self.consents:
                 consents.say(driver, of_session(session), True)
             if self.wants_tokens:
-                pointers.point(driver, of_session(session), self.model, self.version)
+                trainer_bindings.point(driver, of_session(session), self.model, self.version)
 
     async def _work(self, workshop: Workshop, task: Task, seed: int | None) -> list[Entry]:
         # The plain prompt, so that nothing of the user's own sways the attempt or is trained on.

@@ -13,11 +13,9 @@ from byline.core.conversation.eligibility import Standing
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.llm.training_policy.gate import Line
-from byline.store.ledger import experiments as trials
+from byline.store.ledger import experiments
 from byline.store.sessions.records import lineage
-from byline.store.training import client_history as recollection
-from byline.store.training import client_turns as turns
-from byline.store.training import feedback
+from byline.store.training import client_history, client_turns, feedback
 from byline.store.training.judge import Judge
 
 _SESSIONS = "SELECT id, rollout FROM sessions ORDER BY created"
@@ -49,19 +47,19 @@ class Threads:
         """`private` has the paths that the user has made private."""
         self._judge, self._driver = judge, judge.driver
         self._judged = lru_cache(4)(Provenance(judge, private).of)
-        self._prompt = lru_cache(32)(lambda key: turns.find_prompt(judge.driver, key))
+        self._prompt = lru_cache(32)(lambda key: client_turns.find_prompt(judge.driver, key))
 
     def __iter__(self) -> Iterator[Thread]:
         for session, group in self._driver.stream(_SESSIONS):
             yield from self._of_session(session, group)
-        for receipt in turns.last_turns(self._driver):
-            yield self._of_client(recollection.chain_to(self._judge, receipt))
+        for receipt in client_turns.last_turns(self._driver):
+            yield self._of_client(client_history.chain_to(self._judge, receipt))
 
     def ending_in(self, receipt: str) -> Thread | None:
         """The request of that call, and its reply. None if they were not kept."""
         for session, token, position, copies in self._driver.run(_CALL, receipt):
             if token:
-                chain = recollection.chain_to(self._judge, receipt)
+                chain = client_history.chain_to(self._judge, receipt)
                 return self._of_client(chain, alone=True) if chain else None
             judged = self._judged(session)
             if position and position <= len(judged.entries):
@@ -97,7 +95,7 @@ class Threads:
         request, placed = judged.request(position)
         lines = [line for _, line in placed]
         if is_copy:
-            if not (reply := trials.alternative(self._driver, receipt)):
+            if not (reply := experiments.alternative(self._driver, receipt)):
                 return None
             author = self._judge.authors([receipt]).get(receipt)
             consent = self._judge.consent(for_agent(lineage(self._driver, session)))
@@ -115,14 +113,14 @@ class Threads:
             return None
         return Thread(session, request.system, request.tools, [*lines, last], len(lines))
 
-    def _of_client(self, chain: Sequence[turns.Turn], alone: bool = False) -> Thread:
+    def _of_client(self, chain: Sequence[client_turns.Turn], alone: bool = False) -> Thread:
         last, first = chain[-1], len(chain) - 1
         while not alone and first and chain[first - 1].heir == chain[first].receipt:
             first -= 1
-        lines = gate.screen([*recollection.lines_of(self._judge, chain)])
+        lines = gate.screen([*client_history.lines_of(self._judge, chain)])
         start = next(n for n, line in enumerate(lines) if line.receipt == chain[first].receipt)
         prompt = self._prompt(last.prompt)
-        is_whole = not recollection.retells(self._judge, last.body.system_echoes)
+        is_whole = not client_history.retells(self._judge, last.body.system_echoes)
         system = prompt.system if is_whole else gate.WITHHELD
         session = last.subjects[-1].partition("/")[2] or None
         ratings = self._ratings([turn.receipt for turn in chain])

@@ -12,8 +12,7 @@ from byline.core.errors import BylineError, describe
 from byline.interfaces.cli.admin import doctor, sandbox, serve, store, worker
 from byline.interfaces.cli.agent import equipment, permissions, privacy
 from byline.interfaces.cli.clients import connect, proxy, tokens
-from byline.interfaces.cli.conversations import commands as talk
-from byline.interfaces.cli.conversations import schedules, sessions, undo
+from byline.interfaces.cli.conversations import commands, schedules, sessions, undo
 from byline.interfaces.cli.evals import (
     compare,
     consent,
@@ -23,8 +22,7 @@ from byline.interfaces.cli.evals import (
     rollout,
     trainer,
 )
-from byline.interfaces.cli.models import choice as models
-from byline.interfaces.cli.models import explain, keys, register, switches
+from byline.interfaces.cli.models import choice, explain, keys, register, switches
 from byline.interfaces.cli.records import audit, receipts, seen, usage
 from byline.interfaces.cli.terminal.output import complain
 
@@ -35,8 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    talk.run,
-    talk.chat,
+    commands.run,
+    commands.chat,
     undo.undo,
     seen.seen,
     serve.serve,
@@ -45,8 +43,8 @@ for command in (
     equipment.skills,
     equipment.connectors,
     permissions.network,
-    models.models,
-    models.use,
+    choice.models,
+    choice.use,
     proxy.proxy,
     connect.connect,
     explain.explain,

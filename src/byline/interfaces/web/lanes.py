@@ -18,8 +18,7 @@ from byline.llm.routing.names import member
 from byline.llm.routing.routes import Cooling, in_words
 from byline.llm.routing.switches import DISABLE, covering, disabled_by, printable, target_for
 from byline.server.reports.models import model_rows
-from byline.store.ledger import browsing as tallies
-from byline.store.ledger import lanes
+from byline.store.ledger import browsing, lanes
 from byline.store.ledger.spending import calls_by_model
 
 routes = web.RouteTableDef()
@@ -45,8 +44,8 @@ async def lanes_page(request: web.Request) -> web.Response:
     with driving(request) as driver:
         off, cooling = lanes.switches(driver), lanes.cooling(driver)
     fixed = disabled_by(os.environ.get(DISABLE, ""), settings)
-    yesterday = tallies.Selection((datetime.now(UTC) - timedelta(1)).isoformat())
-    calls = tallies.latest(host.database, yesterday, None, _RECENT_CALLS)
+    yesterday = browsing.Selection((datetime.now(UTC) - timedelta(1)).isoformat())
+    calls = browsing.latest(host.database, yesterday, None, _RECENT_CALLS)
 
     def health(name: str, lane: Lane) -> Health:
         targets = (f"lane:{name}", name, f"vendor:{lane.host.vendor}", lane.host.vendor)

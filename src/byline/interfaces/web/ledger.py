@@ -15,7 +15,7 @@ from byline.interfaces.web.pages import HOST, page, whole_number
 from byline.llm.routing import resolve
 from byline.server.reports.calls import money
 from byline.store import Database
-from byline.store.ledger import browsing as tallies
+from byline.store.ledger import browsing
 from byline.store.ledger.browsing import AGENT, Selection
 from byline.store.ledger.spending import totals
 
@@ -36,7 +36,7 @@ async def ledger(request: web.Request) -> web.Response:
     before, settings = request.query.get("before"), host.facilities.settings()
     facts, calls = await asyncio.gather(
         asyncio.to_thread(_figures, host.database, settings, wanted, days),
-        asyncio.to_thread(tallies.latest, host.database, wanted, before, _TO_A_PAGE + 1),
+        asyncio.to_thread(browsing.latest, host.database, wanted, before, _TO_A_PAGE + 1),
     )
     filters = {"days": len(days), "model": wanted.model, "client": wanted.client}
     return page(
@@ -60,7 +60,7 @@ async def export(request: web.Request) -> web.StreamResponse:
     await response.prepare(request)
     await response.write(spreadsheet.heading())
     before = None
-    while batch := await asyncio.to_thread(tallies.latest, database, wanted, before, _TO_A_BATCH):
+    while batch := await asyncio.to_thread(browsing.latest, database, wanted, before, _TO_A_BATCH):
         await response.write(await asyncio.to_thread(spreadsheet.rows, batch))
         before = batch[-1].id
     return response
@@ -95,7 +95,7 @@ def _figures(database: Database, settings: Settings, wanted: Selection, days: li
 
     active = sorted({row["day"] for row in rows})
     times: dict[str, dict[str, list[int]]] = {name: defaultdict(list) for name in named}
-    for day, model, ms in tallies.durations(
+    for day, model, ms in browsing.durations(
         database, wanted, active, _SAMPLE // (len(active) or 1)
     ):
         if model in names:  # A call may have ended since the totals were read.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from byline.core.config import Settings
 from byline.core.config.settings import Members, Rule
 from byline.core.conversation import Failure, Image, Message, Request, ToolResult
-from byline.llm.routing import experiments as trials
+from byline.llm.routing import experiments
 from byline.llm.routing.names import Choice, Trial, member
 from byline.llm.routing.permits import Origin, forbidden, killed
 from byline.llm.routing.size import estimate
@@ -91,13 +91,15 @@ def plan(
         where += f"; {wanted.chooser} picked that route for this subagent"
 
     session, trial, arms = conditions.last_answered(number), None, {}
-    if running := trials.open_to(wanted.route, origin, settings):
+    if running := experiments.open_to(wanted.route, origin, settings):
         # A rule comes before an arm, but its calls still count for the conversation's own.
         arms = {} if number else running[1].arms
         if history is not None:
-            has_begun = bool(number or issuer or session) or trials.is_under_way(origin, history)
-            conversation = trials.conversation_of(origin, history)
-            trial = trials.place(*running, conversation, conditions.enrolled, has_begun)
+            has_begun = bool(number or issuer or session) or experiments.is_under_way(
+                origin, history
+            )
+            conversation = experiments.conversation_of(origin, history)
+            trial = experiments.place(*running, conversation, conditions.enrolled, has_begun)
             arms = {trial.arm: 1} if trial and arms else {}
     if arms:
         members = Members((*arms, *members.models), arms)

@@ -27,7 +27,7 @@ from byline.proxy.credentials import scrub
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, prepared, streams, translated
 from byline.proxy.services import Services
-from byline.store.ledger import reasoning_store as custody
+from byline.store.ledger import reasoning_store
 from byline.store.ledger.captures import capture
 from byline.store.ledger.writer import Write
 
@@ -53,7 +53,7 @@ class Client:
         self._admitted, self._outlet = admitted, outlet
         self._journal = Journal(services.reader, settings, token.hash, self.origin, self.request)
         held = [*trail.reasoning, *trail.compactions]
-        self._recalled = custody.recall(
+        self._recalled = reasoning_store.recall(
             services.reader, token.hash, settings.proxy.keep_days, trail.turns, held
         )
 
@@ -166,11 +166,11 @@ class Client:
         given = as_given(reply.message, ids)
         writes += self._journal.record(receipt, given, reply.stop)
         if self._rejected:
-            writes.append(partial(custody.forget, issuer=issuer, known=self._rejected))
+            writes.append(partial(reasoning_store.forget, issuer=issuer, known=self._rejected))
         if kept := keep(given, self.delivery.handle, receipt.model, issuer):
             writes.append(
                 partial(
-                    custody.keep,
+                    reasoning_store.keep,
                     token=admitted.token.hash,
                     clues=admitted.trail.to(given),
                     kept=kept,
@@ -179,7 +179,9 @@ class Client:
             if self.delivery.passed_through:
                 writes.append(
                     partial(
-                        custody.seal, issuer=issuer, digests=digests(given) + compactions(given)
+                        reasoning_store.seal,
+                        issuer=issuer,
+                        digests=digests(given) + compactions(given),
                     )
                 )
         if any(change.startswith(MERGED) for change in receipt.changes):

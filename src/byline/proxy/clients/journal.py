@@ -10,13 +10,11 @@ from byline.core.config import Settings
 from byline.core.conversation import Message, Reasoning, Receipt, Request, Stop, timestamp
 from byline.llm.routing.permits import Origin
 from byline.llm.routing.reasoning_lookup import Recalled, handle_in
-from byline.llm.training_policy import digests as trail
-from byline.llm.training_policy import echoes, gate, terms
+from byline.llm.training_policy import digests, echoes, gate, terms
 from byline.llm.training_policy.consent import for_client
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Write
-from byline.store.training import client_history as recollection
-from byline.store.training import client_turns as turns
+from byline.store.training import client_history, client_turns
 from byline.store.training.client_turns import Asker, Body, Heard, Prompt, Turn
 from byline.store.training.consents import consent_of
 from byline.store.training.judge import Judge
@@ -44,10 +42,10 @@ class Journal:
         judge = Judge(self._reader, self._settings, self.pointer.since)
         parent, heard = self._history
         lines = [
-            *recollection.lines_of(judge, recollection.chain_to(judge, parent)),
-            *recollection.heard_lines(judge, heard, self._asker, self.consent, timestamp()),
+            *client_history.lines_of(judge, client_history.chain_to(judge, parent)),
+            *client_history.heard_lines(judge, heard, self._asker, self.consent, timestamp()),
         ]
-        if recollection.retells(judge, self._echoed(echoes.pieces_of(self._request.system))):
+        if client_history.retells(judge, self._echoed(echoes.pieces_of(self._request.system))):
             return replace(request, system=gate.WITHHELD), lines
         return request, lines
 
@@ -69,30 +67,34 @@ class Journal:
         barred = self._own_words(reply) if standing.bar and not receipt.copies else ()
         gist, place = "", ""  # No history can lead to a shadow's reply.
         if not receipt.copies:
-            gist = trail.gist(self._token, reply)
-            place = trail.places(self._subjects[-1], [*self._messages, reply])[-1]
+            gist = digests.gist(self._token, reply)
+            place = digests.places(self._subjects[-1], [*self._messages, reply])[-1]
 
         def write(driver: Driver) -> None:
-            prompt = turns.keep_prompt(driver, Prompt(self._request.system, self._request.tools))
+            prompt = client_turns.keep_prompt(
+                driver, Prompt(self._request.system, self._request.tools)
+            )
             turn = Turn(receipt.id, receipt.time, tuple(self._subjects), parent, None, prompt, body)
-            turns.keep_turn(driver, turn, gist, place)
-            turns.keep_echoes(driver, receipt.id, [trail.echo(self._token, it) for it in barred])
+            client_turns.keep_turn(driver, turn, gist, place)
+            client_turns.keep_echoes(
+                driver, receipt.id, [digests.echo(self._token, it) for it in barred]
+            )
             if not receipt.copies:
-                turns.name_heir(driver, turn)
+                client_turns.name_heir(driver, turn)
 
         return [write]
 
     @cached_property
     def _messages(self) -> list[Message]:
-        return [*trail.apart(self._request.messages)]
+        return [*digests.apart(self._request.messages)]
 
     @cached_property
     def _history(self) -> tuple[str | None, tuple[Heard, ...]]:
         """The latest recorded turn that this call goes on from, and what has been said since."""
-        places = trail.places(self._subjects[-1], self._messages)
+        places = digests.places(self._subjects[-1], self._messages)
         for number in reversed(range(len(places))):
             if self._messages[number].role == "assistant" and (
-                parent := turns.turn_at(self._reader, places[number], self._messages[number])
+                parent := client_turns.turn_at(self._reader, places[number], self._messages[number])
             ):
                 return parent, tuple(map(self._heard, self._messages[number + 1 :]))
         opening = len([*takewhile(lambda it: it.role == "user", self._messages)])
@@ -108,11 +110,13 @@ class Journal:
     def _heard(self, message: Message) -> Heard:
         if message.role == "user":
             return Heard(message, echoes=self._echoed(echoes.pieces(message)))
-        author = turns.latest_saying(self._reader, trail.gist(self._token, message))
+        author = client_turns.latest_saying(self._reader, digests.gist(self._token, message))
         return Heard(gate.plain(message, thinks=False), author)
 
     def _echoed(self, pieces: Iterable[str]) -> tuple[str, ...]:
-        return turns.echoed(self._reader, {trail.echo(self._token, piece) for piece in pieces})
+        return client_turns.echoed(
+            self._reader, {digests.echo(self._token, piece) for piece in pieces}
+        )
 
     def _own_words(self, reply: Message) -> set[str]:
         """What a reply only repeats from its request, such as a line of a file, is not its own."""

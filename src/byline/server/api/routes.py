@@ -9,11 +9,9 @@ from aiohttp import web
 
 from byline.agent import schedules
 from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
-from byline.server import environment
-from byline.server import schemas as shapes
+from byline.server import environment, schemas
 from byline.server.api.streams import stream
-from byline.server.sessions import deletion
-from byline.server.sessions import undo as undoing
+from byline.server.sessions import deletion, undo
 from byline.server.sessions.manager import Host
 from byline.store.db.driver import Driver
 from byline.store.ledger.receipts import agents_receipts
@@ -22,7 +20,7 @@ from byline.store.sessions.records import SessionInfo, find_session, list_sessio
 from byline.store.training.feedback import Given, give
 
 T = TypeVar("T")
-Choosing = TypeVar("Choosing", shapes.NewSession, shapes.NewModel)
+Choosing = TypeVar("Choosing", schemas.NewSession, schemas.NewModel)
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
@@ -76,7 +74,7 @@ class _Api:
         return [self._host.summary(info) for info in found]
 
     async def create(self, request: web.Request) -> object:
-        new = self._vouched(request, await _body(request, shapes.NewSession))
+        new = self._vouched(request, await _body(request, schemas.NewSession))
         return self._host.detail(await self._host.create(new))
 
     async def session(self, request: web.Request) -> object:
@@ -88,7 +86,7 @@ class _Api:
         await deletion.delete(self._host, info)
 
     async def send(self, request: web.Request) -> object:
-        message = await _body(request, shapes.NewMessage)
+        message = await _body(request, schemas.NewMessage)
         room = self._host.own_room(self._info(request))
         sent = await room.send(message)
         if self._is_the_page(request) and room.is_running:
@@ -104,7 +102,7 @@ class _Api:
 
     async def choose(self, request: web.Request) -> None:
         self._host.choose(
-            self._info(request), self._vouched(request, await _body(request, shapes.NewModel))
+            self._info(request), self._vouched(request, await _body(request, schemas.NewModel))
         )
 
     async def go_private(self, request: web.Request) -> None:
@@ -120,7 +118,7 @@ class _Api:
         return agents_receipts(self._database, self._info(request).id)
 
     async def decide(self, request: web.Request) -> None:
-        approval, decision = request.match_info["id"], await _body(request, shapes.Decision)
+        approval, decision = request.match_info["id"], await _body(request, schemas.Decision)
         for room in self._host.rooms.values():
             if approval in room.feed.questions:
                 return room.feed.decide(approval, decision.answer)
@@ -132,7 +130,7 @@ class _Api:
             give(driver, given)
 
     async def undo(self, request: web.Request) -> object:
-        return await undoing.undo(self._host, await _body(request, shapes.Undo))
+        return await undo.undo(self._host, await _body(request, schemas.Undo))
 
     async def schedules(self, _: web.Request) -> object:
         return stored.list_schedules(self._database)

@@ -28,7 +28,7 @@ from byline.server.services import Facilities
 from byline.server.sessions.messages import compose
 from byline.store import StoreError
 from byline.store.db.driver import Driver
-from byline.store.sessions import worker_queue as mail
+from byline.store.sessions import worker_queue
 from byline.store.sessions.records import family_of, find_session, set_fields, title_of
 from byline.store.sessions.transcripts import post, posted
 
@@ -243,7 +243,7 @@ class Room:
 
     def _clear_mail(self) -> None:
         with Driver(self._facilities.database) as driver:
-            mail.clear(driver, self.id)
+            worker_queue.clear(driver, self.id)
 
     def _is_halted(self) -> bool:
         entries = load_entries(self._facilities.database, self.id)

@@ -19,7 +19,7 @@ from byline.server.temporal.worker_session import POLL_SECONDS
 from byline.server.temporal.workflow import SILENCE, Turn
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
-from byline.store.sessions import worker_queue as mail
+from byline.store.sessions import worker_queue
 
 _UNTAKEN = "No worker has taken this turn up yet. Is `byline worker` running?"
 _events = msgspec.json.Decoder(list[tuple[int | None, Event]])
@@ -85,8 +85,8 @@ class _Relay:
 
     def pass_on(self) -> None:
         with Driver(self._database) as driver:
-            letters = mail.read(driver, self._session, ["events", "question"])
-            mail.discard(driver, [it for it in letters if it.topic == "events"])
+            letters = worker_queue.read(driver, self._session, ["events", "question"])
+            worker_queue.discard(driver, [it for it in letters if it.topic == "events"])
         self.has_news |= bool(letters)
         for letter in letters:
             if letter.topic == "events":
@@ -95,17 +95,17 @@ class _Relay:
             elif letter.body not in self._asking:
                 self._asking[letter.body] = asyncio.create_task(self._ask(letter))
 
-    async def _ask(self, letter: mail.Letter) -> None:
+    async def _ask(self, letter: worker_queue.Letter) -> None:
         """The question stays until it is answered, for a daemon that is started afresh."""
         approval = msgspec.json.decode(letter.body, type=Approval)
         answer = await self._feed.ask(approval)
         with suppress(StoreError), Driver(self._database) as driver:
-            mail.send(driver, self._session, "answer", dumps((approval.id, answer)))
-            mail.discard(driver, [letter])
+            worker_queue.send(driver, self._session, "answer", dumps((approval.id, answer)))
+            worker_queue.discard(driver, [letter])
 
-    def send(self, topic: mail.Topic, body: str = "") -> None:
+    def send(self, topic: worker_queue.Topic, body: str = "") -> None:
         with Driver(self._database) as driver:
-            mail.send(driver, self._session, topic, body)
+            worker_queue.send(driver, self._session, topic, body)
 
     def close(self) -> None:
         for asking in self._asking.values():

@@ -24,7 +24,7 @@ from byline.server.schemas import SandboxKind
 from byline.server.services import Facilities
 from byline.store import StoreError
 from byline.store.db.driver import Driver
-from byline.store.sessions import worker_queue as mail
+from byline.store.sessions import worker_queue
 from byline.store.sessions.records import SessionInfo
 
 POLL_SECONDS = 0.15
@@ -94,12 +94,12 @@ class Bench:
 
     def _is_stopped(self) -> bool:
         with Driver(self._facilities.database) as driver:
-            return bool(mail.read(driver, self._root.id, ["stop"]))
+            return bool(worker_queue.read(driver, self._root.id, ["stop"]))
 
     def _send_news(self) -> None:
         if self._news:
             with Driver(self._facilities.database) as driver:
-                mail.send(driver, self._root.id, "events", dumps(self._news))
+                worker_queue.send(driver, self._root.id, "events", dumps(self._news))
             self._news = []
 
     # What the agent needs of it:
@@ -121,10 +121,10 @@ class Bench:
         self._send_news()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         with Driver(self._facilities.database) as driver:
-            mail.send(driver, self._root.id, "question", dumps(approval))
+            worker_queue.send(driver, self._root.id, "question", dumps(approval))
             while time.monotonic() < deadline:
                 await asyncio.sleep(POLL_SECONDS)
-                for letter in mail.read(driver, self._root.id, ["answer"]):
+                for letter in worker_queue.read(driver, self._root.id, ["answer"]):
                     asked, answer = msgspec.json.decode(letter.body, type=tuple[str, Answer | None])
                     if asked == approval.id:
                         return answer

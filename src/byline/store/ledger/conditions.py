@@ -10,8 +10,7 @@ from byline.llm.routing import Choice, costs
 from byline.llm.routing.permits import Origin, budgets_for
 from byline.llm.routing.routes import Conditions
 from byline.store.db.driver import Driver
-from byline.store.ledger import budgets, lanes
-from byline.store.ledger import experiments as trials
+from byline.store.ledger import budgets, experiments, lanes
 
 
 def conditions(
@@ -37,5 +36,5 @@ def conditions(
         lanes.cooling(driver),
         in_the_way,
         partial(lanes.last_answered, driver, origin, requested),
-        partial(trials.enrolled, driver, origin),
+        partial(experiments.enrolled, driver, origin),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from byline.core.conversation.eligibility import CLEAR, Standing
 from byline.llm.training_policy.consent import Consent
 from byline.llm.training_policy.gate import Line
-from byline.store.training import client_turns as turns
+from byline.store.training import client_turns
 from byline.store.training.client_turns import Asker, Heard, Turn
 from byline.store.training.judge import Author, Judge
 
@@ -15,7 +15,7 @@ _RETOLD = Standing("retold")
 def chain_to(judge: Judge, receipt: str | None) -> list[Turn]:
     """That turn and those before it, the earliest first."""
     chain = []
-    while receipt and (turn := turns.find_turn(judge.driver, receipt)):
+    while receipt and (turn := client_turns.find_turn(judge.driver, receipt)):
         chain.append(turn)
         receipt = turn.parent
     return chain[::-1]
@@ -84,7 +84,7 @@ def _standing(judge: Judge, turn: Turn, author: Author | None, consent: Consent)
 
 def _earlier_reply(judge: Judge, heard: Heard) -> Standing:
     """A recorded turn said the same. It may be another conversation's, so its thinking stays."""
-    if not (turn := turns.find_turn(judge.driver, heard.receipt or "")):
+    if not (turn := client_turns.find_turn(judge.driver, heard.receipt or "")):
         return Standing("unknown")
     author = judge.authors([turn.receipt]).get(turn.receipt)
     return Standing(_standing(judge, turn, author, judge.consent(turn.subjects)).bar)

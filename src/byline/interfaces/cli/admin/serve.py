@@ -13,7 +13,7 @@ def serve(port: Port = None) -> None:
     from byline.core.errors import BylineError
     from byline.interfaces.cli.connection import daemon_is_running
     from byline.interfaces.web.site import mount
-    from byline.server import daemon as server
+    from byline.server import daemon
 
     home = Home.locate()
     if daemon_is_running(home):
@@ -28,4 +28,4 @@ def serve(port: Port = None) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("byline").setLevel(logging.INFO)
-    asyncio.run(server.serve(home, listen_on(port), mount, ready))
+    asyncio.run(daemon.serve(home, listen_on(port), mount, ready))

@@ -76,19 +76,18 @@ def _confirm(database: "Database", driver: "Driver", subject: str, granted: bool
 
 
 def _erase(database: "Database", driver: "Driver") -> int:
-    from byline.store.training import client_turns as turns
-    from byline.store.training import consents
+    from byline.store.training import client_turns, consents
 
     with driver.transaction():
         said = consents.said(driver)
-        lost = [it for it in turns.recorded_subjects(driver) if not Consent(it, said).stands]
-        erased = turns.erase_turns(driver, lost)
+        lost = [it for it in client_turns.recorded_subjects(driver) if not Consent(it, said).stands]
+        erased = client_turns.erase_turns(driver, lost)
     database.kind.flush()
     return erased
 
 
 def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, Any]:
-    from byline.evals.training import summary as census
+    from byline.evals.training import summary
     from byline.store.sessions.records import lineage, list_sessions
     from byline.store.training import consents
 
@@ -105,11 +104,11 @@ def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, A
         }
         for subject, parts in zip(subjects, parts_of(database, subjects), strict=True)
     ]
-    totals = census.count(home, database, settings)
+    totals = summary.count(home, database, settings)
     return {
         "consent": rows,
         "attempts": sum(Consent([EVERYONE, it], said).stands for it in attempts & said.keys()),
-        "models": census.models(driver, settings),
+        "models": summary.models(driver, settings),
         "eligible": totals.turns,
         "held_back": totals.held_back,
     }

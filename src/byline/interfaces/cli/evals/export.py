@@ -44,7 +44,7 @@ def export(
     ] = None,
 ) -> None:
     """Write what may be trained on as JSON Lines, with a manifest of what was held back."""
-    from byline.evals.training import summary as census
+    from byline.evals.training import summary
     from byline.evals.training.export import write
     from byline.store import Database
 
@@ -59,7 +59,7 @@ def export(
     with Database(home.store) as database, ExitStack() as stack:
         notes = stack.enter_context(replacing(manifest_path))
         data = stack.enter_context(replacing(data_path)) if data_path else sys.stdout.buffer
-        found = stack.enter_context(census.outcomes(home, database, settings, form, min_score))
+        found = stack.enter_context(summary.outcomes(home, database, settings, form, min_score))
         totals = write(found, form, data, notes)
         data.flush()
         if not totals.rows and data_path:

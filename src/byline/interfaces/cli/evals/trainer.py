@@ -68,8 +68,7 @@ def point(
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.sessions.records import lineage
-    from byline.store.training import consents
-    from byline.store.training import trainer_bindings as pointers
+    from byline.store.training import consents, trainer_bindings
 
     home = Home.locate()
     if "://" in model or model.lower().endswith(".gguf"):
@@ -86,10 +85,10 @@ def point(
         if consent.refuses(timestamp()):
             raise UsageError(f"Consent is off for {who}. See `byline consent`.")
         with driver.transaction():
-            earlier = pointers.find_pointer(driver, [subject])
+            earlier = trainer_bindings.find_pointer(driver, [subject])
             if earlier and consent.refuses(earlier.since):  # It was stopped, and begins afresh.
-                pointers.unpoint(driver, subject)
-            pointers.point(driver, subject, choice.name, checked_version(version))
+                trainer_bindings.unpoint(driver, subject)
+            trainer_bindings.point(driver, subject, choice.name, checked_version(version))
     write(f"The calls of {who} now go to {choice.name}, whichever model they ask for.")
     if not consent.stands:
         warn("They have no consent, so they can never be exported. See `byline consent`.")
@@ -100,7 +99,7 @@ def unset(token: ForToken = None, session: ForSession = None) -> None:
     """Let those calls be routed as usual again."""
     from byline.store import Database
     from byline.store.db.driver import Driver
-    from byline.store.training import trainer_bindings as pointers
+    from byline.store.training import trainer_bindings
 
     with Database(Home.locate().store) as database, Driver(database) as driver:
         subjects = subjects_for(database, token, session, withdrawing=True)
@@ -108,7 +107,7 @@ def unset(token: ForToken = None, session: ForSession = None) -> None:
             raise UsageError(_SAY_WHOSE)
         who = in_words(parts_of(database, subjects)[0])
         with driver.transaction():
-            removed = [pointers.unpoint(driver, subject) for subject in subjects]
+            removed = [trainer_bindings.unpoint(driver, subject) for subject in subjects]
     if not any(removed):
         raise UsageError(f"Nothing is set for {who}. See `byline trainer`.")
     write(f"The calls of {who} are routed as usual.")
