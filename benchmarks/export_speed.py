@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from byline.agent import prompt, tools
-from byline.agent.entries import Answered, Asked, Ran, Sources, Started
+from byline.agent.entries import AssistantMessage, Sources, ToolFinished, ToolStarted, UserMessage
 from byline.agent.session import rows
 from byline.core.config import Home, load_settings
 from byline.core.conversation import (
@@ -28,7 +28,7 @@ from byline.core.conversation import (
     ToolResult,
     timestamp,
 )
-from byline.core.system.liveness import Presence
+from byline.core.system.liveness import FileLiveness
 from byline.llm.providers.wire import dumps
 from byline.llm.training_policy.consent import EVERYONE, for_client
 from byline.store import Database
@@ -69,9 +69,9 @@ def fill(home: Home, count: int) -> None:
     settings, transcripts = load_settings(home.config), {}
     ids = list(range(1000, 1600))
     sample = samples.Sample("v1", {}, ids, ids[:100], [-0.25] * 100, "end", "")
-    with Database(home.database) as database, Presence(home.run) as presence:
-        with writing(database, presence) as (_, pen):
-            consents.say(driver := pen.driver, EVERYONE, True)
+    with Database(home.database) as database, FileLiveness(home.run) as liveness:
+        with writing(database, liveness) as (_, batch):
+            consents.say(driver := batch.driver, EVERYONE, True)
             policies.keep(driver, settings)
             opening = client_turns.keep_prompt(
                 driver, client_turns.Prompt(BEGUN.system, BEGUN.tools)
@@ -80,9 +80,9 @@ def fill(home: Home, count: int) -> None:
                 session, entries, parent = f"{number:012x}", [BEGUN], None
                 for told, reply in conversation():
                     entries += (
-                        [Started(""), Ran(*told.results, sources=Sources())]
+                        [ToolStarted(""), ToolFinished(*told.results, sources=Sources())]
                         if parent
-                        else [Asked(told)]
+                        else [UserMessage(told)]
                     )
                     call = Receipt(
                         id=f"r-{dice.getrandbits(64):016x}",
@@ -97,10 +97,10 @@ def fill(home: Home, count: int) -> None:
                         policy=settings.version,
                         status="ok",
                     )
-                    pen.open(call)
-                    pen.close(call)
+                    batch.open(call)
+                    batch.close(call)
                     samples.keep_sample(driver, call.id, None, sample)
-                    entries.append(Answered(reply, "end", call.id, 0, 1, None))
+                    entries.append(AssistantMessage(reply, "end", call.id, 0, 1, None))
                     if call.token:
                         subjects, body = (
                             tuple(for_client("0", session)),
@@ -111,7 +111,7 @@ def fill(home: Home, count: int) -> None:
                                 "end",
                             ),
                         )
-                        turn = client_turns.Turn(
+                        turn = client_turns.ClientTurn(
                             call.id, call.time, subjects, parent, None, opening, body
                         )
                         client_turns.keep_turn(driver, turn, call.id, call.id)
@@ -123,9 +123,9 @@ def fill(home: Home, count: int) -> None:
                 if stored:
                     add_session(connection, session, "/w", "")
                     add_entries(connection, session, 0, stored)
-        with writing(database, presence) as (_, pen):
+        with writing(database, liveness) as (_, batch):
             for _, last in transcripts.values():
-                feedback.give(pen.driver, feedback.Given(last, score=1))
+                feedback.give(batch.driver, feedback.Given(last, score=1))
 
 
 # In a small process of its own, since a child's peak of memory starts from its parent's.

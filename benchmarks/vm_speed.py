@@ -12,7 +12,7 @@ from statistics import median
 
 from byline.sandbox.backends.discovery import SandboxKind, find_backend
 from byline.sandbox.backends.vm import disks
-from byline.sandbox.backends.vm.image import Image
+from byline.sandbox.backends.vm.image import GuestImage
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.process import CommandLimits
 from byline.sandbox.workspace import Sandbox
@@ -63,7 +63,7 @@ async def main() -> None:
             (workspace / "files" / str(number)).write_text("x\n")
         await measure("bubblewrap", workspace)
         await measure("vm", workspace)
-        await disks.erase(Image(CACHE).disks, workspace)
+        await disks.erase(GuestImage(CACHE).disks, workspace)
 
 
 if __name__ == "__main__":

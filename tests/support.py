@@ -59,18 +59,18 @@ def descendants(pid, containing=""):
 
 
 @contextmanager
-def writing(database, presence):
+def writing(database, liveness):
     with Driver(database) as driver, driver.transaction():
-        ledger = Ledger(driver, presence)
-        with ledger.writing() as pen:
-            yield ledger, pen
+        ledger = Ledger(driver, liveness)
+        with ledger.writing() as batch:
+            yield ledger, batch
 
 
-def record(database, presence, receipt, close=True):
-    with writing(database, presence) as (_, pen):
-        pen.open(receipt)
+def record(database, liveness, receipt, close=True):
+    with writing(database, liveness) as (_, batch):
+        batch.open(receipt)
         if close:
-            pen.close(receipt)
+            batch.close(receipt)
 
 
 def create_session(database, workspace="/w", title="title"):
@@ -130,9 +130,9 @@ class Byline:
 
     def begin(self, entry):
         """Makes a session that starts with `entry`, for --continue to find."""
-        with Database(self.home.store) as database, database.presence(self.home.run) as presence:
+        with Database(self.home.store) as database, database.liveness(self.home.run) as liveness:
             created = create_session(database, str(self.workspace), "")
-            with hold(database, presence, created) as session:
+            with hold(database, liveness, created) as session:
                 session.append(entry)
 
     def configure(self, text):

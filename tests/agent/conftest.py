@@ -6,9 +6,9 @@ import pytest
 
 from byline.proxy.launch import OwnProxy
 from byline.server import events
-from byline.server.api.client import Client
+from byline.server.api.client import ApiClient
 from byline.server.daemon import hosting
-from byline.server.schemas import Decision, Detail, NewMessage, NewSession, Turn
+from byline.server.schemas import Decision, NewMessage, NewSession, SessionDetail, TurnResult
 from tests import doubles
 
 
@@ -16,25 +16,25 @@ from tests import doubles
 class Happened:
     session: str
     events: list = field(default_factory=list)
-    turn: Turn | None = None
+    turn: TurnResult | None = None
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
     @property
     def results(self):
-        return [it.text for it in self.of(events.Result) if it.session == self.session]
+        return [it.text for it in self.of(events.ResultEvent) if it.session == self.session]
 
     @property
     def questions(self):
-        return [(it.approval.kind, it.approval.subject) for it in self.of(events.Question)]
+        return [(it.approval.kind, it.approval.subject) for it in self.of(events.ApprovalEvent)]
 
     @property
     def notices(self):
-        return "\n".join(it.text for it in self.of(events.Notice))
+        return "\n".join(it.text for it in self.of(events.NoticeEvent))
 
 
-class Studio:
+class Harness:
     """A host in this process, used through its API, with a real proxy and a real sandbox.
 
     `cloud` is a third party's lane, and the default. `own` is first-party.
@@ -45,29 +45,29 @@ class Studio:
 
     async def new(self, private=False, workspace=None, **more):
         new = NewSession(str(workspace or self.workspace), private=private, **more)
-        return (await self.client.post(Detail, "sessions", body=new)).id
+        return (await self.client.post(SessionDetail, "sessions", body=new)).id
 
     async def post(self, session, what, body=None):
         await self.client.request("POST", "sessions", session, what, body=body)
 
     async def detail(self, session):
-        return await self.client.get(Detail, "sessions", session)
+        return await self.client.get(SessionDetail, "sessions", session)
 
     async def say(self, session, text, answers=None, **more):
         """A whole turn. Without `answers`, nobody is there to be asked."""
         happened, length = Happened(session), (await self.detail(session)).length
         async with self.client.events(session, length, answers is not None) as stream:
-            while not isinstance(event := await anext(stream), events.Status):
+            while not isinstance(event := await anext(stream), events.StatusEvent):
                 happened.events.append(event)
             await self.post(session, "messages", NewMessage(text, **more))
             async for event in stream:
                 happened.events.append(event)
-                if isinstance(event, events.Question):
+                if isinstance(event, events.ApprovalEvent):
                     decision = Decision(answers.pop(0))
                     await self.client.request("POST", "approvals", event.approval.id, body=decision)
-                elif isinstance(event, events.Status) and not event.running:
+                elif isinstance(event, events.StatusEvent) and not event.running:
                     break
-        happened.turn = await self.client.get(Turn, "sessions", session, "turn")
+        happened.turn = await self.client.get(TurnResult, "sessions", session, "turn")
         return happened
 
     async def do(self, *calls, session=None, private=False, answers=None):
@@ -101,11 +101,11 @@ def add_lane(lane, monkeypatch):
 
 
 @pytest.fixture
-async def studio(byline, home, workspace, add_lane):
+async def harness(byline, home, workspace, add_lane):
     byline.configure('default = "cloud/claude-opus-4-8"')
     cloud, own = add_lane("anthropic", "cloud"), add_lane("ollama", "own", "first_party = true")
     # It ends in [privacy], so that a test can go on with `paths`.
     byline.configure(f'[privacy]\nmodel = "{own.name}"')
     path = home.sockets() / f"{secrets.token_hex(6)}.sock"
     async with OwnProxy(home) as proxy, hosting(home, proxy, path):
-        yield Studio(Client(path), workspace, cloud, own)
+        yield Harness(ApiClient(path), workspace, cloud, own)

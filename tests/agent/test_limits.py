@@ -1,7 +1,7 @@
 import pytest
 
 from byline.agent import limits
-from byline.agent.entries import Answered, Ran
+from byline.agent.entries import AssistantMessage, ToolFinished
 from byline.core.config import Limits
 from byline.core.conversation import Message, ToolCall, ToolResult
 
@@ -14,9 +14,11 @@ def turn(*steps, cost=None, seconds=0):
     entries = []
     for name, output in steps:
         entries.append(
-            Answered(Message("assistant", (command(name),)), "tool_calls", "r", cost, seconds, None)
+            AssistantMessage(
+                Message("assistant", (command(name),)), "tool_calls", "r", cost, seconds, None
+            )
         )
-        entries.append(Ran(ToolResult("id", output), seconds))
+        entries.append(ToolFinished(ToolResult("id", output), seconds))
     return entries
 
 

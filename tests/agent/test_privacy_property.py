@@ -6,7 +6,7 @@ import random
 import pytest
 
 from byline.core.errors import UsageError
-from byline.server.schemas import NewModel, Undo
+from byline.server.schemas import NewModel, UndoRequest
 from tests.doubles import Turn, call, refusal
 
 SECRET, PUBLIC = "zqxsecretqz", "zqxpublicqz"
@@ -57,8 +57,8 @@ class Model:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
-async def test_no_private_byte_reaches_a_third_party(studio, byline, seed):
-    cloud, own, dice = studio.cloud, studio.own, random.Random(seed)
+async def test_no_private_byte_reaches_a_third_party(harness, byline, seed):
+    cloud, own, dice = harness.cloud, harness.own, random.Random(seed)
     byline.configure(
         f'paths = ["private/**", "*.key"]\n[limits]\nsteps = 5\n[proxy]\ncooldown_seconds = 0.01\n'
         f'[routes.out]\nmodels = ["{own.name}", "{cloud.name}"]\n'
@@ -67,31 +67,31 @@ async def test_no_private_byte_reaches_a_third_party(studio, byline, seed):
     models = ["out", "back", "out", own.name, cloud.name]
     cloud.improvise = own.improvise = Model(seed, [*models, ""])
     for path in PATHS[:2]:
-        studio.put(path, SECRET)
-    studio.put("open", PUBLIC)
-    sessions = [await studio.new(private, model="out") for private in (True, False, False)]
+        harness.put(path, SECRET)
+    harness.put("open", PUBLIC)
+    sessions = [await harness.new(private, model="out") for private in (True, False, False)]
 
     for _ in range(24):
         session, luck = dice.choice(sessions), dice.random()
-        private = (await studio.detail(session)).private
+        private = (await harness.detail(session)).private
         try:
             if luck < 0.25:
-                await studio.post(session, "model", NewModel(dice.choice(models)))
+                await harness.post(session, "model", NewModel(dice.choice(models)))
             elif luck < 0.32:
-                await studio.post(session, "private")
-                sessions.append(await studio.new(model="back"))
+                await harness.post(session, "private")
+                sessions.append(await harness.new(model="back"))
             elif luck < 0.42:
-                undo = Undo(str(studio.workspace), redo=dice.random() < 0.4)
-                await studio.client.request("POST", "undo", body=undo)
-            await studio.say(session, f"Mind {SECRET if private else PUBLIC}")
+                undo = UndoRequest(str(harness.workspace), redo=dice.random() < 0.4)
+                await harness.client.request("POST", "undo", body=undo)
+            await harness.say(session, f"Mind {SECRET if private else PUBLIC}")
         except UsageError:
             continue  # There was nothing to undo, say.
         finally:
-            assert SECRET not in studio.sent_out
+            assert SECRET not in harness.sent_out
 
     # The run must have been one in which a leak could have happened.
     receipts = byline.rows("receipts")
-    assert SECRET in json.dumps(own.requests) and PUBLIC in studio.sent_out
+    assert SECRET in json.dumps(own.requests) and PUBLIC in harness.sent_out
     assert {"main", "subagent", "summary"} <= {receipt["purpose"] for receipt in receipts}
     assert any("429" in receipt["reason"] or "rate" in receipt["reason"] for receipt in receipts)
     assert cloud.rejections == own.rejections == []

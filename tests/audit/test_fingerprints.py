@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.audit_accuracy import measure
-from byline.llm.fingerprints import Claim, Examiner, Marks
+from byline.llm.fingerprints import Examiner, Marks, NameClaim
 from byline.llm.fingerprints.envelopes import unwrap
 from byline.llm.fingerprints.rules import built_in
 from tests.audit.samples import ACCOUNT, claude_signature, fernet, mixed
@@ -18,13 +18,13 @@ EXAMINER = Examiner(built_in())
 
 
 def judged(name, **marks):
-    return EXAMINER.examine(Marks(**marks), (Claim(name),))[0]
+    return EXAMINER.examine(Marks(**marks), (NameClaim(name),))[0]
 
 
 def of_body(body):
     marks = Marks()
     marks.take_body(body)
-    return EXAMINER.examine(marks, (Claim(marks.reported),))[0]
+    return EXAMINER.examine(marks, (NameClaim(marks.reported),))[0]
 
 
 def test_accuracy_on_the_recordings():

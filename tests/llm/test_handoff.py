@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from byline.core.catalog import Kind, Model
+from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import (
     Image,
     Message,
@@ -36,7 +36,7 @@ def thought(issuer="here", form="signed", text="secret"):
 
 
 def prepared(*messages, dialect="messages", **facts):
-    target = Target("model", "here", Kind(dialect), Model(**facts))
+    target = Target("model", "here", LaneKind(dialect), Model(**facts))
     request, changes = hand_off(Request(messages), target)
     return request, changes, CODECS[dialect].encode_request(request, target)
 

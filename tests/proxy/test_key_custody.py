@@ -1,7 +1,7 @@
 import pytest
 from yarl import URL
 
-from byline.proxy.credentials import Scrubber
+from byline.proxy.credentials import KeyScrubber
 from byline.proxy.upstream import web_proxy
 
 
@@ -9,13 +9,13 @@ def test_a_key_is_scrubbed_wherever_the_bytes_are_parted():
     key = "sk-0123456789abcdef"
     data = f"sk-{key} and sk-0123 then {key}sk-".encode()
     for cut in range(len(data)):
-        scrubber = Scrubber(key)
+        scrubber = KeyScrubber(key)
         passed = scrubber.feed(data[:cut]) + scrubber.feed(data[cut:]) + scrubber.flush()
         assert (passed, scrubber.found) == (b"sk-[key] and sk-0123 then [key]sk-", True)
 
 
 def test_a_stand_in_key_does_not_mangle_replies():
-    assert Scrubber("placeholder").feed(b"<input placeholder>") == b"<input placeholder>"
+    assert KeyScrubber("placeholder").feed(b"<input placeholder>") == b"<input placeholder>"
 
 
 @pytest.mark.parametrize(

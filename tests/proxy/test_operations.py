@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from byline.core.conversation import Receipt, timestamp
-from byline.core.system.liveness import Presence
+from byline.core.system.liveness import FileLiveness
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.ledger import retention
@@ -163,15 +163,23 @@ def test_retention_does_not_reopen_a_receipt_that_another_writer_closed(home):
     def receipt(name):
         return Receipt(id=name, time=timestamp(), requested="m", lane="a", model="a/m", reason="")
 
-    with Database(home.database) as database, Driver(database) as driver, Presence(home.run) as one:
+    with (
+        Database(home.database) as database,
+        Driver(database) as driver,
+        FileLiveness(home.run) as one,
+    ):
         survivor = Ledger(driver, one)
-        with driver.transaction(), survivor.writing() as pen:
-            pen.open(receipt("r-1"))
-            pen.close(receipt("r-1"))
-        with Presence(home.run) as two, driver.transaction(), Ledger(driver, two).writing() as pen:
-            pen.open(receipt("r-2"))
-        with driver.transaction(), survivor.writing() as pen:
-            assert survivor.close_abandoned(pen) == 1
+        with driver.transaction(), survivor.writing() as batch:
+            batch.open(receipt("r-1"))
+            batch.close(receipt("r-1"))
+        with (
+            FileLiveness(home.run) as two,
+            driver.transaction(),
+            Ledger(driver, two).writing() as batch,
+        ):
+            batch.open(receipt("r-2"))
+        with driver.transaction(), survivor.writing() as batch:
+            assert survivor.close_abandoned(batch) == 1
         while retention.prune(driver, 0):
             assert [r.status for r in find_receipts(database)] in ([], ["interrupted"])
         assert (driver.run("SELECT * FROM ledger"), verify(database).problems) == ([], [])

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from byline.core.catalog import Kind, Model, kinds
+from byline.core.catalog import LaneKind, Model, kinds
 from byline.core.conversation import (
     ArgumentsDelta,
     CallStart,
@@ -55,7 +55,7 @@ files = st.sampled_from([Image("image/png", "aGk="), Document("application/pdf",
 
 
 def target_for(dialect, issuer="here"):
-    return Target("model", issuer, Kind(dialect), Model())
+    return Target("model", issuer, LaneKind(dialect), Model())
 
 
 def meaning(messages):

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from byline.agent import tools
-from byline.agent.entries import Begun
-from byline.agent.runtime import Workshop
+from byline.agent.entries import SystemPrompt
+from byline.agent.runtime import SessionRuntime
 from byline.core.config import Settings
 from byline.core.conversation import ToolCall
 from byline.sandbox.backends.discovery import find_backend
@@ -20,7 +20,7 @@ from byline.sandbox.process import CommandLimits
 from byline.store import Database
 from tests.support import create_session, unavailable
 
-EVERY_TOOL = Begun("", tools.offer(tools.ACTIONS))
+EVERY_TOOL = SystemPrompt("", tools.offer(tools.ACTIONS))
 
 # Each test in a virtual machine costs a boot, so by default only those marked `vm` get one.
 ALL_IN_VM = os.environ.get("BYLINE_TEST_VM") == "all"
@@ -76,17 +76,17 @@ class Tools:
             self._workshop = self._open()
         await self._workshop.prepare(self.settings, self.sandbox)
         session = SimpleNamespace(id=self._workshop.session, entries=[EVERY_TOOL])
-        job = tools.Job(self._workshop, session, self.limits)
+        job = tools.ToolContext(self._workshop, session, self.limits)
         action = await tools.admit(ToolCall("id", name, raw or json.dumps(arguments)), job)
-        return action if isinstance(action, tools.Output) else await tools.perform(action, job)
+        return action if isinstance(action, tools.ToolOutput) else await tools.execute(action, job)
 
     def _open(self):
         self.home.root.mkdir(exist_ok=True, parents=True)
         database = self._stack.enter_context(Database(self.home.database))
         session = create_session(database)
-        workshop = Workshop(self.home, database, session, self.workspace, self.private, self)
-        self._stack.push_async_callback(workshop.close)
-        return workshop
+        runtime = SessionRuntime(self.home, database, session, self.workspace, self.private, self)
+        self._stack.push_async_callback(runtime.close)
+        return runtime
 
     async def bash(self, command):
         return await self("bash", command=command)

@@ -11,8 +11,8 @@ import pytest
 
 from byline.core.errors import BylineError, UsageError
 from byline.sandbox.backends.vm import debian, disks, guest, machine
-from byline.sandbox.backends.vm.image import Image, build
-from byline.sandbox.backends.vm.serial import Garbled, Line
+from byline.sandbox.backends.vm.image import GuestImage, build
+from byline.sandbox.backends.vm.serial import Garbled, SerialPort
 from byline.sandbox.backends.vm.setup import boots
 from byline.sandbox.backends.vm.share import share_of
 from byline.sandbox.boundary import Boundary
@@ -116,7 +116,7 @@ async def test_the_probe_for_kvm_tells_a_machine_that_boots_from_one_that_does_n
 
 
 def test_a_missing_qemu_names_what_to_install(tmp_path, monkeypatch):
-    image = Image(tmp_path, system_root=tmp_path)
+    image = GuestImage(tmp_path, system_root=tmp_path)
     with pytest.raises(BylineError, match="qemu-system-x86"):
         image.qemu()
     monkeypatch.setattr(debian, "_PATH", str(tmp_path))  # So there is no apt to fetch it with.
@@ -168,7 +168,7 @@ async def test_a_guest_that_breaks_the_rules_of_the_line_is_not_served(gated, sa
         theirs.sendall(said)
         theirs.shutdown(socket.SHUT_WR)
         async with opened(ours) as port:
-            line = Line(port, (lambda _: asyncio.sleep(600)) if gated else None)
+            line = SerialPort(port, (lambda _: asyncio.sleep(600)) if gated else None)
             with pytest.raises(Garbled):
                 await line.receive()
             await line.close()

@@ -59,10 +59,10 @@ def written(database, home):
     """Three writers with two receipts each."""
     receipts = []
     for writer in range(3):
-        with database.presence(home.run) as presence:
+        with database.liveness(home.run) as liveness:
             for number in range(2):
                 receipts.append(finished(receipt(f"r{writer}{number}")))
-                record(database, presence, receipts[-1])
+                record(database, liveness, receipts[-1])
     return receipts
 
 
@@ -111,8 +111,8 @@ def test_a_removal_is_found(database, written, script):
 
 @either_database
 def test_the_latest_chain_is_missed_by_the_transcript_that_cites_it(database, home, written):
-    with database.presence(home.run) as presence:
-        Lease(database, presence, create_session(database, "/w", "title")).append(
+    with database.liveness(home.run) as liveness:
+        Lease(database, liveness, create_session(database, "/w", "title")).append(
             0, [("{}", "r21")]
         )
     assert verify(database).problems == []
@@ -122,21 +122,21 @@ def test_the_latest_chain_is_missed_by_the_transcript_that_cites_it(database, ho
 
 @either_database
 def test_error_text_can_be_erased(database, home):
-    with database.presence(home.run) as presence:
+    with database.liveness(home.run) as liveness:
         failed = replace(receipt("r"), status="error", error="it quoted my file")
-        record(database, presence, failed)
+        record(database, liveness, failed)
     tamper(database, "UPDATE ledger SET error = NULL")
     assert verify(database).problems == []
 
 
 @either_database
 def test_only_a_dead_writers_receipts_are_closed_by_another(database, home):
-    with database.presence(home.run) as dead:
+    with database.liveness(home.run) as dead:
         record(database, dead, receipt("abandoned"), close=False)
-    with database.presence(home.run) as busy, database.presence(home.run) as newcomer:
+    with database.liveness(home.run) as busy, database.liveness(home.run) as newcomer:
         record(database, busy, receipt("under way"), close=False)
-        with writing(database, newcomer) as (book, pen):
-            book.close_abandoned(pen)
+        with writing(database, newcomer) as (book, batch):
+            book.close_abandoned(batch)
     assert {r.id: r.status for r in find_receipts(database)} == {
         "abandoned": "interrupted",
         "under way": "open",
@@ -147,8 +147,8 @@ def test_only_a_dead_writers_receipts_are_closed_by_another(database, home):
 @either_database
 def test_a_session_has_one_holder_and_a_stale_one_cannot_write(database, home):
     session = create_session(database, "/w", "title")
-    with database.presence(home.run) as second:
-        with database.presence(home.run) as first:
+    with database.liveness(home.run) as second:
+        with database.liveness(home.run) as first:
             old = Lease(database, first, session)
             old.append(0, [("a", None)])
             with pytest.raises(BylineError, match="in use by process"):
@@ -175,9 +175,9 @@ def test_the_migrations_make_the_same_schema_on_postgres(home):
 @pytest.mark.parametrize("text", ["a\0b", "\ufdd00\ufdd0", "100% of ? and %s"])
 def test_any_text_comes_back_as_it_was(database, home, text):
     session = create_session(database, "/w", text)
-    with database.presence(home.run) as presence:
-        record(database, presence, written := replace(finished(receipt("r")), reason=text))
-        Lease(database, presence, session).append(0, [(text, None)])
+    with database.liveness(home.run) as liveness:
+        record(database, liveness, written := replace(finished(receipt("r")), reason=text))
+        Lease(database, liveness, session).append(0, [(text, None)])
     assert find_session(database, session).title == text
     assert [row.entry for row in read_transcript(database, session)] == [text]
     assert list(find_receipts(database)) == [written] and verify(database).problems == []
@@ -195,8 +195,8 @@ def test_a_newer_database_is_refused_untouched(database, home):
 @on_postgres
 def test_a_lease_that_ends_while_the_database_is_away_is_given_up_later(database, home, postgres):
     session = create_session(database)
-    with database.presence(home.run) as presence:
-        lease = Lease(database, presence, session)
+    with database.liveness(home.run) as liveness:
+        lease = Lease(database, liveness, session)
         postgres.stop()
         try:
             with pytest.raises(StoreError):
@@ -206,7 +206,7 @@ def test_a_lease_that_ends_while_the_database_is_away_is_given_up_later(database
 
         def taken_again():
             with suppress(Conflict, StoreError):
-                return Lease(database, presence, session)
+                return Lease(database, liveness, session)
 
         eventually(taken_again).append(0, [("a", None)])
 

@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from byline.agent import history, transcript
-from byline.agent.entries import Answered, Asked, Begun, Chose, Compacted, Entry, Overflowed
+from byline.agent.entries import (
+    AssistantMessage,
+    Compaction,
+    ContextOverflow,
+    Entry,
+    ModelChoice,
+    SystemPrompt,
+    UserMessage,
+)
 from byline.core.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
 from byline.llm.routing.size import BYTES_PER_TOKEN, estimate
 
@@ -36,7 +44,7 @@ class Cut:
 
 def due(entries: Sequence[Entry], request: Request) -> Cut | None:
     """None if there is room, or if a summary would not make any."""
-    overflowed = isinstance(transcript.latest(entries), Overflowed)
+    overflowed = isinstance(transcript.latest(entries), ContextOverflow)
     window = _window(entries)
     if not overflowed and (not window or _size(entries, request) < _FULL * window):
         return None
@@ -44,7 +52,7 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
     if overflowed:  # Whatever the window is said to be, this did not fit.
         window = min(window or size, size)
     assert window is not None
-    start = earlier.kept if (earlier := transcript.last(Compacted, entries)) else 0
+    start = earlier.kept if (earlier := transcript.last(Compaction, entries)) else 0
     cuts = [position for position in _cuts(entries) if position > start]
     if not cuts or _is_stuck(entries):
         return None
@@ -56,7 +64,7 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
     return Cut(kept, quoted, to_summarise(earlier, summarised, window), window)
 
 
-def has_helped(entries: Sequence[Entry], compacted: Compacted) -> bool:
+def has_helped(entries: Sequence[Entry], compacted: Compaction) -> bool:
     before, after = (history.request(it)[0] for it in (entries, [*entries, compacted]))
     return estimate(after) <= (1 - _LEAST_GAIN / 2) * estimate(before)
 
@@ -64,9 +72,9 @@ def has_helped(entries: Sequence[Entry], compacted: Compacted) -> bool:
 def _window(entries: Sequence[Entry]) -> int | None:
     """Not known for a model that has yet to be called."""
     for entry in reversed(entries):
-        if isinstance(entry, Answered | Overflowed):
+        if isinstance(entry, AssistantMessage | ContextOverflow):
             return entry.context
-        if isinstance(entry, Chose):
+        if isinstance(entry, ModelChoice):
             break
     return None
 
@@ -75,30 +83,32 @@ def _size(entries: Sequence[Entry], request: Request) -> int:
     """By the provider's own count as far as that goes, which is also the quicker way."""
     for position in reversed(range(len(entries))):
         entry = entries[position]
-        if isinstance(entry, Answered) and entry.tokens:
+        if isinstance(entry, AssistantMessage) and entry.tokens:
             return entry.tokens + estimate(Request(history.messages(entries[position + 1 :])))
-        if isinstance(entry, Begun | Compacted):
+        if isinstance(entry, SystemPrompt | Compaction):
             break
     return estimate(request)
 
 
 def _is_stuck(entries: Sequence[Entry]) -> bool:
     """One summary is all that is tried before a call, and a few before a call goes through."""
-    if isinstance(transcript.latest(entries), Compacted):
+    if isinstance(transcript.latest(entries), Compaction):
         return True
     overflows = 0
     for entry in reversed(transcript.turn(entries)):
-        if isinstance(entry, Answered):
+        if isinstance(entry, AssistantMessage):
             break
-        overflows += isinstance(entry, Overflowed)
+        overflows += isinstance(entry, ContextOverflow)
     return overflows > _MOST_IN_A_ROW
 
 
 def _cuts(entries: Sequence[Entry]) -> list[int]:
     """No call is waiting for its result when a user or a model speaks, or when a model is due."""
-    cuts = [n for n, entry in enumerate(entries) if isinstance(entry, Asked | Answered)]
+    cuts = [
+        n for n, entry in enumerate(entries) if isinstance(entry, UserMessage | AssistantMessage)
+    ]
     unanswered = transcript.request_position(entries)
-    if transcript.last(Answered, entries[unanswered:]):
+    if transcript.last(AssistantMessage, entries[unanswered:]):
         return [*cuts, len(entries)]
     return [n for n in cuts if n <= unanswered]  # A model must first see the request itself.
 
@@ -113,7 +123,7 @@ def _last_few(entries: Sequence[Entry], cuts: list[int], tokens: float) -> int:
     return kept
 
 
-def to_summarise(earlier: Compacted | None, messages: Sequence[Message], window: int) -> Request:
+def to_summarise(earlier: Compaction | None, messages: Sequence[Message], window: int) -> Request:
     """As plain text, which any model takes, and which holds no reasoning."""
     pieces = [f"Summary of what came before: {earlier.summary}"] if earlier else []
     pieces += [text for message in messages for text in _in_words(message)]

@@ -20,7 +20,7 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     quoted: tuple[tuple[str, int], ...] = ()  # Sessions, each as far as a position.
 
 
-class Begun(Struct, frozen=True, omit_defaults=True, tag="begun"):
+class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):
     """The system prompt and the tools are kept as they were: reasoning may be signed over them."""
 
     system: str
@@ -32,7 +32,7 @@ class Begun(Struct, frozen=True, omit_defaults=True, tag="begun"):
     max_output: int | None = None
 
 
-class Commissioned(Struct, frozen=True, tag="commissioned"):
+class SubagentBudget(Struct, frozen=True, tag="commissioned"):
     """Opens a subagent's transcript, with its share of what its parent had left."""
 
     depth: int
@@ -40,13 +40,13 @@ class Commissioned(Struct, frozen=True, tag="commissioned"):
     seconds: float
 
 
-class Chose(Struct, frozen=True, omit_defaults=True, tag="chose"):
+class ModelChoice(Struct, frozen=True, omit_defaults=True, tag="chose"):
     model: str | None  # None for the default.
     by: ChosenBy
     chooser: str | None = None  # The model that chose, if one did.
 
 
-class Asked(Struct, frozen=True, omit_defaults=True, tag="asked"):
+class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
     message: Message
     sources: Sources = Sources()
     steers: bool = False  # It came in the middle of a turn, and is part of that turn.
@@ -58,7 +58,7 @@ class Asked(Struct, frozen=True, omit_defaults=True, tag="asked"):
         return getattr(self.message.parts[0], "text", "")
 
 
-class Answered(Struct, frozen=True, tag="answered"):
+class AssistantMessage(Struct, frozen=True, tag="answered"):
     message: Message
     stop: Stop
     receipt: str
@@ -69,20 +69,20 @@ class Answered(Struct, frozen=True, tag="answered"):
     tokens: int = 0  # Of the request and the reply together, if the provider said.
 
 
-class Started(Struct, frozen=True, tag="started"):
+class ToolStarted(Struct, frozen=True, tag="started"):
     """Committed before a tool runs, so that a crash can never make it run twice."""
 
     call_id: str
 
 
-class Delegated(Struct, frozen=True, tag="delegated"):
+class SubagentStarted(Struct, frozen=True, tag="delegated"):
     """Committed together with the subagent's session, which a crash merely interrupts."""
 
     call_id: str
     session: str
 
 
-class Ran(Struct, frozen=True, omit_defaults=True, tag="ran"):
+class ToolFinished(Struct, frozen=True, omit_defaults=True, tag="ran"):
     result: ToolResult
     seconds: float = 0
     repeat: bool = False  # It was turned down as a repeat.
@@ -90,14 +90,14 @@ class Ran(Struct, frozen=True, omit_defaults=True, tag="ran"):
     sources: Sources | None = None  # None in a transcript from before these were kept.
 
 
-class Overflowed(Struct, frozen=True, tag="overflowed"):
+class ContextOverflow(Struct, frozen=True, tag="overflowed"):
     """The provider found the request too long."""
 
     receipt: str | None
     context: int | None
 
 
-class Compacted(Struct, frozen=True, tag="compacted"):
+class Compaction(Struct, frozen=True, tag="compacted"):
     """From here on, models are sent `summary` in place of the entries before `kept`."""
 
     summary: str
@@ -108,7 +108,7 @@ class Compacted(Struct, frozen=True, tag="compacted"):
     seconds: float
 
 
-class Halted(Struct, frozen=True, omit_defaults=True, tag="halted"):
+class TurnHalted(Struct, frozen=True, omit_defaults=True, tag="halted"):
     """The turn ended without a whole answer. What had been said is kept, but never sent."""
 
     reason: str
@@ -118,20 +118,31 @@ class Halted(Struct, frozen=True, omit_defaults=True, tag="halted"):
     by_user: bool = False
 
 
-class Resumed(Struct, frozen=True, tag="resumed"):
+class TurnResumed(Struct, frozen=True, tag="resumed"):
     pass
 
 
-class Noted(Struct, frozen=True, tag="noted"):
+class Note(Struct, frozen=True, tag="noted"):
     """Something that the user did outside the conversation, and that the model should know."""
 
     text: str
 
 
 Entry = (
-    Begun | Commissioned | Chose | Asked | Answered | Started | Delegated | Ran | Overflowed
-    | Compacted | Halted | Resumed | Noted
-)  # fmt: skip
+    SystemPrompt
+    | SubagentBudget
+    | ModelChoice
+    | UserMessage
+    | AssistantMessage
+    | ToolStarted
+    | SubagentStarted
+    | ToolFinished
+    | ContextOverflow
+    | Compaction
+    | TurnHalted
+    | TurnResumed
+    | Note
+)
 
 _decoder = msgspec.json.Decoder(Entry)
 
@@ -146,4 +157,8 @@ def decode(stored: str) -> Entry:
 
 
 def receipt_of(entry: Entry) -> str | None:
-    return entry.receipt if isinstance(entry, Answered | Overflowed | Compacted | Halted) else None
+    return (
+        entry.receipt
+        if isinstance(entry, AssistantMessage | ContextOverflow | Compaction | TurnHalted)
+        else None
+    )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from byline.agent.entries import (
-    Answered,
-    Asked,
-    Begun,
-    Compacted,
-    Delegated,
+    AssistantMessage,
+    Compaction,
     Entry,
-    Ran,
     Sources,
+    SubagentStarted,
+    SystemPrompt,
+    ToolFinished,
+    UserMessage,
 )
 from byline.core.conversation import ToolCall
 from byline.llm.providers.wire import object_in, text
@@ -23,7 +23,7 @@ _LEVELS: tuple[Level, ...] = ("shown", "retold", "possible")
 _BY_TOOL = {"subagent": "a subagent's answer", "recall": "a search of past conversations"}
 
 
-class Library(Protocol):
+class TranscriptSource(Protocol):
     def entries(self, session: str) -> Sequence[Entry]: ...
 
     def workspace(self, session: str) -> str: ...
@@ -39,10 +39,10 @@ class Exposure(NamedTuple):
         return _LEVELS.index(self.level), self.is_image
 
 
-class Tracer:
+class ExposureTracer:
     """Follows one file, or all that is in one folder, through every session."""
 
-    def __init__(self, path: str, library: Library) -> None:
+    def __init__(self, path: str, library: TranscriptSource) -> None:
         self._path, self._library = path, library
         self._is_target = Cover([path], exact=True)
         self._found: dict[str, dict[int, Exposure]] = {}
@@ -58,12 +58,12 @@ class Tracer:
         begun, start = _window(self._turning_points[session], position)
         end = position
         if summarises and isinstance(
-            made := [*entries[position : position + 1], None][0], Compacted
+            made := [*entries[position : position + 1], None][0], Compaction
         ):
             end = made.kept
         held = []
         for place, exposure in found.items():
-            if isinstance(entries[place], Begun):
+            if isinstance(entries[place], SystemPrompt):
                 held += [exposure] * (place == begun and not summarises)
             elif place < start:
                 held.append(_retold(exposure, "a summary"))
@@ -77,7 +77,7 @@ class Tracer:
             self._found[session] = found = {}
             calls: dict[str, ToolCall] = {}
             for place, entry in enumerate(self._library.entries(session)):
-                if isinstance(entry, Answered):
+                if isinstance(entry, AssistantMessage):
                     calls = {call.id: call for call in entry.message.calls}
                 elif exposure := self._of_entry(session, entry, calls):
                     found[place] = exposure
@@ -85,13 +85,13 @@ class Tracer:
 
     def _of_entry(self, session: str, entry: Entry, calls: dict[str, ToolCall]) -> Exposure | None:
         match entry:
-            case Begun():
+            case SystemPrompt():
                 return self._of(entry.sources, "the system prompt")
-            case Asked() if entry.sources.quoted:
+            case UserMessage() if entry.sources.quoted:
                 return self._of(entry.sources, "a task that another agent wrote")
-            case Asked():
+            case UserMessage():
                 return self._of(entry.sources, "an attachment")
-            case Ran() if call := calls.get(entry.result.call_id):
+            case ToolFinished() if call := calls.get(entry.result.call_id):
                 sources = _sources(entry, call, self._library.workspace(session))
                 found = self._of(sources, _how(call, sources, self._path))
                 return found and found._replace(is_image=bool(entry.result.images))
@@ -114,7 +114,7 @@ class Tracer:
         return min(found, key=lambda it: it.rank, default=None)
 
 
-class Held(NamedTuple):
+class RequestSources(NamedTuple):
     """What one request drew on."""
 
     files: list[str]
@@ -123,15 +123,17 @@ class Held(NamedTuple):
     retells: bool  # It had a summary, or text from another session.
 
 
-def held(entries: Sequence[Entry], summarises: bool) -> Held:
+def held(entries: Sequence[Entry], summarises: bool) -> RequestSources:
     """For the request that followed `entries`."""
     begun, start = _window(_turning_points(entries), len(entries))
-    opening = [it for it in entries[begun : begun + 1] if isinstance(it, Begun) and not summarises]
-    sent = [*opening, *(it for it in entries[start:] if isinstance(it, Asked | Ran))]
+    opening = [
+        it for it in entries[begun : begun + 1] if isinstance(it, SystemPrompt) and not summarises
+    ]
+    sent = [*opening, *(it for it in entries[start:] if isinstance(it, UserMessage | ToolFinished))]
     sources = [it.sources for it in sent if it.sources]
     files = sorted({path for it in sources for path in it.files})
-    attached = {name for it in sent if isinstance(it, Asked) for name in it.attached}
-    return Held(
+    attached = {name for it in sent if isinstance(it, UserMessage) for name in it.attached}
+    return RequestSources(
         files,
         sorted(attached - {os.path.basename(path) for path in files}),
         sorted({folder for it in sources for folder in it.reach}),
@@ -140,7 +142,10 @@ def held(entries: Sequence[Entry], summarises: bool) -> Held:
 
 
 def now_private(
-    session: str, library: Library, private: Sequence[os.PathLike[str]], by_name: bool = False
+    session: str,
+    library: TranscriptSource,
+    private: Sequence[os.PathLike[str]],
+    by_name: bool = False,
 ) -> str | None:
     """A file whose text is in the session, and that has since been made private.
 
@@ -152,14 +157,18 @@ def now_private(
     for entry in library.entries(session):
         files: tuple[str, ...] = ()
         match entry:
-            case Answered():
+            case AssistantMessage():
                 calls = {call.id: call for call in entry.message.calls}
-            case Begun() | Asked():
+            case SystemPrompt() | UserMessage():
                 files = entry.sources.files
-            case Ran() if (call := calls.get(entry.result.call_id)) and call.name != "write":
+            case ToolFinished() if (
+                call := calls.get(entry.result.call_id)
+            ) and call.name != "write":
                 sources = _sources(entry, call, library.workspace(session))
                 files = sources.files + (_named(call, sources, private) if by_name else ())
-            case Delegated() if found := now_private(entry.session, library, private, by_name):
+            case SubagentStarted() if found := now_private(
+                entry.session, library, private, by_name
+            ):
                 return found
         if found := next(filter(covered, files), None):
             return found
@@ -172,7 +181,7 @@ def _named(call: ToolCall, sources: Sources, paths: Sequence[os.PathLike[str]]) 
     return tuple(it for it in named if reached(it) and not barred(it))
 
 
-def _sources(ran: Ran, call: ToolCall, workspace: str) -> Sources:
+def _sources(ran: ToolFinished, call: ToolCall, workspace: str) -> Sources:
     """An older transcript has only its calls to go by."""
     if ran.sources is not None:
         return ran.sources
@@ -199,7 +208,9 @@ def _retold(exposure: Exposure, how: str) -> Exposure:
 
 
 def _turning_points(entries: Sequence[Entry]) -> list[tuple[int, Entry]]:
-    return [(place, it) for place, it in enumerate(entries) if isinstance(it, Begun | Compacted)]
+    return [
+        (place, it) for place, it in enumerate(entries) if isinstance(it, SystemPrompt | Compaction)
+    ]
 
 
 def _window(turning_points: list[tuple[int, Entry]], position: int) -> tuple[int, int]:
@@ -207,5 +218,5 @@ def _window(turning_points: list[tuple[int, Entry]], position: int) -> tuple[int
     begun = start = 0
     for place, entry in turning_points:
         if place < position:
-            begun, start = (begun, entry.kept) if isinstance(entry, Compacted) else (place, start)
+            begun, start = (begun, entry.kept) if isinstance(entry, Compaction) else (place, start)
     return begun, start

@@ -6,15 +6,15 @@ import msgspec
 
 from byline.agent import transcript
 from byline.agent.entries import (
-    Answered,
-    Asked,
-    Begun,
-    Compacted,
+    AssistantMessage,
+    Compaction,
     Entry,
-    Halted,
-    Noted,
-    Ran,
-    Started,
+    Note,
+    SystemPrompt,
+    ToolFinished,
+    ToolStarted,
+    TurnHalted,
+    UserMessage,
 )
 from byline.core.conversation import Message, Request, Text, ToolResult
 from byline.llm.routing.reasoning import is_reasoning, without_reasoning
@@ -34,18 +34,20 @@ def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
 
 def placed(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...], list[int]]:
     """Also with the position of the entry that each message comes from."""
-    begun = transcript.last(Begun, entries)
+    begun = transcript.last(SystemPrompt, entries)
     assert begun is not None
-    compacted = transcript.last(Compacted, entries)
+    compacted = transcript.last(Compaction, entries)
     kept = compacted.kept if compacted else 0
     opening = [_summary(compacted, entries)] if compacted else []
     changes = ["sent a summary in place of the earlier conversation"] if compacted else []
 
     # A signature can cover all that came before it, so none outlives a change to any of that.
-    rewritten = max(n for n, entry in enumerate(entries) if type(entry) in (Begun, Compacted))
+    rewritten = max(
+        n for n, entry in enumerate(entries) if type(entry) in (SystemPrompt, Compaction)
+    )
     window, dropped = list(entries[kept:]), 0
     for place, entry in enumerate(window[: max(rewritten - kept, 0)]):
-        if isinstance(entry, Answered):
+        if isinstance(entry, AssistantMessage):
             dropped += sum(map(is_reasoning, entry.message.parts))
             window[place] = msgspec.structs.replace(entry, message=without_reasoning(entry.message))
     if dropped:
@@ -68,23 +70,23 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
     is_open = False  # The model owes an answer.
     for place, entry in enumerate(entries, start):
         match entry:
-            case Ran():
+            case ToolFinished():
                 found.append(Message("user", (entry.result,)))
                 is_open = True
-            case Answered():
+            case AssistantMessage():
                 found.append(entry.message)
                 accepted, is_open = len(found), False
-            case Started():
+            case ToolStarted():
                 continue  # A third of all entries, which need not be tried against the rest.
-            case Asked():
+            case UserMessage():
                 if is_open and not entry.steers:
                     # Or a request that the user stopped would read as part of this one.
                     found.append(_said(_ABANDONED))
                 found.append(entry.message)
                 is_open = True
-            case Noted():
+            case Note():
                 found.append(_said(f"[{entry.text}]"))
-            case Halted(failure="bad_request"):
+            case TurnHalted(failure="bad_request"):
                 # If a new file was the cause, sending it again would end the session for good.
                 found[accepted:] = map(_without_files, found[accepted:])
         places += [place] * (len(found) - len(places))
@@ -95,9 +97,13 @@ def plan(entries: Sequence[Entry]) -> str | None:
     """As the plan tool last showed it."""
     found, calls = None, set()
     for entry in entries:
-        if isinstance(entry, Answered):
+        if isinstance(entry, AssistantMessage):
             calls = {call.id for call in entry.message.calls if call.name == "plan"}
-        elif isinstance(entry, Ran) and entry.result.call_id in calls and not entry.result.is_error:
+        elif (
+            isinstance(entry, ToolFinished)
+            and entry.result.call_id in calls
+            and not entry.result.is_error
+        ):
             found = entry.result.text
     return found
 
@@ -108,13 +114,15 @@ def abridged(text: str, most: int) -> str:
     return f"{text[: most // 2]}\n[... cut ...]\n{text[len(text) - most // 2 :]}"
 
 
-def _summary(compacted: Compacted, entries: Sequence[Entry]) -> Message:
+def _summary(compacted: Compaction, entries: Sequence[Entry]) -> Message:
     before = entries[: entries.index(compacted)]  # So that it reads the same on every later call.
     position = transcript.request_position(before)
     parts = [_SUMMARY.format(compacted.summary)]
     if steps := plan(before[: compacted.kept]):
         parts.append(_PLAN.format(steps))
-    if said := [it.message.text for it in before[position : compacted.kept] if type(it) is Asked]:
+    if said := [
+        it.message.text for it in before[position : compacted.kept] if type(it) is UserMessage
+    ]:
         parts.append(_REQUEST.format(abridged("\n\n".join(said), compacted.quoted)))
     return _said("\n\n".join(parts))
 

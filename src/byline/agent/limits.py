@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from byline.agent import transcript
-from byline.agent.entries import Answered, Entry, Ran, Sources
+from byline.agent.entries import AssistantMessage, Entry, Sources, ToolFinished
 from byline.core.config import Limits
 from byline.core.conversation import ToolCall, ToolResult
 from byline.llm.providers.wire import object_in
@@ -29,7 +29,7 @@ def of(entries: Sequence[Entry], limits: Limits) -> Limits:
 
 def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
     """Why no further model call may be made in this turn."""
-    answers = [entry for entry in turn if isinstance(entry, Answered)]
+    answers = [entry for entry in turn if isinstance(entry, AssistantMessage)]
     if len(answers) >= limits.steps:
         return f"Stopped at the limit of {limits.steps} steps (limits.steps)."
     if (cost := transcript.cost(turn)) >= limits.cost:
@@ -53,7 +53,7 @@ def seconds_left(turn: Sequence[Entry], limits: Limits) -> float:
     return limits.seconds - transcript.seconds(turn)
 
 
-def shortfall(answer: Answered) -> str | None:
+def shortfall(answer: AssistantMessage) -> str | None:
     """Why this cannot pass for a whole answer."""
     if answer.stop == "refusal":
         return "The model refused, or the provider's filter stopped it."
@@ -66,17 +66,19 @@ def shortfall(answer: Answered) -> str | None:
     return None if answer.message.text.strip() else "The model ended without an answer."
 
 
-def turned_down(call: ToolCall, entries: Sequence[Entry]) -> Ran | None:
-    asker = transcript.last(Answered, entries)
+def turned_down(call: ToolCall, entries: Sequence[Entry]) -> ToolFinished | None:
+    asker = transcript.last(AssistantMessage, entries)
     if asker and asker.stop == "length" and call == asker.message.calls[-1]:
-        return Ran(ToolResult(call.id, _CUT_OFF, is_error=True), sources=Sources())
+        return ToolFinished(ToolResult(call.id, _CUT_OFF, is_error=True), sources=Sources())
     if is_repeat(call, transcript.turn(entries)):
-        return Ran(ToolResult(call.id, _REPEAT, is_error=True), repeat=True, sources=Sources())
+        return ToolFinished(
+            ToolResult(call.id, _REPEAT, is_error=True), repeat=True, sources=Sources()
+        )
     return None
 
 
 def for_tool(entries: Sequence[Entry], limits: Limits) -> CommandLimits:
-    asker = transcript.last(Answered, entries)
+    asker = transcript.last(AssistantMessage, entries)
     return CommandLimits(
         seconds=min(limits.command_seconds, seconds_left(transcript.turn(entries), limits)),
         memory_mb=limits.command_memory_mb,
@@ -103,9 +105,9 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
     seen: set[tuple[bytes, str]] = set()
     stale: list[tuple[bytes, bool]] = []
     for entry in turn[-_LONGEST_CIRCLE:]:
-        if isinstance(entry, Answered):
+        if isinstance(entry, AssistantMessage):
             calls = {call.id: _key(call) for call in entry.message.calls if not _waits(call)}
-        elif isinstance(entry, Ran) and (key := calls.get(entry.result.call_id)):
+        elif isinstance(entry, ToolFinished) and (key := calls.get(entry.result.call_id)):
             if entry.repeat or (key, entry.result.text) in seen:
                 stale.append((key, entry.repeat))
             else:

@@ -5,10 +5,10 @@ import asyncio
 from msgspec.structs import replace
 
 from byline.agent import compaction, limits, transcript
-from byline.agent.entries import Answered, Chose, Compacted, Halted
+from byline.agent.entries import AssistantMessage, Compaction, ModelChoice, TurnHalted
 from byline.agent.provenance import Judged, Provenance
 from byline.agent.proxy_client import ProxyClient
-from byline.agent.runtime import Workshop
+from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.config import Limits
 from byline.core.conversation import (
@@ -23,26 +23,28 @@ from byline.core.conversation import (
     Request,
     TextDelta,
 )
-from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.core.conversation.eligibility import CLEAR, Eligibility
 from byline.llm.training_policy import gate
 from byline.store.db.driver import Driver
 from byline.store.training.judge import Judge
 
 
-class Asking:
+class ModelCaller:
     def __init__(
-        self, proxy: ProxyClient, session: Session, workshop: Workshop, allowed: Limits
+        self, proxy: ProxyClient, session: Session, runtime: SessionRuntime, allowed: Limits
     ) -> None:
         self.entries = session.entries
         self.context: int | None = None
-        self._proxy, self._session, self._workshop = proxy, session.id, workshop
+        self._proxy, self._session, self._workshop = proxy, session.id, runtime
         self._allowed = allowed
         self._deadline = asyncio.timeout(None)
         self._receipt: str | None = None
         self._said: list[str] = []  # Kept in case the call is stopped.
         self._purpose: Purpose = "subagent" if transcript.commission(self.entries) else "main"
 
-    async def answer(self, request: Request, changes: tuple[str, ...]) -> Answered | Halted:
+    async def answer(
+        self, request: Request, changes: tuple[str, ...]
+    ) -> AssistantMessage | TurnHalted:
         if not (judged := self._for_trainer()):
             return await self._ask(request, changes)
         screened, lines = judged.request(len(self.entries))
@@ -51,7 +53,7 @@ class Asking:
         standings = tuple(line.standing for _, line in lines)
         return await self._ask(screened, changes, standings)
 
-    async def summarise(self, cut: compaction.Cut) -> Answered | Halted:
+    async def summarise(self, cut: compaction.Cut) -> AssistantMessage | TurnHalted:
         self._purpose = "summary"
         if not (judged := self._for_trainer()):
             return await self._ask(cut.request)
@@ -59,7 +61,7 @@ class Asking:
         lines = [
             line
             for place, line in judged.request(len(self.entries))[1]
-            if place < cut.kept or isinstance(self.entries[place], Compacted)
+            if place < cut.kept or isinstance(self.entries[place], Compaction)
         ]
         record = [line.message for line in gate.shown(lines)]
         return await self._ask(compaction.to_summarise(None, record, cut.window), (), (CLEAR,))
@@ -76,8 +78,8 @@ class Asking:
         self,
         request: Request,
         changes: tuple[str, ...] = (),
-        standings: tuple[Standing, ...] | None = None,
-    ) -> Answered | Halted:
+        standings: tuple[Eligibility, ...] | None = None,
+    ) -> AssistantMessage | TurnHalted:
         call = Call(
             replace(request, cache_key=self._session),
             session=self._session,
@@ -86,7 +88,7 @@ class Asking:
             changes=changes,
             standings=standings,
         )
-        if chosen := transcript.last(Chose, self.entries):
+        if chosen := transcript.last(ModelChoice, self.entries):
             call = replace(call, model=chosen.model, chosen_by=chosen.by, chooser=chosen.chooser)
         try:
             async with self._deadline:
@@ -97,7 +99,7 @@ class Asking:
             self._receipt = outcome.receipt.id if outcome.receipt else self._receipt
             return self.halted(outcome.failure.message, outcome.failure.kind)
         reply, receipt = outcome.reply, outcome.receipt
-        return Answered(
+        return AssistantMessage(
             reply.message,
             reply.stop,
             receipt.id,
@@ -110,8 +112,8 @@ class Asking:
 
     def halted(
         self, reason: str, failure: FailureKind | None = None, by_user: bool = False
-    ) -> Halted:
-        return Halted(reason, "".join(self._said), self._receipt, failure, by_user)
+    ) -> TurnHalted:
+        return TurnHalted(reason, "".join(self._said), self._receipt, failure, by_user)
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, Opened):  # The clock starts when the request leaves.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from byline.agent import history, models, recall, tools, transcript
 from byline.agent.context.instructions import find_instructions
-from byline.agent.entries import Begun, Chose, Sources
-from byline.agent.runtime import Workshop
+from byline.agent.entries import ModelChoice, Sources, SystemPrompt
+from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.sandbox.boundary import HOW_TO_ASK
 
@@ -31,53 +31,58 @@ _MEMORY = "your memory"
 _NOT_PRIVATE = f"A path that matches {{patterns}} is private, and you cannot read it. {HOW_TO_ASK}"
 
 
-def plain(today: date) -> Begun:
+def plain(today: date) -> SystemPrompt:
     """What a small model gets, before anything of the user's is added."""
-    return Begun(_SYSTEM.format(today=today), tools.offer(tools.FOR_SMALL_MODELS), small=True)
+    return SystemPrompt(
+        _SYSTEM.format(today=today), tools.offer(tools.FOR_SMALL_MODELS), small=True
+    )
 
 
-async def needed(session: Session, workshop: Workshop) -> Begun | None:
+async def needed(session: Session, runtime: SessionRuntime) -> SystemPrompt | None:
     """A session keeps its prompt, unless it moves between a small model and a larger one."""
-    begun, chosen = transcript.last(Begun, session.entries), transcript.last(Chose, session.entries)
-    named = workshop.pointer(session.id) or chosen
-    small = models.is_small(named.model if named else None, workshop.settings, workshop.private)
+    begun, chosen = (
+        transcript.last(SystemPrompt, session.entries),
+        transcript.last(ModelChoice, session.entries),
+    )
+    named = runtime.pointer(session.id) or chosen
+    small = models.is_small(named.model if named else None, runtime.settings, runtime.private)
     if begun and begun.small in (None, small):
         return None
     base, commission = plain(date.today()), transcript.commission(session.entries)
     parts = [base.system, *[_FOR_LARGER_MODELS] * (not small), *[_SUBAGENT] * bool(commission)]
-    if workshop.kind == "vm":
+    if runtime.kind == "vm":
         parts.append(_IN_A_VM)
-    if workshop.private:
+    if runtime.private:
         parts.append(_PRIVATE)
-    elif patterns := workshop.settings.privacy.paths:
+    elif patterns := runtime.settings.privacy.paths:
         parts.append(_NOT_PRIVATE.format(patterns=" or ".join(patterns)))
 
-    async with workshop.keeper.entered(writes=False) as boundary:
-        is_private = workshop.is_withheld
-        files = find_instructions(boundary, workshop.home.instructions, is_private, workshop.warn)
-        is_barred = recall.barring(workshop.database, workshop.keeper)
-        notes = workshop.memory.digest(500 if small else 3000, is_barred)
+    async with runtime.privacy.entered(writes=False) as boundary:
+        is_private = runtime.is_withheld
+        files = find_instructions(boundary, runtime.home.instructions, is_private, runtime.warn)
+        is_barred = recall.barring(runtime.database, runtime.privacy)
+        notes = runtime.memory.digest(500 if small else 3000, is_barred)
         files += (notes := [it for it in notes if not is_barred(it[0])])
-        skills = [] if small else workshop.skills(boundary)
+        skills = [] if small else runtime.skills(boundary)
     for path, text in files:
         parts.append(
-            f"From {_named(path, workshop)}:\n{history.abridged(text, 2000) if small else text}"
+            f"From {_named(path, runtime)}:\n{history.abridged(text, 2000) if small else text}"
         )
     sources = Sources(
         tuple(str(path) for path in [*dict(files), *(it.path for it in skills)]),
-        quoted=recall.noted("".join(dict(notes).values()), workshop.database, workshop.memory),
+        quoted=recall.noted("".join(dict(notes).values()), runtime.database, runtime.memory),
     )
     if small:
-        return Begun("\n\n".join(parts), base.tools, True, sources)
+        return SystemPrompt("\n\n".join(parts), base.tools, True, sources)
 
-    names = list(_tool_names(workshop, commission.depth if commission else 0, bool(skills)))
+    names = list(_tool_names(runtime, commission.depth if commission else 0, bool(skills)))
     if skills:
         listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
         parts.append(f"Load a skill before you do the kind of work that it is for:{listed}")
-    if "subagent" in names and (menu := models.menu(workshop.settings, workshop.private)):
+    if "subagent" in names and (menu := models.menu(runtime.settings, runtime.private)):
         parts.append("Models for subagents:" + "".join(f"\n- {line}" for line in menu))
-    offered = (*tools.offer(names), *(tool.offered for tool in await workshop.connections.tools()))
-    return Begun("\n\n".join(parts), offered, False, sources)
+    offered = (*tools.offer(names), *(tool.offered for tool in await runtime.connections.tools()))
+    return SystemPrompt("\n\n".join(parts), offered, False, sources)
 
 
 def without_memory(system: str) -> str:
@@ -85,8 +90,8 @@ def without_memory(system: str) -> str:
     return system.partition(f"\n\nFrom {_MEMORY}:\n")[0]
 
 
-def _tool_names(workshop: Workshop, depth: int, has_skills: bool) -> Iterator[str]:
-    settings, is_open = workshop.settings, not workshop.private
+def _tool_names(runtime: SessionRuntime, depth: int, has_skills: bool) -> Iterator[str]:
+    settings, is_open = runtime.settings, not runtime.private
     conditions = {
         "fetch": is_open,
         "web_search": is_open and settings.network.search,
@@ -98,7 +103,7 @@ def _tool_names(workshop: Workshop, depth: int, has_skills: bool) -> Iterator[st
     return (name for name in tools.ACTIONS if conditions.get(name, True))
 
 
-def _named(path: Path, workshop: Workshop) -> str:
-    if path.is_relative_to(workshop.home.memory):
+def _named(path: Path, runtime: SessionRuntime) -> str:
+    if path.is_relative_to(runtime.home.memory):
         return _MEMORY
     return f"the user's instructions ({path.name})"

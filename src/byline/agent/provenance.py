@@ -9,28 +9,28 @@ from msgspec.structs import replace
 
 from byline.agent import exposure, history, prompt
 from byline.agent.entries import (
-    Answered,
-    Asked,
-    Begun,
-    Compacted,
-    Delegated,
+    AssistantMessage,
+    Compaction,
     Entry,
-    Noted,
-    Ran,
+    Note,
+    SubagentStarted,
+    SystemPrompt,
+    ToolFinished,
+    UserMessage,
     decode,
 )
 from byline.core.conversation import Message, Request, Text
-from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.core.conversation.eligibility import CLEAR, Eligibility
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
-from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.gate import JudgedMessage
 from byline.store import StoreError
 from byline.store.sessions.records import lineage, standing, workspace_of
 from byline.store.sessions.transcripts import timed_entries
 from byline.store.training.judge import Judge
 
-_RETOLD = Standing("retold")
-_BY_MODELS = (Answered, Compacted)
+_RETOLD = Eligibility("retold")
+_BY_MODELS = (AssistantMessage, Compaction)
 _REMEMBERED = 32  # Sessions.
 _DEEPEST = 50  # Quotations within quotations. Any beyond that count as barred.
 
@@ -38,13 +38,13 @@ _DEEPEST = 50  # Quotations within quotations. Any beyond that count as barred.
 @dataclass(frozen=True)
 class Judged:
     entries: list[Entry]
-    lines: dict[int, Line]  # By position, for each entry that a model is shown.
+    lines: dict[int, JudgedMessage]  # By position, for each entry that a model is shown.
     barred: set[str]  # The pieces of barred text that could turn up in it.
 
     def begun_before(self, end: int) -> int:
-        return next(n for n in reversed(range(end)) if type(self.entries[n]) is Begun)
+        return next(n for n in reversed(range(end)) if type(self.entries[n]) is SystemPrompt)
 
-    def request(self, end: int) -> tuple[Request, list[tuple[int, Line]]]:
+    def request(self, end: int) -> tuple[Request, list[tuple[int, JudgedMessage]]]:
         """The one that followed `end` entries, and for each message its position and its line.
 
         Only the lines are screened, and the request's system prompt.
@@ -58,8 +58,8 @@ class Judged:
         ]
         return request, lines
 
-    def _saying(self, message: Message, place: int) -> Line:
-        return Line(message, self.lines[place].standing, self.lines[place].time)
+    def _saying(self, message: Message, place: int) -> JudgedMessage:
+        return JudgedMessage(message, self.lines[place].standing, self.lines[place].time)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Read:
 
     root: str  # Its first ancestor, with all of whose subagents it shares its files.
     entries: list[Entry]
-    lines: dict[int, Line]
+    lines: dict[int, JudgedMessage]
 
     @cached_property
     def barred_pieces(self) -> set[str]:
@@ -97,10 +97,10 @@ class Provenance:
     def _family(self, session: str) -> Iterator[_Read]:
         yield (read := self._read(session))
         for entry in read.entries:
-            if type(entry) is Delegated:
+            if type(entry) is SubagentStarted:
                 yield from self._family(entry.session)
 
-    def _screened(self, read: _Read, end: int, barred: set[str]) -> dict[int, Line]:
+    def _screened(self, read: _Read, end: int, barred: set[str]) -> dict[int, JudgedMessage]:
         lines = {place: line for place, line in read.lines.items() if place < end}
         for place, line in lines.items():
             quoted = getattr(getattr(read.entries[place], "sources", None), "quoted", ())
@@ -109,9 +109,9 @@ class Provenance:
         lines = dict(zip(lines, gate.screen([*lines.values()], barred), strict=True))
         is_tainted = False
         for place, line in lines.items():  # A summary may have been shown all that came before.
-            if is_tainted and type(read.entries[place]) is Compacted and not line.bar:
+            if is_tainted and type(read.entries[place]) is Compaction and not line.bar:
                 lines[place] = replace(line, standing=_RETOLD)
-            is_tainted |= bool(line.bar) and type(read.entries[place]) is not Begun
+            is_tainted |= bool(line.bar) and type(read.entries[place]) is not SystemPrompt
         return lines
 
     def _weigh(self, session: str, end: int) -> bool:
@@ -124,7 +124,11 @@ class Provenance:
             lines = self._screened(read := self._read(session), end + 1, set())
         finally:
             self._depth -= 1
-        said = [it for place, it in lines.items() if type(read.entries[place]) in (Asked, Answered)]
+        said = [
+            it
+            for place, it in lines.items()
+            if type(read.entries[place]) in (UserMessage, AssistantMessage)
+        ]
         return bool(said) and not any(line.bar for line in said)
 
     def _load(self, session: str) -> tuple[list[str], list[Entry]]:
@@ -150,28 +154,30 @@ class Provenance:
             bar = "private" if is_private else judge.consent_bar(consent, time)
             if isinstance(entry, _BY_MODELS):
                 author = authors.get(entry.receipt)
-                judged = Standing(bar) if bar else judge.of_reply(author, consent)
+                judged = Eligibility(bar) if bar else judge.of_reply(author, consent)
                 model = author.model if author else None
-                lines[place] = Line(
+                lines[place] = JudgedMessage(
                     message, judged, time, entry.receipt, model, getattr(entry, "stop", None)
                 )
-            elif type(entry) is Begun:  # It is sent anew with each call, and so under its consent.
-                lines[place] = Line(message, CLEAR, time)
+            elif (
+                type(entry) is SystemPrompt
+            ):  # It is sent anew with each call, and so under its consent.
+                lines[place] = JudgedMessage(message, CLEAR, time)
             else:
-                lines[place] = Line(message, Standing(bar) if bar else CLEAR, time)
+                lines[place] = JudgedMessage(message, Eligibility(bar) if bar else CLEAR, time)
         return _Read(ancestry[0], entries, lines)
 
 
 def _shown(entries: list[Entry]) -> Iterator[tuple[int, Entry, Message]]:
     for place, entry in enumerate(entries):
-        if type(entry) is Answered or type(entry) is Asked:
+        if type(entry) is AssistantMessage or type(entry) is UserMessage:
             yield place, entry, entry.message
-        elif type(entry) is Ran:
+        elif type(entry) is ToolFinished:
             yield place, entry, Message("user", (entry.result,))
-        elif type(entry) is Compacted:
+        elif type(entry) is Compaction:
             yield place, entry, Message("assistant", (Text(entry.summary),))
-        elif type(entry) is Noted:
+        elif type(entry) is Note:
             yield place, entry, Message("user", (Text(entry.text),))
-        elif type(entry) is Begun:
+        elif type(entry) is SystemPrompt:
             memory = entry.system.removeprefix(prompt.without_memory(entry.system))
             yield place, entry, Message("user", (Text(memory),))

@@ -8,24 +8,24 @@ from pathlib import Path
 from byline.agent import exposure, transcript
 from byline.agent.context import ranking
 from byline.agent.context.memory import Memory
-from byline.agent.entries import Answered, Asked, Compacted, Sources, decode
+from byline.agent.entries import AssistantMessage, Compaction, Sources, UserMessage, decode
 from byline.agent.seen import Transcripts
 from byline.agent.session import load_entries
-from byline.sandbox.privacy import Keeper
+from byline.sandbox.privacy import PrivacyGuard
 from byline.store import Database
-from byline.store.sessions.transcripts import Stored, spoken
+from byline.store.sessions.transcripts import StoredEntry, spoken
 
 _MOST_READ = 20_000
 _MOST_HITS = 8
 
 
 def recall(
-    query: str, database: Database, memory: Memory, keeper: Keeper, session: str | None
+    query: str, database: Database, memory: Memory, privacy: PrivacyGuard, session: str | None
 ) -> tuple[str, Sources]:
-    is_barred = barring(database, keeper)
-    passages: list[tuple[Path | Stored, str]] = [
+    is_barred = barring(database, privacy)
+    passages: list[tuple[Path | StoredEntry, str]] = [
         *memory.passages(is_barred),
-        *said(query, database, keeper.private, session),
+        *said(query, database, privacy.private, session),
     ]
     hits = [
         (key, text)
@@ -34,21 +34,23 @@ def recall(
     ][:_MOST_HITS]
     text = "\n\n".join(f"[{_label(key)}] {' '.join(text.split())}" for key, text in hits)
     files = tuple({str(key.resolve()) for key, _ in hits if isinstance(key, Path)})
-    quoted = tuple((key.session, key.position + 1) for key, _ in hits if isinstance(key, Stored))
+    quoted = tuple(
+        (key.session, key.position + 1) for key, _ in hits if isinstance(key, StoredEntry)
+    )
     return text or "Nothing was found.", Sources(
         files, quoted=quoted + noted(text, database, memory)
     )
 
 
-def barring(database: Database, keeper: Keeper) -> Callable[[Path | str], bool]:
+def barring(database: Database, privacy: PrivacyGuard) -> Callable[[Path | str], bool]:
     """Tells whether a file is private, or a session has read one that has since been made so."""
-    chosen = [] if keeper.private else keeper.chosen()
+    chosen = [] if privacy.private else privacy.chosen()
     transcripts = Transcripts(database) if chosen else None
 
     @cache
     def is_barred(place: Path | str) -> bool:
         if isinstance(place, Path):
-            return not keeper.private and keeper.is_private(place)
+            return not privacy.private and privacy.is_private(place)
         return bool(transcripts and exposure.now_private(place, transcripts, chosen))
 
     return is_barred
@@ -60,16 +62,17 @@ def noted(shown: str, database: Database, memory: Memory) -> tuple[tuple[str, in
         session: position
         for session in sorted(memory.writers(shown))
         for position, entry in enumerate(load_entries(database, session))
-        if isinstance(entry, Answered) and any(it.name == "remember" for it in entry.message.calls)
+        if isinstance(entry, AssistantMessage)
+        and any(it.name == "remember" for it in entry.message.calls)
     }
     return tuple(found.items())
 
 
 def said(
     query: str, database: Database, private: bool, asker: str | None
-) -> Iterator[tuple[Stored, str]]:
+) -> Iterator[tuple[StoredEntry, str]]:
     """What users typed and what models answered: not attachments, nor tools' results."""
-    compacted = transcript.last(Compacted, load_entries(database, asker)) if asker else None
+    compacted = transcript.last(Compaction, load_entries(database, asker)) if asker else None
     in_view, words = compacted.kept if compacted else 0, ranking.terms(query)
     # Ranking is dear, so it gets only what has some chance.
     likely = (it for it in spoken(database, private) if _holds(it.entry, words))
@@ -77,9 +80,9 @@ def said(
         if stored.session == asker and stored.position >= in_view:
             continue
         entry = decode(stored.entry)
-        if isinstance(entry, Asked):
+        if isinstance(entry, UserMessage):
             yield stored, entry.words
-        elif isinstance(entry, Answered):
+        elif isinstance(entry, AssistantMessage):
             yield stored, entry.message.text
 
 
@@ -88,7 +91,7 @@ def _holds(text: str, words: list[str]) -> bool:
     return any(word in folded for word in words)
 
 
-def _label(key: Path | Stored) -> str:
+def _label(key: Path | StoredEntry) -> str:
     if isinstance(key, Path):
         return f"memory, {key.name}"
     return f"session {key.session}, {key.time[:10]}"

@@ -11,10 +11,10 @@ from byline.agent.approvals import Approvals
 from byline.agent.context.memory import Memory
 from byline.agent.context.skills import Skill, find_skills
 from byline.agent.entries import Entry
-from byline.agent.mcp.session import Connections
+from byline.agent.mcp.session import SessionConnectors
 from byline.agent.seen import Transcripts
 from byline.agent.session import Session
-from byline.agent.tools.background import Background
+from byline.agent.tools.background import BackgroundProcesses
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
 from byline.core.conversation.approval import Answer, Approval
@@ -23,20 +23,20 @@ from byline.llm.training_policy.consent import for_agent
 from byline.sandbox.backends.base import Backend, Network, Unconfined
 from byline.sandbox.backends.discovery import SandboxKind, find_backend
 from byline.sandbox.boundary import Boundary
-from byline.sandbox.network import Gate, Visit
-from byline.sandbox.privacy import Keeper
+from byline.sandbox.network import Gate, NetworkAttempt
+from byline.sandbox.privacy import PrivacyGuard
 from byline.sandbox.snapshots import Snapshots
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.sessions.network_log import log_visit
 from byline.store.sessions.records import lineage
-from byline.store.training.trainer_bindings import Pointer, find_pointer
+from byline.store.training.trainer_bindings import TrainerBinding, find_binding
 
 EXPOSED = "all of your files, your keys and the network"
 
 
-class Audience(Protocol):
+class AgentHooks(Protocol):
     """Whoever runs the session, and stands between it and the user."""
 
     def hold(self, session: str) -> AbstractContextManager[Session]: ...
@@ -48,7 +48,7 @@ class Audience(Protocol):
     async def ask(self, approval: Approval) -> Answer | None: ...
 
 
-class Workshop:
+class SessionRuntime:
     backend: Backend | None = None
     network: Network | None = None
     keeps_undo = True
@@ -61,7 +61,7 @@ class Workshop:
         session: str,
         workspace: Path,
         private: bool,
-        audience: Audience,
+        audience: AgentHooks,
     ) -> None:
         self.home, self.database, self.session = home, database, session
         self.workspace, self.private = workspace, private
@@ -69,7 +69,7 @@ class Workshop:
         self.approvals = Approvals(database, session, audience.ask)
         self.memory = Memory(home.memory, private)
         self.gate = Gate(lambda: self.settings.network.allow, self._may_reach, self.log)
-        self.background = Background()
+        self.background = BackgroundProcesses()
         self._refusals: list[dict[str, str]] = []
         self.kind: SandboxKind | None = None
         self._turn = 0
@@ -79,10 +79,10 @@ class Workshop:
     async def prepare(self, settings: Settings, kind: SandboxKind) -> None:
         """Before each turn. Raises if the turn could not be kept to the promises."""
         self.settings = settings
-        self.keeper = keeper_for(
+        self.privacy = privacy_guard_for(
             self.home, self.database, settings, self.workspace, self.private, self.tell
         )
-        await asyncio.to_thread(self.keeper.check)
+        await asyncio.to_thread(self.privacy.check)
         if kind == "none" and self.guards_privacy:
             raise UsageError(
                 "With private paths or in a private session, commands must run in a sandbox. "
@@ -91,7 +91,7 @@ class Workshop:
         if kind != self.kind:
             await self.close()
             await self._confine(kind)
-        self.connections.keeper = self.keeper
+        self.connections.privacy = self.privacy
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self._turn, self._snapshot = transcript.request_position(entries), None
@@ -99,14 +99,14 @@ class Workshop:
     async def end_turn(self) -> None:
         if self._snapshot and not self.background.alive:
             with suppress(BylineError, OSError):  # The snapshot then counts, as if it had worked.
-                hides = self.keeper.boundary.withholding(await self._withheld()).hides
+                hides = self.privacy.boundary.withholding(await self._withheld()).hides
                 turn = (self.workspace, self.session, self._turn, hides)
                 if await asyncio.to_thread(Snapshots(self.home.snapshots).note_if_idle, *turn):
                     self._snapshot = None
 
     def objection(self) -> str | None:
         """Why no more of this session may be sent to a model."""
-        if self.private or (chosen := self.keeper.chosen()) == self._cleared:
+        if self.private or (chosen := self.privacy.chosen()) == self._cleared:
             return None
         if path := exposure.now_private(self.session, Transcripts(self.database), chosen):
             return (
@@ -116,21 +116,21 @@ class Workshop:
         self._cleared = chosen
         return None
 
-    def pointer(self, session: str) -> Pointer | None:
+    def pointer(self, session: str) -> TrainerBinding | None:
         """The trainer's server that the session's calls go to, if they go to one."""
         with Driver(self.database) as driver:
-            return find_pointer(driver, for_agent(lineage(driver, session)))
+            return find_binding(driver, for_agent(lineage(driver, session)))
 
     @property
     def guards_privacy(self) -> bool:
-        return self.private or bool(self.keeper.wanted or self.keeper.marks())
+        return self.private or bool(self.privacy.wanted or self.privacy.marks())
 
     @asynccontextmanager
     async def sandbox(self, writes: bool) -> AsyncIterator[Sandbox]:
         """For one action."""
         if writes:
             await self.keep_undo()
-        async with self.keeper.entered(writes) as boundary:
+        async with self.privacy.entered(writes) as boundary:
             yield self.sandbox_within(boundary)
 
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
@@ -143,7 +143,7 @@ class Workshop:
             await asyncio.shield(self._snapshot)
 
     def is_withheld(self, path: Path) -> bool:
-        return not self.private and self.keeper.is_private(path)
+        return not self.private and self.privacy.is_private(path)
 
     def skills(self, boundary: Boundary) -> list[Skill]:
         return skills_of(self.home, self.settings, boundary, self.is_withheld, self.warn)
@@ -151,7 +151,7 @@ class Workshop:
     def tell(self, text: str) -> None:
         self.observe(self.session, Notice(text))
 
-    def log(self, visit: Visit) -> None:
+    def log(self, visit: NetworkAttempt) -> None:
         log_visit(self.database, self.session, visit)
         for refused in () if visit.allowed else self._refusals:
             refused[f"{visit.host}:{visit.port}"] = visit.reason
@@ -180,7 +180,7 @@ class Workshop:
             self.backend = Unconfined()
             self.warn(f"Commands will run unconfined, as you asked. They can reach {EXPOSED}.")
         else:
-            finding = await find_backend(kind, self.keeper.boundary, self.home.cache, self.tell)
+            finding = await find_backend(kind, self.privacy.boundary, self.home.cache, self.tell)
             self.backend = finding.backend
             if self.backend is None and kind != "auto":
                 raise BylineError(finding.problem)
@@ -191,8 +191,8 @@ class Workshop:
                 )
         gate = None if self.private else self.gate
         self.network = self.backend.network(gate) if self.backend else None
-        self.connections = Connections(
-            self.home, self.settings, self.keeper, self.backend, self.warn
+        self.connections = SessionConnectors(
+            self.home, self.settings, self.privacy, self.backend, self.warn
         )
         self.kind = kind
 
@@ -203,11 +203,11 @@ class Workshop:
         return answer not in ("no", None)
 
     async def _withheld(self) -> list[Path]:
-        return [] if self.private else await asyncio.to_thread(self.keeper.paths)
+        return [] if self.private else await asyncio.to_thread(self.privacy.paths)
 
     async def _take_snapshot(self) -> None:
         try:
-            async with self.keeper.entered(writes=False) as boundary:
+            async with self.privacy.entered(writes=False) as boundary:
                 take = Snapshots(self.home.snapshots).take
                 await asyncio.to_thread(
                     take, self.workspace, self.session, self._turn, boundary.hides
@@ -226,15 +226,15 @@ def skills_of(
     return find_skills(boundary, [home.skills, *map(Path, settings.skills)], is_private, warn)
 
 
-def keeper_for(
+def privacy_guard_for(
     home: Home,
     database: Database,
     settings: Settings,
     workspace: Path,
     private: bool,
     tell: Callable[[str], None],
-) -> Keeper:
+) -> PrivacyGuard:
     logins = (Path(lane.login) for lane in settings.lanes.values() if lane.login)
     boundary = Boundary.around(workspace, home).hiding(logins)
     boundary = boundary.showing(settings.sandbox.mounts, settings.sandbox.path)
-    return Keeper(home, database, boundary, settings.privacy.paths, private, tell)
+    return PrivacyGuard(home, database, boundary, settings.privacy.paths, private, tell)

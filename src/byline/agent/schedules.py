@@ -14,7 +14,7 @@ from byline.llm.routing import resolve
 from byline.store.sessions.schedules import Schedule
 
 
-class Wanted(Struct, frozen=True, forbid_unknown_fields=True):
+class ScheduleRequest(Struct, frozen=True, forbid_unknown_fields=True):
     task: str
     workspace: str
     cron: str | None = None
@@ -24,7 +24,7 @@ class Wanted(Struct, frozen=True, forbid_unknown_fields=True):
     private: bool = False
 
 
-def make(wanted: Wanted, settings: Settings, made_by: str | None = None) -> Schedule:
+def make(wanted: ScheduleRequest, settings: Settings, made_by: str | None = None) -> Schedule:
     if not wanted.task.strip():
         raise UsageError("Say what is to be done.")
     if wanted.model:

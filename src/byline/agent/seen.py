@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from byline.agent.entries import Entry, decode
-from byline.agent.exposure import Exposure, Level, Tracer
+from byline.agent.exposure import Exposure, ExposureTracer, Level
 from byline.core.conversation import Receipt
 from byline.core.system.files import decode_text
 from byline.llm.routing.handoff import UNSEEN_IMAGES
@@ -69,7 +69,7 @@ class Transcripts:
 
 def who_saw(path: Path, database: Database) -> Seen:
     transcripts, seen = Transcripts(database), Seen(outside=count_outside(database))
-    tracer, captured = Tracer(str(path), transcripts), _examine_captures(path, database)
+    tracer, captured = ExposureTracer(str(path), transcripts), _examine_captures(path, database)
     sightings: dict[object, Sighting] = {}
     for receipt in find_receipts(database, examinable=True):
         if receipt.status == "refused":
@@ -98,7 +98,9 @@ def who_saw(path: Path, database: Database) -> Seen:
     return seen
 
 
-def _of_own_call(receipt: Receipt, tracer: Tracer, transcripts: Transcripts) -> Exposure | None:
+def _of_own_call(
+    receipt: Receipt, tracer: ExposureTracer, transcripts: Transcripts
+) -> Exposure | None:
     assert receipt.session is not None
     position = receipt.position or transcripts.length_at(receipt.session, receipt.time)
     is_blind = receipt.purpose == "summary" or any(UNSEEN_IMAGES in it for it in receipt.changes)

@@ -47,9 +47,9 @@ def load_entries(database: Database, session: str, start: int = 0) -> list[Entry
 
 @contextmanager
 def hold(
-    database: Database, presence: Liveness, session: str, on_append: OnAppend | None = None
+    database: Database, liveness: Liveness, session: str, on_append: OnAppend | None = None
 ) -> Iterator[Session]:
-    lease = Lease(database, presence, session)
+    lease = Lease(database, liveness, session)
     try:
         yield Session(lease, load_entries(database, session), on_append)
     finally:

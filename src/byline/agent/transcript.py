@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from byline.agent.entries import (
-    Answered,
-    Asked,
-    Begun,
-    Chose,
-    Commissioned,
-    Compacted,
-    Delegated,
+    AssistantMessage,
+    Compaction,
     Entry,
-    Halted,
-    Noted,
-    Ran,
-    Resumed,
-    Started,
+    ModelChoice,
+    Note,
+    SubagentBudget,
+    SubagentStarted,
+    SystemPrompt,
+    ToolFinished,
+    ToolStarted,
+    TurnHalted,
+    TurnResumed,
+    UserMessage,
 )
 from byline.core.conversation import ToolCall
 
@@ -31,33 +31,33 @@ def last(kind: type[E], entries: Sequence[Entry]) -> E | None:
     return next((entry for entry in reversed(entries) if type(entry) is kind), None)
 
 
-def commission(entries: Sequence[Entry]) -> Commissioned | None:
-    return last(Commissioned, entries[:1])
+def commission(entries: Sequence[Entry]) -> SubagentBudget | None:
+    return last(SubagentBudget, entries[:1])
 
 
 def latest(entries: Sequence[Entry]) -> Entry | None:
     """The last entry that bears on what happens next."""
     steering = None
     for entry in reversed(entries):
-        if isinstance(entry, Asked) and entry.steers:
+        if isinstance(entry, UserMessage) and entry.steers:
             steering = steering or entry
-        elif not isinstance(entry, Begun | Commissioned | Chose | Noted):
+        elif not isinstance(entry, SystemPrompt | SubagentBudget | ModelChoice | Note):
             # Steering that came too late does not start a stopped turn again.
-            return entry if isinstance(entry, Halted) else steering or entry
+            return entry if isinstance(entry, TurnHalted) else steering or entry
     return steering
 
 
 def is_answered(entries: Sequence[Entry]) -> bool:
     end = latest(entries)
-    return end is None or (isinstance(end, Answered) and not end.message.calls)
+    return end is None or (isinstance(end, AssistantMessage) and not end.message.calls)
 
 
 def is_over(entries: Sequence[Entry]) -> bool:
-    return is_answered(entries) or isinstance(latest(entries), Halted)
+    return is_answered(entries) or isinstance(latest(entries), TurnHalted)
 
 
 def is_request(entry: Entry) -> bool:
-    return isinstance(entry, Asked) and not entry.steers
+    return isinstance(entry, UserMessage) and not entry.steers
 
 
 def request_position(entries: Sequence[Entry]) -> int:
@@ -68,17 +68,17 @@ def request_position(entries: Sequence[Entry]) -> int:
 def turn(entries: Sequence[Entry]) -> Sequence[Entry]:
     """What has happened since the user last asked or said to go on. Limits apply to this."""
     for back, entry in enumerate(reversed(entries), 1):
-        if type(entry) is Resumed or (type(entry) is Asked and not entry.steers):
+        if type(entry) is TurnResumed or (type(entry) is UserMessage and not entry.steers):
             return entries[-back:]
     return entries
 
 
-def answer(entries: Sequence[Entry]) -> tuple[str, Halted | None]:
+def answer(entries: Sequence[Entry]) -> tuple[str, TurnHalted | None]:
     """The last words of the latest turn, and what halted it if anything did."""
     end = latest(entries)
-    halted = end if isinstance(end, Halted) else None
-    said = latest([entry for entry in turn(entries) if not isinstance(entry, Halted)])
-    if isinstance(said, Answered):
+    halted = end if isinstance(end, TurnHalted) else None
+    said = latest([entry for entry in turn(entries) if not isinstance(entry, TurnHalted)])
+    if isinstance(said, AssistantMessage):
         return said.message.text, halted
     return halted.partial if halted else "", halted
 
@@ -92,30 +92,34 @@ def seconds(entries: Sequence[Entry]) -> float:
     return sum(entry.seconds for entry in _work(entries))
 
 
-def _work(entries: Sequence[Entry]) -> list[Answered | Compacted | Ran]:
-    return [e for e in entries if type(e) is Ran or type(e) is Answered or type(e) is Compacted]
+def _work(entries: Sequence[Entry]) -> list[AssistantMessage | Compaction | ToolFinished]:
+    return [
+        e
+        for e in entries
+        if type(e) is ToolFinished or type(e) is AssistantMessage or type(e) is Compaction
+    ]
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingCall:
     call: ToolCall
     started: bool
     subagent: str | None
 
 
-def pending_calls(entries: Sequence[Entry]) -> list[Pending]:
+def pending_calls(entries: Sequence[Entry]) -> list[PendingCall]:
     started, finished, subagents = set(), set(), {}
     for entry in reversed(entries):
         match entry:
-            case Started():
+            case ToolStarted():
                 started.add(entry.call_id)
-            case Delegated():
+            case SubagentStarted():
                 subagents[entry.call_id] = entry.session
-            case Ran():
+            case ToolFinished():
                 finished.add(entry.result.call_id)
-            case Answered():
+            case AssistantMessage():
                 return [
-                    Pending(call, call.id in started, subagents.get(call.id))
+                    PendingCall(call, call.id in started, subagents.get(call.id))
                     for call in entry.message.calls
                     if call.id not in finished
                 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from byline.audit.report import Report
+from byline.audit.report import AuditReport
 from byline.audit.sources import Source
 from byline.core.catalog.entries import undated
 from byline.llm.fingerprints import Rules
@@ -44,7 +44,7 @@ _ABOUT_MODELS = r"model|llm|api_?key|provider|inference|kill|foundry|fallback|su
 
 
 @dataclass
-class Item:
+class InventoryItem:
     kind: str
     name: str
     file: str | None = None  # The first that ships it.
@@ -61,9 +61,9 @@ class Item:
 
 
 class Inventory:
-    def __init__(self, rules: Rules, report: Report) -> None:
+    def __init__(self, rules: Rules, report: AuditReport) -> None:
         self._rules, self._report = rules, report
-        self._items: dict[tuple[str, str], Item] = {}
+        self._items: dict[tuple[str, str], InventoryItem] = {}
         starts = "|".join(f"(?:{family.ids})" for family in rules.families.values() if family.ids)
         hosts = "|".join(map(re.escape, [*rules.endpoints, *rules.families]))
         used = [re.escape(last_part(row.name)) for row in report.models if len(row.name) > 5]
@@ -86,16 +86,18 @@ class Inventory:
         else:
             found = {item for word in _words(source) for item in self._in(word)}
         for kind, name in found:
-            item = self._items.setdefault((kind, name), Item(kind, name, source.name))
+            item = self._items.setdefault((kind, name), InventoryItem(kind, name, source.name))
             item.files += 1
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[InventoryItem]:
         """What is shipped, what was seen in use, and what is both."""
         models = {name for kind, name in self._items if kind == "model"}
         items = {key: item for key, item in self._items.items() if not _runs_on(item.name, models)}
         for row in self._report.models:
             same = [i for i in items.values() if i.kind == "model" and _is_one(i.name, row.name)]
-            for item in same or [items.setdefault(("model", row.name), Item("model", row.name))]:
+            for item in same or [
+                items.setdefault(("model", row.name), InventoryItem("model", row.name))
+            ]:
                 item.responses = (item.responses or 0) + row.responses
         for item in items.values():
             if item.kind == "endpoint":

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from byline.audit.totals import Session
+from byline.audit.totals import SessionTotals
 from byline.llm.fingerprints import Examiner
 
 _FEWEST = 8  # Sessions. Among fewer, nothing is usual.
@@ -20,18 +20,18 @@ _SAYS = {
 
 @dataclass(frozen=True)
 class Outlier:
-    session: Session
+    session: SessionTotals
     reasons: list[str]
 
 
-def outliers(sessions: Iterable[Session], examiner: Examiner) -> list[Outlier]:
+def outliers(sessions: Iterable[SessionTotals], examiner: Examiner) -> list[Outlier]:
     by_format = defaultdict(list)
     for session in sessions:
         by_format[session.format].append(session)
     return [found for group in by_format.values() for found in _among(group, examiner)]
 
 
-def _among(sessions: list[Session], examiner: Examiner) -> Iterable[Outlier]:
+def _among(sessions: list[SessionTotals], examiner: Examiner) -> Iterable[Outlier]:
     traits = [_traits(session, examiner) for session in sessions]
     reasons: dict[int, list[str]] = defaultdict(list)
     for trait, says in _SAYS.items():
@@ -49,7 +49,7 @@ def _among(sessions: list[Session], examiner: Examiner) -> Iterable[Outlier]:
     return (Outlier(sessions[number], reasons[number]) for number in sorted(reasons))
 
 
-def _traits(session: Session, examiner: Examiner) -> dict[str, set[str]]:
+def _traits(session: SessionTotals, examiner: Examiner) -> dict[str, set[str]]:
     families = set()
     for name in session.models:
         shown = {j.family for own, j in session.tallies if own == name and j.family}

@@ -7,10 +7,10 @@ from importlib.resources import files
 
 import jinja2
 
-from byline.audit.report import CAVEAT, Report
+from byline.audit.report import CAVEAT, AuditReport
 from byline.audit.response import when
 from byline.audit.survey import Survey
-from byline.audit.totals import Session
+from byline.audit.totals import SessionTotals
 
 _WORST_FIRST = ("mismatch", "unmasked", "consistent", "inconclusive")
 _TICKS = 5
@@ -20,7 +20,7 @@ _DEEPEST = 30
 @dataclass
 class Node:
     id: str
-    session: Session | None = None  # None for a parent whose own log was not read.
+    session: SessionTotals | None = None  # None for a parent whose own log was not read.
     children: list["Node"] = field(default_factory=list)
     is_outlier: bool = False
 
@@ -32,7 +32,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Span:
-    session: Session
+    session: SessionTotals
     verdict: str
     left: float  # Per cent.
     width: float
@@ -69,7 +69,7 @@ def _worst(verdicts: set[str]) -> str:
     return next(verdict for verdict in _WORST_FIRST if verdict in verdicts)
 
 
-def _tree(report: Report) -> list[Node]:
+def _tree(report: AuditReport) -> list[Node]:
     odd = {id(outlier.session) for outlier in report.outliers}
     nodes = {(s.format, s.id): Node(s.id, s, is_outlier=id(s) in odd) for s in report.sessions}
     roots = []
@@ -84,7 +84,7 @@ def _tree(report: Report) -> list[Node]:
     return sorted(roots, key=lambda node: not node.stands_out)
 
 
-def _leads_to_a_root(session: Session, nodes: dict[tuple[str, str], Node]) -> bool:
+def _leads_to_a_root(session: SessionTotals, nodes: dict[tuple[str, str], Node]) -> bool:
     """A log may make a session its own ancestor."""
     for _ in range(_DEEPEST):
         above = nodes.get((session.format, session.parent or ""))
@@ -94,7 +94,7 @@ def _leads_to_a_root(session: Session, nodes: dict[tuple[str, str], Node]) -> bo
     return False
 
 
-def _timeline(report: Report) -> tuple[dict[str, list[Span]], list[str]]:
+def _timeline(report: AuditReport) -> tuple[dict[str, list[Span]], list[str]]:
     timed = []
     for session in report.sessions:
         times = [t for t in map(when, (session.first, session.last)) if t]

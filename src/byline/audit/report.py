@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from byline.audit.outliers import Outlier, outliers
-from byline.audit.totals import Census, Session, Tally
+from byline.audit.totals import AuditTotals, SessionTotals, Tally
 from byline.llm.fingerprints import Examiner, Judgement
 
 CAVEAT = (
@@ -45,7 +45,7 @@ class Finding:
     signed_as: str | None
     responses: int = 0
     hosts: set[str] = field(default_factory=set)
-    sessions: dict[str, Session] = field(default_factory=dict)
+    sessions: dict[str, SessionTotals] = field(default_factory=dict)
     evidence: dict[str, Tally] = field(default_factory=dict)  # Each with where it first stands.
     cannot_tell: list[str] = field(default_factory=list)
 
@@ -57,8 +57,8 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
-    sessions: list[Session]
+class AuditReport:
+    sessions: list[SessionTotals]
     models: list[ModelRow]
     findings: list[Finding]
     outliers: list[Outlier]
@@ -78,9 +78,9 @@ class Report:
         return verdicts | {"outlier"} if self.outliers else verdicts
 
 
-def summarise(census: Census, examiner: Examiner) -> Report:
+def summarise(census: AuditTotals, examiner: Examiner) -> AuditReport:
     sessions = list(census.sessions.values())
-    return Report(
+    return AuditReport(
         sessions,
         _models(census),
         _findings(sessions, examiner),
@@ -88,7 +88,7 @@ def summarise(census: Census, examiner: Examiner) -> Report:
     )
 
 
-def _models(census: Census) -> list[ModelRow]:
+def _models(census: AuditTotals) -> list[ModelRow]:
     rows: dict[str, ModelRow] = {}
     for session in census.sessions.values():
         for name in session.models:
@@ -103,8 +103,8 @@ def _models(census: Census) -> list[ModelRow]:
     return sorted(rows.values(), key=lambda row: (-row.responses, row.name))
 
 
-def _findings(sessions: list[Session], examiner: Examiner) -> list[Finding]:
-    groups: dict[object, list[tuple[Session, str, Judgement, Tally]]] = defaultdict(list)
+def _findings(sessions: list[SessionTotals], examiner: Examiner) -> list[Finding]:
+    groups: dict[object, list[tuple[SessionTotals, str, Judgement, Tally]]] = defaultdict(list)
     for session in sessions:
         for (name, judged), tally in session.tallies.items():
             if judged.verdict in ("mismatch", "unmasked"):
@@ -114,7 +114,9 @@ def _findings(sessions: list[Session], examiner: Examiner) -> list[Finding]:
     return sorted(findings, key=lambda found: (found.verdict, -found.responses, found.claimed))
 
 
-def _finding(group: list[tuple[Session, str, Judgement, Tally]], examiner: Examiner) -> Finding:
+def _finding(
+    group: list[tuple[SessionTotals, str, Judgement, Tally]], examiner: Examiner
+) -> Finding:
     _, name, first, _ = group[0]
     signed = sorted({judged.signed_as for _, _, judged, _ in group if judged.signed_as})
     finding = Finding(first.verdict, name, first.belied, first.family or "", ", ".join(signed))

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from byline.llm.fingerprints import Claim, Judgement, Marks
+from byline.llm.fingerprints import Judgement, Marks, NameClaim
 
 _LONGEST_NAME = 200
 _AWS_ACCOUNT = re.compile(
@@ -20,7 +20,7 @@ class Response(Struct):
     line: int  # In a database, the row.
     session: str | None
     id: str | None
-    claims: tuple[Claim, ...]
+    claims: tuple[NameClaim, ...]
     marks: Marks
     time: Any = None  # As the log wrote it.
     parent: str | None = None
@@ -33,14 +33,14 @@ class Response(Struct):
         return self.claims[0].name if self.claims else None
 
 
-def claiming(name: Any, other: Any = None) -> tuple[Claim, ...]:
+def claiming(name: Any, other: Any = None) -> tuple[NameClaim, ...]:
     return _claims(name if type(name) is str else "", other if type(other) is str else "")
 
 
 @lru_cache(maxsize=1024)
-def _claims(*names: str) -> tuple[Claim, ...]:
+def _claims(*names: str) -> tuple[NameClaim, ...]:
     shown = (_AWS_ACCOUNT.sub("*", name[:_LONGEST_NAME]) for name in names if name)
-    return tuple(map(Claim, dict.fromkeys(shown)))
+    return tuple(map(NameClaim, dict.fromkeys(shown)))
 
 
 def label(value: Any) -> str | None:

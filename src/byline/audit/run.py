@@ -11,7 +11,7 @@ from byline.audit.readers import GENERIC, read_log, read_tables
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response, seconds, when
 from byline.audit.sources import Opener, Source, Unreadable
-from byline.audit.totals import Census
+from byline.audit.totals import AuditTotals
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Examiner, Judgement
 from byline.llm.providers.wire import Json
@@ -26,7 +26,7 @@ class Audit:
         emit: Callable[[Json], None] | None = None,
     ) -> None:
         """`progress` is told of bytes as they are read, and `emit` is given each response."""
-        self.notes, self.census = Notes(), Census()
+        self.notes, self.census = Notes(), AuditTotals()
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)

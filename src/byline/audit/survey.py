@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from byline.audit.inventory import Inventory, Item
+from byline.audit.inventory import Inventory, InventoryItem
 from byline.audit.notes import Notes
-from byline.audit.report import Report, summarise
+from byline.audit.report import AuditReport, summarise
 from byline.audit.run import Audit
 from byline.audit.sources import Opener, Source
 from byline.audit.walk import Identity, files_under
@@ -23,9 +23,9 @@ class Meter(Protocol):
 
 @dataclass(frozen=True)
 class Survey:
-    report: Report
+    report: AuditReport
     notes: Notes
-    inventory: list[Item] | None
+    inventory: list[InventoryItem] | None
     barren: list[Path]  # The places in which nothing could be read.
 
 
@@ -58,7 +58,9 @@ def survey(
     return Survey(report, audit.notes, items, barren)
 
 
-def _take_stock(files: list[Path], audit: Audit, inventory: Inventory, meter: Meter) -> list[Item]:
+def _take_stock(
+    files: list[Path], audit: Audit, inventory: Inventory, meter: Meter
+) -> list[InventoryItem]:
     def read(source: Source) -> None:
         if source.name not in audit.logs:
             inventory.read(source)

@@ -23,7 +23,7 @@ class Tally:
 
 
 @dataclass(slots=True)
-class Session:
+class SessionTotals:
     id: str
     format: str
     file: str
@@ -47,8 +47,8 @@ class Session:
 
 
 @dataclass
-class Census:
-    sessions: dict[tuple[str, str], Session] = field(default_factory=dict)
+class AuditTotals:
+    sessions: dict[tuple[str, str], SessionTotals] = field(default_factory=dict)
     reasoning: dict[str, set[str]] = field(default_factory=dict)  # By a model's name.
 
     def add(
@@ -56,7 +56,7 @@ class Census:
     ) -> None:
         key, name = (format, response.session or file), response.claimed or UNNAMED
         if (session := self.sessions.get(key)) is None:
-            session = self.sessions[key] = Session(key[1], format, file, response.time)
+            session = self.sessions[key] = SessionTotals(key[1], format, file, response.time)
         session.last = response.time or session.last
         if response.subagent:
             session.subagent, session.parent = True, response.parent or session.parent

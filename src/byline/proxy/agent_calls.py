@@ -25,7 +25,7 @@ from byline.core.conversation.events import is_content
 from byline.core.errors import BylineError
 from byline.llm.providers import Target
 from byline.llm.routing import Choice, choose, resolve
-from byline.llm.routing.permits import Origin, killed
+from byline.llm.routing.permits import CallOrigin, killed
 from byline.llm.routing.reasoning import last_lane, without_reasoning
 from byline.llm.routing.switches import covering
 from byline.llm.training_policy import gate
@@ -35,13 +35,13 @@ from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.store.db.driver import Driver
 from byline.store.ledger.experiments import keep_alternative
 from byline.store.ledger.writer import Write
 from byline.store.sessions.records import lineage, standing
 from byline.store.training.consents import consent_of
-from byline.store.training.trainer_bindings import Pointer, find_pointer
+from byline.store.training.trainer_bindings import TrainerBinding, find_binding
 
 LARGEST_CALL = 64 * 2**20
 
@@ -49,13 +49,13 @@ LARGEST_CALL = 64 * 2**20
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
-def agent_app(services: Services) -> web.Application:
+def agent_app(services: ProxyServices) -> web.Application:
     app = web.Application(client_max_size=LARGEST_CALL)
     app.add_routes(web.post(f"/{name}", it) for name, it in agent_routes(services).items())
     return app
 
 
-def agent_routes(services: Services) -> dict[str, Handler]:
+def agent_routes(services: ProxyServices) -> dict[str, Handler]:
     async def handle(request: web.Request) -> web.StreamResponse:
         try:
             asked = msgspec.json.decode(await request.read(), type=Call)
@@ -75,7 +75,7 @@ def agent_routes(services: Services) -> dict[str, Handler]:
                 await agent.tell(Notice(f"{problem} The earlier settings stay in force."))
             await agent.tell(await asyncio.shield(call.task))
         finally:
-            call.tether.abandon()
+            call.scope.abandon()
         return response
 
     async def warm(request: web.Request) -> web.StreamResponse:
@@ -93,11 +93,11 @@ def agent_routes(services: Services) -> dict[str, Handler]:
     return {"call": handle, "warm": warm}
 
 
-def _origin(call: Call, reader: Driver) -> Origin:
+def _origin(call: Call, reader: Driver) -> CallOrigin:
     """The store says whether a session is private, so no fault of the agent's can unsay it."""
     parent, private = standing(reader, call.session)
     purpose = "replay" if call.replays else call.purpose
-    return Origin(
+    return CallOrigin(
         call.session, parent, None, private, purpose, position=call.position, copies=call.replays
     )
 
@@ -119,7 +119,7 @@ class _Agent:
         self._call, self._reader, self._response = call, reader, response
         self._settings = settings
         self._subjects = for_agent(lineage(reader, call.session))
-        self._pointer = None if call.replays else find_pointer(reader, self._subjects)
+        self._pointer = None if call.replays else find_binding(reader, self._subjects)
 
     def choose(self, settings: Settings) -> Choice:
         call, private = self._call, self.origin.first_party_only
@@ -149,7 +149,7 @@ class _Agent:
         return request, self._call.changes
 
     def _for_trainer(
-        self, request: Request, pointer: Pointer, choice: Choice, endpoint: Endpoint
+        self, request: Request, pointer: TrainerBinding, choice: Choice, endpoint: Endpoint
     ) -> Outbound:
         if self.origin.first_party_only:
             raise ModelError(
@@ -162,7 +162,7 @@ class _Agent:
         trainer.admit(choice, self._settings, pointer, consent, is_sealed)
         if (standings := self._call.standings) is None:
             raise ModelError("unavailable", "The session has just been pointed at a trainer.")
-        lines = [gate.Line(*it) for it in zip(request.messages, standings, strict=True)]
+        lines = [gate.JudgedMessage(*it) for it in zip(request.messages, standings, strict=True)]
         return trainer.build(request, lines, pointer, endpoint, {})
 
     async def tell(self, event: Event) -> None:

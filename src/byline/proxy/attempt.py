@@ -35,17 +35,17 @@ from byline.proxy import endpoint as endpoints
 from byline.proxy import trainer, verdicts
 from byline.proxy.advice import with_advice
 from byline.proxy.caller import Caller
-from byline.proxy.cancellation import Abandoned, Tether
+from byline.proxy.cancellation import Abandoned, CancelScope
 from byline.proxy.credentials import scrub, scrub_failure
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.logs import report
 from byline.proxy.outbound import Outbound
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.proxy.upstream import exchange
 from byline.store import StoreError
 from byline.store.ledger import budgets, lanes, policies
-from byline.store.ledger.budgets import Claim
-from byline.store.ledger.writer import Pen, Write
+from byline.store.ledger.budgets import Reservation
+from byline.store.ledger.writer import LedgerBatch, Write
 from byline.store.training.samples import Sample, keep_sample
 
 CANCELLED = Failure("cut", "The call was cancelled.")
@@ -56,9 +56,14 @@ class Attempt:
     outbound: Outbound | None = None
 
     def __init__(
-        self, services: Services, caller: Caller, tether: Tether, settings: Settings, choice: Choice
+        self,
+        services: ProxyServices,
+        caller: Caller,
+        scope: CancelScope,
+        settings: Settings,
+        choice: Choice,
     ) -> None:
-        self._services, self._caller, self._tether = services, caller, tether
+        self._services, self._caller, self._scope = services, caller, scope
         self._settings, self._choice = settings, choice
         self._id = f"r-{secrets.token_hex(8)}"
         self._first_token_at: float | None = None
@@ -77,7 +82,7 @@ class Attempt:
         on_open: Callable[[Receipt], None],
     ) -> Finished | Failed:
         try:
-            with self._tether.exposed(self._choice.name, covering(self._choice)):
+            with self._scope.exposed(self._choice.name, covering(self._choice)):
                 self.endpoint = endpoint = await self._prepare(rejected_key)
                 price = await self._price()
                 outbound = await self._caller.build(self._choice, endpoint, with_reasoning)
@@ -93,7 +98,7 @@ class Attempt:
         )
         receipt = self._receipt((*changes, *outbound.changes))
         if refused := await self._open(
-            receipt, Claim(limits, most, is_new, receipt.purpose == "shadow")
+            receipt, Reservation(limits, most, is_new, receipt.purpose == "shadow")
         ):
             return refused
         on_open(receipt)
@@ -187,25 +192,25 @@ class Attempt:
             changes=changes,
         )
 
-    async def _open(self, receipt: Receipt, claim: Claim | Failure) -> Failed | None:
+    async def _open(self, receipt: Receipt, claim: Reservation | Failure) -> Failed | None:
         """Switches and budgets are checked in this transaction, so they hold in every process."""
         services, settings = self._services, self._settings
 
-        def write(pen: Pen) -> Failed | None:
+        def write(batch: LedgerBatch) -> Failed | None:
             if services.policy.recorded != settings.version:
-                policies.keep(pen.driver, settings)
-            pen.open(receipt)
+                policies.keep(batch.driver, settings)
+            batch.open(receipt)
             refusal = (
                 claim
                 if isinstance(claim, Failure)
                 else (
-                    killed(receipt.model, covering(self._choice), services.switches(pen.driver))
-                    or budgets.admit(pen.driver, receipt, claim)
+                    killed(receipt.model, covering(self._choice), services.switches(batch.driver))
+                    or budgets.admit(batch.driver, receipt, claim)
                 )
             )
             if refusal is None:
                 return None
-            pen.close(closed := replace(_ended(receipt, "refused", refusal), cost=0.0))
+            batch.close(closed := replace(_ended(receipt, "refused", refusal), cost=0.0))
             return Failed(refusal, closed)
 
         try:
@@ -223,10 +228,10 @@ class Attempt:
     ) -> tuple[Status, Reply | Failure]:
         http, timeouts = self._services.http, self._choice.lane.timeouts or self._settings.timeouts
         try:
-            with self._tether.exposed(self._choice.name, covering(self._choice)):
+            with self._scope.exposed(self._choice.name, covering(self._choice)):
                 await self._caller.tell(Opened(receipt, endpoint.target.model.context))
                 reply = await exchange(
-                    http, endpoint, outbound, self._deliver, self._tether, timeouts
+                    http, endpoint, outbound, self._deliver, self._scope, timeouts
                 )
                 if outbound.pointer:
                     self._sample, self._notes = await trainer.sample(
@@ -236,8 +241,8 @@ class Attempt:
                         await self._caller.tell(Notice(f"{receipt.model}: {self._notes[0]}."))
                 return "ok", reply
         except (Abandoned, ConnectionError):  # The second is the client's connection.
-            self._tether.abandon()
-            return "interrupted" if self._tether.by_shutdown else "cancelled", CANCELLED
+            self._scope.abandon()
+            return "interrupted" if self._scope.by_shutdown else "cancelled", CANCELLED
         except ModelError as error:
             return "error", scrub_failure(error.failure, endpoint.key)
         except Exception as error:
@@ -274,23 +279,23 @@ class Attempt:
     ) -> None:
         pause = failure and failover.cooldown(failure, self._settings.proxy.cooldown_seconds)
 
-        def write(pen: Pen) -> None:
-            pen.close(receipt, guessed)
+        def write(batch: LedgerBatch) -> None:
+            batch.close(receipt, guessed)
             if failure and pause:
                 # A copy's failure must not turn real calls away from the rest of its lane.
                 at_fault = failover.at_fault(failure, self._choice)
                 lanes.cool(
-                    pen.driver, receipt.model if receipt.copies else at_fault, failure, pause
+                    batch.driver, receipt.model if receipt.copies else at_fault, failure, pause
                 )
             elif receipt.status == "ok":
-                lanes.warm(pen.driver, receipt.lane, receipt.model)
+                lanes.warm(batch.driver, receipt.lane, receipt.model)
             if receipt.verdict == "mismatch" and self._choice.lane.on_mismatch == "kill":
-                verdicts.switch_off(pen.driver, receipt)
+                verdicts.switch_off(batch.driver, receipt)
             if self._sample:
                 own_session = None if receipt.token else receipt.session
-                keep_sample(pen.driver, receipt.id, own_session, self._sample)
+                keep_sample(batch.driver, receipt.id, own_session, self._sample)
             for more in writes:
-                more(pen.driver)
+                more(batch.driver)
 
         try:
             await self._services.recorder.commit(write)
@@ -300,9 +305,9 @@ class Attempt:
         self._observe(receipt)
 
     def _close_later(self, receipt: Receipt, guessed: float) -> None:
-        def write(pen: Pen) -> None:
-            if pen.is_open(receipt.id):
-                pen.close(receipt, guessed)
+        def write(batch: LedgerBatch) -> None:
+            if batch.is_open(receipt.id):
+                batch.close(receipt, guessed)
 
         self._services.unclosed.append(write)
 

@@ -7,7 +7,7 @@ from byline.core.config import Settings
 from byline.core.conversation import Delta, Notice, Opened, Progress, Receipt, Reply, Request
 from byline.llm.providers import Target
 from byline.llm.routing import Choice
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound
 from byline.store.ledger.writer import Write
@@ -15,7 +15,7 @@ from byline.store.ledger.writer import Write
 
 class Caller(Protocol):
     @property
-    def origin(self) -> Origin: ...
+    def origin(self) -> CallOrigin: ...
 
     @property
     def request(self) -> Request: ...

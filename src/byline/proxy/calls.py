@@ -13,11 +13,11 @@ from byline.core.errors import BylineError
 from byline.llm.providers.errors import blames_reasoning
 from byline.llm.routing import Choice, experiments, failover
 from byline.llm.routing.permits import budgets_for
-from byline.llm.routing.routes import Candidate, Needs, Plan, plan
+from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
 from byline.proxy.caller import Caller, Original
-from byline.proxy.cancellation import Abandoned, Tether
-from byline.proxy.services import Services
+from byline.proxy.cancellation import Abandoned, CancelScope
+from byline.proxy.services import ProxyServices
 from byline.proxy.shadow import MOST_AT_ONCE, Shadow
 from byline.store.ledger.budgets import limits_money
 from byline.store.ledger.conditions import conditions
@@ -38,12 +38,12 @@ _BARS = {
 class ModelCall:
     """Runs in a task of its own, so that a receipt is closed whatever the client does."""
 
-    def __init__(self, services: Services, caller: Caller, settings: Settings) -> None:
+    def __init__(self, services: ProxyServices, caller: Caller, settings: Settings) -> None:
         self._services, self._caller, self._settings = services, caller, settings
         self._is_new, self._is_copied = True, False
-        self.tether = Tether()
+        self.scope = CancelScope()
         self.task = asyncio.create_task(self._run())
-        services.under_way[self.task] = self.tether
+        services.under_way[self.task] = self.scope
         self.task.add_done_callback(services.under_way.pop)
 
     async def _run(self) -> Outcome:
@@ -58,7 +58,7 @@ class ModelCall:
         except (BylineError, OSError) as error:  # No model was meant, or the store has failed.
             return Failed(failure_of(error))
 
-    async def _follow(self, wanted: Choice, planned: Plan) -> Outcome:
+    async def _follow(self, wanted: Choice, planned: RoutePlan) -> Outcome:
         story = [_passed_over(candidate) for candidate in planned.passed_over]
         failures: list[Failed] = []
         tried: list[tuple[Choice, Failure]] = []
@@ -85,7 +85,7 @@ class ModelCall:
             return ([failed for failed in failures if not _was_refused(failed)] or failures)[-1]
         return await self._refuse(wanted, planned)
 
-    async def _refuse(self, wanted: Choice, planned: Plan) -> Failed:
+    async def _refuse(self, wanted: Choice, planned: RoutePlan) -> Failed:
         bars = [candidate.bar for candidate in planned.order if candidate.bar]
         soonest = min(bars, key=lambda bar: bar.retry_after or float("inf"))
         causes = " ".join(dict.fromkeys(bar.message for bar in bars))
@@ -133,13 +133,15 @@ class ModelCall:
             task.add_done_callback(services.shadows.discard)
 
     def _attempt(self, choice: Choice) -> Attempt:
-        return Attempt(self._services, self._caller, self.tether, self._settings, choice)
+        return Attempt(self._services, self._caller, self.scope, self._settings, choice)
 
     def _is_over(self) -> bool:
-        return self.tether.abandoned or self._caller.committed
+        return self.scope.abandoned or self._caller.committed
 
 
-async def plan_for(services: Services, caller: Caller, wanted: Choice, settings: Settings) -> Plan:
+async def plan_for(
+    services: ProxyServices, caller: Caller, wanted: Choice, settings: Settings
+) -> RoutePlan:
     origin = caller.origin
     if not prices_are_loaded() and limits_money(budgets_for(origin.token, settings)):
         await asyncio.to_thread(load_prices)

@@ -14,7 +14,7 @@ class Abandoned(Exception):
     """Nobody wants the answer any more."""
 
 
-class Tether:
+class CancelScope:
     """A call can be cut only while it is `exposed`, so never while it writes a receipt."""
 
     def __init__(self) -> None:

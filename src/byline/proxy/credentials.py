@@ -46,7 +46,7 @@ def scrub_failure(failure: Failure, key: str | None) -> Failure:
     return replace(failure, message=scrub(failure.message, key), detail=scrubbed(failure.detail))
 
 
-class Scrubber:
+class KeyScrubber:
     """Takes a key out of the bytes of a reply, wherever the chunks happen to part it."""
 
     def __init__(self, key: str | None) -> None:

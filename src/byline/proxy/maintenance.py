@@ -9,7 +9,7 @@ from byline.core.errors import BylineError
 from byline.core.system import memory
 from byline.llm.routing.switches import WATCH_SECONDS
 from byline.proxy.logs import report
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
 from byline.store.ledger import retention
@@ -20,7 +20,7 @@ _IDLE_SECONDS = 5
 _TIDY_SECONDS = 3600
 
 
-async def watch(services: Services) -> None:
+async def watch(services: ProxyServices) -> None:
     """One timer for every call's time limits and kill switches, and for edits to the settings."""
     while True:
         await asyncio.sleep(WATCH_SECONDS)
@@ -29,11 +29,11 @@ async def watch(services: Services) -> None:
             services.policy.current()
             switches = services.switches(services.reader) if services.under_way else {}
         now = time.monotonic()
-        for tether in services.under_way.values():
-            tether.check(switches, now)
+        for scope in services.under_way.values():
+            scope.check(switches, now)
 
 
-async def recover(services: Services, ledger: Ledger) -> None:
+async def recover(services: ProxyServices, ledger: Ledger) -> None:
     """Closes the receipts of proxies that died, and our own that the store could not take."""
     with suppress(StoreError):  # The next call meets the same fault, and can report it.
         if ledger.has_dead_writers(services.reader):
@@ -45,7 +45,7 @@ async def recover(services: Services, ledger: Ledger) -> None:
             del services.unclosed[0]
 
 
-async def keep_recovering(services: Services, ledger: Ledger) -> None:
+async def keep_recovering(services: ProxyServices, ledger: Ledger) -> None:
     while True:
         for _ in range(_RECOVER_SECONDS):
             await asyncio.sleep(1)
@@ -54,7 +54,7 @@ async def keep_recovering(services: Services, ledger: Ledger) -> None:
         await recover(services, ledger)
 
 
-async def keep_small(services: Services) -> None:
+async def keep_small(services: ProxyServices) -> None:
     used = asyncio.Event()
     services.observers.append(lambda *_: used.set())
     while True:
@@ -65,7 +65,7 @@ async def keep_small(services: Services) -> None:
             memory.release()
 
 
-async def keep_tidy(services: Services, database: Database) -> None:
+async def keep_tidy(services: ProxyServices, database: Database) -> None:
     while True:
         with suppress(BylineError):
             while await asyncio.to_thread(_tidy_some, database, services.policy.current()):

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from byline.core.conversation import Receipt
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.store.ledger import lanes
 
 _MOST_MODELS = 200  # Clients choose the names, and each costs memory here and in Prometheus.
@@ -16,7 +16,7 @@ _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 
 
 class Metrics:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ProxyServices) -> None:
         self._services = services
         self._registry = registry = CollectorRegistry()
         self._calls: Counter[tuple[str, ...]] = Counter()

@@ -12,9 +12,9 @@ from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.wire import Json
 from byline.llm.routing import hand_off
 from byline.llm.routing.reasoning import digest, digests
-from byline.proxy.credentials import Scrubber
+from byline.proxy.credentials import KeyScrubber
 from byline.proxy.endpoint import Endpoint
-from byline.store.training.trainer_bindings import Pointer
+from byline.store.training.trainer_bindings import TrainerBinding
 
 _SAMPLING = (*CODECS["chat"].sampling, "max_tokens")
 
@@ -24,14 +24,14 @@ class Outbound:
     path: str
     body: bytes
     reader: ReplyReader
-    scrubber: Scrubber
+    scrubber: KeyScrubber
     changes: list[str]
     has_reasoning: bool
     max_output: int | None
     headers: dict[str, str] = field(default_factory=dict)
     reply_headers: Mapping[str, str] = field(default_factory=dict)
     # For a trainer's server, whose token ids are kept:
-    pointer: Pointer | None = None
+    pointer: TrainerBinding | None = None
     sampling: Json = field(default_factory=dict)
 
 
@@ -77,7 +77,7 @@ def prepared(
         codec.path(target, streams(request.stream, endpoint)),
         msgspec.json.encode(body),
         ReplyReader(codec, target.issuer),
-        Scrubber(endpoint.key),
+        KeyScrubber(endpoint.key),
         list(changes),
         has_reasoning,
         None if "max_output_tokens" in target.kind.refuses else request.max_output,

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 from byline.store.db.backend import BUSY_SECONDS, StoreBusy
 from byline.store.db.driver import Driver
-from byline.store.ledger.writer import Ledger, Pen
+from byline.store.ledger.writer import Ledger, LedgerBatch
 
 T = TypeVar("T")
-Job = tuple[Callable[[Pen], Any], asyncio.Future[Any]]
+Job = tuple[Callable[[LedgerBatch], Any], asyncio.Future[Any]]
 
 
 class Recorder:
@@ -28,7 +28,7 @@ class Recorder:
         self._waiting: list[Job] = []
         self._writing: asyncio.Task[None] | None = None
 
-    def commit(self, write: Callable[[Pen], T]) -> asyncio.Future[T]:
+    def commit(self, write: Callable[[LedgerBatch], T]) -> asyncio.Future[T]:
         """Gives what `write` returned, once what it wrote is on disk."""
         done = asyncio.get_running_loop().create_future()
         self._waiting.append((write, done))
@@ -62,14 +62,14 @@ class Recorder:
                 if not done.cancelled():
                     done.set_result(result)
 
-    async def _transact(self, writes: list[Callable[[Pen], Any]]) -> list[Any]:
+    async def _transact(self, writes: list[Callable[[LedgerBatch], Any]]) -> list[Any]:
         if self._driver.kind.is_remote:
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._thread, self._transact_at_once, writes)
         await self._begin()
         try:
-            with self._ledger.writing() as pen:
-                results = [write(pen) for write in writes]
+            with self._ledger.writing() as batch:
+                results = [write(batch) for write in writes]
             await asyncio.get_running_loop().run_in_executor(
                 self._thread, self._driver.run, "COMMIT"
             )
@@ -77,9 +77,9 @@ class Recorder:
             self._driver.roll_back()
         return results
 
-    def _transact_at_once(self, writes: list[Callable[[Pen], Any]]) -> list[Any]:
-        with self._driver.transaction(), self._ledger.writing() as pen:
-            return [write(pen) for write in writes]
+    def _transact_at_once(self, writes: list[Callable[[LedgerBatch], Any]]) -> list[Any]:
+        with self._driver.transaction(), self._ledger.writing() as batch:
+            return [write(batch) for write in writes]
 
     async def _begin(self) -> None:
         deadline, pause = time.monotonic() + BUSY_SECONDS, 0.001

@@ -18,7 +18,7 @@ from byline.proxy.http import http_session
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
 from byline.proxy.recorder import Recorder
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.proxy.verdicts import examiner_for
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
@@ -28,7 +28,7 @@ _SHADOWS_GRACE_SECONDS = 2  # The answer has been given, but a command is waitin
 
 
 class Server:
-    def __init__(self, services: Services, runners: list[web.AppRunner]) -> None:
+    def __init__(self, services: ProxyServices, runners: list[web.AppRunner]) -> None:
         self.services, self._runners = services, runners
 
     async def drain(self) -> None:
@@ -51,13 +51,13 @@ async def serving(
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(home.store))
         reader, writer = (stack.enter_context(Driver(database)) for _ in range(2))
-        ledger = Ledger(writer, stack.enter_context(database.presence(home.run)))
+        ledger = Ledger(writer, stack.enter_context(database.liveness(home.run)))
         recorder = Recorder(writer, ledger)
         stack.push_async_callback(recorder.close)
         http = await stack.enter_async_context(http_session())
         local = LocalRuntime(home, http)
         stack.push_async_callback(local.stop)
-        services = Services(
+        services = ProxyServices(
             home, Policy(home.config), reader, recorder, http, local, examiner_for(home)
         )
         _observe(services, stack)
@@ -93,7 +93,7 @@ async def serving(
                     await recorder.commit(ledger.retire)
 
 
-def _observe(services: Services, stack: AsyncExitStack) -> None:
+def _observe(services: ProxyServices, stack: AsyncExitStack) -> None:
     services.observers.append(lambda receipt, *_: report_call(receipt))
     collector = None
     with suppress(BylineError):  # Each call reports wrong settings.
@@ -111,7 +111,7 @@ def _observe(services: Services, stack: AsyncExitStack) -> None:
         )
 
 
-async def _end_calls(services: Services, by_shutdown: bool) -> None:
-    for tether in services.under_way.values():
-        tether.abandon(by_shutdown)
+async def _end_calls(services: ProxyServices, by_shutdown: bool) -> None:
+    for scope in services.under_way.values():
+        scope.abandon(by_shutdown)
     await asyncio.gather(*services.under_way, return_exceptions=True)

@@ -12,20 +12,20 @@ from byline.core.conversation import Receipt
 from byline.llm.fingerprints import Examiner
 from byline.llm.local.runtime import LocalRuntime
 from byline.llm.routing import Choice
-from byline.llm.routing.permits import Origin
-from byline.proxy.cancellation import Tether
+from byline.llm.routing.permits import CallOrigin
+from byline.proxy.cancellation import CancelScope
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
 from byline.proxy.recorder import Recorder
 from byline.store.db.driver import Driver
 from byline.store.ledger import lanes
-from byline.store.ledger.writer import Pen
+from byline.store.ledger.writer import LedgerBatch
 
-Observer = Callable[[Receipt, Choice, Origin], None]
+Observer = Callable[[Receipt, Choice, CallOrigin], None]
 
 
 @dataclass(frozen=True)
-class Services:
+class ProxyServices:
     home: Home
     policy: Policy
     reader: Driver  # For the event loop: reading never waits for a writer.
@@ -35,9 +35,11 @@ class Services:
     examiner: Examiner
     logins: Logins = field(default_factory=Logins)
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.
-    under_way: dict[asyncio.Task[Any], Tether] = field(default_factory=dict)
+    under_way: dict[asyncio.Task[Any], CancelScope] = field(default_factory=dict)
     shadows: set[asyncio.Task[Any]] = field(default_factory=set)  # Those of `under_way`.
-    unclosed: list[Callable[[Pen], None]] = field(default_factory=list)  # The store had failed.
+    unclosed: list[Callable[[LedgerBatch], None]] = field(
+        default_factory=list
+    )  # The store had failed.
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
     def switches(self, driver: Driver) -> dict[str, str]:

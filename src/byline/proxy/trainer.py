@@ -20,7 +20,7 @@ from byline.proxy.endpoint import Endpoint
 from byline.proxy.http import web_proxy
 from byline.proxy.outbound import Outbound, translated
 from byline.store.training.samples import Sample
-from byline.store.training.trainer_bindings import Pointer
+from byline.store.training.trainer_bindings import TrainerBinding
 
 NO_IDS = "the server returned no token ids"
 # No dialect has these, but trainers' servers do, and so they go as they came.
@@ -32,7 +32,7 @@ _SEALED = (
 _TOKENIZE_SECONDS = 60
 
 
-def choose(pointer: Pointer, asked: str | None, settings: Settings) -> Choice:
+def choose(pointer: TrainerBinding, asked: str | None, settings: Settings) -> Choice:
     try:
         choice = resolve(pointer.model, settings)
     except UsageError as error:
@@ -45,7 +45,7 @@ def choose(pointer: Pointer, asked: str | None, settings: Settings) -> Choice:
 
 
 def admit(
-    choice: Choice, settings: Settings, pointer: Pointer, consent: Consent, is_sealed: bool
+    choice: Choice, settings: Settings, pointer: TrainerBinding, consent: Consent, is_sealed: bool
 ) -> None:
     """The lane is looked at on each call, since the settings may have changed."""
     if problem := unfit_to_train(choice, settings):
@@ -62,8 +62,8 @@ def admit(
 
 def build(
     request: Request,
-    lines: Sequence[gate.Line],
-    pointer: Pointer,
+    lines: Sequence[gate.JudgedMessage],
+    pointer: TrainerBinding,
     endpoint: Endpoint,
     sampling: Json,
 ) -> Outbound:

@@ -15,7 +15,7 @@ from byline.core.config.settings import Timeouts
 from byline.core.conversation import Delta, ModelError, Reply
 from byline.llm.providers import CODECS, decode_error
 from byline.llm.providers.errors import seconds
-from byline.proxy.cancellation import Tether
+from byline.proxy.cancellation import CancelScope
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.http import web_proxy
 from byline.proxy.outbound import Outbound
@@ -33,12 +33,12 @@ async def exchange(
     endpoint: Endpoint,
     outbound: Outbound,
     deliver: Deliver,
-    tether: Tether,
+    scope: CancelScope,
     timeouts: Timeouts,
 ) -> Reply:
     """Nothing more is read until `deliver` returns, so a slow client slows the provider."""
     scrubber, reader = outbound.scrubber, outbound.reader
-    tether.expect("no reply began", timeouts.first_byte)
+    scope.expect("no reply began", timeouts.first_byte)
     async with await _post(http, endpoint, outbound, timeouts.connect) as response:
         outbound.reply_headers = response.headers
         if "llama.cpp" not in response.headers.get("server", ""):
@@ -47,7 +47,7 @@ async def exchange(
             raise await _error(response)
         while True:
             chunk = await _read(response)
-            tether.relax()  # The client's slowness is not the provider's silence.
+            scope.relax()  # The client's slowness is not the provider's silence.
             deltas: list[Delta] = []
             try:
                 deltas.extend(reader.feed(scrubber.feed(chunk) if chunk else scrubber.flush()))
@@ -58,7 +58,7 @@ async def exchange(
             if not chunk:
                 break
             await deliver(deltas)
-            tether.expect("nothing came", timeouts.silence)
+            scope.expect("nothing came", timeouts.silence)
     owed, reply = reader.finish()
     await deliver(deltas + owed)
     return reply

@@ -3,7 +3,7 @@
 from byline.core.config import Home
 from byline.core.conversation import Receipt
 from byline.core.errors import UsageError
-from byline.llm.fingerprints import Claim, Examiner, Judgement, Marks
+from byline.llm.fingerprints import Examiner, Judgement, Marks, NameClaim
 from byline.llm.fingerprints.loading import load_rules
 from byline.llm.fingerprints.rules import built_in
 from byline.llm.routing import Choice
@@ -26,7 +26,7 @@ def judge(examiner: Examiner, choice: Choice, outbound: Outbound) -> Judgement:
     for body in (*outbound.reader.first_events, outbound.reader.body):
         marks.take_body(body)
     vendor = choice.model.vendor
-    claims = Claim(choice.upstream, vendor and vendor.lower()), Claim(marks.reported[:200])
+    claims = NameClaim(choice.upstream, vendor and vendor.lower()), NameClaim(marks.reported[:200])
     return examiner.examine(marks, claims)[0]
 
 

@@ -17,38 +17,40 @@ from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
 from byline.server import temporal as cluster
 from byline.server.api import routes
-from byline.server.services import Facilities
-from byline.server.sessions.manager import Host
+from byline.server.services import Services
+from byline.server.sessions.manager import SessionManager
 from byline.store import Database
 
 _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
 @asynccontextmanager
-async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Host]:
+async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[SessionManager]:
     """On a socket in a folder that only its owner can enter, so with no token."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(home.store))
-        presence = stack.enter_context(database.presence(home.run))
-        host = Host(Facilities(home, database, presence, ProxyClient(proxy.address, home.log)))
-        stack.push_async_callback(host.close)
+        liveness = stack.enter_context(database.liveness(home.run))
+        manager = SessionManager(
+            Services(home, database, liveness, ProxyClient(proxy.address, home.log))
+        )
+        stack.push_async_callback(manager.close)
         app = web.Application(client_max_size=routes.LARGEST_BODY)
-        app.add_routes(routes.routes(host, for_owner=True))
+        app.add_routes(routes.routes(manager, for_owner=True))
         stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
         stack.callback(path.unlink, missing_ok=True)
-        yield host
+        yield manager
 
 
 async def serve(
     home: Home,
     listener: socket.socket,
-    mount: Callable[[web.Application, Host], None],
+    mount: Callable[[web.Application, SessionManager], None],
     ready: Callable[[str], None],
 ) -> None:
     """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
     from byline.server import scheduler
-    from byline.server.api.auth import Door
-    from byline.server.api.relay import Relay
+    from byline.server.api.auth import AuthMiddleware
+    from byline.server.api.relay import ProxyRelay
 
     stop = asyncio.Event()
     for number in _ENDINGS:
@@ -59,21 +61,23 @@ async def serve(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BylineError(f"`byline serve` is already running for {home.root}.") from None
-        door = Door(home, listener.getsockname()[1])
+        auth = AuthMiddleware(home, listener.getsockname()[1])
         proxy = await stack.enter_async_context(OwnProxy(home, for_clients=True))
-        relay = Relay(proxy, await proxy.address("clients"))
+        relay = ProxyRelay(proxy, await proxy.address("clients"))
         await stack.enter_async_context(relay.http)
-        host = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
-        if temporal := host.facilities.settings().temporal:
+        manager = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
+        if temporal := manager.services.settings().temporal:
             cluster.require_extra()
             from byline.server.temporal.dispatch import Dispatcher
             from byline.server.temporal.workflow import connect
 
-            host.facilities.workers = Dispatcher(await connect(temporal), temporal, host.database)
+            manager.services.workers = Dispatcher(
+                await connect(temporal), temporal, manager.database
+            )
 
-        app = web.Application(client_max_size=routes.LARGEST_BODY, middlewares=[door.guard])
-        app.add_routes(routes.routes(host, for_owner=False))
-        mount(app, host)
+        app = web.Application(client_max_size=routes.LARGEST_BODY, middlewares=[auth.guard])
+        app.add_routes(routes.routes(manager, for_owner=False))
+        mount(app, manager)
         for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
             app.router.add_route("*", path, relay.handle)
         stack.push_async_callback((await listen(app, listener)).cleanup)
@@ -81,14 +85,14 @@ async def serve(
         def leave() -> None:
             # At once: a service manager signals the tools and the proxy too, and their deaths
             # must not be recorded as a turn's end.
-            for room in host.rooms.values():
-                room.leave()
+            for runner in manager.runners.values():
+                runner.leave()
             stop.set()
 
         for number in _ENDINGS:
             asyncio.get_running_loop().add_signal_handler(number, leave)
-        ready(door.url)
-        work = [asyncio.create_task(it) for it in (stop.wait(), scheduler.keep_going(host))]
+        ready(auth.url)
+        work = [asyncio.create_task(it) for it in (stop.wait(), scheduler.keep_going(manager))]
         ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         for task in left:
             task.cancel()

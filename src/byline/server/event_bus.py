@@ -8,22 +8,29 @@ from dataclasses import dataclass, field
 
 from byline.core.conversation.approval import Answer, Approval
 from byline.core.errors import UsageError
-from byline.server.events import Calling, Decided, Event, Notice, Question, Status
+from byline.server.events import (
+    ApprovalEvent,
+    CallingEvent,
+    DecidedEvent,
+    NoticeEvent,
+    SessionEvent,
+    StatusEvent,
+)
 
 _GRACE_SECONDS = 10  # For a page that is being reloaded.
 _MOST_BEHIND = 50_000
 
 
 @dataclass(eq=False)
-class Follower:
+class Subscriber:
     session: str
     attends: bool
-    queue: deque[tuple[int | None, Event]] = field(default_factory=deque)
+    queue: deque[tuple[int | None, SessionEvent]] = field(default_factory=deque)
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     is_lost: bool = False  # It fell too far behind, and must come again.
     has_read: int = 0  # So far in the transcript itself, which a worker's news can lag behind.
 
-    def put(self, number: int | None, event: Event) -> None:
+    def put(self, number: int | None, event: SessionEvent) -> None:
         if number and event.session == self.session and number <= self.has_read:
             return
         self.is_lost |= len(self.queue) > _MOST_BEHIND
@@ -32,45 +39,47 @@ class Follower:
         self.woken.set()
 
 
-class Feed:
+class EventBus:
     """For a session and all its subagents."""
 
     def __init__(self, session: str) -> None:
-        self.followers: set[Follower] = set()
+        self.subscribers: set[Subscriber] = set()
         self.questions: dict[str, tuple[Approval, asyncio.Future[Answer]]] = {}
         self._session = session
-        self._unsettled: dict[str, list[Event]] = {}  # Since each session's last lasting event.
-        self._unread: deque[Event] = deque(maxlen=50)
+        self._unsettled: dict[
+            str, list[SessionEvent]
+        ] = {}  # Since each session's last lasting event.
+        self._unread: deque[SessionEvent] = deque(maxlen=50)
         self._patience = 0
 
-    def publish(self, event: Event, number: int | None = None) -> None:
-        if isinstance(event, Status):
+    def publish(self, event: SessionEvent, number: int | None = None) -> None:
+        if isinstance(event, StatusEvent):
             self._unsettled.clear()
             self._patience *= event.running
-        elif isinstance(event, Notice):
-            self._unread.extend([] if self.followers else [event])
-        elif number is not None or isinstance(event, Calling):
+        elif isinstance(event, NoticeEvent):
+            self._unread.extend([] if self.subscribers else [event])
+        elif number is not None or isinstance(event, CallingEvent):
             self._unsettled[event.session] = [] if number else [event]
-        elif not isinstance(event, Question | Decided):
+        elif not isinstance(event, ApprovalEvent | DecidedEvent):
             self._unsettled.setdefault(event.session, []).append(event)
-        for follower in self.followers:
-            if follower.session in (event.session, self._session):
-                follower.put(number, event)
+        for subscriber in self.subscribers:
+            if subscriber.session in (event.session, self._session):
+                subscriber.put(number, event)
 
     @contextmanager
-    def followed_by(self, follower: Follower) -> Iterator[None]:
+    def subscribed(self, subscriber: Subscriber) -> Iterator[None]:
         """It is first brought up to date with what is not in a transcript."""
         unsettled = (event for events in self._unsettled.values() for event in events)
-        questions = (Question(self._session, it) for it, _ in self.questions.values())
+        questions = (ApprovalEvent(self._session, it) for it, _ in self.questions.values())
         for event in (*self._unread, *unsettled, *questions):
-            if follower.session in (event.session, self._session):
-                follower.put(None, event)
+            if subscriber.session in (event.session, self._session):
+                subscriber.put(None, event)
         self._unread.clear()
-        self.followers.add(follower)
+        self.subscribers.add(subscriber)
         try:
             yield
         finally:
-            self.followers.remove(follower)
+            self.subscribers.remove(subscriber)
 
     def expect_company(self, seconds: int = _GRACE_SECONDS) -> None:
         """Until this turn ends, a question waits so long for someone to come."""
@@ -79,11 +88,11 @@ class Feed:
     async def ask(self, approval: Approval) -> Answer | None:
         if not self._is_attended() and not self._patience:
             refused = f"Nobody was there to approve {approval.kind} {approval.subject[:100]}."
-            self.publish(Notice(self._session, refused, is_warning=True))
+            self.publish(NoticeEvent(self._session, refused, is_warning=True))
             return None
         decision: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.questions[approval.id] = approval, decision
-        self.publish(Question(self._session, approval))
+        self.publish(ApprovalEvent(self._session, approval))
         answer: Answer | None = None
         try:
             away = 0
@@ -94,7 +103,7 @@ class Feed:
             return answer
         finally:
             del self.questions[approval.id]
-            self.publish(Decided(self._session, approval.id, answer or "no"))
+            self.publish(DecidedEvent(self._session, approval.id, answer or "no"))
 
     def decide(self, approval: str, answer: Answer) -> None:
         asked, decision = self.questions[approval]
@@ -104,4 +113,4 @@ class Feed:
             decision.set_result(answer)
 
     def _is_attended(self) -> bool:
-        return any(it.attends and it.session == self._session for it in self.followers)
+        return any(it.attends and it.session == self._session for it in self.subscribers)

@@ -10,13 +10,13 @@ class _Event(Struct, frozen=True):
     session: str
 
 
-class Call(Struct, frozen=True):
+class CallInfo(Struct, frozen=True):
     id: str
     name: str
     arguments: str
 
 
-class Thought(Struct, frozen=True):
+class ReasoningInfo(Struct, frozen=True):
     form: str
     text: str
 
@@ -24,100 +24,116 @@ class Thought(Struct, frozen=True):
 # These stand for entries of the transcript, and so they last.
 
 
-class Message(_Event, frozen=True, tag="message"):
+class MessageEvent(_Event, frozen=True, tag="message"):
     text: str
     attachments: tuple[str, ...]
     steers: bool
 
 
-class Reply(_Event, frozen=True, tag="reply"):
+class ReplyEvent(_Event, frozen=True, tag="reply"):
     text: str
-    calls: list[Call]
-    reasoning: list[Thought]
+    calls: list[CallInfo]
+    reasoning: list[ReasoningInfo]
     receipt: str
 
 
-class Result(_Event, frozen=True, tag="result"):
-    call: Call
+class ResultEvent(_Event, frozen=True, tag="result"):
+    call: CallInfo
     text: str
     is_error: bool
     files: tuple[str, ...]
 
 
-class Subagent(_Event, frozen=True, tag="subagent"):
-    call: Call
+class SubagentEvent(_Event, frozen=True, tag="subagent"):
+    call: CallInfo
     child: str
 
 
-class Model(_Event, frozen=True, tag="model"):
+class ModelEvent(_Event, frozen=True, tag="model"):
     model: str | None
 
 
-class Summarised(_Event, frozen=True, tag="summary"):
+class SummaryEvent(_Event, frozen=True, tag="summary"):
     text: str
     receipt: str
 
 
-class Note(_Event, frozen=True, tag="note"):
+class NoteEvent(_Event, frozen=True, tag="note"):
     text: str
 
 
-class Halt(_Event, frozen=True, tag="halt"):
+class HaltEvent(_Event, frozen=True, tag="halt"):
     reason: str
     partial: str
     receipt: str | None
     by_user: bool
 
 
-class Resumed(_Event, frozen=True, tag="resumed"):
+class ResumedEvent(_Event, frozen=True, tag="resumed"):
     pass
 
 
 # These are sent only while they are news.
 
 
-class Status(_Event, frozen=True, tag="status"):
+class StatusEvent(_Event, frozen=True, tag="status"):
     running: bool
 
 
-class Calling(_Event, frozen=True, tag="calling"):
+class CallingEvent(_Event, frozen=True, tag="calling"):
     receipt: Receipt
 
 
-class Text(_Event, frozen=True, tag="text"):
+class TextEvent(_Event, frozen=True, tag="text"):
     text: str
 
 
-class Thinking(_Event, frozen=True, tag="thinking"):
+class ThinkingEvent(_Event, frozen=True, tag="thinking"):
     text: str
 
 
-class Progress(_Event, frozen=True, tag="progress"):
+class ProgressEvent(_Event, frozen=True, tag="progress"):
     label: str
     done: int = 0
     total: int = 0
     unit: str = "steps"
 
 
-class Tool(_Event, frozen=True, tag="tool"):
-    call: Call
+class ToolEvent(_Event, frozen=True, tag="tool"):
+    call: CallInfo
 
 
-class Notice(_Event, frozen=True, tag="notice"):
+class NoticeEvent(_Event, frozen=True, tag="notice"):
     text: str
     is_warning: bool = False
 
 
-class Question(_Event, frozen=True, tag="approval"):
+class ApprovalEvent(_Event, frozen=True, tag="approval"):
     approval: Approval
 
 
-class Decided(_Event, frozen=True, tag="decided"):
+class DecidedEvent(_Event, frozen=True, tag="decided"):
     approval: str
     answer: Answer
 
 
-Event = (
-    Message | Reply | Result | Subagent | Model | Summarised | Note | Halt | Resumed
-    | Status | Calling | Text | Thinking | Progress | Tool | Notice | Question | Decided
-)  # fmt: skip
+SessionEvent = (
+    MessageEvent
+    | ReplyEvent
+    | ResultEvent
+    | SubagentEvent
+    | ModelEvent
+    | SummaryEvent
+    | NoteEvent
+    | HaltEvent
+    | ResumedEvent
+    | StatusEvent
+    | CallingEvent
+    | TextEvent
+    | ThinkingEvent
+    | ProgressEvent
+    | ToolEvent
+    | NoticeEvent
+    | ApprovalEvent
+    | DecidedEvent
+)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from byline.agent.entries import Answered, Asked, Chose, Entry, Sources
+from byline.agent.entries import AssistantMessage, Entry, ModelChoice, Sources, UserMessage
 from byline.agent.session import load_entries, rows
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
@@ -16,7 +16,7 @@ from byline.core.system.liveness import role_of
 from byline.core.system.timetable import next_time
 from byline.llm.routing.switches import DISABLE
 from byline.server.schemas import NewMessage
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.server.temporal import WORKER
 from byline.store import StoreError
 from byline.store.sessions import schedules
@@ -36,20 +36,20 @@ _IDLE_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
-async def keep_going(host: Host) -> None:
+async def keep_going(manager: SessionManager) -> None:
     while True:
         try:
-            for schedule in schedules.list_schedules(host.database):
+            for schedule in schedules.list_schedules(manager.database):
                 try:
-                    _start_if_due(host, schedule, datetime.now(UTC))
+                    _start_if_due(manager, schedule, datetime.now(UTC))
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
-            for info in active_sessions(host.database):
+            for info in active_sessions(manager.database):
                 try:
-                    await _take_up(host, info)
+                    await _take_up(manager, info)
                 except StoreError as error:
                     _complain(str(error))
-            await _close_idle(host)
+            await _close_idle(manager)
         except (BylineError, OSError) as error:
             log.warning("%s", describe(error))
             await asyncio.sleep(10 * _TICK_SECONDS)
@@ -62,17 +62,19 @@ def _complain(text: str) -> None:
     log.warning("%s", text)
 
 
-def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> None:
+def _start_if_due(manager: SessionManager, schedule: schedules.Schedule, now: datetime) -> None:
     """However many runs were missed, one is made. It is stored as if it had just crashed."""
     if schedule.next is None or schedule.next > timestamp(now):
         return
-    if any(info.id == schedule.last_session for info in active_sessions(host.database)):
+    if any(info.id == schedule.last_session for info in active_sessions(manager.database)):
         return
     then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
     session, title = new_id(), title_of(schedule.task)
-    opening: list[Entry] = [Chose(schedule.model, "schedule")] if schedule.model else []
-    opening.append(Asked(Message("user", (Text(schedule.task),)), _sources(host, schedule)))
-    with host.database.write() as connection:
+    opening: list[Entry] = [ModelChoice(schedule.model, "schedule")] if schedule.model else []
+    opening.append(
+        UserMessage(Message("user", (Text(schedule.task),)), _sources(manager, schedule))
+    )
+    with manager.database.write() as connection:
         if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
             facts = {"private": schedule.private, "schedule": schedule.id, "active": ""}
             add_session(connection, session, schedule.workspace, title, **facts)
@@ -80,48 +82,49 @@ def _start_if_due(host: Host, schedule: schedules.Schedule, now: datetime) -> No
             log.info("Schedule %s is due, and is session %s.", schedule.id, session)
 
 
-def _sources(host: Host, schedule: schedules.Schedule) -> Sources:
+def _sources(manager: SessionManager, schedule: schedules.Schedule) -> Sources:
     """A task that the agent scheduled is in a model's words."""
     if not (maker := schedule.made_by):
         return Sources()
     ends = [
         position
-        for position, entry in enumerate(load_entries(host.database, maker), 1)
-        if isinstance(entry, Answered) and any(it.name == "schedule" for it in entry.message.calls)
+        for position, entry in enumerate(load_entries(manager.database, maker), 1)
+        if isinstance(entry, AssistantMessage)
+        and any(it.name == "schedule" for it in entry.message.calls)
     ]
     return Sources(quoted=((maker, max(ends, default=0)),))
 
 
-async def _take_up(host: Host, info: SessionInfo) -> None:
-    known = host.rooms.get(info.id)
+async def _take_up(manager: SessionManager, info: SessionInfo) -> None:
+    known = manager.runners.get(info.id)
     is_resting = (
         known and known.fault and time.monotonic() - known.last_used < _AFTER_A_FAULT_SECONDS
     )
-    is_workers = host.facilities.workers and role_of(info.holder or "") == WORKER
+    is_workers = manager.services.workers and role_of(info.holder or "") == WORKER
     if is_resting or (known and known.is_running):
         return
-    if not is_workers and host.facilities.has_holder(info):
+    if not is_workers and manager.services.has_holder(info):
         return
-    room = host.room_of(info)
+    runner = manager.runner_of(info)
     with suppress(Conflict):  # Another process was quicker.
         try:
             if info.active not in ("", os.environ.get(DISABLE, "").strip()):
                 raise UsageError(f"The turn began with a {DISABLE} that the daemon lacks.")
             if not info.schedule:
-                room.feed.expect_company()
+                runner.bus.expect_company()
             if is_workers:
-                room.follow_workers()
-            elif (await room.send(NewMessage(), unasked=True)).began and not info.schedule:
+                runner.follow_workers()
+            elif (await runner.send(NewMessage(), unasked=True)).began and not info.schedule:
                 log.info("Session %s was cut short, and goes on.", info.id)
         except (Conflict, StoreError):
             raise
         except (BylineError, OSError) as error:
             log.warning("Session %s cannot go on. %s", info.id, describe(error))
-            room.give_up(describe(error))
+            runner.give_up(describe(error))
 
 
-async def _close_idle(host: Host) -> None:
-    for room in list(host.rooms.values()):
-        is_idle = not room.is_in_use and time.monotonic() - room.last_used > _IDLE_SECONDS
-        if is_idle and host.rooms.get(room.id) is room:
-            await host.rooms.pop(room.id).close()
+async def _close_idle(manager: SessionManager) -> None:
+    for runner in list(manager.runners.values()):
+        is_idle = not runner.is_in_use and time.monotonic() - runner.last_used > _IDLE_SECONDS
+        if is_idle and manager.runners.get(runner.id) is runner:
+            await manager.runners.pop(runner.id).close()

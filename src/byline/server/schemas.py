@@ -49,7 +49,7 @@ class Decision(_Body, frozen=True):
     answer: Answer
 
 
-class Undo(_Body, frozen=True):
+class UndoRequest(_Body, frozen=True):
     workspace: str
     turns: int = 1
     redo: bool = False
@@ -57,7 +57,7 @@ class Undo(_Body, frozen=True):
     only_if: str | None = None  # The `plan` of a dry run.
 
 
-class Undone(Struct, frozen=True):
+class UndoResult(Struct, frozen=True):
     sessions: list[str]  # One for each turn.
     restored: list[str]
     removed: list[str]
@@ -66,7 +66,7 @@ class Undone(Struct, frozen=True):
     plan: str  # The same for the same turns and paths.
 
 
-class Summary(Struct, frozen=True):
+class SessionSummary(Struct, frozen=True):
     id: str
     workspace: str
     title: str
@@ -79,21 +79,21 @@ class Summary(Struct, frozen=True):
     waiting: bool  # For an approval.
 
 
-class Process(Struct, frozen=True):
+class ProcessInfo(Struct, frozen=True):
     number: int
     command: str
     url: str | None
 
 
-class Detail(Summary, frozen=True):
+class SessionDetail(SessionSummary, frozen=True):
     length: int  # Of its transcript, which is also the id of its latest lasting event.
     model: str | None
     unfinished: bool
     plan: str | None
-    processes: list[Process]
+    processes: list[ProcessInfo]
 
 
-class Turn(Struct, frozen=True):
+class TurnResult(Struct, frozen=True):
     session: str
     answer: str
     bylines: list[Receipt]

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Facilities:
+class Services:
     home: Home
     database: Database
-    presence: Liveness
+    liveness: Liveness
     proxy: ProxyClient
     workers: "Dispatcher | None" = None  # If set, they run the turns.
     _settings: Settings | None = None
@@ -37,4 +37,4 @@ class Facilities:
         return (self.workers is not None and info.active is not None) or self.has_holder(info)
 
     def has_holder(self, info: SessionInfo) -> bool:
-        return info.holder is not None and self.presence.is_alive(info.holder)
+        return info.holder is not None and self.liveness.is_alive(info.holder)

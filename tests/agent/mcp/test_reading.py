@@ -8,8 +8,8 @@ import socket
 import pytest
 
 from byline.agent.mcp import Connectors, ConnectorTool, results
-from byline.agent.mcp.entries import Entry, parse
-from byline.agent.mcp.secrets import Scrubber
+from byline.agent.mcp.entries import ServerConfig, parse
+from byline.agent.mcp.secrets import SecretScrubber
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
 
@@ -100,7 +100,7 @@ def test_secrets_are_scrubbed_and_plain_values_are_not():
         "url": f"{URL}/mcp?key=seventh&format=json",
         "headers": {"Authorization": "Bearer eighth", "Accept": "application/json"},
     }
-    scrubber = Scrubber(read(a=entry)[0]["a"].secrets)
+    scrubber = SecretScrubber(read(a=entry)[0]["a"].secrets)
     secrets = "first second th@ird th%40ird value-4f9a1c fourth /sixth %2Fsixth seventh eighth"
     for secret in (*secrets.split(), 'fi"fth\né-5', r"fi\"fth\n\u00e9-5"):
         assert scrubber.json({secret: [f"<{secret}>"]}) == {"[secret]": ["<[secret]>"]}
@@ -109,7 +109,7 @@ def test_secrets_are_scrubbed_and_plain_values_are_not():
 
 
 def offer(server="s", name="t", schema=None):
-    return ConnectorTool.of(Entry(server, "stdio"), Tool(name, "", schema or {}))
+    return ConnectorTool.of(ServerConfig(server, "stdio"), Tool(name, "", schema or {}))
 
 
 def test_names_are_portable_and_distinct():

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.experiment_odds import coin, first_finding
 from byline.evals.experiments.figures import conclude, sum_up
-from byline.evals.experiments.tallies import Tally, tally
+from byline.evals.experiments.tallies import ArmTally, tally
 from byline.store.ledger.experiments import Calls, Place
 from tests.doubles import refusal
 from tests.evals.experiments.test_arms import A, B, C, trial
@@ -13,7 +13,7 @@ from tests.proxy.harness import hello
 
 
 def rated(conversation, **values):
-    return Tally(str(conversation), 1, 1, 0, 0, values)
+    return ArmTally(str(conversation), 1, 1, 0, 0, values)
 
 
 def ask(gateway, session):

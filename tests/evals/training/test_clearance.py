@@ -7,7 +7,7 @@ from byline.core.config import load_settings
 from byline.core.conversation import Message, Native, Opaque, Reasoning, Text, ToolCall
 from byline.llm.providers import token_ids
 from byline.llm.training_policy import gate, terms
-from byline.llm.training_policy.consent import Consent, Word
+from byline.llm.training_policy.consent import Consent, ConsentRecord
 from byline.llm.training_policy.redaction import Redactor
 
 
@@ -32,7 +32,7 @@ from byline.llm.training_policy.redaction import Redactor
 def test_consent_must_stand_both_then_and_now(words, bars):
     said = {}
     for number, word in enumerate(words.split()):
-        said.setdefault(word[:-1], []).append(Word(str(2 * number + 1), word[-1] == "+"))
+        said.setdefault(word[:-1], []).append(ConsentRecord(str(2 * number + 1), word[-1] == "+"))
     consent = Consent(["all", "token", "session"], said)
     assert "".join((consent.bar(time) or ".")[0] for time in "0246") == bars
 
@@ -97,12 +97,14 @@ def settings_of(home, text):
 )
 def test_whose_output_may_be_trained_on(home, model, seen, bar, thinks):
     settings = settings_of(home, LANES)
-    found = terms.of_answer(terms.Witness(model, "", *(seen or [None] * 3)), settings, settings)
+    found = terms.of_answer(
+        terms.ModelEvidence(model, "", *(seen or [None] * 3)), settings, settings
+    )
     assert (found.bar, found.thinks) == (bar, thinks)
 
 
 def test_a_lane_is_judged_as_it_was_and_a_mark_as_it_is(home):
-    then, seen = settings_of(home, LANES), terms.Witness("host/v2", "", None, None, None)
+    then, seen = settings_of(home, LANES), terms.ModelEvidence("host/v2", "", None, None, None)
     mark = '"host/v2" = { trainable = true }'
     called_ours = LANES.replace(':2"', ':2"\nfirst_party = true')
     assert terms.of_answer(seen, then, settings_of(home, called_ours)).bar == "terms"

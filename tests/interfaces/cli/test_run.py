@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from byline.agent.entries import Begun
+from byline.agent.entries import SystemPrompt
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call
 from tests.support import SMALL_TOOLS
 
@@ -196,6 +196,6 @@ def test_a_call_cut_by_the_length_limit_is_not_run_or_tried_for_ever(byline, lan
 def test_a_session_keeps_the_tools_that_it_began_with(byline, lane):
     double = lane()
     double.script = [Turn("Hi")]
-    byline.begin(Begun("An older prompt.", SMALL_TOOLS[:1]))
+    byline.begin(SystemPrompt("An older prompt.", SMALL_TOOLS[:1]))
     byline.run("Go", "--continue", "--model", double.name)
     assert [tool["name"] for tool in double.requests[0]["tools"]] == ["bash"]

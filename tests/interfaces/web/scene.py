@@ -64,8 +64,8 @@ def fill_ledger(home, models, count, days=30):
     ages = sorted((dice.triangular(0, days - 1, 0) for _ in range(count)), reverse=True)
     with (
         Database(home.store) as database,
-        database.presence(home.run) as presence,
-        writing(database, presence) as (_, pen),
+        database.liveness(home.run) as liveness,
+        writing(database, liveness) as (_, batch),
     ):
         for number, age in enumerate(ages):
             model, tokens = dice.choice(models), dice.randint(500, 30_000)
@@ -85,15 +85,15 @@ def fill_ledger(home, models, count, days=30):
                 cost=tokens * 4e-6 * (model != models[-1]),
                 duration_ms=int(dice.uniform(900, 1900) * (1 + models.index(model))),
             )
-            pen.open(opened)
-            pen.close(closed)
+            batch.open(opened)
+            batch.close(closed)
 
 
 def fill_experiment(home, arms, count):
     """Made-up conversations of one call each. Each arm is better, and slower, than the last."""
     dice, rated = random.Random(1), []
-    with Database(home.store) as database, database.presence(home.run) as presence:
-        with writing(database, presence) as (_, pen):
+    with Database(home.store) as database, database.liveness(home.run) as liveness:
+        with writing(database, liveness) as (_, batch):
             for number in range(count):
                 rank = number % len(arms)
                 made = Receipt(
@@ -113,9 +113,9 @@ def fill_experiment(home, arms, count):
                     tool_calls=3,
                     invalid_tool_calls=int(dice.random() < 0.1),
                 )
-                pen.open(made)
-                pen.close(made)
+                batch.open(made)
+                batch.close(made)
                 rated.append(Given(made.id, score=float(dice.random() < 0.55 + 0.2 * rank)))
-        with writing(database, presence) as (_, pen):
+        with writing(database, liveness) as (_, batch):
             for given in rated:
-                give(pen.driver, given)
+                give(batch.driver, given)

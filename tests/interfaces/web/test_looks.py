@@ -1,6 +1,6 @@
 """Every page, at two widths and in both themes.
 
-To keep a picture of each: BYLINE_TEST_SCREENSHOTS=FOLDER scripts/test tests/interfaces/web/test_looks.py
+To keep a picture of each, set BYLINE_TEST_SCREENSHOTS to a folder.
 """
 
 import os

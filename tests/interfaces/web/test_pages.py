@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from msgspec.structs import replace
 
-from byline.agent.entries import Answered
+from byline.agent.entries import AssistantMessage
 from byline.core.conversation import Message, Receipt, ToolCall
 from byline.interfaces.web import charts, confinement, markup, spreadsheet, thread
 from byline.interfaces.web.pages import render
@@ -190,7 +190,7 @@ def test_a_local_model_that_cannot_be_had_says_why_and_changes_nothing(byline, s
 
 
 def test_a_mismatch_shows_without_a_click():
-    silent = Answered(
+    silent = AssistantMessage(
         Message("assistant", (ToolCall("c", "bash", "{}"),)), "tool_calls", "r", 0, 0, 0
     )
     for verdict, is_shown in (("mismatch", True), ("consistent", False)):

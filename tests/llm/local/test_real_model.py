@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from byline.agent import prompt
-from byline.core.catalog import Kind, Model
+from byline.core.catalog import LaneKind, Model
 from byline.core.config import Settings
 from byline.core.conversation import Message, Request, Text
 from byline.core.errors import BylineError
@@ -103,7 +103,7 @@ async def test_each_codec_works_against_llama_cpp(runtime, one_core, dialect):
     messages = tuple(Message(role, (Text(text),)) for role, text in turns)
     for stream in (True, False):
         request = Request(messages, "Be brief.", SMALL_TOOLS, max_output=30, stream=stream)
-        target = Target("model", "issuer", Kind(dialect), Model())
+        target = Target("model", "issuer", LaneKind(dialect), Model())
         body = codec.encode_request(request, target) | {"temperature": 0}
         headers = {"authorization": f"Bearer {server.key}"}
         reader = ReplyReader(codec, "issuer")

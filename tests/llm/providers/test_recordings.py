@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from anthropic.lib.streaming._messages import accumulate_event
 
-from byline.core.catalog import Kind, Model
+from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Failure, ModelError, Reply, Request, TextDelta
 from byline.llm.providers import CODECS, ReplyReader, Target, decode_error
 from tests.recordings import events, exchanges
@@ -130,7 +130,7 @@ def sealed_values(value):
 
 @every_dialect
 def test_every_signature_and_encrypted_item_is_encoded_as_it_came(dialect):
-    target, checked = Target("model", "issuer", Kind(dialect), Model()), 0
+    target, checked = Target("model", "issuer", LaneKind(dialect), Model()), 0
     for exchange, _, reply in replies(dialect):
         source = events(exchange) if exchange["stream"] else json.loads(exchange["body"])
         if dialect == "responses" and exchange["stream"]:

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from byline.core.errors import BylineError
-from byline.sandbox.network import Gate, Refused, Visit, proxying, relay
+from byline.sandbox.network import Gate, NetworkAttempt, Refused, proxying, relay
 from tests.sandbox.network.rig import hello
 
 
@@ -39,7 +39,9 @@ async def test_each_connection_is_resolved_once_asked_about_unless_listed_and_lo
         (await rig.gate.connect(name, port)).close()
     assert rig.resolved == names
     assert rig.asked == [f"approved.test:{port}"] * 2
-    assert rig.visits == [Visit(n, port, "127.0.0.1", True, n.split(".")[0]) for n in names]
+    assert rig.visits == [
+        NetworkAttempt(n, port, "127.0.0.1", True, n.split(".")[0]) for n in names
+    ]
 
 
 async def test_connections_share_a_question_until_the_last_has_left(rig):

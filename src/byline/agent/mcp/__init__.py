@@ -2,7 +2,7 @@
 
 from byline.agent.mcp.jail import Jail
 from byline.agent.mcp.pool import Connectors
-from byline.agent.mcp.results import Result
+from byline.agent.mcp.results import ConnectorResult
 from byline.agent.mcp.tools import ConnectorTool
 
-__all__ = ["ConnectorTool", "Connectors", "Jail", "Result"]
+__all__ = ["ConnectorResult", "ConnectorTool", "Connectors", "Jail"]

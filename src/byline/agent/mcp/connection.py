@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from byline.agent.mcp import results
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.jail import Jail
 from byline.agent.mcp.listings import Listing
-from byline.agent.mcp.secrets import Scrubber
+from byline.agent.mcp.secrets import SecretScrubber
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json
@@ -28,14 +28,14 @@ class NotDelivered(BylineError):
     """The server has forgotten the session, and turned the call away unread."""
 
 
-class Connection:
+class ServerConnection:
     def __init__(
         self,
-        entry: Entry,
+        entry: ServerConfig,
         jail: Jail | None,
-        scrubber: Scrubber,
+        scrubber: SecretScrubber,
         listed: Callable[[Listing], None],
-        replaces: "Connection | None",
+        replaces: "ServerConnection | None",
     ) -> None:
         self.entry, self.jail = entry, jail
         self._scrubber, self._listed = scrubber, listed
@@ -59,7 +59,7 @@ class Connection:
             raise BylineError(f"Connector {self.entry.name} was stopped while it started.")
         return Listing(failure=self._account("did not start", self._reason))
 
-    async def call(self, name: str, arguments: Json, seconds: float) -> results.Result:
+    async def call(self, name: str, arguments: Json, seconds: float) -> results.ConnectorResult:
         if failure := (await self.listing()).failure:
             raise BylineError(failure)
         from byline.agent.mcp import sdk
@@ -84,13 +84,15 @@ class Connection:
             raise BylineError(
                 self._account("was lost during the call, which may have had its effect", reason)
             ) from None
-        return results.Result(self._scrubber.text(result.text), result.is_error, result.images)
+        return results.ConnectorResult(
+            self._scrubber.text(result.text), result.is_error, result.images
+        )
 
     async def stop(self) -> None:
         self._stopping.set()
         await asyncio.wait([self._task])  # Which, if cancelled, lets the task finish.
 
-    async def _run(self, replaces: "Connection | None") -> None:
+    async def _run(self, replaces: "ServerConnection | None") -> None:
         try:
             if replaces:
                 await replaces.stop()

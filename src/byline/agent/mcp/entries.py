@@ -26,7 +26,7 @@ _MOST_SECONDS = 3600  # Clients differ on the unit of `timeout`. More than this 
 
 
 @dataclass(frozen=True, repr=False)
-class Entry:
+class ServerConfig:
     """One server, with its variables expanded."""
 
     name: str
@@ -59,7 +59,7 @@ class _Written(Struct, rename="camel"):
 
 def parse(
     data: bytes, environ: Mapping[str, str], key_variables: Set[str]
-) -> tuple[dict[str, Entry], list[str]]:
+) -> tuple[dict[str, ServerConfig], list[str]]:
     """The servers that are switched on, and what is wrong with the others."""
     try:
         listed = _servers(data)
@@ -103,7 +103,7 @@ def _servers(data: bytes) -> dict[str, Any]:
 
 def _entry(
     name: str, written: _Written, environ: Mapping[str, str], key_variables: Set[str]
-) -> Entry:
+) -> ServerConfig:
     secrets: list[str] = []
 
     def value_of(match: re.Match[str]) -> str:
@@ -143,7 +143,7 @@ def _entry(
     seconds = written.timeout
     if seconds and seconds > _MOST_SECONDS:
         seconds /= 1000
-    return Entry(name, transport, command, env, cwd, url, headers, seconds, tuple(secrets))
+    return ServerConfig(name, transport, command, env, cwd, url, headers, seconds, tuple(secrets))
 
 
 def _spelt(value: object) -> str:

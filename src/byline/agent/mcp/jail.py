@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.entries import ServerConfig
 from byline.core.system.files import expand
 from byline.sandbox.backends.bubblewrap import protections
 
@@ -40,7 +40,7 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: environ[name] for name in _INHERITED if name in environ}
 
 
-def launch(entry: Entry, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
+def launch(entry: ServerConfig, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
     """The command line, the environment and the working folder."""
     command = [os.path.expanduser(entry.command[0]), *entry.command[1:]]
     # `npx`, `python -m` and the like look in the working folder first, so by default that is not

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.entries import ServerConfig
 from byline.core.conversation import Tool
 from byline.core.system.files import write_private
 
@@ -23,7 +23,7 @@ class Listing(Struct, frozen=True):
     failure: str = ""
 
 
-def recall(folder: Path, entry: Entry) -> Listing | None:
+def recall(folder: Path, entry: ServerConfig) -> Listing | None:
     path = _path(folder, entry)
     try:
         listing = msgspec.json.decode(path.read_bytes(), type=Listing)
@@ -33,7 +33,7 @@ def recall(folder: Path, entry: Entry) -> Listing | None:
     return listing if age < (_FAILURE_LASTS if listing.failure else _TOOLS_LAST) else None
 
 
-def remember(folder: Path, entry: Entry, listing: Listing) -> None:
+def remember(folder: Path, entry: ServerConfig, listing: Listing) -> None:
     with suppress(OSError, ValueError):  # Without it, the next session only starts more slowly.
         folder.mkdir(mode=0o700, exist_ok=True)
         write_private(_path(folder, entry), msgspec.json.encode(listing))
@@ -42,5 +42,5 @@ def remember(folder: Path, entry: Entry, listing: Listing) -> None:
                 path.unlink()
 
 
-def _path(folder: Path, entry: Entry) -> Path:
+def _path(folder: Path, entry: ServerConfig) -> Path:
     return folder / f"{hashlib.sha256(json.dumps(asdict(entry)).encode()).hexdigest()[:32]}.json"

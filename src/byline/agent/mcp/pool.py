@@ -7,11 +7,11 @@ from functools import partial
 from itertools import chain
 
 from byline.agent.mcp import entries, listings
-from byline.agent.mcp.connection import Connection, NotDelivered
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.connection import NotDelivered, ServerConnection
+from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.jail import Jail, inherited
-from byline.agent.mcp.results import Result
-from byline.agent.mcp.secrets import Scrubber, secrets_within
+from byline.agent.mcp.results import ConnectorResult
+from byline.agent.mcp.secrets import SecretScrubber, secrets_within
 from byline.agent.mcp.tools import ConnectorTool, check
 from byline.core.config import Home
 from byline.core.errors import BylineError, describe
@@ -24,8 +24,8 @@ class Connectors:
     def __init__(self, home: Home, key_variables: Set[str], warn: Callable[[str], None]) -> None:
         self._file, self._listings = home.connectors, home.root / "connectors"
         self._key_variables, self._warn = key_variables, warn
-        self._entries: dict[str, Entry] = {}
-        self._connections: dict[str, Connection] = {}
+        self._entries: dict[str, ServerConfig] = {}
+        self._connections: dict[str, ServerConnection] = {}
         self._warned: set[str] = set()
 
     async def tools(self, jail: Jail | None, refresh: bool = False) -> list[ConnectorTool]:
@@ -36,7 +36,7 @@ class Connectors:
 
     async def call(
         self, tool: ConnectorTool, arguments: Json, jail: Jail | None, seconds: float
-    ) -> Result:
+    ) -> ConnectorResult:
         """`seconds` does not count the time that the server takes to start."""
         self._load()
         if not (entry := self._entries.get(tool.server)):
@@ -61,7 +61,9 @@ class Connectors:
         for problem in problems:
             self._tell(problem)
 
-    async def _offers(self, entry: Entry, jail: Jail | None, refresh: bool) -> list[ConnectorTool]:
+    async def _offers(
+        self, entry: ServerConfig, jail: Jail | None, refresh: bool
+    ) -> list[ConnectorTool]:
         try:
             _require_jail(entry, jail)
             listing = None if refresh else listings.recall(self._listings, entry)
@@ -75,7 +77,9 @@ class Connectors:
             self._tell(listing.failure)
         return [ConnectorTool.of(entry, tool) for tool in listing.tools]
 
-    def _connection(self, entry: Entry, jail: Jail | None, anew: bool = False) -> Connection:
+    def _connection(
+        self, entry: ServerConfig, jail: Jail | None, anew: bool = False
+    ) -> ServerConnection:
         # Nothing here waits, so tasks that ask at the same moment share one connection.
         _require_jail(entry, jail)
         jail = jail if entry.local else None
@@ -88,7 +92,9 @@ class Connectors:
             *map(secrets_within, inherited(os.environ).values()),
         )
         listed = partial(listings.remember, self._listings, entry)
-        self._connections[entry.name] = Connection(entry, jail, Scrubber(secrets), listed, old)
+        self._connections[entry.name] = ServerConnection(
+            entry, jail, SecretScrubber(secrets), listed, old
+        )
         return self._connections[entry.name]
 
     def _tell(self, problem: str) -> None:
@@ -97,7 +103,7 @@ class Connectors:
             self._warn(problem)
 
 
-def _require_jail(entry: Entry, jail: Jail | None) -> None:
+def _require_jail(entry: ServerConfig, jail: Jail | None) -> None:
     if entry.local and jail is None:
         raise BylineError(
             f"Connector {entry.name} is left out: it runs on this machine, where no sandbox can "

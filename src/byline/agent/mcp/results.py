@@ -8,13 +8,13 @@ from byline.llm.providers.wire import Json, dumps, obj, object_in, objects, text
 
 
 @dataclass(frozen=True)
-class Result:
+class ConnectorResult:
     text: str
     is_error: bool
     images: list[bytes]
 
 
-def read(reply: Json) -> Result:
+def read(reply: Json) -> ConnectorResult:
     parts = [_part(block) for block in objects(reply.get("content"))]
     texts = [part for part in parts if isinstance(part, str)]
     structured = reply.get("structuredContent")
@@ -23,7 +23,7 @@ def read(reply: Json) -> Result:
     if structured is not None and not is_said:
         texts.append(dumps(structured))
     images = [part for part in parts if isinstance(part, bytes)]
-    return Result("\n".join(texts), bool(reply.get("isError")), images)
+    return ConnectorResult("\n".join(texts), bool(reply.get("isError")), images)
 
 
 def _part(block: Json) -> str | bytes:

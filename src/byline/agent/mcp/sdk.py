@@ -15,7 +15,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
 from byline import __version__
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.jail import Jail, launch
 from byline.core.conversation import Tool
 from byline.core.errors import describe
@@ -30,7 +30,7 @@ for _name in ("mcp", "client", "httpx2", "httpcore2"):
 
 
 async def hold(
-    entry: Entry,
+    entry: ServerConfig,
     jail: Jail | None,
     remarks: TextIO,
     stopping: asyncio.Event,
@@ -69,7 +69,7 @@ async def hold(
 
 
 @asynccontextmanager
-async def _transport(entry: Entry, jail: Jail | None, remarks: TextIO) -> AsyncIterator[Any]:
+async def _transport(entry: ServerConfig, jail: Jail | None, remarks: TextIO) -> AsyncIterator[Any]:
     async def note_refusal(response: httpx2.Response) -> None:
         # The SDK leaves the status out of its errors.
         if response.status_code in (401, 403, 429) or response.is_server_error:

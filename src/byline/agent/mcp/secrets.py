@@ -45,7 +45,7 @@ def secrets_within(text: str) -> Iterator[str]:
         yield from secrets_in(name, unquote(value))
 
 
-class Scrubber:
+class SecretScrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {
             form

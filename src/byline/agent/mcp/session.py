@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from byline.agent.mcp import Connectors, ConnectorTool, Jail, Result
+from byline.agent.mcp import ConnectorResult, Connectors, ConnectorTool, Jail
 from byline.core.config import Home, Settings
 from byline.core.config.keys import key_variables
 from byline.sandbox.backends.base import Backend, Unconfined
 from byline.sandbox.backends.discovery import bwrap_of
 from byline.sandbox.boundary import trusted_paths
-from byline.sandbox.privacy import Claim, Keeper, tree
+from byline.sandbox.privacy import FolderLock, PrivacyGuard, tree
 
 _EVERYWHERE = Path("/")
 
@@ -26,16 +26,16 @@ def is_allowed(tool: ConnectorTool, settings: Settings) -> bool:
     )
 
 
-class Connections:
+class SessionConnectors:
     def __init__(
         self,
         home: Home,
         settings: Settings,
-        keeper: Keeper,
+        privacy: PrivacyGuard,
         backend: Backend | None,
         warn: Callable[[str], None],
     ) -> None:
-        self.keeper = keeper
+        self.privacy = privacy
         self.hidden: tuple[Path, ...] = ()
         self._home, self._backend = home, backend
         self._connectors = Connectors(home, key_variables(settings), warn)
@@ -44,12 +44,14 @@ class Connections:
         self._in_use = 0
 
     async def tools(self, refresh: bool = False) -> list[ConnectorTool]:
-        if self.keeper.private or not self._home.connectors.exists():
+        if self.privacy.private or not self._home.connectors.exists():
             return []
         async with self._jail() as jail:
             return await self._connectors.tools(jail, refresh)
 
-    async def call(self, tool: ConnectorTool, arguments: dict[str, Any], seconds: float) -> Result:
+    async def call(
+        self, tool: ConnectorTool, arguments: dict[str, Any], seconds: float
+    ) -> ConnectorResult:
         async with self._jail() as jail:
             return await self._connectors.call(tool, arguments, jail, seconds)
 
@@ -61,12 +63,12 @@ class Connections:
     async def _jail(self) -> AsyncIterator[Jail | None]:
         async with self._changing:
             if self._minder is None or self._minder.done():
-                claim = await self.keeper.claim(_EVERYWHERE)
+                claim = await self.privacy.claim(_EVERYWHERE)
                 self._minder = asyncio.create_task(self._mind(claim))
             self._in_use += 1
         try:
-            private = await asyncio.to_thread(self.keeper.paths_everywhere)
-            boundary = self.keeper.boundary.withholding(private)
+            private = await asyncio.to_thread(self.privacy.paths_everywhere)
+            boundary = self.privacy.boundary.withholding(private)
             self.hidden = boundary.hidden
             # A file that has been replaced is no longer hidden from a server that is running.
             masks = frozenset(tree.identity(path) for path in private)
@@ -78,7 +80,7 @@ class Connections:
         finally:
             self._in_use -= 1
 
-    async def _mind(self, claim: Claim) -> None:
+    async def _mind(self, claim: FolderLock) -> None:
         """A local connector can read any folder, so it gives way to any private session."""
         try:
             while self._in_use or not claim.is_wanted:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from byline.agent.mcp.entries import Entry
+from byline.agent.mcp.entries import ServerConfig
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json, object_in
@@ -19,7 +19,7 @@ class ConnectorTool:
     offered: Tool  # With the server's own schema. The proxy adapts that for each model.
 
     @classmethod
-    def of(cls, entry: Entry, listed: Tool) -> Self:
+    def of(cls, entry: ServerConfig, listed: Tool) -> Self:
         # Tool "c" of "a__b" must not be taken for tool "b__c" of "a". A space forces a digest.
         is_ambiguous = "__" in f"{entry.name}_" or not entry.name
         name = sent_name(

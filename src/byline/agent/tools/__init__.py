@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from byline.agent import transcript
-from byline.agent.entries import Begun
+from byline.agent.entries import SystemPrompt
 from byline.agent.tools import connector, delegation, files, memory, planning, shell, web
-from byline.agent.tools.base import Action, Job, Output
+from byline.agent.tools.base import Action, ToolContext, ToolOutput
 from byline.core.conversation import Tool, ToolCall
 from byline.core.errors import BylineError
 
-__all__ = ["ACTIONS", "FOR_SMALL_MODELS", "Job", "Output", "admit", "offer", "perform"]
+__all__ = ["ACTIONS", "FOR_SMALL_MODELS", "ToolContext", "ToolOutput", "admit", "execute", "offer"]
 
 ACTIONS: dict[str, type[Action]] = {
     "bash": shell.Bash,
@@ -45,31 +45,31 @@ def _offer(name: str, action: type[Action]) -> Tool:
     return Tool(name, " ".join((inspect.getdoc(action) or "").split()), parameters)
 
 
-async def admit(call: ToolCall, job: Job) -> Action | Output:
+async def admit(call: ToolCall, context: ToolContext) -> Action | ToolOutput:
     """The action that `call` asks for, or why not. Nothing has been done yet."""
-    begun = transcript.last(Begun, job.session.entries)
+    begun = transcript.last(SystemPrompt, context.session.entries)
     offered = [tool.name for tool in begun.tools] if begun else []
     try:
         if call.name not in offered:
             raise BylineError(
                 f"There is no tool {call.name[:64]!r}. The tools are {', '.join(offered)}."
             )
-        action = _parse(call) if call.name in ACTIONS else await connector.find(call, job)
-        await action.ask_leave(job)
+        action = _parse(call) if call.name in ACTIONS else await connector.find(call, context)
+        await action.authorize(context)
     except BylineError as error:
-        return Output(str(error), is_error=True)
+        return ToolOutput(str(error), is_error=True)
     return action
 
 
-async def perform(action: Action, job: Job) -> Output:
+async def execute(action: Action, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
     try:
-        with job.workshop.approvals.for_one_call():
-            return await action.perform(job)
+        with context.runtime.approvals.for_one_call():
+            return await action.execute(context)
     except BylineError as error:
-        return Output(str(error), is_error=True)
+        return ToolOutput(str(error), is_error=True)
     except OSError as error:
-        return Output(f"{error.strerror or error}.", is_error=True)
+        return ToolOutput(f"{error.strerror or error}.", is_error=True)
 
 
 def _parse(call: ToolCall) -> Action:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import Boundary
-from byline.sandbox.privacy import Claim
+from byline.sandbox.privacy import FolderLock
 from byline.sandbox.process import CommandLimits, Process
 from byline.sandbox.workspace import Sandbox
 
@@ -19,7 +19,7 @@ _POLLS_BETWEEN_LOOKS = 8
 
 
 @dataclass
-class Running:
+class BackgroundProcess:
     command: str
     process: Process
     boundary: Boundary
@@ -30,16 +30,16 @@ class Running:
     url: str | None = None  # Of its port forward.
 
 
-class Background:
+class BackgroundProcesses:
     def __init__(self) -> None:
-        self._all: list[Running] = []
+        self._all: list[BackgroundProcess] = []
 
     @property
-    def alive(self) -> dict[int, Running]:
+    def alive(self) -> dict[int, BackgroundProcess]:
         return {number: it for number, it in enumerate(self._all, 1) if not it.minder.done()}
 
     async def start(
-        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: Claim, masks: Masks
+        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: FolderLock, masks: Masks
     ) -> int:
         """Takes over the claim. Returns the process's number."""
         async with AsyncExitStack() as stack:
@@ -48,13 +48,15 @@ class Background:
                 raise BylineError(f"{_MOST_RUNNING} processes are running. Stop one first.")
             hidden = masks()
             process = await stack.enter_async_context(sandbox.background(command, limits))
-            self._all.append(running := Running(command, process, sandbox.boundary, hidden))
+            self._all.append(
+                running := BackgroundProcess(command, process, sandbox.boundary, hidden)
+            )
             running.minder = asyncio.create_task(_mind(running, claim, masks, stack.pop_all()))
             number = len(self._all)
         await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
         return number
 
-    def find(self, number: int) -> Running:
+    def find(self, number: int) -> BackgroundProcess:
         if not 0 < number <= len(self._all):
             raise BylineError(
                 f"There is no process {number}. Processes end when Byline stops, and when a "
@@ -62,7 +64,7 @@ class Background:
             )
         return self._all[number - 1]
 
-    async def stop(self, running: Running, reason: str) -> None:
+    async def stop(self, running: BackgroundProcess, reason: str) -> None:
         if running.minder.cancel():
             running.ended_for = reason
             await asyncio.wait([running.minder])
@@ -72,7 +74,9 @@ class Background:
             await self.stop(running, "its session was closed")
 
 
-async def _mind(running: Running, claim: Claim, masks: Masks, stack: AsyncExitStack) -> None:
+async def _mind(
+    running: BackgroundProcess, claim: FolderLock, masks: Masks, stack: AsyncExitStack
+) -> None:
     async with stack:
         polls = 0
         while running.process.outcome is None and not running.ended_for:

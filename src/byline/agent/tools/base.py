@@ -8,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from byline.agent.entries import Ran, Sources
-from byline.agent.runtime import Workshop
+from byline.agent.entries import Sources, ToolFinished
+from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.conversation import Image, ToolCall, ToolResult
 from byline.core.conversation.approval import Kind
@@ -23,39 +23,39 @@ Words = Annotated[str, Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
-class Job:
-    workshop: Workshop
+class ToolContext:
+    runtime: SessionRuntime
     session: Session
     limits: CommandLimits
 
     async def require(self, kind: Kind, subject: str, question: str) -> None:
-        answer = await self.workshop.approvals.ask(kind, subject, question)
+        answer = await self.runtime.approvals.ask(kind, subject, question)
         if answer in ("no", None):
             why = "They said no." if answer else "They were not there to ask."
             raise BylineError(f"{DENIED} ({kind} {subject[:100]}). {why}")
 
     def require_ordinary(self, what: str) -> None:
-        if self.workshop.private:
+        if self.runtime.private:
             raise BylineError(f"A private session has no {what}.")
 
 
-class Output(Struct, frozen=True):
+class ToolOutput(Struct, frozen=True):
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
     sources: Sources = Sources()
 
-    def answering(self, call: ToolCall, seconds: float = 0) -> Ran:
+    def answering(self, call: ToolCall, seconds: float = 0) -> ToolFinished:
         text = self.text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
         result = ToolResult(call.id, text, self.is_error, self.images)
-        return Ran(result, seconds, sources=self.sources)
+        return ToolFinished(result, seconds, sources=self.sources)
 
 
 class Action(Struct, forbid_unknown_fields=True):
-    async def ask_leave(self, job: Job) -> None:
+    async def authorize(self, context: ToolContext) -> None:
         """Raises if the action may not begin."""
 
-    async def perform(self, job: Job) -> Output:
+    async def execute(self, context: ToolContext) -> ToolOutput:
         raise NotImplementedError
 
 

@@ -10,7 +10,7 @@ from byline.agent.context import images
 from byline.agent.entries import Sources
 from byline.agent.mcp import Connectors, ConnectorTool
 from byline.agent.mcp.session import is_allowed
-from byline.agent.tools.base import Action, Job, Output, names
+from byline.agent.tools.base import Action, ToolContext, ToolOutput, names
 from byline.core.conversation import ToolCall
 from byline.core.errors import BylineError
 
@@ -19,21 +19,21 @@ class ConnectorCall(Action):
     tool: ConnectorTool
     arguments: dict[str, Any]
 
-    async def ask_leave(self, job: Job) -> None:
+    async def authorize(self, context: ToolContext) -> None:
         name = f"{self.tool.server}/{self.tool.name}"
-        if is_allowed(self.tool, job.workshop.settings):
+        if is_allowed(self.tool, context.runtime.settings):
             return
         shown = msgspec.json.format(msgspec.json.encode(self.arguments).decode())
-        await job.require("connector", name, f"Call {name} with these arguments?\n{shown}")
+        await context.require("connector", name, f"Call {name} with these arguments?\n{shown}")
 
-    async def perform(self, job: Job) -> Output:
-        connections = job.workshop.connections
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        connections = context.runtime.connections
         if self.tool.local:
-            await job.workshop.keep_undo()
-        result = await connections.call(self.tool, self.arguments, job.limits.seconds)
+            await context.runtime.keep_undo()
+        result = await connections.call(self.tool, self.arguments, context.limits.seconds)
         pictures = [await asyncio.to_thread(images.sendable, data) for data in result.images]
-        return Output(
-            history.abridged(result.text, job.limits.output) or "Done, with no output.",
+        return ToolOutput(
+            history.abridged(result.text, context.limits.output) or "Done, with no output.",
             result.is_error,
             tuple(pictures),
             Sources(reach=("/",), barred=names(connections.hidden))
@@ -42,9 +42,9 @@ class ConnectorCall(Action):
         )
 
 
-async def find(call: ToolCall, job: Job) -> ConnectorCall:
-    job.require_ordinary("connectors")
-    for tool in await job.workshop.connections.tools():
+async def find(call: ToolCall, context: ToolContext) -> ConnectorCall:
+    context.require_ordinary("connectors")
+    for tool in await context.runtime.connections.tools():
         if tool.offered.name == call.name:
             return ConnectorCall(tool, Connectors.check(tool, call.arguments))
     raise BylineError(f"The connector that had {call.name} is no longer there.")

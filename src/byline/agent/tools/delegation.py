@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent import models, transcript
-from byline.agent.entries import Chose
-from byline.agent.tools.base import Action, Job, Words
+from byline.agent.entries import ModelChoice
+from byline.agent.tools.base import Action, ToolContext, Words
 from byline.core.errors import BylineError
 
 
@@ -17,16 +17,16 @@ class Subagent(Action):
     task: Words
     model: Annotated[str, Meta(description="A route or LANE/ID. By default, your own")] = ""
 
-    async def ask_leave(self, job: Job) -> None:
-        workshop, entries = job.workshop, job.session.entries
+    async def authorize(self, context: ToolContext) -> None:
+        runtime, entries = context.runtime, context.session.entries
         above = transcript.commission(entries)
-        if (above.depth if above else 0) >= workshop.settings.limits.depth:
+        if (above.depth if above else 0) >= runtime.settings.limits.depth:
             raise BylineError(
                 "Subagents cannot go any deeper (limits.depth). Do the task yourself."
             )
         if not self.model:
             return
-        own = chosen.model if (chosen := transcript.last(Chose, entries)) else None
-        for lane in models.unapproved(self.model, own, workshop.settings, workshop.private):
+        own = chosen.model if (chosen := transcript.last(ModelChoice, entries)) else None
+        for lane in models.unapproved(self.model, own, runtime.settings, runtime.private):
             question = f"Let a subagent use {self.model}? {lane} is not written in config.toml."
-            await job.require("lane", lane, question)
+            await context.require("lane", lane, question)

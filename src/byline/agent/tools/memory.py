@@ -9,7 +9,7 @@ from msgspec import Meta
 from byline.agent import history
 from byline.agent.context.skills import load_skill
 from byline.agent.recall import recall
-from byline.agent.tools.base import Action, Job, Output, Words, from_files
+from byline.agent.tools.base import Action, ToolContext, ToolOutput, Words, from_files
 from byline.core.errors import BylineError, did_you_mean
 
 
@@ -19,12 +19,12 @@ class Remember(Action):
     text: Words
     replaces: Annotated[str, Meta(description="Words of an old note that this outdates")] = ""
 
-    async def perform(self, job: Job) -> Output:
-        memory = job.workshop.memory
+    async def perform(self, context: ToolContext) -> ToolOutput:
+        memory = context.runtime.memory
         if self.replaces:
             memory.discard(self.replaces)
-        path = memory.remember(self.text, job.workshop.session, date.today())
-        return Output("Remembered.", sources=from_files(path))
+        path = memory.remember(self.text, context.runtime.session, date.today())
+        return ToolOutput("Remembered.", sources=from_files(path))
 
 
 class Recall(Action):
@@ -32,12 +32,17 @@ class Recall(Action):
 
     query: Words
 
-    async def perform(self, job: Job) -> Output:
-        workshop = job.workshop
+    async def perform(self, context: ToolContext) -> ToolOutput:
+        runtime = context.runtime
         text, sources = await asyncio.to_thread(
-            recall, self.query, workshop.database, workshop.memory, workshop.keeper, job.session.id
+            recall,
+            self.query,
+            runtime.database,
+            runtime.memory,
+            runtime.privacy,
+            context.session.id,
         )
-        return Output(history.abridged(text, job.limits.output), sources=sources)
+        return ToolOutput(history.abridged(text, context.limits.output), sources=sources)
 
 
 class LoadSkill(Action):
@@ -46,11 +51,11 @@ class LoadSkill(Action):
     name: Words
     file: str = ""
 
-    async def perform(self, job: Job) -> Output:
-        workshop = job.workshop
-        async with workshop.keeper.entered(writes=False) as boundary:
-            skills = {skill.name.lower(): skill for skill in workshop.skills(boundary)}
+    async def perform(self, context: ToolContext) -> ToolOutput:
+        runtime = context.runtime
+        async with runtime.privacy.entered(writes=False) as boundary:
+            skills = {skill.name.lower(): skill for skill in runtime.skills(boundary)}
             if not (skill := skills.get(self.name.lower())):
                 raise BylineError(f"There is no such skill.{did_you_mean(self.name, skills)}")
-            text, path = load_skill(skill, boundary, workshop.is_withheld, self.file or None)
-        return Output(history.abridged(text, job.limits.output), sources=from_files(path))
+            text, path = load_skill(skill, boundary, runtime.is_withheld, self.file or None)
+        return ToolOutput(history.abridged(text, context.limits.output), sources=from_files(path))

@@ -5,8 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent import schedules, transcript
-from byline.agent.entries import Chose
-from byline.agent.tools.base import Action, Job, Output, Words
+from byline.agent.entries import ModelChoice
+from byline.agent.tools.base import Action, ToolContext, ToolOutput, Words
 from byline.store.sessions import schedules as stored
 
 
@@ -16,12 +16,12 @@ class Plan(Action):
     steps: Annotated[list[Words], Meta(min_length=1)]
     done: Annotated[int, Meta(ge=0, description="How many of them are finished")] = 0
 
-    async def perform(self, job: Job) -> Output:
+    async def execute(self, context: ToolContext) -> ToolOutput:
         lines = (
             f"- [{'x' if number < self.done else ' '}] {' '.join(step.split())}"
             for number, step in enumerate(self.steps)
         )
-        return Output("\n".join(lines))
+        return ToolOutput("\n".join(lines))
 
 
 class Schedule(Action):
@@ -32,23 +32,23 @@ class Schedule(Action):
     cron: Annotated[str, Meta(description="Five fields")] = ""
     at: Annotated[str, Meta(description="2026-01-31T09:30, 09:30, or a delay such as 2h")] = ""
 
-    async def ask_leave(self, job: Job) -> None:
-        when = schedules.in_words(self._made(job))
-        await job.require("schedule", self.task, f"Do this {when}, unattended?\n{self.task}")
+    async def authorize(self, context: ToolContext) -> None:
+        when = schedules.in_words(self._made(context))
+        await context.require("schedule", self.task, f"Do this {when}, unattended?\n{self.task}")
 
-    async def perform(self, job: Job) -> Output:
-        stored.add_schedule(job.workshop.database, made := self._made(job))
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        stored.add_schedule(context.runtime.database, made := self._made(context))
         when = schedules.in_words(made)
-        return Output(f"Schedule {made.id} will run {when}, if `byline serve` is running.")
+        return ToolOutput(f"Schedule {made.id} will run {when}, if `byline serve` is running.")
 
-    def _made(self, job: Job) -> stored.Schedule:
-        workshop, chosen = job.workshop, transcript.last(Chose, job.session.entries)
-        wanted = schedules.Wanted(
+    def _made(self, context: ToolContext) -> stored.Schedule:
+        runtime, chosen = context.runtime, transcript.last(ModelChoice, context.session.entries)
+        wanted = schedules.ScheduleRequest(
             self.task,
-            str(workshop.workspace),
+            str(runtime.workspace),
             self.cron or None,
             self.at or None,
             model=chosen.model if chosen else None,
-            private=workshop.private,
+            private=runtime.private,
         )
-        return schedules.make(wanted, workshop.settings, made_by=workshop.session)
+        return schedules.make(wanted, runtime.settings, made_by=runtime.session)

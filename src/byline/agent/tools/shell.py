@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from byline.agent.entries import Sources
 from byline.agent.runtime import EXPOSED
-from byline.agent.tools.background import Running
-from byline.agent.tools.base import Action, Job, Output, names
+from byline.agent.tools.background import BackgroundProcess
+from byline.agent.tools.base import Action, ToolContext, ToolOutput, names
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
@@ -23,20 +23,20 @@ class Bash(Action):
 
     command: str
 
-    async def ask_leave(self, job: Job) -> None:
-        await _permit(self.command, job)
+    async def authorize(self, context: ToolContext) -> None:
+        await _permit(self.command, context)
 
-    async def perform(self, job: Job) -> Output:
-        with job.workshop.refusals() as refused:
-            async with job.workshop.sandbox(writes=True) as sandbox:
-                outcome = await sandbox.run(self.command, job.limits)
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        with context.runtime.refusals() as refused:
+            async with context.runtime.sandbox(writes=True) as sandbox:
+                outcome = await sandbox.run(self.command, context.limits)
         lines = [outcome.output.rstrip("\n"), _ending(outcome)]
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
             lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
         text = "\n".join(filter(str.strip, lines)) or "Done, with no output."
-        return Output(text, bool(outcome.status), sources=_reach(sandbox.boundary, job))
+        return ToolOutput(text, bool(outcome.status), sources=_reach(sandbox.boundary, context))
 
 
 class Start(Action):
@@ -47,28 +47,28 @@ class Start(Action):
         int, Meta(ge=0, le=65535, description="To get an address at which the user can open it")
     ] = 0
 
-    async def ask_leave(self, job: Job) -> None:
-        await _permit(self.command, job)
+    async def authorize(self, context: ToolContext) -> None:
+        await _permit(self.command, context)
         if self.port:
-            job.require_ordinary("port forward: a page can send what it shows anywhere")
+            context.require_ordinary("port forward: a page can send what it shows anywhere")
             question = f"Open port {self.port} of the sandbox to this machine, for: {self.command}"
-            await job.require("port", str(self.port), question)
+            await context.require("port", str(self.port), question)
 
-    async def perform(self, job: Job) -> Output:
-        workshop, lines, address = job.workshop, [], None
-        if self.port and workshop.network:
-            address = await workshop.network.forward(self.port)
-            workshop.tell(f"Port {self.port} of the sandbox is open at {address}")
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        runtime, lines, address = context.runtime, [], None
+        if self.port and runtime.network:
+            address = await runtime.network.forward(self.port)
+            runtime.tell(f"Port {self.port} of the sandbox is open at {address}")
             lines.append(f"The user can open it at {address}")
-        await workshop.keep_undo()
-        claim, boundary = await workshop.keeper.enter()
-        sandbox = workshop.sandbox_within(boundary)
-        masks = workshop.keeper.masks
-        number = await workshop.background.start(self.command, sandbox, job.limits, claim, masks)
-        running = workshop.background.find(number)
+        await runtime.keep_undo()
+        claim, boundary = await runtime.privacy.enter()
+        sandbox = runtime.sandbox_within(boundary)
+        masks = runtime.privacy.masks
+        number = await runtime.background.start(self.command, sandbox, context.limits, claim, masks)
+        running = runtime.background.find(number)
         running.url = address
         await running.process.wait(_FIRST_WORDS_SECONDS)
-        return await _news(number, running, job, lines)
+        return await _news(number, running, context, lines)
 
 
 class Watch(Action):
@@ -78,31 +78,35 @@ class Watch(Action):
     wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0
     stop: bool = False
 
-    async def perform(self, job: Job) -> Output:
-        running = job.workshop.background.find(self.number)
-        await running.process.wait(min(self.wait, job.limits.seconds))
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        running = context.runtime.background.find(self.number)
+        await running.process.wait(min(self.wait, context.limits.seconds))
         if self.stop:
-            await job.workshop.background.stop(running, "you stopped it")
-        return await _news(self.number, running, job, [])
+            await context.runtime.background.stop(running, "you stopped it")
+        return await _news(self.number, running, context, [])
 
 
-async def _permit(command: str, job: Job) -> None:
+async def _permit(command: str, context: ToolContext) -> None:
     check_command(command)
-    if job.workshop.backend:
+    if context.runtime.backend:
         return
-    if job.workshop.guards_privacy:
+    if context.runtime.guards_privacy:
         raise BylineError(
             "There is no sandbox here, and private paths rule out a shell without one."
         )
     shown = textwrap.indent(command, "  | ", lambda _: True)
-    await job.require("command", command, f"Run this unconfined, with {EXPOSED} in reach?\n{shown}")
+    await context.require(
+        "command", command, f"Run this unconfined, with {EXPOSED} in reach?\n{shown}"
+    )
 
 
-async def _news(number: int, running: Running, job: Job, lines: list[str]) -> Output:
+async def _news(
+    number: int, running: BackgroundProcess, context: ToolContext, lines: list[str]
+) -> ToolOutput:
     output, outcome = running.process.read(), running.process.outcome
     # One that gave way to a private session had ended before anything was written.
-    if not running.gave_way and running.masks != job.workshop.keeper.masks():
-        await job.workshop.background.stop(running, "the private files changed")
+    if not running.gave_way and running.masks != context.runtime.privacy.masks():
+        await context.runtime.background.stop(running, "the private files changed")
         raise BylineError(
             f"Process {number} began before the private files last changed, so it was stopped "
             "and its output is withheld. Start it again."
@@ -112,7 +116,7 @@ async def _news(number: int, running: Running, job: Job, lines: list[str]) -> Ou
     else:
         state = f"has ended. {_ending(outcome)}".strip() if outcome else "is running."
     text = "\n".join(filter(None, [f"Process {number} {state}", *lines, output.rstrip("\n")]))
-    return Output(text, sources=_reach(running.boundary, job))
+    return ToolOutput(text, sources=_reach(running.boundary, context))
 
 
 def _private_in(command: str, boundary: Boundary) -> list[str]:
@@ -127,8 +131,8 @@ def _ending(outcome: Outcome) -> str:
     return f"[Exit status {outcome.status}.]" if outcome.status else ""
 
 
-def _reach(boundary: Boundary, job: Job) -> Sources:
-    if (backend := job.workshop.backend) is None or backend.name == "none":
+def _reach(boundary: Boundary, context: ToolContext) -> Sources:
+    if (backend := context.runtime.backend) is None or backend.name == "none":
         return Sources(reach=("/",))
     folders = (boundary.workspace, *boundary.mounts)
     barred = (path for path in boundary.hidden if any(map(path.is_relative_to, folders)))

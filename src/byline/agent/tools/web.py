@@ -3,7 +3,7 @@
 import asyncio
 
 from byline.agent.context import attachments, images, text_files
-from byline.agent.tools.base import Action, Count, Job, Output, Words
+from byline.agent.tools.base import Action, Count, ToolContext, ToolOutput, Words
 from byline.core.errors import BylineError
 from byline.sandbox.network import fetch, search
 
@@ -14,14 +14,14 @@ class Fetch(Action):
     url: Words
     offset: Count = 1
 
-    async def ask_leave(self, job: Job) -> None:
-        job.require_ordinary("network")
+    async def authorize(self, context: ToolContext) -> None:
+        context.require_ordinary("network")
 
-    async def perform(self, job: Job) -> Output:
-        page = await fetch(self.url, job.workshop.gate)
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        page = await fetch(self.url, context.runtime.gate)
         if images.is_image(page.data):
             picture = await asyncio.to_thread(images.sendable, page.data)
-            return Output(f"{page.url} is an image.", images=(picture,))
+            return ToolOutput(f"{page.url} is an image.", images=(picture,))
         text = page.text
         if attachments.is_pdf(page.data):
             text = await asyncio.to_thread(attachments.pdf_text, page.data)
@@ -30,8 +30,8 @@ class Fetch(Action):
                 f"{page.url} is {page.media_type}, and not text. Use curl to save it."
             )
         data = text.replace("\0", "").encode(errors="replace")
-        shown = text_files.page(data, self.offset, len(data), job.limits.output)
-        return Output(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
+        shown = text_files.page(data, self.offset, len(data), context.limits.output)
+        return ToolOutput(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
 
 
 class WebSearch(Action):
@@ -39,12 +39,12 @@ class WebSearch(Action):
 
     query: Words
 
-    async def ask_leave(self, job: Job) -> None:
-        job.require_ordinary("network")
+    async def authorize(self, context: ToolContext) -> None:
+        context.require_ordinary("network")
 
-    async def perform(self, job: Job) -> Output:
-        if not (engine := job.workshop.settings.network.search):
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        if not (engine := context.runtime.settings.network.search):
             raise BylineError("No search engine is set under [network] in config.toml.")
-        hits = await search(self.query, engine, job.workshop.log)
+        hits = await search(self.query, engine, context.runtime.log)
         text = "\n\n".join(f"{hit.title}\n{hit.url}\n{hit.snippet}".strip() for hit in hits)
-        return Output(text[: job.limits.output] or "Nothing was found.")
+        return ToolOutput(text[: context.limits.output] or "Nothing was found.")

@@ -1,9 +1,9 @@
 """What Byline knows about hosts and models. The facts are in the TOML files beside this one."""
 
 from byline.core.catalog.entries import (
+    CatalogEntry,
     Dialect,
-    Entry,
-    Kind,
+    LaneKind,
     Model,
     ReasoningStyle,
     Weights,
@@ -17,6 +17,18 @@ from byline.core.catalog.entries import (
 from byline.core.catalog.prices import Price, list_price
 
 __all__ = [
-    "Dialect", "Entry", "Kind", "Model", "Price", "ReasoningStyle", "Weights",
-    "default_local_ids", "entries", "family", "find", "is_closed", "kinds", "list_price",
+    "CatalogEntry",
+    "Dialect",
+    "LaneKind",
+    "Model",
+    "Price",
+    "ReasoningStyle",
+    "Weights",
+    "default_local_ids",
+    "entries",
+    "family",
+    "find",
+    "is_closed",
+    "kinds",
+    "list_price",
 ]  # fmt: skip

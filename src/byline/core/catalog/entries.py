@@ -15,7 +15,7 @@ Dialect = Literal["chat", "responses", "messages", "gemini"]
 ReasoningStyle = Literal["none", "readable", "budget", "adaptive", "encrypted"]
 
 
-class Kind(Struct, frozen=True, forbid_unknown_fields=True):
+class LaneKind(Struct, frozen=True, forbid_unknown_fields=True):
     """A sort of host, with its quirks. kinds.toml explains each field."""
 
     dialect: Dialect
@@ -69,7 +69,7 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     weights: Weights | None = None
 
 
-class Entry(Model, frozen=True):
+class CatalogEntry(Model, frozen=True):
     trainable: bool = False
     kinds: tuple[str, ...] = ()
     upstream: dict[str, str] = {}
@@ -85,15 +85,15 @@ class _Models(Struct, forbid_unknown_fields=True):
     default_local: list[str]
     closed: _Closed
     families: dict[str, Model]
-    models: dict[str, Entry]
+    models: dict[str, CatalogEntry]
 
 
 @cache
-def kinds() -> dict[str, Kind]:
-    return msgspec.toml.decode(_read("kinds.toml"), type=dict[str, Kind])
+def kinds() -> dict[str, LaneKind]:
+    return msgspec.toml.decode(_read("kinds.toml"), type=dict[str, LaneKind])
 
 
-def entries() -> dict[str, Entry]:
+def entries() -> dict[str, CatalogEntry]:
     return _models().models
 
 
@@ -106,7 +106,7 @@ def undated(name: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def find(name: str) -> tuple[str, Entry] | None:
+def find(name: str) -> tuple[str, CatalogEntry] | None:
     """The entry for an id, a dated snapshot of it, or some host's own name for it."""
     wanted = undated(name.lower())
     for model_id, entry in entries().items():

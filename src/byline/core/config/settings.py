@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from byline.core import catalog
-from byline.core.catalog import Kind, Price, ReasoningStyle
+from byline.core.catalog import LaneKind, Price, ReasoningStyle
 from byline.core.conversation import Purpose
 from byline.core.errors import lacks_extra
 
@@ -42,7 +42,7 @@ class Lane(Struct, frozen=True):
     on_mismatch: Literal["warn", "kill"] = "warn"
 
     @property
-    def host(self) -> Kind:
+    def host(self) -> LaneKind:
         return catalog.kinds()[self.kind]
 
     @property

@@ -9,9 +9,9 @@ Bar = Literal[
 ]
 
 
-class Standing(Struct, frozen=True, omit_defaults=True):
+class Eligibility(Struct, frozen=True, omit_defaults=True):
     bar: Bar | None = None
     thinks: bool = False  # Its plain thinking may go too, since a first-party model wrote it.
 
 
-CLEAR = Standing()
+CLEAR = Eligibility()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from byline.core.conversation.eligibility import Standing
+from byline.core.conversation.eligibility import Eligibility
 from byline.core.conversation.failure import Failure
 from byline.core.conversation.messages import Reply, Request
 from byline.core.conversation.receipt import Purpose, Receipt
@@ -22,7 +22,9 @@ class Call(Struct, frozen=True, omit_defaults=True):
     position: int | None = None  # The length of the transcript that the request was made from.
     changes: tuple[str, ...] = ()  # What the agent left out of it, for the receipt.
     replays: str | None = None  # The receipt of the call that this repeats.
-    standings: tuple[Standing, ...] | None = None  # One for each message, for a trainer's server.
+    standings: tuple[Eligibility, ...] | None = (
+        None  # One for each message, for a trainer's server.
+    )
 
 
 class TextDelta(Struct, frozen=True, tag="text"):

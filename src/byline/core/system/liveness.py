@@ -25,7 +25,7 @@ class Liveness(Protocol):
     def is_alive(self, name: str) -> bool: ...
 
 
-class Presence:
+class FileLiveness:
     def __init__(self, folder: Path, role: str = "") -> None:
         self.name = new_name(role)
         self._folder = folder

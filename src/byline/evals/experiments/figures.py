@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from byline.evals.experiments import sequences
 from byline.evals.experiments.sequences import Interval, Moments
-from byline.evals.experiments.tallies import FAIR, Tally
+from byline.evals.experiments.tallies import FAIR, ArmTally
 
 Finding = Literal["better", "worse", "unclear", "not enough data"]
 
@@ -31,7 +31,7 @@ _MOST_FALLBACKS = 0.1  # Of a winner's answers.
 
 
 class Figure(Struct, frozen=True):
-    """This, `Arm` and `Report` are the report's JSON, and so part of the public interface."""
+    """With `Arm` and `ExperimentReport`, the public JSON of a report."""
 
     conversations: int
     mean: float | None
@@ -52,7 +52,7 @@ class Arm(Struct, frozen=True):
     metrics: dict[str, Figure]
 
 
-class Report(Struct, frozen=True):
+class ExperimentReport(Struct, frozen=True):
     experiment: str
     running: bool
     control: str
@@ -62,7 +62,11 @@ class Report(Struct, frozen=True):
 
 
 def sum_up(
-    name: str, is_shadow: bool, own: Sequence[Tally], control: Sequence[Tally] | None, rivals: int
+    name: str,
+    is_shadow: bool,
+    own: Sequence[ArmTally],
+    control: Sequence[ArmTally] | None,
+    rivals: int,
 ) -> Arm:
     """`rivals` is the number of arms that are set against the control."""
     counts = (
@@ -108,7 +112,7 @@ def conclude(arms: Sequence[Arm]) -> tuple[str | None, str]:
 
 
 def _figure(
-    name: str, own: Sequence[Tally], control: Sequence[Tally] | None, alpha: float
+    name: str, own: Sequence[ArmTally], control: Sequence[ArmTally] | None, alpha: float
 ) -> Figure:
     metric, values = METRICS[name], _values(name, own)
     sample = _moments(metric, values)
@@ -138,7 +142,7 @@ def _within(interval: Interval | None, low: float, high: float) -> Interval | No
     return Interval(max(interval.low, low), min(interval.high, high)) if interval else None
 
 
-def _values(name: str, tallies: Sequence[Tally]) -> dict[str, float]:
+def _values(name: str, tallies: Sequence[ArmTally]) -> dict[str, float]:
     return {it.conversation: it.values[name] for it in tallies if name in it.values}
 
 

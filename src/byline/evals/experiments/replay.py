@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.agent import exposure, history
-from byline.agent.entries import Answered, Asked, Entry, Ran
+from byline.agent.entries import AssistantMessage, Entry, ToolFinished, UserMessage
 from byline.agent.proxy_client import ProxyClient
 from byline.agent.seen import Transcripts
 from byline.agent.session import load_entries
@@ -23,7 +23,7 @@ _NO_REPLY = {"ok": "Its reply was not kept.", "open": "It has yet to answer."}
 
 
 class Side(Struct, frozen=True):
-    """This and `Turn` are the JSON of `byline compare`, and so part of the public interface."""
+    """With `ReplayedTurn`, the public JSON of `byline compare`."""
 
     model: str
     text: str
@@ -32,7 +32,7 @@ class Side(Struct, frozen=True):
     error: str | None = None
 
 
-class Turn(Struct, frozen=True):
+class ReplayedTurn(Struct, frozen=True):
     number: int
     after: str  # The user's words or the tool's result that it answers.
     original: Side
@@ -43,7 +43,9 @@ class Recording:
     def __init__(self, database: Database, info: SessionInfo) -> None:
         self._database, self._info = database, info
         self._entries = load_entries(database, info.id)
-        self._answers = [(n, it) for n, it in enumerate(self._entries) if isinstance(it, Answered)]
+        self._answers = [
+            (n, it) for n, it in enumerate(self._entries) if isinstance(it, AssistantMessage)
+        ]
         if not self._answers:
             raise UsageError(f"Session {info.id} has no answers to compare.")
 
@@ -61,12 +63,12 @@ class Recording:
                 "session private too, and then replay it on a first-party model."
             )
 
-    def turn(self, number: int, others: list[Side]) -> Turn:
+    def turn(self, number: int, others: list[Side]) -> ReplayedTurn:
         """`number` counts from 1."""
         position, answer = self._answers[number - 1]
         receipt = next(iter([*find_receipts(self._database, receipt=answer.receipt)]), None)
         original = side_of(answer.model or "unknown", answer.message, receipt)
-        return Turn(number, _prompting(self._entries[:position]), original, others)
+        return ReplayedTurn(number, _prompting(self._entries[:position]), original, others)
 
     def recorded(self, number: int) -> list[Side]:
         """What its shadows and earlier replays said."""
@@ -112,6 +114,6 @@ def side_of(model: str, message: Message, receipt: Receipt | None) -> Side:
 
 def _prompting(entries: list[Entry]) -> str:
     for entry in reversed(entries):
-        if isinstance(entry, Asked | Ran):
-            return entry.words if isinstance(entry, Asked) else entry.result.text
+        if isinstance(entry, UserMessage | ToolFinished):
+            return entry.words if isinstance(entry, UserMessage) else entry.result.text
     return ""

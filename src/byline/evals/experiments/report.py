@@ -7,8 +7,8 @@ from contextlib import suppress
 from byline.core import catalog
 from byline.core.config import LOCAL_DEFAULT, Settings
 from byline.core.errors import NotFound, UsageError, did_you_mean
-from byline.evals.experiments.figures import Report, conclude, sum_up
-from byline.evals.experiments.tallies import Tally, tally
+from byline.evals.experiments.figures import ExperimentReport, conclude, sum_up
+from byline.evals.experiments.tallies import ArmTally, tally
 from byline.llm.routing import resolve
 from byline.store.db.driver import Driver
 from byline.store.ledger import experiments, policies
@@ -22,7 +22,7 @@ def names(driver: Driver, settings: Settings) -> list[str]:
     return list(dict.fromkeys([*settings.experiments, *experiments.experiments(driver)]))
 
 
-def report(driver: Driver, settings: Settings, name: str) -> Report:
+def report(driver: Driver, settings: Settings, name: str) -> ExperimentReport:
     if (name := name.lower()) not in (known := names(driver, settings)):
         raise NotFound(f"There is no experiment {name[:64]!r}.{did_you_mean(name, known)}")
     if is_running := name in settings.experiments:
@@ -34,7 +34,7 @@ def report(driver: Driver, settings: Settings, name: str) -> Report:
     if experiment := settings.experiments.get(name):
         order += [(arm, False) for arm in experiment.arms or [experiment.route]]
         order += [(arm, True) for arm in experiment.shadows]
-    tallies: dict[ArmKey, list[Tally]] = {key: [] for key in (*order, *map(_key, calls))}
+    tallies: dict[ArmKey, list[ArmTally]] = {key: [] for key in (*order, *map(_key, calls))}
     control, ratings = next(iter(tallies)), experiments.ratings(driver, name)
     wins, is_own = _wins(driver, name, control), {it: _own(it, settings) for it, _ in tallies}
     for place, made in calls.items():
@@ -53,7 +53,7 @@ def report(driver: Driver, settings: Settings, name: str) -> Report:
         and experiment.arms.get(control[0]) == 0
     ):
         conclusion += " The control has a weight of 0, so it will get none."
-    return Report(name, is_running, control[0], winner, conclusion, arms)
+    return ExperimentReport(name, is_running, control[0], winner, conclusion, arms)
 
 
 def _key(place: Place) -> ArmKey:

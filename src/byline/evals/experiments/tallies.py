@@ -9,7 +9,7 @@ from byline.store.ledger.experiments import Calls, Place
 FAIR = 0.5  # The share of preferences that an arm wins against its equal.
 
 
-class Tally(NamedTuple):
+class ArmTally(NamedTuple):
     conversation: str
     calls: int
     answers: int
@@ -24,7 +24,7 @@ def tally(
     is_own: Callable[[str], bool],
     rating: float | None,
     wins: Sequence[bool],
-) -> Tally:
+) -> ArmTally:
     """`is_own` tells the arm's model from a fallback. `wins` are those against the control."""
     answered = [it for it in calls if it.ending == "ok"]
     answers, cut = _number(answered), _number([it for it in calls if it.ending == "cut"])
@@ -44,7 +44,7 @@ def tally(
         values["latency"] = sum(it.milliseconds for it in answered) / answers
         if not any(it.unpriced for it in answered):
             values["cost"] = sum(it.cost for it in calls)
-    return Tally(place.conversation, _number(calls), answers, fallbacks, cut, values)
+    return ArmTally(place.conversation, _number(calls), answers, fallbacks, cut, values)
 
 
 def _number(calls: Sequence[Calls]) -> int:

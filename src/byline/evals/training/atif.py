@@ -1,12 +1,12 @@
 """A thread in the Agent Trajectory Interchange Format. No I/O."""
 
 from byline import __version__
-from byline.evals.training.messages import Opening, Said
+from byline.evals.training.messages import Said, TrainingPrompt
 from byline.evals.training.threads import Thread
 from byline.llm.providers.wire import Json
 
 
-def trajectory(thread: Thread, opening: Opening, said: list[Said]) -> Json:
+def trajectory(thread: Thread, opening: TrainingPrompt, said: list[Said]) -> Json:
     steps: list[Json] = [{"source": "system", "message": it["content"]} for it in opening.system]
     own = {line.receipt for line in thread.replies}
     caller: Json = {}

@@ -11,7 +11,7 @@ import msgspec
 from byline import __version__
 from byline.core.conversation import timestamp
 from byline.evals.training import formats
-from byline.evals.training.formats import Held, Outcome, Reason
+from byline.evals.training.formats import HeldBack, Outcome, Reason
 from byline.evals.training.reasons import REASONS
 from byline.evals.training.threads import Threads
 from byline.store.db.driver import Driver
@@ -41,7 +41,7 @@ class Totals:
     redacted: Counter[str] = field(default_factory=Counter)
 
     def add(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Held):
+        if isinstance(outcome, HeldBack):
             self.held_back[outcome.reason] += 1
             return
         self.rows += 1
@@ -67,7 +67,9 @@ def outcomes(
         else:
             yield from (formats.sft if form == "sft" else formats.trajectory)(thread, least)
     for receipt, model, is_aside, is_own in driver.stream(_LEFT_OUT):
-        yield Held(receipt, model, "aside" if is_aside else "not_kept" if is_own else "no_consent")
+        yield HeldBack(
+            receipt, model, "aside" if is_aside else "not_kept" if is_own else "no_consent"
+        )
 
 
 def write(found: Iterator[Outcome], form: Format, data: BinaryIO, manifest: BinaryIO) -> Totals:
@@ -79,7 +81,7 @@ def write(found: Iterator[Outcome], form: Format, data: BinaryIO, manifest: Bina
     note(type="export", format=form, time=timestamp(), byline=__version__)
     for outcome in found:
         totals.add(outcome)
-        if isinstance(outcome, Held):
+        if isinstance(outcome, HeldBack):
             note(type="held_back", **outcome._asdict(), why=REASONS[outcome.reason])
             continue
         data.write(encode(outcome.row) + b"\n")

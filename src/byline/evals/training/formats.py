@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from byline.core.conversation.eligibility import Bar
 from byline.evals.training import atif, messages
-from byline.evals.training.messages import Opening, Said
+from byline.evals.training.messages import Said, TrainingPrompt
 from byline.evals.training.threads import Thread
 from byline.llm.providers.wire import Json
-from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.gate import JudgedMessage
 from byline.llm.training_policy.redaction import Redactor
 from byline.store.training.feedback import Feedback
 from byline.store.training.samples import StoredSample
@@ -26,24 +26,24 @@ class Taken(NamedTuple):
     """A row, with the replies that it trains on."""
 
     row: Json
-    replies: list[Line]
+    replies: list[JudgedMessage]
     withheld: int  # Messages of its context.
     redacted: Counter[str]
 
 
-class Held(NamedTuple):
+class HeldBack(NamedTuple):
     receipt: str
     model: str | None
     reason: Reason
 
 
-Outcome = Taken | Held
+Outcome = Taken | HeldBack
 
 
 def sft(thread: Thread, least: float | None) -> Iterator[Outcome]:
     """Every reply in a row is trained on, so the row ends before one that should not be."""
 
-    def flaw(line: Line) -> Reason | None:
+    def flaw(line: JudgedMessage) -> Reason | None:
         rating = thread.ratings.get(line.receipt or "")
         if not messages.is_whole(line):
             return "malformed"
@@ -85,15 +85,15 @@ def rollouts(
         if number < thread.start or not line.receipt:
             continue
         if line.bar or not (sample := find(line.receipt)):
-            yield Held(line.receipt, line.model, line.bar or "no_token_ids")
+            yield HeldBack(line.receipt, line.model, line.bar or "no_token_ids")
             continue
         if is_clean and not flaw:
             is_clean = not messages.needs_redaction(thread.lines[unread : number + 1])
             unread = number + 1
         if flaw or not is_clean or Redactor(Counter())(sample.spelt) != sample.spelt:
-            yield Held(line.receipt, line.model, flaw or "needs_redaction")
+            yield HeldBack(line.receipt, line.model, flaw or "needs_redaction")
         elif least is not None and not _reaches(thread, line, least):
-            yield Held(line.receipt, line.model, "low_score")
+            yield HeldBack(line.receipt, line.model, "low_score")
         else:
             row = {
                 "receipt": line.receipt,
@@ -156,39 +156,43 @@ def _unfit(thread: Thread) -> Reason | None:
     return None if _answerable(thread, len(thread.lines)) else "no_context"
 
 
-def _answerable(thread: Thread, end: int) -> list[Line]:
+def _answerable(thread: Thread, end: int) -> list[JudgedMessage]:
     """The thread's own cleared replies before `end`, once there is something for them to answer."""
     lines = thread.lines[:end]
     first = len([*takewhile(lambda it: it.bar or it.message.role != "user", lines)])
     return [it for it in lines[max(first, thread.start) :] if it.receipt and not it.bar]
 
 
-def _after(thread: Thread, reply: Line) -> int:
+def _after(thread: Thread, reply: JudgedMessage) -> int:
     return next(n for n, line in enumerate(thread.lines, 1) if line is reply)
 
 
-def _reaches(thread: Thread, reply: Line, least: float) -> bool:
+def _reaches(thread: Thread, reply: JudgedMessage, least: float) -> bool:
     return thread.ratings.get(reply.receipt or "", float("-inf")) >= least
 
 
-def _written(thread: Thread, lines: list[Line]) -> tuple[Opening, list[Said], Counter[str]]:
+def _written(
+    thread: Thread, lines: list[JudgedMessage]
+) -> tuple[TrainingPrompt, list[Said], Counter[str]]:
     redacted = (head := messages.opening(thread)).redacted.copy()
     return head, messages.spoken(lines, redacted), redacted
 
 
-def _withheld(thread: Thread, lines: list[Line]) -> int:
+def _withheld(thread: Thread, lines: list[JudgedMessage]) -> int:
     return sum(bool(line.bar) for line in lines) + (not thread.is_whole)
 
 
-def _the_rest(thread: Thread, taken: list[Line], end: int, reason: Reason | None) -> Iterator[Held]:
+def _the_rest(
+    thread: Thread, taken: list[JudgedMessage], end: int, reason: Reason | None
+) -> Iterator[HeldBack]:
     """`reason` is why nothing was taken from line `end` on."""
     included = {line.receipt for line in taken}
     for number, line in enumerate(thread.lines[thread.start :], thread.start):
         if line.receipt and line.receipt not in included:
             cut = reason if number >= end else None
-            yield Held(line.receipt, line.model, line.bar or cut or "no_context")
+            yield HeldBack(line.receipt, line.model, line.bar or cut or "no_context")
 
 
-def _held(receipt: str, thread: Thread | None, reason: Reason | None) -> Held:
+def _held(receipt: str, thread: Thread | None, reason: Reason | None) -> HeldBack:
     assert reason is not None
-    return Held(receipt, thread.lines[-1].model if thread else None, reason)
+    return HeldBack(receipt, thread.lines[-1].model if thread else None, reason)

@@ -12,28 +12,28 @@ from byline.evals.training.threads import Thread
 from byline.llm.providers.wire import Json, dumps, object_in
 from byline.llm.routing.tools import sent_name
 from byline.llm.training_policy import gate
-from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.gate import JudgedMessage
 from byline.llm.training_policy.redaction import Redactor
 
 _NO_FILE = "[A file of type {} is left out.]"
 
 
 class Said(NamedTuple):
-    line: Line
+    line: JudgedMessage
     messages: list[Json]
 
 
-class Opening(NamedTuple):
+class TrainingPrompt(NamedTuple):
     system: list[Json]  # One message, or none.
     tools: list[Json]
     redacted: Counter[str]
 
 
-def opening(thread: Thread) -> Opening:
+def opening(thread: Thread) -> TrainingPrompt:
     return _opening(thread.system, msgspec.json.encode(thread.tools))
 
 
-def spoken(lines: list[Line], redacted: Counter[str]) -> list[Said]:
+def spoken(lines: list[JudgedMessage], redacted: Counter[str]) -> list[Said]:
     """Adds to `redacted` what it takes out."""
     found, names = [], dict[str, str]()
     shown = gate.shown(lines)
@@ -58,12 +58,12 @@ def joined(said: list[Said]) -> list[Json]:
     return found
 
 
-def needs_redaction(lines: list[Line]) -> bool:
+def needs_redaction(lines: list[JudgedMessage]) -> bool:
     spoken(lines, redacted := Counter[str]())
     return bool(redacted)
 
 
-def is_whole(reply: Line) -> bool:
+def is_whole(reply: JudgedMessage) -> bool:
     """Whether it says something, came to its end, and has calls that TRL could read."""
     calls = reply.message.calls
     is_sound = reply.stop != "length" and all(object_in(it.arguments) is not None for it in calls)
@@ -71,7 +71,7 @@ def is_whole(reply: Line) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _opening(system: str, tools: bytes) -> Opening:
+def _opening(system: str, tools: bytes) -> TrainingPrompt:
     redact = Redactor(redacted := Counter[str]())
     offered = [
         {
@@ -85,7 +85,7 @@ def _opening(system: str, tools: bytes) -> Opening:
         for tool in msgspec.json.decode(tools, type=list[Tool])
     ]
     messages = [{"role": "system", "content": redact(system)}] if system else []
-    return Opening(messages, offered, redacted)
+    return TrainingPrompt(messages, offered, redacted)
 
 
 def _texts(message: Message) -> Iterator[str]:

@@ -14,10 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.agent import history, prompt, transcript
-from byline.agent.entries import Answered, Asked, Chose, Entry
+from byline.agent.entries import AssistantMessage, Entry, ModelChoice, UserMessage
 from byline.agent.loop import Agent
 from byline.agent.proxy_client import ProxyClient
-from byline.agent.runtime import Workshop
+from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, hold
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Message, Text, ToolCall
@@ -40,7 +40,7 @@ _NO_SUCH_COMMAND = 127
 _ITS_OWN_FAULT = (None, "context_overflow", "malformed")
 
 
-class Result(Struct, frozen=True):
+class RolloutResult(Struct, frozen=True):
     """The JSON of `byline rollout`, and so part of the public interface."""
 
     task: str
@@ -61,7 +61,7 @@ class Rollout:
 
     home: Home
     database: Database
-    presence: Liveness
+    liveness: Liveness
     proxy: ProxyClient
     settings: Settings
     model: str
@@ -73,22 +73,22 @@ class Rollout:
     on_event: Callable[[Event | ToolCall], None]
     warn: Callable[[str], None]
 
-    async def attempt(self, task: Task, result: Result, seed: int | None) -> Result:
+    async def attempt(self, task: Task, result: RolloutResult, seed: int | None) -> RolloutResult:
         session = new_id()
         with _scratch_folder() as folder:
-            workshop = Workshop(self.home, self.database, session, folder, False, self)
-            workshop.keeps_undo = False
+            runtime = SessionRuntime(self.home, self.database, session, folder, False, self)
+            runtime.keeps_undo = False
             try:
-                await self._set_up(workshop, task)
+                await self._set_up(runtime, task)
                 self._begin(session, folder, task, result.group)
                 result = replace(result, session=session)
-                entries = await self._work(workshop, task, seed)
-                answers = [entry for entry in entries if isinstance(entry, Answered)]
+                entries = await self._work(runtime, task, seed)
+                answers = [entry for entry in entries if isinstance(entry, AssistantMessage)]
                 result = self._described(result, answers)
                 answer, halted = transcript.answer(entries)
                 if halted and (not answers or halted.failure not in _ITS_OWN_FAULT):
                     raise BylineError(halted.reason)
-                reward = await self._check(workshop, task, answer)
+                reward = await self._check(runtime, task, answer)
                 with Driver(self.database) as driver, driver.transaction():
                     feedback.give(driver, feedback.Given(answers[-1].receipt, score=reward))
                 return replace(result, reward=reward, stopped=halted.reason if halted else None)
@@ -97,16 +97,16 @@ class Rollout:
             except (BylineError, OSError) as error:
                 return replace(result, error=describe(error))
             finally:
-                await workshop.close()
+                await runtime.close()
                 with Driver(self.database) as driver, driver.transaction():
                     trainer_bindings.unpoint(driver, of_session(session))
 
-    async def _set_up(self, workshop: Workshop, task: Task) -> None:
-        await workshop.prepare(self.settings, "auto")
-        if workshop.backend is None:
+    async def _set_up(self, runtime: SessionRuntime, task: Task) -> None:
+        await runtime.prepare(self.settings, "auto")
+        if runtime.backend is None:
             raise SandboxMissing("Rollouts need a sandbox. See `byline doctor`.")
-        await _write(workshop, task.files)
-        if task.setup and (done := await self._run(workshop, task.setup)).status:
+        await _write(runtime, task.files)
+        if task.setup and (done := await self._run(runtime, task.setup)).status:
             said = history.abridged(done.output.strip(), 300) or f"status {done.status}"
             raise BylineError(f"The set-up failed: {said}")
 
@@ -119,48 +119,48 @@ class Rollout:
             if self.wants_tokens:
                 trainer_bindings.point(driver, of_session(session), self.model, self.version)
 
-    async def _work(self, workshop: Workshop, task: Task, seed: int | None) -> list[Entry]:
+    async def _work(self, runtime: SessionRuntime, task: Task, seed: int | None) -> list[Entry]:
         # The plain prompt, so that nothing of the user's own sways the attempt or is trained on.
         sampling = self.sampling if seed is None else self.sampling | {"seed": seed}
         begun = replace(
             prompt.plain(date.today()), small=None, sampling=sampling, max_output=self.max_output
         )
-        with self.hold(workshop.session) as session:
-            asked = Asked(Message("user", (Text(task.prompt),)))
-            session.append(Chose(self.model, "flag"), begun, asked)
-            await Agent(self.proxy, workshop).run(session)
+        with self.hold(runtime.session) as session:
+            asked = UserMessage(Message("user", (Text(task.prompt),)))
+            session.append(ModelChoice(self.model, "flag"), begun, asked)
+            await Agent(self.proxy, runtime).run(session)
         return session.entries
 
-    def _described(self, result: Result, answers: list[Answered]) -> Result:
+    def _described(self, result: RolloutResult, answers: list[AssistantMessage]) -> RolloutResult:
         with Driver(self.database) as driver:
             sampled = sum(bool(find_sample(driver, it.receipt)) for it in answers)
         model = answers[-1].model if answers else None
         return replace(result, model=model, steps=len(answers), steps_with_token_ids=sampled)
 
-    async def _check(self, workshop: Workshop, task: Task, answer: str) -> float:
+    async def _check(self, runtime: SessionRuntime, task: Task, answer: str) -> float:
         try:
-            await _write(workshop, task.check_files)
+            await _write(runtime, task.check_files)
         except (Denied, NotADirectoryError, IsADirectoryError, FileExistsError, PermissionError):
             return 0.0  # The attempt put something in their way, which must not spare it a zero.
         told = shlex.quote(history.abridged(answer, _LONGEST_ANSWER).replace("\0", ""))
         opening = f"export BYLINE_ANSWER={told}; exec 2>/dev/null"  # A warning is not a last line.
-        checked = await self._run(workshop, f"{opening}\n{task.check}")
+        checked = await self._run(runtime, f"{opening}\n{task.check}")
         if checked.status == _NO_SUCH_COMMAND:
             self.warn(f"A command in the check was not found, so it fails: {task.check[:100]}")
         return score(checked)
 
-    async def _run(self, workshop: Workshop, command: str) -> Outcome:
+    async def _run(self, runtime: SessionRuntime, command: str) -> Outcome:
         limits = self.settings.limits
         allowed = CommandLimits(
             limits.command_seconds, limits.command_memory_mb, limits.tool_output
         )
-        async with workshop.sandbox(writes=True) as sandbox:
+        async with runtime.sandbox(writes=True) as sandbox:
             return await sandbox.run(command, allowed)
 
     # What the agent needs of it:
 
     def hold(self, session: str) -> AbstractContextManager[Session]:
-        return hold(self.database, self.presence, session)
+        return hold(self.database, self.liveness, session)
 
     def observe(self, session: str, event: Event | ToolCall) -> None:
         self.on_event(event)
@@ -173,8 +173,8 @@ class SandboxMissing(BylineError):
     pass
 
 
-async def _write(workshop: Workshop, files: dict[str, str]) -> None:
-    async with workshop.sandbox(writes=True) as sandbox:
+async def _write(runtime: SessionRuntime, files: dict[str, str]) -> None:
+    async with runtime.sandbox(writes=True) as sandbox:
         for name, text in files.items():
             await asyncio.to_thread(sandbox.write, name, text.encode())
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from byline.agent.entries import Answered, Begun, Compacted
+from byline.agent.entries import AssistantMessage, Compaction, SystemPrompt
 from byline.agent.provenance import Judged, Provenance
 from byline.core.conversation import Tool
-from byline.core.conversation.eligibility import Standing
+from byline.core.conversation.eligibility import Eligibility
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
-from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.ledger import experiments
 from byline.store.sessions.records import lineage
 from byline.store.training import client_history, client_turns, feedback
@@ -30,7 +30,7 @@ class Thread(Struct, frozen=True):
     session: str | None
     system: str
     tools: tuple[Tool, ...]
-    lines: list[Line]  # Screened.
+    lines: list[JudgedMessage]  # Screened.
     start: int  # The replies before this line are context, and some other thread's own.
     # For each receipt, the next thumb or score in its conversation, which may be its own.
     ratings: dict[str, float] = {}
@@ -38,7 +38,7 @@ class Thread(Struct, frozen=True):
     is_whole: bool = True  # False if some of the system prompt is withheld.
 
     @property
-    def replies(self) -> list[Line]:
+    def replies(self) -> list[JudgedMessage]:
         return [line for line in self.lines[self.start :] if line.receipt]
 
 
@@ -68,10 +68,14 @@ class Threads:
 
     def _of_session(self, session: str, group: str | None) -> Iterator[Thread]:
         judged = self._judged(session)
-        answers = {n: it.receipt for n, it in enumerate(judged.entries) if type(it) is Answered}
+        answers = {
+            n: it.receipt for n, it in enumerate(judged.entries) if type(it) is AssistantMessage
+        }
         ratings = self._ratings([*answers.values()])
         # A new prompt or a summary begins a new thread.
-        turning = [n for n, it in enumerate(judged.entries) if type(it) in (Begun, Compacted)]
+        turning = [
+            n for n, it in enumerate(judged.entries) if type(it) in (SystemPrompt, Compaction)
+        ]
         for begin, end in zip(turning, [*turning[1:], len(judged.entries)], strict=False):
             if own := [n for n in range(begin, end) if n in answers]:
                 request, lines = judged.request(end)
@@ -101,11 +105,11 @@ class Threads:
             consent = self._judge.consent(for_agent(lineage(self._driver, session)))
             standing = self._judge.of_reply(author, consent)
             if any(line.bar == "private" for line in lines):
-                standing = Standing("private")
+                standing = Eligibility("private")
             model = author.model if author else None
-            own = Line(reply.message, standing, None, receipt, model, reply.stop)
+            own = JudgedMessage(reply.message, standing, None, receipt, model, reply.stop)
             last = gate.screen([*lines, own], judged.barred)[-1]
-        elif position in judged.lines and type(judged.entries[position]) is Answered:
+        elif position in judged.lines and type(judged.entries[position]) is AssistantMessage:
             last = judged.lines[position]
         else:
             return None
@@ -113,7 +117,7 @@ class Threads:
             return None
         return Thread(session, request.system, request.tools, [*lines, last], len(lines))
 
-    def _of_client(self, chain: Sequence[client_turns.Turn], alone: bool = False) -> Thread:
+    def _of_client(self, chain: Sequence[client_turns.ClientTurn], alone: bool = False) -> Thread:
         last, first = chain[-1], len(chain) - 1
         while not alone and first and chain[first - 1].heir == chain[first].receipt:
             first -= 1

@@ -12,14 +12,14 @@ from byline.interfaces.cli.terminal.output import warn
 from byline.llm.routing.switches import DISABLE
 from byline.proxy.launch import OwnProxy
 from byline.server import environment
-from byline.server.api.client import Client
+from byline.server.api.client import ApiClient
 
 NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
 
 
 @dataclass(frozen=True)
 class Link:
-    client: Client
+    client: ApiClient
     is_daemon: bool
 
 
@@ -34,7 +34,7 @@ async def linked(
 ) -> AsyncIterator[Link]:
     async with AsyncExitStack() as stack:
         if use_daemon and daemon_is_running(home):
-            client = Client(home.daemon_socket())
+            client = ApiClient(home.daemon_socket())
             if not calls_models or await _suits(client, needs_daemon):
                 yield Link(client, is_daemon=True)
                 return
@@ -48,10 +48,10 @@ async def linked(
 
         path = home.sockets() / f"{secrets.token_hex(6)}.sock"
         await stack.enter_async_context(hosting(home, proxy, path))
-        yield Link(Client(path), is_daemon=False)
+        yield Link(ApiClient(path), is_daemon=False)
 
 
-async def _suits(client: Client, is_needed: bool) -> bool:
+async def _suits(client: ApiClient, is_needed: bool) -> bool:
     lacking = environment.lacking(await client.get(dict[str, str | None], "environment"))
     if DISABLE in lacking:  # A warning would come too late to keep a lane off.
         problem = f"The daemon does not have your {DISABLE}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 Series = Mapping[str, Mapping[str, float]]  # By name, then by day.
 
 
-class Mark(NamedTuple):
+class ChartMark(NamedTuple):
     colour: int
     x: float
     y: float
@@ -17,7 +17,7 @@ class Mark(NamedTuple):
 
 
 class Chart(NamedTuple):
-    marks: list[Mark]
+    marks: list[ChartMark]
     slot: float  # The width of a day.
     ticks: list[str]  # From the top down.
 
@@ -31,7 +31,7 @@ def bars(series: Series, days: Sequence[str], words: Callable[[float], str]) -> 
             if value := values.get(day):
                 y -= (height := 100 * value / top)
                 marks.append(
-                    Mark(colour, place * slot, y, height, f"{day}, {name}: {words(value)}")
+                    ChartMark(colour, place * slot, y, height, f"{day}, {name}: {words(value)}")
                 )
     return Chart(marks, slot, [words(top), words(top / 2), words(0)])
 
@@ -45,7 +45,7 @@ def lines(series: Series, days: Sequence[str], words: Callable[[float], str]) ->
             if day in values:
                 point = (place + 0.5) * slot, 100 - 100 * values[day] / top
                 title = f"{day}, {name}: {words(values[day])}"
-                marks.append(Mark(colour, *point, 0, title, previous))
+                marks.append(ChartMark(colour, *point, 0, title, previous))
                 previous = point
     return Chart(marks, slot, [words(top), words(top / 2), words(0)])
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from byline.agent import recall
 from byline.agent.context import ranking
-from byline.agent.entries import Asked, decode
+from byline.agent.entries import UserMessage, decode
 from byline.core.config import LOCAL_DEFAULT, Settings
 from byline.core.config.keys import obstacle
 from byline.core.conversation import Image
@@ -19,7 +19,7 @@ from byline.interfaces.web.live import Draft, surroundings
 from byline.interfaces.web.pages import HOST, form, go_to, page, session_of, short, whole_number
 from byline.interfaces.web.reading import Reader
 from byline.llm.routing import known_models
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.store.ledger.spending import calls_by_model
 from byline.store.sessions.records import find_session, recent_sessions
 from byline.store.sessions.transcripts import read_transcript
@@ -35,12 +35,12 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @routes.get("/")
 async def new(request: web.Request) -> web.Response:
-    host = request.app[HOST]
-    settings, recent = host.facilities.settings(), recent_sessions(host.database, 50)
+    manager = request.app[HOST]
+    settings, recent = manager.services.settings(), recent_sessions(manager.database, 50)
     if not settings.default and not recent:
         return go_to("/welcome")
     folders = dict.fromkeys([*(short(info.workspace) for info in recent), _FIRST_WORKSPACE])
-    return page(request, "new.html", workspaces=[*folders], **_choices(host, settings, None))
+    return page(request, "new.html", workspaces=[*folders], **_choices(manager, settings, None))
 
 
 @routes.post("/workspace")
@@ -54,8 +54,8 @@ async def workspace(request: web.Request) -> web.Response:
 
 @routes.get("/c/{id}")
 async def conversation(request: web.Request) -> web.Response:
-    host = request.app[HOST]
-    reader = Reader(host, session_of(request))
+    manager = request.app[HOST]
+    reader = Reader(manager, session_of(request))
     entries, info = reader.entries, reader.info
     end = min(whole_number(request, "before") or len(entries), len(entries))
     if (wanted := whole_number(request, "at")) is not None:
@@ -71,7 +71,7 @@ async def conversation(request: web.Request) -> web.Response:
         earlier=start,
         later=end if end < len(entries) else None,
         unsettled=max(start, thread.unsettled(entries)),
-        **_choices(host, host.facilities.settings(), standing.model),
+        **_choices(manager, manager.services.settings(), standing.model),
     )
 
 
@@ -81,7 +81,7 @@ async def picture(request: web.Request) -> web.Response:
     position, part = int(request.match_info["position"]), int(request.match_info["part"])
     rows = read_transcript(request.app[HOST].database, session_of(request).id, position)
     entry = decode(rows[0].entry) if rows else None
-    for found in entry.message.parts[part : part + 1] if isinstance(entry, Asked) else ():
+    for found in entry.message.parts[part : part + 1] if isinstance(entry, UserMessage) else ():
         if isinstance(found, Image) and found.media_type in _PICTURES:
             return web.Response(body=b64decode(found.data), content_type=found.media_type)
     raise NotFound("There is no such picture.")
@@ -89,25 +89,25 @@ async def picture(request: web.Request) -> web.Response:
 
 @routes.get("/search")
 async def search(request: web.Request) -> web.Response:
-    host, query = request.app[HOST], request.query.get("q", "").strip()[:500]
+    manager, query = request.app[HOST], request.query.get("q", "").strip()[:500]
     if not query:
-        everything = map(host.summary, recent_sessions(host.database, _MOST_LISTED))
+        everything = map(manager.summary, recent_sessions(manager.database, _MOST_LISTED))
         return page(request, "search.html", query="", hits=[], sessions=[*everything])
-    said = recall.said(query, host.database, private=True, asker=None)
+    said = recall.said(query, manager.database, private=True, asker=None)
     best = await asyncio.to_thread(ranking.best, query, said, _MOST_FOUND)
-    hits = [(find_session(host.database, it.session), it, text) for it, text in best]
+    hits = [(find_session(manager.database, it.session), it, text) for it, text in best]
     return page(request, "search.html", query=query, hits=hits, sessions=[])
 
 
-def _choices(host: Host, settings: Settings, chosen: str | None) -> dict[str, object]:
+def _choices(manager: SessionManager, settings: Settings, chosen: str | None) -> dict[str, object]:
     """For the model picker: the routes, and each usable lane's models."""
     groups = {"Routes": [*settings.routes], "Aliases": [*settings.aliases]}
     # The catalogue cannot know what a server of the user's own has.
-    named = [settings.default, settings.privacy.model, *calls_by_model(host.database)]
+    named = [settings.default, settings.privacy.model, *calls_by_model(manager.database)]
     named += [model for route in settings.routes.values() for model in route.models]
     models = dict.fromkeys([*known_models(settings), *filter(None, named)])
     for name, lane in settings.all_lanes.items():
-        if not obstacle(host.facilities.home, name, lane):
+        if not obstacle(manager.services.home, name, lane):
             label = f"{name} (first-party)" if lane.first_party else name
             groups[label] = [it for it in models if it.startswith(f"{name}/")]
     if chosen and not any(chosen in names for names in groups.values()):

@@ -13,7 +13,7 @@ from byline.interfaces.web.pages import HOST, driving, page
 routes = web.RouteTableDef()
 
 
-class Row(NamedTuple):
+class PlotRow(NamedTuple):
     arm: Arm
     figure: Figure
     mean: float | None  # These two are in percent of the plot's width.
@@ -22,14 +22,14 @@ class Row(NamedTuple):
 
 class Plot(NamedTuple):
     title: str
-    rows: list[Row]
+    rows: list[PlotRow]
     ends: tuple[str, str]
 
 
 @routes.get("/experiments")
 @routes.get("/experiments/{name}")
 async def experiments(request: web.Request) -> web.Response:
-    settings = request.app[HOST].facilities.settings()
+    settings = request.app[HOST].services.settings()
     with driving(request) as driver, driver.snapshot():
         names = reports.names(driver, settings)
         name = request.match_info.get("name") or next(iter(names), None)
@@ -57,7 +57,7 @@ def plot(metric: str, arms: list[Arm]) -> Plot:
         return round(100 * (value - left) / (right - left), 2)
 
     rows = [
-        Row(
+        PlotRow(
             arm,
             it,
             None if it.mean is None else place(it.mean),

@@ -9,15 +9,15 @@ from urllib.parse import parse_qs
 from aiohttp import web
 
 from byline.agent.context import images, text_files
-from byline.agent.runtime import keeper_for
+from byline.agent.runtime import privacy_guard_for
 from byline.agent.seen import who_saw
 from byline.core.errors import BylineError, NotFound
 from byline.interfaces.web import markup
 from byline.interfaces.web.pages import HOST, page, render, session_of
 from byline.sandbox.boundary import Boundary, Cover, Denied
 from byline.sandbox.files import read_file
-from byline.sandbox.privacy import Keeper, tree
-from byline.server.sessions.manager import Host
+from byline.sandbox.privacy import PrivacyGuard, tree
+from byline.server.sessions.manager import SessionManager
 
 routes = web.RouteTableDef()
 
@@ -25,11 +25,13 @@ _MOST_LISTED = 1000
 _LONGEST_SHOWN = 200_000
 
 
-def keeper_of(host: Host, workspace: str) -> Keeper:
+def keeper_of(host: SessionManager, workspace: str) -> PrivacyGuard:
     """An ordinary session's, which knows what is private."""
-    shared = host.facilities
+    shared = host.services
     folder = Path(workspace)
-    return keeper_for(shared.home, host.database, shared.settings(), folder, False, lambda _: None)
+    return privacy_guard_for(
+        shared.home, host.database, shared.settings(), folder, False, lambda _: None
+    )
 
 
 def wanted_path(request: web.Request, boundary: Boundary) -> Path:

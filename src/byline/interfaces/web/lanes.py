@@ -40,7 +40,7 @@ class Health(NamedTuple):
 @routes.get("/control")
 async def lanes_page(request: web.Request) -> web.Response:
     host = request.app[HOST]
-    home, settings = host.facilities.home, host.facilities.settings()
+    home, settings = host.services.home, host.services.settings()
     with driving(request) as driver:
         off, cooling = lanes.switches(driver), lanes.cooling(driver)
     fixed = disabled_by(os.environ.get(DISABLE, ""), settings)
@@ -75,7 +75,7 @@ async def switch(request: web.Request) -> web.Response:
         raise UsageError("The action is kill or revive.")
     with driving(request) as driver:
         if action == "kill" or target not in lanes.switches(driver):
-            target = target_for(target, request.app[HOST].facilities.settings())
+            target = target_for(target, request.app[HOST].services.settings())
         if action == "revive":
             lanes.end_cooldowns(driver, target)
         with driver.transaction():
@@ -90,7 +90,7 @@ async def set_key(request: web.Request) -> web.Response:
 
 
 def keep_key(request: web.Request, name: str, key: str) -> None:
-    shared = request.app[HOST].facilities
+    shared = request.app[HOST].services
     if not (lane := shared.settings().all_lanes.get(name)) or not takes_a_key(lane):
         raise UsageError("No lane of that name takes a key.")
     store_key(shared.home, name, key.strip())
@@ -99,7 +99,7 @@ def keep_key(request: web.Request, name: str, key: str) -> None:
 @routes.get("/control/models")
 async def models_page(request: web.Request) -> web.Response:
     host = request.app[HOST]
-    facts = host.facilities.home, host.facilities.settings(), calls_by_model(host.database)
+    facts = host.services.home, host.services.settings(), calls_by_model(host.database)
     rows = await asyncio.to_thread(list, model_rows(*facts))
     return page(
         request, "models.html", rows=rows, route_is_default=facts[1].default in facts[1].routes
@@ -108,7 +108,7 @@ async def models_page(request: web.Request) -> web.Response:
 
 @routes.post("/control/default")
 async def choose_default(request: web.Request) -> web.Response:
-    shared, (model,) = request.app[HOST].facilities, await form(request, "model")
+    shared, (model,) = request.app[HOST].services, await form(request, "model")
     is_route = resolve(model, shared.settings()).route
     set_default(shared.home.config, model)
     return go_to("/control/routes" if is_route else "/control/models")
@@ -116,7 +116,7 @@ async def choose_default(request: web.Request) -> web.Response:
 
 @routes.get("/control/routes")
 async def routes_page(request: web.Request) -> web.Response:
-    shared = request.app[HOST].facilities
+    shared = request.app[HOST].services
     settings = shared.settings()
     with driving(request) as driver:
         off = {*lanes.switches(driver), *disabled_by(os.environ.get(DISABLE, ""), settings)}
@@ -138,7 +138,7 @@ async def save_route(request: web.Request) -> web.Response:
     name, models, description, action = await form(
         request, "name", "models", "description", "action"
     )
-    shared, key = request.app[HOST].facilities, ("routes", name := name.strip().lower())
+    shared, key = request.app[HOST].services, ("routes", name := name.strip().lower())
     if action == "remove":
         if name in (shared.settings().default, shared.settings().privacy.model):
             raise UsageError(f"{name} is a default. Choose another first.")

@@ -33,7 +33,7 @@ Row = dict[str, Any]
 @routes.get("/ledger")
 async def ledger(request: web.Request) -> web.Response:
     host, (wanted, days) = request.app[HOST], _selection(request)
-    before, settings = request.query.get("before"), host.facilities.settings()
+    before, settings = request.query.get("before"), host.services.settings()
     facts, calls = await asyncio.gather(
         asyncio.to_thread(_figures, host.database, settings, wanted, days),
         asyncio.to_thread(browsing.latest, host.database, wanted, before, _TO_A_PAGE + 1),

@@ -36,7 +36,7 @@ async def change_token(request: web.Request) -> web.Response:
 @routes.get("/control/budgets")
 async def budgets_page(request: web.Request) -> web.Response:
     host = request.app[HOST]
-    settings = host.facilities.settings()
+    settings = host.services.settings()
     with driving(request) as driver:
         spent = allowances(settings, driver)
     names = sorted({*tokens.live_tokens(host.database), *settings.budgets})
@@ -49,7 +49,7 @@ async def save_budget(request: web.Request) -> web.Response:
     token, day, month = await form(request, "token", "day", "month")
     key = ("budgets", token) if token else ("budget",)
     changes = {(*key, "day"): _dollars(day), (*key, "month"): _dollars(month)}
-    change_settings(request.app[HOST].facilities.home.config, changes)
+    change_settings(request.app[HOST].services.home.config, changes)
     return go_to("/control/budgets")
 
 

@@ -16,7 +16,7 @@ from byline.interfaces.web import thread
 from byline.interfaces.web.pages import HOST, render, session_of, whole_number
 from byline.interfaces.web.reading import Reader
 from byline.server import events
-from byline.server.event_bus import Feed, Follower
+from byline.server.event_bus import EventBus, Subscriber
 
 routes = web.RouteTableDef()
 
@@ -30,43 +30,43 @@ class Draft:
 
     def __init__(self, session: str) -> None:
         self._session = session
-        self.notices: deque[events.Notice] = deque()
-        self._stale: list[events.Notice] = []  # They stay up until the next turn begins.
+        self.notices: deque[events.NoticeEvent] = deque()
+        self._stale: list[events.NoticeEvent] = []  # They stay up until the next turn begins.
         self._clear()
 
-    def take(self, number: int | None, event: events.Event) -> None:
+    def take(self, number: int | None, event: events.SessionEvent) -> None:
         if event.session != self._session:
             return
-        if isinstance(event, events.Notice):
+        if isinstance(event, events.NoticeEvent):
             self._stale = [it for it in self._stale if it != event]
             self.notices = deque(
                 [*(it for it in self.notices if it != event), event], _MOST_NOTICES
             )
-        elif isinstance(event, events.Calling):
+        elif isinstance(event, events.CallingEvent):
             self._clear()
             self.model: str | None = event.receipt.model
-        elif isinstance(event, events.Text):
+        elif isinstance(event, events.TextEvent):
             self.text += event.text
-            self.progress: events.Progress | None = None
-        elif isinstance(event, events.Thinking):
+            self.progress: events.ProgressEvent | None = None
+        elif isinstance(event, events.ThinkingEvent):
             self.thinking += event.text
-        elif isinstance(event, events.Progress):
+        elif isinstance(event, events.ProgressEvent):
             self.progress = event
-        elif number or isinstance(event, events.Status):
+        elif number or isinstance(event, events.StatusEvent):
             self._clear()
-            if isinstance(event, events.Status) and event.running:
+            if isinstance(event, events.StatusEvent) and event.running:
                 self.notices = deque(it for it in self.notices if it not in self._stale)
-            elif isinstance(event, events.Status):
+            elif isinstance(event, events.StatusEvent):
                 self._stale = [*self.notices]
 
     def _clear(self) -> None:
         self.text, self.thinking, self.model, self.progress = "", "", None, None
 
 
-def surroundings(reader: Reader, draft: Draft, feed: Feed | None) -> dict[str, str]:
+def surroundings(reader: Reader, draft: Draft, bus: EventBus | None) -> dict[str, str]:
     """The pieces of the page other than its items."""
     standing, is_subagent = reader.standing(), bool(reader.info.parent)
-    questions = [approval for approval, _ in feed.questions.values()] if feed else []
+    questions = [approval for approval, _ in bus.questions.values()] if bus else []
     return {
         "draft": render("draft.html", draft=draft, waiting=reader.waiting()),
         "dock": render(
@@ -77,29 +77,29 @@ def surroundings(reader: Reader, draft: Draft, feed: Feed | None) -> dict[str, s
 
 @routes.get("/c/{id}/live")
 async def live(request: web.Request) -> web.StreamResponse:
-    host, info = request.app[HOST], session_of(request)
+    manager, info = request.app[HOST], session_of(request)
     start = whole_number(request, "from") or 0
-    reader, draft, feed = Reader(host, info), Draft(info.id), host.room_of(info).feed
-    follower = Follower(info.id, attends=not info.parent)
+    reader, draft, bus = Reader(manager, info), Draft(info.id), manager.runner_of(info).bus
+    subscriber = Subscriber(info.id, attends=not info.parent)
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     sent: dict[str, str] = {}
-    with feed.followed_by(follower), suppress(ConnectionError, NotFound):
+    with bus.subscribed(subscriber), suppress(ConnectionError, NotFound):
         await response.prepare(request)
-        while not follower.is_lost:
+        while not subscriber.is_lost:
             # With nothing awaited in between, a reply is in the draft or an item, and never both.
-            follower.woken.clear()
-            while follower.queue:
-                draft.take(*follower.queue.popleft())
+            subscriber.woken.clear()
+            while subscriber.queue:
+                draft.take(*subscriber.queue.popleft())
             reader.refresh()
-            if not sent and not host.facilities.is_held(reader.info):
-                draft.take(None, events.Status(info.id, running=False))
+            if not sent and not manager.services.is_held(reader.info):
+                draft.take(None, events.StatusEvent(info.id, running=False))
             pieces = reader.html(min(start, len(reader.entries)), len(reader.entries))
-            pieces |= surroundings(reader, draft, None if info.parent else feed)
+            pieces |= surroundings(reader, draft, None if info.parent else bus)
             changed = [html for key, html in pieces.items() if sent.get(key) != html]
             sent, start = pieces, max(start, thread.unsettled(reader.entries))
             update = msgspec.json.encode({"from": start, "pieces": changed})
             await response.write(b"data: %b\n\n" % update if changed else b":\n\n")
             await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)
             with suppress(TimeoutError):
-                await asyncio.wait_for(follower.woken.wait(), _QUIET_SECONDS)
+                await asyncio.wait_for(subscriber.woken.wait(), _QUIET_SECONDS)
     return response

@@ -31,17 +31,19 @@ async def change_schedule(request: web.Request) -> web.Response:
     if remove:
         stored.remove_schedule(host.database, remove)
     else:
-        workspace, settings = str(host.workspace(str(expand(folder)))), host.facilities.settings()
+        workspace, settings = str(host.workspace(str(expand(folder)))), host.services.settings()
         cron, at = (when, None) if len(when.split()) >= 5 or when[:1] == "@" else (None, when)
         zone = settings.timezone or zone
-        wanted = schedules.Wanted(task, workspace, cron, at, zone, model or None, bool(private))
+        wanted = schedules.ScheduleRequest(
+            task, workspace, cron, at, zone, model or None, bool(private)
+        )
         stored.add_schedule(host.database, schedules.make(wanted, settings))
     return go_to("/control/schedules")
 
 
 @routes.get("/control/memory")
 async def memory_page(request: web.Request) -> web.Response:
-    folder = request.app[HOST].facilities.home.memory
+    folder = request.app[HOST].services.home.memory
     files = Memory(folder, private=True).files()
     return page(
         request,
@@ -64,7 +66,7 @@ async def save_memory(request: web.Request) -> web.Response:
             )
         return text.replace("\r\n", "\r\n" if "\r\n" in old else "\n")
 
-    Memory(request.app[HOST].facilities.home.memory, private=True).edit(name, edited)
+    Memory(request.app[HOST].services.home.memory, private=True).edit(name, edited)
     return go_to("/control/memory?saved")
 
 

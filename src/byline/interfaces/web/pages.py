@@ -16,11 +16,11 @@ from byline.interfaces.web import markup
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.routes import Handler, status_of
 from byline.server.reports import calls
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.store.db.driver import Driver
 from byline.store.sessions.records import SessionInfo, find_session, recent_sessions
 
-HOST = web.AppKey("host", Host)
+HOST = web.AppKey("host", SessionManager)
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -79,10 +79,10 @@ def render(template: str, **facts: Any) -> str:
 
 
 def page(request: web.Request, template: str, status: int = 200, /, **facts: Any) -> web.Response:
-    host = request.app[HOST]
-    recent = [host.summary(info) for info in recent_sessions(host.database, _IN_THE_SIDEBAR)]
+    manager = request.app[HOST]
+    recent = [manager.summary(info) for info in recent_sessions(manager.database, _IN_THE_SIDEBAR)]
     try:
-        load_settings(host.facilities.home.config)
+        load_settings(manager.services.home.config)
         broken = None
     except UsageError as error:
         broken = str(error)

@@ -21,7 +21,7 @@ from byline.interfaces.web.pages import HOST, POLICY, form, go_to, page, render,
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy import tree
 from byline.server.api.routes import Handler
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.store.access import grants
 from byline.store.sessions.records import find_session
 
@@ -48,7 +48,7 @@ class Preview:
 
 
 class Previews:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: SessionManager) -> None:
         self._host = host
         self.open: dict[str, Preview] = {}  # By the secret in its host's name.
 

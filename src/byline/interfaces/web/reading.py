@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from byline.agent import history, transcript
-from byline.agent.entries import Asked, Chose, Entry, Halted, decode
+from byline.agent.entries import Entry, ModelChoice, TurnHalted, UserMessage, decode
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
 from byline.interfaces.web import thread
 from byline.interfaces.web.pages import render
 from byline.server.reports.calls import fallback
-from byline.server.schemas import Process
-from byline.server.sessions.manager import Host
+from byline.server.schemas import ProcessInfo
+from byline.server.sessions.manager import SessionManager
 from byline.store.db.driver import Driver
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.records import SessionInfo, find_session
@@ -22,7 +22,7 @@ _STEPS_OF_A_SUBAGENT = 4
 
 
 @dataclass(frozen=True)
-class Standing:
+class SessionState:
     """What the page's controls depend on."""
 
     title: str
@@ -31,15 +31,15 @@ class Standing:
     private: bool
     model: str | None
     plan: list[tuple[bool, str]]
-    processes: list[Process]
+    processes: list[ProcessInfo]
 
 
 @dataclass(frozen=True)
-class Child:
+class SubagentView:
     id: str
     running: bool
     calls: list[Receipt]
-    latest: list[thread.Step]
+    latest: list[thread.ToolStep]
 
     @property
     def signers(self) -> list[Receipt]:
@@ -51,20 +51,20 @@ class Child:
 
 
 class Reader:
-    def __init__(self, host: Host, info: SessionInfo) -> None:
-        self.info, self._host = info, host
+    def __init__(self, manager: SessionManager, info: SessionInfo) -> None:
+        self.info, self._manager = info, manager
         self.entries: list[Entry] = []
         self._children: dict[str, Reader] = {}
         self.refresh()
 
     def refresh(self) -> None:
-        self.info = find_session(self._host.database, self.info.id)
+        self.info = find_session(self._manager.database, self.info.id)
         if self.info.length > len(self.entries):
-            self.entries += load_entries(self._host.database, self.info.id, len(self.entries))
+            self.entries += load_entries(self._manager.database, self.info.id, len(self.entries))
 
     def html(self, start: int, end: int) -> dict[str, str]:
         """By the id of its element."""
-        database, found = self._host.database, {}
+        database, found = self._manager.database, {}
         # A call is opened before the entry that tells of it, and after the one before that.
         since, until = (time_of(database, self.info.id, place) for place in (start - 1, end))
         receipts = agents_receipts(
@@ -85,41 +85,43 @@ class Reader:
 
     def waiting(self) -> list[str]:
         """What the user has said that the agent has yet to read."""
-        asked = (it for it in self._inbox() if isinstance(it, Asked))
+        asked = (it for it in self._inbox() if isinstance(it, UserMessage))
         return [it.words for it in asked]
 
-    def standing(self) -> Standing:
-        room, chosen = (
-            self._host.rooms.get(self.info.id),
-            transcript.last(Chose, [*self.entries, *self._inbox()]),
+    def standing(self) -> SessionState:
+        runner, chosen = (
+            self._manager.runners.get(self.info.id),
+            transcript.last(ModelChoice, [*self.entries, *self._inbox()]),
         )
-        running = self._host.facilities.is_held(self.info)
+        running = self._manager.services.is_held(self.info)
         is_left = (
-            isinstance(transcript.latest(self.entries), Halted) or self.info.active is not None
+            isinstance(transcript.latest(self.entries), TurnHalted) or self.info.active is not None
         )
         plan = (history.plan(self.entries) or "").splitlines()
-        return Standing(
+        return SessionState(
             self.info.title or "New conversation",
             running,
             is_left and not running,
             self.info.private,
             chosen.model if chosen else None,
             [(line.startswith("- [x]"), line[len("- [x] ") :]) for line in plan],
-            room.processes if room else [],
+            runner.processes if runner else [],
         )
 
     def _inbox(self) -> list[Entry]:
-        return [*map(decode, posted(self._host.database, self.info.id)[0])]
+        return [*map(decode, posted(self._manager.database, self.info.id)[0])]
 
-    def _child(self, session: str) -> Child:
-        host = self._host
+    def _child(self, session: str) -> SubagentView:
+        manager = self._manager
         if reader := self._children.get(session):
             reader.refresh()
         else:
-            reader = self._children[session] = Reader(host, find_session(host.database, session))
+            reader = self._children[session] = Reader(
+                manager, find_session(manager.database, session)
+            )
         end = len(reader.entries)
         start = thread.reach_back(reader.entries, end, _STEPS_OF_A_SUBAGENT)
         steps = [it for item in thread.items(reader.entries, start, end, ()) for it in item.steps]
-        calls = agents_receipts(host.database, session)
-        running = host.facilities.is_held(reader.info)
-        return Child(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])
+        calls = agents_receipts(manager.database, session)
+        running = manager.services.is_held(reader.info)
+        return SubagentView(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])

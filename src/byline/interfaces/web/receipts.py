@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from aiohttp import web
 
 from byline.agent import exposure
-from byline.agent.entries import Answered
+from byline.agent.entries import AssistantMessage
 from byline.agent.session import load_entries
 from byline.core.conversation import Message, Receipt
 from byline.core.errors import NotFound
@@ -25,13 +25,13 @@ async def receipt(request: web.Request) -> web.Response:
         raise NotFound("There is no such receipt. Old ones go if proxy.receipt_days is set.")
     call = found[0]
     entries = [] if call.token else load_entries(host.database, call.session or "")
-    answers = {n: it for n, it in enumerate(entries) if isinstance(it, Answered)}
+    answers = {n: it for n, it in enumerate(entries) if isinstance(it, AssistantMessage)}
     place = next((n for n, it in answers.items() if it.receipt == call.id), None)
     position = call.position or place
     facts = _feedback(request, call, answers.values()) | {
         "call": call,
         "workspace": find_session(host.database, call.session or "").workspace if entries else "",
-        "lane": host.facilities.settings().all_lanes.get(call.lane),
+        "lane": host.services.settings().all_lanes.get(call.lane),
         "reasoning": answers[place].message.reasoning if place is not None else [],
         "position": position if entries else None,
         "held": exposure.held(entries[:position], call.purpose == "summary"),
@@ -42,7 +42,7 @@ async def receipt(request: web.Request) -> web.Response:
 
 
 def _feedback(
-    request: web.Request, call: Receipt, answers: Iterable[Answered]
+    request: web.Request, call: Receipt, answers: Iterable[AssistantMessage]
 ) -> dict[str, object]:
     database, real = request.app[HOST].database, call.copies or call.id
     sides = sides_of(database, real)

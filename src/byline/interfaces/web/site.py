@@ -19,10 +19,10 @@ from byline.interfaces.web import (
     welcome,
 )
 from byline.interfaces.web.pages import HOST, errors_shown, secure
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 
 
-def mount(app: web.Application, host: Host) -> None:
+def mount(app: web.Application, host: SessionManager) -> None:
     app[HOST] = host
     app[preview.PREVIEWS] = previews = preview.Previews(host)
     app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(host)

@@ -15,16 +15,16 @@ from byline.server.reports.calls import SUBJECTS, fallback, latest_changes
 
 _LONGEST_SHOWN = 40_000  # Characters of one call's arguments.
 _KINDS = {
-    stored.Asked: "message",
-    stored.Answered: "reply",
-    stored.Compacted: "summary",
-    stored.Noted: "note",
-    stored.Halted: "halt",
+    stored.UserMessage: "message",
+    stored.AssistantMessage: "reply",
+    stored.Compaction: "summary",
+    stored.Note: "note",
+    stored.TurnHalted: "halt",
 }
 
 
 @dataclass
-class Step:
+class ToolStep:
     """A tool call, as far as it has got."""
 
     call: ToolCall
@@ -60,12 +60,12 @@ class Step:
 
 
 @dataclass
-class Item:
+class ThreadItem:
     position: int
     kind: str
     entry: stored.Entry
     attempts: list[Receipt]  # Every call that was made for it. The last is the one that counts.
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ToolStep] = field(default_factory=list)
     copies: list[Receipt] = field(default_factory=list)  # Its shadows and replays.
 
     @property
@@ -82,7 +82,7 @@ class Item:
 
 def items(
     entries: Sequence[stored.Entry], start: int, end: int, receipts: Iterable[Receipt]
-) -> list[Item]:
+) -> list[ThreadItem]:
     by_id, by_position, copies = {}, defaultdict(list), defaultdict(list)
     for receipt in receipts:
         by_id[receipt.id] = receipt
@@ -90,20 +90,20 @@ def items(
             copies[receipt.copies].append(receipt)
         else:
             by_position[receipt.position].append(receipt)
-    found: list[Item] = []
-    steps: dict[str, Step] = {}
+    found: list[ThreadItem] = []
+    steps: dict[str, ToolStep] = {}
     for position, entry in enumerate(entries[start:end], start):
         if kind := _KINDS.get(type(entry)):
             own = by_id.get(stored.receipt_of(entry) or "")
             tried = [it for it in by_position[position] if own and it.time < own.time]
-            found.append(item := Item(position, kind, entry, [*tried, own] if own else []))
+            found.append(item := ThreadItem(position, kind, entry, [*tried, own] if own else []))
             item.copies = [copy for it in item.attempts for copy in copies[it.id]]
-            if isinstance(entry, stored.Answered):
-                steps = {call.id: Step(call) for call in entry.message.calls}
+            if isinstance(entry, stored.AssistantMessage):
+                steps = {call.id: ToolStep(call) for call in entry.message.calls}
                 item.steps = [*steps.values()]
-        elif isinstance(entry, stored.Ran) and (step := steps.get(entry.result.call_id)):
+        elif isinstance(entry, stored.ToolFinished) and (step := steps.get(entry.result.call_id)):
             step.result = entry.result
-        elif isinstance(entry, stored.Delegated) and (step := steps.get(entry.call_id)):
+        elif isinstance(entry, stored.SubagentStarted) and (step := steps.get(entry.call_id)):
             step.child = entry.session
     return found
 
@@ -111,7 +111,7 @@ def items(
 def reach_back(entries: Sequence[stored.Entry], end: int, count: int) -> int:
     """Where the `count` requests and replies before `end` begin."""
     for position in reversed(range(end)):
-        count -= isinstance(entries[position], stored.Asked | stored.Answered)
+        count -= isinstance(entries[position], stored.UserMessage | stored.AssistantMessage)
         if not count:
             return position if any(type(it) in _KINDS for it in entries[:position]) else 0
     return 0
@@ -120,11 +120,15 @@ def reach_back(entries: Sequence[stored.Entry], end: int, count: int) -> int:
 def reach_on(entries: Sequence[stored.Entry], start: int, count: int) -> int:
     """Where the `count` requests and replies from `start` end."""
     later = range(start, len(entries))
-    spoken = (n for n in later if isinstance(entries[n], stored.Asked | stored.Answered))
+    spoken = (
+        n for n in later if isinstance(entries[n], stored.UserMessage | stored.AssistantMessage)
+    )
     return next(islice(spoken, count, None), len(entries))
 
 
 def unsettled(entries: Sequence[stored.Entry]) -> int:
     """Items before this position will not change: only the last reply can still gain results."""
-    replies = (n for n in reversed(range(len(entries))) if isinstance(entries[n], stored.Answered))
+    replies = (
+        n for n in reversed(range(len(entries))) if isinstance(entries[n], stored.AssistantMessage)
+    )
     return next(replies, 0)

@@ -17,7 +17,7 @@ from byline.llm.local.model_cache import (
     weights_of,
 )
 from byline.llm.routing import known_models, resolve
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 
 routes = web.RouteTableDef()
 
@@ -25,11 +25,11 @@ routes = web.RouteTableDef()
 class LocalModel:
     """Fetching and loading it, which goes on if the page is closed."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: SessionManager) -> None:
         self.progress: Progress | None = None
         self.problem: str | None = None
         self.is_ready = False
-        self._shared = host.facilities
+        self._shared = host.services
         self._work: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -61,7 +61,7 @@ LOCAL_MODEL = web.AppKey("local_model", LocalModel)
 
 @routes.get("/welcome")
 async def welcome(request: web.Request) -> web.Response:
-    shared = request.app[HOST].facilities
+    shared = request.app[HOST].services
     home, settings = shared.home, shared.settings()
     offers = {}
     for name, lane in settings.all_lanes.items():
@@ -78,7 +78,7 @@ async def welcome(request: web.Request) -> web.Response:
 
 @routes.post("/welcome/provider")
 async def use_provider(request: web.Request) -> web.Response:
-    shared, (model, key) = request.app[HOST].facilities, await form(request, "model", "key")
+    shared, (model, key) = request.app[HOST].services, await form(request, "model", "key")
     choice = resolve(model, shared.settings())
     if key.strip():
         keep_key(request, choice.lane_name, key)

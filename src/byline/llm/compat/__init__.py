@@ -5,9 +5,13 @@ for it, and `relay` edits a request that goes on to a lane of the same dialect.
 """
 
 from byline.llm.compat import chat, messages, responses
-from byline.llm.compat.protocol import Face, Head
+from byline.llm.compat.protocol import ClientDialect, Head
 from byline.llm.compat.reading import Inbound
 
-FACES: dict[str, Face] = {"chat": chat.FACE, "responses": responses.FACE, "messages": messages.FACE}
+FACES: dict[str, ClientDialect] = {
+    "chat": chat.FACE,
+    "responses": responses.FACE,
+    "messages": messages.FACE,
+}
 
-__all__ = ["FACES", "Face", "Head", "Inbound"]
+__all__ = ["FACES", "ClientDialect", "Head", "Inbound"]

@@ -39,7 +39,7 @@ class Block:
         return "".join(self.pieces)
 
 
-class Step(NamedTuple):
+class BlockEvent(NamedTuple):
     verb: Literal["open", "add", "close"]
     block: Block
     piece: str = ""
@@ -60,7 +60,7 @@ class Blocks:
         self._calls = 0
         self._behind = False  # Something had to wait for the end, and so all after it must.
 
-    def feed(self, delta: Delta) -> Iterator[Step]:
+    def feed(self, delta: Delta) -> Iterator[BlockEvent]:
         match delta:
             case ArgumentsDelta() if self._open and self._open.call:
                 if delta.index == self._open.call_index:
@@ -78,7 +78,7 @@ class Blocks:
                 if not self._behind:
                     yield from self._begin("call", call)
 
-    def finish(self, reply: Reply) -> Iterator[Step]:
+    def finish(self, reply: Reply) -> Iterator[BlockEvent]:
         calls = reply.message.calls
         if (block := self._open) and block.call and block.call_index < len(calls):
             yield from self._add(block, _rest(calls[block.call_index].arguments, block.text))
@@ -102,34 +102,34 @@ class Blocks:
             return replace(call, name=tool.name, namespace=tool.namespace, form=tool.form)
         return call
 
-    def _think(self, text: str) -> Iterator[Step]:
+    def _think(self, text: str) -> Iterator[BlockEvent]:
         if not text and not self.all:
             self.all.append(block := Block("reasoning", 0, blank=True))
-            yield from (Step("open", block), Step("close", block))
+            yield from (BlockEvent("open", block), BlockEvent("close", block))
         yield from self._say("reasoning", text)
 
-    def _say(self, kind: Kind, text: str) -> Iterator[Step]:
+    def _say(self, kind: Kind, text: str) -> Iterator[BlockEvent]:
         if text:
             if self._open is None or self._open.kind != kind:
                 yield from self._begin(kind)
             yield from self._add(self.all[-1], text)
 
-    def _begin(self, kind: Kind, call: ToolCall | None = None) -> Iterator[Step]:
+    def _begin(self, kind: Kind, call: ToolCall | None = None) -> Iterator[BlockEvent]:
         yield from self._close()
         self._open = Block(kind, len(self.all), call, self._calls)
         self.all.append(self._open)
         self._calls += call is not None
-        yield Step("open", self._open)
+        yield BlockEvent("open", self._open)
 
-    def _add(self, block: Block, piece: str) -> Iterator[Step]:
+    def _add(self, block: Block, piece: str) -> Iterator[BlockEvent]:
         if piece:
             block.pieces.append(piece)
-            yield Step("add", block, piece)
+            yield BlockEvent("add", block, piece)
 
-    def _close(self) -> Iterator[Step]:
+    def _close(self) -> Iterator[BlockEvent]:
         if block := self._open:
             self._open = None
-            yield Step("close", block)
+            yield BlockEvent("close", block)
 
 
 def _rest(whole: str, sent: str) -> str:

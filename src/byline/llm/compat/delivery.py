@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from byline.core.conversation import Delta, Failure, Reply, Tool
-from byline.llm.compat.passthrough import Passage
-from byline.llm.compat.protocol import Face, Head, Opening
+from byline.llm.compat.passthrough import Passthrough
+from byline.llm.compat.protocol import ClientDialect, Head, StreamStart
 from byline.llm.compat.reading import Inbound
 from byline.llm.compat.rewriting import Rewriting
 from byline.llm.providers import ReplyReader
@@ -19,16 +19,18 @@ _COMMENT = b": waiting\n\n"
 
 
 class Delivery:
-    def __init__(self, face: Face, inbound: Inbound, handle: str) -> None:
+    def __init__(self, face: ClientDialect, inbound: Inbound, handle: str) -> None:
         self.handle = handle
         self._face, self._inbound = face, inbound
-        self._opening = Opening(face, Head(handle, inbound.model, int(time.time()), inbound.body))
-        self._way: Passage | Rewriting | None = None
+        self._opening = StreamStart(
+            face, Head(handle, inbound.model, int(time.time()), inbound.body)
+        )
+        self._way: Passthrough | Rewriting | None = None
 
     def expect(self, reader: ReplyReader, model: str, tools: Mapping[str, Tool] | None) -> None:
         """Begins an attempt. `tools` is None if its request was relayed, and not translated."""
         self._reader, self._way = reader, None
-        self._passage = Passage(self._opening, self._inbound, reader) if tools is None else None
+        self._passage = Passthrough(self._opening, self._inbound, reader) if tools is None else None
         self._rewriting = partial(
             Rewriting, self._opening, self._inbound, reader, model, tools or {}
         )
@@ -40,7 +42,7 @@ class Delivery:
 
     @property
     def passed_through(self) -> bool:
-        return isinstance(self._way, Passage)
+        return isinstance(self._way, Passthrough)
 
     def feed(self, deltas: list[Delta]) -> bytes:
         if self._inbound.request.stream and self._reader.streamed:
@@ -65,7 +67,7 @@ class Delivery:
         """The end of a stream that has begun."""
         return self._opening.frames.own(self._face.fail(self._opening.head, failure))
 
-    def _settle(self) -> Passage | Rewriting:
+    def _settle(self) -> Passthrough | Rewriting:
         """Only the reply's first bytes tell whether it has the form that the client asked for."""
         wanted, streamed = self._inbound.request.stream, self._reader.streamed
         fits = wanted == streamed or (streamed and self._face.dialect == "responses")

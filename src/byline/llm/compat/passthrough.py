@@ -5,8 +5,8 @@ import msgspec
 from byline.core.conversation import Delta, Reply
 from byline.core.conversation.events import is_content
 from byline.llm.compat.chat import response as chat
-from byline.llm.compat.chat.repair import Mender
-from byline.llm.compat.protocol import Opening
+from byline.llm.compat.chat.repair import ReplyRepairer
+from byline.llm.compat.protocol import StreamStart
 from byline.llm.compat.reading import Inbound
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.sse import SseEvent
@@ -15,8 +15,8 @@ from byline.llm.providers.wire import Json, obj, objects, text
 _MOST_HELD = 2**20
 
 
-class Passage:
-    def __init__(self, opening: Opening, inbound: Inbound, reader: ReplyReader) -> None:
+class Passthrough:
+    def __init__(self, opening: StreamStart, inbound: Inbound, reader: ReplyReader) -> None:
         self.committed = False
         self._opening, self._inbound, self._reader = opening, inbound, reader
         self._frames = opening.frames
@@ -32,7 +32,7 @@ class Passage:
             taken = {
                 call.id for place in inbound.spans for call in inbound.request.messages[place].calls
             }
-            self._mender = Mender(opening.head.handle, taken)
+            self._mender = ReplyRepairer(opening.head.handle, taken)
         if inbound.request.stream:
             reader.tap = self._take
 

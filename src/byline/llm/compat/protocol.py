@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from byline.core.catalog import Dialect
 from byline.core.conversation import Failure, Message, Reply
-from byline.llm.compat.blocks import Block, Step
+from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.frames import Frames
 from byline.llm.compat.reading import Inbound
 from byline.llm.providers import Target
@@ -45,7 +45,7 @@ Slot = tuple[Json, str]  # An object, and the key of a value in it that may be r
 
 
 @dataclass(frozen=True)
-class Relay:
+class EventRelay:
     """Edits to a request that stays in its dialect. They work in place, on a copy."""
 
     history: str  # The key of the list of messages or items.
@@ -59,24 +59,24 @@ class Relay:
 
 
 @dataclass(frozen=True)
-class Face:
+class ClientDialect:
     dialect: Dialect
     accept: Callable[[Json], Inbound]
-    relay: Relay
+    relay: EventRelay
     whole: Callable[[Head, list[Block], Reply], Json]
     error: Callable[[Failure], tuple[int, Json]]
     # A stream. Each of these gives the events to send.
     start: Callable[[Head], Iterable[Json]]
-    step: Callable[[Head, Step], Iterable[Json]]
+    step: Callable[[Head, BlockEvent], Iterable[Json]]
     end: Callable[[Head, list[Block], Reply], Iterable[Json]]
     fail: Callable[[Head, Failure], Iterable[Json]]
     keep_alive: Callable[[Head], Iterable[Json]]
 
 
-class Opening:
+class StreamStart:
     """The first events of a stream, which are sent once however many attempts there are."""
 
-    def __init__(self, face: Face, head: Head) -> None:
+    def __init__(self, face: ClientDialect, head: Head) -> None:
         self.face, self.head = face, head
         self.frames = Frames(face.dialect)
         self._sent = False

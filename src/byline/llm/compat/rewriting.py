@@ -6,8 +6,8 @@ from itertools import groupby
 import msgspec
 
 from byline.core.conversation import Delta, Opaque, ReasoningDelta, Reply, Text, TextDelta, Tool
-from byline.llm.compat.blocks import Blocks, Step, call_id
-from byline.llm.compat.protocol import Opening
+from byline.llm.compat.blocks import BlockEvent, Blocks, call_id
+from byline.llm.compat.protocol import StreamStart
 from byline.llm.compat.reading import Inbound
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.wire import object_in
@@ -16,7 +16,7 @@ from byline.llm.providers.wire import object_in
 class Rewriting:
     def __init__(
         self,
-        opening: Opening,
+        opening: StreamStart,
         inbound: Inbound,
         reader: ReplyReader,
         model: str,
@@ -61,7 +61,7 @@ class Rewriting:
             + opening.frames.done
         )
 
-    def _steps(self, steps: Iterable[Step]) -> bytes:
+    def _steps(self, steps: Iterable[BlockEvent]) -> bytes:
         written, opening = b"", self._opening
         for step in steps:  # Each is written before the next is taken, which changes its block.
             if not self.committed:

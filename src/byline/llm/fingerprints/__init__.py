@@ -3,6 +3,6 @@
 from byline.llm.fingerprints.examiner import Examiner
 from byline.llm.fingerprints.marks import Marks
 from byline.llm.fingerprints.rules import Rules
-from byline.llm.fingerprints.verdict import Claim, Judgement
+from byline.llm.fingerprints.verdict import Judgement, NameClaim
 
-__all__ = ["Claim", "Examiner", "Judgement", "Marks", "Rules"]
+__all__ = ["Examiner", "Judgement", "Marks", "NameClaim", "Rules"]

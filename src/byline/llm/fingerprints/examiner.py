@@ -13,7 +13,7 @@ from byline.llm.fingerprints.ids import spelt
 from byline.llm.fingerprints.marks import Marks
 from byline.llm.fingerprints.names import families_named, last_part
 from byline.llm.fingerprints.rules import Place, Rules, Signal
-from byline.llm.fingerprints.verdict import Claim, Judgement, weigh
+from byline.llm.fingerprints.verdict import Judgement, NameClaim, weigh
 
 _LONGEST = 200  # No id is longer, and a user's pattern may be slow on long text.
 _REMEMBERED = 4096
@@ -42,7 +42,9 @@ class Examiner:
         self._among = lru_cache(_REMEMBERED)(self._among_afresh)
         self.families_named = lru_cache(_REMEMBERED)(self._families_named)
 
-    def examine(self, marks: Marks, claims: tuple[Claim, ...]) -> tuple[Judgement, tuple[str, ...]]:
+    def examine(
+        self, marks: Marks, claims: tuple[NameClaim, ...]
+    ) -> tuple[Judgement, tuple[str, ...]]:
         """The judgement, and the forms of the response's reasoning. The main claim comes first."""
         at = self._at
         found = [at["id"](spelt(written, marks.created)) for written in marks.ids]
@@ -67,7 +69,7 @@ class Examiner:
         return judgement, self._forms(marks, sealed, judgement, claims)
 
     def _forms(
-        self, marks: Marks, sealed: bool, judgement: Judgement, claims: tuple[Claim, ...]
+        self, marks: Marks, sealed: bool, judgement: Judgement, claims: tuple[NameClaim, ...]
     ) -> tuple[str, ...]:
         """Text that comes with sealed reasoning is a summary of it, but for a few models."""
         family = self.rules.families.get(judgement.family or "")
@@ -84,7 +86,7 @@ class Examiner:
         self,
         found: tuple[Signal | None, ...],
         signed: tuple[str, ...],
-        claims: tuple[Claim, ...],
+        claims: tuple[NameClaim, ...],
         url: str,
     ) -> Judgement:
         signals = [signal for signal in found if signal]

@@ -16,7 +16,7 @@ _POINTS = {"weak": 1, "fair": 2, "strong": 3}
 _LEAD = 2  # So one weak signal decides nothing, and nor do two that disagree.
 
 
-class Claim(Struct, frozen=True):
+class NameClaim(Struct, frozen=True):
     """A name under which a response was asked for or given."""
 
     name: str
@@ -35,7 +35,7 @@ class Judgement(Struct, frozen=True, cache_hash=True):
 def weigh(
     signals: Sequence[Signal],
     signed: Sequence[str],
-    claims: Sequence[Claim],
+    claims: Sequence[NameClaim],
     address: str | None,
     rules: Rules,
 ) -> Judgement:

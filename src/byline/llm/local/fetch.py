@@ -18,7 +18,7 @@ from byline.core.errors import BylineError, describe
 from byline.core.system.children import when_orphaned
 from byline.core.system.files import locked
 from byline.llm.local import convert
-from byline.llm.local.hub import Repository, pick_files
+from byline.llm.local.hub import ModelRepository, pick_files
 from byline.llm.local.model_cache import file_on_disk, folder_for
 from byline.llm.local.reports import GaveUp, Report, Reporter
 
@@ -37,7 +37,7 @@ def fetch(weights: Weights, cache: Path, report: Callable[[Report], None]) -> No
 
 def _assemble(weights: Weights, work: Path, report: Callable[[Report], None]) -> Path:
     assert weights.repo is not None
-    repository = Repository(weights.repo, report)
+    repository = ModelRepository(weights.repo, report)
     files = pick_files(repository.files, weights.file)
     size = f" ({weights.download_gb:g} GB)" if weights.download_gb else ""
     report(Notice(f"Fetching {weights.repo}{size}. This happens once."))

@@ -40,7 +40,7 @@ def pick_files(names: list[str], wanted: str | None) -> list[str]:
     raise BylineError(f"it has no GGUF file like {wanted}; it has {', '.join(models) or 'none'}")
 
 
-class Repository:
+class ModelRepository:
     def __init__(self, name: str, report: Callable[[Progress], None]) -> None:
         info = HfApi().model_info(name, timeout=30)
         self.files = [sibling.rfilename for sibling in info.siblings or ()]

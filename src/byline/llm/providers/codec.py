@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from byline.core.catalog import Kind, Model
+from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Delta, Reply, Request, Usage
 from byline.llm.providers.wire import Json
 
@@ -15,7 +15,7 @@ class Target:
 
     upstream: str  # The host's name for the model.
     issuer: str  # Stamped on the reasoning that comes back.
-    kind: Kind
+    kind: LaneKind
     model: Model
 
 

@@ -9,11 +9,11 @@ from byline.core.config import Settings
 from byline.core.config.settings import Experiment
 from byline.core.conversation import Message
 from byline.llm.routing.names import Choice, Trial, resolve
-from byline.llm.routing.permits import Origin, forbidden
+from byline.llm.routing.permits import CallOrigin, forbidden
 from byline.llm.routing.reasoning import digest
 
 
-def conversation_of(origin: Origin, messages: tuple[Message, ...]) -> str:
+def conversation_of(origin: CallOrigin, messages: tuple[Message, ...]) -> str:
     """A client that names no session is known by how its conversation opens."""
     if origin.session:
         return f"{origin.token}/{origin.session}" if origin.token else origin.session
@@ -21,7 +21,7 @@ def conversation_of(origin: Origin, messages: tuple[Message, ...]) -> str:
     return f"{origin.token}#{digest([origin.token, opening])[:16]}"
 
 
-def is_under_way(origin: Origin, messages: tuple[Message, ...]) -> bool:
+def is_under_way(origin: CallOrigin, messages: tuple[Message, ...]) -> bool:
     """For a client that names no session, of which the ledger cannot tell."""
     return not origin.session and any(it.role == "assistant" for it in _ungreeted(messages))
 
@@ -30,7 +30,7 @@ def _ungreeted(messages: tuple[Message, ...]) -> Iterator[Message]:
     return dropwhile(lambda it: it.role == "assistant", messages)
 
 
-def open_to(route: str, origin: Origin, settings: Settings) -> tuple[str, Experiment] | None:
+def open_to(route: str, origin: CallOrigin, settings: Settings) -> tuple[str, Experiment] | None:
     """A caller that could never be given one of the arms would tilt the others' figures."""
     if origin.copies or not (found := settings.experiment_on(route)):
         return None

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from byline.core import catalog
-from byline.core.catalog import Entry, Model, Price, Weights
+from byline.core.catalog import CatalogEntry, Model, Price, Weights
 from byline.core.config import LOCAL_DEFAULT, Lane, ModelSettings, Settings
 from byline.core.conversation import ChosenBy
 from byline.core.errors import UsageError, did_you_mean
@@ -194,7 +194,7 @@ def _with_twins(
 def _on_lane(lane_name: str, lane: Lane, model_id: str, own: ModelSettings) -> Choice:
     """The catalogue's facts about a model, overlaid with the user's."""
     found = catalog.find(own.like or own.upstream or model_id) or catalog.find(model_id)
-    entry_id, entry = found or ("", Entry())
+    entry_id, entry = found or ("", CatalogEntry())
     if entry.weights and lane.kind != "local":  # Those limits are the embedded server's own.
         entry = replace(entry, context=None, max_output=None)
     upstream = own.upstream or model_id

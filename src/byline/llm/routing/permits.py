@@ -11,7 +11,7 @@ from byline.core.conversation import Copy, Failure, Purpose
 from byline.llm.routing.names import Choice
 
 
-class Origin(Struct, frozen=True):
+class CallOrigin(Struct, frozen=True):
     session: str | None = None
     parent_session: str | None = None
     token: str | None = None  # None for Byline's own agent.
@@ -28,7 +28,7 @@ def budgets_for(token: str | None, settings: Settings) -> list[tuple[str | None,
     return [*own, (None, settings.budget)]
 
 
-def forbidden(choice: Choice, origin: Origin, settings: Settings) -> Failure | None:
+def forbidden(choice: Choice, origin: CallOrigin, settings: Settings) -> Failure | None:
     if origin.first_party_only and not choice.lane.first_party:
         who = "This token" if origin.token else "A private session"
         return Failure(

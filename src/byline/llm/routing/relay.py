@@ -20,7 +20,7 @@ from byline.core.conversation import (
     Request,
     ToolResult,
 )
-from byline.llm.compat import Face, Inbound
+from byline.llm.compat import ClientDialect, Inbound
 from byline.llm.compat.protocol import text_slots
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS
@@ -45,7 +45,7 @@ _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 Verdict = Literal["keep", "restore", "strip", "tidy", "drop"]
 
 
-def can_relay(face: Face, inbound: Inbound, target: Target) -> bool:
+def can_relay(face: ClientDialect, inbound: Inbound, target: Target) -> bool:
     """False where the dialects differ, or where files must be taken out of the history."""
     if face.dialect != target.kind.dialect:
         return False
@@ -94,7 +94,7 @@ class Relayed:
     """A request for a lane of the client's own dialect."""
 
     def __init__(
-        self, face: Face, inbound: Inbound, known: Known, target: Target, stream: bool
+        self, face: ClientDialect, inbound: Inbound, known: Known, target: Target, stream: bool
     ) -> None:
         self.body: Json = _copied(inbound.body)
         self.has_reasoning = False

@@ -11,7 +11,7 @@ from byline.core.config.settings import Members, Rule
 from byline.core.conversation import Failure, Image, Message, Request, ToolResult
 from byline.llm.routing import experiments
 from byline.llm.routing.names import Choice, Trial, member
-from byline.llm.routing.permits import Origin, forbidden, killed
+from byline.llm.routing.permits import CallOrigin, forbidden, killed
 from byline.llm.routing.size import estimate
 from byline.llm.routing.switches import covering
 
@@ -58,7 +58,7 @@ class Candidate(Struct, frozen=True):
         return not self.bar and not self.doubt
 
 
-class Plan(Struct, frozen=True):
+class RoutePlan(Struct, frozen=True):
     order: list[Candidate]
     passed_over: list[Candidate]  # Those that could have been first, had they been fit.
     rule: str | None
@@ -69,14 +69,14 @@ Lead = tuple[Candidate, str]  # With the words that say why it leads.
 
 def plan(
     wanted: Choice,
-    origin: Origin,
+    origin: CallOrigin,
     needs: Needs,
     issuer: str | None,
     conditions: Conditions,
     settings: Settings,
     draw: float,
     history: tuple[Message, ...] | None,
-) -> Plan:
+) -> RoutePlan:
     """`issuer` made the history's latest reasoning. `draw` is a random number from 0 up to 1.
 
     With no `history`, an experiment's arms stand as for a conversation that has yet to begin.
@@ -131,10 +131,10 @@ def plan(
     home, _ = _tied(listed, issuer, session) or (None, "")
     ahead = [] if lead else listed[: listed.index(order[0])]
     missed = [c for c in order[1:] if not c.is_fit and (c is home or c.weight or c in ahead)]
-    return Plan([*map(explained, order)], missed, rule)
+    return RoutePlan([*map(explained, order)], missed, rule)
 
 
-def _applies(rule: Rule, origin: Origin, needs: Needs) -> bool:
+def _applies(rule: Rule, origin: CallOrigin, needs: Needs) -> bool:
     return (
         rule.token in (None, origin.token)
         and rule.purpose in (None, origin.purpose)
@@ -154,7 +154,7 @@ def in_words(rule: Rule) -> str:
 
 
 def _bar(
-    choice: Choice, origin: Origin, conditions: Conditions, settings: Settings
+    choice: Choice, origin: CallOrigin, conditions: Conditions, settings: Settings
 ) -> Failure | None:
     return (
         killed(choice.name, covering(choice), conditions.switches)

@@ -14,7 +14,7 @@ EVERYONE = "everyone"
 _NOW = "9"  # After any time.
 
 
-class Word(NamedTuple):
+class ConsentRecord(NamedTuple):
     time: str
     granted: bool
 
@@ -47,7 +47,9 @@ def above(subject: str, lineage: Callable[[str], Sequence[str]]) -> list[str]:
 class Consent:
     """That of one conversation."""
 
-    def __init__(self, subjects: Sequence[str], said: Mapping[str, Sequence[Word]]) -> None:
+    def __init__(
+        self, subjects: Sequence[str], said: Mapping[str, Sequence[ConsentRecord]]
+    ) -> None:
         """`subjects` has the widest first, and each one's words are in the order of time."""
         self._said = [(subject, said[subject]) for subject in subjects if subject in said]
         self.stands = self._at(_NOW)

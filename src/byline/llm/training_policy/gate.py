@@ -17,7 +17,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolResult,
 )
-from byline.core.conversation.eligibility import Bar, Standing
+from byline.core.conversation.eligibility import Bar, Eligibility
 from byline.llm.routing.handoff import without_inline_thinking
 from byline.llm.routing.reasoning import compactions, digests, is_reasoning
 from byline.llm.training_policy import echoes
@@ -28,11 +28,11 @@ _NOT_PLAIN = re.compile(r"signature|encrypted|redacted|summary|^data$", re.IGNOR
 _TAGS = re.compile(r"^\s*<think>|</think>\s*$")
 
 
-class Line(Struct, frozen=True):
+class JudgedMessage(Struct, frozen=True):
     """A message, with what is known of it."""
 
     message: Message
-    standing: Standing
+    standing: Eligibility
     time: str | None = None
     receipt: str | None = None  # These two are set for a reply whose origin is known.
     model: str | None = None
@@ -43,14 +43,14 @@ class Line(Struct, frozen=True):
         return self.standing.bar
 
 
-def screen(lines: Sequence[Line], barred: Iterable[str] = ()) -> list[Line]:
+def screen(lines: Sequence[JudgedMessage], barred: Iterable[str] = ()) -> list[JudgedMessage]:
     """The same lines, with a bar on each that carries barred text and nothing sealed in the rest.
 
     `barred` has the pieces of barred text from other conversations that could turn up in this one.
     """
     if all(line.bar for line in lines):
         return [*lines]
-    done: list[Line] = []
+    done: list[JudgedMessage] = []
     echoed, unquotable = barred_pieces(lines).union(barred), _unquotable(lines)
     calls_bar: Bar | None = None
     for line in lines:
@@ -64,7 +64,7 @@ def screen(lines: Sequence[Line], barred: Iterable[str] = ()) -> list[Line]:
         if is_reply:
             calls_bar = bar
         if bar:
-            done.append(line if line.bar else replace(line, standing=Standing(bar)))
+            done.append(line if line.bar else replace(line, standing=Eligibility(bar)))
         elif is_reply:
             done.append(replace(line, message=plain(message, line.standing.thinks)))
         else:
@@ -72,7 +72,7 @@ def screen(lines: Sequence[Line], barred: Iterable[str] = ()) -> list[Line]:
     return done
 
 
-def barred_pieces(lines: Sequence[Line]) -> set[str]:
+def barred_pieces(lines: Sequence[JudgedMessage]) -> set[str]:
     """What a barred reply only repeats from earlier, such as a line of a file, is not its own."""
     barred, known, read = set[str](), set[str](), 0
     for number, line in enumerate(lines):
@@ -83,25 +83,25 @@ def barred_pieces(lines: Sequence[Line]) -> set[str]:
     return barred
 
 
-def _unquotable(lines: Sequence[Line]) -> set[str]:
+def _unquotable(lines: Sequence[JudgedMessage]) -> set[str]:
     """What was told to the model only in barred messages. A file can be read again, and cleared."""
     told = [line for line in lines if line.message.role == "user"]
     hidden = set[str]().union(*(echoes.pieces(line.message) for line in told if line.bar))
     return hidden.difference(*(echoes.pieces(it.message) for it in told if hidden and not it.bar))
 
 
-def shown(lines: Sequence[Line]) -> list[Line]:
+def shown(lines: Sequence[JudgedMessage]) -> list[JudgedMessage]:
     """Screened lines, with a note in place of each run of barred ones."""
-    found: list[Line] = []
+    found: list[JudgedMessage] = []
     awaited: set[str] = set()
     for line in lines:
         if not line.bar:
             found.append(line)
         elif owed := [it for it in line.message.results if it.call_id in awaited]:
             blanks = tuple(ToolResult(it.call_id, WITHHELD) for it in owed)
-            found.append(Line(Message("user", blanks), line.standing))
+            found.append(JudgedMessage(Message("user", blanks), line.standing))
         elif not (found and found[-1].bar and not found[-1].message.results):
-            found.append(Line(Message("user", (Text(WITHHELD),)), line.standing))
+            found.append(JudgedMessage(Message("user", (Text(WITHHELD),)), line.standing))
         if line.message.role == "assistant":
             awaited = set() if line.bar else {call.id for call in line.message.calls}
     return found

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from byline.core import catalog
 from byline.core.config import Settings
-from byline.core.conversation.eligibility import Standing
+from byline.core.conversation.eligibility import Eligibility
 from byline.core.errors import UsageError
 from byline.llm.routing import Choice, resolve
 
 
-class Witness(NamedTuple):
+class ModelEvidence(NamedTuple):
     """What a receipt says of who answered."""
 
     model: str
@@ -19,7 +19,7 @@ class Witness(NamedTuple):
     family: str | None
 
 
-def of_choice(choice: Choice, mark: bool | None, seen: Witness | None = None) -> Standing:
+def of_choice(choice: Choice, mark: bool | None, seen: ModelEvidence | None = None) -> Eligibility:
     """`mark` is the user's own word on its terms, which outweighs the catalogue's."""
     names = [choice.id, choice.upstream, choice.priced_as, *choice.also]
     vendors = [choice.model.vendor, choice.lane.host.vendor]
@@ -27,26 +27,26 @@ def of_choice(choice: Choice, mark: bool | None, seen: Witness | None = None) ->
         names.append(seen.reported or "")
         vendors.append(seen.family if seen.verdict == "unmasked" else None)
     if seen and seen.verdict == "mismatch":
-        return Standing("mismatch")
+        return Eligibility("mismatch")
     if mark is False:
-        return Standing("terms")
+        return Eligibility("terms")
     # Whatever it is called, a file that runs on this machine is not a closed model.
     if choice.lane.kind != "local" and catalog.is_closed(names, filter(None, vendors)):
-        return Standing(None if mark else "closed")
+        return Eligibility(None if mark else "closed")
     if choice.lane.first_party:
-        return Standing(thinks=True)
+        return Eligibility(thinks=True)
     listed = catalog.find(choice.priced_as)
-    return Standing(None if mark or (listed and listed[1].trainable) else "terms")
+    return Eligibility(None if mark or (listed and listed[1].trainable) else "terms")
 
 
-def of_answer(seen: Witness, then: Settings | None, now: Settings) -> Standing:
+def of_answer(seen: ModelEvidence, then: Settings | None, now: Settings) -> Eligibility:
     """What a lane was goes by the settings of the time, since its name may have been reused."""
     try:
         choice = resolve(seen.model, then) if then else None
     except UsageError:
         choice = None
     if choice is None:
-        return Standing("unknown")
+        return Eligibility("unknown")
     is_same_lane = getattr(now.all_lanes.get(choice.lane_name), "url", None) == choice.lane.url
     mark = marked(choice, now)
     return of_choice(choice, mark if is_same_lane or not mark else None, seen)

@@ -9,9 +9,9 @@ from aiohttp import web
 from msgspec import Struct
 
 from byline.core.conversation import ModelError, Purpose
-from byline.llm.compat import Face, Inbound
+from byline.llm.compat import ClientDialect, Inbound
 from byline.llm.compat.fields import parse
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning_lookup import Trail
 from byline.store.access.tokens import Token, find_token
 from byline.store.db.driver import Driver
@@ -28,7 +28,7 @@ _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "thread-id")
 
 
 class Admitted(Struct, frozen=True):
-    face: Face
+    face: ClientDialect
     token: Token
     headers: Mapping[str, str]
     inbound: Inbound
@@ -36,7 +36,7 @@ class Admitted(Struct, frozen=True):
     is_large: bool
 
 
-async def admit(face: Face, request: web.Request, reader: Driver) -> Admitted:
+async def admit(face: ClientDialect, request: web.Request, reader: Driver) -> Admitted:
     token = authenticate(request.headers, reader)
     data = await read_body(request)
     is_large = len(data) > _LARGE_BYTES
@@ -65,7 +65,7 @@ def authenticate(headers: Mapping[str, str], reader: Driver) -> Token:
     )
 
 
-def origin_of(headers: Mapping[str, str], token: Token) -> Origin:
+def origin_of(headers: Mapping[str, str], token: Token) -> CallOrigin:
     def first(*names: str) -> str | None:
         for name in names:
             if (value := headers.get(name)) and value.isprintable():
@@ -77,7 +77,7 @@ def origin_of(headers: Mapping[str, str], token: Token) -> Origin:
     if subagent and subagent != session:
         session, parent = subagent, session
     purpose = _purpose(headers, is_subagent=parent is not None)
-    return Origin(session, parent, token.name, token.first_party, purpose, first("traceparent"))
+    return CallOrigin(session, parent, token.name, token.first_party, purpose, first("traceparent"))
 
 
 def _purpose(headers: Mapping[str, str], is_subagent: bool) -> Purpose:

@@ -13,23 +13,23 @@ from byline.core.config import Settings
 from byline.core.config.keys import is_usable
 from byline.core.conversation import Failed, Failure, Finished, ModelError
 from byline.core.errors import BylineError
-from byline.llm.compat import FACES, Face
+from byline.llm.compat import FACES, ClientDialect
 from byline.llm.compat.reading import needs_state
 from byline.llm.providers.wire import Json, text
 from byline.llm.routing.client_names import choose_for_client, models_for_client
-from byline.llm.routing.permits import Origin, forbidden
+from byline.llm.routing.permits import CallOrigin, forbidden
 from byline.llm.routing.size import estimate
 from byline.proxy.agent_calls import LARGEST_CALL, Handler, agent_routes
 from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
 from byline.proxy.clients.admission import admit, authenticate
-from byline.proxy.clients.client import Client
+from byline.proxy.clients.client import ClientCall
 from byline.proxy.clients.counting import Counter
 from byline.proxy.clients.feedback import feedback
-from byline.proxy.clients.response import Outlet
+from byline.proxy.clients.response import ClientResponse
 from byline.proxy.logs import report
 from byline.proxy.metrics import Metrics
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.store import StoreError
 
 KEEP_ALIVE_SECONDS = 10.0
@@ -38,7 +38,7 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 _STOPPING = Failed(Failure("unavailable", "The proxy is stopping.", 503))
 
 
-def client_app(services: Services) -> web.Application:
+def client_app(services: ProxyServices) -> web.Application:
     routes, app = _Routes(services), web.Application(client_max_size=LARGEST_CALL)
     handlers: list[tuple[str, str, Handler]] = [
         *(("POST", path, partial(routes.call, FACES[dialect])) for path, dialect in _CALLS.items()),
@@ -61,15 +61,15 @@ def client_app(services: Services) -> web.Application:
 
 
 class _Routes:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ProxyServices) -> None:
         self._services = services
         self._metrics = metrics = Metrics(services)
         services.observers.append(lambda receipt, *_: metrics.count(receipt))
 
-    async def call(self, face: Face, request: web.Request) -> web.StreamResponse:
+    async def call(self, face: ClientDialect, request: web.Request) -> web.StreamResponse:
         admitted = await admit(face, request, self._services.reader)
-        outlet, settings = Outlet(request), self._services.policy.current()
-        client = Client(self._services, settings, admitted, outlet)
+        outlet, settings = ClientResponse(request), self._services.policy.current()
+        client = ClientCall(self._services, settings, admitted, outlet)
         with suppress(ConnectionError):
             outcome = await self._run(client, settings, outlet, client.request.stream)
             if isinstance(outcome, Failed):
@@ -92,7 +92,7 @@ class _Routes:
 
     async def count(self, request: web.Request) -> web.StreamResponse:
         admitted = await admit(FACES["messages"], request, self._services.reader)
-        outlet, settings = Outlet(request), self._services.policy.current()
+        outlet, settings = ClientResponse(request), self._services.policy.current()
         counter = Counter(self._services, settings, admitted, outlet)
         if not (await counter.pick(settings)).lane.host.counts_tokens:
             outlet.headers["x-byline-estimate"] = "true"
@@ -110,7 +110,7 @@ class _Routes:
             return web.json_response(
                 _model(wanted, choose_for_client(wanted, settings, usable).lane_name)
             )
-        origin = Origin(token=token.name, first_party_only=token.first_party)
+        origin = CallOrigin(token=token.name, first_party_only=token.first_party)
         models = [
             _model(name, choice.lane_name)
             for name, choice in models_for_client(settings, usable)
@@ -147,7 +147,7 @@ class _Routes:
         return web.Response(body=self._metrics.exposition(), headers=headers)
 
     async def _run(
-        self, client: Client, settings: Settings, outlet: Outlet, streams: bool
+        self, client: ClientCall, settings: Settings, outlet: ClientResponse, streams: bool
     ) -> Finished | Failed:
         if self._services.draining.is_set():  # It came on a connection that was already open.
             return _STOPPING
@@ -160,10 +160,10 @@ class _Routes:
                     await outlet.write(client.delivery.keep_alive())
             outcome = await asyncio.shield(call.task)
         except BaseException:
-            call.tether.abandon()
+            call.scope.abandon()
             raise
         if isinstance(outcome, Failed):
-            if call.tether.abandoned:  # If the client is here to read this, it was not the client.
+            if call.scope.abandoned:  # If the client is here to read this, it was not the client.
                 return _STOPPING
             if receipt := outcome.receipt:
                 client.announce(receipt.id, receipt.model)
@@ -185,7 +185,7 @@ async def _in_the_clients_dialect(handler: Handler, request: web.Request) -> web
         report(
             "turned_away", path=request.raw_path.partition("?")[0][:100], problem=failure.message
         )
-        return Outlet(request).error(FACES["messages" if anthropic else "chat"], failure)
+        return ClientResponse(request).error(FACES["messages" if anthropic else "chat"], failure)
 
 
 async def _nothing_here(request: web.Request) -> web.StreamResponse:

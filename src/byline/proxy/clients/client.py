@@ -22,11 +22,11 @@ from byline.llm.routing.tools import MERGED, by_sent_name, misfits
 from byline.proxy import trainer
 from byline.proxy.clients.admission import Admitted, origin_of
 from byline.proxy.clients.journal import Journal, holds_sealed
-from byline.proxy.clients.response import Outlet
+from byline.proxy.clients.response import ClientResponse
 from byline.proxy.credentials import scrub
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, prepared, streams, translated
-from byline.proxy.services import Services
+from byline.proxy.services import ProxyServices
 from byline.store.ledger import reasoning_store
 from byline.store.ledger.captures import capture
 from byline.store.ledger.writer import Write
@@ -35,14 +35,18 @@ from byline.store.ledger.writer import Write
 _SHOWN_HEADERS = ("anthropic-ratelimit-", "x-ratelimit-", "x-codex-", "request-id", "x-request-id")
 
 
-class Client:
+class ClientCall:
     # Of the latest attempt:
     _outbound: Outbound
     _endpoint: Endpoint
     _rejected: Known | None
 
     def __init__(
-        self, services: Services, settings: Settings, admitted: Admitted, outlet: Outlet
+        self,
+        services: ProxyServices,
+        settings: Settings,
+        admitted: Admitted,
+        outlet: ClientResponse,
     ) -> None:
         inbound, token, trail = admitted.inbound, admitted.token, admitted.trail
         self.origin = origin_of(admitted.headers, token)

@@ -10,7 +10,7 @@ from byline.core.conversation import Delta, Message, Receipt, Reply, Usage
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.routing import Choice
 from byline.proxy.calls import plan_for
-from byline.proxy.clients.client import Client
+from byline.proxy.clients.client import ClientCall
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound
 from byline.store.ledger.writer import Write
@@ -22,7 +22,7 @@ _COUNT = dataclasses.replace(
 )
 
 
-class Counter(Client):
+class Counter(ClientCall):
     """The provider is shown the conversation, so this is a call like any other, with a receipt."""
 
     _choice: Choice

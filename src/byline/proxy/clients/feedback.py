@@ -6,21 +6,21 @@ from aiohttp import web
 from byline.core.conversation import ModelError
 from byline.core.errors import Forbidden, NotFound, UsageError
 from byline.proxy.clients.admission import authenticate, read_body
-from byline.proxy.services import Services
-from byline.store.ledger.writer import Pen
+from byline.proxy.services import ProxyServices
+from byline.store.ledger.writer import LedgerBatch
 from byline.store.training.feedback import Given, give
 
 
-async def feedback(services: Services, request: web.Request) -> web.StreamResponse:
+async def feedback(services: ProxyServices, request: web.Request) -> web.StreamResponse:
     token = authenticate(request.headers, services.reader)
     try:
         given = msgspec.json.decode(await read_body(request), type=Given)
     except (ValueError, RecursionError) as error:
         raise ModelError("bad_request", f"The body is wrong: {error}") from None
 
-    def write(pen: Pen) -> UsageError | None:
+    def write(batch: LedgerBatch) -> UsageError | None:
         try:
-            give(pen.driver, given, token)
+            give(batch.driver, given, token)
         except UsageError as error:  # Raised here, it would undo other calls' receipts.
             return error
         return None

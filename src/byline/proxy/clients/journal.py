@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from byline.core.config import Settings
 from byline.core.conversation import Message, Reasoning, Receipt, Request, Stop, timestamp
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning_lookup import Recalled, handle_in
 from byline.llm.training_policy import digests, echoes, gate, terms
 from byline.llm.training_policy.consent import for_client
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Write
 from byline.store.training import client_history, client_turns
-from byline.store.training.client_turns import Asker, Body, Heard, Prompt, Turn
+from byline.store.training.client_turns import Asker, Body, ClientTurn, Heard, Prompt
 from byline.store.training.consents import consent_of
 from byline.store.training.judge import Judge
-from byline.store.training.trainer_bindings import find_pointer
+from byline.store.training.trainer_bindings import find_binding
 
 _SHORTEST_SUMMARY = 200  # Characters.
 
@@ -27,16 +27,16 @@ class Journal:
     """For the event loop alone, since it reads the store."""
 
     def __init__(
-        self, reader: Driver, settings: Settings, token: str, origin: Origin, request: Request
+        self, reader: Driver, settings: Settings, token: str, origin: CallOrigin, request: Request
     ) -> None:
         """`token` is its hash."""
         self._origin, self._asker = origin, Asker(origin.token or "", origin.session)
         self._subjects = for_client(token, origin.parent_session, origin.session)
         self.consent = consent_of(reader, self._subjects)
-        self.pointer = find_pointer(reader, self._subjects)
+        self.pointer = find_binding(reader, self._subjects)
         self._reader, self._settings, self._token, self._request = reader, settings, token, request
 
-    def for_trainer(self, request: Request) -> tuple[Request, list[gate.Line]]:
+    def for_trainer(self, request: Request) -> tuple[Request, list[gate.JudgedMessage]]:
         """The history as Byline knows it, each message with its standing."""
         assert self.pointer is not None
         judge = Judge(self._reader, self._settings, self.pointer.since)
@@ -53,7 +53,9 @@ class Journal:
         """`reply` has the call ids that the client was given."""
         if not (self.consent.stands or self.pointer):
             return ()
-        seen = terms.Witness(*(getattr(receipt, name) for name in terms.Witness._fields))
+        seen = terms.ModelEvidence(
+            *(getattr(receipt, name) for name in terms.ModelEvidence._fields)
+        )
         standing = terms.of_answer(seen, self._settings, self._settings)
         parent, heard = self._history
         body = Body(
@@ -74,7 +76,9 @@ class Journal:
             prompt = client_turns.keep_prompt(
                 driver, Prompt(self._request.system, self._request.tools)
             )
-            turn = Turn(receipt.id, receipt.time, tuple(self._subjects), parent, None, prompt, body)
+            turn = ClientTurn(
+                receipt.id, receipt.time, tuple(self._subjects), parent, None, prompt, body
+            )
             client_turns.keep_turn(driver, turn, gist, place)
             client_turns.keep_echoes(
                 driver, receipt.id, [digests.echo(self._token, it) for it in barred]

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 
 from byline.core.conversation import Failure
-from byline.llm.compat import Face
+from byline.llm.compat import ClientDialect
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -17,7 +17,7 @@ _STREAM_HEADERS = {
 }
 
 
-class Outlet:
+class ClientResponse:
     def __init__(self, request: web.Request) -> None:
         self.headers: dict[str, str] = {}
         self.stream: web.StreamResponse | None = None
@@ -45,7 +45,7 @@ class Outlet:
             body=body, status=status, headers=self.headers, content_type="application/json"
         )
 
-    def error(self, face: Face, failure: Failure) -> web.Response:
+    def error(self, face: ClientDialect, failure: Failure) -> web.Response:
         status, body = face.error(failure)
         if failure.retry_after is not None:
             self.headers["retry-after"] = str(math.ceil(failure.retry_after))

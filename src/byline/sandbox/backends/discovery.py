@@ -20,41 +20,41 @@ _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
 
 
 @dataclass(frozen=True)
-class Finding:
+class BackendSearch:
     backend: Backend | None
     problem: str = ""  # Why there is none, and how to mend that.
 
 
 async def find_backend(
     kind: SandboxKind, boundary: Boundary, cache: Path, say: Callable[[str], None]
-) -> Finding:
+) -> BackendSearch:
     if kind == "seatbelt" or (kind == "auto" and sys.platform == "darwin"):
         problem = await flaw(Seatbelt())
         if problem:
-            return Finding(
+            return BackendSearch(
                 None, f"Seatbelt failed its check: {problem}. It needs macOS's sandbox-exec."
             )
-        return Finding(Seatbelt())
+        return BackendSearch(Seatbelt())
     if kind == "vm":
         return await find_vm(boundary, cache, say)
     if sys.platform != "linux":
-        return Finding(None, "bubblewrap needs Linux.")
+        return BackendSearch(None, "bubblewrap needs Linux.")
     return await _find_bubblewrap(boundary, cache, say)
 
 
 async def find_vm(
     boundary: Boundary, cache: Path, say: Callable[[str], None], rebuild: bool = False
-) -> Finding:
-    from byline.sandbox.backends.vm.image import Image
+) -> BackendSearch:
+    from byline.sandbox.backends.vm.image import GuestImage
     from byline.sandbox.backends.vm.setup import prepare
 
     jail = await find_backend("bubblewrap", boundary, cache, say)
     if not isinstance(jail.backend, Bubblewrap):
-        return Finding(None, f"The virtual machine runs inside bubblewrap. {jail.problem}")
+        return BackendSearch(None, f"The virtual machine runs inside bubblewrap. {jail.problem}")
     try:
-        return Finding(await prepare(Image(cache), jail.backend.program, say, rebuild))
+        return BackendSearch(await prepare(GuestImage(cache), jail.backend.program, say, rebuild))
     except BylineError as error:
-        return Finding(None, str(error))
+        return BackendSearch(None, str(error))
 
 
 def bwrap_of(backend: Backend | None) -> str | None:
@@ -62,14 +62,16 @@ def bwrap_of(backend: Backend | None) -> str | None:
     return getattr(backend, "program", None)
 
 
-async def _find_bubblewrap(boundary: Boundary, cache: Path, say: Callable[[str], None]) -> Finding:
+async def _find_bubblewrap(
+    boundary: Boundary, cache: Path, say: Callable[[str], None]
+) -> BackendSearch:
     failed = None
     if installed := boundary.which("bwrap"):
         if not (problem := await flaw(Bubblewrap(installed))):
-            return Finding(Bubblewrap(installed))
+            return BackendSearch(Bubblewrap(installed))
         failed = f"{installed} failed its check: {problem}."
         if "namespace" in problem or "not permitted" in problem or "Permission denied" in problem:
-            return Finding(
+            return BackendSearch(
                 None, f"{failed}\n{remedy(installed)}"
             )  # Another copy would fare no better.
     try:
@@ -77,7 +79,7 @@ async def _find_bubblewrap(boundary: Boundary, cache: Path, say: Callable[[str],
             say("Fetching bubblewrap, the sandbox, from conda-forge. This happens once.")
         own = str(await fetch_bwrap(cache))
     except BylineError as error:
-        return Finding(None, "\n".join(filter(None, (failed, f"{error}.", _INSTALL))))
+        return BackendSearch(None, "\n".join(filter(None, (failed, f"{error}.", _INSTALL))))
     if problem := await flaw(Bubblewrap(own)):
-        return Finding(None, f"{own} failed its check: {problem}.\n{remedy(own)}")
-    return Finding(Bubblewrap(own))
+        return BackendSearch(None, f"{own} failed its check: {problem}.\n{remedy(own)}")
+    return BackendSearch(Bubblewrap(own))

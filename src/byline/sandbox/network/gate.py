@@ -17,7 +17,7 @@ _CONNECT_SECONDS = 10
 _MOST_ADDRESSES = 8
 
 
-class Visit(msgspec.Struct, frozen=True):
+class NetworkAttempt(msgspec.Struct, frozen=True):
     host: str
     port: int
     address: str | None  # None if it was refused before the name was resolved, or has none.
@@ -43,7 +43,7 @@ class Gate:
         self,
         listed: Callable[[], Sequence[str]],
         ask: Callable[[str], Awaitable[bool]],
-        log: Callable[[Visit], None],
+        log: Callable[[NetworkAttempt], None],
         resolve: Callable[[str], Awaitable[Sequence[str]]] = _resolve,
     ) -> None:
         self._listed = listed
@@ -59,7 +59,7 @@ class Gate:
         try:
             host = hosts.canonical(host)
         except ValueError as error:
-            self._log(Visit(ascii(host[:253]), port, None, False, "it is not a host name"))
+            self._log(NetworkAttempt(ascii(host[:253]), port, None, False, "it is not a host name"))
             raise Refused(f"{error}.") from None
         label, entries = hosts.label(host, port), self._listed()
         # These always say how far it has got, so that a connection cut short is logged truly.
@@ -98,7 +98,7 @@ class Gate:
             reason += f", but unreachable: {_why(error)}"
             raise Unreachable(f"{label} could not be reached: {_why(error)}.") from None
         finally:
-            self._log(Visit(host, port, address, allowed, reason))
+            self._log(NetworkAttempt(host, port, address, allowed, reason))
 
 
 async def dial(address: str, port: int, unused: socket.socket | None = None) -> socket.socket:

@@ -8,7 +8,7 @@ import msgspec
 
 from byline.core import hosts
 from byline.core.errors import BylineError
-from byline.sandbox.network.gate import Gate, Refused, Visit
+from byline.sandbox.network.gate import Gate, NetworkAttempt, Refused
 
 _ADVICE = {
     403: " SearXNG does that until json is added to search.formats in its settings.yml.",
@@ -34,7 +34,7 @@ class _Reply(msgspec.Struct):
     unresponsive_engines: list[tuple[str, str]] = []
 
 
-async def search(query: str, engine: str, log: Callable[[Visit], None]) -> list[Hit]:
+async def search(query: str, engine: str, log: Callable[[NetworkAttempt], None]) -> list[Hit]:
     from byline.sandbox.network import download
 
     if not query.strip():

@@ -1,6 +1,6 @@
 """Which paths are private, and keeping them from every other session. See docs/privacy.md."""
 
-from byline.sandbox.privacy.claims import Claim
-from byline.sandbox.privacy.guard import Keeper
+from byline.sandbox.privacy.claims import FolderLock
+from byline.sandbox.privacy.guard import PrivacyGuard
 
-__all__ = ["Claim", "Keeper"]
+__all__ = ["FolderLock", "PrivacyGuard"]

@@ -23,7 +23,7 @@ Settle = Callable[[Path, Survey], None]  # Marks what has changed in a folder si
 _POLL_SECONDS = 0.1
 
 
-class Claim:
+class FolderLock:
     def __init__(self, claims: Path, folder: Path, private: bool, settle: Settle) -> None:
         self._path = claims / f"{secrets.token_hex(8)}.claim"
         self._folder, self._private, self._settle = folder, private, settle

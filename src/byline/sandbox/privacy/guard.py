@@ -11,7 +11,7 @@ from byline.core.errors import UsageError
 from byline.sandbox.boundary import Boundary, Cover
 from byline.sandbox.git.repositories import find_repositories
 from byline.sandbox.privacy import marking, patterns, tree
-from byline.sandbox.privacy.claims import Claim
+from byline.sandbox.privacy.claims import FolderLock
 from byline.sandbox.privacy.copies import find_copies
 from byline.store import Database
 from byline.store.access.marks import Mark, list_marks
@@ -23,13 +23,13 @@ _MOST_HIDDEN = 1000  # Each is a mount, and bubblewrap takes only so many argume
 
 def chosen_everywhere(home: Home, database: Database, wanted: Sequence[str]) -> list[Path]:
     """The paths that the user has made private, with a fresh look at each workspace."""
-    keeper = Keeper(home, database, Boundary(home.root), wanted, False, lambda _: None)
+    keeper = PrivacyGuard(home, database, Boundary(home.root), wanted, False, lambda _: None)
     if known := [*map(Path, workspaces(database))]:
         keeper.marks(*known)
     return keeper.chosen()
 
 
-class Keeper:
+class PrivacyGuard:
     def __init__(
         self,
         home: Home,
@@ -123,15 +123,15 @@ class Keeper:
 
     def settle(self) -> None:
         """Marks what private commands wrote before they were killed."""
-        Claim(self._home.claims, self.boundary.workspace, self.private, self._settle).sweep()
+        FolderLock(self._home.claims, self.boundary.workspace, self.private, self._settle).sweep()
 
-    async def claim(self, folder: Path) -> Claim:
-        claim = Claim(self._home.claims, folder, self.private, self._settle)
+    async def claim(self, folder: Path) -> FolderLock:
+        claim = FolderLock(self._home.claims, folder, self.private, self._settle)
         other = "an ordinary" if self.private else "a private"
         await claim.take(lambda: self._tell(_WAITING.format(other)))
         return claim
 
-    async def enter(self) -> tuple[Claim, Boundary]:
+    async def enter(self) -> tuple[FolderLock, Boundary]:
         """The boundary holds until the claim is released, which marks what was written."""
         claim = await self.claim(self.boundary.workspace)
         try:

@@ -10,11 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from byline.sandbox.snapshots.scan import SCRATCH, opened
-from byline.sandbox.snapshots.tree import Entry, Plan, Tree, parent
+from byline.sandbox.snapshots.tree import RestorePlan, Tree, TreeEntry, parent
 
 
 def restore(
-    workspace: Path, steps: Plan, target: Tree, litter: list[bytes], read: Callable[[str], bytes]
+    workspace: Path,
+    steps: RestorePlan,
+    target: Tree,
+    litter: list[bytes],
+    read: Callable[[str], bytes],
 ) -> None:
     for path in [*litter, *reversed(steps.remove)]:
         with _changing(workspace, path) as (folder, name), suppress(FileNotFoundError):
@@ -36,7 +40,7 @@ def restore(
                 os.fchmod(folder, target.entries[path].mode)
 
 
-def _replace(folder: int, name: bytes, entry: Entry, data: bytes) -> None:
+def _replace(folder: int, name: bytes, entry: TreeEntry, data: bytes) -> None:
     # Even for a change of mode: the old file may be a hard link to one outside the workspace.
     try:
         if entry.kind == "link":

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from byline.core.errors import BylineError
-from byline.sandbox.snapshots.tree import ROOT, Entry, Stamp, Tree, parent
+from byline.sandbox.snapshots.tree import ROOT, Stamp, Tree, TreeEntry, parent
 
 LARGEST_FILE = 50 * 2**20
 MOST_FILES = 100_000
@@ -54,7 +54,7 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
         if children is None:
             tree.passed_over[folder] = stamp
             continue
-        tree.entries[folder] = Entry("folder", stat.S_IMODE(status.st_mode), stamp)
+        tree.entries[folder] = TreeEntry("folder", stat.S_IMODE(status.st_mode), stamp)
         prefix = b"" if folder == ROOT else folder + b"/"
         for name, status, link in children:
             path, absolute, mode = prefix + os.fsencode(name), place / name, status.st_mode
@@ -68,9 +68,9 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
             elif name == SCRATCH:
                 litter.append(path)
             elif link:
-                tree.entries[path] = Entry("link", 0, stamp, link=link)
+                tree.entries[path] = TreeEntry("link", 0, stamp, link=link)
             elif stat.S_ISREG(mode) and status.st_size <= LARGEST_FILE:
-                tree.entries[path] = Entry("file", mode & 0o777, stamp)
+                tree.entries[path] = TreeEntry("file", mode & 0o777, stamp)
                 size += status.st_size
             else:
                 tree.passed_over[path] = stamp
@@ -81,7 +81,7 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
 
 
 def fill(
-    workspace: Path, tree: Tree, keep: Callable[[bytes], str], known: Mapping[bytes, Entry]
+    workspace: Path, tree: Tree, keep: Callable[[bytes], str], known: Mapping[bytes, TreeEntry]
 ) -> None:
     """Gives each file its blob: the known one if its stamp is the same, or else one from `keep`."""
     for path, entry in list(tree.entries.items()):

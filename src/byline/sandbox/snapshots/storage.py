@@ -36,7 +36,7 @@ class Record(Struct):
     idle: bool = False  # The turn is known to have changed nothing.
 
 
-class Undo(Struct):
+class UndoRecord(Struct):
     turns: list[Record]  # Latest first. It went back to the last one's manifest.
     idle: list[Record]  # The turns on the way that had changed nothing.
     saved: str  # The manifest of what it replaced.
@@ -51,7 +51,7 @@ class _Versioned(Struct):
 
 class Index(_Versioned):
     records: list[Record] = field(default_factory=list)
-    undos: list[Undo] = field(default_factory=list)
+    undos: list[UndoRecord] = field(default_factory=list)
     taken: int = 0  # Snapshots so far, with those that have gone.
     unfinished: bool = False  # The workspace is somewhere between the two ends of the last undo.
 
@@ -60,7 +60,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class Shelf:
+class SnapshotStorage:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._blobs = folder / "blobs"

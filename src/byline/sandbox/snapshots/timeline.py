@@ -12,8 +12,15 @@ from pathlib import Path
 from byline.core.errors import BylineError, UsageError
 from byline.sandbox.snapshots.restore import restore
 from byline.sandbox.snapshots.scan import LeaveOut, fill, survey
-from byline.sandbox.snapshots.storage import Damaged, Index, Record, Shelf, Undo, digest
-from byline.sandbox.snapshots.tree import Entry, Plan, Tree, has_news, plan
+from byline.sandbox.snapshots.storage import (
+    Damaged,
+    Index,
+    Record,
+    SnapshotStorage,
+    UndoRecord,
+    digest,
+)
+from byline.sandbox.snapshots.tree import RestorePlan, Tree, TreeEntry, has_news, plan
 
 KEPT = 30
 SWEEP_EVERY = 10  # Snapshots. A sweep reads every manifest, which is too slow for each turn.
@@ -102,7 +109,7 @@ class Snapshots:
             present = _Present(workspace, leave_out, shelf, dry_run, spare)
             if index.unfinished:
                 last = index.undos[-1]
-                undo, unsaved = Undo(last.turns, last.idle, ""), present.strayed_from(last)
+                undo, unsaved = UndoRecord(last.turns, last.idle, ""), present.strayed_from(last)
             else:
                 undo, unsaved = present.way_back(index.records, turns), True
             target = shelf.tree(undo.turns[-1].manifest)
@@ -148,7 +155,7 @@ class Snapshots:
 
     def forget(self, sessions: Collection[str]) -> None:
         for lock in self._folder.glob("*/lock"):
-            shelf = Shelf(lock.parent)
+            shelf = SnapshotStorage(lock.parent)
             with shelf.held() as index:
                 index.records = [r for r in index.records if r.session not in sessions]
                 undos = [
@@ -161,8 +168,8 @@ class Snapshots:
                 shelf.commit(index)
                 shelf.sweep(index)
 
-    def _shelf(self, workspace: Path) -> Shelf:
-        return Shelf(self._folder / digest(os.fsencode(workspace.resolve()))[:32])
+    def _shelf(self, workspace: Path) -> SnapshotStorage:
+        return SnapshotStorage(self._folder / digest(os.fsencode(workspace.resolve()))[:32])
 
 
 class _Present:
@@ -172,7 +179,7 @@ class _Present:
         self,
         workspace: Path,
         leave_out: LeaveOut,
-        shelf: Shelf,
+        shelf: SnapshotStorage,
         dry_run: bool,
         spare: Spare,
     ) -> None:
@@ -186,7 +193,7 @@ class _Present:
         self.tree, self._litter = survey(self._workspace, leave_out, limited=False)
         fill(self._workspace, self.tree, digest if dry_run else shelf.keep, {})
 
-    def plan(self, target: Tree) -> Plan:
+    def plan(self, target: Tree) -> RestorePlan:
         gone = target.entries.keys() - self.tree.entries.keys()
         moved = {
             path
@@ -195,7 +202,7 @@ class _Present:
         }
         return plan(self.tree, target, lambda path: path in moved or self._left_out(path))
 
-    def checked_plan(self, target: Tree) -> Plan:
+    def checked_plan(self, target: Tree) -> RestorePlan:
         steps = self.plan(target)
         for path in steps.write:
             try:
@@ -206,8 +213,8 @@ class _Present:
                 raise Damaged(f"The saved copy of {name} is damaged. Nothing changed.") from None
         return steps
 
-    def way_back(self, records: list[Record], turns: int) -> Undo:
-        undo, after = Undo([], [], ""), self.tree
+    def way_back(self, records: list[Record], turns: int) -> UndoRecord:
+        undo, after = UndoRecord([], [], ""), self.tree
         for record in reversed(records):
             if not record.undone and len(undo.turns) < turns:
                 before = self._shelf.tree(record.manifest)
@@ -221,17 +228,17 @@ class _Present:
         undo.idle = [r for r in undo.idle if records.index(r) > records.index(undo.turns[-1])]
         return undo
 
-    def strayed_from(self, undo: Undo) -> bool:
+    def strayed_from(self, undo: UndoRecord) -> bool:
         """Whether someone has worked in the workspace since a restore stopped halfway."""
         return has_news(self.tree, *map(self._shelf.tree, (undo.saved, undo.turns[-1].manifest)))
 
-    def restore(self, index: Index, steps: Plan, target: Tree) -> None:
+    def restore(self, index: Index, steps: RestorePlan, target: Tree) -> None:
         index.unfinished = True
         self._shelf.commit(index)
         restore(self._workspace, steps, target, self._litter, self._shelf.read)
 
 
-def _settled(shelf: Shelf, index: Index) -> dict[bytes, Entry]:
+def _settled(shelf: SnapshotStorage, index: Index) -> dict[bytes, TreeEntry]:
     """The files of the last snapshot that cannot have changed unless their stamps have."""
     # After a restart all is read again, which mends any blob that a power cut damaged.
     if index.records and (last := index.records[-1]).started > time.time_ns() - time.monotonic_ns():
@@ -242,7 +249,7 @@ def _settled(shelf: Shelf, index: Index) -> dict[bytes, Entry]:
     return {}
 
 
-def _finish(shelf: Shelf, index: Index, undo: Undo, *, undone: bool) -> None:
+def _finish(shelf: SnapshotStorage, index: Index, undo: UndoRecord, *, undone: bool) -> None:
     for record in filter(undo.covers, index.records):
         record.undone = undone
     index.unfinished = False
@@ -254,7 +261,7 @@ def _shown(record: Record, undone: bool) -> Snapshot:
     return Snapshot(record.session, record.turn, moment.isoformat(), undone)
 
 
-def _report(undo: Undo, steps: Plan, *, undone: bool) -> Restoration:
+def _report(undo: UndoRecord, steps: RestorePlan, *, undone: bool) -> Restoration:
     removed = sorted(set(steps.remove) - set(steps.write))
     return Restoration(
         [_shown(record, undone) for record in reversed(undo.turns)],

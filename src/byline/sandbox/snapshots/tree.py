@@ -11,7 +11,7 @@ ROOT = b"."
 Stamp = tuple[int, int, int]  # Change time in ns, inode and size. A program cannot set the first.
 
 
-class Entry(Struct, array_like=True, gc=False):
+class TreeEntry(Struct, array_like=True, gc=False):
     kind: Literal["file", "folder", "link"]
     mode: int
     stamp: Stamp
@@ -22,12 +22,12 @@ class Entry(Struct, array_like=True, gc=False):
 class Tree(Struct):
     """Paths are relative to the workspace, and are bytes because a name need not be UTF-8."""
 
-    entries: dict[bytes, Entry] = field(default_factory=dict)
+    entries: dict[bytes, TreeEntry] = field(default_factory=dict)
     passed_over: dict[bytes, Stamp] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Plan:
+class RestorePlan:
     """Each list is sorted, so a folder comes before what it holds."""
 
     remove: list[bytes]  # Includes what makes way for an entry of another kind.
@@ -38,7 +38,7 @@ class Plan:
         return bool(self.remove or self.write)
 
 
-def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Plan:
+def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> RestorePlan:
     """The steps from `present` to `target`, around whatever either of them passed over."""
     now, then = present.entries, target.entries
     passed = present.passed_over.keys() | target.passed_over.keys()
@@ -64,7 +64,7 @@ def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Plan
             elif new:  # A file cannot have its place back from a folder that must stay.
                 changed.remove(path)
                 not_covered.add(path)
-    return Plan(sorted(remove), sorted(changed & then.keys()), sorted(not_covered))
+    return RestorePlan(sorted(remove), sorted(changed & then.keys()), sorted(not_covered))
 
 
 def has_news(tree: Tree, *others: Tree) -> bool:
@@ -75,7 +75,7 @@ def has_news(tree: Tree, *others: Tree) -> bool:
     )
 
 
-def same(a: Entry | None, b: Entry | None) -> bool:
+def same(a: TreeEntry | None, b: TreeEntry | None) -> bool:
     if a is None or b is None:
         return a is b
     return (a.kind, a.mode, a.blob, a.link) == (b.kind, b.mode, b.blob, b.link)

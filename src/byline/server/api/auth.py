@@ -26,7 +26,7 @@ _STRANGER = (
 )
 
 
-class Door:
+class AuthMiddleware:
     def __init__(self, home: Home, port: int) -> None:
         self._token = _token(home)
         self._code = secrets.token_urlsafe(24)  # It may end up in a log, so it dies with us.

@@ -14,16 +14,16 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from byline.core.errors import BylineError, NotFound, UsageError
-from byline.server.events import Event
+from byline.server.events import SessionEvent
 
 T = TypeVar("T")
 
 _ERRORS: dict[int, type[BylineError]] = {400: UsageError, 404: NotFound, 413: UsageError}
 _LONGEST_EVENT = 2**27
-_decoder = msgspec.json.Decoder(Event)
+_decoder = msgspec.json.Decoder(SessionEvent)
 
 
-class Gone(BylineError):
+class DaemonGone(BylineError):
     def __init__(self) -> None:
         super().__init__(
             "The daemon has stopped. The conversation is saved, and a turn that was under way goes "
@@ -31,7 +31,7 @@ class Gone(BylineError):
         )
 
 
-class Client:
+class ApiClient:
     def __init__(self, socket: Path) -> None:
         self._socket = socket
 
@@ -51,7 +51,7 @@ class Client:
     @asynccontextmanager
     async def events(
         self, session: str, after: int, attend: bool
-    ) -> AsyncIterator[AsyncIterator[Event]]:
+    ) -> AsyncIterator[AsyncIterator[SessionEvent]]:
         query = {"after": str(after), "attend": str(attend).lower()}
         async with self._reply("GET", ("sessions", session, "events"), query) as reply:
             yield _read_events(reply)
@@ -75,7 +75,7 @@ class Client:
             yield reply
 
 
-async def _read_events(reply: asyncio.StreamReader) -> AsyncIterator[Event]:
+async def _read_events(reply: asyncio.StreamReader) -> AsyncIterator[SessionEvent]:
     while True:
         with _explained():
             line = await reply.readuntil(b"\n")
@@ -89,7 +89,7 @@ def _decoded(data: bytes, shape: type[T]) -> T:
     except msgspec.ValidationError:
         raise BylineError("The daemon is another version of Byline. Restart it.") from None
     except msgspec.DecodeError:
-        raise Gone from None
+        raise DaemonGone from None
 
 
 def _complaint(data: bytes) -> str:
@@ -104,4 +104,4 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (OSError, asyncio.IncompleteReadError):
-        raise Gone from None
+        raise DaemonGone from None

@@ -17,7 +17,7 @@ def is_the_proxys(path: str) -> bool:
     return path.startswith("/v1/") or path in ("/healthz", "/metrics")
 
 
-class Relay:
+class ProxyRelay:
     def __init__(self, proxy: OwnProxy, address: Path | Remote) -> None:
         self._proxy = proxy
         self._url = address.url if isinstance(address, Remote) else "http://proxy"

@@ -12,7 +12,7 @@ from byline.core.errors import BylineError, Conflict, NotFound, UsageError, desc
 from byline.server import environment, schemas
 from byline.server.api.streams import stream
 from byline.server.sessions import deletion, undo
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.store.db.driver import Driver
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions import schedules as stored
@@ -29,9 +29,9 @@ _ON_ANOTHER_PAGE_SECONDS = 300
 _QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}}
 
 
-def routes(host: Host, for_owner: bool) -> list[web.RouteDef]:
+def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
     """`for_owner` is for the socket that only this user's own commands can reach."""
-    api = _Api(host, for_owner)
+    api = _Api(manager, for_owner)
     table = [
         ("GET", "/sessions", api.sessions),
         ("POST", "/sessions", api.create),
@@ -66,62 +66,62 @@ def status_of(error: BylineError | OSError) -> int:
 
 
 class _Api:
-    def __init__(self, host: Host, for_owner: bool) -> None:
-        self._host, self._database, self._for_owner = host, host.database, for_owner
+    def __init__(self, manager: SessionManager, for_owner: bool) -> None:
+        self._manager, self._database, self._for_owner = manager, manager.database, for_owner
 
     async def sessions(self, request: web.Request) -> object:
         found = list_sessions(self._database, request.query.get("workspace"))
-        return [self._host.summary(info) for info in found]
+        return [self._manager.summary(info) for info in found]
 
     async def create(self, request: web.Request) -> object:
         new = self._vouched(request, await _body(request, schemas.NewSession))
-        return self._host.detail(await self._host.create(new))
+        return self._manager.detail(await self._manager.create(new))
 
     async def session(self, request: web.Request) -> object:
-        return self._host.detail(self._info(request))
+        return self._manager.detail(self._info(request))
 
     async def delete(self, request: web.Request) -> None:
         if (info := self._info(request)).id != request.match_info["id"]:
             raise UsageError("To delete a session, give its whole id.")
-        await deletion.delete(self._host, info)
+        await deletion.delete(self._manager, info)
 
     async def send(self, request: web.Request) -> object:
         message = await _body(request, schemas.NewMessage)
-        room = self._host.own_room(self._info(request))
-        sent = await room.send(message)
-        if self._is_the_page(request) and room.is_running:
-            room.feed.expect_company(_ON_ANOTHER_PAGE_SECONDS)
+        runner = self._manager.own_runner(self._info(request))
+        sent = await runner.send(message)
+        if self._is_the_page(request) and runner.is_running:
+            runner.bus.expect_company(_ON_ANOTHER_PAGE_SECONDS)
         return sent
 
     async def cancel(self, request: web.Request) -> None:
-        await self._host.cancel(self._info(request))
+        await self._manager.cancel(self._info(request))
 
     async def stop_process(self, request: web.Request) -> None:
-        room = self._host.own_room(self._info(request))
-        await room.stop_process(int(request.match_info["number"]))
+        runner = self._manager.own_runner(self._info(request))
+        await runner.stop_process(int(request.match_info["number"]))
 
     async def choose(self, request: web.Request) -> None:
-        self._host.choose(
+        self._manager.choose(
             self._info(request), self._vouched(request, await _body(request, schemas.NewModel))
         )
 
     async def go_private(self, request: web.Request) -> None:
-        await self._host.own_room(self._info(request)).go_private()
+        await self._manager.own_runner(self._info(request)).go_private()
 
     async def events(self, request: web.Request) -> object:
-        return await stream(request, self._host, self._info(request))
+        return await stream(request, self._manager, self._info(request))
 
     async def turn(self, request: web.Request) -> object:
-        return await self._host.turn(self._info(request))
+        return await self._manager.turn(self._info(request))
 
     async def receipts(self, request: web.Request) -> object:
         return agents_receipts(self._database, self._info(request).id)
 
     async def decide(self, request: web.Request) -> None:
         approval, decision = request.match_info["id"], await _body(request, schemas.Decision)
-        for room in self._host.rooms.values():
-            if approval in room.feed.questions:
-                return room.feed.decide(approval, decision.answer)
+        for runner in self._manager.runners.values():
+            if approval in runner.bus.questions:
+                return runner.bus.decide(approval, decision.answer)
         raise NotFound("No such approval is waiting. It may have been answered or withdrawn.")
 
     async def feedback(self, request: web.Request) -> None:
@@ -130,17 +130,17 @@ class _Api:
             give(driver, given)
 
     async def undo(self, request: web.Request) -> object:
-        return await undo.undo(self._host, await _body(request, schemas.Undo))
+        return await undo.undo(self._manager, await _body(request, schemas.UndoRequest))
 
     async def schedules(self, _: web.Request) -> object:
         return stored.list_schedules(self._database)
 
     async def schedule(self, request: web.Request) -> object:
-        wanted = await _body(request, schedules.Wanted)
+        wanted = await _body(request, schedules.ScheduleRequest)
         wanted = msgspec.structs.replace(
-            wanted, workspace=str(self._host.workspace(wanted.workspace))
+            wanted, workspace=str(self._manager.workspace(wanted.workspace))
         )
-        made = schedules.make(wanted, self._host.facilities.settings())
+        made = schedules.make(wanted, self._manager.services.settings())
         stored.add_schedule(self._database, made)
         return made
 
@@ -148,7 +148,7 @@ class _Api:
         stored.remove_schedule(self._database, request.match_info["id"])
 
     async def environment(self, _: web.Request) -> object:
-        return environment.digests(self._host.facilities.home, self._host.facilities.settings())
+        return environment.digests(self._manager.services.home, self._manager.services.settings())
 
     def _vouched(self, request: web.Request, body: Choosing) -> Choosing:
         """A receipt says who chose its model, and only the command line may say that it did."""

@@ -13,7 +13,7 @@ from byline.llm.local.model_cache import file_on_disk
 from byline.llm.routing import Choice, known_models, resolve
 
 
-class Row(Struct, kw_only=True):
+class ModelListing(Struct, kw_only=True):
     model: str
     lane: str
     vendor: str | None = None
@@ -30,7 +30,7 @@ class Row(Struct, kw_only=True):
     note: str | None = None
 
 
-def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterator[Row]:
+def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterator[ModelListing]:
     def meaning(name: str) -> Choice | None:
         try:
             return resolve(name, settings)
@@ -42,7 +42,11 @@ def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterato
     choices = {name: meaning(name) for name in [*known_models(settings), *calls]}
     choices |= {choice.name: choice for choice in filter(None, [*aliased.values(), default])}
     for name, choice in choices.items():
-        row = _describe(choice, home) if choice else Row(model=name, lane=name.partition("/")[0])
+        row = (
+            _describe(choice, home)
+            if choice
+            else ModelListing(model=name, lane=name.partition("/")[0])
+        )
         row.calls = calls.get(name, 0)
         row.used = row.calls > 0
         row.default = default is not None and name == default.name
@@ -51,7 +55,7 @@ def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterato
     yield from _without_a_lane(home, settings, set(choices))
 
 
-def _without_a_lane(home: Home, settings: Settings, listed: set[str]) -> Iterator[Row]:
+def _without_a_lane(home: Home, settings: Settings, listed: set[str]) -> Iterator[ModelListing]:
     """Catalogue entries for kinds that need an address from the user, such as Azure."""
     covered = {lane.kind for lane in settings.all_lanes.values() if not lane.host.open_ended}
     for model_id, entry in catalog.entries().items():
@@ -64,7 +68,7 @@ def _without_a_lane(home: Home, settings: Settings, listed: set[str]) -> Iterato
                 yield row
 
 
-def _describe(choice: Choice, home: Home) -> Row:
+def _describe(choice: Choice, home: Home) -> ModelListing:
     model = choice.model
     problem = note = obstacle(home, choice.lane_name, choice.lane)
     if (weights := model.weights) and not file_on_disk(home.cache, weights):
@@ -73,7 +77,7 @@ def _describe(choice: Choice, home: Home) -> Row:
         note = problem or f"Downloads{size} on first use."
     if choice.name == LOCAL_DEFAULT:
         note = f"The first to be had of {', '.join(catalog.default_local_ids())}."
-    return Row(
+    return ModelListing(
         model=choice.name,
         lane=choice.lane_name,
         vendor=model.vendor,

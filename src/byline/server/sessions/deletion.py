@@ -13,12 +13,20 @@ from msgspec.structs import replace
 from byline.agent import transcript
 from byline.agent.context import notes
 from byline.agent.context.memory import Memory
-from byline.agent.entries import Answered, Asked, Begun, Entry, Ran, decode, encode
+from byline.agent.entries import (
+    AssistantMessage,
+    Entry,
+    SystemPrompt,
+    ToolFinished,
+    UserMessage,
+    decode,
+    encode,
+)
 from byline.core.errors import Conflict
 from byline.core.system.files import write_private
 from byline.llm.providers.wire import object_in
 from byline.sandbox.snapshots import Snapshots
-from byline.server.sessions.manager import Host
+from byline.server.sessions.manager import SessionManager
 from byline.store import Database
 from byline.store.sessions.erasure import erase, rewrite
 from byline.store.sessions.records import SessionInfo, family_of
@@ -27,22 +35,24 @@ from byline.store.sessions.transcripts import Lease, post, read_transcript
 _DELETED = "[From a session that has been deleted.]"
 
 
-async def delete(host: Host, info: SessionInfo) -> None:
+async def delete(manager: SessionManager, info: SessionInfo) -> None:
     """The store goes last, so that a deletion which is cut short can be done again."""
-    home, room = host.facilities.home, host.own_room(info)
-    if room.is_running:
+    home, runner = manager.services.home, manager.own_runner(info)
+    if runner.is_running:
         raise Conflict(f"Session {info.id} is at work. Stop it first.")
     with ExitStack() as stack:
-        stack.callback(Lease(host.database, host.facilities.presence, info.id).release)
-        await room.close()
-        family = family_of(host.database, info.id)
-        asked = (entry for entry in _legible(host.database, info.id) if isinstance(entry, Asked))
+        stack.callback(Lease(manager.database, manager.services.liveness, info.id).release)
+        await runner.close()
+        family = family_of(manager.database, info.id)
+        asked = (
+            entry for entry in _legible(manager.database, info.id) if isinstance(entry, UserMessage)
+        )
         _forget_input(home.history, {it.words for it in asked})
         Snapshots(home.snapshots).forget(family)
         Memory(home.memory, private=True).forget_sessions(family)
-        _forget_elsewhere(host.database, family)
-        erase(host.database, family)
-    host.rooms.pop(info.id, None)
+        _forget_elsewhere(manager.database, family)
+        erase(manager.database, family)
+    manager.runners.pop(info.id, None)
 
 
 def _legible(database: Database, session: str) -> list[Entry]:
@@ -64,15 +74,15 @@ def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
         as_stored = msgspec.json.encode(trace).decode()[1:-1]
         touched |= rewrite(database, as_stored, partial(_blanked, pattern))
     for session in touched.difference(family):
-        # Reasoning that was signed over the old text would be refused. None outlives a `Begun`.
-        if begun := transcript.last(Begun, _legible(database, session)):
+        # Reasoning that was signed over the old text would be refused. A new prompt drops it.
+        if begun := transcript.last(SystemPrompt, _legible(database, session)):
             post(database, session, encode(begun))
 
 
 def _notes(transcripts: Iterable[list[Entry]]) -> Iterator[str]:
     """By the calls that made them, which also finds those that have since been replaced."""
     for entry in chain(*transcripts):
-        for call in entry.message.calls if isinstance(entry, Answered) else ():
+        for call in entry.message.calls if isinstance(entry, AssistantMessage) else ():
             text = (object_in(call.arguments) or {}).get("text")
             if call.name == "remember" and isinstance(text, str) and notes.gist(text):
                 yield notes.inert(text)
@@ -83,9 +93,9 @@ def _blanked(pattern: str, stored: str) -> str:
         entry = decode(stored)
     except ValueError:
         return stored
-    if isinstance(entry, Begun):
+    if isinstance(entry, SystemPrompt):
         entry = replace(entry, system=re.sub(pattern, _DELETED, entry.system))
-    elif isinstance(entry, Ran):
+    elif isinstance(entry, ToolFinished):
         text = re.sub(pattern, _DELETED, entry.result.text)
         entry = replace(entry, result=replace(entry.result, text=text))
     return encode(entry)

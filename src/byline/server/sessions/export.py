@@ -16,7 +16,7 @@ def exported(database: Database, info: SessionInfo) -> dict[str, object]:
     told = list(views.lasting(info.id, load_entries(database, info.id)))
     times = [row.time for row in read_transcript(database, info.id)]
     receipts = agents_receipts(database, info.id)
-    children = (event.child for _, event in told if isinstance(event, events.Subagent))
+    children = (event.child for _, event in told if isinstance(event, events.SubagentEvent))
     return {name: getattr(info, name) for name in _FACTS} | {
         "events": [{"time": times[n - 1], **msgspec.to_builtins(event)} for n, event in told],
         "receipts": [it for it in receipts if it.session == info.id],

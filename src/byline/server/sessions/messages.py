@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from byline.agent.context.attachments import attach
-from byline.agent.entries import Asked
-from byline.agent.runtime import Workshop
+from byline.agent.entries import UserMessage
+from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import from_files
 from byline.core.conversation import Content, Message, Text
 from byline.core.errors import BylineError, UsageError, describe
@@ -17,37 +17,37 @@ from byline.server.schemas import Attachment, NewMessage
 _LONGEST_TEXT = 400_000  # Bytes of one attachment.
 
 
-async def compose(message: NewMessage, workshop: Workshop, steers: bool) -> Asked:
+async def compose(message: NewMessage, runtime: SessionRuntime, steers: bool) -> UserMessage:
     if not (message.text or "").strip():
         raise UsageError("Say what to do.")
     parts: list[Content] = [Text(message.text or "")]
     paths, names = [], []
     for attachment in message.attachments:
         try:
-            name, data, path = await _read(attachment, workshop)
+            name, data, path = await _read(attachment, runtime)
             parts += await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
         except (BylineError, OSError) as error:
             which = attachment.path or attachment.name
             raise UsageError(f"Cannot attach {which}: {describe(error)}") from None
         names.append(name)
         paths += [path] if path else []
-    return Asked(Message("user", tuple(parts)), from_files(*paths), steers, tuple(names))
+    return UserMessage(Message("user", tuple(parts)), from_files(*paths), steers, tuple(names))
 
 
-async def _read(attachment: Attachment, workshop: Workshop) -> tuple[str, bytes, Path | None]:
+async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, bytes, Path | None]:
     if attachment.path is None:
         if attachment.data is None:
             raise UsageError("It needs a path, or else data.")
         return attachment.name, attachment.data, None
     if "\0" in attachment.path:
         raise UsageError("A path cannot hold a NUL character.")
-    path = Path(os.path.realpath(workshop.workspace / attachment.path))
-    if workshop.keeper.boundary.hides(path):
+    path = Path(os.path.realpath(runtime.workspace / attachment.path))
+    if runtime.privacy.boundary.hides(path):
         raise UsageError("It is among Byline's own files, which hold keys.")
     with ExitStack() as stack:
-        if not workshop.private:  # A private command may be writing it just now.
-            stack.callback((await workshop.keeper.claim(path)).release)
-        if await asyncio.to_thread(workshop.is_withheld, path):
+        if not runtime.private:  # A private command may be writing it just now.
+            stack.callback((await runtime.privacy.claim(path)).release)
+        if await asyncio.to_thread(runtime.is_withheld, path):
             raise UsageError("It is private. Use --private, or type /private.")
         try:
             data = await asyncio.to_thread(read_file, path.parent, path)

@@ -5,16 +5,16 @@ import logging
 from contextlib import ExitStack
 from pathlib import Path
 
-from byline.agent.entries import Noted
-from byline.agent.runtime import keeper_for
+from byline.agent.entries import Note
+from byline.agent.runtime import privacy_guard_for
 from byline.agent.tools.base import names
 from byline.core.errors import Conflict, UsageError
 from byline.sandbox.boundary import Boundary, Cover
 from byline.sandbox.privacy.tree import contents
 from byline.sandbox.snapshots import Restoration, Snapshots
 from byline.sandbox.snapshots.storage import digest
-from byline.server.schemas import Undo, Undone
-from byline.server.sessions.manager import Host
+from byline.server.schemas import UndoRequest, UndoResult
+from byline.server.sessions.manager import SessionManager
 from byline.store.sessions.records import list_sessions, workspaces
 
 _UNDONE = "The user has undone your changes to the workspace's files from {} of your latest turns."
@@ -23,19 +23,21 @@ _REDONE = "The user has brought back the changes that they had undone."
 log = logging.getLogger(__name__)
 
 
-async def undo(host: Host, wanted: Undo) -> Undone:
-    shared, workspace = host.facilities, host.workspace(wanted.workspace)
-    here = {info.id: info for info in list_sessions(host.database, str(workspace))}
+async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
+    shared, workspace = manager.services, manager.workspace(wanted.workspace)
+    here = {info.id: info for info in list_sessions(manager.database, str(workspace))}
     if busy := next(filter(shared.is_held, here.values()), None):
         raise Conflict(f"Session {busy.id} is at work in {workspace}. Stop it first.")
     if not here and (
-        above := [it for it in workspaces(host.database) if Path(it) in workspace.parents]
+        above := [it for it in workspaces(manager.database) if Path(it) in workspace.parents]
     ):
         raise UsageError(f"No session has worked in {workspace}. Try --workspace {max(above)}")
     snapshots = Snapshots(shared.home.snapshots)
-    keeper = keeper_for(shared.home, host.database, shared.settings(), workspace, True, log.info)
-    private = await asyncio.to_thread(keeper.paths)
-    secrets = await asyncio.to_thread(set, map(digest, contents(keeper.chosen())))
+    privacy = privacy_guard_for(
+        shared.home, manager.database, shared.settings(), workspace, True, log.info
+    )
+    private = await asyncio.to_thread(privacy.paths)
+    secrets = await asyncio.to_thread(set, map(digest, contents(privacy.chosen())))
     is_marked = Cover(private)
 
     def was_moved(path: Path, blob: str) -> bool:
@@ -50,27 +52,27 @@ async def undo(host: Host, wanted: Undo) -> Undone:
         )
 
     # Private paths are touched only if a private turn is undone, and then with nobody looking.
-    boundary = keeper.boundary
+    boundary = privacy.boundary
     turns = (await asyncio.to_thread(go, boundary, True)).snapshots
     is_private = any(here[turn.session].private for turn in turns if turn.session in here)
     if not is_private:
         boundary = boundary.withholding(private)
     with ExitStack() as stack:
         if is_private and not wanted.dry_run:
-            stack.callback((await keeper.claim(workspace)).release)
+            stack.callback((await privacy.claim(workspace)).release)
         if wanted.only_if and wanted.only_if != _plan(await asyncio.to_thread(go, boundary, True)):
             raise Conflict("The folder has changed meanwhile, so nothing was undone. Look again.")
         done = await asyncio.to_thread(go, boundary, wanted.dry_run)
-    await asyncio.to_thread(keeper.marks)  # A restored file is a new one, which they must learn.
+    await asyncio.to_thread(privacy.marks)  # A restored file is a new one, which they must learn.
 
     sessions = [turn.session for turn in done.snapshots]
     for session in () if wanted.dry_run else here.keys() & sessions:
         note = _REDONE if wanted.redo else _UNDONE.format(sessions.count(session))
-        host.room_of(here[session]).add(Noted(note))
+        manager.runner_of(here[session]).add(Note(note))
     still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
     lists = (done.restored, done.removed, done.not_covered, still)
     restored, removed, not_covered, still = (list(names(map(Path, paths))) for paths in lists)
-    return Undone(sessions, restored, removed, not_covered, still, _plan(done))
+    return UndoResult(sessions, restored, removed, not_covered, still, _plan(done))
 
 
 def _plan(done: Restoration) -> str:

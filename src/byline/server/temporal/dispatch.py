@@ -13,25 +13,25 @@ from byline.core.config.settings import Temporal
 from byline.core.conversation.approval import Approval
 from byline.core.errors import BylineError
 from byline.llm.providers.wire import dumps
-from byline.server.event_bus import Feed
-from byline.server.events import Event, Notice
+from byline.server.event_bus import EventBus
+from byline.server.events import NoticeEvent, SessionEvent
 from byline.server.temporal.worker_session import POLL_SECONDS
-from byline.server.temporal.workflow import SILENCE, Turn
+from byline.server.temporal.workflow import SILENCE, TurnWorkflow
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
 from byline.store.sessions import worker_queue
 
 _UNTAKEN = "No worker has taken this turn up yet. Is `byline worker` running?"
-_events = msgspec.json.Decoder(list[tuple[int | None, Event]])
+_events = msgspec.json.Decoder(list[tuple[int | None, SessionEvent]])
 
 
 class Dispatcher:
     def __init__(self, client: Client, temporal: Temporal, database: Database) -> None:
         self._client, self._temporal, self._database = client, temporal, database
 
-    async def run(self, session: str, feed: Feed, stopping: asyncio.Event) -> None:
+    async def run(self, session: str, bus: EventBus, stopping: asyncio.Event) -> None:
         """Until the turn is over, or nobody has heeded `stopping`. It joins one under way."""
-        relay = _Relay(self._database, session, feed)
+        relay = _Relay(self._database, session, bus)
         ending = asyncio.create_task(self._see_through(session))
         began, stopped_at, has_warned = time.monotonic(), None, False
         try:
@@ -50,7 +50,7 @@ class Dispatcher:
                     not (relay.has_news or has_warned)
                     and time.monotonic() - began > SILENCE.total_seconds()
                 ):
-                    feed.publish(Notice(session, _UNTAKEN, is_warning=True))
+                    bus.publish(NoticeEvent(session, _UNTAKEN, is_warning=True))
                     has_warned = True
             ending.result()
         finally:
@@ -61,7 +61,7 @@ class Dispatcher:
         while True:
             try:
                 return await self._client.execute_workflow(
-                    Turn.run,
+                    TurnWorkflow.run,
                     session,
                     id=_id_of(session),
                     task_queue=self._temporal.queue,
@@ -78,9 +78,9 @@ def _id_of(session: str) -> str:
 
 
 class _Relay:
-    def __init__(self, database: Database, session: str, feed: Feed) -> None:
+    def __init__(self, database: Database, session: str, bus: EventBus) -> None:
         self.has_news = False
-        self._database, self._session, self._feed = database, session, feed
+        self._database, self._session, self._feed = database, session, bus
         self._asking: dict[str, asyncio.Task[None]] = {}
 
     def pass_on(self) -> None:
@@ -95,7 +95,7 @@ class _Relay:
             elif letter.body not in self._asking:
                 self._asking[letter.body] = asyncio.create_task(self._ask(letter))
 
-    async def _ask(self, letter: worker_queue.Letter) -> None:
+    async def _ask(self, letter: worker_queue.WorkerMessage) -> None:
         """The question stays until it is answered, for a daemon that is started afresh."""
         approval = msgspec.json.decode(letter.body, type=Approval)
         answer = await self._feed.ask(approval)

@@ -17,10 +17,10 @@ from byline.core.config import Home
 from byline.core.config.settings import Temporal
 from byline.core.errors import NotFound
 from byline.proxy.launch import OwnProxy
-from byline.server.services import Facilities
+from byline.server.services import Services
 from byline.server.temporal import WORKER
-from byline.server.temporal.worker_session import Bench
-from byline.server.temporal.workflow import Stepped, Turn, connect
+from byline.server.temporal.worker_session import WorkerSession
+from byline.server.temporal.workflow import StepResult, TurnWorkflow, connect
 from byline.store import Database
 from byline.store.sessions.records import find_session
 
@@ -30,13 +30,13 @@ _IDLE_SECONDS = 60  # A turn that takes no step here for so long has gone to ano
 log = logging.getLogger(__name__)
 
 
-class Steps:
-    def __init__(self, facilities: Facilities, queue: str) -> None:
-        self._facilities, self._queue = facilities, queue
-        self._benches: dict[str, Bench] = {}
+class StepActivities:
+    def __init__(self, services: Services, queue: str) -> None:
+        self._services, self._queue = services, queue
+        self._sessions: dict[str, WorkerSession] = {}
 
     @activity.defn(name="step")
-    async def step(self, session: str) -> Stepped:
+    async def step(self, session: str) -> StepResult:
         work = asyncio.create_task(self._step(session, activity.info().workflow_run_id or ""))
         try:
             while not (await asyncio.wait([work], timeout=_BEAT_SECONDS))[0]:
@@ -44,8 +44,10 @@ class Steps:
             waiting = work.result()
         except asyncio.CancelledError:
             # Temporal has given this worker up, or it is stopping. Another goes on from here.
-            for bench in self._benches.values():
-                bench.workshop.is_closing |= bench.turn == activity.info().workflow_run_id
+            for worker_session in self._sessions.values():
+                worker_session.runtime.is_closing |= (
+                    worker_session.turn == activity.info().workflow_run_id
+                )
             work.cancel()
             await asyncio.wait([work])
             raise
@@ -54,35 +56,40 @@ class Steps:
         except Exception as error:  # Its text stays here, since it could quote the conversation.
             log.warning("A step of %s will be tried again. %s", session, error)
             raise ApplicationError(type(error).__name__) from None
-        return Stepped(waiting is None, self._queue, waiting or [])
+        return StepResult(waiting is None, self._queue, waiting or [])
 
     async def sweep(self, idle: float) -> None:
-        for root, bench in list(self._benches.items()):
-            if not bench.steps and time.monotonic() - bench.last_used >= idle:
-                await self._clear(root, bench)
+        for root, worker_session in list(self._sessions.items()):
+            if not worker_session.steps and time.monotonic() - worker_session.last_used >= idle:
+                await self._clear(root, worker_session)
 
     async def _step(self, session: str, turn: str) -> list[str] | None:
-        root = find_session(self._facilities.database, session)
+        root = find_session(self._services.database, session)
         while root.parent:
-            root = find_session(self._facilities.database, root.parent)
-        while (bench := self._benches.get(root.id)) and (
-            bench.turn != turn or bench.workshop.is_closing
+            root = find_session(self._services.database, root.parent)
+        while (worker_session := self._sessions.get(root.id)) and (
+            worker_session.turn != turn or worker_session.runtime.is_closing
         ):
-            await self._clear(root.id, bench)
-        bench = self._benches[root.id] = bench or Bench(self._facilities, root, turn)
-        bench.steps += 1
+            await self._clear(root.id, worker_session)
+        worker_session = self._sessions[root.id] = worker_session or WorkerSession(
+            self._services, root, turn
+        )
+        worker_session.steps += 1
         try:
-            waiting = await bench.step(session)
+            waiting = await worker_session.step(session)
         finally:
-            bench.steps, bench.last_used = bench.steps - 1, time.monotonic()
+            worker_session.steps, worker_session.last_used = (
+                worker_session.steps - 1,
+                time.monotonic(),
+            )
         if waiting is None and session == root.id:
-            await self._clear(root.id, bench)
+            await self._clear(root.id, worker_session)
         return waiting
 
-    async def _clear(self, root: str, bench: Bench) -> None:
-        if self._benches.get(root) is bench:
-            del self._benches[root]
-            await bench.close()
+    async def _clear(self, root: str, worker_session: WorkerSession) -> None:
+        if self._sessions.get(root) is worker_session:
+            del self._sessions[root]
+            await worker_session.close()
 
 
 async def work(home: Home, temporal: Temporal, most: int, ready: Callable[[], None]) -> None:
@@ -92,12 +99,12 @@ async def work(home: Home, temporal: Temporal, most: int, ready: Callable[[], No
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(home.store))
-        presence = stack.enter_context(database.presence(home.run, WORKER))
+        liveness = stack.enter_context(database.liveness(home.run, WORKER))
         proxy = ProxyClient(OwnProxy(home).address, home.log)
-        client, own = await connect(temporal), f"{temporal.queue}-{presence.name}"
-        steps = Steps(Facilities(home, database, presence, proxy), own)
+        client, own = await connect(temporal), f"{temporal.queue}-{liveness.name}"
+        steps = StepActivities(Services(home, database, liveness, proxy), own)
         stack.push_async_callback(steps.sweep, 0)
-        for queue, workflows in ((temporal.queue, [Turn]), (own, [])):
+        for queue, workflows in ((temporal.queue, [TurnWorkflow]), (own, [])):
             worker = Worker(
                 client,
                 task_queue=queue,

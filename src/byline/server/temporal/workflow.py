@@ -19,14 +19,14 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 
 
 @dataclass
-class Stepped:
+class StepResult:
     is_over: bool
     queue: str  # That worker's own.
     subagents: list[str] = field(default_factory=list)  # Those that the session is waiting for.
 
 
 @workflow.defn(name="turn", sandboxed=False)
-class Turn:
+class TurnWorkflow:
     def __init__(self) -> None:
         self._queue: str | None = None
 
@@ -35,15 +35,15 @@ class Turn:
         while not (stepped := await self._step(session)).is_over:
             await asyncio.gather(*map(self.run, stepped.subagents))
 
-    async def _step(self, session: str) -> Stepped:
+    async def _step(self, session: str) -> StepResult:
         """A turn stays with its worker while that lives: its background processes are there."""
         while True:
             own = self._queue
             try:
-                stepped: Stepped = await workflow.execute_activity(
+                stepped: StepResult = await workflow.execute_activity(
                     "step",
                     session,
-                    result_type=Stepped,
+                    result_type=StepResult,
                     task_queue=own,
                     schedule_to_start_timeout=SILENCE if own else None,
                     start_to_close_timeout=_LONGEST_STEP,

@@ -18,7 +18,7 @@ class StoreBusy(StoreError):
     pass
 
 
-class Kind(Protocol):
+class DatabaseBackend(Protocol):
     """Writers take turns in each kind, so that a check and the write after it are one step."""
 
     name: str  # For messages, and so with no password.

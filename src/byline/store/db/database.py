@@ -10,8 +10,8 @@ from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from byline.core.errors import BylineError, lacks_extra
-from byline.core.system.liveness import Liveness, Presence
-from byline.store.db.backend import Kind, StoreError
+from byline.core.system.liveness import FileLiveness, Liveness
+from byline.store.db.backend import DatabaseBackend, StoreError
 from byline.store.db.sqlite import Sqlite
 from byline.store.db.tables import REVISION, metadata
 
@@ -21,7 +21,7 @@ _VERSIONS = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIM
 class Database:
     def __init__(self, place: Path | str) -> None:
         """A file, or a PostgreSQL URL."""
-        self.kind: Kind = Sqlite(place) if isinstance(place, Path) else _server(place)
+        self.kind: DatabaseBackend = Sqlite(place) if isinstance(place, Path) else _server(place)
 
     def __enter__(self) -> Self:
         try:
@@ -44,15 +44,15 @@ class Database:
     def write(self) -> AbstractContextManager[Connection]:
         return self._transaction(self.kind.begin_write)
 
-    def presence(self, folder: Path, role: str = "") -> Liveness:
+    def liveness(self, folder: Path, role: str = "") -> Liveness:
         """This process's, by which others who share the store can tell that it is alive."""
         if not self.kind.is_remote:
-            return Presence(folder, role)
-        from byline.store.db.liveness import Attendance
+            return FileLiveness(folder, role)
+        from byline.store.db.liveness import PostgresLiveness
         from byline.store.db.postgres import Postgres
 
         assert isinstance(self.kind, Postgres)
-        return Attendance(self, self.kind, role)
+        return PostgresLiveness(self, self.kind, role)
 
     @contextmanager
     def _transaction(self, first: str) -> Iterator[Connection]:
@@ -91,7 +91,7 @@ class Database:
             command.upgrade(config, REVISION)
 
 
-def _server(url: str) -> Kind:
+def _server(url: str) -> DatabaseBackend:
     if not find_spec("psycopg"):
         raise BylineError(lacks_extra("PostgreSQL", "postgres"))
     from byline.store.db.postgres import Postgres

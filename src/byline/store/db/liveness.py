@@ -20,7 +20,7 @@ SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
 AND (classid::bigint << 32 | objid::bigint) = ?"""
 
 
-class Attendance:
+class PostgresLiveness:
     def __init__(self, database: Database, server: Postgres, role: str) -> None:
         self.name = new_name(role)
         self._database, self._server = database, server

@@ -12,7 +12,7 @@ _MINUTE = 60
 _WHOSE = "token = coalesce(?, token)"
 
 
-class Claim(Struct, frozen=True):
+class Reservation(Struct, frozen=True):
     budgets: list[tuple[str | None, Budget]]  # Each with its token, or None for all calls.
     most: float | None  # What the call could cost. None if its model has no price.
     is_new: bool  # False for a further attempt at a call that has been counted.
@@ -23,7 +23,7 @@ def limits_money(budgets: list[tuple[str | None, Budget]]) -> bool:
     return any(budget.day is not None or budget.month is not None for _, budget in budgets)
 
 
-def admit(driver: Driver, receipt: Receipt, claim: Claim) -> Failure | None:
+def admit(driver: Driver, receipt: Receipt, claim: Reservation) -> Failure | None:
     if refusal := objection(driver, receipt.model, receipt.time, claim):
         return refusal
     token = receipt.token or ""
@@ -40,7 +40,7 @@ def admit(driver: Driver, receipt: Receipt, claim: Claim) -> Failure | None:
     return None
 
 
-def objection(driver: Driver, model: str, now: str, claim: Claim) -> Failure | None:
+def objection(driver: Driver, model: str, now: str, claim: Reservation) -> Failure | None:
     for token, budget in claim.budgets:
         whose = f"The budget of token {token}" if token else "The overall budget"
         allowed = budget.per_minute and (

@@ -7,7 +7,7 @@ from byline.core.config import Home, Settings
 from byline.core.config.keys import obstacle
 from byline.core.conversation import Failure, timestamp
 from byline.llm.routing import Choice, costs
-from byline.llm.routing.permits import Origin, budgets_for
+from byline.llm.routing.permits import CallOrigin, budgets_for
 from byline.llm.routing.routes import Conditions
 from byline.store.db.driver import Driver
 from byline.store.ledger import budgets, experiments, lanes
@@ -18,7 +18,7 @@ def conditions(
     home: Home,
     settings: Settings,
     disabled: Mapping[str, str],
-    origin: Origin,
+    origin: CallOrigin,
     requested: str,
 ) -> Conditions:
     limits = budgets_for(origin.token, settings)
@@ -28,7 +28,7 @@ def conditions(
             return Failure("unavailable", problem)
         # Only a forecast: the transaction that opens the receipt has the last word.
         most = costs.most(choice, choice.price(), 0, None) if budgets.limits_money(limits) else 0
-        claim = budgets.Claim(limits, most, is_new=True)
+        claim = budgets.Reservation(limits, most, is_new=True)
         return budgets.objection(driver, choice.name, timestamp(), claim)
 
     return Conditions(

@@ -7,7 +7,7 @@ import msgspec
 from byline.core.conversation import Reply
 from byline.llm.providers.wire import dumps
 from byline.llm.routing.names import Trial
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.store.db.driver import Driver
 
 _ENROLLED = "SELECT arm, conversation FROM ledger WHERE copies IS NULL AND {} LIMIT 1"
@@ -59,7 +59,9 @@ class Calls(NamedTuple):
     unpriced: int
 
 
-def enrolled(driver: Driver, origin: Origin, experiment: str, conversation: str) -> Trial | None:
+def enrolled(
+    driver: Driver, origin: CallOrigin, experiment: str, conversation: str
+) -> Trial | None:
     """A subagent is part of its parent's conversation."""
     rows = driver.run(_OWN, experiment, conversation)
     if not rows and origin.parent_session:

@@ -5,7 +5,7 @@ import time
 from msgspec import Struct
 
 from byline.core.conversation import Failure, timestamp
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.routes import Cooling
 from byline.store.db.driver import Driver
 
@@ -77,7 +77,9 @@ def end_cooldowns(driver: Driver, target: str) -> bool:
     return bool(names)
 
 
-def last_answered(driver: Driver, origin: Origin, requested: str, rule: int | None) -> str | None:
+def last_answered(
+    driver: Driver, origin: CallOrigin, requested: str, rule: int | None
+) -> str | None:
     """The model that last answered this session under that name and rule."""
     if origin.session is None:
         return None

@@ -56,7 +56,7 @@ AND NOT EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = o.receipt AND c.entry =
 """
 
 
-class Pen:
+class LedgerBatch:
     """Gathers one transaction's entries."""
 
     def __init__(self, driver: Driver) -> None:
@@ -88,39 +88,39 @@ class Pen:
 
 
 class Ledger:
-    def __init__(self, driver: Driver, presence: Liveness) -> None:
+    def __init__(self, driver: Driver, liveness: Liveness) -> None:
         self._driver = driver
-        self._presence = presence
+        self._presence = liveness
 
     @contextmanager
-    def writing(self) -> Iterator[Pen]:
+    def writing(self) -> Iterator[LedgerBatch]:
         """Within a transaction of the driver's."""
-        yield (pen := Pen(self._driver))
-        if pen.entries:
-            self._append(pen.entries)
+        yield (batch := LedgerBatch(self._driver))
+        if batch.entries:
+            self._append(batch.entries)
 
     def has_dead_writers(self, reader: Driver) -> bool:
         return not all(self._presence.is_alive(process) for _, process in reader.run(_WORKING))
 
-    def close_abandoned(self, pen: Pen) -> int:
+    def close_abandoned(self, batch: LedgerBatch) -> int:
         """Closes, as interrupted, the receipts that dead writers left open, and counts them."""
-        before = len(pen.entries)
-        for writer, process in pen.driver.run(_WORKING):
+        before = len(batch.entries)
+        for writer, process in batch.driver.run(_WORKING):
             if self._presence.is_alive(process):
                 continue
-            for receipt, time, token, model, changes, held in pen.driver.run(_LEFT_OPEN, writer):
+            for receipt, time, token, model, changes, held in batch.driver.run(_LEFT_OPEN, writer):
                 lane, changes = model.partition("/")[0], tuple(json.loads(changes))
                 known = {"id": receipt, "time": time, "token": token, "lane": lane, "model": model}
                 left = Receipt(
                     **known, requested="", reason="", changes=changes, status="interrupted"
                 )
-                pen.close(left, guessed=held or 0)
-            pen.driver.run("UPDATE writers SET retired = TRUE WHERE id = ?", writer)
-        return len(pen.entries) - before
+                batch.close(left, guessed=held or 0)
+            batch.driver.run("UPDATE writers SET retired = TRUE WHERE id = ?", writer)
+        return len(batch.entries) - before
 
-    def retire(self, pen: Pen) -> None:
+    def retire(self, batch: LedgerBatch) -> None:
         """With no receipt left open, so that nobody need search this chain for one."""
-        pen.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._presence.name)
+        batch.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._presence.name)
 
     def _append(self, entries: list[dict[str, Any]]) -> None:
         writer, length, head = self._chain()

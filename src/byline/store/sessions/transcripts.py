@@ -20,7 +20,7 @@ Row = tuple[str, str | None]  # An entry's JSON, and the receipt that it tells o
 Also = Callable[[Connection], object]  # More to do in the same transaction.
 
 
-class Stored(NamedTuple):
+class StoredEntry(NamedTuple):
     session: str
     position: int
     time: str
@@ -30,10 +30,12 @@ class Stored(NamedTuple):
 _STORED = select(*transcript.c["session", "position", "time", "entry"])
 
 
-def read_transcript(database: Database, session: str, start: int = 0) -> list[Stored]:
+def read_transcript(database: Database, session: str, start: int = 0) -> list[StoredEntry]:
     query = _STORED.where(transcript.c.session == session, transcript.c.position >= start)
     with database.read() as connection:
-        return [Stored(*row) for row in connection.execute(query.order_by(transcript.c.position))]
+        return [
+            StoredEntry(*row) for row in connection.execute(query.order_by(transcript.c.position))
+        ]
 
 
 def timed_entries(driver: Driver, session: str) -> list[tuple[str, str]]:
@@ -50,14 +52,14 @@ def time_of(database: Database, session: str, position: int) -> str | None:
     return found
 
 
-def spoken(database: Database, private: bool) -> Iterator[Stored]:
+def spoken(database: Database, private: bool) -> Iterator[StoredEntry]:
     """What users and models said, the latest first."""
     kinds = (transcript.c.entry.startswith(f'{{"type":"{it}"') for it in ("asked", "answered"))
     query = _STORED.join(sessions).where(or_(*kinds), sessions.c.rollout.is_(None))
     query = query if private else query.where(~sessions.c.private)
     with database.read() as connection:
         for row in connection.execute(query.order_by(transcript.c.time.desc())):
-            yield Stored(*row)
+            yield StoredEntry(*row)
 
 
 def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
@@ -90,16 +92,16 @@ def posted(database: Database, session: str) -> tuple[list[str], Also]:
 class Lease:
     """The sole right to append to a session. It lasts until released, or until its holder dies."""
 
-    def __init__(self, database: Database, presence: Liveness, session: str) -> None:
+    def __init__(self, database: Database, liveness: Liveness, session: str) -> None:
         self.session = session
         self.database = database
         row = sessions.c.id == session
-        self._held = (row, sessions.c.holder == presence.name)
+        self._held = (row, sessions.c.holder == liveness.name)
         with database.write() as connection:
             holder = connection.scalar(select(sessions.c.holder).where(row))
-            if holder and presence.is_alive(holder):
+            if holder and liveness.is_alive(holder):
                 raise Conflict(f"Session {session} is in use by process {process_id(holder)}.")
-            connection.execute(update(sessions).where(row).values(holder=presence.name))
+            connection.execute(update(sessions).where(row).values(holder=liveness.name))
 
     def append(self, position: int, rows: Sequence[Row], also: Also | None = None) -> None:
         """Add all of `rows` at `position`, or none if the transcript does not end there."""

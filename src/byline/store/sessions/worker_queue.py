@@ -8,7 +8,7 @@ from byline.store.db.driver import Driver
 Topic = Literal["events", "question", "answer", "stop"]
 
 
-class Letter(NamedTuple):
+class WorkerMessage(NamedTuple):
     id: int
     topic: Topic
     body: str
@@ -19,12 +19,12 @@ def send(driver: Driver, session: str, topic: Topic, body: str = "") -> None:
         driver.run("INSERT INTO mail (session, topic, body) VALUES (?, ?, ?)", session, topic, body)
 
 
-def read(driver: Driver, session: str, topics: Collection[Topic]) -> list[Letter]:
+def read(driver: Driver, session: str, topics: Collection[Topic]) -> list[WorkerMessage]:
     query = "SELECT id, topic, body FROM mail WHERE session = ? AND topic IN"
-    return sorted(Letter(*row) for row in driver.run_in(query, topics, session))
+    return sorted(WorkerMessage(*row) for row in driver.run_in(query, topics, session))
 
 
-def discard(driver: Driver, letters: Collection[Letter]) -> None:
+def discard(driver: Driver, letters: Collection[WorkerMessage]) -> None:
     if letters:
         with driver.transaction():
             driver.run_each("DELETE FROM mail WHERE id = ?", [(it.id,) for it in letters])

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from byline.core.conversation.eligibility import CLEAR, Standing
+from byline.core.conversation.eligibility import CLEAR, Eligibility
 from byline.llm.training_policy.consent import Consent
-from byline.llm.training_policy.gate import Line
+from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.training import client_turns
-from byline.store.training.client_turns import Asker, Heard, Turn
+from byline.store.training.client_turns import Asker, ClientTurn, Heard
 from byline.store.training.judge import Author, Judge
 
-_RETOLD = Standing("retold")
+_RETOLD = Eligibility("retold")
 
 
-def chain_to(judge: Judge, receipt: str | None) -> list[Turn]:
+def chain_to(judge: Judge, receipt: str | None) -> list[ClientTurn]:
     """That turn and those before it, the earliest first."""
     chain = []
     while receipt and (turn := client_turns.find_turn(judge.driver, receipt)):
@@ -21,7 +21,7 @@ def chain_to(judge: Judge, receipt: str | None) -> list[Turn]:
     return chain[::-1]
 
 
-def lines_of(judge: Judge, chain: Sequence[Turn]) -> Iterator[Line]:
+def lines_of(judge: Judge, chain: Sequence[ClientTurn]) -> Iterator[JudgedMessage]:
     if not chain:
         return
     authors = judge.authors([turn.receipt for turn in chain])
@@ -29,25 +29,25 @@ def lines_of(judge: Judge, chain: Sequence[Turn]) -> Iterator[Line]:
     for turn in chain:
         body, author = turn.body, authors.get(turn.receipt)
         if turn is chain[0] and turn.parent:  # The start has been removed.
-            yield Line(body.reply, Standing("unknown"))
+            yield JudgedMessage(body.reply, Eligibility("unknown"))
         yield from heard_lines(judge, body.heard, body.asker, consent, turn.time)
         standing = _standing(judge, turn, author, consent)
         model = author.model if author else None
-        yield Line(body.reply, standing, turn.time, turn.receipt, model, body.stop)
+        yield JudgedMessage(body.reply, standing, turn.time, turn.receipt, model, body.stop)
 
 
 def heard_lines(
     judge: Judge, heard: Sequence[Heard], asker: Asker, consent: Consent, time: str
-) -> list[Line]:
+) -> list[JudgedMessage]:
     if bar := judge.consent_bar(consent, time):
-        return [Line(each.message, Standing(bar), time) for each in heard]
+        return [JudgedMessage(each.message, Eligibility(bar), time) for each in heard]
     replies = [number for number, each in enumerate(heard) if each.message.role == "assistant"]
     # What has been answered was first said in some earlier call, and nothing shows in which.
     doubtful = replies[-1] if replies and judge.has_lapsed(asker, consent, time) else -1
     lines = []
     for number, each in enumerate(heard):
         if number <= doubtful:
-            standing = Standing("no_consent")
+            standing = Eligibility("no_consent")
         elif each.message.role == "assistant":
             standing = _earlier_reply(judge, each)
         elif retells(judge, each.echoes) or any(
@@ -56,7 +56,7 @@ def heard_lines(
             standing = _RETOLD
         else:
             standing = CLEAR
-        lines.append(Line(each.message, standing, time))
+        lines.append(JudgedMessage(each.message, standing, time))
     return lines
 
 
@@ -77,14 +77,16 @@ def _holds_barred(judge: Judge, receipts: list[str], consent: Consent) -> bool:
     )
 
 
-def _standing(judge: Judge, turn: Turn, author: Author | None, consent: Consent) -> Standing:
+def _standing(
+    judge: Judge, turn: ClientTurn, author: Author | None, consent: Consent
+) -> Eligibility:
     standing = judge.of_reply(author, consent)
     return _RETOLD if not standing.bar and retells(judge, turn.body.reply_echoes) else standing
 
 
-def _earlier_reply(judge: Judge, heard: Heard) -> Standing:
+def _earlier_reply(judge: Judge, heard: Heard) -> Eligibility:
     """A recorded turn said the same. It may be another conversation's, so its thinking stays."""
     if not (turn := client_turns.find_turn(judge.driver, heard.receipt or "")):
-        return Standing("unknown")
+        return Eligibility("unknown")
     author = judge.authors([turn.receipt]).get(turn.receipt)
-    return Standing(_standing(judge, turn, author, judge.consent(turn.subjects)).bar)
+    return Eligibility(_standing(judge, turn, author, judge.consent(turn.subjects)).bar)

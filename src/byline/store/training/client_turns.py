@@ -44,7 +44,7 @@ class Body(Struct, frozen=True, omit_defaults=True):
     reply_echoes: tuple[str, ...] = ()
 
 
-class Turn(Struct, frozen=True):
+class ClientTurn(Struct, frozen=True):
     receipt: str
     time: str
     subjects: tuple[str, ...]
@@ -63,7 +63,7 @@ def keep_prompt(driver: Driver, prompt: Prompt) -> str:
     return key
 
 
-def keep_turn(driver: Driver, turn: Turn, gist: str, place: str) -> None:
+def keep_turn(driver: Driver, turn: ClientTurn, gist: str, place: str) -> None:
     driver.run(
         "INSERT INTO turns (receipt, time, subjects, gist, place, parent, prompt, body) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -72,7 +72,7 @@ def keep_turn(driver: Driver, turn: Turn, gist: str, place: str) -> None:
     )
 
 
-def name_heir(driver: Driver, turn: Turn) -> None:
+def name_heir(driver: Driver, turn: ClientTurn) -> None:
     statement = "UPDATE turns SET heir = ? WHERE receipt = ? AND prompt = ?"
     driver.run(statement, turn.receipt, turn.parent, turn.prompt)
 
@@ -113,10 +113,10 @@ def turn_at(driver: Driver, place: str, sent: Message) -> str | None:
     return next((receipt for receipt, *_ in rows), None)
 
 
-def find_turn(driver: Driver, receipt: str) -> Turn | None:
+def find_turn(driver: Driver, receipt: str) -> ClientTurn | None:
     query = "SELECT time, subjects, parent, heir, prompt, body FROM turns WHERE receipt = ?"
     for time, subjects, parent, heir, prompt, body in driver.run(query, receipt):
-        return Turn(
+        return ClientTurn(
             receipt, time, _subjects.decode(subjects), parent, heir, prompt, _body.decode(body)
         )
     return None

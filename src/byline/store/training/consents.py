@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from byline.core.conversation import timestamp
-from byline.llm.training_policy.consent import Consent, Word
+from byline.llm.training_policy.consent import Consent, ConsentRecord
 from byline.store.db.driver import Driver
 
 _WORDS = "SELECT subject, time, granted FROM consents"
@@ -15,7 +15,7 @@ def say(driver: Driver, subject: str, granted: bool) -> None:
     driver.run(statement, subject, timestamp(), granted)
 
 
-def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, list[Word]]:
+def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, list[ConsentRecord]]:
     rows = (
         driver.run(_WORDS)
         if subjects is None
@@ -23,7 +23,7 @@ def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, l
     )
     words = defaultdict(list)
     for subject, time, granted in sorted(rows):
-        words[subject].append(Word(time, bool(granted)))
+        words[subject].append(ConsentRecord(time, bool(granted)))
     return dict(words)
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from byline.core.config import Settings
-from byline.core.conversation.eligibility import Bar, Standing
+from byline.core.conversation.eligibility import Bar, Eligibility
 from byline.llm.training_policy import terms
 from byline.llm.training_policy.consent import Consent
 from byline.store.db.driver import Driver
@@ -31,7 +31,7 @@ SELECT 1 FROM ledger WHERE session {} AND time < ? AND token = ? AND entry = 'op
 class Author(NamedTuple):
     time: str  # When it was asked.
     model: str
-    standing: Standing  # By its terms alone.
+    standing: Eligibility  # By its terms alone.
 
 
 class Judge:
@@ -55,7 +55,7 @@ class Judge:
 
     def authors(self, receipts: Collection[str]) -> dict[str, Author]:
         return {
-            receipt: Author(time, seen[0], self.terms(terms.Witness(*seen)))
+            receipt: Author(time, seen[0], self.terms(terms.ModelEvidence(*seen)))
             for receipt, time, *seen in self.driver.run_in(_WITNESSES, receipts)
         }
 
@@ -70,13 +70,13 @@ class Judge:
             return bool(self.driver.run(_ANY_CALL.format("IS NULL"), start, asker.token))
         return bool(self.driver.run(_ANY_CALL.format("= ?"), asker.session, start, asker.token))
 
-    def of_reply(self, author: Author | None, consent: Consent) -> Standing:
+    def of_reply(self, author: Author | None, consent: Consent) -> Eligibility:
         if author is None:
-            return Standing("unknown")
+            return Eligibility("unknown")
         bar = self.consent_bar(consent, author.time)
-        return Standing(bar) if bar else author.standing
+        return Eligibility(bar) if bar else author.standing
 
-    def _terms(self, seen: terms.Witness) -> Standing:
+    def _terms(self, seen: terms.ModelEvidence) -> Eligibility:
         is_current = seen.policy == self._settings.version
         then = self._settings if is_current else policies.find(self.driver, seen.policy)
         return terms.of_answer(seen, then, self._settings)

@@ -14,7 +14,7 @@ DO UPDATE SET model = excluded.model, version = excluded.version, since = exclud
 """
 
 
-class Pointer(Struct, frozen=True):
+class TrainerBinding(Struct, frozen=True):
     subject: str  # As for consent.
     model: str
     version: str | None  # The user's name for the policy's weights.
@@ -22,7 +22,7 @@ class Pointer(Struct, frozen=True):
 
 
 def point(driver: Driver, subject: str, model: str, version: str | None) -> None:
-    earlier = find_pointer(driver, [subject])
+    earlier = find_binding(driver, [subject])
     # The same server, with a new version of the policy, has been shown what came before.
     is_same_lane = earlier and earlier.model.partition("/")[0] == model.partition("/")[0]
     since = earlier.since if earlier and is_same_lane else timestamp()
@@ -33,11 +33,13 @@ def unpoint(driver: Driver, subject: str) -> bool:
     return bool(driver.run("DELETE FROM pointers WHERE subject = ? RETURNING 1", subject))
 
 
-def list_pointers(driver: Driver) -> list[Pointer]:
-    return [Pointer(*row) for row in driver.run(f"{_POINTERS} ORDER BY since")]
+def list_pointers(driver: Driver) -> list[TrainerBinding]:
+    return [TrainerBinding(*row) for row in driver.run(f"{_POINTERS} ORDER BY since")]
 
 
-def find_pointer(driver: Driver, subjects: Sequence[str]) -> Pointer | None:
+def find_binding(driver: Driver, subjects: Sequence[str]) -> TrainerBinding | None:
     """That of the narrowest subject, which is the last."""
-    found = (Pointer(*row) for row in driver.run_in(f"{_POINTERS} WHERE subject IN", subjects))
+    found = (
+        TrainerBinding(*row) for row in driver.run_in(f"{_POINTERS} WHERE subject IN", subjects)
+    )
     return max(found, key=lambda it: subjects.index(it.subject), default=None)

@@ -38,10 +38,10 @@ def reset(workspace: Workspace = Path()) -> None:
 
     from byline.core.system.files import expand
     from byline.sandbox.backends.vm import disks
-    from byline.sandbox.backends.vm.image import Image
+    from byline.sandbox.backends.vm.image import GuestImage
 
     folder = expand(workspace).resolve()
-    if asyncio.run(disks.erase(Image(Home.find().cache).disks, folder)):
+    if asyncio.run(disks.erase(GuestImage(Home.find().cache).disks, folder)):
         write(f"Erased what was installed for {folder}.")
     else:
         say(f"No virtual machine has run in {folder}.")

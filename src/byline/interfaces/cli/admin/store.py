@@ -26,7 +26,7 @@ def copy(
     url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://..., which is empty.")],
 ) -> None:
     """Move this home's SQLite store to PostgreSQL, whole, and use that from now on."""
-    from byline.core.system.liveness import Presence
+    from byline.core.system.liveness import FileLiveness
     from byline.store import Database
     from byline.store.db import copying
 
@@ -39,7 +39,7 @@ def copy(
         raise UsageError("config.toml has a database already. Remove it to copy byline.db.")
     if not home.database.exists():
         raise UsageError("There is no store to copy yet. Just set database in config.toml.")
-    if others := Presence(home.run).others():
+    if others := FileLiveness(home.run).others():
         raise Conflict(f"Byline is running, as process {others[0]}. Stop it first.")
     with Database(home.database) as source, Database(url) as target:
         with source.write() as frozen:  # Or a command could add something that is left behind.

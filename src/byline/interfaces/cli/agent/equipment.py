@@ -15,7 +15,7 @@ from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import list_rows, one_line, say, warn, write
 
 if TYPE_CHECKING:
-    from byline.sandbox.privacy import Keeper
+    from byline.sandbox.privacy import PrivacyGuard
 
 
 def memory(
@@ -27,14 +27,14 @@ def memory(
     from byline.agent.context.memory import Memory
     from byline.agent.recall import recall
     from byline.sandbox.boundary import Boundary
-    from byline.sandbox.privacy import Keeper
+    from byline.sandbox.privacy import PrivacyGuard
     from byline.store import Database
 
     home = Home.locate()
     notes = Memory(home.memory, private=True)
     if words:
         with Database(home.store) as database:
-            keeper = Keeper(home, database, Boundary(home.memory), (), True, say)
+            keeper = PrivacyGuard(home, database, Boundary(home.memory), (), True, say)
             query = " ".join(words).encode(errors="replace").decode()
             return write(recall(query, database, notes, keeper, None)[0])
     shown = None
@@ -62,14 +62,14 @@ def skills(workspace: Workspace = None, as_json: AsJson = False) -> None:
 
 def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
     """Start each connector, and list its tools. Exits with 1 if one fails."""
-    from byline.agent.mcp.session import Connections, is_allowed
+    from byline.agent.mcp.session import SessionConnectors, is_allowed
     from byline.sandbox.backends.discovery import find_backend
 
     problems: list[str] = []
 
     async def ask() -> list[dict[str, object]]:
         backend = (await find_backend("auto", keeper.boundary, home.cache, say)).backend
-        connections = Connections(home, settings, keeper, backend, problems.append)
+        connections = SessionConnectors(home, settings, keeper, backend, problems.append)
         try:
             tools = await connections.tools(refresh=True)
         finally:
@@ -97,11 +97,11 @@ def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
 
 
 @contextmanager
-def _surroundings(workspace: Path | None) -> Iterator[tuple[Home, Settings, "Keeper"]]:
-    from byline.agent.runtime import keeper_for
+def _surroundings(workspace: Path | None) -> Iterator[tuple[Home, Settings, "PrivacyGuard"]]:
+    from byline.agent.runtime import privacy_guard_for
     from byline.store import Database
 
     home = Home.locate()
     settings, folder = load_settings(home.config), real(workspace or Path.cwd())
     with Database(home.store) as database:
-        yield home, settings, keeper_for(home, database, settings, folder, False, say)
+        yield home, settings, privacy_guard_for(home, database, settings, folder, False, say)

@@ -29,13 +29,13 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand:
         return
     from byline.sandbox.boundary import Boundary
-    from byline.sandbox.privacy import Keeper
+    from byline.sandbox.privacy import PrivacyGuard
     from byline.store import Database
 
     home = Home.locate()
     with Database(home.store) as database:
         wanted = load_settings(home.config).privacy.paths
-        keeper = Keeper(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
+        keeper = PrivacyGuard(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
         keeper.settle()
         marks = keeper.marks()
     list_rows(
@@ -68,7 +68,7 @@ def mark(paths: Paths) -> None:
 def unmark(paths: Paths) -> None:
     """Let any model see these again, with all that is in them."""
     from byline.sandbox.boundary import Boundary
-    from byline.sandbox.privacy import Keeper
+    from byline.sandbox.privacy import PrivacyGuard
     from byline.store import Database
     from byline.store.access.marks import remove_marks
 
@@ -76,7 +76,7 @@ def unmark(paths: Paths) -> None:
     wanted = load_settings(home.config).privacy.paths
     with Database(home.store) as database:
         for path in map(real, paths):
-            keeper = Keeper(home, database, Boundary(path), wanted, False, say)
+            keeper = PrivacyGuard(home, database, Boundary(path), wanted, False, say)
             marks = keeper.marks()
             inside = [it for it in marks if real(it.path).is_relative_to(path)]
             if not inside and not keeper.is_private(path):

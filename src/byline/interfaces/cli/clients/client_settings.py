@@ -18,7 +18,7 @@ _UNKNOWN_OUTPUT = 8192
 
 
 @dataclass(frozen=True)
-class Connection:
+class ProxyAccess:
     origin: str
     token: str
     name: str  # What the client is to call the model.
@@ -31,7 +31,7 @@ class ClientSettings(Struct, frozen=True):
     files: dict[str, str] = {}
 
 
-def _codex(to: Connection) -> ClientSettings:
+def _codex(to: ProxyAccess) -> ClientSettings:
     context = to.choice.model.context
     lines = [
         f"model = {json.dumps(to.name, ensure_ascii=False)}",
@@ -49,7 +49,7 @@ def _codex(to: Connection) -> ClientSettings:
     )
 
 
-def _claude_code(to: Connection) -> ClientSettings:
+def _claude_code(to: ProxyAccess) -> ClientSettings:
     env = {
         "ANTHROPIC_BASE_URL": to.origin,
         "ANTHROPIC_AUTH_TOKEN": to.token,
@@ -60,7 +60,7 @@ def _claude_code(to: Connection) -> ClientSettings:
     return ClientSettings(env, "claude")
 
 
-def _pi(to: Connection) -> ClientSettings:
+def _pi(to: ProxyAccess) -> ClientSettings:
     facts, dialect = to.choice.model, to.choice.lane.host.dialect
     model = {
         "id": to.name,
@@ -84,7 +84,7 @@ def _pi(to: Connection) -> ClientSettings:
     )
 
 
-def _opencode(to: Connection) -> ClientSettings:
+def _opencode(to: ProxyAccess) -> ClientSettings:
     facts = to.choice.model
     model: dict[str, Any] = {"reasoning": facts.reasoning not in (None, "none")}
     if facts.images:
@@ -103,7 +103,7 @@ def _opencode(to: Connection) -> ClientSettings:
     )
 
 
-def _openai_sdk(to: Connection) -> ClientSettings:
+def _openai_sdk(to: ProxyAccess) -> ClientSettings:
     call = f'openai.OpenAI().responses.create(model={json.dumps(to.name)}, input="Hello")'
     env = {"OPENAI_BASE_URL": f"{to.origin}/v1", "OPENAI_API_KEY": to.token}
     return ClientSettings(
@@ -111,7 +111,7 @@ def _openai_sdk(to: Connection) -> ClientSettings:
     )
 
 
-def _anthropic_sdk(to: Connection) -> ClientSettings:
+def _anthropic_sdk(to: ProxyAccess) -> ClientSettings:
     hello = [{"role": "user", "content": "Hello"}]
     asked = f"model={json.dumps(to.name)}, max_tokens=1024, messages={json.dumps(hello)}"
     code = (
@@ -125,7 +125,7 @@ def _written(settings: object) -> str:
     return json.dumps(settings, indent=2)
 
 
-CLIENTS: dict[str, Callable[[Connection], ClientSettings]] = {
+CLIENTS: dict[str, Callable[[ProxyAccess], ClientSettings]] = {
     "codex": _codex,
     "claude-code": _claude_code,
     "pi": _pi,

@@ -12,7 +12,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.config.keys import is_usable, obstacle
 from byline.core.conversation import ModelError
 from byline.core.errors import BylineError, UsageError
-from byline.interfaces.cli.clients.client_settings import CLIENTS, ClientSettings, Connection
+from byline.interfaces.cli.clients.client_settings import CLIENTS, ClientSettings, ProxyAccess
 from byline.interfaces.cli.clients.proxy import HOST
 from byline.interfaces.cli.clients.tokens import FirstParty
 from byline.interfaces.cli.terminal.output import warn, write, write_json
@@ -58,7 +58,7 @@ def connect(
             f"apply to this one, {token_name}. To replace it, revoke both and connect again."
         )
     origin = f"http://{HOST}:{port or settings.proxy.port}"
-    made = CLIENTS[client](Connection(origin, token, name, choice))
+    made = CLIENTS[client](ProxyAccess(origin, token, name, choice))
     if as_json:
         write_json(
             {"name": token_name, "token": token, "url": origin, "model": name, **asdict(made)}

@@ -16,7 +16,7 @@ from byline.core.conversation import Receipt
 from byline.core.errors import BylineError, UsageError, describe, did_you_mean
 from byline.core.system.files import expand
 from byline.interfaces.cli.conversations.bylines import write_bylines
-from byline.interfaces.cli.conversations.client import Desk, Options, open_desk
+from byline.interfaces.cli.conversations.client import ChatClient, Options, open_chat
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.conversations.undo import write_undone
 from byline.interfaces.cli.models.choice import usable_name, warn_if_unlisted
@@ -30,8 +30,8 @@ from byline.interfaces.cli.terminal.output import (
 )
 from byline.llm.routing import choose, resolve
 from byline.llm.routing.names import known_names, models_of
-from byline.server.api.client import Gone
-from byline.server.schemas import Undo, Undone
+from byline.server.api.client import DaemonGone
+from byline.server.schemas import UndoRequest, UndoResult
 
 _COMMANDS = {
     "/model": "show the model, or change it with /model LANE/ID",
@@ -53,7 +53,7 @@ async def converse(options: Options, attached: list[Path]) -> int:
     all_well = True
     if options.model:
         usable_name(options.model, load_settings(Home.locate().config))
-    async with open_desk(options, Screen(stream_answer=True), may_ask=is_interactive()) as desk:
+    async with open_chat(options, Screen(stream_answer=True), may_ask=is_interactive()) as desk:
         read, chat = _line_reader(desk.home), _Chat(desk, attached)
         if detail := await desk.detail():
             say(f"Going on with session {detail.id}: {one_line(detail.title, 60)}")
@@ -68,7 +68,7 @@ async def converse(options: Options, attached: list[Path]) -> int:
                 continue
             except EOFError:
                 break
-            except Gone:
+            except DaemonGone:
                 raise
             except (BylineError, OSError) as error:
                 complain(describe(error))
@@ -79,7 +79,7 @@ async def converse(options: Options, attached: list[Path]) -> int:
 
 
 class _Chat:
-    def __init__(self, desk: Desk, attached: list[Path]) -> None:
+    def __init__(self, desk: ChatClient, attached: list[Path]) -> None:
         self._desk, self._attached = desk, attached
 
     async def handle(self, line: str) -> bool:
@@ -107,8 +107,8 @@ class _Chat:
             case "/good" | "/bad" as which, _:
                 await self._rate("up" if which == "/good" else "down")
             case "/undo" | "/redo" as which, _:
-                wanted = Undo(desk.workspace, redo=which == "/redo")
-                write_undone(await desk.client.post(Undone, "undo", body=wanted), wanted)
+                wanted = UndoRequest(desk.workspace, redo=which == "/redo")
+                write_undone(await desk.client.post(UndoResult, "undo", body=wanted), wanted)
             case "/continue", _:
                 if not (detail := await desk.detail()) or not detail.unfinished:
                     raise UsageError("Nothing is unfinished.")

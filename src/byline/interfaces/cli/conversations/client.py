@@ -17,17 +17,17 @@ from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.paths import chosen_workspace, model_name
 from byline.interfaces.cli.terminal.output import is_interactive, say
 from byline.server import events
-from byline.server.api.client import Gone
+from byline.server.api.client import DaemonGone
 from byline.server.schemas import (
     Attachment,
-    Detail,
     NewMessage,
     NewModel,
     NewSession,
     SandboxKind,
     Sent,
-    Summary,
-    Turn,
+    SessionDetail,
+    SessionSummary,
+    TurnResult,
 )
 
 
@@ -43,7 +43,7 @@ class Options:
     detach: bool = False
 
 
-class Desk:
+class ChatClient:
     def __init__(self, home: Home, link: Link, screen: Screen, options: Options) -> None:
         self.home, self.link, self.client, self._screen = home, link, link.client, screen
         self.session: str | None = None  # Made when there is first something to say.
@@ -53,8 +53,10 @@ class Desk:
         self.was_interrupted = self.was_told_to_end = False
         self._sandbox = options.sandbox
 
-    async def detail(self) -> Detail | None:
-        return await self.client.get(Detail, "sessions", self.session) if self.session else None
+    async def detail(self) -> SessionDetail | None:
+        return (
+            await self.client.get(SessionDetail, "sessions", self.session) if self.session else None
+        )
 
     async def choose(self, model: str, by: Literal["flag", "chat"]) -> None:
         if self.session:
@@ -73,20 +75,20 @@ class Desk:
         message = NewMessage(task, files, self._sandbox)
         return await self.client.post(Sent, "sessions", session, "messages", body=message)
 
-    async def finished(self) -> Turn | None:
+    async def finished(self) -> TurnResult | None:
         """The latest turn, if it has its answer."""
         if not (detail := await self.detail()) or detail.unfinished or not detail.title:
             return None
-        return await self.client.get(Turn, "sessions", detail.id, "turn")
+        return await self.client.get(TurnResult, "sessions", detail.id, "turn")
 
-    async def take_turn(self, task: str | None, attached: Sequence[Path] = ()) -> Turn:
+    async def take_turn(self, task: str | None, attached: Sequence[Path] = ()) -> TurnResult:
         """Shows the turn until it ends. Ctrl-C stops it, and a typed line steers it."""
         with self._catching_signals() as interrupted:
             is_new, detail = self.session is None, await self._ready()
             self._screen.session = detail.id
             async with self.client.events(detail.id, detail.length, is_interactive()) as stream:
                 backlog = [await anext(stream)]
-                while not isinstance(backlog[-1], events.Status):
+                while not isinstance(backlog[-1], events.StatusEvent):
                     backlog.append(await anext(stream))
                 try:
                     await self.send(task, attached)
@@ -97,12 +99,12 @@ class Desk:
                     raise
                 await self._follow(backlog, stream, interrupted)
             self.was_interrupted = interrupted.is_set()
-        return await self.client.get(Turn, "sessions", detail.id, "turn")
+        return await self.client.get(TurnResult, "sessions", detail.id, "turn")
 
     async def _follow(
         self,
-        backlog: list[events.Event],
-        stream: AsyncIterator[events.Event],
+        backlog: list[events.SessionEvent],
+        stream: AsyncIterator[events.SessionEvent],
         interrupted: asyncio.Event,
     ) -> None:
         turns = 1
@@ -114,7 +116,7 @@ class Desk:
 
         async def cancel() -> None:
             await interrupted.wait()
-            with suppress(Gone):
+            with suppress(DaemonGone):
                 await self._post("cancel")
 
         with ExitStack() as stack:
@@ -126,11 +128,11 @@ class Desk:
                         self._show(backlog.pop(0), keyboard)
                     async for event in stream:
                         self._show(event, keyboard)
-                        if isinstance(event, events.Status) and not event.running:
+                        if isinstance(event, events.StatusEvent) and not event.running:
                             break
                 turns -= 1
 
-    def _show(self, event: events.Event, keyboard: Keyboard) -> None:
+    def _show(self, event: events.SessionEvent, keyboard: Keyboard) -> None:
         self._screen.observe(event)
         keyboard.observe(event)
 
@@ -151,11 +153,11 @@ class Desk:
                     stack.callback(loop.remove_signal_handler, number)
             yield interrupted
 
-    async def _ready(self) -> Detail:
+    async def _ready(self) -> SessionDetail:
         if not (detail := await self.detail()):
             model, by = self.model or (None, "flag")
             new = NewSession(self.workspace, model, self.private, self._sandbox, by)
-            detail = await self.client.post(Detail, "sessions", body=new)
+            detail = await self.client.post(SessionDetail, "sessions", body=new)
             self.session = detail.id
         return detail
 
@@ -165,7 +167,7 @@ class Desk:
 
 
 @asynccontextmanager
-async def open_desk(options: Options, screen: Screen, may_ask: bool) -> AsyncIterator[Desk]:
+async def open_chat(options: Options, screen: Screen, may_ask: bool) -> AsyncIterator[ChatClient]:
     home = Home.locate()
     settings = load_settings(home.config)
     model = model_name(options.model) if options.model else None
@@ -177,30 +179,30 @@ async def open_desk(options: Options, screen: Screen, may_ask: bool) -> AsyncIte
         await first_run.offer(home, settings)
     ways = {"use_daemon": options.use_daemon, "needs_daemon": options.detach}
     async with linked(home, calls_models=True, **ways) as link:
-        desk = Desk(home, link, screen, options)
-        desk.workspace = str(workspace)
+        chat = ChatClient(home, link, screen, options)
+        chat.workspace = str(workspace)
         if not is_new:
             earlier = await _earlier(options, link, workspace)
-            desk.session, desk.workspace = earlier.id, earlier.workspace
-            desk.private |= earlier.private
+            chat.session, chat.workspace = earlier.id, earlier.workspace
+            chat.private |= earlier.private
         if model:
-            await desk.choose(model, "flag")
+            await chat.choose(model, "flag")
         if options.private:
-            await desk.go_private()
-        yield desk
-        if not link.is_daemon and (detail := await desk.detail()) and detail.processes:
+            await chat.go_private()
+        yield chat
+        if not link.is_daemon and (detail := await chat.detail()) and detail.processes:
             say("Background processes end with this command. `byline serve` would keep them.")
 
 
-async def _earlier(options: Options, link: Link, workspace: Path | None) -> Summary:
+async def _earlier(options: Options, link: Link, workspace: Path | None) -> SessionSummary:
     if options.session:
-        earlier = await link.client.get(Summary, "sessions", options.session)
+        earlier = await link.client.get(SessionSummary, "sessions", options.session)
         if options.workspace and str(chosen_workspace(options.workspace)) != earlier.workspace:
             raise UsageError(
                 f"Session {earlier.id} belongs to {earlier.workspace}. Leave out --workspace."
             )
         return earlier
-    here = await link.client.get(list[Summary], "sessions", workspace=str(workspace))
+    here = await link.client.get(list[SessionSummary], "sessions", workspace=str(workspace))
     if own := [session for session in here if not (session.parent or session.schedule)]:
         return own[-1]
     raise UsageError(f"There is no session to continue in {workspace}. See `byline sessions`.")

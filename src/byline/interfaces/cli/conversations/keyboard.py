@@ -12,7 +12,7 @@ from byline.core.errors import BylineError
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.terminal.output import complain, is_interactive, say, warn
 from byline.server import events
-from byline.server.api.client import Client
+from byline.server.api.client import ApiClient
 from byline.server.schemas import Decision
 
 _WORDS: dict[str, Answer] = {
@@ -23,7 +23,7 @@ _WORDS: dict[str, Answer] = {
 
 class Keyboard:
     def __init__(
-        self, client: Client, screen: Screen, steer: Callable[[str], Awaitable[None]]
+        self, client: ApiClient, screen: Screen, steer: Callable[[str], Awaitable[None]]
     ) -> None:
         self._client, self._screen, self._steer = client, screen, steer
         self._asked: Approval | None = None
@@ -39,10 +39,10 @@ class Keyboard:
             asyncio.get_running_loop().remove_reader(sys.stdin)
         await asyncio.gather(*self._sending)
 
-    def observe(self, event: events.Event) -> None:
-        if isinstance(event, events.Question) and is_interactive():
+    def observe(self, event: events.SessionEvent) -> None:
+        if isinstance(event, events.ApprovalEvent) and is_interactive():
             self._ask(event.approval)
-        elif isinstance(event, events.Decided) and self._asked:
+        elif isinstance(event, events.DecidedEvent) and self._asked:
             say("\nThe question no longer stands.")
             self._asked = None
             self._screen.go_on()

@@ -24,25 +24,25 @@ def replay(
     write_bylines(receipts[shown:])
 
 
-def _write(event: events.Event) -> None:
+def _write(event: events.SessionEvent) -> None:
     match event:
-        case events.Message():
+        case events.MessageEvent():
             attached = "".join(f" [{name}]" for name in event.attachments)
             write(f"\nyou> {event.text}{attached}", "bold")
-        case events.Reply():
+        case events.ReplyEvent():
             for thought in event.reasoning:
                 write(f"[{thought.form} reasoning] {thought.text}".strip(), "dim")
             if event.text:
                 write(event.text)
-        case events.Result():
+        case events.ResultEvent():
             write(f"{describe_call(event.call)}\n{describe_result(event)}", "dim")
-        case events.Subagent():
+        case events.SubagentEvent():
             write(f"[subagent {event.child}]", "dim")
-        case events.Summarised():
+        case events.SummaryEvent():
             write(f"[From here on, models were sent this summary of the above] {event.text}", "dim")
-        case events.Note():
+        case events.NoteEvent():
             write(f"[{event.text}]", "dim")
-        case events.Halt():
+        case events.HaltEvent():
             if event.partial:
                 write(event.partial)
             write(event.reason, "red")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from byline.interfaces.cli.conversations.bylines import write_bylines
-from byline.interfaces.cli.conversations.client import Options, open_desk
+from byline.interfaces.cli.conversations.client import Options, open_chat
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.terminal.output import is_interactive, say, write, write_json
 
@@ -15,22 +15,22 @@ async def do_task(
     task: str | None, attached: Sequence[Path], options: Options, as_json: bool
 ) -> int:
     screen = Screen(stream_answer=not as_json)
-    async with open_desk(options, screen, may_ask=is_interactive() and not as_json) as desk:
+    async with open_chat(options, screen, may_ask=is_interactive() and not as_json) as chat:
         if options.detach:
-            await desk.send(task, attached)
-            write_json({"session": desk.session}) if as_json else write(str(desk.session))
-            say(f"To follow it: byline run --session {desk.session}")
+            await chat.send(task, attached)
+            write_json({"session": chat.session}) if as_json else write(str(chat.session))
+            say(f"To follow it: byline run --session {chat.session}")
             return 0
-        if options.session and task is None and (finished := await desk.finished()):
+        if options.session and task is None and (finished := await chat.finished()):
             turn = finished  # It was to be followed, and has ended meanwhile.
             if not as_json:
                 write(turn.answer)
         else:
-            turn = await desk.take_turn(task, attached)
+            turn = await chat.take_turn(task, attached)
         if as_json:
             write_json(turn)
         else:
             write_bylines([*turn.bylines, *turn.shadows])
             if turn.error:
                 say(f"The conversation is saved. To go on: byline run --session {turn.session}")
-    return _INTERRUPTED if desk.was_interrupted else int(turn.error is not None)
+    return _INTERRUPTED if chat.was_interrupted else int(turn.error is not None)

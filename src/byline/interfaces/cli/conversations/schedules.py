@@ -51,14 +51,14 @@ def add(
     private: Private = False,
 ) -> None:
     """Have a task done later, or again and again. Prints the schedule's id."""
-    from byline.agent.schedules import Wanted, in_words, make
+    from byline.agent.schedules import ScheduleRequest, in_words, make
     from byline.interfaces.cli.connection import daemon_is_running
     from byline.store import Database
     from byline.store.sessions.schedules import add_schedule
 
     home, folder = Home.locate(), str(chosen_workspace(workspace))
     task = task.encode(errors="replace").decode()
-    wanted = Wanted(task, folder, cron, at, zone, model and model_name(model), private)
+    wanted = ScheduleRequest(task, folder, cron, at, zone, model and model_name(model), private)
     made = make(wanted, load_settings(home.config))
     with Database(home.store) as database:
         add_schedule(database, made)

@@ -6,7 +6,7 @@ import msgspec
 
 from byline.core.conversation import Progress
 from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
-from byline.interfaces.cli.terminal.status import Status
+from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
 from byline.server.reports.calls import SUBJECTS
 
@@ -16,17 +16,17 @@ class Screen:
 
     def __init__(self, stream_answer: bool) -> None:
         self._stream_answer = stream_answer
-        self._status = Status()
+        self._status = StatusLine()
         self._mid_line = False
-        self._called: events.Call | None = None
-        self._held: list[events.Event] | None = None
+        self._called: events.CallInfo | None = None
+        self._held: list[events.SessionEvent] | None = None
 
-    def observe(self, event: events.Event) -> None:
+    def observe(self, event: events.SessionEvent) -> None:
         if self._held is not None:
             self._held.append(event)
-        elif isinstance(event, events.Notice):
+        elif isinstance(event, events.NoticeEvent):
             (self.warn if event.is_warning else self.say)(event.text)
-        elif isinstance(event, events.Progress):
+        elif isinstance(event, events.ProgressEvent):
             self._end_line()
             if event.unit == "none":
                 self._status.wait(event.label)
@@ -60,27 +60,27 @@ class Screen:
         self._status.clear()
         self._end_line()
 
-    def _own(self, event: events.Event) -> None:
+    def _own(self, event: events.SessionEvent) -> None:
         match event:
-            case events.Text():
+            case events.TextEvent():
                 self._print(event.text)
-            case events.Thinking():
+            case events.ThinkingEvent():
                 self._wait("Thinking")
-            case events.Calling(receipt=receipt):
+            case events.CallingEvent(receipt=receipt):
                 doing = "Summarising with" if receipt.purpose == "summary" else "Asking"
                 self._wait(f"{doing} {receipt.model}")
-            case events.Reply():
+            case events.ReplyEvent():
                 self.settle()
-            case events.Tool():
+            case events.ToolEvent():
                 self.say(describe_call(event.call))
                 self._called = event.call
-            case events.Result():
+            case events.ResultEvent():
                 if event.call != self._called and event.call.name != "subagent":
                     self.say(describe_call(event.call))  # It was left over from a stopped turn.
                 self.say(describe_result(event))
-            case events.Summarised():
+            case events.SummaryEvent():
                 self.say("The earlier conversation was summarised to make room. It is all stored.")
-            case events.Halt():
+            case events.HaltEvent():
                 self.settle()
                 complain(event.reason)
 
@@ -101,7 +101,7 @@ class Screen:
             print(flush=True)
 
 
-def describe_call(call: events.Call) -> str:
+def describe_call(call: events.CallInfo) -> str:
     try:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
     except (ValueError, RecursionError):
@@ -111,7 +111,7 @@ def describe_call(call: events.Call) -> str:
     return one_line(f"> {call.name} {model}{'' if call.name == 'plan' else subject}", 160)
 
 
-def describe_result(result: events.Result) -> str:
+def describe_result(result: events.ResultEvent) -> str:
     first, *rest = result.text.strip().split("\n")
     if result.call.name == "plan" and not result.is_error:
         return "\n".join(f"  {one_line(step)}" for step in (first, *rest))
@@ -119,12 +119,12 @@ def describe_result(result: events.Result) -> str:
     return f"  {'error: ' * result.is_error}{one_line(first)}{more}"
 
 
-def _of_subagent(event: events.Event) -> str | None:
+def _of_subagent(event: events.SessionEvent) -> str | None:
     match event:
-        case events.Tool():
+        case events.ToolEvent():
             return describe_call(event.call)
-        case events.Result(is_error=True):
+        case events.ResultEvent(is_error=True):
             return describe_result(event)
-        case events.Halt():
+        case events.HaltEvent():
             return one_line(event.reason, 300)
     return None

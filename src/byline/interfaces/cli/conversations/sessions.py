@@ -20,7 +20,7 @@ from byline.interfaces.cli.terminal.output import (
     write_table,
 )
 from byline.server.reports.calls import money
-from byline.server.schemas import Detail, NewMessage
+from byline.server.schemas import NewMessage, SessionDetail
 
 if TYPE_CHECKING:
     from byline.store.sessions.records import SessionInfo
@@ -40,13 +40,13 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
     home, rows = Home.locate(), []
     with Database(home.store) as database:
         spending, found = spending_by_session(database), list_sessions(database)
-        is_alive = database.presence(home.run).is_alive
+        is_alive = database.liveness(home.run).is_alive
         held = {info.id for info in found if info.holder and is_alive(info.holder)}
     for branch, info in _tree(found):
         spent = spending.get(info.id, Spending())
         running = info.id in held
         if as_json:
-            facts = {k: v for k, v in asdict(info).items() if k in Detail.__struct_fields__}
+            facts = {k: v for k, v in asdict(info).items() if k in SessionDetail.__struct_fields__}
             del facts["length"]
             write_json(facts | {"running": running, "rollout": info.rollout} | asdict(spent))
         if info.rollout:
@@ -139,7 +139,7 @@ def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to 
 
     async def go() -> None:
         async with linked(Home.locate(), needs_daemon=True) as link:
-            if not (detail := await link.client.get(Detail, "sessions", session)).running:
+            if not (detail := await link.client.get(SessionDetail, "sessions", session)).running:
                 raise UsageError(f"Session {detail.id} is not running.")
             message = NewMessage(text.encode(errors="replace").decode())
             await link.client.request("POST", "sessions", detail.id, "messages", body=message)
@@ -154,7 +154,7 @@ def cancel(session: SessionId) -> None:
 
     async def go() -> None:
         async with linked(Home.locate()) as link:
-            detail = await link.client.get(Detail, "sessions", session)
+            detail = await link.client.get(SessionDetail, "sessions", session)
             if not (detail.unfinished or detail.processes):
                 raise UsageError(f"Session {detail.id} is not running.")
             await link.client.request("POST", "sessions", detail.id, "cancel")

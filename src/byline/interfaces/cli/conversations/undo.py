@@ -8,7 +8,7 @@ import typer
 from byline.interfaces.cli.options import AsJson, Workspace
 from byline.interfaces.cli.paths import chosen_workspace
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json
-from byline.server.schemas import Undo, Undone
+from byline.server.schemas import UndoRequest, UndoResult
 
 
 def undo(
@@ -22,17 +22,17 @@ def undo(
     from byline.core.config import Home
     from byline.interfaces.cli.connection import linked
 
-    wanted = Undo(str(chosen_workspace(workspace)), turns, redo, dry_run)
+    wanted = UndoRequest(str(chosen_workspace(workspace)), turns, redo, dry_run)
 
-    async def ask() -> Undone:
+    async def ask() -> UndoResult:
         async with linked(Home.locate()) as link:
-            return await link.client.post(Undone, "undo", body=wanted)
+            return await link.client.post(UndoResult, "undo", body=wanted)
 
     done = asyncio.run(ask())
     write_json(done) if as_json else write_undone(done, wanted)
 
 
-def write_undone(done: Undone, wanted: Undo) -> None:
+def write_undone(done: UndoResult, wanted: UndoRequest) -> None:
     would = "would be " * wanted.dry_run
     for verb, paths in (("restored", done.restored), ("removed", done.removed)):
         for path in paths:

@@ -13,11 +13,11 @@ from byline.core.errors import BylineError, UsageError
 from byline.interfaces.cli.models.choice import usable_name
 from byline.interfaces.cli.options import AsJson, Model, SessionId
 from byline.interfaces.cli.terminal.output import clean, one_line, say, write, write_json
-from byline.interfaces.cli.terminal.status import Status
+from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server.reports.calls import money
 
 if TYPE_CHECKING:
-    from byline.evals.experiments.replay import Recording, Side, Turn
+    from byline.evals.experiments.replay import Recording, ReplayedTurn, Side
 
 _GUTTER = " │ "
 # After one of these, the next turn would fare no better.
@@ -68,7 +68,7 @@ async def _replay(
     from byline.agent.proxy_client import ProxyClient
     from byline.proxy.launch import OwnProxy
 
-    status, all_well = Status(), True
+    status, all_well = StatusLine(), True
     async with OwnProxy(home) as proxy:
         client = ProxyClient(proxy.address, home.log)
         for number in numbers:
@@ -84,7 +84,7 @@ async def _replay(
     return all_well
 
 
-def _write(turn: "Turn") -> None:
+def _write(turn: "ReplayedTurn") -> None:
     from rich.cells import set_cell_size
 
     width = max((shutil.get_terminal_size((120, 0)).columns - len(_GUTTER)) // 2, 20)

@@ -9,7 +9,7 @@ from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
 
 if TYPE_CHECKING:
-    from byline.evals.experiments.figures import Report
+    from byline.evals.experiments.figures import ExperimentReport
 
 app = typer.Typer(help="See how the arms of your experiments compare.", no_args_is_help=True)
 
@@ -40,7 +40,7 @@ def report(
         write_json(each) if as_json else _write(each)
 
 
-def _write(found: "Report") -> None:
+def _write(found: "ExperimentReport") -> None:
     from byline.evals.experiments import wording
     from byline.evals.experiments.figures import METRICS
 

@@ -17,14 +17,14 @@ from byline.interfaces.cli.evals.trainer import Version, checked_version
 from byline.interfaces.cli.models.choice import usable_name
 from byline.interfaces.cli.options import AsJson, Model
 from byline.interfaces.cli.terminal.output import complain, one_line, say, warn, write, write_json
-from byline.interfaces.cli.terminal.status import Status
+from byline.interfaces.cli.terminal.status import StatusLine
 from byline.llm.routing import Choice, choose
 from byline.llm.routing.names import models_of
 from byline.llm.training_policy import terms
 from byline.llm.training_policy.consent import EVERYONE
 
 if TYPE_CHECKING:
-    from byline.evals.training.rollout import Result, Rollout
+    from byline.evals.training.rollout import Rollout, RolloutResult
     from byline.evals.training.tasks import Task
 
 
@@ -76,21 +76,21 @@ def rollout(
     name = usable_name(model, settings) if model else choose(None, None, settings).requested
     if name.lower().endswith(".gguf"):
         raise UsageError("A policy needs a name that lasts. See `byline register`.")
-    choice, status = choose(name, None, settings), Status()
+    choice, status = choose(name, None, settings), StatusLine()
     limited = replace(
         settings, limits=replace(settings.limits, steps=max_steps or settings.limits.steps)
     )
 
     wants_tokens = not terms.unfit_to_train(choice, settings)
 
-    async def run() -> list["Result"]:
-        with Database(home.store) as database, database.presence(home.run) as presence:
+    async def run() -> list["RolloutResult"]:
+        with Database(home.store) as database, database.liveness(home.run) as liveness:
             with Driver(database) as driver:
                 has_consent = consent or consents.consent_of(driver, [EVERYONE]).stands
             _forewarn(choice, settings, has_consent)
             async with OwnProxy(home) as proxy:
                 shared = Rollout(
-                    *(home, database, presence, ProxyClient(proxy.address, home.log), limited),
+                    *(home, database, liveness, ProxyClient(proxy.address, home.log), limited),
                     *(name, sampling, max_tokens, checked_version(version)),
                     wants_tokens=wants_tokens,
                     consents=consent,
@@ -126,19 +126,19 @@ async def _attempt_all(
     attempts: int,
     seed: int | None,
     jobs: int,
-    status: Status,
+    status: StatusLine,
     as_json: bool,
-) -> list["Result"]:
-    from byline.evals.training.rollout import Result
+) -> list["RolloutResult"]:
+    from byline.evals.training.rollout import RolloutResult
 
-    run, results = secrets.token_hex(4), list[Result]()
+    run, results = secrets.token_hex(4), list[RolloutResult]()
     waiting = ((name, number) for name in tasks for number in range(1, attempts + 1))
 
     async def work() -> None:
         for name, number in waiting:
             status.wait(f"Task {name}, attempt {number} of {attempts}")
             own_seed = None if seed is None else seed + number - 1
-            result = Result(name, number, f"{run}/{name}")
+            result = RolloutResult(name, number, f"{run}/{name}")
             results.append(result := await shared.attempt(tasks[name], result, own_seed))
             status.clear()
             write_json(result) if as_json else write(_in_words(result))
@@ -153,7 +153,7 @@ async def _attempt_all(
     return results
 
 
-def _in_words(result: "Result") -> str:
+def _in_words(result: "RolloutResult") -> str:
     start = f"{one_line(result.task, 40)}  attempt {result.attempt}"
     if result.reward is None:
         return f"{start}  not scored: {one_line(result.error or '', 400)}"
@@ -162,7 +162,7 @@ def _in_words(result: "Result") -> str:
     return "  ".join([start, *filter(None, facts)])
 
 
-def _sum_up(results: list["Result"], wanted_tokens: bool) -> int:
+def _sum_up(results: list["RolloutResult"], wanted_tokens: bool) -> int:
     rewards = [it.reward for it in results if it.reward is not None]
     if rewards:
         say(f"Mean reward {sum(rewards) / len(rewards):.3g} over {len(rewards):,} attempts.")

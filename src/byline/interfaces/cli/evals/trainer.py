@@ -85,7 +85,7 @@ def point(
         if consent.refuses(timestamp()):
             raise UsageError(f"Consent is off for {who}. See `byline consent`.")
         with driver.transaction():
-            earlier = trainer_bindings.find_pointer(driver, [subject])
+            earlier = trainer_bindings.find_binding(driver, [subject])
             if earlier and consent.refuses(earlier.since):  # It was stopped, and begins afresh.
                 trainer_bindings.unpoint(driver, subject)
             trainer_bindings.point(driver, subject, choice.name, checked_version(version))

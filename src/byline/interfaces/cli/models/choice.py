@@ -11,7 +11,7 @@ from byline.core.errors import UsageError, did_you_mean
 from byline.interfaces.cli.paths import model_name
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
 from byline.llm.routing import Choice, known_models, resolve
-from byline.server.reports.models import Row, model_rows
+from byline.server.reports.models import ModelListing, model_rows
 
 
 def models(
@@ -82,7 +82,7 @@ def usable_name(typed: str, settings: Settings, source: str = "") -> str:
     return name
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: ModelListing) -> tuple[str, ...]:
     aliases = f"Also called {', '.join(row.aliases)}." if row.aliases else ""
     remarks = ("The default." * row.default, aliases, row.note and row.note.partition(" Run `")[0])
     return (

@@ -10,7 +10,7 @@ from byline.core.errors import UsageError, did_you_mean
 from byline.interfaces.cli.terminal.output import write, write_json, write_table
 from byline.llm.routing import choose
 from byline.llm.routing.experiments import open_to
-from byline.llm.routing.permits import Origin
+from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.routes import Candidate, Needs, plan
 from byline.llm.routing.switches import DISABLE, disabled_by
 
@@ -51,7 +51,7 @@ def explain(
             raise UsageError(
                 f"{wanted.requested} is one model, which is never replaced, and no route.{known}"
             )
-        origin = Origin(
+        origin = CallOrigin(
             session, None, token and token.lower(), _is_limited(database, token), purpose
         )
         disabled = disabled_by(os.environ.get(DISABLE, ""), settings)

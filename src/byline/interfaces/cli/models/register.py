@@ -8,7 +8,7 @@ import typer
 from byline.core.config import Home
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import say, write
-from byline.interfaces.cli.terminal.status import Status
+from byline.interfaces.cli.terminal.status import StatusLine
 
 
 def register(
@@ -26,7 +26,7 @@ def register(
     """Add a model that you have trained to the local lane, as a copy."""
     from byline.llm.local import register as shelf
 
-    status = Status()
+    status = StatusLine()
     try:
         added = shelf.register(Home.locate(), name, real(source), like, quantize, status.show)
     finally:

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
-from byline.audit.inventory import Item
+from byline.audit.inventory import InventoryItem
 from byline.audit.notes import Notes
-from byline.audit.report import CAVEAT, Finding, Report
+from byline.audit.report import CAVEAT, AuditReport, Finding
 from byline.interfaces.cli.terminal.output import one_line, write, write_table
 
 _MOST_LISTED = 20
 _MOST_SESSIONS = 3
 
 
-def write_report(report: Report, notes: Notes) -> None:
+def write_report(report: AuditReport, notes: Notes) -> None:
     subagents = report.subagents
     files = ", ".join(f"{_some(n, 'file')} ({format})" for format, n in notes.files.most_common())
     write(
@@ -53,7 +53,7 @@ def write_report(report: Report, notes: Notes) -> None:
 
 
 def write_notes(
-    notes: Notes, mapped: Mapping[str, str], items: list[Item] | None, file: TextIO
+    notes: Notes, mapped: Mapping[str, str], items: list[InventoryItem] | None, file: TextIO
 ) -> None:
     if items:
         write("", file=file)
@@ -104,7 +104,7 @@ def _write_indented(lines: Iterable[str]) -> None:
         write(f"  {_line(line)}")
 
 
-def _shipped(item: Item) -> str:
+def _shipped(item: InventoryItem) -> str:
     return f"{item.file} and {item.files - 1:,} more" if item.files > 1 else item.file or "-"
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
 
-class Status:
+class StatusLine:
     """A bar that vanishes, in a terminal. Elsewhere, a line for each quarter of the way."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class ByteMeter:
     """Progress through some files. Work that is soon over shows none."""
 
     def __init__(self, draws: bool) -> None:
-        self._status, self._draws = Status(), draws
+        self._status, self._draws = StatusLine(), draws
         self.begin("", 0)
 
     def begin(self, label: str, size: int) -> None:

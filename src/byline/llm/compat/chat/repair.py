@@ -10,7 +10,7 @@ from byline.llm.providers.wire import Json, count, obj, objects, text
 _RANDOM = re.compile(r"[A-Za-z0-9_-]{9,}")
 
 
-class Mender:
+class ReplyRepairer:
     def __init__(self, handle: str, taken: Container[str]) -> None:
         """`taken` holds the ids of the conversation's earlier calls."""
         self.ids: list[str] = []  # The calls' ids as the client gets them.

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from byline.core.conversation import Failure, Reply, Usage
-from byline.llm.compat.blocks import Block, Step
+from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import openai_error
 from byline.llm.compat.protocol import Head
 from byline.llm.providers.wire import Json, obj
@@ -25,7 +25,7 @@ def start(head: Head) -> Iterator[Json]:
     yield _chunk(head, {"role": "assistant", "content": ""})
 
 
-def step(head: Head, step: Step) -> Iterator[Json]:
+def step(head: Head, step: BlockEvent) -> Iterator[Json]:
     verb, block, piece = step
     at = {"index": block.call_index}
     if verb == "open" and block.call:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from byline.llm.compat.messages.request import ATTRIBUTION, ATTRIBUTION_LEFT_OUT
-from byline.llm.compat.protocol import BEGAN_UNTHINKING, FORCED, NO_ROOM, Relay, Slot
+from byline.llm.compat.protocol import BEGAN_UNTHINKING, FORCED, NO_ROOM, EventRelay, Slot
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS, budget_for, effort_for
 from byline.llm.providers.messages.request import encode_turn
@@ -111,6 +111,6 @@ def _began_unthinking(messages: list[Json]) -> bool:
     return opening is not None and not _blocks(opening, *_THINKING)
 
 
-RELAY = Relay(
+RELAY = EventRelay(
     "messages", ("output_config", "effort"), _strip, encode_turn, _calls, _results, _schemas, _fit
 )

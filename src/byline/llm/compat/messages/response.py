@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from byline.core.conversation import Failure, Reply, Usage
-from byline.llm.compat.blocks import Block, Step
+from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import anthropic_error
 from byline.llm.compat.protocol import Head
 from byline.llm.providers.wire import Json, object_in
@@ -29,7 +29,7 @@ def start(head: Head) -> Iterator[Json]:
     yield {"type": "message_start", "message": _message(head)}
 
 
-def step(head: Head, step: Step) -> Iterator[Json]:
+def step(head: Head, step: BlockEvent) -> Iterator[Json]:
     verb, block, piece = step
 
     def delta(kind: str, key: str, value: str) -> Json:

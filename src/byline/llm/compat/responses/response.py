@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from byline.core.conversation import Failure, Reply, Usage
-from byline.llm.compat.blocks import Block, Step
+from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import OPENAI_CODES, openai_error
 from byline.llm.compat.protocol import Head
 from byline.llm.providers.responses.request import encode_call
@@ -32,7 +32,7 @@ def start(head: Head) -> Iterator[Json]:
     yield from keep_alive(head)
 
 
-def step(head: Head, step: Step) -> Iterator[Json]:
+def step(head: Head, step: BlockEvent) -> Iterator[Json]:
     verb, block, _ = step
     place = {"output_index": block.index}
     if verb == "open":
@@ -68,7 +68,7 @@ def keep_alive(head: Head) -> Iterator[Json]:
     yield {"type": "response.in_progress", "response": _response(head, "in_progress")}
 
 
-def _inside_call(step: Step) -> Iterator[tuple[str, Json]]:
+def _inside_call(step: BlockEvent) -> Iterator[tuple[str, Json]]:
     verb, block, piece = step
     if not block.call or block.call.form != "function":
         return
@@ -78,7 +78,7 @@ def _inside_call(step: Step) -> Iterator[tuple[str, Json]]:
         yield "function_call_arguments.done", {"name": block.call.name, "arguments": block.text}
 
 
-def _inside_text(step: Step) -> Iterator[tuple[str, Json]]:
+def _inside_text(step: BlockEvent) -> Iterator[tuple[str, Json]]:
     verb, block, piece = step
     if block.blank:
         return

@@ -12,7 +12,7 @@ from byline.sandbox.backends.base import Network, environment
 from byline.sandbox.backends.forwards import Forwards
 from byline.sandbox.backends.vm import disks, guest
 from byline.sandbox.backends.vm.command import Command
-from byline.sandbox.backends.vm.machine import Host, Machine
+from byline.sandbox.backends.vm.machine import Machine, MachineHost
 from byline.sandbox.backends.vm.share import share_of
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, proxying
@@ -30,7 +30,7 @@ _MOST_BOOTS = 3
 
 @dataclass(frozen=True)
 class VirtualMachines:
-    host: Host
+    host: MachineHost
     say: Callable[[str], None]
     name = "vm"
 
@@ -68,7 +68,7 @@ class Berth:
     """A session's place for a machine. A session with no gate is a private one."""
 
     def __init__(
-        self, host: Host, gate: Gate | None, say: Callable[[str], None], keeps: bool = True
+        self, host: MachineHost, gate: Gate | None, say: Callable[[str], None], keeps: bool = True
     ) -> None:
         self.gate = gate
         self.problem: str | None = None

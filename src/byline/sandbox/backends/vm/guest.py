@@ -23,10 +23,10 @@ MOST_CONNECTIONS = 128
 _GROUPS = "/sys/fs/cgroup"
 
 
-class Agent:
+class GuestAgent:
     def __init__(self, port: int) -> None:
         self._port, self._turn = port, allocate_lock()
-        self._connections: dict[int, Connection] = {}
+        self._connections: dict[int, GuestConnection] = {}
 
     def send(self, kind: int, number: int, body: bytes = b"") -> None:
         frame = HEAD.pack(kind, number, len(body)) + body
@@ -53,7 +53,7 @@ class Agent:
         elif kind == KILL:
             _kill(number)
         elif kind == OPEN:
-            self._connections[number] = Connection(self, number)
+            self._connections[number] = GuestConnection(self, number)
             start_new_thread(self._dial, (number, int(body)))
         elif connection := self._connections.get(number):
             connection.receive(kind, body)
@@ -132,7 +132,7 @@ class Agent:
                 time.sleep(0.05)
             client = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
             number += 2
-            self._connections[number] = Connection(self, number)
+            self._connections[number] = GuestConnection(self, number)
             self.send(OPEN, number)
             start_new_thread(self._carry, (number, client))
 
@@ -150,8 +150,8 @@ class Agent:
         del self._connections[number]
 
 
-class Connection:
-    def __init__(self, agent: Agent, number: int) -> None:
+class GuestConnection:
+    def __init__(self, agent: GuestAgent, number: int) -> None:
         self._agent, self._number = agent, number
         self._arrived: SimpleQueue[bytes | None] = SimpleQueue()
         self._may_send: SimpleQueue[bool] = SimpleQueue()
@@ -226,7 +226,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 2**19))
     while not (ports := [name for name in os.listdir("/dev") if name.startswith("vport")]):
         time.sleep(0.01)
-    Agent(os.open(f"/dev/{ports[0]}", os.O_RDWR)).serve()
+    GuestAgent(os.open(f"/dev/{ports[0]}", os.O_RDWR)).serve()
 
 
 if __name__ == "__main__":

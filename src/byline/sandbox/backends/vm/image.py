@@ -18,7 +18,7 @@ INSTALL = "Install Debian 12's qemu-system-x86 and e2fsprogs, and run `byline sa
 
 
 @dataclass(frozen=True)
-class Image:
+class GuestImage:
     cache: Path
     system_root: Path = Path("/")  # Where an installed QEMU is looked for.
 
@@ -61,7 +61,7 @@ class Image:
         return self.programs
 
 
-def build(image: Image, bwrap: str, say: Callable[[str], None], again: bool = False) -> None:
+def build(image: GuestImage, bwrap: str, say: Callable[[str], None], again: bool = False) -> None:
     """What was there stays until the new one is whole."""
     _require_debian()
     image.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -6,7 +6,7 @@ import resource
 from pathlib import Path
 
 from byline.sandbox.backends.vm import share
-from byline.sandbox.backends.vm.image import Image
+from byline.sandbox.backends.vm.image import GuestImage
 
 # No --new-session: each is given one when it starts, and is paused as a process group.
 _ISOLATION = ("--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent")
@@ -18,7 +18,7 @@ _CAPABILITIES = (
 _MOST_CORES = 4
 
 
-def file_server(image: Image, bwrap: str, shown: share.Share, listener: int) -> list[str]:
+def file_server(image: GuestImage, bwrap: str, shown: share.Share, listener: int) -> list[str]:
     root = ["--uid", "0", "--gid", "0"]
     root += [word for name in _CAPABILITIES for word in ("--cap-add", f"CAP_{name}")]
     # With no timeout the guest asks again each time, so it sees at once what file tools change.
@@ -31,7 +31,7 @@ def file_server(image: Image, bwrap: str, shown: share.Share, listener: int) -> 
 
 
 def machine(
-    image: Image, bwrap: str, kvm: bool, memory_mb: int, disk: int, files: int, line: int
+    image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, disk: int, files: int, line: int
 ) -> list[str]:
     """It has no network device. The last three are descriptors."""
     return [
@@ -50,12 +50,12 @@ def machine(
     ]  # fmt: skip
 
 
-def trial(image: Image, bwrap: str, kvm: bool, word: str) -> list[str]:
+def trial(image: GuestImage, bwrap: str, kvm: bool, word: str) -> list[str]:
     """A machine that prints `word` and ends."""
     return _qemu(image, bwrap, kvm, 256, f"rdinit=/busybox -- echo {word}")
 
 
-def _qemu(image: Image, bwrap: str, kvm: bool, memory_mb: int, start: str) -> list[str]:
+def _qemu(image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, start: str) -> list[str]:
     files = [
         word
         for name in ("kernel", "initrd", "system.ext4")
@@ -84,7 +84,7 @@ def _qemu(image: Image, bwrap: str, kvm: bool, memory_mb: int, start: str) -> li
     ]  # fmt: skip
 
 
-def _jail(image: Image, bwrap: str) -> list[str]:
+def _jail(image: GuestImage, bwrap: str) -> list[str]:
     needed = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", str(image.folder / "programs"))
     mounts = [word for path in needed for word in ("--ro-bind-try", path, path)]
     return [bwrap, *_ISOLATION, "--cap-drop", "ALL", *mounts, "--proc", "/proc", "--dev", "/dev"]

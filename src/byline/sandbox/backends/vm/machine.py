@@ -16,9 +16,9 @@ from pathlib import Path
 from byline.core.errors import BylineError, describe
 from byline.sandbox.backends.vm import disks, guest, launch
 from byline.sandbox.backends.vm.command import Command
-from byline.sandbox.backends.vm.image import Image
+from byline.sandbox.backends.vm.image import GuestImage
 from byline.sandbox.backends.vm.programs import Programs, awaited_connection
-from byline.sandbox.backends.vm.serial import Garbled, Handler, Line
+from byline.sandbox.backends.vm.serial import Garbled, Handler, SerialPort
 from byline.sandbox.backends.vm.share import Share
 from byline.sandbox.network.relay import Stream
 from byline.sandbox.process import CommandLimits
@@ -29,8 +29,8 @@ _OWN_MEMORY_MB = 256  # For the guest's kernel and agent.
 
 
 @dataclass(frozen=True)
-class Host:
-    image: Image
+class MachineHost:
+    image: GuestImage
     bwrap: str
     kvm: bool
 
@@ -44,7 +44,7 @@ class Machine:
 
     def __init__(
         self,
-        host: Host,
+        host: MachineHost,
         share: Share,
         memory_mb: int,
         disk: disks.Disk | None,
@@ -59,7 +59,7 @@ class Machine:
         self._numbers = count(1)
         self._last_used = time.monotonic()
         self._ready, self._ending = asyncio.Event(), asyncio.Event()
-        self._line: Line | None = None
+        self._line: SerialPort | None = None
         self._life = asyncio.create_task(self._live())
 
     async def booted(self) -> None:
@@ -137,7 +137,7 @@ class Machine:
             listener, files = (it.fileno() for it in stack.enter_context(awaited_connection()))
             ours, theirs = socket.socketpair()
             given = (disk, files, stack.enter_context(theirs).fileno())
-            self._line = Line(Stream(*await asyncio.open_connection(sock=ours)), self._gate)
+            self._line = SerialPort(Stream(*await asyncio.open_connection(sock=ours)), self._gate)
             server = launch.file_server(image, bwrap, self._share, listener)
             qemu = launch.machine(image, bwrap, kvm, self._memory_mb + _OWN_MEMORY_MB, *given)
             start = self._programs.start

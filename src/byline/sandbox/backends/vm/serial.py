@@ -19,7 +19,7 @@ class Garbled(Exception):
     """The guest broke the rules of the line."""
 
 
-class Line:
+class SerialPort:
     """Carries connections itself, and passes on all other frames."""
 
     def __init__(self, port: Stream, gate: Handler | None) -> None:
@@ -95,7 +95,7 @@ class Line:
 class _Connection:
     """Each has its own window, so that a slow one holds up neither the rest nor a command."""
 
-    def __init__(self, line: Line, number: int) -> None:
+    def __init__(self, line: SerialPort, number: int) -> None:
         self._line, self._number = line, number
         self._arrived: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._may_send = asyncio.BoundedSemaphore(guest.WINDOW)

@@ -9,8 +9,8 @@ from byline.core.errors import BylineError
 from byline.sandbox.backends.selfcheck import flaw
 from byline.sandbox.backends.vm import launch
 from byline.sandbox.backends.vm.backend import VirtualMachines
-from byline.sandbox.backends.vm.image import Image, build
-from byline.sandbox.backends.vm.machine import Host
+from byline.sandbox.backends.vm.image import GuestImage, build
+from byline.sandbox.backends.vm.machine import MachineHost
 from byline.sandbox.backends.vm.programs import Programs
 
 _KVM_SECONDS = 3
@@ -18,7 +18,7 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 async def prepare(
-    image: Image, bwrap: str, say: Callable[[str], None], again: bool = False
+    image: GuestImage, bwrap: str, say: Callable[[str], None], again: bool = False
 ) -> VirtualMachines:
     if again or not image.is_built:
         say("Building the virtual machine from Debian's packages.")
@@ -36,15 +36,15 @@ async def prepare(
     if kvm is None:
         say("Checking the virtual machine.")
         kvm = os.access("/dev/kvm", os.R_OK | os.W_OK) and await boots(image, bwrap, kvm=True)
-        if problem := await flaw(VirtualMachines(Host(image, bwrap, kvm), say)):
+        if problem := await flaw(VirtualMachines(MachineHost(image, bwrap, kvm), say)):
             raise BylineError(f"The virtual machine failed its check: {problem}.")
         record.write_text(f"{boot} {'kvm' if kvm else 'emulated'}")
     if not kvm:
         say("KVM cannot be used here, so the virtual machine is emulated, and commands are slower.")
-    return VirtualMachines(Host(image, bwrap, kvm), say)
+    return VirtualMachines(MachineHost(image, bwrap, kvm), say)
 
 
-async def boots(image: Image, bwrap: str, kvm: bool, seconds: float = _KVM_SECONDS) -> bool:
+async def boots(image: GuestImage, bwrap: str, kvm: bool, seconds: float = _KVM_SECONDS) -> bool:
     """/dev/kvm may open and yet run nothing, as it does inside some virtual machines."""
     programs = Programs(image.environment())
     try:
