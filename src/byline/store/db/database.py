@@ -1,10 +1,10 @@
 """Opening the database, migrating it, and its transactions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError
@@ -12,13 +12,19 @@ from sqlalchemy.exc import DBAPIError
 from byline.core.errors import BylineError, lacks_extra
 from byline.core.system.liveness import FileLiveness, Liveness
 from byline.store.db.backend import DatabaseBackend, StoreError
+from byline.store.db.driver import Driver
 from byline.store.db.sqlite import Sqlite
 from byline.store.db.tables import REVISION, metadata
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _VERSIONS = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
 
 
 class Database:
+    """The store, opened. Its methods block, so an event loop uses `AsyncStore` instead."""
+
     def __init__(self, place: Path | str) -> None:
         """A file, or a PostgreSQL URL."""
         self.kind: DatabaseBackend = Sqlite(place) if isinstance(place, Path) else _server(place)
@@ -44,6 +50,20 @@ class Database:
     def write(self) -> AbstractContextManager[Connection]:
         return self._transaction(self.kind.begin_write)
 
+    def query(
+        self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Calls a reading function that is shared with the proxy, on one consistent view."""
+        with Driver(self) as driver, driver.snapshot():
+            return function(driver, *args, **kwargs)
+
+    def change(
+        self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Calls a writing function that is shared with the proxy, in one transaction."""
+        with Driver(self) as driver, driver.transaction():
+            return function(driver, *args, **kwargs)
+
     def liveness(self, folder: Path, role: str = "") -> Liveness:
         """This process's, by which others who share the store can tell that it is alive."""
         if not self.kind.is_remote:
@@ -52,7 +72,7 @@ class Database:
         from byline.store.db.postgres import Postgres
 
         assert isinstance(self.kind, Postgres)
-        return PostgresLiveness(self, self.kind, role)
+        return PostgresLiveness(self.kind, role)
 
     @contextmanager
     def _transaction(self, first: str) -> Iterator[Connection]:

@@ -6,21 +6,24 @@ once, in the SQL that both kinds of database share.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from sqlalchemy import PoolProxiedConnection
 from sqlalchemy.exc import DBAPIError
 
-from byline.store.db.backend import StoreError
-from byline.store.db.database import Database
+from byline.store.db.backend import DatabaseBackend, StoreError
 
 _BATCH = 500  # Values in one statement.
 
 
-class Driver:
-    """For one thread at a time."""
+class _HasBackend(Protocol):
+    kind: DatabaseBackend
 
-    def __init__(self, database: Database) -> None:
+
+class Driver:
+    """A raw connection, for one thread at a time."""
+
+    def __init__(self, database: _HasBackend) -> None:
         self.kind = database.kind
         self._borrowed: PoolProxiedConnection | None = None
         self._connection: Any = None

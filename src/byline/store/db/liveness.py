@@ -9,7 +9,7 @@ from typing import Self
 import psycopg
 
 from byline.core.system.liveness import new_name
-from byline.store.db.database import Database
+from byline.store.db.backend import DatabaseBackend
 from byline.store.db.driver import Driver
 from byline.store.db.postgres import Connection, Postgres
 
@@ -21,32 +21,35 @@ AND (classid::bigint << 32 | objid::bigint) = ?"""
 
 
 class PostgresLiveness:
-    def __init__(self, database: Database, server: Postgres, role: str) -> None:
+    """Liveness by advisory locks, which the server frees when a connection ends."""
+
+    def __init__(self, server: Postgres, role: str) -> None:
         self.name = new_name(role)
-        self._database, self._server = database, server
+        self.kind: DatabaseBackend = server
+        self._server = server
         self._connection: Connection | None = None
         self._in_doubt_until = 0.0
         self._leaving = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, daemon=True)
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> Self:
         try:
             self._sign_in()
         except psycopg.Error as error:
             raise self._server.explain(error) from None
-        self._keeper.start()
+        self._watcher.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._leaving.set()
-        self._keeper.join()
+        self._watcher.join()
         if self._connection:
             with suppress(psycopg.Error):  # A closed connection's locks go only a moment later.
                 self._connection.execute("SELECT pg_advisory_unlock_all()")
             self._connection.close()
 
     def is_alive(self, name: str) -> bool:
-        with Driver(self._database) as driver:
+        with Driver(self) as driver:
             if name == self.name or driver.run(_HELD, _key(name)):
                 return True
             # If ours went too, then the server was away, and the others need time to come back.
@@ -57,7 +60,7 @@ class PostgresLiveness:
         self._connection = self._server.connect()
         self._connection.execute("SELECT pg_advisory_lock(%s)", [_key(self.name)])
 
-    def _keep(self) -> None:
+    def _watch(self) -> None:
         while not self._leaving.wait(_CHECK_SECONDS):
             assert self._connection is not None
             with suppress(psycopg.Error):
