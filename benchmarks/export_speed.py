@@ -14,9 +14,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from byline.agent import prompt, tools
+from byline.agent import prompt
 from byline.agent.entries import AssistantMessage, Sources, ToolFinished, ToolStarted, UserMessage
 from byline.agent.session import rows
+from byline.agent.tools import registry
 from byline.core.config import Home, load_settings
 from byline.core.conversation import (
     Message,
@@ -40,7 +41,9 @@ from tests.support import ROOT, writing
 
 STEPS = 10  # Turns in a conversation.
 LANE = '[lanes.lab]\nkind = "chat"\nbase_url = "http://127.0.0.1:1"\nfirst_party = true'
-BEGUN = replace(prompt.plain(date(2026, 1, 1)), tools=tools.offer(tools.ACTIONS))
+BEGUN = replace(
+    prompt.plain(date(2026, 1, 1)), tools=tuple(it.definition() for it in registry.tools())
+)
 PROSE = " ".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
 CODE = "".join(path.read_text() for path in sorted(ROOT.glob("src/byline/llm/routing/*.py")))
 dice = random.Random(0)

@@ -41,6 +41,7 @@ def scratch_environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        patch.setenv("PYTHONWARNINGS", "error:The store was used on the event loop")
         yield
 
 

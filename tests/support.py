@@ -6,24 +6,26 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import pexpect
 import psutil
 import pytest
 
-from byline.agent import tools
-from byline.agent.session import hold
+from byline.agent import prompt
+from byline.agent.session import rows
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Ledger
 from byline.store.sessions.records import add_session, new_id
+from byline.store.sessions.transcripts import add_entries
 from tests.forks import HANDLE
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-P", "-m", "byline"]
 PATIENCE = 120
-SMALL_TOOLS = tools.offer(tools.FOR_SMALL_MODELS)
+SMALL_TOOLS = prompt.plain(date(2026, 1, 1)).tools
 
 
 def unavailable(reason):
@@ -130,10 +132,10 @@ class Byline:
 
     def begin(self, entry):
         """Makes a session that starts with `entry`, for --continue to find."""
-        with Database(self.home.store) as database, database.liveness(self.home.run) as liveness:
+        with Database(self.home.store) as database:
             created = create_session(database, str(self.workspace), "")
-            with hold(database, liveness, created) as session:
-                session.append(entry)
+            with database.write() as connection:
+                add_entries(connection, created, 0, rows([entry]))
 
     def configure(self, text):
         with self.home.config.open("a") as file:

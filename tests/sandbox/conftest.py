@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from byline.agent import tools
 from byline.agent.entries import SystemPrompt
 from byline.agent.runtime import SessionRuntime
+from byline.agent.tools import dispatch, registry
+from byline.agent.tools.base import ToolOutput
 from byline.core.config import Settings
 from byline.core.conversation import ToolCall
 from byline.sandbox.backends.discovery import find_backend
@@ -18,9 +19,10 @@ from byline.sandbox.backends.vm import disks
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.process import CommandLimits
 from byline.store import Database
+from byline.store.db.async_store import AsyncStore
 from tests.support import create_session, unavailable
 
-EVERY_TOOL = SystemPrompt("", tools.offer(tools.ACTIONS))
+EVERY_TOOL = SystemPrompt("", tuple(tool.definition() for tool in registry.tools()))
 
 # Each test in a virtual machine costs a boot, so by default only those marked `vm` get one.
 ALL_IN_VM = os.environ.get("BYLINE_TEST_VM") == "all"
@@ -58,12 +60,12 @@ def confiner(kind, request, workspace):
 class Tools:
     """The agent's real tools, in the real sandbox, with no conversation around them."""
 
-    hold = ask = None
+    appended = approvals_changed = None
 
     def __init__(self, home, workspace, sandbox, stack):
         self.home, self.workspace, self.sandbox = home, workspace, sandbox
         self.settings, self.private = Settings(), False
-        self._stack, self._workshop = stack, None
+        self._stack, self._runtime = stack, None
         self.limits = CommandLimits(seconds=60, memory_mb=1024, output=4000)
         self.warnings = []
         self.warn = self.warnings.append
@@ -72,19 +74,24 @@ class Tools:
         pass
 
     async def __call__(self, name, raw=None, **arguments):
-        if self._workshop is None or self._workshop.private != self.private:
-            self._workshop = self._open()
-        await self._workshop.prepare(self.settings, self.sandbox)
-        session = SimpleNamespace(id=self._workshop.session, entries=[EVERY_TOOL])
-        job = tools.ToolContext(self._workshop, session, self.limits)
-        action = await tools.admit(ToolCall("id", name, raw or json.dumps(arguments)), job)
-        return action if isinstance(action, tools.ToolOutput) else await tools.execute(action, job)
+        if self._runtime is None or self._runtime.private != self.private:
+            self._runtime = await self._open()
+        await self._runtime.prepare(self.settings, self.sandbox)
+        session = SimpleNamespace(id=self._runtime.session, entries=[EVERY_TOOL])
+        call = ToolCall("id", name, raw or json.dumps(arguments))
+        context = dispatch.context_for(call, session, self._runtime, self.limits)
+        tool = await dispatch.authorize(context)
+        return tool if isinstance(tool, ToolOutput) else await dispatch.execute(tool, context)
 
-    def _open(self):
+    async def _open(self):
         self.home.root.mkdir(exist_ok=True, parents=True)
         database = self._stack.enter_context(Database(self.home.database))
-        session = create_session(database)
-        runtime = SessionRuntime(self.home, database, session, self.workspace, self.private, self)
+        liveness = self._stack.enter_context(database.liveness(self.home.run))
+        store = self._stack.enter_context(AsyncStore(database))
+        session = await store.write(create_session)
+        runtime = SessionRuntime(
+            self.home, store, liveness, session, self.workspace, self.private, self
+        )
         self._stack.push_async_callback(runtime.close)
         return runtime
 

@@ -8,7 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from byline.agent.details import Details
 from byline.core.conversation import ChosenBy, FailureKind, Message, Stop, Tool, ToolResult
+from byline.core.conversation.approval import Approval, ApprovalDecision, Origin
 
 
 class Sources(Struct, frozen=True, omit_defaults=True):
@@ -18,6 +20,8 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     reach: tuple[str, ...] = ()  # Folders that a program could read on the way,
     barred: tuple[str, ...] = ()  # all but these paths.
     quoted: tuple[tuple[str, int], ...] = ()  # Sessions, each as far as a position.
+    via: str = ""  # How it came, as in "a shell command", if the tool's name would not say.
+    authored: bool = False  # The model wrote `files` whole, and so learned nothing from them.
 
 
 class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):
@@ -41,16 +45,21 @@ class SubagentBudget(Struct, frozen=True, tag="commissioned"):
 
 
 class ModelChoice(Struct, frozen=True, omit_defaults=True, tag="chose"):
+    """The model or route to use from here on, and who chose it."""
+
     model: str | None  # None for the default.
     by: ChosenBy
     chooser: str | None = None  # The model that chose, if one did.
 
 
 class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
+    """What the user said, or the task that a subagent was given."""
+
     message: Message
     sources: Sources = Sources()
     steers: bool = False  # It came in the middle of a turn, and is part of that turn.
     attached: tuple[str, ...] = ()  # The names of the files that follow its first part.
+    origin: Origin | None = None
 
     @property
     def words(self) -> str:
@@ -59,6 +68,8 @@ class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
 
 
 class AssistantMessage(Struct, frozen=True, tag="answered"):
+    """A model's reply."""
+
     message: Message
     stop: Stop
     receipt: str
@@ -83,11 +94,29 @@ class SubagentStarted(Struct, frozen=True, tag="delegated"):
 
 
 class ToolFinished(Struct, frozen=True, omit_defaults=True, tag="ran"):
+    """The result of a tool call: text for the model, and `details` for interfaces."""
+
     result: ToolResult
     seconds: float = 0
     repeat: bool = False  # It was turned down as a repeat.
     cost: float = 0  # A subagent's.
-    sources: Sources | None = None  # None in a transcript from before these were kept.
+    sources: Sources = Sources()
+    details: Details | None = None
+    waited: bool = False  # It waited on something, so the same result again is no repeat.
+
+
+class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
+    """A question for the user. The call goes no further until it is decided."""
+
+    approval: Approval
+    call_id: str | None  # None if a running command asked.
+
+
+class ApprovalDecided(Struct, frozen=True, tag="approval_decided"):
+    """The answer to an `ApprovalRequested`."""
+
+    approval: str
+    decision: ApprovalDecision
 
 
 class ContextOverflow(Struct, frozen=True, tag="overflowed"):
@@ -119,7 +148,7 @@ class TurnHalted(Struct, frozen=True, omit_defaults=True, tag="halted"):
 
 
 class TurnResumed(Struct, frozen=True, tag="resumed"):
-    pass
+    """A stopped turn goes on, with its limits counted afresh."""
 
 
 class Note(Struct, frozen=True, tag="noted"):
@@ -137,6 +166,8 @@ Entry = (
     | ToolStarted
     | SubagentStarted
     | ToolFinished
+    | ApprovalRequested
+    | ApprovalDecided
     | ContextOverflow
     | Compaction
     | TurnHalted

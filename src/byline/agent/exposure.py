@@ -15,21 +15,21 @@ from byline.agent.entries import (
     UserMessage,
 )
 from byline.core.conversation import ToolCall
-from byline.llm.providers.wire import object_in, text
 from byline.sandbox.boundary import Cover
 
 Level = Literal["shown", "retold", "possible"]  # The surest first.
 _LEVELS: tuple[Level, ...] = ("shown", "retold", "possible")
-_BY_TOOL = {"subagent": "a subagent's answer", "recall": "a search of past conversations"}
 
 
 class TranscriptSource(Protocol):
-    def entries(self, session: str) -> Sequence[Entry]: ...
+    """Gives any session's entries."""
 
-    def workspace(self, session: str) -> str: ...
+    def entries(self, session: str) -> Sequence[Entry]: ...
 
 
 class Exposure(NamedTuple):
+    """How surely, and by what way, a file reached a model."""
+
     level: Level
     how: str
     is_image: bool = False
@@ -42,8 +42,8 @@ class Exposure(NamedTuple):
 class ExposureTracer:
     """Follows one file, or all that is in one folder, through every session."""
 
-    def __init__(self, path: str, library: TranscriptSource) -> None:
-        self._path, self._library = path, library
+    def __init__(self, path: str, transcripts: TranscriptSource) -> None:
+        self._path, self._transcripts = path, transcripts
         self._is_target = Cover([path], exact=True)
         self._found: dict[str, dict[int, Exposure]] = {}
         self._turning_points: dict[str, list[tuple[int, Entry]]] = {}
@@ -52,19 +52,19 @@ class ExposureTracer:
         """For the request that was made when the transcript had `position` entries."""
         if not (found := self._in(session)):
             return None
-        entries = self._library.entries(session)
+        entries = self._transcripts.entries(session)
         if session not in self._turning_points:
             self._turning_points[session] = _turning_points(entries)
         begun, start = _window(self._turning_points[session], position)
         end = position
-        if summarises and isinstance(
-            made := [*entries[position : position + 1], None][0], Compaction
-        ):
+        made = entries[position] if position < len(entries) else None
+        if summarises and isinstance(made, Compaction):
             end = made.kept
         held = []
         for place, exposure in found.items():
             if isinstance(entries[place], SystemPrompt):
-                held += [exposure] * (place == begun and not summarises)
+                if place == begun and not summarises:
+                    held.append(exposure)
             elif place < start:
                 held.append(_retold(exposure, "a summary"))
             elif place < end:
@@ -76,14 +76,14 @@ class ExposureTracer:
             # Sessions quote one another, but only ever what is earlier.
             self._found[session] = found = {}
             calls: dict[str, ToolCall] = {}
-            for place, entry in enumerate(self._library.entries(session)):
+            for place, entry in enumerate(self._transcripts.entries(session)):
                 if isinstance(entry, AssistantMessage):
                     calls = {call.id: call for call in entry.message.calls}
-                elif exposure := self._of_entry(session, entry, calls):
+                elif exposure := self._of_entry(entry, calls):
                     found[place] = exposure
         return self._found[session]
 
-    def _of_entry(self, session: str, entry: Entry, calls: dict[str, ToolCall]) -> Exposure | None:
+    def _of_entry(self, entry: Entry, calls: dict[str, ToolCall]) -> Exposure | None:
         match entry:
             case SystemPrompt():
                 return self._of(entry.sources, "the system prompt")
@@ -92,8 +92,7 @@ class ExposureTracer:
             case UserMessage():
                 return self._of(entry.sources, "an attachment")
             case ToolFinished() if call := calls.get(entry.result.call_id):
-                sources = _sources(entry, call, self._library.workspace(session))
-                found = self._of(sources, _how(call, sources, self._path))
+                found = self._of(entry.sources, _how(call, entry.sources, self._path))
                 return found and found._replace(is_image=bool(entry.result.images))
         return None
 
@@ -130,7 +129,7 @@ def held(entries: Sequence[Entry], summarises: bool) -> RequestSources:
         it for it in entries[begun : begun + 1] if isinstance(it, SystemPrompt) and not summarises
     ]
     sent = [*opening, *(it for it in entries[start:] if isinstance(it, UserMessage | ToolFinished))]
-    sources = [it.sources for it in sent if it.sources]
+    sources = [it.sources for it in sent]
     files = sorted({path for it in sources for path in it.files})
     attached = {name for it in sent if isinstance(it, UserMessage) for name in it.attached}
     return RequestSources(
@@ -143,7 +142,7 @@ def held(entries: Sequence[Entry], summarises: bool) -> RequestSources:
 
 def now_private(
     session: str,
-    library: TranscriptSource,
+    transcripts: TranscriptSource,
     private: Sequence[os.PathLike[str]],
     by_name: bool = False,
 ) -> str | None:
@@ -154,7 +153,7 @@ def now_private(
     if not private:
         return None
     covered, calls = Cover(map(os.fspath, private)), {}
-    for entry in library.entries(session):
+    for entry in transcripts.entries(session):
         files: tuple[str, ...] = ()
         match entry:
             case AssistantMessage():
@@ -163,11 +162,11 @@ def now_private(
                 files = entry.sources.files
             case ToolFinished() if (
                 call := calls.get(entry.result.call_id)
-            ) and call.name != "write":
-                sources = _sources(entry, call, library.workspace(session))
+            ) and not entry.sources.authored:
+                sources = entry.sources
                 files = sources.files + (_named(call, sources, private) if by_name else ())
             case SubagentStarted() if found := now_private(
-                entry.session, library, private, by_name
+                entry.session, transcripts, private, by_name
             ):
                 return found
         if found := next(filter(covered, files), None):
@@ -181,24 +180,12 @@ def _named(call: ToolCall, sources: Sources, paths: Sequence[os.PathLike[str]]) 
     return tuple(it for it in named if reached(it) and not barred(it))
 
 
-def _sources(ran: ToolFinished, call: ToolCall, workspace: str) -> Sources:
-    """An older transcript has only its calls to go by."""
-    if ran.sources is not None:
-        return ran.sources
-    if call.name == "bash":
-        return Sources(reach=(workspace,))
-    path = text((object_in(call.arguments) or {}).get("path"))
-    named = os.path.normpath(os.path.join(workspace, path))
-    return Sources() if ran.result.is_error or not path else Sources(files=(named,))
-
-
 def _how(call: ToolCall, sources: Sources, path: str) -> str:
-    if call.name in ("bash", "start", "process"):
-        names_it = os.path.basename(path) in call.arguments
-        return "a shell command that names it" if names_it else "a shell command"
-    if sources.reach:
-        return f"the connector tool {call.name}"
-    return _BY_TOOL[call.name] if sources.quoted else f"the {call.name} tool"
+    if not sources.via:
+        return f"the connector tool {call.name}" if sources.reach else f"the {call.name} tool"
+    if sources.reach and os.path.basename(path) in call.arguments:
+        return f"{sources.via} that names it"
+    return sources.via
 
 
 def _retold(exposure: Exposure, how: str) -> Exposure:

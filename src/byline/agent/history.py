@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from byline.agent import transcript
+from byline.agent.details import Checklist
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
@@ -16,7 +17,7 @@ from byline.agent.entries import (
     TurnHalted,
     UserMessage,
 )
-from byline.core.conversation import Message, Request, Text, ToolResult
+from byline.core.conversation import Message, Part, Request, Text, ToolResult
 from byline.llm.routing.reasoning import is_reasoning, without_reasoning
 
 _ABANDONED = "[That request was stopped. Go on with it only if the next message asks you to.]"
@@ -93,19 +94,12 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
     return found, places
 
 
-def plan(entries: Sequence[Entry]) -> str | None:
-    """As the plan tool last showed it."""
-    found, calls = None, set()
-    for entry in entries:
-        if isinstance(entry, AssistantMessage):
-            calls = {call.id for call in entry.message.calls if call.name == "plan"}
-        elif (
-            isinstance(entry, ToolFinished)
-            and entry.result.call_id in calls
-            and not entry.result.is_error
-        ):
-            found = entry.result.text
-    return found
+def plan(entries: Sequence[Entry]) -> ToolFinished | None:
+    """The latest result that showed a checklist."""
+    for entry in reversed(entries):
+        if type(entry) is ToolFinished and type(entry.details) is Checklist:
+            return entry
+    return None
 
 
 def abridged(text: str, most: int) -> str:
@@ -119,7 +113,7 @@ def _summary(compacted: Compaction, entries: Sequence[Entry]) -> Message:
     position = transcript.request_position(before)
     parts = [_SUMMARY.format(compacted.summary)]
     if steps := plan(before[: compacted.kept]):
-        parts.append(_PLAN.format(steps))
+        parts.append(_PLAN.format(steps.result.text))
     if said := [
         it.message.text for it in before[position : compacted.kept] if type(it) is UserMessage
     ]:
@@ -132,12 +126,14 @@ def _said(text: str) -> Message:
 
 
 def _without_files(message: Message) -> Message:
-    parts = (
-        part
-        if isinstance(part, Text) or (isinstance(part, ToolResult) and not part.images)
-        else ToolResult(part.call_id, f"{part.text} {_REFUSED}", is_error=True)
-        if isinstance(part, ToolResult)
-        else Text(getattr(part, "wording", None) or _REFUSED)
-        for part in message.parts
-    )
-    return Message(message.role, tuple(parts))
+    return Message(message.role, tuple(map(_without_file, message.parts)))
+
+
+def _without_file(part: Part) -> Part:
+    if isinstance(part, Text):
+        return part
+    if not isinstance(part, ToolResult):
+        return Text(getattr(part, "wording", None) or _REFUSED)
+    if part.images:
+        return ToolResult(part.call_id, f"{part.text} {_REFUSED}", is_error=True)
+    return part

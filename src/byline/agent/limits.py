@@ -9,7 +9,6 @@ from byline.agent import transcript
 from byline.agent.entries import AssistantMessage, Entry, Sources, ToolFinished
 from byline.core.config import Limits
 from byline.core.conversation import ToolCall, ToolResult
-from byline.llm.providers.wire import object_in
 from byline.sandbox.process import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
@@ -22,7 +21,7 @@ _REPEAT = (
 
 def of(entries: Sequence[Entry], limits: Limits) -> Limits:
     """A subagent has only its share."""
-    if (share := transcript.commission(entries)) is None:
+    if (share := transcript.subagent_budget(entries)) is None:
         return limits
     return msgspec.structs.replace(limits, cost=share.cost, seconds=math.ceil(share.seconds))
 
@@ -69,7 +68,7 @@ def shortfall(answer: AssistantMessage) -> str | None:
 def turned_down(call: ToolCall, entries: Sequence[Entry]) -> ToolFinished | None:
     asker = transcript.last(AssistantMessage, entries)
     if asker and asker.stop == "length" and call == asker.message.calls[-1]:
-        return ToolFinished(ToolResult(call.id, _CUT_OFF, is_error=True), sources=Sources())
+        return ToolFinished(ToolResult(call.id, _CUT_OFF, is_error=True))
     if is_repeat(call, transcript.turn(entries)):
         return ToolFinished(
             ToolResult(call.id, _REPEAT, is_error=True), repeat=True, sources=Sources()
@@ -106,19 +105,16 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
     stale: list[tuple[bytes, bool]] = []
     for entry in turn[-_LONGEST_CIRCLE:]:
         if isinstance(entry, AssistantMessage):
-            calls = {call.id: _key(call) for call in entry.message.calls if not _waits(call)}
+            calls = {call.id: _key(call) for call in entry.message.calls}
         elif isinstance(entry, ToolFinished) and (key := calls.get(entry.result.call_id)):
+            if entry.waited:
+                continue
             if entry.repeat or (key, entry.result.text) in seen:
                 stale.append((key, entry.repeat))
             else:
                 seen.add((key, entry.result.text))
                 stale.clear()
     return stale
-
-
-def _waits(call: ToolCall) -> bool:
-    """Waiting on a quiet process is not going round in circles."""
-    return call.name == "process" and bool((object_in(call.arguments) or {}).get("wait"))
 
 
 def _key(call: ToolCall) -> bytes:

@@ -2,153 +2,198 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from typing import Literal
 
-from byline.agent import compaction, history, limits, prompt, subagents, tools, transcript, turns
+from byline.agent import compaction, history, limits, prompt, subagents, transcript, turns
+from byline.agent.approvals import ApprovalNeeded
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
     ContextOverflow,
     Entry,
-    ToolFinished,
     ToolStarted,
     TurnHalted,
 )
-from byline.agent.model_call import ModelCaller
-from byline.agent.proxy_client import ProxyClient
+from byline.agent.model_call import ModelCaller, trainer_of
+from byline.agent.proxy_client import ModelClient
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
+from byline.agent.tools import dispatch
+from byline.agent.tools.base import DelegatingTool, ToolContext, ToolOutput
 from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
-from byline.core.conversation import Request
+from byline.core.conversation import Request, ToolCall
+from byline.store import Database
+from byline.store.training.trainer_bindings import TrainerBinding
 
 State = Literal["moved", "waiting", "over"]
 
-STOPPED = "Stopped, as you asked."
 _NO_GAIN = (
     "Stopped, because summarising the conversation made no room. Start a new session, or go on "
     "with a model that has a larger context."
 )
 
 
-@dataclass(frozen=True)
 class Agent:
-    proxy: ProxyClient
-    runtime: SessionRuntime
+    """Advances sessions, one step at a time. All that it knows of one is in its transcript."""
+
+    def __init__(self, model: ModelClient, runtime: SessionRuntime) -> None:
+        self._model, self._runtime = model, runtime
+        self._announced: dict[str, list[ToolCall]] = {}  # Of each session's latest reply.
 
     async def run(self, session: Session) -> None:
+        """Until the turn is over. Cancelling it stops the turn."""
         try:
             while (state := await self.step(session)) != "over":
                 if state == "waiting":
-                    await self._run_subagents(session)
+                    async with asyncio.TaskGroup() as group:
+                        for child in await self.wait(session):
+                            group.create_task(self._run_subagent(child))
         except asyncio.CancelledError:
-            if not self.runtime.is_closing and not transcript.is_over(session.entries):
-                session.append(TurnHalted(STOPPED, by_user=True))
+            if not self._runtime.is_closing:
+                await turns.halt(session)
             raise
 
     async def step(self, session: Session) -> State:
+        """Does the one thing that is due. It is "waiting" for an approval, or for subagents."""
         entries = session.entries
         if isinstance(transcript.latest(entries), TurnHalted):
             return "over"
-        allowed = limits.of(entries, self.runtime.settings.limits)
+        allowed = limits.of(entries, self._runtime.settings.limits)
         if pending := transcript.pending_calls(entries):
             return await self._use_tools(session, pending, allowed)
-        if session.take_post():
+        if await session.read_inbox():
             return "moved"
         if transcript.is_answered(entries):
             return "over"
-        if reason := limits.exceeded(transcript.turn(entries), allowed) or self.runtime.objection():
-            session.append(TurnHalted(reason))
-        elif begun := await prompt.needed(session, self.runtime):
-            session.append(begun)
+        objection, trainer = await session.store.read(self._conditions, session.id)
+        if reason := limits.exceeded(transcript.turn(entries), allowed) or objection:
+            await session.append(TurnHalted(reason))
+        elif system_prompt := await prompt.needed(entries, self._runtime, trainer):
+            await session.append(system_prompt)
         else:
-            request, changes = history.request(entries)
-            asking = ModelCaller(self.proxy, session, self.runtime, allowed)
-            try:
-                if cut := compaction.due(entries, request):
-                    session.append(await _summarise(asking, cut))
-                else:
-                    session.append(*await _answer(asking, request, changes))
-            except asyncio.CancelledError:
-                if not self.runtime.is_closing:
-                    session.append(asking.halted(STOPPED, by_user=True))
-                raise
+            caller = ModelCaller(self._model, session, self._runtime, allowed, trainer)
+            await session.append(*await self._call_model(session, caller))
         return "moved"
+
+    async def wait(self, session: Session) -> list[str]:
+        """After "waiting": waits for the user's answer, or else names the subagents to be run."""
+        if approval := transcript.open_approval(session.entries):
+            await self._runtime.approvals.wait(approval)
+            return []
+        children = [it.subagent for it in transcript.pending_calls(session.entries) if it.subagent]
+        for child in children:
+            async with self._runtime.hold(child) as held:
+                if transcript.is_over(held.entries) and not subagents.has_ended(held.entries):
+                    await turns.resume(held)  # The user had stopped it.
+        return children
+
+    def _conditions(
+        self, database: Database, session: str
+    ) -> tuple[str | None, TrainerBinding | None]:
+        return self._runtime.objection(), database.query(trainer_of, session)
+
+    async def _call_model(self, session: Session, caller: ModelCaller) -> list[Entry]:
+        self._announced.pop(session.id, None)
+        request, changes = history.request(session.entries)
+        try:
+            if cut := compaction.due(session.entries, request):
+                return [await _summarise(caller, cut)]
+            return await _answer(caller, request, changes)
+        except asyncio.CancelledError:
+            if not self._runtime.is_closing:
+                await session.append(caller.halted(turns.STOPPED, by_user=True))
+            raise
 
     async def _use_tools(
         self, session: Session, batch: list[PendingCall], allowed: Limits
     ) -> State:
         """In order, except that subagents which are asked for side by side run side by side."""
-        first = batch[0]
+        first, approvals = batch[0], self._runtime.approvals
         if first.subagent:
-            reports = subagents.reports(session.database, batch)
-            session.append(*reports)
-            return "moved" if reports else "waiting"
-        self.runtime.observe(session.id, first.call)
+            if not (reports := await session.store.read(subagents.reports, batch)):
+                return "waiting"
+            await session.append(*reports)
+            return "moved"
+        self._announce(session, first.call)
+        if approval := transcript.open_approval(session.entries):
+            return "moved" if await approvals.record_decision(session, approval) else "waiting"
         if first.started or limits.seconds_left(transcript.turn(session.entries), allowed) <= 0:
-            session.append(turns.unfinished(first, session.database))
+            await session.append(await session.store.read(turns.unfinished, first))
         elif refusal := limits.turned_down(first.call, session.entries):
-            session.append(refusal)
-        elif first.call.name == "subagent":
-            await subagents.delegate(session, batch, self.runtime, allowed)
+            await session.append(refusal)
         else:
-            session.append(await self._use_tool(session, first, allowed))
+            try:
+                await self._use_tool(session, batch, allowed)
+            except ApprovalNeeded as needed:
+                await approvals.request(session, needed.request)
         return "moved"
 
-    async def _use_tool(
-        self, session: Session, pending: PendingCall, allowed: Limits
-    ) -> ToolFinished:
-        context = tools.ToolContext(
-            self.runtime, session, limits.for_tool(session.entries, allowed)
-        )
-        action = await tools.admit(pending.call, context)
-        if isinstance(action, tools.ToolOutput):
-            return action.answering(pending.call)
-        session.append(ToolStarted(pending.call.id))
-        began = time.monotonic()
-        output = await tools.execute(action, context)
-        return output.answering(pending.call, round(time.monotonic() - began, 3))
+    async def _use_tool(self, session: Session, batch: list[PendingCall], allowed: Limits) -> None:
+        context = self._context(batch[0].call, session, allowed)
+        tool, call = await dispatch.authorize(context), context.call
+        if isinstance(tool, ToolOutput):
+            await session.append(tool.answering(call))
+        elif isinstance(tool, DelegatingTool):
+            others = await self._more_tasks(session, batch[1 : allowed.subagents], allowed)
+            await subagents.start(session, {call.id: tool} | others, self._runtime, allowed)
+        else:
+            await session.append(ToolStarted(call.id))
+            began = time.monotonic()
+            output = await dispatch.execute(tool, context)
+            await session.append(output.answering(call, round(time.monotonic() - began, 3)))
 
-    def wake_subagents(self, session: Session) -> list[str]:
-        """Those that it waits for. One that the user had stopped is taken up again."""
-        children = [it.subagent for it in transcript.pending_calls(session.entries) if it.subagent]
-        for child in children:
-            with self.runtime.hold(child) as held:
-                if transcript.is_over(held.entries) and not subagents.has_ended(held.entries):
-                    turns.resume(held)
-        return children
+    async def _more_tasks(
+        self, session: Session, batch: list[PendingCall], allowed: Limits
+    ) -> dict[str, DelegatingTool]:
+        """Results stand in the order of their calls, so this ends at any call of another sort."""
+        tasks = {}
+        for call in (pending.call for pending in batch):
+            if not subagents.is_delegation(call) or limits.turned_down(call, session.entries):
+                break
+            tool = await dispatch.authorize(self._context(call, session, allowed))
+            if not isinstance(tool, DelegatingTool):
+                break
+            self._announce(session, call)
+            tasks[call.id] = tool
+        return tasks
 
-    async def _run_subagents(self, session: Session) -> None:
-        async def run(child: str) -> None:
-            with self.runtime.hold(child) as held:
-                await self.run(held)
+    def _context(self, call: ToolCall, session: Session, allowed: Limits) -> ToolContext:
+        for_tool = limits.for_tool(session.entries, allowed)
+        return dispatch.context_for(call, session, self._runtime, for_tool)
 
-        async with asyncio.TaskGroup() as group:
-            for child in self.wake_subagents(session):
-                group.create_task(run(child))
+    def _announce(self, session: Session, call: ToolCall) -> None:
+        """Once, though a call that needs approval takes several steps."""
+        if call not in (announced := self._announced.setdefault(session.id, [])):
+            announced.append(call)
+            self._runtime.observe(session.id, call)
+
+    async def _run_subagent(self, child: str) -> None:
+        async with self._runtime.hold(child) as held:
+            await self.run(held)
 
 
-async def _answer(asking: ModelCaller, request: Request, changes: tuple[str, ...]) -> list[Entry]:
-    outcome = await asking.answer(request, changes)
+async def _answer(caller: ModelCaller, request: Request, changes: tuple[str, ...]) -> list[Entry]:
+    outcome = await caller.answer(request, changes)
     if isinstance(outcome, AssistantMessage):
-        return [outcome, *([TurnHalted(reason)] if (reason := limits.shortfall(outcome)) else [])]
-    overflowed = ContextOverflow(outcome.receipt, asking.context)
+        reason = limits.shortfall(outcome)
+        return [outcome, TurnHalted(reason)] if reason else [outcome]
+    overflowed = ContextOverflow(outcome.receipt, caller.context)
     if outcome.failure == "context_overflow" and compaction.due(
-        [*asking.entries, overflowed], request
+        [*caller.entries, overflowed], request
     ):
         return [overflowed]
     return [outcome]
 
 
-async def _summarise(asking: ModelCaller, cut: compaction.Cut) -> Entry:
-    outcome = await asking.summarise(cut)
+async def _summarise(caller: ModelCaller, cut: compaction.Cut) -> Entry:
+    outcome = await caller.summarise(cut)
     if isinstance(outcome, TurnHalted):
         return outcome
     summary = outcome.message.text.strip()
     compacted = Compaction(
         summary, cut.kept, cut.quoted, outcome.receipt, outcome.cost, outcome.seconds
     )
-    if summary and compaction.has_helped(asking.entries, compacted):
+    if summary and compaction.has_helped(caller.entries, compacted):
         return compacted
     return TurnHalted(_NO_GAIN, receipt=outcome.receipt)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from byline.agent import compaction, limits, transcript
 from byline.agent.entries import AssistantMessage, Compaction, ModelChoice, TurnHalted
 from byline.agent.provenance import Judged, Provenance
-from byline.agent.proxy_client import ProxyClient
+from byline.agent.proxy_client import ModelClient
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.config import Limits
@@ -25,27 +25,38 @@ from byline.core.conversation import (
 )
 from byline.core.conversation.eligibility import CLEAR, Eligibility
 from byline.llm.training_policy import gate
+from byline.llm.training_policy.consent import for_agent
+from byline.store import Database
 from byline.store.db.driver import Driver
+from byline.store.sessions.records import lineage
 from byline.store.training.judge import Judge
+from byline.store.training.trainer_bindings import TrainerBinding, find_binding
 
 
 class ModelCaller:
+    """Makes one call, and keeps what was said of it in case it is stopped."""
+
     def __init__(
-        self, proxy: ProxyClient, session: Session, runtime: SessionRuntime, allowed: Limits
+        self,
+        client: ModelClient,
+        session: Session,
+        runtime: SessionRuntime,
+        allowed: Limits,
+        trainer: TrainerBinding | None,
     ) -> None:
         self.entries = session.entries
         self.context: int | None = None
-        self._proxy, self._session, self._workshop = proxy, session.id, runtime
-        self._allowed = allowed
+        self._client, self._session, self._runtime = client, session.id, runtime
+        self._allowed, self._trainer = allowed, trainer
         self._deadline = asyncio.timeout(None)
         self._receipt: str | None = None
         self._said: list[str] = []  # Kept in case the call is stopped.
-        self._purpose: Purpose = "subagent" if transcript.commission(self.entries) else "main"
+        self._purpose: Purpose = "subagent" if transcript.depth(self.entries) else "main"
 
     async def answer(
         self, request: Request, changes: tuple[str, ...]
     ) -> AssistantMessage | TurnHalted:
-        if not (judged := self._for_trainer()):
+        if not (judged := await self._for_trainer()):
             return await self._ask(request, changes)
         screened, lines = judged.request(len(self.entries))
         if screened.system != request.system:
@@ -55,7 +66,7 @@ class ModelCaller:
 
     async def summarise(self, cut: compaction.Cut) -> AssistantMessage | TurnHalted:
         self._purpose = "summary"
-        if not (judged := self._for_trainer()):
+        if not (judged := await self._for_trainer()):
             return await self._ask(cut.request)
         # The record is one piece of text, which the proxy could only pass or withhold whole.
         lines = [
@@ -66,13 +77,17 @@ class ModelCaller:
         record = [line.message for line in gate.shown(lines)]
         return await self._ask(compaction.to_summarise(None, record, cut.window), (), (CLEAR,))
 
-    def _for_trainer(self) -> Judged | None:
-        """The transcript with its standing, if the session is pointed at a trainer's server."""
-        if not (pointer := self._workshop.pointer(self._session)):
+    async def _for_trainer(self) -> Judged | None:
+        """The transcript as judged for training, if the calls go to a trainer's server."""
+        if not (trainer := self._trainer):
             return None
-        with Driver(self._workshop.database) as driver:
-            judge = Judge(driver, self._workshop.settings, pointer.since)
-            return Provenance(judge).of(self._session)
+
+        def judged(driver: Driver) -> Judged:
+            return Provenance(Judge(driver, self._runtime.settings, trainer.since)).of(
+                self._session
+            )
+
+        return await self._runtime.store.read(Database.query, judged)
 
     async def _ask(
         self,
@@ -92,7 +107,7 @@ class ModelCaller:
             call = replace(call, model=chosen.model, chosen_by=chosen.by, chooser=chosen.chooser)
         try:
             async with self._deadline:
-                outcome = await self._proxy.call(call, self._observe)
+                outcome = await self._client.call(call, self._observe)
         except TimeoutError:
             return self.halted(limits.out_of_time(self._allowed))
         if isinstance(outcome, Failed):
@@ -124,4 +139,9 @@ class ModelCaller:
             return  # A summary is no part of the answer.
         elif isinstance(event, TextDelta):
             self._said.append(event.text)
-        self._workshop.observe(self._session, event)
+        self._runtime.observe(self._session, event)
+
+
+def trainer_of(driver: Driver, session: str) -> TrainerBinding | None:
+    """The trainer's server that the session's calls go to, if they go to one."""
+    return find_binding(driver, for_agent(lineage(driver, session)))

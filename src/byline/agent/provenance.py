@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from byline.agent import exposure, history, prompt
+from byline.agent import exposure, history
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
@@ -17,16 +17,15 @@ from byline.agent.entries import (
     SystemPrompt,
     ToolFinished,
     UserMessage,
-    decode,
 )
+from byline.agent.session import timed_with_files
+from byline.agent.tools.memory import without_memory
 from byline.core.conversation import Message, Request, Text
 from byline.core.conversation.eligibility import CLEAR, Eligibility
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.llm.training_policy.gate import JudgedMessage
-from byline.store import StoreError
-from byline.store.sessions.records import lineage, standing, workspace_of
-from byline.store.sessions.transcripts import timed_entries
+from byline.store.sessions.records import lineage, standing
 from byline.store.training.judge import Judge
 
 _RETOLD = Eligibility("retold")
@@ -37,6 +36,8 @@ _DEEPEST = 50  # Quotations within quotations. Any beyond that count as barred.
 
 @dataclass(frozen=True)
 class Judged:
+    """A transcript, with whether each of its entries may be trained on."""
+
     entries: list[Entry]
     lines: dict[int, JudgedMessage]  # By position, for each entry that a model is shown.
     barred: set[str]  # The pieces of barred text that could turn up in it.
@@ -51,7 +52,7 @@ class Judged:
         """
         request, _, places = history.placed(self.entries[:end])
         if self.lines[self.begun_before(end)].bar:
-            request = replace(request, system=prompt.without_memory(request.system))
+            request = replace(request, system=without_memory(request.system))
         lines = [
             (place, self.lines[place] if it.role == "assistant" else self._saying(it, place))
             for place, it in zip(places, request.messages, strict=True)
@@ -76,12 +77,14 @@ class _Read:
 
 
 class Provenance:
+    """Judges transcripts for training, following what each quotes from others."""
+
     def __init__(self, judge: Judge, private: Sequence[Path] = ()) -> None:
         """A session that has read one of the `private` paths counts as private itself."""
         self._judge, self._private = judge, private
         self._read = lru_cache(_REMEMBERED)(self._read_afresh)
         self._is_clear, self._depth = lru_cache(4096)(self._weigh), 0
-        self._timed = lru_cache(_REMEMBERED)(self._load)
+        self._timed = lru_cache(_REMEMBERED)(partial(timed_with_files, judge.driver))
 
     def of(self, session: str) -> Judged:
         read = self._read(session)
@@ -90,9 +93,6 @@ class Provenance:
 
     def entries(self, session: str) -> list[Entry]:
         return self._timed(session)[1]
-
-    def workspace(self, session: str) -> str:
-        return workspace_of(self._judge.driver, session)
 
     def _family(self, session: str) -> Iterator[_Read]:
         yield (read := self._read(session))
@@ -131,15 +131,6 @@ class Provenance:
         ]
         return bool(said) and not any(line.bar for line in said)
 
-    def _load(self, session: str) -> tuple[list[str], list[Entry]]:
-        rows = timed_entries(self._judge.driver, session)
-        try:
-            return [time for time, _ in rows], [decode(stored) for _, stored in rows]
-        except ValueError as error:
-            raise StoreError(
-                f"Session {session} has an entry that cannot be read: {error}"
-            ) from None
-
     def _read_afresh(self, session: str) -> _Read:
         judge, driver = self._judge, self._judge.driver
         (times, entries), ancestry = self._timed(session), lineage(driver, session)
@@ -159,9 +150,8 @@ class Provenance:
                 lines[place] = JudgedMessage(
                     message, judged, time, entry.receipt, model, getattr(entry, "stop", None)
                 )
-            elif (
-                type(entry) is SystemPrompt
-            ):  # It is sent anew with each call, and so under its consent.
+            elif type(entry) is SystemPrompt:
+                # It is sent anew with each call, and so under that call's consent.
                 lines[place] = JudgedMessage(message, CLEAR, time)
             else:
                 lines[place] = JudgedMessage(message, Eligibility(bar) if bar else CLEAR, time)
@@ -179,5 +169,5 @@ def _shown(entries: list[Entry]) -> Iterator[tuple[int, Entry, Message]]:
         elif type(entry) is Note:
             yield place, entry, Message("user", (Text(entry.text),))
         elif type(entry) is SystemPrompt:
-            memory = entry.system.removeprefix(prompt.without_memory(entry.system))
+            memory = entry.system.removeprefix(without_memory(entry.system))
             yield place, entry, Message("user", (Text(memory),))

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Protocol
 
 import aiohttp
 import msgspec
@@ -13,7 +14,15 @@ from byline.core.errors import BylineError
 _decoder = msgspec.json.Decoder(Event)
 
 
+class ModelClient(Protocol):
+    """What the agent needs of a model."""
+
+    async def call(self, call: Call, observe: Callable[[Event], None]) -> Finished | Failed: ...
+
+
 class ProxyClient:
+    """Calls models through the proxy, on its socket or at its address."""
+
     def __init__(self, address: Callable[[], Awaitable[Path | Remote]], log: Path) -> None:
         self._address = address
         self._stopped = f"The proxy stopped before it had answered. Its log is {log}."

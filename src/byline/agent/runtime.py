@@ -1,25 +1,21 @@
 """What a session and its subagents work with. It lasts from turn to turn."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
 from byline.agent import exposure, transcript
-from byline.agent.approvals import Approvals
-from byline.agent.context.memory import Memory
-from byline.agent.context.skills import Skill, find_skills
+from byline.agent.approvals import Approvals, Connect
 from byline.agent.entries import Entry
-from byline.agent.mcp.session import SessionConnectors
 from byline.agent.seen import Transcripts
-from byline.agent.session import Session
-from byline.agent.tools.background import BackgroundProcesses
+from byline.agent.session import Session, hold
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
-from byline.core.conversation.approval import Answer, Approval
 from byline.core.errors import BylineError, UsageError, describe
-from byline.llm.training_policy.consent import for_agent
+from byline.core.system.liveness import Liveness
 from byline.sandbox.backends.base import Backend, Network, Unconfined
 from byline.sandbox.backends.discovery import SandboxKind, find_backend
 from byline.sandbox.boundary import Boundary
@@ -28,27 +24,42 @@ from byline.sandbox.privacy import PrivacyGuard
 from byline.sandbox.snapshots import Snapshots
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
-from byline.store.db.driver import Driver
+from byline.store.db.async_store import AsyncStore
 from byline.store.sessions.network_log import log_visit
-from byline.store.sessions.records import lineage
-from byline.store.training.trainer_bindings import TrainerBinding, find_binding
 
 EXPOSED = "all of your files, your keys and the network"
 
 
 class AgentHooks(Protocol):
-    """Whoever runs the session, and stands between it and the user."""
+    """How the agent tells whoever runs it what is happening."""
 
-    def hold(self, session: str) -> AbstractContextManager[Session]: ...
+    def appended(self, session: Session, start: int) -> None:
+        """Entries from position `start` on have been stored."""
 
-    def observe(self, session: str, event: Event | ToolCall) -> None: ...
+    def observe(self, session: str, event: Event | ToolCall) -> None:
+        """A piece of a model's stream, or a tool call that is about to run."""
 
     def warn(self, text: str) -> None: ...
 
-    async def ask(self, approval: Approval) -> Answer | None: ...
+    async def approvals_changed(self) -> None:
+        """A question is waiting in the store. Show it, or close it if nobody is there."""
+
+
+class Resource(Protocol):
+    """Something that lives as long as a runtime's sandbox, such as a toolset."""
+
+    @property
+    def is_busy(self) -> bool: ...
+
+    async def close(self) -> None: ...
+
+
+R = TypeVar("R", bound=Resource)
 
 
 class SessionRuntime:
+    """The sandbox, network gate, approvals and toolsets that a session and its subagents share."""
+
     backend: Backend | None = None
     network: Network | None = None
     keeps_undo = True
@@ -57,33 +68,49 @@ class SessionRuntime:
     def __init__(
         self,
         home: Home,
-        database: Database,
+        store: AsyncStore,
+        liveness: Liveness,
         session: str,
         workspace: Path,
         private: bool,
-        audience: AgentHooks,
+        hooks: AgentHooks,
     ) -> None:
-        self.home, self.database, self.session = home, database, session
+        self.home, self.store, self.session = home, store, session
         self.workspace, self.private = workspace, private
-        self.hold, self.observe, self.warn = audience.hold, audience.observe, audience.warn
-        self.approvals = Approvals(database, session, audience.ask)
-        self.memory = Memory(home.memory, private)
+        self.observe = hooks.observe
+        self.approvals = Approvals(store, session, liveness.name, hooks.approvals_changed)
         self.gate = Gate(lambda: self.settings.network.allow, self._may_reach, self.log)
-        self.background = BackgroundProcesses()
-        self._refusals: list[dict[str, str]] = []
         self.kind: SandboxKind | None = None
+        self._liveness, self._hooks = liveness, hooks
+        self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._resources: dict[object, Resource] = {}
+        self._refusals: list[dict[str, str]] = []
         self._turn = 0
         self._cleared: list[Path] = []  # Private paths of which the session holds nothing.
         self._snapshot: asyncio.Task[None] | None = None
 
+    def hold(self, session: str) -> AbstractAsyncContextManager[Session]:
+        return hold(self.store, self._liveness, session, self._hooks.appended)
+
+    def get(self, kind: Callable[["SessionRuntime"], R]) -> R:
+        """The one of its kind, which is made at first use and closed with the runtime."""
+        if kind not in self._resources:
+            self._resources[kind] = kind(self)
+        return cast(R, self._resources[kind])
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether something that a tool began is still going on."""
+        return any(it.is_busy for it in self._resources.values())
+
     async def prepare(self, settings: Settings, kind: SandboxKind) -> None:
-        """Before each turn. Raises if the turn could not be kept to the promises."""
+        """Before each turn. Raises if private paths could not be kept private."""
         self.settings = settings
         self.privacy = privacy_guard_for(
-            self.home, self.database, settings, self.workspace, self.private, self.tell
+            self.home, self.store.database, settings, self.workspace, self.private, self.tell
         )
         await asyncio.to_thread(self.privacy.check)
-        if kind == "none" and self.guards_privacy:
+        if kind == "none" and await self.has_private_paths():
             raise UsageError(
                 "With private paths or in a private session, commands must run in a sandbox. "
                 "Leave out --sandbox none."
@@ -91,13 +118,12 @@ class SessionRuntime:
         if kind != self.kind:
             await self.close()
             await self._confine(kind)
-        self.connections.privacy = self.privacy
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self._turn, self._snapshot = transcript.request_position(entries), None
 
     async def end_turn(self) -> None:
-        if self._snapshot and not self.background.alive:
+        if self._snapshot and not self.is_busy:
             with suppress(BylineError, OSError):  # The snapshot then counts, as if it had worked.
                 hides = self.privacy.boundary.withholding(await self._withheld()).hides
                 turn = (self.workspace, self.session, self._turn, hides)
@@ -105,10 +131,10 @@ class SessionRuntime:
                     self._snapshot = None
 
     def objection(self) -> str | None:
-        """Why no more of this session may be sent to a model."""
+        """Why no more of this session may be sent to a model. It reads the store."""
         if self.private or (chosen := self.privacy.chosen()) == self._cleared:
             return None
-        if path := exposure.now_private(self.session, Transcripts(self.database), chosen):
+        if path := exposure.now_private(self.session, Transcripts(self.store.database), chosen):
             return (
                 f"This session holds text from {path}, which has since been made private. Make "
                 "the session private too, or start another."
@@ -116,14 +142,10 @@ class SessionRuntime:
         self._cleared = chosen
         return None
 
-    def pointer(self, session: str) -> TrainerBinding | None:
-        """The trainer's server that the session's calls go to, if they go to one."""
-        with Driver(self.database) as driver:
-            return find_binding(driver, for_agent(lineage(driver, session)))
-
-    @property
-    def guards_privacy(self) -> bool:
-        return self.private or bool(self.privacy.wanted or self.privacy.marks())
+    async def has_private_paths(self) -> bool:
+        if self.private or self.privacy.wanted:
+            return True
+        return bool(await asyncio.to_thread(self.privacy.marks))
 
     @asynccontextmanager
     async def sandbox(self, writes: bool) -> AsyncIterator[Sandbox]:
@@ -143,18 +165,22 @@ class SessionRuntime:
             await asyncio.shield(self._snapshot)
 
     def is_withheld(self, path: Path) -> bool:
+        """It reads the store."""
         return not self.private and self.privacy.is_private(path)
 
-    def skills(self, boundary: Boundary) -> list[Skill]:
-        return skills_of(self.home, self.settings, boundary, self.is_withheld, self.warn)
-
     def tell(self, text: str) -> None:
-        self.observe(self.session, Notice(text))
+        """Shows the user a notice. Any thread may call it."""
+        self._on_loop(lambda: self.observe(self.session, Notice(text)))
 
-    def log(self, visit: NetworkAttempt) -> None:
-        log_visit(self.database, self.session, visit)
-        for refused in () if visit.allowed else self._refusals:
-            refused[f"{visit.host}:{visit.port}"] = visit.reason
+    def warn(self, text: str) -> None:
+        """Shows the user a warning. Any thread may call it."""
+        self._on_loop(lambda: self._hooks.warn(text))
+
+    def log(self, attempt: NetworkAttempt) -> None:
+        self.store.submit(log_visit, self.session, attempt).add_done_callback(self._logged)
+        if not attempt.allowed:
+            for refused in self._refusals:
+                refused[f"{attempt.host}:{attempt.port}"] = attempt.reason
 
     @contextmanager
     def refusals(self) -> Iterator[dict[str, str]]:
@@ -167,13 +193,21 @@ class SessionRuntime:
             self._refusals = [other for other in self._refusals if other is not refused]
 
     async def close(self) -> None:
-        if self.kind is None:
-            return
-        await self.background.stop_all()
-        await self.connections.close()
-        if self.network:
+        while self._resources:
+            await self._resources.popitem()[1].close()
+        if self.kind and self.network:
             await self.network.close()
         self.kind = None
+
+    def _on_loop(self, act: Callable[[], None]) -> None:
+        if threading.get_ident() == self._thread:
+            act()
+        else:
+            self._loop.call_soon_threadsafe(act)
+
+    def _logged(self, written: asyncio.Future[None]) -> None:
+        if not written.cancelled() and (error := written.exception()):
+            self.warn(f"A connection is missing from the network log. {error}")
 
     async def _confine(self, kind: SandboxKind) -> None:
         if kind == "none":
@@ -191,16 +225,10 @@ class SessionRuntime:
                 )
         gate = None if self.private else self.gate
         self.network = self.backend.network(gate) if self.backend else None
-        self.connections = SessionConnectors(
-            self.home, self.settings, self.privacy, self.backend, self.warn
-        )
         self.kind = kind
 
     async def _may_reach(self, host: str) -> bool:
-        if not self.settings.network.ask:
-            return False
-        answer = await self.approvals.ask("host", host, f"Let the agent connect to {host}?")
-        return answer not in ("no", None)
+        return self.settings.network.ask and (await self.approvals.ask_now(Connect(host))).allows
 
     async def _withheld(self) -> list[Path]:
         return [] if self.private else await asyncio.to_thread(self.privacy.paths)
@@ -214,16 +242,6 @@ class SessionRuntime:
                 )
         except (BylineError, OSError) as error:
             self.warn(f"This turn cannot be undone. {describe(error)}")
-
-
-def skills_of(
-    home: Home,
-    settings: Settings,
-    boundary: Boundary,
-    is_private: Callable[[Path], bool],
-    warn: Callable[[str], None],
-) -> list[Skill]:
-    return find_skills(boundary, [home.skills, *map(Path, settings.skills)], is_private, warn)
 
 
 def privacy_guard_for(

@@ -15,6 +15,8 @@ from byline.store.sessions.schedules import Schedule
 
 
 class ScheduleRequest(Struct, frozen=True, forbid_unknown_fields=True):
+    """A schedule as it is asked for. It is also the body of `POST /api/schedules`."""
+
     task: str
     workspace: str
     cron: str | None = None
@@ -24,13 +26,18 @@ class ScheduleRequest(Struct, frozen=True, forbid_unknown_fields=True):
     private: bool = False
 
 
-def make(wanted: ScheduleRequest, settings: Settings, made_by: str | None = None) -> Schedule:
+def make(
+    wanted: ScheduleRequest,
+    settings: Settings,
+    made_by: str | None = None,
+    now: datetime | None = None,
+) -> Schedule:
     if not wanted.task.strip():
         raise UsageError("Say what is to be done.")
     if wanted.model:
         resolve(wanted.model, settings)
     zone = timetable.check_zone(wanted.zone or settings.timezone or timetable.local_zone())
-    first = timetable.first_time(wanted.cron, wanted.at, zone, datetime.now(UTC))
+    first = timetable.first_time(wanted.cron, wanted.at, zone, now or datetime.now(UTC))
     return Schedule(
         secrets.token_hex(4),
         wanted.task,

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from byline.agent.entries import Entry, decode
+from byline.agent.entries import Entry
 from byline.agent.exposure import Exposure, ExposureTracer, Level
+from byline.agent.session import load_timed
 from byline.core.conversation import Receipt
 from byline.core.system.files import decode_text
 from byline.llm.routing.handoff import UNSEEN_IMAGES
@@ -16,7 +17,6 @@ from byline.store import Database
 from byline.store.ledger.captures import captured_requests
 from byline.store.ledger.receipts import count_outside, find_receipts
 from byline.store.sessions.records import list_sessions
-from byline.store.sessions.transcripts import read_transcript
 
 _TELLING_LINE = 24  # Characters. A shorter line could be in any request by chance.
 _MOST_LINES = 200
@@ -38,38 +38,36 @@ class Sighting(Struct):
 
 @dataclass
 class Seen:
+    """Who saw a file, and how many calls could not be examined."""
+
     sightings: list[Sighting] = field(default_factory=list)
     outside: int = 0  # Calls of outside clients that could not be examined.
     deleted: int = 0  # Calls of sessions that are no longer there.
 
 
 class Transcripts:
-    """Each is read when it is first wanted."""
+    """Sessions' transcripts, each read when it is first wanted."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._read: dict[str, tuple[list[Entry], list[str]]] = {}
-        self.workspaces = {info.id: info.workspace for info in list_sessions(database)}
-
-    def workspace(self, session: str) -> str:
-        return self.workspaces.get(session, "")
+        self._read: dict[str, tuple[list[str], list[Entry]]] = {}
 
     def entries(self, session: str) -> Sequence[Entry]:
-        return self._load(session)[0]
+        return self._load(session)[1]
 
     def length_at(self, session: str, time: str) -> int:
-        return bisect_left(self._load(session)[1], time)
+        return bisect_left(self._load(session)[0], time)
 
-    def _load(self, session: str) -> tuple[list[Entry], list[str]]:
+    def _load(self, session: str) -> tuple[list[str], list[Entry]]:
         if session not in self._read:
-            rows = read_transcript(self._database, session)
-            self._read[session] = [decode(row.entry) for row in rows], [row.time for row in rows]
+            self._read[session] = load_timed(self._database, session)
         return self._read[session]
 
 
 def who_saw(path: Path, database: Database) -> Seen:
     transcripts, seen = Transcripts(database), Seen(outside=count_outside(database))
     tracer, captured = ExposureTracer(str(path), transcripts), _examine_captures(path, database)
+    sessions = {info.id for info in list_sessions(database)}
     sightings: dict[object, Sighting] = {}
     for receipt in find_receipts(database, examinable=True):
         if receipt.status == "refused":
@@ -77,7 +75,7 @@ def who_saw(path: Path, database: Database) -> Seen:
         if receipt.token:
             seen.outside -= receipt.id in captured
             found = Exposure("shown", "a captured request") if captured.get(receipt.id) else None
-        elif receipt.session in transcripts.workspaces:
+        elif receipt.session in sessions:
             found = _of_own_call(receipt, tracer, transcripts)
         else:
             seen.deleted += 1

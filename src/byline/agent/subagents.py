@@ -1,12 +1,11 @@
 """A subagent is a session with a parent. Its result is its transcript, and so survives a crash."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from byline.agent import history, limits, tools, transcript
+from byline.agent import history, limits, transcript
 from byline.agent.entries import (
     AssistantMessage,
     Entry,
@@ -20,10 +19,11 @@ from byline.agent.entries import (
 )
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, load_entries, rows
-from byline.agent.tools.delegation import Subagent
+from byline.agent.tools import registry
+from byline.agent.tools.base import DelegatingTool
 from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
-from byline.core.conversation import Message, Text, ToolResult
+from byline.core.conversation import Message, Text, ToolCall, ToolResult
 from byline.store import Database
 from byline.store.sessions.records import add_session, new_id, title_of
 from byline.store.sessions.transcripts import add_entries
@@ -31,53 +31,42 @@ from byline.store.sessions.transcripts import add_entries
 _LONGEST_REPORT = 30_000
 
 
-async def delegate(
-    session: Session, batch: list[PendingCall], runtime: SessionRuntime, allowed: Limits
-) -> None:
-    """Makes a session for each of the subagents that the batch opens with."""
-    context = tools.ToolContext(runtime, session, limits.for_tool(session.entries, allowed))
-    wanted: dict[str, Subagent] = {}
-    for pending in takewhile(lambda it: it.call.name == "subagent", batch[: allowed.subagents]):
-        if wanted and limits.turned_down(pending.call, session.entries):
-            break
-        action = await tools.admit(pending.call, context)
-        if not isinstance(action, Subagent):
-            if not wanted and isinstance(action, tools.ToolOutput):
-                session.append(action.answering(pending.call))
-            break  # Results stand in the order of their calls, so this one must wait its turn.
-        if wanted:
-            runtime.observe(session.id, pending.call)
-        wanted[pending.call.id] = action
+def is_delegation(call: ToolCall) -> bool:
+    tool = registry.tool_named(call.name)
+    return tool is not None and issubclass(tool, DelegatingTool)
 
-    turn, above = transcript.turn(session.entries), transcript.commission(session.entries)
-    commission = SubagentBudget(
-        depth=above.depth + 1 if above else 1,
-        cost=(allowed.cost - transcript.cost(turn)) / max(len(wanted), 1),
+
+async def start(
+    session: Session, tasks: dict[str, DelegatingTool], runtime: SessionRuntime, allowed: Limits
+) -> None:
+    """Makes a session for each task, by the id of its call. They share what the turn has left."""
+    turn = transcript.turn(session.entries)
+    budget = SubagentBudget(
+        depth=transcript.depth(session.entries) + 1,
+        cost=(allowed.cost - transcript.cost(turn)) / len(tasks),
         seconds=limits.seconds_left(turn, allowed),
     )
-    made = [SubagentStarted(call_id, new_id()) for call_id in wanted]
+    started = [SubagentStarted(call_id, new_id()) for call_id in tasks]
 
     def create(connection: Connection) -> None:
-        for child, action in zip(made, wanted.values(), strict=True):
-            title = title_of(action.task)
+        for child, tool in zip(started, tasks.values(), strict=True):
+            title = title_of(tool.task)
             facts = {"parent": session.id, "private": runtime.private}
             add_session(connection, child.session, str(runtime.workspace), title, **facts)
-            opening = [commission, *_brief(action, session)]
-            add_entries(connection, child.session, 0, rows(opening))
+            add_entries(connection, child.session, 0, rows([budget, *_brief(tool, session)]))
 
-    if made:
-        session.append(*made, also=create)
+    await session.append(*started, also=create)
 
 
-def _brief(action: Subagent, parent: Session) -> list[Entry]:
+def _brief(tool: DelegatingTool, parent: Session) -> list[Entry]:
     chosen: list[Entry] = []
-    if action.model:
+    if tool.model:
         asker = transcript.last(AssistantMessage, parent.entries)
-        chosen = [ModelChoice(action.model, "model", asker.model if asker else None)]
+        chosen = [ModelChoice(tool.model, "model", asker.model if asker else None)]
     elif inherited := transcript.last(ModelChoice, parent.entries):
         chosen = [ModelChoice(inherited.model, "parent")]
     sources = Sources(quoted=((parent.id, len(parent.entries)),))
-    return [*chosen, UserMessage(Message("user", (Text(action.task),)), sources)]
+    return [*chosen, UserMessage(Message("user", (Text(tool.task),)), sources)]
 
 
 def has_ended(entries: Sequence[Entry]) -> bool:
@@ -108,5 +97,5 @@ def report(database: Database, pending: PendingCall) -> ToolFinished | None:
         ToolResult(pending.call.id, history.abridged(text, _LONGEST_REPORT), bool(halted)),
         transcript.seconds(transcript.turn(entries)),
         cost=transcript.cost(transcript.turn(entries)),
-        sources=Sources(quoted=((pending.subagent, len(entries)),)),
+        sources=Sources(quoted=((pending.subagent, len(entries)),), via="a subagent's answer"),
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from byline.agent.entries import (
+    ApprovalDecided,
+    ApprovalRequested,
     AssistantMessage,
     Compaction,
     Entry,
@@ -20,8 +22,12 @@ from byline.agent.entries import (
     UserMessage,
 )
 from byline.core.conversation import ToolCall
+from byline.core.conversation.approval import Approval, ApprovalDecision
 
 E = TypeVar("E")
+
+# These say nothing of whether a turn is over.
+_ASIDES = (SystemPrompt, SubagentBudget, ModelChoice, Note, ApprovalRequested, ApprovalDecided)
 
 # Where every step walks a whole transcript, `type(e) is` stands for `isinstance`, which takes five
 # times as long on a struct.
@@ -31,8 +37,13 @@ def last(kind: type[E], entries: Sequence[Entry]) -> E | None:
     return next((entry for entry in reversed(entries) if type(entry) is kind), None)
 
 
-def commission(entries: Sequence[Entry]) -> SubagentBudget | None:
+def subagent_budget(entries: Sequence[Entry]) -> SubagentBudget | None:
     return last(SubagentBudget, entries[:1])
+
+
+def depth(entries: Sequence[Entry]) -> int:
+    """0 for the user's own session, 1 for its subagent, and so on."""
+    return budget.depth if (budget := subagent_budget(entries)) else 0
 
 
 def latest(entries: Sequence[Entry]) -> Entry | None:
@@ -41,7 +52,7 @@ def latest(entries: Sequence[Entry]) -> Entry | None:
     for entry in reversed(entries):
         if isinstance(entry, UserMessage) and entry.steers:
             steering = steering or entry
-        elif not isinstance(entry, SystemPrompt | SubagentBudget | ModelChoice | Note):
+        elif not isinstance(entry, _ASIDES):
             # Steering that came too late does not start a stopped turn again.
             return entry if isinstance(entry, TurnHalted) else steering or entry
     return steering
@@ -102,6 +113,8 @@ def _work(entries: Sequence[Entry]) -> list[AssistantMessage | Compaction | Tool
 
 @dataclass(frozen=True)
 class PendingCall:
+    """A tool call of the latest reply that has no result yet."""
+
     call: ToolCall
     started: bool
     subagent: str | None
@@ -124,3 +137,31 @@ def pending_calls(entries: Sequence[Entry]) -> list[PendingCall]:
                     if call.id not in finished
                 ]
     return []
+
+
+def open_approval(entries: Sequence[Entry]) -> Approval | None:
+    """The question that the session is waiting on. It asks one at a time."""
+    for entry in reversed(entries):
+        if type(entry) is ApprovalRequested:
+            return entry.approval
+        if type(entry) is ApprovalDecided or type(entry) is AssistantMessage:
+            break
+    return None
+
+
+def decisions(
+    entries: Sequence[Entry], call_id: str, now: str
+) -> list[tuple[Approval, ApprovalDecision]]:
+    """Those that still hold for a call of the latest reply, the newest first."""
+    found, decided = [], {}
+    for entry in reversed(entries):
+        if type(entry) is AssistantMessage:
+            break
+        if type(entry) is ApprovalDecided:
+            decided[entry.approval] = entry.decision
+        elif type(entry) is ApprovalRequested and entry.call_id == call_id:
+            decision = decided.get(entry.approval.id)
+            is_stale = decision and decision.allows and entry.approval.expires <= now
+            if decision and decision.by != "withdrawal" and not is_stale:
+                found.append((entry.approval, decision))
+    return found

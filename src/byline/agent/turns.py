@@ -1,7 +1,14 @@
-"""Beginning a turn, and taking one up again."""
+"""Beginning a turn, stopping it, and taking it up again."""
 
-from byline.agent import history, subagents, transcript
-from byline.agent.entries import Note, Sources, ToolFinished, TurnHalted, TurnResumed, UserMessage
+from byline.agent import approvals, history, subagents, transcript
+from byline.agent.entries import (
+    Entry,
+    Note,
+    ToolFinished,
+    TurnHalted,
+    TurnResumed,
+    UserMessage,
+)
 from byline.agent.session import Session
 from byline.agent.transcript import PendingCall
 from byline.core.conversation import ToolResult
@@ -10,29 +17,39 @@ from byline.store.sessions.transcripts import Also
 
 _INTERRUPTED = "This call was interrupted. It may be partly done, so check before repeating it."
 _NOT_RUN = "This call was not run, because the turn was stopped."
+STOPPED = "Stopped, as you asked."
 
 
-def ask(session: Session, asked: UserMessage, also: Also | None = None) -> None:
+async def begin(session: Session, message: UserMessage, also: Also | None = None) -> None:
     """Calls left over from the last turn are answered, not run."""
+    await approvals.withdraw(session)
     if left := transcript.pending_calls(session.entries):
-        session.append(*(unfinished(pending, session.database) for pending in left))
-    session.take_post()
-    session.append(asked, also=also)
+        await session.append(*[await session.store.read(unfinished, it) for it in left])
+    await session.read_inbox()
+    await session.append(message, also=also)
 
 
-def resume(session: Session, also: Also | None = None) -> None:
+async def resume(session: Session, also: Also | None = None) -> None:
     """A turn that crashed needs nothing but its next step."""
-    if not isinstance(transcript.latest(session.entries), TurnHalted):
-        return session.append(also=also) if also else None
-    end = history.messages(session.entries)[-1]
-    if end.role == "assistant" and not end.calls:
-        # Models refuse a history that ends with their own words.
-        return session.append(Note("The user asks you to go on."), TurnResumed(), also=also)
-    return session.append(TurnResumed(), also=also)
+    entries: list[Entry] = []
+    if isinstance(transcript.latest(session.entries), TurnHalted):
+        end = history.messages(session.entries)[-1]
+        if end.role == "assistant" and not end.calls:
+            # Models refuse a history that ends with their own words.
+            entries.append(Note("The user asks you to go on."))
+        entries.append(TurnResumed())
+    await session.append(*entries, also=also)
 
 
-def unfinished(pending: PendingCall, database: Database) -> ToolFinished:
+async def halt(session: Session, reason: str = STOPPED) -> None:
+    """Ends the turn, unless it is over already."""
+    if not transcript.is_over(session.entries):
+        await approvals.withdraw(session)
+        await session.append(TurnHalted(reason, by_user=reason == STOPPED))
+
+
+def unfinished(database: Database, pending: PendingCall) -> ToolFinished:
     if pending.subagent and (report := subagents.report(database, pending)):
         return report
     text = _INTERRUPTED if pending.started or pending.subagent else _NOT_RUN
-    return ToolFinished(ToolResult(pending.call.id, text, is_error=True), sources=Sources())
+    return ToolFinished(ToolResult(pending.call.id, text, is_error=True))

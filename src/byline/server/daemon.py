@@ -1,4 +1,4 @@
-"""Starting and stopping a host: the daemon, or a command's own for want of one."""
+"""Starting and stopping the server: the daemon, or a command's own for want of one."""
 
 import asyncio
 import fcntl
@@ -15,11 +15,10 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
-from byline.server import temporal as cluster
 from byline.server.api import routes
-from byline.server.services import Services
+from byline.server.services import open_services
 from byline.server.sessions.manager import SessionManager
-from byline.store import Database
+from byline.server.temporal import require_extra
 
 _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
@@ -28,11 +27,8 @@ _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[SessionManager]:
     """On a socket in a folder that only its owner can enter, so with no token."""
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(Database(home.store))
-        liveness = stack.enter_context(database.liveness(home.run))
-        manager = SessionManager(
-            Services(home, database, liveness, ProxyClient(proxy.address, home.log))
-        )
+        services = stack.enter_context(open_services(home, ProxyClient(proxy.address, home.log)))
+        manager = SessionManager(services)
         stack.push_async_callback(manager.close)
         app = web.Application(client_max_size=routes.LARGEST_BODY)
         app.add_routes(routes.routes(manager, for_owner=True))
@@ -67,12 +63,12 @@ async def serve(
         await stack.enter_async_context(relay.http)
         manager = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
         if temporal := manager.services.settings().temporal:
-            cluster.require_extra()
-            from byline.server.temporal.dispatch import Dispatcher
+            require_extra()
+            from byline.server.temporal.executor import TemporalExecutor
             from byline.server.temporal.workflow import connect
 
-            manager.services.workers = Dispatcher(
-                await connect(temporal), temporal, manager.database
+            manager.services.executor = TemporalExecutor(
+                await connect(temporal), temporal, manager.store
             )
 
         app = web.Application(client_max_size=routes.LARGEST_BODY, middlewares=[auth.guard])

@@ -1,9 +1,12 @@
 """What a session's event stream carries, which is part of the public interface."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
+from byline.agent.details import Details
 from byline.core.conversation import Receipt
-from byline.core.conversation.approval import Answer, Approval
+from byline.core.conversation.approval import Answer, Approval, ApprovalDecision, Origin
 
 
 class _Event(Struct, frozen=True):
@@ -11,12 +14,24 @@ class _Event(Struct, frozen=True):
 
 
 class CallInfo(Struct, frozen=True):
+    """A tool call."""
+
     id: str
     name: str
     arguments: str
+    summary: str  # One line on what the call is about.
+
+
+class BlobInfo(Struct, frozen=True):
+    """An image or a document, whose bytes are at /api/sessions/ID/blobs/DIGEST."""
+
+    digest: str
+    media_type: str
 
 
 class ReasoningInfo(Struct, frozen=True):
+    """A piece of a model's reasoning, as far as it can be read."""
+
     form: str
     text: str
 
@@ -25,12 +40,18 @@ class ReasoningInfo(Struct, frozen=True):
 
 
 class MessageEvent(_Event, frozen=True, tag="message"):
+    """The user said something."""
+
     text: str
     attachments: tuple[str, ...]
     steers: bool
+    origin: Origin | None = None
+    blobs: tuple[BlobInfo, ...] = ()
 
 
 class ReplyEvent(_Event, frozen=True, tag="reply"):
+    """A model replied."""
+
     text: str
     calls: list[CallInfo]
     reasoning: list[ReasoningInfo]
@@ -38,31 +59,45 @@ class ReplyEvent(_Event, frozen=True, tag="reply"):
 
 
 class ResultEvent(_Event, frozen=True, tag="result"):
+    """A tool call ended."""
+
     call: CallInfo
     text: str
     is_error: bool
     files: tuple[str, ...]
+    details: Details | None = None
+    blobs: tuple[BlobInfo, ...] = ()
 
 
 class SubagentEvent(_Event, frozen=True, tag="subagent"):
+    """A subagent was started."""
+
     call: CallInfo
     child: str
 
 
 class ModelEvent(_Event, frozen=True, tag="model"):
+    """Another model was chosen."""
+
     model: str | None
 
 
 class SummaryEvent(_Event, frozen=True, tag="summary"):
+    """The earlier conversation was summarised."""
+
     text: str
     receipt: str
 
 
 class NoteEvent(_Event, frozen=True, tag="note"):
+    """The model was told of something that the user did."""
+
     text: str
 
 
 class HaltEvent(_Event, frozen=True, tag="halt"):
+    """The turn ended without a whole answer."""
+
     reason: str
     partial: str
     receipt: str | None
@@ -70,29 +105,53 @@ class HaltEvent(_Event, frozen=True, tag="halt"):
 
 
 class ResumedEvent(_Event, frozen=True, tag="resumed"):
-    pass
+    """A stopped turn was taken up again."""
+
+
+class ApprovalRequestedEvent(_Event, frozen=True, tag="approval_requested"):
+    """The record of a question, which may have been answered since."""
+
+    approval: Approval
+    call: CallInfo | None
+
+
+class ApprovalDecidedEvent(_Event, frozen=True, tag="approval_decided"):
+    """The record of an answer."""
+
+    approval: str
+    decision: ApprovalDecision
 
 
 # These are sent only while they are news.
 
 
 class StatusEvent(_Event, frozen=True, tag="status"):
+    """A turn began or ended."""
+
     running: bool
 
 
 class CallingEvent(_Event, frozen=True, tag="calling"):
+    """A request is leaving for a model."""
+
     receipt: Receipt
 
 
 class TextEvent(_Event, frozen=True, tag="text"):
+    """The next piece of a reply."""
+
     text: str
 
 
 class ThinkingEvent(_Event, frozen=True, tag="thinking"):
+    """The next piece of a model's reasoning."""
+
     text: str
 
 
 class ProgressEvent(_Event, frozen=True, tag="progress"):
+    """How far something slow has got."""
+
     label: str
     done: int = 0
     total: int = 0
@@ -100,19 +159,27 @@ class ProgressEvent(_Event, frozen=True, tag="progress"):
 
 
 class ToolEvent(_Event, frozen=True, tag="tool"):
+    """A tool call is about to run."""
+
     call: CallInfo
 
 
 class NoticeEvent(_Event, frozen=True, tag="notice"):
+    """Something that the user should know."""
+
     text: str
     is_warning: bool = False
 
 
 class ApprovalEvent(_Event, frozen=True, tag="approval"):
+    """A question that is waiting for an answer now."""
+
     approval: Approval
 
 
 class DecidedEvent(_Event, frozen=True, tag="decided"):
+    """That question no longer waits."""
+
     approval: str
     answer: Answer
 
@@ -127,6 +194,8 @@ SessionEvent = (
     | NoteEvent
     | HaltEvent
     | ResumedEvent
+    | ApprovalRequestedEvent
+    | ApprovalDecidedEvent
     | StatusEvent
     | CallingEvent
     | TextEvent
@@ -137,3 +206,12 @@ SessionEvent = (
     | ApprovalEvent
     | DecidedEvent
 )
+
+
+class Appended(Struct, frozen=True, tag="appended"):
+    """A transcript has grown from `start` to `length`. Subscribers are sent only its events."""
+
+    session: str
+    start: int
+    length: int
+    events: Sequence[tuple[int, SessionEvent]] = ()

@@ -8,17 +8,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from byline.agent.entries import AssistantMessage, Entry, ModelChoice, Sources, UserMessage
+from byline.agent.entries import Entry, ModelChoice, Sources, UserMessage
 from byline.agent.session import load_entries, rows
+from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
-from byline.core.system.liveness import role_of
 from byline.core.system.timetable import next_time
 from byline.llm.routing.switches import DISABLE
-from byline.server.schemas import NewMessage
 from byline.server.sessions.manager import SessionManager
-from byline.server.temporal import WORKER
-from byline.store import StoreError
+from byline.server.sessions.questions import GRACE_SECONDS
+from byline.store import Database, StoreError
 from byline.store.sessions import schedules
 from byline.store.sessions.records import (
     SessionInfo,
@@ -39,12 +38,14 @@ log = logging.getLogger(__name__)
 async def keep_going(manager: SessionManager) -> None:
     while True:
         try:
-            for schedule in schedules.list_schedules(manager.database):
+            for schedule in await manager.store.read(schedules.list_schedules):
+                now = datetime.now(UTC)
                 try:
-                    _start_if_due(manager, schedule, datetime.now(UTC))
+                    if schedule.next is not None and schedule.next <= timestamp(now):
+                        await manager.store.write(_start, schedule, now)
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
-            for info in active_sessions(manager.database):
+            for info in await manager.store.read(active_sessions):
                 try:
                     await _take_up(manager, info)
                 except StoreError as error:
@@ -62,19 +63,19 @@ def _complain(text: str) -> None:
     log.warning("%s", text)
 
 
-def _start_if_due(manager: SessionManager, schedule: schedules.Schedule, now: datetime) -> None:
+def _start(database: Database, schedule: schedules.Schedule, now: datetime) -> None:
     """However many runs were missed, one is made. It is stored as if it had just crashed."""
-    if schedule.next is None or schedule.next > timestamp(now):
-        return
-    if any(info.id == schedule.last_session for info in active_sessions(manager.database)):
+    if any(info.id == schedule.last_session for info in active_sessions(database)):
         return
     then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
     session, title = new_id(), title_of(schedule.task)
     opening: list[Entry] = [ModelChoice(schedule.model, "schedule")] if schedule.model else []
     opening.append(
-        UserMessage(Message("user", (Text(schedule.task),)), _sources(manager, schedule))
+        UserMessage(
+            Message("user", (Text(schedule.task),)), _sources(database, schedule), origin="schedule"
+        )
     )
-    with manager.database.write() as connection:
+    with database.write() as connection:
         if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
             facts = {"private": schedule.private, "schedule": schedule.id, "active": ""}
             add_session(connection, session, schedule.workspace, title, **facts)
@@ -82,45 +83,35 @@ def _start_if_due(manager: SessionManager, schedule: schedules.Schedule, now: da
             log.info("Schedule %s is due, and is session %s.", schedule.id, session)
 
 
-def _sources(manager: SessionManager, schedule: schedules.Schedule) -> Sources:
+def _sources(database: Database, schedule: schedules.Schedule) -> Sources:
     """A task that the agent scheduled is in a model's words."""
     if not (maker := schedule.made_by):
         return Sources()
-    ends = [
-        position
-        for position, entry in enumerate(load_entries(manager.database, maker), 1)
-        if isinstance(entry, AssistantMessage)
-        and any(it.name == "schedule" for it in entry.message.calls)
-    ]
-    return Sources(quoted=((maker, max(ends, default=0)),))
+    return Sources(quoted=((maker, end_of_last_proposal(load_entries(database, maker))),))
 
 
 async def _take_up(manager: SessionManager, info: SessionInfo) -> None:
-    known = manager.runners.get(info.id)
-    is_resting = (
-        known and known.fault and time.monotonic() - known.last_used < _AFTER_A_FAULT_SECONDS
-    )
-    is_workers = manager.services.workers and role_of(info.holder or "") == WORKER
-    if is_resting or (known and known.is_running):
+    if known := manager.runners.get(info.id):
+        is_resting = known.fault and time.monotonic() - known.last_used < _AFTER_A_FAULT_SECONDS
+        if is_resting or known.is_running:
+            return
+    services = manager.services
+    can_join = services.executor.can_join(info)
+    if not can_join and await manager.store.reading(services.has_holder, info):
         return
-    if not is_workers and manager.services.has_holder(info):
-        return
-    runner = manager.runner_of(info)
+    runner = manager.runner(info.id)
     with suppress(Conflict):  # Another process was quicker.
         try:
             if info.active not in ("", os.environ.get(DISABLE, "").strip()):
                 raise UsageError(f"The turn began with a {DISABLE} that the daemon lacks.")
-            if not info.schedule:
-                runner.bus.expect_company()
-            if is_workers:
-                runner.follow_workers()
-            elif (await runner.send(NewMessage(), unasked=True)).began and not info.schedule:
+            goes_on = await runner.take_up(info, 0 if info.schedule else GRACE_SECONDS)
+            if goes_on and not (can_join or info.schedule):
                 log.info("Session %s was cut short, and goes on.", info.id)
         except (Conflict, StoreError):
             raise
         except (BylineError, OSError) as error:
             log.warning("Session %s cannot go on. %s", info.id, describe(error))
-            runner.give_up(describe(error))
+            await runner.give_up(describe(error))
 
 
 async def _close_idle(manager: SessionManager) -> None:

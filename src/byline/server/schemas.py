@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from byline.core.conversation import Receipt
-from byline.core.conversation.approval import Answer
+from byline.core.conversation.approval import Answer, Approval
 
 SandboxKind = Literal["auto", "bubblewrap", "vm", "seatbelt", "none"]
 
@@ -15,6 +15,8 @@ class _Body(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class NewSession(_Body, frozen=True):
+    """The body of `POST /sessions`."""
+
     workspace: str
     model: str | None = None
     private: bool = False
@@ -31,25 +33,41 @@ class Attachment(_Body, frozen=True):
 
 
 class NewMessage(_Body, frozen=True):
+    """The body of `POST /sessions/ID/messages`."""
+
     text: str | None = None  # None takes up the turn that was stopped.
     attachments: tuple[Attachment, ...] = ()
     sandbox: SandboxKind | None = None  # None keeps the session's.
 
 
 class Sent(Struct, frozen=True):
+    """What became of a message."""
+
     began: bool  # False if a turn was under way.
 
 
 class NewModel(_Body, frozen=True):
+    """The body of `POST /sessions/ID/model`."""
+
     model: str | None  # None for the default.
     by: Literal["api", "page", "flag", "chat"] = "api"
 
 
 class Decision(_Body, frozen=True):
+    """The body of `POST /approvals/ID`."""
+
     answer: Answer
 
 
+class WaitingApproval(Approval, frozen=True):
+    """A row of `GET /approvals`."""
+
+    session: str
+
+
 class UndoRequest(_Body, frozen=True):
+    """The body of `POST /undo`."""
+
     workspace: str
     turns: int = 1
     redo: bool = False
@@ -58,6 +76,8 @@ class UndoRequest(_Body, frozen=True):
 
 
 class UndoResult(Struct, frozen=True):
+    """What an undo changed, or would change."""
+
     sessions: list[str]  # One for each turn.
     restored: list[str]
     removed: list[str]
@@ -67,6 +87,8 @@ class UndoResult(Struct, frozen=True):
 
 
 class SessionSummary(Struct, frozen=True):
+    """A session in a list."""
+
     id: str
     workspace: str
     title: str
@@ -80,12 +102,16 @@ class SessionSummary(Struct, frozen=True):
 
 
 class ProcessInfo(Struct, frozen=True):
+    """A background process that is running."""
+
     number: int
     command: str
     url: str | None
 
 
 class SessionDetail(SessionSummary, frozen=True):
+    """One session, with where it stands."""
+
     length: int  # Of its transcript, which is also the id of its latest lasting event.
     model: str | None
     unfinished: bool
@@ -94,6 +120,8 @@ class SessionDetail(SessionSummary, frozen=True):
 
 
 class TurnResult(Struct, frozen=True):
+    """A turn's answer and receipts."""
+
     session: str
     answer: str
     bylines: list[Receipt]

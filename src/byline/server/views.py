@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from byline.agent import entries as stored
+from byline.agent.blobs import digest_of, files_in
+from byline.agent.session import Session
+from byline.agent.tools import registry
 from byline.core import conversation
 from byline.server import events
 from byline.server.events import SessionEvent
 
 
-def lasting(
+def stored_events(
     session: str, entries: Sequence[stored.Entry], start: int = 0
 ) -> Iterator[tuple[int, SessionEvent]]:
     """Each with its id, which is the transcript's length once the entry is in it."""
@@ -17,7 +20,14 @@ def lasting(
             yield position + 1, event
 
 
-def passing(session: str, event: conversation.Event | conversation.ToolCall) -> SessionEvent | None:
+def appended(session: Session, start: int) -> events.Appended:
+    new = list(stored_events(session.id, session.entries, start))
+    return events.Appended(session.id, start, len(session.entries), new)
+
+
+def live_event(
+    session: str, event: conversation.Event | conversation.ToolCall
+) -> SessionEvent | None:
     match event:
         case conversation.Opened():
             return events.CallingEvent(session, event.receipt)
@@ -39,18 +49,25 @@ def passing(session: str, event: conversation.Event | conversation.ToolCall) -> 
 def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> SessionEvent | None:
     match entry := entries[position]:
         case stored.UserMessage():
-            return events.MessageEvent(session, entry.words, entry.attached, entry.steers)
+            return events.MessageEvent(
+                session, entry.words, entry.attached, entry.steers, entry.origin, _blobs(entry)
+            )
         case stored.AssistantMessage(message=message):
             thoughts = [events.ReasoningInfo(it.form, it.text) for it in message.reasoning]
             calls = [*map(_call, message.calls)]
             return events.ReplyEvent(session, message.text, calls, thoughts, entry.receipt)
         case stored.ToolFinished(result=result):
             call = _asked_for(result.call_id, entries, position)
-            files = entry.sources.files if entry.sources else ()
-            return events.ResultEvent(session, call, result.text, result.is_error, files)
+            facts = entry.sources.files, entry.details, _blobs(entry)
+            return events.ResultEvent(session, call, result.text, result.is_error, *facts)
         case stored.SubagentStarted():
             call = _asked_for(entry.call_id, entries, position)
             return events.SubagentEvent(session, call, entry.session)
+        case stored.ApprovalRequested(call_id=call_id):
+            asking = _asked_for(call_id, entries, position) if call_id is not None else None
+            return events.ApprovalRequestedEvent(session, entry.approval, asking)
+        case stored.ApprovalDecided():
+            return events.ApprovalDecidedEvent(session, entry.approval, entry.decision)
         case stored.ModelChoice():
             return events.ModelEvent(session, entry.model)
         case stored.Compaction():
@@ -73,4 +90,8 @@ def _asked_for(call_id: str, entries: Sequence[stored.Entry], position: int) -> 
 
 
 def _call(call: conversation.ToolCall) -> events.CallInfo:
-    return events.CallInfo(call.id, call.name, call.arguments)
+    return events.CallInfo(call.id, call.name, call.arguments, registry.summary(call))
+
+
+def _blobs(entry: stored.Entry) -> tuple[events.BlobInfo, ...]:
+    return tuple(events.BlobInfo(digest_of(it), it.media_type) for it in files_in(entry))

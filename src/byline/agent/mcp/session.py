@@ -27,6 +27,8 @@ def is_allowed(tool: ConnectorTool, settings: Settings) -> bool:
 
 
 class SessionConnectors:
+    """A session's MCP servers, started with whatever is private hidden from them."""
+
     def __init__(
         self,
         home: Home,
@@ -39,7 +41,7 @@ class SessionConnectors:
         self.hidden: tuple[Path, ...] = ()
         self._home, self._backend = home, backend
         self._connectors = Connectors(home, key_variables(settings), warn)
-        self._minder: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         self._in_use = 0
 
@@ -56,15 +58,15 @@ class SessionConnectors:
             return await self._connectors.call(tool, arguments, jail, seconds)
 
     async def close(self) -> None:
-        if self._minder and self._minder.cancel():
-            await asyncio.wait([self._minder])
+        if self._watcher and self._watcher.cancel():
+            await asyncio.wait([self._watcher])
 
     @asynccontextmanager
     async def _jail(self) -> AsyncIterator[Jail | None]:
         async with self._changing:
-            if self._minder is None or self._minder.done():
+            if self._watcher is None or self._watcher.done():
                 claim = await self.privacy.claim(_EVERYWHERE)
-                self._minder = asyncio.create_task(self._mind(claim))
+                self._watcher = asyncio.create_task(self._watch(claim))
             self._in_use += 1
         try:
             private = await asyncio.to_thread(self.privacy.paths_everywhere)
@@ -80,7 +82,7 @@ class SessionConnectors:
         finally:
             self._in_use -= 1
 
-    async def _mind(self, claim: FolderLock) -> None:
+    async def _watch(self, claim: FolderLock) -> None:
         """A local connector can read any folder, so it gives way to any private session."""
         try:
             while self._in_use or not claim.is_wanted:
@@ -88,4 +90,4 @@ class SessionConnectors:
         finally:
             async with self._changing:
                 await self._connectors.close()
-                claim.release()
+                await claim.release()

@@ -20,38 +20,42 @@ _POLLS_BETWEEN_LOOKS = 8
 
 @dataclass
 class BackgroundProcess:
+    """A command that `start` began."""
+
     command: str
     process: Process
     boundary: Boundary
     masks: frozenset[object]  # What its sandbox hides.
-    minder: asyncio.Task[None] = field(init=False)
+    watcher: asyncio.Task[None] = field(init=False)
     ended_for: str | None = None
     gave_way: bool = False
     url: str | None = None  # Of its port forward.
 
 
 class BackgroundProcesses:
+    """A session's background processes, numbered from 1."""
+
     def __init__(self) -> None:
         self._all: list[BackgroundProcess] = []
 
     @property
     def alive(self) -> dict[int, BackgroundProcess]:
-        return {number: it for number, it in enumerate(self._all, 1) if not it.minder.done()}
+        return {number: it for number, it in enumerate(self._all, 1) if not it.watcher.done()}
 
     async def start(
         self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: FolderLock, masks: Masks
     ) -> int:
         """Takes over the claim. Returns the process's number."""
         async with AsyncExitStack() as stack:
-            stack.callback(claim.release)
+            stack.push_async_callback(claim.release)
             if len(self.alive) >= _MOST_RUNNING:
                 raise BylineError(f"{_MOST_RUNNING} processes are running. Stop one first.")
-            hidden = masks()
+            hidden = await asyncio.to_thread(masks)
             process = await stack.enter_async_context(sandbox.background(command, limits))
             self._all.append(
                 running := BackgroundProcess(command, process, sandbox.boundary, hidden)
             )
-            running.minder = asyncio.create_task(_mind(running, claim, masks, stack.pop_all()))
+            running.watcher = asyncio.create_task(_watch(running, claim, masks, stack.pop_all()))
             number = len(self._all)
         await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
         return number
@@ -65,16 +69,16 @@ class BackgroundProcesses:
         return self._all[number - 1]
 
     async def stop(self, running: BackgroundProcess, reason: str) -> None:
-        if running.minder.cancel():
+        if running.watcher.cancel():
             running.ended_for = reason
-            await asyncio.wait([running.minder])
+            await asyncio.wait([running.watcher])
 
     async def stop_all(self) -> None:
         for running in self._all:
             await self.stop(running, "its session was closed")
 
 
-async def _mind(
+async def _watch(
     running: BackgroundProcess, claim: FolderLock, masks: Masks, stack: AsyncExitStack
 ) -> None:
     async with stack:

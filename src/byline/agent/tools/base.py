@@ -1,62 +1,176 @@
-"""What every tool takes and gives."""
+"""What a tool and a toolset are, and what a tool takes and gives."""
 
+import inspect
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, ClassVar, Self
 
+import msgspec
 from msgspec import Meta, Struct
 
+from byline.agent.approvals import Deed, Key
+from byline.agent.details import Details
 from byline.agent.entries import Sources, ToolFinished
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
-from byline.core.conversation import Image, ToolCall, ToolResult
-from byline.core.conversation.approval import Kind
+from byline.core.conversation import Image, Tool, ToolCall, ToolResult
+from byline.core.conversation.approval import ApprovalDecision
 from byline.core.errors import BylineError
 from byline.sandbox.process import CommandLimits
-
-DENIED = "The user did not allow this"
 
 Count = Annotated[int, Meta(ge=1)]
 Words = Annotated[str, Meta(min_length=1)]
 
+_WHY_NOT = {"nobody": "They were not there to ask.", "expiry": "They did not answer in time."}
+
+
+class ApprovalRefused(BylineError):
+    """The user did not allow a deed."""
+
 
 @dataclass(frozen=True)
 class ToolContext:
+    """What one call of a tool can use."""
+
     runtime: SessionRuntime
     session: Session
+    call: ToolCall
     limits: CommandLimits
+    # When the call first asked for approval, so that "in two hours" means what the user was shown.
+    now: datetime
+    decided: dict[Key, ApprovalDecision] = field(default_factory=dict)
 
-    async def require(self, kind: Kind, subject: str, question: str) -> None:
-        answer = await self.runtime.approvals.ask(kind, subject, question)
-        if answer in ("no", None):
-            why = "They said no." if answer else "They were not there to ask."
-            raise BylineError(f"{DENIED} ({kind} {subject[:100]}). {why}")
+    async def ask(self, deed: Deed) -> ApprovalDecision:
+        """For `authorize` only, which is left here and begun again once the user has answered."""
+        decision = await self.runtime.approvals.check(self.session, self.call.id, deed, self.now)
+        self.decided[deed.key] = decision
+        return decision
 
-    def require_ordinary(self, what: str) -> None:
-        if self.runtime.private:
-            raise BylineError(f"A private session has no {what}.")
+    async def require(self, deed: Deed) -> None:
+        """As `ask`, and a no ends the call."""
+        if not (decision := await self.ask(deed)).allows:
+            what, why = deed.subject()[:100], _WHY_NOT.get(decision.by, "They said no.")
+            raise ApprovalRefused(f"The user did not allow this ({deed.kind} {what}). {why}")
 
 
 class ToolOutput(Struct, frozen=True):
+    """What a tool gives back. `ToolFinished` says what the fields mean."""
+
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
     sources: Sources = Sources()
+    details: Details | None = None
+    waited: bool = False
 
     def answering(self, call: ToolCall, seconds: float = 0) -> ToolFinished:
         text = self.text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
         result = ToolResult(call.id, text, self.is_error, self.images)
-        return ToolFinished(result, seconds, sources=self.sources)
+        return ToolFinished(
+            result, seconds, sources=self.sources, details=self.details, waited=self.waited
+        )
 
 
-class Action(Struct, forbid_unknown_fields=True):
+class BaseTool(Struct, forbid_unknown_fields=True):
+    """A tool. A subclass's fields are its arguments, and the model is shown its docstring."""
+
+    tool_name: ClassVar[str]
+    for_small_models: ClassVar[bool] = False
+    for_private_sessions: ClassVar[bool] = True
+    for_subagents: ClassVar[bool] = True
+
+    def summary(self) -> str:
+        """What this call is about, to be shown after the tool's name."""
+        return ""
+
+    def diff(self) -> tuple[str, str] | None:
+        """The text before and after, if that shows the call better than its arguments do."""
+        return None
+
     async def authorize(self, context: ToolContext) -> None:
-        """Raises if the action may not begin."""
+        """Raises if the call may not begin. It may run more than once, so it changes nothing."""
 
     async def execute(self, context: ToolContext) -> ToolOutput:
+        """Runs at most once. A `BylineError` or an `OSError` goes back to the model."""
         raise NotImplementedError
+
+    @classmethod
+    def definition(cls) -> Tool:
+        schemas: dict[str, Any] = msgspec.json.schema(cls)["$defs"]
+        own = schemas.pop(cls.__name__)
+        parameters = {key: own[key] for key in ("type", "properties", "required")}
+        if schemas:
+            parameters["$defs"] = schemas
+        return Tool(cls.tool_name, " ".join((inspect.getdoc(cls) or "").split()), parameters)
+
+    @classmethod
+    def parse(cls, arguments: str) -> Self:
+        try:
+            given = msgspec.json.decode(arguments, type=dict[str, Any])
+            # Models write null for an argument that they mean to leave out, and "5" for 5.
+            given = {name: value for name, value in given.items() if value is not None}
+            return msgspec.convert(given, cls, strict=False)
+        except (ValueError, RecursionError) as error:
+            expected = ", ".join(cls.__struct_fields__)
+            raise BylineError(
+                f"Invalid arguments: {str(error)[:200]}. Give a JSON object with: {expected}."
+            ) from None
+
+
+class DelegatingTool(BaseTool):
+    """A tool whose work is done by a subagent, which the loop starts in place of `execute`."""
+
+    task: Words
+    model: Annotated[str, Meta(description="A route or LANE/ID. By default, your own")] = ""
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """The agent for which a prompt is being made."""
+
+    small: bool  # Its model is.
+    depth: int  # 0 unless it is a subagent.
+
+
+class Offer(Struct, frozen=True):
+    """A toolset's part of a prompt."""
+
+    tools: Sequence[Tool] = ()
+    paragraphs: Sequence[str] = ()
+    sources: Sources = Sources()  # Of the paragraphs.
+
+
+class Toolset:
+    """Tools that belong together, with their lines of the prompt and whatever they keep open."""
+
+    tools: ClassVar[tuple[type[BaseTool], ...]] = ()
+
+    def __init__(self, runtime: SessionRuntime) -> None:
+        self.runtime = runtime
+
+    async def offer(self, recipient: Recipient) -> Offer:
+        return Offer([
+            tool.definition()
+            for tool in self.tools
+            if (tool.for_small_models or not recipient.small)
+            and (tool.for_private_sessions or not self.runtime.private)
+            and (tool.for_subagents or not recipient.depth)
+        ])  # fmt: skip
+
+    async def find(self, call: ToolCall) -> BaseTool | None:
+        """For tools that are not known until the session runs."""
+        return None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it has work going on between calls, which keeps the session open."""
+        return False
+
+    async def close(self) -> None:
+        """Frees what it holds."""
 
 
 def names(paths: Iterable[Path]) -> tuple[str, ...]:

@@ -6,18 +6,34 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent.context import attachments, grep, images, text_files
-from byline.agent.tools.base import Action, Count, ToolContext, ToolOutput, from_files
+from byline.agent.entries import Sources
+from byline.agent.tools.base import (
+    BaseTool,
+    Count,
+    ToolContext,
+    ToolOutput,
+    Toolset,
+    from_files,
+    names,
+)
 from byline.core.errors import BylineError
+from byline.core.text import plural
 
 
-class Read(Action):
+class Read(BaseTool):
     """Read a file, or list a folder."""
+
+    tool_name = "read"
+    for_small_models = True
 
     path: str
     offset: Annotated[Count, Meta(description="The first line to show")] = 1
     limit: Annotated[Count, Meta(description="How many lines to show")] = 2000
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
+    def summary(self) -> str:
+        return self.path
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
         async with context.runtime.sandbox(writes=False) as sandbox:
             try:
                 data, sources = sandbox.read(self.path), from_files(sandbox.locate(self.path))
@@ -33,24 +49,36 @@ class Read(Action):
         return ToolOutput(text, sources=sources)
 
 
-class Write(Action):
+class Write(BaseTool):
     """Create a file, or replace all of one."""
+
+    tool_name = "write"
+    for_small_models = True
 
     path: str
     content: str
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
+    def summary(self) -> str:
+        return self.path
+
+    def diff(self) -> tuple[str, str]:
+        return "", self.content
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
         if self.path.endswith("/"):
             raise BylineError(f"{self.path} names a folder. Give the path of a file.")
         async with context.runtime.sandbox(writes=True) as sandbox:
             sandbox.write(self.path, self.content.encode())
-            sources = from_files(sandbox.locate(self.path))
-        lines = len(text_files.lines_of(self.content))
-        return ToolOutput(f"Wrote {self.path} ({lines} line{'s' * (lines != 1)}).", sources=sources)
+            sources = Sources(names([sandbox.locate(self.path)]), authored=True)
+        lines = plural(len(text_files.lines_of(self.content)), "line")
+        return ToolOutput(f"Wrote {self.path} ({lines}).", sources=sources)
 
 
-class Edit(Action):
+class Edit(BaseTool):
     """Replace the exact text `old` with `new` in a file."""
+
+    tool_name = "edit"
+    for_small_models = True
 
     path: str
     old: str
@@ -59,22 +87,39 @@ class Edit(Action):
         False
     )
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
+    def summary(self) -> str:
+        return self.path
+
+    def diff(self) -> tuple[str, str]:
+        return self.old, self.new
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
         async with context.runtime.sandbox(writes=True) as sandbox:
             edited = text_files.edited(sandbox.read(self.path), self.old, self.new, self.all)
             sandbox.write(self.path, edited)
             return ToolOutput(f"Edited {self.path}.", sources=from_files(sandbox.locate(self.path)))
 
 
-class Search(Action):
+class Search(BaseTool):
     """Find lines in files by a regular expression. An empty one lists the files instead."""
+
+    tool_name = "search"
 
     pattern: str
     path: str = "."
     glob: Annotated[str, Meta(description="Only such files, as in *.py")] = ""
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
+    def summary(self) -> str:
+        return self.pattern or self.path
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
         async with context.runtime.sandbox(writes=False) as sandbox:
             wanted = (sandbox.boundary, self.pattern, self.path, self.glob or None)
             found = await asyncio.to_thread(grep.search, *wanted, budget=context.limits.output)
         return ToolOutput(found.text, sources=from_files(*found.files))
+
+
+class FileTools(Toolset):
+    """The tools for files."""
+
+    tools = (Read, Write, Edit, Search)

@@ -1,4 +1,4 @@
-"""What the agent knows beyond this conversation: its memory, past sessions, and skills."""
+"""What the agent knows beyond this conversation: its memory, and past sessions."""
 
 import asyncio
 from datetime import date
@@ -7,55 +7,89 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent import history
-from byline.agent.context.skills import load_skill
-from byline.agent.recall import recall
-from byline.agent.tools.base import Action, ToolContext, ToolOutput, Words, from_files
-from byline.core.errors import BylineError, did_you_mean
+from byline.agent.context.memory import Memory
+from byline.agent.entries import Sources
+from byline.agent.runtime import SessionRuntime
+from byline.agent.tools import recall
+from byline.agent.tools.base import (
+    BaseTool,
+    Offer,
+    Recipient,
+    ToolContext,
+    ToolOutput,
+    Toolset,
+    Words,
+    from_files,
+    names,
+)
+
+_HEADING = "From your memory:\n"
 
 
-class Remember(Action):
+class Remember(BaseTool):
     """Keep a lasting fact or wish of the user's for later sessions, in one sentence."""
+
+    tool_name = recall.REMEMBER
+    for_subagents = False
 
     text: Words
     replaces: Annotated[str, Meta(description="Words of an old note that this outdates")] = ""
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
-        memory = context.runtime.memory
+    def summary(self) -> str:
+        return self.text
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        memory = context.runtime.get(MemoryTools).memory
         if self.replaces:
             memory.discard(self.replaces)
         path = memory.remember(self.text, context.runtime.session, date.today())
         return ToolOutput("Remembered.", sources=from_files(path))
 
 
-class Recall(Action):
+class Recall(BaseTool):
     """Search your memory and past conversations by words."""
+
+    tool_name = "recall"
 
     query: Words
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
+    def summary(self) -> str:
+        return self.query
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
         runtime = context.runtime
+        places = runtime.store.database, runtime.get(MemoryTools).memory, runtime.privacy
         text, sources = await asyncio.to_thread(
-            recall,
-            self.query,
-            runtime.database,
-            runtime.memory,
-            runtime.privacy,
-            context.session.id,
+            recall.recall, self.query, *places, context.session.id
         )
         return ToolOutput(history.abridged(text, context.limits.output), sources=sources)
 
 
-class LoadSkill(Action):
-    """Load a skill's instructions, or another of its files."""
+class MemoryTools(Toolset):
+    """The tools for memory, and its latest notes in the prompt."""
 
-    name: Words
-    file: str = ""
+    tools = (Remember, Recall)
 
-    async def perform(self, context: ToolContext) -> ToolOutput:
-        runtime = context.runtime
-        async with runtime.privacy.entered(writes=False) as boundary:
-            skills = {skill.name.lower(): skill for skill in runtime.skills(boundary)}
-            if not (skill := skills.get(self.name.lower())):
-                raise BylineError(f"There is no such skill.{did_you_mean(self.name, skills)}")
-            text, path = load_skill(skill, boundary, runtime.is_withheld, self.file or None)
-        return ToolOutput(history.abridged(text, context.limits.output), sources=from_files(path))
+    def __init__(self, runtime: SessionRuntime) -> None:
+        super().__init__(runtime)
+        self.memory = Memory(runtime.home.memory, runtime.private)
+
+    async def offer(self, recipient: Recipient) -> Offer:
+        paragraphs, sources = await asyncio.to_thread(self._notes, 500 if recipient.small else 3000)
+        return Offer((await super().offer(recipient)).tools, paragraphs, sources)
+
+    def _notes(self, budget: int) -> tuple[list[str], Sources]:
+        database = self.runtime.store.database
+        is_barred = recall.barring(database, self.runtime.privacy)
+        notes = {
+            path: text
+            for path, text in self.memory.digest(budget, is_barred)
+            if not is_barred(path)
+        }
+        quoted = recall.noted("".join(notes.values()), database, self.memory)
+        return [_HEADING + text for text in notes.values()], Sources(names(notes), quoted=quoted)
+
+
+def without_memory(system: str) -> str:
+    """Models write the memory, so it may be barred where the rest of a prompt is not."""
+    return system.partition(f"\n\n{_HEADING}")[0]

@@ -1,27 +1,80 @@
 """Commands, in the foreground and in the background."""
 
+import asyncio
 import re
 import textwrap
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
+from byline.agent.approvals import Deed
 from byline.agent.entries import Sources
-from byline.agent.runtime import EXPOSED
-from byline.agent.tools.background import BackgroundProcess
-from byline.agent.tools.base import Action, ToolContext, ToolOutput, names
+from byline.agent.runtime import EXPOSED, SessionRuntime
+from byline.agent.tools.background import BackgroundProcess, BackgroundProcesses
+from byline.agent.tools.base import (
+    BaseTool,
+    Offer,
+    Recipient,
+    ToolContext,
+    ToolOutput,
+    Toolset,
+    names,
+)
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
 from byline.sandbox.workspace import check_command
 
 _FIRST_WORDS_SECONDS = 1.5
+_VIA = "a shell command"
+_IN_A_VM = (
+    "Commands run as root in a Debian virtual machine, which keeps what you install. It may reboot "
+    "between commands, losing /tmp and background processes. The user sees only the workspace."
+)
 
 
-class Bash(Action):
-    """Run a shell command. Only workspace files persist. Python is python3."""
+class RunUnconfined(Deed, frozen=True):
+    """A command, where no sandbox works."""
+
+    kind = "command"
 
     command: str
+
+    def subject(self) -> str:
+        return self.command
+
+    def question(self) -> str:
+        shown = textwrap.indent(self.command, "  | ", lambda _: True)
+        return f"Run this unconfined, with {EXPOSED} in reach?\n{shown}"
+
+
+class OpenPort(Deed, frozen=True):
+    """A forward from this machine to a port of the sandbox."""
+
+    kind = "port"
+    may_last = True
+
+    port: int
+    command: str
+
+    def subject(self) -> str:
+        return str(self.port)
+
+    def question(self) -> str:
+        return f"Open port {self.port} of the sandbox to this machine, for: {self.command}"
+
+
+class Bash(BaseTool):
+    """Run a shell command. Only workspace files persist. Python is python3."""
+
+    tool_name = "bash"
+    for_small_models = True
+
+    command: str
+
+    def summary(self) -> str:
+        return self.command
 
     async def authorize(self, context: ToolContext) -> None:
         await _permit(self.command, context)
@@ -39,20 +92,28 @@ class Bash(Action):
         return ToolOutput(text, bool(outcome.status), sources=_reach(sandbox.boundary, context))
 
 
-class Start(Action):
+class Start(BaseTool):
     """Start a command that keeps running, such as a server. Commands reach it on localhost."""
+
+    tool_name = "start"
 
     command: str
     port: Annotated[
         int, Meta(ge=0, le=65535, description="To get an address at which the user can open it")
     ] = 0
 
+    def summary(self) -> str:
+        return self.command
+
     async def authorize(self, context: ToolContext) -> None:
         await _permit(self.command, context)
-        if self.port:
-            context.require_ordinary("port forward: a page can send what it shows anywhere")
-            question = f"Open port {self.port} of the sandbox to this machine, for: {self.command}"
-            await context.require("port", str(self.port), question)
+        if not self.port:
+            return
+        if context.runtime.private:
+            raise BylineError(
+                "A private session has no port forward: a page can send what it shows anywhere."
+            )
+        await context.require(OpenPort(self.port, self.command))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         runtime, lines, address = context.runtime, [], None
@@ -63,50 +124,74 @@ class Start(Action):
         await runtime.keep_undo()
         claim, boundary = await runtime.privacy.enter()
         sandbox = runtime.sandbox_within(boundary)
-        masks = runtime.privacy.masks
-        number = await runtime.background.start(self.command, sandbox, context.limits, claim, masks)
-        running = runtime.background.find(number)
+        masks, processes = runtime.privacy.masks, runtime.get(ShellTools).processes
+        number = await processes.start(self.command, sandbox, context.limits, claim, masks)
+        running = processes.find(number)
         running.url = address
         await running.process.wait(_FIRST_WORDS_SECONDS)
-        return await _news(number, running, context, lines)
+        return await _progress_of(number, running, context, lines)
 
 
-class Watch(Action):
+class Watch(BaseTool):
     """Get the new output of a process that `start` began, or stop it."""
+
+    tool_name = "process"
 
     number: int
     wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0
     stop: bool = False
 
+    def summary(self) -> str:
+        return f"stop {self.number}" if self.stop else str(self.number)
+
     async def execute(self, context: ToolContext) -> ToolOutput:
-        running = context.runtime.background.find(self.number)
+        running = context.runtime.get(ShellTools).processes.find(self.number)
         await running.process.wait(min(self.wait, context.limits.seconds))
         if self.stop:
-            await context.runtime.background.stop(running, "you stopped it")
-        return await _news(self.number, running, context, [])
+            await context.runtime.get(ShellTools).processes.stop(running, "you stopped it")
+        return replace(await _progress_of(self.number, running, context, []), waited=self.wait > 0)
+
+
+class ShellTools(Toolset):
+    """The tools for commands, and the background processes that they have started."""
+
+    tools = (Bash, Start, Watch)
+
+    def __init__(self, runtime: SessionRuntime) -> None:
+        super().__init__(runtime)
+        self.processes = BackgroundProcesses()
+
+    async def offer(self, recipient: Recipient) -> Offer:
+        offer = await super().offer(recipient)
+        return Offer(offer.tools, [_IN_A_VM]) if self.runtime.kind == "vm" else offer
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.processes.alive)
+
+    async def close(self) -> None:
+        await self.processes.stop_all()
 
 
 async def _permit(command: str, context: ToolContext) -> None:
     check_command(command)
     if context.runtime.backend:
         return
-    if context.runtime.guards_privacy:
+    if await context.runtime.has_private_paths():
         raise BylineError(
             "There is no sandbox here, and private paths rule out a shell without one."
         )
-    shown = textwrap.indent(command, "  | ", lambda _: True)
-    await context.require(
-        "command", command, f"Run this unconfined, with {EXPOSED} in reach?\n{shown}"
-    )
+    await context.require(RunUnconfined(command))
 
 
-async def _news(
+async def _progress_of(
     number: int, running: BackgroundProcess, context: ToolContext, lines: list[str]
 ) -> ToolOutput:
     output, outcome = running.process.read(), running.process.outcome
     # One that gave way to a private session had ended before anything was written.
-    if not running.gave_way and running.masks != context.runtime.privacy.masks():
-        await context.runtime.background.stop(running, "the private files changed")
+    masks = context.runtime.privacy.masks
+    if not running.gave_way and running.masks != await asyncio.to_thread(masks):
+        await context.runtime.get(ShellTools).processes.stop(running, "the private files changed")
         raise BylineError(
             f"Process {number} began before the private files last changed, so it was stopped "
             "and its output is withheld. Start it again."
@@ -133,7 +218,7 @@ def _ending(outcome: Outcome) -> str:
 
 def _reach(boundary: Boundary, context: ToolContext) -> Sources:
     if (backend := context.runtime.backend) is None or backend.name == "none":
-        return Sources(reach=("/",))
+        return Sources(reach=("/",), via=_VIA)
     folders = (boundary.workspace, *boundary.mounts)
     barred = (path for path in boundary.hidden if any(map(path.is_relative_to, folders)))
-    return Sources(reach=names(folders), barred=names(barred))
+    return Sources(reach=names(folders), barred=names(barred), via=_VIA)

@@ -2,20 +2,41 @@
 
 import asyncio
 
+from byline.agent.approvals import Connect
 from byline.agent.context import attachments, images, text_files
-from byline.agent.tools.base import Action, Count, ToolContext, ToolOutput, Words
+from byline.agent.tools.base import (
+    BaseTool,
+    Count,
+    Offer,
+    Recipient,
+    ToolContext,
+    ToolOutput,
+    Toolset,
+    Words,
+)
 from byline.core.errors import BylineError
 from byline.sandbox.network import fetch, search
+from byline.sandbox.network.download import web_address
 
 
-class Fetch(Action):
+class Fetch(BaseTool):
     """Get a web page as Markdown. The user is asked about a host that they have not allowed."""
+
+    tool_name = "fetch"
+    for_private_sessions = False
 
     url: Words
     offset: Count = 1
 
+    def summary(self) -> str:
+        return self.url
+
     async def authorize(self, context: ToolContext) -> None:
-        context.require_ordinary("network")
+        # Asked before the call begins, it outlives a restart. The gate applies the answer.
+        runtime, url = context.runtime, web_address(self.url.strip())
+        host = runtime.gate.question_about(url.raw_host or "", url.port or 0)
+        if host and runtime.settings.network.ask:
+            await context.ask(Connect(host))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         page = await fetch(self.url, context.runtime.gate)
@@ -34,13 +55,16 @@ class Fetch(Action):
         return ToolOutput(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
 
 
-class WebSearch(Action):
+class WebSearch(BaseTool):
     """Search the web."""
+
+    tool_name = "web_search"
+    for_private_sessions = False
 
     query: Words
 
-    async def authorize(self, context: ToolContext) -> None:
-        context.require_ordinary("network")
+    def summary(self) -> str:
+        return self.query
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         if not (engine := context.runtime.settings.network.search):
@@ -48,3 +72,15 @@ class WebSearch(Action):
         hits = await search(self.query, engine, context.runtime.log)
         text = "\n\n".join(f"{hit.title}\n{hit.url}\n{hit.snippet}".strip() for hit in hits)
         return ToolOutput(text[: context.limits.output] or "Nothing was found.")
+
+
+class WebTools(Toolset):
+    """The tools for the web. Searching needs an engine in the settings."""
+
+    tools = (Fetch, WebSearch)
+
+    async def offer(self, recipient: Recipient) -> Offer:
+        offered = (await super().offer(recipient)).tools
+        if not self.runtime.settings.network.search:
+            offered = [tool for tool in offered if tool.name != WebSearch.tool_name]
+        return Offer(offered)

@@ -25,6 +25,7 @@ class _File(Struct, frozen=True, omit_defaults=True):
     media_type: str
     data: str  # Base64, as every dialect wants it.
     link: str | None = None  # In place of `data`. The provider fetches it; Byline never does.
+    blob: str | None = None  # In place of `data`, in a stored transcript: the hash of the bytes.
 
     @property
     def url(self) -> str:

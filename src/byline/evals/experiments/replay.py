@@ -10,7 +10,7 @@ from byline.agent import exposure, history
 from byline.agent.entries import AssistantMessage, Entry, ToolFinished, UserMessage
 from byline.agent.proxy_client import ProxyClient
 from byline.agent.seen import Transcripts
-from byline.agent.session import load_entries
+from byline.agent.session import load_with_files
 from byline.core.conversation import Call, Event, Failed, Message, Receipt
 from byline.core.errors import UsageError
 from byline.store import Database
@@ -42,7 +42,7 @@ class ReplayedTurn(Struct, frozen=True):
 class Recording:
     def __init__(self, database: Database, info: SessionInfo) -> None:
         self._database, self._info = database, info
-        self._entries = load_entries(database, info.id)
+        self._entries = load_with_files(database, info.id)
         self._answers = [
             (n, it) for n, it in enumerate(self._entries) if isinstance(it, AssistantMessage)
         ]

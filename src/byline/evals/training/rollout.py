@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -18,10 +18,10 @@ from byline.agent.entries import AssistantMessage, Entry, ModelChoice, UserMessa
 from byline.agent.loop import Agent
 from byline.agent.proxy_client import ProxyClient
 from byline.agent.runtime import SessionRuntime
-from byline.agent.session import Session, hold
+from byline.agent.session import Session
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Message, Text, ToolCall
-from byline.core.conversation.approval import Answer, Approval
+from byline.core.conversation.approval import UNATTENDED
 from byline.core.errors import BylineError, describe
 from byline.core.system.liveness import Liveness
 from byline.evals.training.tasks import Task, score
@@ -29,7 +29,8 @@ from byline.llm.training_policy.consent import of_session
 from byline.sandbox.boundary import Denied
 from byline.sandbox.process import CommandLimits, Outcome
 from byline.store import Database, StoreError
-from byline.store.db.driver import Driver
+from byline.store.db.async_store import AsyncStore
+from byline.store.sessions.approvals import close_unanswered, open_approvals
 from byline.store.sessions.records import add_session, new_id, title_of
 from byline.store.training import consents, feedback, trainer_bindings
 from byline.store.training.samples import find_sample
@@ -60,7 +61,7 @@ class Rollout:
     """What all the attempts of one run share."""
 
     home: Home
-    database: Database
+    store: AsyncStore
     liveness: Liveness
     proxy: ProxyClient
     settings: Settings
@@ -76,21 +77,24 @@ class Rollout:
     async def attempt(self, task: Task, result: RolloutResult, seed: int | None) -> RolloutResult:
         session = new_id()
         with _scratch_folder() as folder:
-            runtime = SessionRuntime(self.home, self.database, session, folder, False, self)
+            hooks = _Unattended(self, session)
+            runtime = SessionRuntime(
+                self.home, self.store, self.liveness, session, folder, False, hooks
+            )
             runtime.keeps_undo = False
             try:
                 await self._set_up(runtime, task)
-                self._begin(session, folder, task, result.group)
+                await self.store.write(self._begin, session, folder, task, result.group)
                 result = replace(result, session=session)
                 entries = await self._work(runtime, task, seed)
                 answers = [entry for entry in entries if isinstance(entry, AssistantMessage)]
-                result = self._described(result, answers)
+                result = await self.store.read(_described, result, answers)
                 answer, halted = transcript.answer(entries)
                 if halted and (not answers or halted.failure not in _ITS_OWN_FAULT):
                     raise BylineError(halted.reason)
                 reward = await self._check(runtime, task, answer)
-                with Driver(self.database) as driver, driver.transaction():
-                    feedback.give(driver, feedback.Given(answers[-1].receipt, score=reward))
+                given = feedback.Given(answers[-1].receipt, score=reward)
+                await self.store.write(Database.change, feedback.give, given)
                 return replace(result, reward=reward, stopped=halted.reason if halted else None)
             except (StoreError, SandboxMissing):
                 raise
@@ -98,8 +102,9 @@ class Rollout:
                 return replace(result, error=describe(error))
             finally:
                 await runtime.close()
-                with Driver(self.database) as driver, driver.transaction():
-                    trainer_bindings.unpoint(driver, of_session(session))
+                await self.store.write(
+                    Database.change, trainer_bindings.unpoint, of_session(session)
+                )
 
     async def _set_up(self, runtime: SessionRuntime, task: Task) -> None:
         await runtime.prepare(self.settings, "auto")
@@ -110,14 +115,15 @@ class Rollout:
             said = history.abridged(done.output.strip(), 300) or f"status {done.status}"
             raise BylineError(f"The set-up failed: {said}")
 
-    def _begin(self, session: str, folder: Path, task: Task, group: str) -> None:
-        with self.database.write() as connection:
+    def _begin(
+        self, database: Database, session: str, folder: Path, task: Task, group: str
+    ) -> None:
+        with database.write() as connection:
             add_session(connection, session, str(folder), title_of(task.prompt), rollout=group)
-        with Driver(self.database) as driver, driver.transaction():
-            if self.consents:
-                consents.say(driver, of_session(session), True)
-            if self.wants_tokens:
-                trainer_bindings.point(driver, of_session(session), self.model, self.version)
+        if self.consents:
+            database.change(consents.say, of_session(session), True)
+        if self.wants_tokens:
+            database.change(trainer_bindings.point, of_session(session), self.model, self.version)
 
     async def _work(self, runtime: SessionRuntime, task: Task, seed: int | None) -> list[Entry]:
         # The plain prompt, so that nothing of the user's own sways the attempt or is trained on.
@@ -125,17 +131,11 @@ class Rollout:
         begun = replace(
             prompt.plain(date.today()), small=None, sampling=sampling, max_output=self.max_output
         )
-        with self.hold(runtime.session) as session:
+        async with runtime.hold(runtime.session) as session:
             asked = UserMessage(Message("user", (Text(task.prompt),)))
-            session.append(ModelChoice(self.model, "flag"), begun, asked)
+            await session.append(ModelChoice(self.model, "flag"), begun, asked)
             await Agent(self.proxy, runtime).run(session)
         return session.entries
-
-    def _described(self, result: RolloutResult, answers: list[AssistantMessage]) -> RolloutResult:
-        with Driver(self.database) as driver:
-            sampled = sum(bool(find_sample(driver, it.receipt)) for it in answers)
-        model = answers[-1].model if answers else None
-        return replace(result, model=model, steps=len(answers), steps_with_token_ids=sampled)
 
     async def _check(self, runtime: SessionRuntime, task: Task, answer: str) -> float:
         try:
@@ -157,20 +157,38 @@ class Rollout:
         async with runtime.sandbox(writes=True) as sandbox:
             return await sandbox.run(command, allowed)
 
-    # What the agent needs of it:
 
-    def hold(self, session: str) -> AbstractContextManager[Session]:
-        return hold(self.database, self.liveness, session)
+class _Unattended:
+    """The hooks of one attempt, at which nobody is there to approve anything."""
+
+    def __init__(self, rollout: Rollout, session: str) -> None:
+        self._rollout, self._session = rollout, session
+
+    def appended(self, session: Session, start: int) -> None:
+        pass
 
     def observe(self, session: str, event: Event | ToolCall) -> None:
-        self.on_event(event)
+        self._rollout.on_event(event)
 
-    async def ask(self, approval: Approval) -> Answer | None:
-        return None
+    def warn(self, text: str) -> None:
+        self._rollout.warn(text)
+
+    async def approvals_changed(self) -> None:
+        store = self._rollout.store
+        for it in await store.read(open_approvals, self._rollout.liveness, self._session):
+            await store.write(close_unanswered, it.approval.id, UNATTENDED)
 
 
 class SandboxMissing(BylineError):
-    pass
+    """No sandbox works, so no attempt can be made."""
+
+
+def _described(
+    database: Database, result: RolloutResult, answers: list[AssistantMessage]
+) -> RolloutResult:
+    sampled = sum(bool(database.query(find_sample, it.receipt)) for it in answers)
+    model = answers[-1].model if answers else None
+    return replace(result, model=model, steps=len(answers), steps_with_token_ids=sampled)
 
 
 async def _write(runtime: SessionRuntime, files: dict[str, str]) -> None:

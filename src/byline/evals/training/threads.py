@@ -14,11 +14,10 @@ from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.ledger import experiments
-from byline.store.sessions.records import lineage
+from byline.store.sessions.records import groups_by_session, lineage
 from byline.store.training import client_history, client_turns, feedback
 from byline.store.training.judge import Judge
 
-_SESSIONS = "SELECT id, rollout FROM sessions ORDER BY created"
 _CALL = """
 SELECT session, token, position, copies FROM ledger WHERE receipt = ? AND entry = 'opened'
 """
@@ -50,7 +49,7 @@ class Threads:
         self._prompt = lru_cache(32)(lambda key: client_turns.find_prompt(judge.driver, key))
 
     def __iter__(self) -> Iterator[Thread]:
-        for session, group in self._driver.stream(_SESSIONS):
+        for session, group in groups_by_session(self._driver):
             yield from self._of_session(session, group)
         for receipt in client_turns.last_turns(self._driver):
             yield self._of_client(client_history.chain_to(self._judge, receipt))

@@ -19,6 +19,8 @@ NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
 
 @dataclass(frozen=True)
 class Link:
+    """The API, and whether it is the daemon's or this command's own."""
+
     client: ApiClient
     is_daemon: bool
 

@@ -8,12 +8,19 @@ from byline.evals.experiments import report as reports
 from byline.evals.experiments import wording
 from byline.evals.experiments.figures import METRICS, Arm, Figure
 from byline.interfaces.web.charts import round_up
-from byline.interfaces.web.pages import HOST, driving, page
+from byline.interfaces.web.pages import (
+    database_of,
+    page,
+    reads,
+    settings_of,
+)
 
 routes = web.RouteTableDef()
 
 
 class PlotRow(NamedTuple):
+    """One arm's line in a plot."""
+
     arm: Arm
     figure: Figure
     mean: float | None  # These two are in percent of the plot's width.
@@ -21,6 +28,8 @@ class PlotRow(NamedTuple):
 
 
 class Plot(NamedTuple):
+    """One metric's means and intervals, for every arm."""
+
     title: str
     rows: list[PlotRow]
     ends: tuple[str, str]
@@ -28,12 +37,12 @@ class Plot(NamedTuple):
 
 @routes.get("/experiments")
 @routes.get("/experiments/{name}")
-async def experiments(request: web.Request) -> web.Response:
-    settings = request.app[HOST].services.settings()
-    with driving(request) as driver, driver.snapshot():
-        names = reports.names(driver, settings)
-        name = request.match_info.get("name") or next(iter(names), None)
-        report = reports.report(driver, settings, name) if name else None
+@reads
+def experiments(request: web.Request) -> web.Response:
+    settings = settings_of(request)
+    names = database_of(request).query(reports.names, settings)
+    name = request.match_info.get("name") or next(iter(names), None)
+    report = database_of(request).query(reports.report, settings, name) if name else None
     shown = {metric: wording.arms_for(metric, report.arms if report else []) for metric in METRICS}
     plots = {metric: plot(metric, arms) for metric, arms in shown.items() if arms}
     return page(request, "experiments.html", names=names, report=report, plots=plots, words=wording)

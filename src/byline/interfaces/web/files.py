@@ -1,6 +1,5 @@
 """A session's workspace, and who has seen each part of it."""
 
-import asyncio
 import os
 from base64 import b64decode
 from pathlib import Path
@@ -13,7 +12,7 @@ from byline.agent.runtime import privacy_guard_for
 from byline.agent.seen import who_saw
 from byline.core.errors import BylineError, NotFound
 from byline.interfaces.web import markup
-from byline.interfaces.web.pages import HOST, page, render, session_of
+from byline.interfaces.web.pages import MANAGER, database_of, page, reads, render, session_of
 from byline.sandbox.boundary import Boundary, Cover, Denied
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy import PrivacyGuard, tree
@@ -25,12 +24,11 @@ _MOST_LISTED = 1000
 _LONGEST_SHOWN = 200_000
 
 
-def keeper_of(host: SessionManager, workspace: str) -> PrivacyGuard:
+def privacy_of(manager: SessionManager, workspace: str) -> PrivacyGuard:
     """An ordinary session's, which knows what is private."""
-    shared = host.services
-    folder = Path(workspace)
+    services, database = manager.services, manager.store.database
     return privacy_guard_for(
-        shared.home, host.database, shared.settings(), folder, False, lambda _: None
+        services.home, database, services.settings(), Path(workspace), False, lambda _: None
     )
 
 
@@ -43,14 +41,15 @@ def wanted_path(request: web.Request, boundary: Boundary) -> Path:
 
 
 @routes.get("/c/{id}/files")
-async def files(request: web.Request) -> web.Response:
+@reads
+def files(request: web.Request) -> web.Response:
     info = session_of(request)
-    keeper = keeper_of(request.app[HOST], info.workspace)
-    path, workspace = wanted_path(request, keeper.boundary), keeper.boundary.workspace
+    privacy = privacy_of(request.app[MANAGER], info.workspace)
+    path, workspace = wanted_path(request, privacy.boundary), privacy.boundary.workspace
     if not path.exists():
         raise NotFound(f"There is no {path} now.")
-    is_private = Cover(await asyncio.to_thread(keeper.paths))
-    facts = await asyncio.to_thread(_folder if path.is_dir() else _file, keeper.boundary, path)
+    is_private = Cover(privacy.paths())
+    facts = _folder(privacy.boundary, path) if path.is_dir() else _file(privacy.boundary, path)
     relative = path.relative_to(workspace)
     return page(
         request,
@@ -64,22 +63,24 @@ async def files(request: web.Request) -> web.Response:
 
 
 @routes.get("/c/{id}/seen")
-async def seen(request: web.Request) -> web.Response:
+@reads
+def seen(request: web.Request) -> web.Response:
     """Apart from its page, since it has to go through every conversation."""
-    host = request.app[HOST]
-    path = wanted_path(request, keeper_of(host, session_of(request).workspace).boundary)
-    found = await asyncio.to_thread(who_saw, path, host.database)
+    manager = request.app[MANAGER]
+    path = wanted_path(request, privacy_of(manager, session_of(request).workspace).boundary)
+    found = who_saw(path, database_of(request))
     return web.Response(text=render("seen.html", seen=found), content_type="text/html")
 
 
 @routes.get("/c/{id}/raw")
-async def raw(request: web.Request) -> web.Response:
+@reads
+def raw(request: web.Request) -> web.Response:
     """Never as a type that a browser would run on this origin."""
-    boundary = keeper_of(request.app[HOST], session_of(request).workspace).boundary
+    boundary = privacy_of(request.app[MANAGER], session_of(request).workspace).boundary
     path = wanted_path(request, boundary)
-    data = await asyncio.to_thread(read_file, boundary.workspace, path)
+    data = read_file(boundary.workspace, path)
     if "picture" in request.query:
-        shown = await asyncio.to_thread(images.sendable, data)
+        shown = images.sendable(data)
         return web.Response(body=b64decode(shown.data), content_type=shown.media_type)
     name = "".join(f"%{byte:02x}" for byte in os.fsencode(path.name))
     headers = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
@@ -88,7 +89,7 @@ async def raw(request: web.Request) -> web.Response:
 
 def _folder(boundary: Boundary, path: Path) -> dict[str, object]:
     shown = (it for it in tree.entries(path) if not boundary.hides(it.path))
-    names = [it.name + "/" * it.is_dir(follow_symlinks=False) for it in shown]
+    names = [f"{it.name}/" if it.is_dir(follow_symlinks=False) else it.name for it in shown]
     names.sort(key=lambda name: (not name.endswith("/"), name.casefold()))
     return {"names": names[:_MOST_LISTED], "more": max(len(names) - _MOST_LISTED, 0)}
 

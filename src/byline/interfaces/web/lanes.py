@@ -1,6 +1,5 @@
 """Where calls go: lanes and their kill switches, the catalogue, and routes."""
 
-import asyncio
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,7 +11,16 @@ from byline.core.config import Lane
 from byline.core.config.keys import key_source, obstacle, store_key, takes_a_key
 from byline.core.config.load import change_settings, set_default
 from byline.core.errors import UsageError
-from byline.interfaces.web.pages import HOST, driving, form, go_to, page
+from byline.interfaces.web.pages import (
+    MANAGER,
+    database_of,
+    form,
+    go_to,
+    page,
+    reads,
+    settings_of,
+    writes,
+)
 from byline.llm.routing import resolve
 from byline.llm.routing.names import member
 from byline.llm.routing.routes import Cooling, in_words
@@ -27,6 +35,8 @@ _RECENT_CALLS = 500
 
 
 class Health(NamedTuple):
+    """How a lane stands: its key, its switch and its recent calls."""
+
     name: str
     lane: Lane
     key: str | None  # Where it is, and never what.
@@ -38,14 +48,15 @@ class Health(NamedTuple):
 
 
 @routes.get("/control")
-async def lanes_page(request: web.Request) -> web.Response:
-    host = request.app[HOST]
-    home, settings = host.services.home, host.services.settings()
-    with driving(request) as driver:
-        off, cooling = lanes.switches(driver), lanes.cooling(driver)
+@reads
+def lanes_page(request: web.Request) -> web.Response:
+    manager = request.app[MANAGER]
+    home, settings = manager.services.home, settings_of(request)
+    database = database_of(request)
+    off, cooling = database.query(lanes.switches), database.query(lanes.cooling)
     fixed = disabled_by(os.environ.get(DISABLE, ""), settings)
     yesterday = browsing.Selection((datetime.now(UTC) - timedelta(1)).isoformat())
-    calls = browsing.latest(host.database, yesterday, None, _RECENT_CALLS)
+    calls = browsing.latest(database, yesterday, None, _RECENT_CALLS)
 
     def health(name: str, lane: Lane) -> Health:
         targets = (f"lane:{name}", name, f"vendor:{lane.host.vendor}", lane.host.vendor)
@@ -69,57 +80,61 @@ async def lanes_page(request: web.Request) -> web.Response:
 
 
 @routes.post("/control/switch")
-async def switch(request: web.Request) -> web.Response:
-    action, target, reason = await form(request, "action", "target", "reason")
+@writes
+def switch(request: web.Request) -> web.Response:
+    action, target, reason = form(request, "action", "target", "reason")
     if action not in ("kill", "revive"):
         raise UsageError("The action is kill or revive.")
-    with driving(request) as driver:
-        if action == "kill" or target not in lanes.switches(driver):
-            target = target_for(target, request.app[HOST].services.settings())
-        if action == "revive":
-            lanes.end_cooldowns(driver, target)
-        with driver.transaction():
-            lanes.switch(driver, action, target, printable(reason))
+    database = database_of(request)
+    if action == "kill" or target not in database.query(lanes.switches):
+        target = target_for(target, settings_of(request))
+    if action == "revive":
+        database.change(lanes.end_cooldowns, target)
+    database.change(lanes.switch, action, target, printable(reason))
     return go_to("/control")
 
 
 @routes.post("/control/key")
-async def set_key(request: web.Request) -> web.Response:
-    keep_key(request, *await form(request, "lane", "key"))
+@writes
+def set_key(request: web.Request) -> web.Response:
+    keep_key(request, *form(request, "lane", "key"))
     return go_to("/control")
 
 
 def keep_key(request: web.Request, name: str, key: str) -> None:
-    shared = request.app[HOST].services
-    if not (lane := shared.settings().all_lanes.get(name)) or not takes_a_key(lane):
+    services = request.app[MANAGER].services
+    if not (lane := settings_of(request).all_lanes.get(name)) or not takes_a_key(lane):
         raise UsageError("No lane of that name takes a key.")
-    store_key(shared.home, name, key.strip())
+    store_key(services.home, name, key.strip())
 
 
 @routes.get("/control/models")
-async def models_page(request: web.Request) -> web.Response:
-    host = request.app[HOST]
-    facts = host.services.home, host.services.settings(), calls_by_model(host.database)
-    rows = await asyncio.to_thread(list, model_rows(*facts))
+@reads
+def models_page(request: web.Request) -> web.Response:
+    manager = request.app[MANAGER]
+    facts = manager.services.home, settings_of(request), calls_by_model(database_of(request))
+    rows = list(model_rows(*facts))
     return page(
         request, "models.html", rows=rows, route_is_default=facts[1].default in facts[1].routes
     )
 
 
 @routes.post("/control/default")
-async def choose_default(request: web.Request) -> web.Response:
-    shared, (model,) = request.app[HOST].services, await form(request, "model")
-    is_route = resolve(model, shared.settings()).route
-    set_default(shared.home.config, model)
+@writes
+def choose_default(request: web.Request) -> web.Response:
+    services, (model,) = request.app[MANAGER].services, form(request, "model")
+    is_route = resolve(model, settings_of(request)).route
+    set_default(services.home.config, model)
     return go_to("/control/routes" if is_route else "/control/models")
 
 
 @routes.get("/control/routes")
-async def routes_page(request: web.Request) -> web.Response:
-    shared = request.app[HOST].services
-    settings = shared.settings()
-    with driving(request) as driver:
-        off = {*lanes.switches(driver), *disabled_by(os.environ.get(DISABLE, ""), settings)}
+@reads
+def routes_page(request: web.Request) -> web.Response:
+    services = request.app[MANAGER].services
+    settings = settings_of(request)
+    off = {*database_of(request).query(lanes.switches)}
+    off.update(disabled_by(os.environ.get(DISABLE, ""), settings))
 
     def trouble(route: str, model: str) -> str | None:
         try:
@@ -128,25 +143,24 @@ async def routes_page(request: web.Request) -> web.Response:
             return str(error)
         if off & covering(choice):
             return "Switched off"
-        return obstacle(shared.home, choice.lane_name, choice.lane) and "No key"
+        return obstacle(services.home, choice.lane_name, choice.lane) and "No key"
 
     return page(request, "routes.html", settings=settings, trouble=trouble, in_words=in_words)
 
 
 @routes.post("/control/routes")
-async def save_route(request: web.Request) -> web.Response:
-    name, models, description, action = await form(
-        request, "name", "models", "description", "action"
-    )
-    shared, key = request.app[HOST].services, ("routes", name := name.strip().lower())
+@writes
+def save_route(request: web.Request) -> web.Response:
+    name, models, description, action = form(request, "name", "models", "description", "action")
+    services, key = request.app[MANAGER].services, ("routes", name := name.strip().lower())
     if action == "remove":
-        if name in (shared.settings().default, shared.settings().privacy.model):
+        if name in (settings_of(request).default, settings_of(request).privacy.model):
             raise UsageError(f"{name} is a default. Choose another first.")
-        change_settings(shared.home.config, {key: None})
-    elif action == "add" and name in shared.settings().routes:
+        change_settings(services.home.config, {key: None})
+    elif action == "add" and name in settings_of(request).routes:
         raise UsageError(f"There is a route {name} already. Edit it, or choose another name.")
     else:
         listed = [line.strip() for line in models.splitlines() if line.strip()]
         changes = {(*key, "models"): listed, (*key, "description"): description.strip() or None}
-        change_settings(shared.home.config, changes, lambda new: resolve(name, new))
+        change_settings(services.home.config, changes, lambda new: resolve(name, new))
     return go_to("/control/routes")

@@ -11,7 +11,14 @@ from aiohttp import web
 from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.interfaces.web import charts, spreadsheet
-from byline.interfaces.web.pages import HOST, page, whole_number
+from byline.interfaces.web.pages import (
+    MANAGER,
+    database_of,
+    page,
+    reads,
+    settings_of,
+    whole_number,
+)
 from byline.llm.routing import resolve
 from byline.server.reports.calls import money
 from byline.store import Database
@@ -31,13 +38,11 @@ Row = dict[str, Any]
 
 
 @routes.get("/ledger")
-async def ledger(request: web.Request) -> web.Response:
-    host, (wanted, days) = request.app[HOST], _selection(request)
-    before, settings = request.query.get("before"), host.services.settings()
-    facts, calls = await asyncio.gather(
-        asyncio.to_thread(_figures, host.database, settings, wanted, days),
-        asyncio.to_thread(browsing.latest, host.database, wanted, before, _TO_A_PAGE + 1),
-    )
+@reads
+def ledger(request: web.Request) -> web.Response:
+    database, (wanted, days) = database_of(request), _selection(request)
+    facts = _figures(database, settings_of(request), wanted, days)
+    calls = browsing.latest(database, wanted, request.query.get("before"), _TO_A_PAGE + 1)
     filters = {"days": len(days), "model": wanted.model, "client": wanted.client}
     return page(
         request,
@@ -54,13 +59,13 @@ async def ledger(request: web.Request) -> web.Response:
 
 @routes.get("/ledger.csv")
 async def export(request: web.Request) -> web.StreamResponse:
-    database, (wanted, _) = request.app[HOST].database, _selection(request)
+    store, (wanted, _) = request.app[MANAGER].store, _selection(request)
     disposition = {"content-disposition": 'attachment; filename="byline-receipts.csv"'}
     response = web.StreamResponse(headers={"content-type": "text/csv; charset=utf-8"} | disposition)
     await response.prepare(request)
     await response.write(spreadsheet.heading())
     before = None
-    while batch := await asyncio.to_thread(browsing.latest, database, wanted, before, _TO_A_BATCH):
+    while batch := await store.read(browsing.latest, wanted, before, _TO_A_BATCH):
         await response.write(await asyncio.to_thread(spreadsheet.rows, batch))
         before = batch[-1].id
     return response
@@ -142,4 +147,6 @@ def share(part: int, others: int, is_used: bool, is_alone: bool) -> str:
     if is_alone or not is_used:
         return "100%" if is_used else "0%"
     percent = round(100 * part / (part + others or 1))
-    return "<1%" if percent < 1 else ">99%" if percent > 99 else f"{percent}%"
+    if percent < 1:
+        return "<1%"
+    return ">99%" if percent > 99 else f"{percent}%"

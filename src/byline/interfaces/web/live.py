@@ -6,21 +6,21 @@ So the browser holds no state that could go wrong, and to resume is merely to co
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
 from aiohttp import web
 
+from byline.core.conversation.approval import Approval
 from byline.core.errors import NotFound
 from byline.interfaces.web import thread
-from byline.interfaces.web.pages import HOST, render, session_of, whole_number
-from byline.interfaces.web.reading import Reader
+from byline.interfaces.web.pages import MANAGER, render, whole_number
+from byline.interfaces.web.reading import SessionReader, SessionState
 from byline.server import events
-from byline.server.event_bus import EventBus, Subscriber
 
 routes = web.RouteTableDef()
 
-_QUIET_SECONDS = 1  # Another process may be running the session, and it sends no events.
 _LEAST_PAUSE = 0.06
 _MOST_NOTICES = 5
 
@@ -63,43 +63,43 @@ class Draft:
         self.text, self.thinking, self.model, self.progress = "", "", None, None
 
 
-def surroundings(reader: Reader, draft: Draft, bus: EventBus | None) -> dict[str, str]:
+def surroundings(
+    reader: SessionReader, draft: Draft, state: SessionState, questions: Sequence[Approval]
+) -> dict[str, str]:
     """The pieces of the page other than its items."""
-    standing, is_subagent = reader.standing(), bool(reader.info.parent)
-    questions = [approval for approval, _ in bus.questions.values()] if bus else []
+    is_subagent = bool(reader.info.parent)
     return {
         "draft": render("draft.html", draft=draft, waiting=reader.waiting()),
-        "dock": render(
-            "dock.html", questions=questions, standing=standing, is_subagent=is_subagent
-        ),
+        "dock": render("dock.html", questions=questions, state=state, is_subagent=is_subagent),
     }
 
 
 @routes.get("/c/{id}/live")
 async def live(request: web.Request) -> web.StreamResponse:
-    manager, info = request.app[HOST], session_of(request)
-    start = whole_number(request, "from") or 0
-    reader, draft, bus = Reader(manager, info), Draft(info.id), manager.runner_of(info).bus
-    subscriber = Subscriber(info.id, attends=not info.parent)
+    manager = request.app[MANAGER]
+    info, start = await manager.find(request.match_info["id"]), whole_number(request, "from") or 0
+    reader, draft = await manager.store.reading(SessionReader, manager, info, 0), Draft(info.id)
     response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     sent: dict[str, str] = {}
-    with bus.subscribed(subscriber), suppress(ConnectionError, NotFound):
-        await response.prepare(request)
-        while not subscriber.is_lost:
-            # With nothing awaited in between, a reply is in the draft or an item, and never both.
-            subscriber.woken.clear()
-            while subscriber.queue:
-                draft.take(*subscriber.queue.popleft())
-            reader.refresh()
-            if not sent and not manager.services.is_held(reader.info):
-                draft.take(None, events.StatusEvent(info.id, running=False))
-            pieces = reader.html(min(start, len(reader.entries)), len(reader.entries))
-            pieces |= surroundings(reader, draft, None if info.parent else bus)
-            changed = [html for key, html in pieces.items() if sent.get(key) != html]
-            sent, start = pieces, max(start, thread.unsettled(reader.entries))
-            update = msgspec.json.encode({"from": start, "pieces": changed})
-            await response.write(b"data: %b\n\n" % update if changed else b":\n\n")
-            await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(subscriber.woken.wait(), _QUIET_SECONDS)
+
+    def pieces_up_to(end: int) -> dict[str, str]:
+        # No further than the events have got, so a reply is in the draft or an item, never both.
+        reader.refresh(end)
+        questions = manager.queries.approvals(info.id)[:1]
+        items = reader.html(min(start, len(reader.entries)), len(reader.entries))
+        return items | surroundings(reader, draft, reader.state(), questions)
+
+    async with manager.subscribe(info, None, attends=not info.parent) as subscription:
+        with suppress(ConnectionError, NotFound):
+            await response.prepare(request)
+            while not subscription.is_lost:
+                for number, event in await subscription.next():
+                    if sent or event != events.StatusEvent(info.id, running=True):
+                        draft.take(number, event)  # A first "running" begins no new turn.
+                pieces = await manager.store.reading(pieces_up_to, subscription.position)
+                changed = [html for key, html in pieces.items() if sent.get(key) != html]
+                sent, start = pieces, max(start, thread.unsettled(reader.entries))
+                update = msgspec.json.encode({"from": start, "pieces": changed})
+                await response.write(b"data: %b\n\n" % update if changed else b":\n\n")
+                await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)
     return response

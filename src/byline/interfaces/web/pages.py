@@ -1,8 +1,8 @@
 """What every page shares: templates, headers, forms and errors."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -10,17 +10,21 @@ from urllib.parse import urlencode
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from byline.core.config import load_settings
+from byline.core.config import Settings
 from byline.core.errors import BylineError, NotFound, UsageError, describe
 from byline.interfaces.web import markup
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.routes import Handler, status_of
 from byline.server.reports import calls
 from byline.server.sessions.manager import SessionManager
-from byline.store.db.driver import Driver
+from byline.store import Database
 from byline.store.sessions.records import SessionInfo, find_session, recent_sessions
 
-HOST = web.AppKey("host", SessionManager)
+MANAGER = web.AppKey("manager", SessionManager)
+_SETTINGS = web.RequestKey("settings", Settings)
+_FORM = web.RequestKey("form", dict[str, str])
+
+BlockingHandler = Callable[[web.Request], web.Response]
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -79,27 +83,60 @@ def render(template: str, **facts: Any) -> str:
 
 
 def page(request: web.Request, template: str, status: int = 200, /, **facts: Any) -> web.Response:
-    manager = request.app[HOST]
-    recent = [manager.summary(info) for info in recent_sessions(manager.database, _IN_THE_SIDEBAR)]
-    try:
-        load_settings(manager.services.home.config)
-        broken = None
-    except UsageError as error:
-        broken = str(error)
+    manager = request.app[MANAGER]
+    recent = manager.queries.summaries(recent_sessions(database_of(request), _IN_THE_SIDEBAR))
+    with suppress(UsageError):
+        settings_of(request)
+    broken = manager.services.settings_problem
     text = render(template, here=request.path, recent=recent, broken=broken, **facts)
     return web.Response(text=text, status=status, content_type="text/html")
 
 
 def session_of(request: web.Request) -> SessionInfo:
-    return find_session(request.app[HOST].database, request.match_info["id"])
+    return find_session(database_of(request), request.match_info["id"])
 
 
-async def form(request: web.Request, *names: str) -> list[str]:
+def database_of(request: web.Request) -> Database:
+    return request.app[MANAGER].store.database
+
+
+def settings_of(request: web.Request) -> Settings:
+    """Read once for each request."""
+    if _SETTINGS not in request:
+        request[_SETTINGS] = request.app[MANAGER].services.settings()
+    return request[_SETTINGS]
+
+
+def reads(handler: BlockingHandler) -> Handler:
+    """For a handler that reads the store, and so must run in a thread."""
+
+    async def handle(request: web.Request) -> web.Response:
+        return await request.app[MANAGER].store.reading(handler, request)
+
+    return handle
+
+
+def writes(handler: BlockingHandler) -> Handler:
+    """For a handler that takes a form and changes something. These run one at a time."""
+
+    async def handle(request: web.Request) -> web.Response:
+        await read_form(request)
+        return await request.app[MANAGER].store.write(lambda _: handler(request))
+
+    return handle
+
+
+async def read_form(request: web.Request) -> None:
     try:
         given = await request.post()
     except (ValueError, LookupError):
         raise UsageError("The form could not be read.") from None
-    return [value if isinstance(value := given.get(name), str) else "" for name in names]
+    request[_FORM] = {name: value for name in given if isinstance(value := given[name], str)}
+
+
+def form(request: web.Request, *names: str) -> list[str]:
+    """After `read_form`. A field that is missing is empty."""
+    return [request[_FORM].get(name, "") for name in names]
 
 
 def whole_number(request: web.Request, name: str) -> int | None:
@@ -114,12 +151,6 @@ def go_to(path: str) -> web.Response:
     return web.Response(status=303, headers={"location": path})
 
 
-@contextmanager
-def driving(request: web.Request) -> Iterator[Driver]:
-    with Driver(request.app[HOST].database) as driver:
-        yield driver
-
-
 @web.middleware
 async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
@@ -131,7 +162,9 @@ async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResp
         if request.headers.get("accept") == "application/json":
             # The script shows it by the form, which keeps what was typed.
             return web.json_response({"error": describe(error)}, status=status_of(error))
-        return page(request, "error.html", status_of(error), problem=describe(error))
+        facts = {"problem": describe(error)}
+        store = request.app[MANAGER].store
+        return await store.reading(page, request, "error.html", status_of(error), **facts)
 
 
 async def secure(request: web.Request, response: web.StreamResponse) -> None:

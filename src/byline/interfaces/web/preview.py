@@ -16,8 +16,19 @@ from aiohttp import web
 
 from byline.core.errors import BylineError, NotFound, UsageError
 from byline.interfaces.web import confinement
-from byline.interfaces.web.files import keeper_of, wanted_path
-from byline.interfaces.web.pages import HOST, POLICY, form, go_to, page, render, session_of
+from byline.interfaces.web.files import privacy_of, wanted_path
+from byline.interfaces.web.pages import (
+    MANAGER,
+    POLICY,
+    database_of,
+    form,
+    go_to,
+    page,
+    reads,
+    render,
+    session_of,
+    writes,
+)
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy import tree
 from byline.server.api.routes import Handler
@@ -33,6 +44,8 @@ _MOST_OPEN, _MOST_BLOCKED, _MOST_WATCHED = 50, 30, 500
 
 @dataclass
 class Preview:
+    """One site that is being shown."""
+
     session: str
     workspace: str
     root: Path
@@ -43,17 +56,20 @@ class Preview:
 
     def look_for_changes(self) -> None:
         now = {path: _stamp(path) for path in list(self.stamps)}
-        self.version += any(self.stamps[path] != stamp for path, stamp in now.items())
+        if any(self.stamps[path] != stamp for path, stamp in now.items()):
+            self.version += 1
         self.stamps |= now
 
 
 class Previews:
-    def __init__(self, host: SessionManager) -> None:
-        self._host = host
+    """The open previews, and the middleware that serves their files."""
+
+    def __init__(self, manager: SessionManager) -> None:
+        self._manager = manager
         self.open: dict[str, Preview] = {}  # By the secret in its host's name.
 
     def name(self, wanted: Preview) -> str:
-        for name, it in self.open.items():
+        for name, it in list(self.open.items()):
             if (it.session, it.root, it.framer) == (wanted.session, wanted.root, wanted.framer):
                 return name
         if len(self.open) >= _MOST_OPEN:
@@ -64,12 +80,12 @@ class Previews:
     def find(self, name: str) -> Preview | None:
         """It ends when its conversation is deleted or goes private."""
         with suppress(KeyError, NotFound):
-            if not find_session(self._host.database, self.open[name].session).private:
+            if not find_session(self._manager.store.database, self.open[name].session).private:
                 return self.open[name]
         return None
 
     def allowed(self, preview: Preview) -> list[str]:
-        found = grants.list_grants(self._host.database)
+        found = grants.list_grants(self._manager.store.database)
         return [it.subject for it in found if (it.kind, it.session) == (_GRANT, preview.session)]
 
     @web.middleware
@@ -79,7 +95,8 @@ class Previews:
             return await handler(request)
         # In a tab of its own, a page could leave for any address, and take what it knows along.
         is_framed = request.headers.get("sec-fetch-dest") != "document"
-        if not (preview := self.find(name)) or not is_framed:
+        store = self._manager.store
+        if not (preview := await store.reading(self.find, name)) or not is_framed:
             return web.Response(status=404, text="Open the preview from Byline's page.")
         if (request.method, request.path) == ("POST", confinement.REPORTS):
             with suppress(ValueError, LookupError, TypeError):
@@ -92,12 +109,13 @@ class Previews:
             response = await self._file(preview, request.path)
         except (BylineError, OSError):
             response = web.Response(status=404, text="There is no such file in this preview.")
-        response.headers.update(confinement.headers(preview.framer, self.allowed(preview)))
+        allowed = await store.reading(self.allowed, preview)
+        response.headers.update(confinement.headers(preview.framer, allowed))
         return response
 
     async def _file(self, preview: Preview, asked: str) -> web.Response:
-        keeper = keeper_of(self._host, preview.workspace)
-        async with keeper.entered(writes=False) as boundary:
+        privacy = privacy_of(self._manager, preview.workspace)
+        async with privacy.entered(writes=False) as boundary:
             path = boundary.locate(str(preview.root / asked.lstrip("/")))
             if path.is_dir():
                 if not asked.endswith("/"):  # Or its relative links would start one folder up.
@@ -118,11 +136,12 @@ PREVIEWS = web.AppKey("previews", Previews)
 
 
 @routes.get("/c/{id}/preview")
-async def frame(request: web.Request) -> web.Response:
+@reads
+def frame(request: web.Request) -> web.Response:
     info = session_of(request)
-    boundary = keeper_of(request.app[HOST], info.workspace).boundary
+    boundary = privacy_of(request.app[MANAGER], info.workspace).boundary
     path = wanted_path(request, boundary)
-    first = await asyncio.to_thread(_first_page, path) if path.is_dir() else path
+    first = _first_page(path) if path.is_dir() else path
     if info.private or first is None:
         return page(request, "preview.html", info=info, name=None)
     # A page deep in a site takes its styles from above.
@@ -141,9 +160,10 @@ async def frame(request: web.Request) -> web.Response:
 
 
 @routes.get("/previews/{name}")
-async def state(request: web.Request) -> web.Response:
+@reads
+def state(request: web.Request) -> web.Response:
     preview = _preview_of(request)
-    await asyncio.to_thread(preview.look_for_changes)
+    preview.look_for_changes()
     allowed = request.app[PREVIEWS].allowed(preview)
     blocked = [(it, confinement.may_allow(it)) for it in preview.blocked if it not in allowed]
     html = render("blocked.html", name=request.match_info["name"], blocked=blocked, allowed=allowed)
@@ -151,9 +171,10 @@ async def state(request: web.Request) -> web.Response:
 
 
 @routes.post("/previews/{name}")
-async def allow(request: web.Request) -> web.Response:
-    preview, database = _preview_of(request), request.app[HOST].database
-    origin, action = await form(request, "origin", "action")
+@writes
+def allow(request: web.Request) -> web.Response:
+    preview, database = _preview_of(request), database_of(request)
+    origin, action = form(request, "origin", "action")
     if not confinement.may_allow(origin):
         raise UsageError("That address cannot be allowed.")
     if action == "allow":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from byline.agent import history, transcript
+from byline.agent.details import Checklist
 from byline.agent.entries import Entry, ModelChoice, TurnHalted, UserMessage, decode
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
@@ -12,7 +13,6 @@ from byline.interfaces.web.pages import render
 from byline.server.reports.calls import fallback
 from byline.server.schemas import ProcessInfo
 from byline.server.sessions.manager import SessionManager
-from byline.store.db.driver import Driver
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.records import SessionInfo, find_session
 from byline.store.sessions.transcripts import posted, time_of
@@ -30,12 +30,14 @@ class SessionState:
     stopped: bool
     private: bool
     model: str | None
-    plan: list[tuple[bool, str]]
+    plan: Checklist | None
     processes: list[ProcessInfo]
 
 
 @dataclass(frozen=True)
 class SubagentView:
+    """What its parent's page shows of a subagent."""
+
     id: str
     running: bool
     calls: list[Receipt]
@@ -50,21 +52,23 @@ class SubagentView:
         return [*{it.model: it for it in ranked}.values()]
 
 
-class Reader:
-    def __init__(self, manager: SessionManager, info: SessionInfo) -> None:
-        self.info, self._manager = info, manager
-        self.entries: list[Entry] = []
-        self._children: dict[str, Reader] = {}
-        self.refresh()
+class SessionReader:
+    """A session's transcript, read as far as it has grown. Its methods read the store."""
 
-    def refresh(self) -> None:
-        self.info = find_session(self._manager.database, self.info.id)
+    def __init__(self, manager: SessionManager, info: SessionInfo, end: int | None = None) -> None:
+        self.info, self._manager, self._database = info, manager, manager.store.database
+        self.entries: list[Entry] = []
+        self._children: dict[str, SessionReader] = {}
+        self.refresh(end)
+
+    def refresh(self, end: int | None = None) -> None:
+        self.info = find_session(self._database, self.info.id)
         if self.info.length > len(self.entries):
-            self.entries += load_entries(self._manager.database, self.info.id, len(self.entries))
+            self.entries += load_entries(self._database, self.info.id, len(self.entries), end)
 
     def html(self, start: int, end: int) -> dict[str, str]:
         """By the id of its element."""
-        database, found = self._manager.database, {}
+        database, found = self._database, {}
         # A call is opened before the entry that tells of it, and after the one before that.
         since, until = (time_of(database, self.info.id, place) for place in (start - 1, end))
         receipts = agents_receipts(
@@ -74,8 +78,7 @@ class Reader:
             until=datetime.fromisoformat(until) if until else None,
         )
         own = (it for it in receipts if it.session == self.info.id)
-        with Driver(database) as driver:
-            rated = thumbs(driver, [it.id for it in receipts])
+        rated = database.query(thumbs, [it.id for it in receipts])
         for item in thread.items(self.entries, start, end, own):
             children = {step.child: self._child(step.child) for step in item.steps if step.child}
             found[f"item-{item.position}"] = render(
@@ -88,40 +91,38 @@ class Reader:
         asked = (it for it in self._inbox() if isinstance(it, UserMessage))
         return [it.words for it in asked]
 
-    def standing(self) -> SessionState:
-        runner, chosen = (
-            self._manager.runners.get(self.info.id),
-            transcript.last(ModelChoice, [*self.entries, *self._inbox()]),
-        )
-        running = self._manager.services.is_held(self.info)
+    def state(self) -> SessionState:
+        runner = self._manager.runners.get(self.info.id)
+        chosen = transcript.last(ModelChoice, [*self.entries, *self._inbox()])
+        running = self._manager.services.is_running(self.info)
         is_left = (
             isinstance(transcript.latest(self.entries), TurnHalted) or self.info.active is not None
         )
-        plan = (history.plan(self.entries) or "").splitlines()
+        plan = finished.details if (finished := history.plan(self.entries)) else None
         return SessionState(
             self.info.title or "New conversation",
             running,
             is_left and not running,
             self.info.private,
             chosen.model if chosen else None,
-            [(line.startswith("- [x]"), line[len("- [x] ") :]) for line in plan],
+            plan if isinstance(plan, Checklist) else None,
             runner.processes if runner else [],
         )
 
     def _inbox(self) -> list[Entry]:
-        return [*map(decode, posted(self._manager.database, self.info.id)[0])]
+        return [*map(decode, posted(self._database, self.info.id)[0])]
 
     def _child(self, session: str) -> SubagentView:
         manager = self._manager
         if reader := self._children.get(session):
             reader.refresh()
         else:
-            reader = self._children[session] = Reader(
-                manager, find_session(manager.database, session)
+            reader = self._children[session] = SessionReader(
+                manager, find_session(self._database, session)
             )
         end = len(reader.entries)
         start = thread.reach_back(reader.entries, end, _STEPS_OF_A_SUBAGENT)
         steps = [it for item in thread.items(reader.entries, start, end, ()) for it in item.steps]
-        calls = agents_receipts(manager.database, session)
-        running = manager.services.is_held(reader.info)
+        calls = agents_receipts(self._database, session)
+        running = manager.services.is_running(reader.info)
         return SubagentView(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])

@@ -10,7 +10,13 @@ from byline.agent.session import load_entries
 from byline.core.conversation import Message, Receipt
 from byline.core.errors import NotFound
 from byline.evals.experiments.replay import side_of, sides_of
-from byline.interfaces.web.pages import HOST, driving, page, render
+from byline.interfaces.web.pages import (
+    database_of,
+    page,
+    reads,
+    render,
+    settings_of,
+)
 from byline.store.ledger.receipts import find_receipts
 from byline.store.sessions.records import find_session
 from byline.store.training.feedback import list_feedback
@@ -19,19 +25,21 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/receipts/{receipt}")
-async def receipt(request: web.Request) -> web.Response:
-    host = request.app[HOST]
-    if not (found := [*find_receipts(host.database, receipt=request.match_info["receipt"])]):
+@reads
+def receipt(request: web.Request) -> web.Response:
+    if not (found := [*find_receipts(database_of(request), receipt=request.match_info["receipt"])]):
         raise NotFound("There is no such receipt. Old ones go if proxy.receipt_days is set.")
     call = found[0]
-    entries = [] if call.token else load_entries(host.database, call.session or "")
+    entries = [] if call.token else load_entries(database_of(request), call.session or "")
     answers = {n: it for n, it in enumerate(entries) if isinstance(it, AssistantMessage)}
     place = next((n for n, it in answers.items() if it.receipt == call.id), None)
     position = call.position or place
     facts = _feedback(request, call, answers.values()) | {
         "call": call,
-        "workspace": find_session(host.database, call.session or "").workspace if entries else "",
-        "lane": host.services.settings().all_lanes.get(call.lane),
+        "workspace": find_session(database_of(request), call.session or "").workspace
+        if entries
+        else "",
+        "lane": settings_of(request).all_lanes.get(call.lane),
         "reasoning": answers[place].message.reasoning if place is not None else [],
         "position": position if entries else None,
         "held": exposure.held(entries[:position], call.purpose == "summary"),
@@ -44,13 +52,12 @@ async def receipt(request: web.Request) -> web.Response:
 def _feedback(
     request: web.Request, call: Receipt, answers: Iterable[AssistantMessage]
 ) -> dict[str, object]:
-    database, real = request.app[HOST].database, call.copies or call.id
+    database, real = database_of(request), call.copies or call.id
     sides = sides_of(database, real)
     for original in [*find_receipts(database, receipt=real)] if sides else ():
         said = next((it.message for it in answers if it.receipt == real), Message("assistant", ()))
         sides.insert(0, side_of(original.model, said, original))
-    with driving(request) as driver:
-        given, on_real = list_feedback(driver, call.id), list_feedback(driver, real)
+    given, on_real = database.query(list_feedback, call.id), database.query(list_feedback, real)
     return {
         "rating": next((it for it in given if not it.over), None),
         "preferences": [it for it in given if it.over],

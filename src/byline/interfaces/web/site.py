@@ -18,15 +18,15 @@ from byline.interfaces.web import (
     receipts,
     welcome,
 )
-from byline.interfaces.web.pages import HOST, errors_shown, secure
+from byline.interfaces.web.pages import MANAGER, errors_shown, secure
 from byline.server.sessions.manager import SessionManager
 
 
-def mount(app: web.Application, host: SessionManager) -> None:
-    app[HOST] = host
-    app[preview.PREVIEWS] = previews = preview.Previews(host)
-    app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(host)
-    app.middlewares.insert(0, previews.dispatch)  # Ahead of the door: it has no cookie to show.
+def mount(app: web.Application, manager: SessionManager) -> None:
+    app[MANAGER] = manager
+    app[preview.PREVIEWS] = previews = preview.Previews(manager)
+    app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(manager)
+    app.middlewares.insert(0, previews.dispatch)  # Ahead of sign-in: it has no cookie to show.
     app.middlewares.append(errors_shown)
     app.on_response_prepare.append(secure)
     for part in (

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from byline.agent import entries as stored
+from byline.agent.details import NotAllowed
 from byline.agent.history import abridged
-from byline.agent.tools.base import DENIED
-from byline.core.conversation import Receipt, ToolCall, ToolResult
+from byline.agent.tools import registry
+from byline.core.conversation import Image, Receipt, ToolCall, ToolResult
+from byline.core.conversation.approval import Approval, ApprovalDecision
 from byline.interfaces.web.markup import difference
-from byline.llm.providers.wire import object_in, text
-from byline.server.reports.calls import SUBJECTS, fallback, latest_changes
+from byline.llm.providers.wire import object_in
+from byline.server.reports.calls import fallback, latest_changes
 
 _LONGEST_SHOWN = 40_000  # Characters of one call's arguments.
 _KINDS = {
@@ -24,49 +26,68 @@ _KINDS = {
 
 
 @dataclass
+class ApprovalRecord:
+    """A question that was put to the user, and its answer if it has one."""
+
+    approval: Approval
+    decision: ApprovalDecision | None = None
+
+
+@dataclass
 class ToolStep:
     """A tool call, as far as it has got."""
 
     call: ToolCall
-    result: ToolResult | None = None
+    finished: stored.ToolFinished | None = None
+    position: int = 0  # Of its result.
     child: str | None = None
-
-    def __post_init__(self) -> None:
-        self.arguments = object_in(self.call.arguments) or {}
+    approvals: list[ApprovalRecord] = field(default_factory=list)
 
     @property
-    def subject(self) -> str:
-        named = (self.arguments.get(name) for name in SUBJECTS)
-        return " ".join(str(next(filter(None, named), ""))[:200].split())
+    def summary(self) -> str:
+        return registry.summary(self.call)
+
+    @property
+    def result(self) -> ToolResult | None:
+        return self.finished.result if self.finished else None
 
     @property
     def was_denied(self) -> bool:
-        return bool(self.result and self.result.is_error and self.result.text.startswith(DENIED))
+        return bool(self.finished and isinstance(self.finished.details, NotAllowed))
+
+    @property
+    def pictures(self) -> list[int]:
+        return list(pictures(self.finished)) if self.finished else []
 
     @property
     def diff(self) -> list[tuple[str, str]]:
-        if self.call.name not in ("edit", "write"):
+        tool = registry.parsed(self.call)
+        if not (change := tool.diff() if tool else None):
             return []
-        old, new = (
-            self.arguments.get("old"),
-            self.arguments.get("new", self.arguments.get("content")),
-        )
-        return [*difference(*(abridged(text(it), _LONGEST_SHOWN) for it in (old, new)))]
+        old, new = (abridged(text, _LONGEST_SHOWN) for text in change)
+        return list(difference(old, new))
 
     @property
     def given(self) -> dict[str, str]:
-        named = self.arguments or {"arguments": self.call.arguments}
+        named = object_in(self.call.arguments) or {"arguments": self.call.arguments}
         return {name: abridged(str(value), _LONGEST_SHOWN) for name, value in named.items()}
 
 
 @dataclass
 class ThreadItem:
+    """One block of the page: a message, a reply with its tool calls, or a note."""
+
     position: int
     kind: str
     entry: stored.Entry
     attempts: list[Receipt]  # Every call that was made for it. The last is the one that counts.
     steps: list[ToolStep] = field(default_factory=list)
     copies: list[Receipt] = field(default_factory=list)  # Its shadows and replays.
+    approval: ApprovalRecord | None = None  # If it stands for a running command's question.
+
+    @property
+    def pictures(self) -> list[int]:
+        return list(pictures(self.entry))
 
     @property
     def is_notable(self) -> bool:
@@ -92,6 +113,7 @@ def items(
             by_position[receipt.position].append(receipt)
     found: list[ThreadItem] = []
     steps: dict[str, ToolStep] = {}
+    asked: dict[str, ApprovalRecord] = {}
     for position, entry in enumerate(entries[start:end], start):
         if kind := _KINDS.get(type(entry)):
             own = by_id.get(stored.receipt_of(entry) or "")
@@ -102,10 +124,26 @@ def items(
                 steps = {call.id: ToolStep(call) for call in entry.message.calls}
                 item.steps = [*steps.values()]
         elif isinstance(entry, stored.ToolFinished) and (step := steps.get(entry.result.call_id)):
-            step.result = entry.result
+            step.finished, step.position = entry, position
         elif isinstance(entry, stored.SubagentStarted) and (step := steps.get(entry.call_id)):
             step.child = entry.session
+        elif isinstance(entry, stored.ApprovalRequested):
+            asked[entry.approval.id] = record = ApprovalRecord(entry.approval)
+            if entry.call_id is None:
+                found.append(ThreadItem(position, "asked", entry, [], approval=record))
+            elif step := steps.get(entry.call_id):
+                step.approvals.append(record)
+        elif isinstance(entry, stored.ApprovalDecided) and entry.approval in asked:
+            asked[entry.approval].decision = entry.decision
     return found
+
+
+def pictures(entry: stored.Entry) -> dict[int, Image]:
+    """By their places among the parts of a user's message, or among a result's images."""
+    if isinstance(entry, stored.ToolFinished):
+        return dict(enumerate(entry.result.images))
+    parts = entry.message.parts if isinstance(entry, stored.UserMessage) else ()
+    return {place: part for place, part in enumerate(parts) if isinstance(part, Image)}
 
 
 def reach_back(entries: Sequence[stored.Entry], end: int, count: int) -> int:

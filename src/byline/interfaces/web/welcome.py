@@ -9,7 +9,17 @@ from byline.core.config.keys import key_source, takes_a_key
 from byline.core.conversation import Event, Progress
 from byline.core.errors import BylineError, UsageError, describe
 from byline.interfaces.web.lanes import keep_key
-from byline.interfaces.web.pages import HOST, form, go_to, page, render
+from byline.interfaces.web.pages import (
+    MANAGER,
+    form,
+    go_to,
+    page,
+    read_form,
+    reads,
+    render,
+    settings_of,
+    writes,
+)
 from byline.llm.local.model_cache import (
     default_candidates,
     file_on_disk,
@@ -23,13 +33,13 @@ routes = web.RouteTableDef()
 
 
 class LocalModel:
-    """Fetching and loading it, which goes on if the page is closed."""
+    """Fetches and loads the local model, which goes on if the page is closed."""
 
-    def __init__(self, host: SessionManager) -> None:
+    def __init__(self, manager: SessionManager) -> None:
         self.progress: Progress | None = None
         self.problem: str | None = None
         self.is_ready = False
-        self._shared = host.services
+        self._services = manager.services
         self._work: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -43,8 +53,8 @@ class LocalModel:
 
     async def _prepare(self) -> None:
         try:
-            await self._shared.proxy.warm(self._observe)
-            set_default(self._shared.home.config, LOCAL_DEFAULT)
+            await self._services.proxy.warm(self._observe)
+            set_default(self._services.home.config, LOCAL_DEFAULT)
             self.is_ready = True
         except (BylineError, OSError) as error:
             self.problem = describe(error)
@@ -60,9 +70,10 @@ LOCAL_MODEL = web.AppKey("local_model", LocalModel)
 
 
 @routes.get("/welcome")
-async def welcome(request: web.Request) -> web.Response:
-    shared = request.app[HOST].services
-    home, settings = shared.home, shared.settings()
+@reads
+def welcome(request: web.Request) -> web.Response:
+    services = request.app[MANAGER].services
+    home, settings = services.home, settings_of(request)
     offers = {}
     for name, lane in settings.all_lanes.items():
         models = [model for model in known_models(settings) if model.startswith(f"{name}/")]
@@ -77,20 +88,22 @@ async def welcome(request: web.Request) -> web.Response:
 
 
 @routes.post("/welcome/provider")
-async def use_provider(request: web.Request) -> web.Response:
-    shared, (model, key) = request.app[HOST].services, await form(request, "model", "key")
-    choice = resolve(model, shared.settings())
+@writes
+def use_provider(request: web.Request) -> web.Response:
+    services, (model, key) = request.app[MANAGER].services, form(request, "model", "key")
+    choice = resolve(model, settings_of(request))
     if key.strip():
         keep_key(request, choice.lane_name, key)
-    elif not key_source(shared.home, choice.lane_name, choice.lane):
+    elif not key_source(services.home, choice.lane_name, choice.lane):
         raise UsageError(f"Paste your key for {choice.lane_name}.")
-    set_default(shared.home.config, model)
+    set_default(services.home.config, model)
     return go_to("/")
 
 
 @routes.post("/welcome/local")
 async def use_local(request: web.Request) -> web.Response:
-    (action,) = await form(request, "action")
+    await read_form(request)
+    (action,) = form(request, "action")
     if action == "stop":
         await request.app[LOCAL_MODEL].close()
     else:

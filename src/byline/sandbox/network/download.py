@@ -31,7 +31,7 @@ class Download:
 
 async def get(address: str, gate: Gate, accept: str) -> Download:
     deadline = gate.clock() + SECONDS
-    url = _web_address(address.strip(), URL())
+    url = web_address(address.strip())
     for _ in range(_MOST_REDIRECTS + 1):
         host = url.raw_host or ""
         connection = await gate.connect(host, url.port or 0)
@@ -46,13 +46,13 @@ async def get(address: str, gate: Gate, accept: str) -> Download:
             connection.close()
         if isinstance(result, Download):
             return result
-        url = _web_address(result, url)
+        url = web_address(result, url)
     raise BylineError(f"The page redirects more than {_MOST_REDIRECTS} times.")
 
 
-def _web_address(text: str, base: URL) -> URL:
+def web_address(text: str, base: URL | None = None) -> URL:
     try:
-        url = base.join(URL(text))
+        url = (base or URL()).join(URL(text))
         if url.scheme in ("http", "https") and url.raw_host and url.port:
             return url
     except ValueError:

@@ -55,6 +55,18 @@ class Gate:
         """Seconds, by a clock that stands still while a question waits for its answer."""
         return self._questions.clock()
 
+    def question_about(self, host: str, port: int) -> str | None:
+        """What `connect` would ask the user about, if it would ask."""
+        try:
+            host = hosts.canonical(host)
+        except ValueError:
+            return None
+        address = "127.0.0.1" if host == "localhost" else host
+        entries = self._listed()
+        if hosts.is_address(address) and not hosts.may_reach(entries, host, port, address):
+            return None  # No answer could allow it.
+        return None if hosts.is_listed(entries, host, port) else hosts.label(host, port)
+
     async def connect(self, host: str, port: int) -> socket.socket:
         try:
             host = hosts.canonical(host)

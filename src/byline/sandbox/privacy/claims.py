@@ -13,8 +13,10 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from byline.core.system.files import locked, write_private
+from byline.core.system.tasks import uninterrupted
 from byline.sandbox.boundary import is_within
 from byline.sandbox.privacy.tree import Survey
 
@@ -27,12 +29,17 @@ class FolderLock:
     def __init__(self, claims: Path, folder: Path, private: bool, settle: Settle) -> None:
         self._path = claims / f"{secrets.token_hex(8)}.claim"
         self._folder, self._private, self._settle = folder, private, settle
+        self._file: BinaryIO | None = None
 
     async def take(self, waiting: Callable[[], None]) -> None:
-        if not self._try():
-            waiting()
-            while not self._try():
-                await asyncio.sleep(_POLL_SECONDS)
+        try:
+            if not await self._try_in_thread():
+                waiting()
+                while not await self._try_in_thread():
+                    await asyncio.sleep(_POLL_SECONDS)
+        except asyncio.CancelledError:
+            await self.release()  # It may have been taken as the cancellation came.
+            raise
 
     def remember(self, before: Survey) -> None:
         """On the disk, so that whoever comes next can settle up after a crash."""
@@ -43,9 +50,14 @@ class FolderLock:
         """Whether another claim is waiting for this one."""
         return self._path.with_suffix(".wanted").exists()
 
-    def release(self) -> None:
+    async def release(self) -> None:
+        if self._file is None:
+            return
         with self._file:  # If settling fails, the claim stays behind as a dead one.
-            self._clear(self._path, self._folder)
+            if self._private:  # Settling uses the store.
+                await uninterrupted(asyncio.to_thread(self._clear, self._path, self._folder))
+            else:
+                self._clear(self._path, self._folder)
 
     def sweep(self) -> None:
         """Settles the claims of the dead, and takes none."""
@@ -53,6 +65,10 @@ class FolderLock:
             with locked(claims / "lock"):
                 for path in claims.glob("*.claim"):
                     self._is_rival(path)
+
+    async def _try_in_thread(self) -> bool:
+        """It may settle a dead claim, which uses the store."""
+        return await uninterrupted(asyncio.to_thread(self._try))
 
     def _try(self) -> bool:
         claims = self._path.parent

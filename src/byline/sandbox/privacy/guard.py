@@ -119,7 +119,7 @@ class PrivacyGuard:
         try:
             yield boundary
         finally:
-            claim.release()
+            await claim.release()
 
     def settle(self) -> None:
         """Marks what private commands wrote before they were killed."""
@@ -142,7 +142,7 @@ class PrivacyGuard:
             repositories, _ = find_repositories(self.boundary)
             return claim, self.boundary.protecting(found.folder for found in repositories)
         except BaseException:
-            claim.release()
+            await claim.release()
             raise
 
     def _survey(self, folder: Path) -> tree.Survey:

@@ -27,6 +27,8 @@ _STRANGER = (
 
 
 class AuthMiddleware:
+    """Checks each request's token or cookie, and signs browsers in."""
+
     def __init__(self, home: Home, port: int) -> None:
         self._token = _token(home)
         self._code = secrets.token_urlsafe(24)  # It may end up in a log, so it dies with us.

@@ -32,6 +32,8 @@ class DaemonGone(BylineError):
 
 
 class ApiClient:
+    """Calls the API over a Unix socket."""
+
     def __init__(self, socket: Path) -> None:
         self._socket = socket
 

@@ -18,15 +18,20 @@ def is_the_proxys(path: str) -> bool:
 
 
 class ProxyRelay:
+    """Serves the proxy's routes on the daemon's port."""
+
     def __init__(self, proxy: OwnProxy, address: Path | Remote) -> None:
         self._proxy = proxy
-        self._url = address.url if isinstance(address, Remote) else "http://proxy"
-        # The browser's cookie must not leave this machine, and another has a name of its own.
-        self._own = ("cookie", "host") if isinstance(address, Remote) else ()
+        connector: aiohttp.BaseConnector
+        if isinstance(address, Remote):
+            self._url, connector = address.url, aiohttp.TCPConnector(limit=0)
+            # The browser's cookie must not leave this machine, and another has a name of its own.
+            self._own = {"cookie", "host"}
+        else:
+            self._url, connector = "http://proxy", aiohttp.UnixConnector(str(address), limit=0)
+            self._own = set()
         self.http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0)
-            if isinstance(address, Remote)
-            else aiohttp.UnixConnector(str(address), limit=0),
+            connector=connector,
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,

@@ -8,15 +8,17 @@ import msgspec
 from aiohttp import web
 
 from byline.agent import schedules
+from byline.core.conversation.approval import Origin
 from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.server import environment, schemas
 from byline.server.api.streams import stream
 from byline.server.sessions import deletion, undo
 from byline.server.sessions.manager import SessionManager
-from byline.store.db.driver import Driver
+from byline.store import Database
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions import schedules as stored
-from byline.store.sessions.records import SessionInfo, find_session, list_sessions
+from byline.store.sessions.blobs import read_blob
+from byline.store.sessions.records import SessionInfo, list_sessions
 from byline.store.training.feedback import Given, give
 
 T = TypeVar("T")
@@ -25,14 +27,13 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
 _STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
-_ON_ANOTHER_PAGE_SECONDS = 300
 _QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}}
 
 
 def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
     """`for_owner` is for the socket that only this user's own commands can reach."""
     api = _Api(manager, for_owner)
-    table = [
+    table: list[tuple[str, str, Callable[[web.Request], Awaitable[object]]]] = [
         ("GET", "/sessions", api.sessions),
         ("POST", "/sessions", api.create),
         ("GET", "/sessions/{id}", api.session),
@@ -45,15 +46,18 @@ def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
         ("GET", "/sessions/{id}/events", api.events),
         ("GET", "/sessions/{id}/turn", api.turn),
         ("GET", "/sessions/{id}/receipts", api.receipts),
+        ("GET", "/sessions/{id}/blobs/{digest}", api.blob),
+        ("GET", "/approvals", api.approvals),
         ("POST", "/approvals/{id}", api.decide),
         ("POST", "/feedback", api.feedback),
         ("POST", "/undo", api.undo),
         ("GET", "/schedules", api.schedules),
         ("POST", "/schedules", api.schedule),
         ("DELETE", "/schedules/{id}", api.unschedule),
-        *([("GET", "/environment", api.environment)] if for_owner else []),
-        ("*", "/{path:.*}", _nothing_here),
     ]
+    if for_owner:
+        table.append(("GET", "/environment", api.environment))
+    table.append(("*", "/{path:.*}", _nothing_here))
     return [web.route(method, f"/api{path}", _served(act)) for method, path, act in table]
 
 
@@ -67,99 +71,101 @@ def status_of(error: BylineError | OSError) -> int:
 
 class _Api:
     def __init__(self, manager: SessionManager, for_owner: bool) -> None:
-        self._manager, self._database, self._for_owner = manager, manager.database, for_owner
+        self._manager, self._store, self._queries = manager, manager.store, manager.queries
+        self._for_owner = for_owner
 
     async def sessions(self, request: web.Request) -> object:
-        found = list_sessions(self._database, request.query.get("workspace"))
-        return [self._manager.summary(info) for info in found]
+        found = await self._store.read(list_sessions, request.query.get("workspace"))
+        return await self._store.reading(self._queries.summaries, found)
 
     async def create(self, request: web.Request) -> object:
-        new = self._vouched(request, await _body(request, schemas.NewSession))
-        return self._manager.detail(await self._manager.create(new))
+        new = self._with_chooser(request, await _body(request, schemas.NewSession))
+        return await self._store.reading(self._queries.detail, await self._manager.create(new))
 
     async def session(self, request: web.Request) -> object:
-        return self._manager.detail(self._info(request))
+        return await self._store.reading(self._queries.detail, await self._info(request))
 
     async def delete(self, request: web.Request) -> None:
-        if (info := self._info(request)).id != request.match_info["id"]:
+        if (info := await self._info(request)).id != request.match_info["id"]:
             raise UsageError("To delete a session, give its whole id.")
         await deletion.delete(self._manager, info)
 
     async def send(self, request: web.Request) -> object:
         message = await _body(request, schemas.NewMessage)
-        runner = self._manager.own_runner(self._info(request))
-        sent = await runner.send(message)
-        if self._is_the_page(request) and runner.is_running:
-            runner.bus.expect_company(_ON_ANOTHER_PAGE_SECONDS)
-        return sent
+        return await self._manager.send(await self._info(request), message, self._origin(request))
 
     async def cancel(self, request: web.Request) -> None:
-        await self._manager.cancel(self._info(request))
+        await self._manager.cancel(await self._info(request))
 
     async def stop_process(self, request: web.Request) -> None:
-        runner = self._manager.own_runner(self._info(request))
+        runner = await self._manager.own_runner(await self._info(request))
         await runner.stop_process(int(request.match_info["number"]))
 
     async def choose(self, request: web.Request) -> None:
-        self._manager.choose(
-            self._info(request), self._vouched(request, await _body(request, schemas.NewModel))
-        )
+        info, new = await self._info(request), await _body(request, schemas.NewModel)
+        await self._manager.choose(info, self._with_chooser(request, new))
 
     async def go_private(self, request: web.Request) -> None:
-        await self._manager.own_runner(self._info(request)).go_private()
+        runner = await self._manager.own_runner(await self._info(request))
+        await runner.go_private()
 
     async def events(self, request: web.Request) -> object:
-        return await stream(request, self._manager, self._info(request))
+        return await stream(request, self._manager, await self._info(request))
 
     async def turn(self, request: web.Request) -> object:
-        return await self._manager.turn(self._info(request))
+        return await self._store.reading(self._queries.turn, await self._info(request))
 
     async def receipts(self, request: web.Request) -> object:
-        return agents_receipts(self._database, self._info(request).id)
+        return await self._store.read(agents_receipts, (await self._info(request)).id)
+
+    async def blob(self, request: web.Request) -> object:
+        """Never as a type that a browser would run on this origin."""
+        info = await self._info(request)
+        data = await self._store.read(read_blob, info.id, request.match_info["digest"])
+        return web.Response(body=data, content_type="application/octet-stream")
+
+    async def approvals(self, _: web.Request) -> object:
+        return await self._store.reading(self._queries.approvals)
 
     async def decide(self, request: web.Request) -> None:
-        approval, decision = request.match_info["id"], await _body(request, schemas.Decision)
-        for runner in self._manager.runners.values():
-            if approval in runner.bus.questions:
-                return runner.bus.decide(approval, decision.answer)
-        raise NotFound("No such approval is waiting. It may have been answered or withdrawn.")
+        answer = (await _body(request, schemas.Decision)).answer
+        await self._manager.decide(request.match_info["id"], answer, self._origin(request))
 
     async def feedback(self, request: web.Request) -> None:
-        given = await _body(request, Given)
-        with Driver(self._database) as driver, driver.transaction():
-            give(driver, given)
+        await self._store.write(Database.change, give, await _body(request, Given))
 
     async def undo(self, request: web.Request) -> object:
         return await undo.undo(self._manager, await _body(request, schemas.UndoRequest))
 
     async def schedules(self, _: web.Request) -> object:
-        return stored.list_schedules(self._database)
+        return await self._store.read(stored.list_schedules)
 
     async def schedule(self, request: web.Request) -> object:
         wanted = await _body(request, schedules.ScheduleRequest)
-        wanted = msgspec.structs.replace(
-            wanted, workspace=str(self._manager.workspace(wanted.workspace))
-        )
+        workspace = str(self._manager.workspace(wanted.workspace))
+        wanted = msgspec.structs.replace(wanted, workspace=workspace)
         made = schedules.make(wanted, self._manager.services.settings())
-        stored.add_schedule(self._database, made)
+        await self._store.write(stored.add_schedule, made)
         return made
 
     async def unschedule(self, request: web.Request) -> None:
-        stored.remove_schedule(self._database, request.match_info["id"])
+        await self._store.write(stored.remove_schedule, request.match_info["id"])
 
     async def environment(self, _: web.Request) -> object:
         return environment.digests(self._manager.services.home, self._manager.services.settings())
 
-    def _vouched(self, request: web.Request, body: Choosing) -> Choosing:
+    def _origin(self, request: web.Request) -> Origin:
+        if self._for_owner:
+            return "terminal"
+        return "api" if "authorization" in request.headers else "page"
+
+    def _with_chooser(self, request: web.Request, body: Choosing) -> Choosing:
         """A receipt says who chose its model, and only the command line may say that it did."""
-        by = "page" if self._is_the_page(request) else "api"
-        return body if self._for_owner else msgspec.structs.replace(body, by=by)
+        origin = self._origin(request)
+        return body if origin == "terminal" else msgspec.structs.replace(body, by=origin)
 
-    def _is_the_page(self, request: web.Request) -> bool:
-        return not self._for_owner and "authorization" not in request.headers
-
-    def _info(self, request: web.Request) -> SessionInfo:
-        return find_session(self._database, request.match_info["id"])
+    async def _info(self, request: web.Request) -> SessionInfo:
+        return await self._manager.find(request.match_info["id"])
 
 
 async def _nothing_here(request: web.Request) -> None:

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 from byline.core.conversation import Receipt
 
-# The argument that best says what a tool call is about: the first of these that it has.
-SUBJECTS = ("command", "pattern", "path", "url", "query", "task", "text", "name")
-
 _VERDICTS = {  # The gravest first.
     "mismatch": "MISMATCH: the fingerprints are those of another model, of the {} family",
     "unmasked": "fingerprints: unmasked as the {} family",

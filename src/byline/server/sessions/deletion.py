@@ -1,20 +1,17 @@
 """Deleting a session from every place that holds some of it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from byline.agent import transcript
-from byline.agent.context import notes
 from byline.agent.context.memory import Memory
 from byline.agent.entries import (
-    AssistantMessage,
     Entry,
     SystemPrompt,
     ToolFinished,
@@ -22,9 +19,10 @@ from byline.agent.entries import (
     decode,
     encode,
 )
+from byline.agent.tools.recall import notes_written
+from byline.core.config import Home
 from byline.core.errors import Conflict
 from byline.core.system.files import write_private
-from byline.llm.providers.wire import object_in
 from byline.sandbox.snapshots import Snapshots
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
@@ -37,22 +35,26 @@ _DELETED = "[From a session that has been deleted.]"
 
 async def delete(manager: SessionManager, info: SessionInfo) -> None:
     """The store goes last, so that a deletion which is cut short can be done again."""
-    home, runner = manager.services.home, manager.own_runner(info)
+    services, runner = manager.services, await manager.own_runner(info)
     if runner.is_running:
         raise Conflict(f"Session {info.id} is at work. Stop it first.")
-    with ExitStack() as stack:
-        stack.callback(Lease(manager.database, manager.services.liveness, info.id).release)
+    lease = await manager.store.write(Lease, services.liveness, info.id)
+    try:
         await runner.close()
-        family = family_of(manager.database, info.id)
-        asked = (
-            entry for entry in _legible(manager.database, info.id) if isinstance(entry, UserMessage)
-        )
-        _forget_input(home.history, {it.words for it in asked})
-        Snapshots(home.snapshots).forget(family)
-        Memory(home.memory, private=True).forget_sessions(family)
-        _forget_elsewhere(manager.database, family)
-        erase(manager.database, family)
+        await manager.store.write(_erase_everywhere, services.home, info.id)
+    finally:
+        await manager.store.write(lambda _: lease.release())
     manager.runners.pop(info.id, None)
+
+
+def _erase_everywhere(database: Database, home: Home, session: str) -> None:
+    family = family_of(database, session)
+    typed = {it.words for it in _legible(database, session) if isinstance(it, UserMessage)}
+    _forget_input(home.history, typed)
+    Snapshots(home.snapshots).forget(family)
+    Memory(home.memory, private=True).forget_sessions(family)
+    _forget_elsewhere(database, family)
+    erase(database, family)
 
 
 def _legible(database: Database, session: str) -> list[Entry]:
@@ -67,7 +69,7 @@ def _legible(database: Database, session: str) -> list[Entry]:
 def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
     """Other sessions may have recalled some of this one, or had its notes in their prompts."""
     traces = {f"[session {it}, ": rf"(?m)^\[session {it}, .*" for it in family}
-    for note in _notes(_legible(database, it) for it in family):
+    for note in notes_written(entry for it in family for entry in _legible(database, it)):
         traces[note] = rf"\d{{4}}-\d\d-\d\d: {re.escape(note)}"
     touched = set()
     for trace, pattern in traces.items():
@@ -77,15 +79,6 @@ def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
         # Reasoning that was signed over the old text would be refused. A new prompt drops it.
         if begun := transcript.last(SystemPrompt, _legible(database, session)):
             post(database, session, encode(begun))
-
-
-def _notes(transcripts: Iterable[list[Entry]]) -> Iterator[str]:
-    """By the calls that made them, which also finds those that have since been replaced."""
-    for entry in chain(*transcripts):
-        for call in entry.message.calls if isinstance(entry, AssistantMessage) else ():
-            text = (object_in(call.arguments) or {}).get("text")
-            if call.name == "remember" and isinstance(text, str) and notes.gist(text):
-                yield notes.inert(text)
 
 
 def _blanked(pattern: str, stored: str) -> str:

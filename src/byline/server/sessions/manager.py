@@ -1,54 +1,43 @@
-"""All the sessions that this process runs."""
+"""The session service. The API, the page and the scheduler all go through it."""
 
 import asyncio
 import time
-from datetime import datetime
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from byline.agent import history, transcript
 from byline.agent.entries import ModelChoice
-from byline.agent.loop import STOPPED
-from byline.agent.session import load_entries
-from byline.core.conversation import Receipt
+from byline.agent.turns import STOPPED
+from byline.core.conversation.approval import Answer, ApprovalDecision, Origin
 from byline.core.errors import Conflict, UsageError
 from byline.llm.routing import resolve
 from byline.sandbox.boundary import Boundary
-from byline.server.schemas import NewModel, NewSession, SessionDetail, SessionSummary, TurnResult
+from byline.server.event_bus import Subscriber
+from byline.server.events import Appended
+from byline.server.schemas import NewMessage, NewModel, NewSession, Sent
 from byline.server.services import Services
+from byline.server.sessions.queries import SessionQueries
 from byline.server.sessions.runner import SessionRunner
-from byline.store.ledger.receipts import agents_receipts
-from byline.store.sessions.records import SessionInfo, add_session, find_session, new_id
-from byline.store.sessions.transcripts import time_of
+from byline.server.sessions.subscription import Subscription
+from byline.store import Database
+from byline.store.sessions import approvals
+from byline.store.sessions.records import SessionInfo, add_session, find_session, new_id, root_of
+
+# How long a question waits for someone to come, in seconds. From other origins, it does not.
+_PATIENCE = {"page": 300}
 
 
 class SessionManager:
+    """Sends to, subscribes to, decides for and cancels the sessions that this process runs."""
+
     def __init__(self, services: Services) -> None:
-        self.services, self.database = services, services.database
+        self.services, self.store = services, services.store
         self.runners: dict[str, SessionRunner] = {}
-
-    def runner_of(self, info: SessionInfo) -> SessionRunner:
-        """A subagent is in its first ancestor's."""
-        while info.parent:
-            info = find_session(self.database, info.parent)
-        if info.id not in self.runners:
-            self.runners[info.id] = SessionRunner(self.services, info.id)
-        self.runners[info.id].last_used = time.monotonic()
-        return self.runners[info.id]
-
-    def own_runner(self, info: SessionInfo) -> SessionRunner:
-        runner = self.runner_of(info)
-        if info.parent:
-            raise UsageError(f"Session {info.id} is a subagent of {runner.id}. Name that one.")
-        return runner
-
-    def workspace(self, folder: str) -> Path:
-        if not Path(folder).is_absolute() or "\0" in folder:
-            raise UsageError("workspace must be an absolute path.")
-        return Boundary.around(Path(folder), self.services.home).workspace
+        self.queries = SessionQueries(services, self.runners)
 
     async def create(self, new: NewSession) -> SessionInfo:
         """Nothing is stored unless a turn could begin."""
-        workspace, settings = self.workspace(new.workspace), self.services.settings()
+        workspace, settings = str(self.workspace(new.workspace)), self.services.settings()
         if new.model:
             resolve(new.model, settings)
         elif settings.default:
@@ -57,69 +46,74 @@ class SessionManager:
             except UsageError as error:
                 raise UsageError(f"{self.services.home.config}: default: {error}") from None
         runner = SessionRunner(self.services, new_id())
-        await runner.furnish(workspace, new.private, new.sandbox)
-        with self.database.write() as connection:
-            add_session(
-                connection, runner.id, str(workspace), "", private=new.private, sandbox=new.sandbox
-            )
+        await runner.prepare(workspace, new.private, new.sandbox)
+
+        def add(database: Database) -> None:
+            facts = {"private": new.private, "sandbox": new.sandbox}
+            with database.write() as connection:
+                add_session(connection, runner.id, workspace, "", **facts)
+
+        await self.store.write(add)
         self.runners[runner.id] = runner
         if new.model:
-            runner.add(ModelChoice(new.model, new.by))
-        return find_session(self.database, runner.id)
+            await runner.add(ModelChoice(new.model, new.by))
+        return await self.find(runner.id)
 
-    def choose(self, info: SessionInfo, new: NewModel) -> None:
-        if new.model is not None:
-            resolve(new.model, self.services.settings())
-        self.own_runner(info).add(ModelChoice(new.model, new.by))
+    async def find(self, prefix: str) -> SessionInfo:
+        return await self.store.read(find_session, prefix)
 
-    def summary(self, info: SessionInfo) -> SessionSummary:
-        known = (info.id, info.workspace, info.title, info.created, info.updated, info.parent)
-        runner, running = self.runners.get(info.id), self.services.is_held(info)
-        waiting = bool(runner and runner.bus.questions)
-        return SessionSummary(*known, info.private, info.schedule, running, waiting)
+    async def send(self, info: SessionInfo, message: NewMessage, origin: Origin) -> Sent:
+        runner = await self.own_runner(info)
+        return await runner.send(message, origin, _PATIENCE.get(origin, 0))
+
+    @asynccontextmanager
+    async def subscribe(
+        self, info: SessionInfo, after: int | None, attends: bool
+    ) -> AsyncIterator[Subscription]:
+        """To its events with ids above `after`, or from now on, and its subagents' as they come."""
+        bus = self.runner(await self._root(info)).bus
+        subscriber, length = Subscriber(info.id, attends), bus.lengths.get(info.id, info.length)
+        subscriber.put(Appended(info.id, length, length))  # So that stored events come first.
+        with bus.subscribed(subscriber):
+            yield Subscription(self.services, bus, subscriber, length if after is None else after)
+
+    async def decide(self, approval: str, answer: Answer, origin: Origin) -> None:
+        """Answers a question, whichever process is waiting for it."""
+        root = await self.store.write(approvals.answer, approval, ApprovalDecision(answer, origin))
+        if (runner := self.runners.get(root)) and runner.runtime:
+            await runner.approvals_changed()
 
     async def cancel(self, info: SessionInfo) -> None:
-        if (runner := self.own_runner(info)).is_running:
+        if (runner := await self.own_runner(info)).is_running:
             await runner.cancel()
-        elif self.services.is_held(info):
+        elif await self.store.reading(self.services.is_running, info):
             raise Conflict(f"Another process is running session {info.id}. Stop it there.")
         elif info.active is not None:
-            runner.give_up(STOPPED, by_user=True)
+            await runner.give_up(STOPPED)
 
-    def detail(self, info: SessionInfo) -> SessionDetail:
-        entries, summary = load_entries(self.database, info.id), self.summary(info)
-        chosen, runner = transcript.last(ModelChoice, entries), self.runners.get(info.id)
-        return SessionDetail(
-            **{name: getattr(summary, name) for name in summary.__struct_fields__},
-            length=len(entries),
-            model=chosen.model if chosen else None,
-            unfinished=not transcript.is_answered(entries),
-            plan=history.plan(entries),
-            processes=runner.processes if runner else [],
-        )
+    async def choose(self, info: SessionInfo, new: NewModel) -> None:
+        if new.model is not None:
+            resolve(new.model, self.services.settings())
+        await (await self.own_runner(info)).add(ModelChoice(new.model, new.by))
 
-    async def turn(self, info: SessionInfo) -> TurnResult:
-        """The latest one, with the receipts of its subagents' calls too."""
-        entries, runner = load_entries(self.database, info.id), self.runners.get(info.id)
-        answer, halted = transcript.answer(entries)
-        error = halted.reason if halted else runner.fault if runner else None
-        start = len(entries) - len(transcript.turn(entries))
-        calls = []
-        if began := time_of(self.database, info.id, start):
-            calls = await self._receipts(info, datetime.fromisoformat(began))
-        shadows = [call for call in calls if call.purpose == "shadow"]
-        return TurnResult(
-            info.id, answer, [call for call in calls if not call.copies], error, shadows
-        )
+    def runner(self, root: str) -> SessionRunner:
+        if root not in self.runners:
+            self.runners[root] = SessionRunner(self.services, root)
+        self.runners[root].last_used = time.monotonic()
+        return self.runners[root]
+
+    async def own_runner(self, info: SessionInfo) -> SessionRunner:
+        if (root := await self._root(info)) != info.id:
+            raise UsageError(f"Session {info.id} is a subagent of {root}. Name that one.")
+        return self.runner(root)
+
+    def workspace(self, folder: str) -> Path:
+        if not Path(folder).is_absolute() or "\0" in folder:
+            raise UsageError("workspace must be an absolute path.")
+        return Boundary.around(Path(folder), self.services.home).workspace
 
     async def close(self) -> None:
         await asyncio.gather(*(runner.close() for runner in self.runners.values()))
 
-    async def _receipts(self, info: SessionInfo, since: datetime) -> list[Receipt]:
-        """The proxy closes a call's receipt a moment after the agent hangs up on it."""
-        for _ in range(1 if self.services.is_held(info) else 40):
-            receipts = agents_receipts(self.database, info.id, since)
-            if all(receipt.status != "open" or receipt.copies for receipt in receipts):
-                break
-            await asyncio.sleep(0.05)
-        return receipts
+    async def _root(self, info: SessionInfo) -> str:
+        return await self.store.read(root_of, info) if info.parent else info.id

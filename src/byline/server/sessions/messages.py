@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from byline.agent.context.attachments import attach
@@ -10,6 +10,7 @@ from byline.agent.entries import UserMessage
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import from_files
 from byline.core.conversation import Content, Message, Text
+from byline.core.conversation.approval import Origin
 from byline.core.errors import BylineError, UsageError, describe
 from byline.sandbox.files import read_file
 from byline.server.schemas import Attachment, NewMessage
@@ -17,7 +18,9 @@ from byline.server.schemas import Attachment, NewMessage
 _LONGEST_TEXT = 400_000  # Bytes of one attachment.
 
 
-async def compose(message: NewMessage, runtime: SessionRuntime, steers: bool) -> UserMessage:
+async def compose(
+    message: NewMessage, runtime: SessionRuntime, origin: Origin | None, steers: bool = False
+) -> UserMessage:
     if not (message.text or "").strip():
         raise UsageError("Say what to do.")
     parts: list[Content] = [Text(message.text or "")]
@@ -30,8 +33,11 @@ async def compose(message: NewMessage, runtime: SessionRuntime, steers: bool) ->
             which = attachment.path or attachment.name
             raise UsageError(f"Cannot attach {which}: {describe(error)}") from None
         names.append(name)
-        paths += [path] if path else []
-    return UserMessage(Message("user", tuple(parts)), from_files(*paths), steers, tuple(names))
+        if path:
+            paths.append(path)
+    return UserMessage(
+        Message("user", tuple(parts)), from_files(*paths), steers, tuple(names), origin
+    )
 
 
 async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, bytes, Path | None]:
@@ -44,9 +50,9 @@ async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, b
     path = Path(os.path.realpath(runtime.workspace / attachment.path))
     if runtime.privacy.boundary.hides(path):
         raise UsageError("It is among Byline's own files, which hold keys.")
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         if not runtime.private:  # A private command may be writing it just now.
-            stack.callback((await runtime.privacy.claim(path)).release)
+            stack.push_async_callback((await runtime.privacy.claim(path)).release)
         if await asyncio.to_thread(runtime.is_withheld, path):
             raise UsageError("It is private. Use --private, or type /private.")
         try:

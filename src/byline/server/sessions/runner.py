@@ -1,35 +1,43 @@
-"""A session as this process runs it: its turn, its workshop and its followers."""
+"""A session as this process runs it: its turn, its runtime and its subscribers."""
 
 import asyncio
 import os
 import time
-from collections.abc import Coroutine, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import cast
 
 from sqlalchemy import Connection
 
 from byline.agent import transcript, turns
 from byline.agent.entries import Entry, Note, TurnHalted, encode
-from byline.agent.loop import STOPPED, Agent
 from byline.agent.runtime import SessionRuntime
-from byline.agent.session import Session, hold, load_entries
+from byline.agent.session import Session, hold
+from byline.agent.tools.background import BackgroundProcess
+from byline.agent.tools.shell import ShellTools
 from byline.core import conversation
-from byline.core.conversation.approval import Answer, Approval
-from byline.core.errors import BylineError, Conflict, NotFound, UsageError
+from byline.core.conversation.approval import Origin
+from byline.core.errors import Conflict, NotFound, UsageError
 from byline.llm.routing.switches import DISABLE
 from byline.server import views
 from byline.server.event_bus import EventBus
-from byline.server.events import NoticeEvent, StatusEvent
+from byline.server.events import Appended, NoticeEvent, StatusEvent
+from byline.server.executor import Turn
 from byline.server.faults import in_words
 from byline.server.schemas import NewMessage, ProcessInfo, SandboxKind, Sent
 from byline.server.services import Services
 from byline.server.sessions.messages import compose
+from byline.server.sessions.questions import Questions
 from byline.store import StoreError
-from byline.store.db.driver import Driver
 from byline.store.sessions import worker_queue
-from byline.store.sessions.records import family_of, find_session, set_fields, title_of
+from byline.store.sessions.approvals import withdraw_all
+from byline.store.sessions.records import (
+    SessionInfo,
+    find_session,
+    make_private,
+    set_fields,
+    title_of,
+)
 from byline.store.sessions.transcripts import post, posted
 
 _NOW_PRIVATE = (
@@ -39,243 +47,259 @@ _NOW_PRIVATE = (
 
 
 class SessionRunner:
+    """Begins, steers and stops the turns of one session and its subagents."""
+
     def __init__(self, services: Services, session: str) -> None:
         self.id, self.bus = session, EventBus(session)
+        self.questions = Questions(services, session, self.bus)
         self.runtime: SessionRuntime | None = None
         self.fault: str | None = None  # What ended the last turn, if the store could not be told.
         self.last_used = time.monotonic()
-        self._services = services
-        self._turn: asyncio.Task[None] | None = None
-        self._changing, self._stopping = asyncio.Lock(), asyncio.Event()
+        self._services, self._store = services, services.store
+        self._running: tuple[Turn, asyncio.Task[None]] | None = None
+        self._changing = asyncio.Lock()
+        self._ending = asyncio.Lock()  # So that no steering slips in as a turn ends.
 
     @property
     def is_running(self) -> bool:
-        return self._turn is not None
-
-    @property
-    def processes(self) -> list[ProcessInfo]:
-        alive = self.runtime.background.alive if self.runtime else {}
-        return [ProcessInfo(number, it.command, it.url) for number, it in alive.items()]
+        return self._running is not None
 
     @property
     def is_in_use(self) -> bool:
-        return bool(self._turn or self._changing.locked() or self.bus.subscribers or self.processes)
+        is_busy = self.runtime and self.runtime.is_busy
+        return bool(self._running or self._changing.locked() or self.bus.subscribers or is_busy)
 
-    async def furnish(self, workspace: Path, private: bool, kind: SandboxKind) -> SessionRuntime:
-        shared = self._services
+    @property
+    def processes(self) -> list[ProcessInfo]:
+        return [ProcessInfo(number, it.command, it.url) for number, it in self._alive().items()]
+
+    async def prepare(self, workspace: str, private: bool, kind: str) -> SessionRuntime:
         if self.runtime and self.runtime.private != private:
-            await self._clear_out()
-        self.runtime = self.runtime or SessionRuntime(
-            shared.home, shared.database, self.id, workspace, private, self
-        )
-        await self.runtime.prepare(shared.settings(), kind)
+            await self._close_runtime()
+        self.runtime = self.runtime or self._services.runtime(self.id, workspace, private, self)
+        await self.runtime.prepare(self._services.settings(), cast(SandboxKind, kind))
         return self.runtime
 
-    async def send(self, message: NewMessage, unasked: bool = False) -> Sent:
-        """Begins a turn, takes one up, or steers the one that is under way.
-
-        `unasked` takes up only a turn that was cut short, never one that has been stopped.
-        """
+    async def send(self, message: NewMessage, origin: Origin, patience: float) -> Sent:
+        """Begins a turn, takes up one that was stopped, or steers the one that is under way."""
         if message.attachments and message.text is None:
             raise UsageError("Attachments need a text to go with.")
         async with self._changing:
-            if self.is_running:
-                if message.text is None:
-                    return Sent(began=False)
-                runtime = self.runtime or await self._furnish_as_stored()
-                steering = await compose(message, runtime, steers=True)
-                if self.is_running:
-                    post(self._services.database, self.id, encode(steering))
-                    return Sent(began=False)
-            with ExitStack() as stack:
-                session = stack.enter_context(self.hold(self.id))
-                if unasked and transcript.is_over(session.entries):
-                    session.append(also=self._deactivate)
-                    return Sent(began=False)
-                runtime = await self._begin(session, message)
-                if self._services.workers:
-                    if not unasked:  # A daemon that died may have left a "stop" behind.
-                        self._clear_mail()
-                    self.follow_workers()
-                else:
-                    self._start(self._run(session, runtime, stack.pop_all()))
-            await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
+            if self.is_running and await self._steer(message, origin):
+                self.questions.patience = max(self.questions.patience, patience)
+                return Sent(began=False)
+            await self._begin(message, origin, patience)
             return Sent(began=True)
 
-    def follow_workers(self) -> None:
-        self._start(self._hand_over())
+    async def take_up(self, info: SessionInfo, patience: float) -> bool:
+        """Goes on with a turn that was cut short, never with one that has been stopped."""
+        async with self._changing:
+            if self.is_running:
+                return False
+            if not info.schedule:
+                await self.questions.keep_open()
+            if self._services.executor.can_join(info):
+                await self._start(self._new_turn(), info.length, patience)
+            else:
+                await self._begin(NewMessage(), None, patience)
+            return self.is_running
 
-    async def stop_process(self, number: int) -> None:
-        if not self.runtime or not (running := self.runtime.background.alive.get(number)):
-            raise NotFound(f"Session {self.id} has no process {number} running.")
-        await self.runtime.background.stop(running, "the user stopped it")
+    async def cancel(self) -> None:
+        if self._running:
+            turn, task = self._running
+            turn.stopping.set()
+            await asyncio.wait([task])
 
     def leave(self) -> None:
         """Drops the turn as it stands, for the next daemon to take up."""
+        self.questions.close()
         if self.runtime:
             self.runtime.is_closing = True
-        if self._turn and not self._turn.cancelling():
-            self._turn.cancel()
+        if self._running and not self._running[1].cancelling():
+            self._running[1].cancel()
 
-    async def cancel(self) -> None:
-        if turn := self._turn:
-            if self._services.workers:
-                self._stopping.set()
-            elif not turn.cancelling():
-                turn.cancel()
-            await asyncio.wait([turn])
+    async def give_up(self, reason: str) -> None:
+        """On a turn that was cut short."""
+        async with self._hold() as session:
+            await turns.halt(session, reason)
+            await session.append(also=self._deactivate)
 
-    def add(self, entry: Entry) -> None:
+    async def add(self, entry: Entry) -> None:
         """At once, or as soon as the turn that is under way has a place for it."""
-        post(self._services.database, self.id, encode(entry))
-        with suppress(Conflict), self.hold(self.id) as session:
-            if not transcript.pending_calls(session.entries):
-                session.take_post()
+        await self._store.write(post, self.id, encode(entry))
+        async with self._changing, self._ending:
+            await self._read_inbox()
+
+    async def stop_process(self, number: int) -> None:
+        if not self.runtime or not (process := self._alive().get(number)):
+            raise NotFound(f"Session {self.id} has no process {number} running.")
+        await self.runtime.get(ShellTools).processes.stop(process, "the user stopped it")
 
     async def go_private(self) -> None:
-        database = self._services.database
         async with self._changing:
-            if find_session(database, self.id).private:
+            if (await self._store.read(find_session, self.id)).private:
                 return
             if self.is_running:
                 raise Conflict("A turn is under way. Stop it first.")
-            with self.hold(self.id):
+            async with self._hold():
                 if stopped := len(self.processes):
                     self.warn(f"Background processes stopped: {stopped}.")
-                await self._clear_out()
-                family = family_of(database, self.id)
-                with database.write() as connection:
-                    set_fields(connection, *family, private=True)
-            self.add(Note(_NOW_PRIVATE))
+                await self._close_runtime()
+                await self._store.write(make_private, self.id)
+            await self._store.write(post, self.id, encode(Note(_NOW_PRIVATE)))
+            await self._read_inbox()
 
     async def close(self) -> None:
         async with self._changing:
             self.leave()
-            await self.cancel()
-            await self._clear_out()
+            if self._running:
+                await asyncio.wait([self._running[1]])
+            await self._close_runtime()
 
-    def give_up(self, reason: str, by_user: bool = False) -> None:
-        """On a turn that was cut short."""
-        with self.hold(self.id) as session:
-            halted = (
-                [] if transcript.is_over(session.entries) else [TurnHalted(reason, by_user=by_user)]
-            )
-            session.append(*halted, also=self._deactivate)
+    # The agent's hooks:
 
-    # What the agent needs of it:
-
-    def hold(self, session: str) -> AbstractContextManager[Session]:
-        return hold(self._services.database, self._services.liveness, session, self._appended)
+    def appended(self, session: Session, start: int) -> None:
+        self.bus.publish(views.appended(session, start))
 
     def observe(self, session: str, event: conversation.Event | conversation.ToolCall) -> None:
-        if shown := views.passing(session, event):
+        if shown := views.live_event(session, event):
             self.bus.publish(shown)
 
     def warn(self, text: str) -> None:
         self.bus.publish(NoticeEvent(self.id, text, is_warning=True))
 
-    async def ask(self, approval: Approval) -> Answer | None:
-        return await self.bus.ask(approval)
+    async def approvals_changed(self) -> None:
+        await self.questions.refresh()
+        if self.runtime:
+            self.runtime.approvals.notify()
 
-    def _appended(self, session: Session, start: int) -> None:
-        for number, event in views.lasting(session.id, session.entries, start):
-            self.bus.publish(event, number)
-
-    async def _begin(self, session: Session, message: NewMessage) -> SessionRuntime:
-        database = self._services.database
-        info = find_session(database, self.id)
-        if message.text is None and transcript.is_answered(session.entries):
-            raise UsageError(f"Session {self.id} has nothing unfinished. Give it a task.")
-        kind = message.sandbox or cast(SandboxKind, info.sandbox)
-        runtime = await self.furnish(Path(info.workspace), info.private, kind)
-        if objection := runtime.objection():
-            raise UsageError(objection)
-        fields = {"sandbox": kind, "active": os.environ.get(DISABLE, "").strip()}
-        if not info.title:
-            fields["title"] = title_of(message.text or "")
-
-        def activate(connection: Connection) -> None:
-            set_fields(connection, self.id, **fields)
-
+    async def _steer(self, message: NewMessage, origin: Origin) -> bool:
+        """False if the turn ended first."""
         if message.text is None:
-            turns.resume(session, activate)
-        else:
-            turns.ask(session, await compose(message, runtime, steers=False), activate)
-        runtime.begin_turn(session.entries)
-        return runtime
+            return True
+        if not (runtime := self.runtime):
+            info = await self._store.read(find_session, self.id)
+            runtime = await self.prepare(info.workspace, info.private, info.sandbox)
+        steering = await compose(message, runtime, origin, steers=True)
+        async with self._ending:
+            if self.is_running:
+                await self._store.write(post, self.id, encode(steering))
+            return self.is_running
 
-    async def _furnish_as_stored(self) -> SessionRuntime:
-        info = find_session(self._services.database, self.id)
-        kind = cast(SandboxKind, info.sandbox)
-        return await self.furnish(Path(info.workspace), info.private, kind)
-
-    def _start(self, turn: Coroutine[None, None, None]) -> None:
-        self.fault = None
-        self._stopping.clear()
-        self.bus.publish(StatusEvent(self.id, running=True))
-        self._turn = asyncio.create_task(turn)
-
-    def _end(self) -> None:
-        self._turn, self.last_used = None, time.monotonic()
-        self.bus.publish(StatusEvent(self.id, running=False))
-
-    async def _hand_over(self) -> None:
-        """If this is cancelled, the workers go on, and the next daemon follows them."""
-        workers, database = self._services.workers, self._services.database
-        assert workers is not None
+    async def _begin(self, message: NewMessage, origin: Origin | None, patience: float) -> None:
+        """With no origin, nobody asked: the turn is one that was cut short."""
+        turn = self._new_turn()
         try:
-            reason = STOPPED
-            try:
-                await workers.run(self.id, self.bus, self._stopping)
-                while posted(database, self.id)[0] and not self._is_halted():  # Late steering.
-                    await workers.run(self.id, self.bus, self._stopping)
-            except StoreError:
-                raise
-            except BylineError as error:
-                reason = str(error)
-            self.give_up(reason, by_user=reason == STOPPED)  # Which adds nothing if it is over.
-            self._clear_mail()  # Only now, since a worker that still has it must find the "stop".
+            session = await turn.session()
+            if not origin and transcript.is_over(session.entries):
+                return await session.append(also=self._deactivate)
+            if message.text is None and transcript.is_answered(session.entries):
+                raise UsageError(f"Session {self.id} has nothing unfinished. Give it a task.")
+            info = await self._store.read(find_session, self.id)
+            kind = message.sandbox or info.sandbox
+            turn.runtime = runtime = await self.prepare(info.workspace, info.private, kind)
+            if objection := await self._store.reading(runtime.objection):
+                raise UsageError(objection)
+            title = info.title or title_of(message.text or "")
+            activate = partial(self._activate, title, kind, message, origin)
+            if message.text is None:
+                await turns.resume(session, activate)
+            else:
+                await turns.begin(session, await compose(message, runtime, origin), activate)
+            runtime.begin_turn(session.entries)
+            await self._start(turn, len(session.entries), patience)
+        finally:
+            if not self.is_running:
+                await turn.release()
+
+    def _new_turn(self) -> Turn:
+        return Turn(self.id, self.bus, self._hold, self.approvals_changed)
+
+    async def _start(self, turn: Turn, length: int, patience: float) -> None:
+        self.fault, self.questions.patience = None, patience
+        self.bus.publish(StatusEvent(self.id, running=True))
+        self.bus.publish(Appended(self.id, length, length))
+        self._running = turn, asyncio.create_task(self._run(turn))
+        await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
+
+    async def _run(self, turn: Turn) -> None:
+        try:
+            while self._running and self._running[0] is turn:
+                await self._execute(turn)
+                async with self._ending:
+                    if await self._finish(turn):
+                        await self._end(turn)
         except (StoreError, Conflict) as error:
-            self.fault = str(error)
+            self.fault = self.fault or str(error)
             self.warn(self.fault)
         finally:
-            self._end()
+            await self._end(turn)
 
-    def _clear_mail(self) -> None:
-        with Driver(self._services.database) as driver:
-            worker_queue.clear(driver, self.id)
-
-    def _is_halted(self) -> bool:
-        entries = load_entries(self._services.database, self.id)
-        return self._stopping.is_set() or isinstance(transcript.latest(entries), TurnHalted)
-
-    async def _run(self, session: Session, runtime: SessionRuntime, holding: ExitStack) -> None:
-        # Nothing is awaited after the last step, so no steering can slip in and go unread.
-        with holding:
-            try:
-                with self._faults_recorded(session), suppress(asyncio.CancelledError):
-                    await (agent := Agent(self._services.proxy, runtime)).run(session)
-                    await runtime.end_turn()
-                    await agent.run(session)  # For any steering that came meanwhile.
-                if not runtime.is_closing:
-                    session.append(also=self._deactivate)
-            except StoreError as error:
-                self.fault = self.fault or str(error)
-                self.warn(self.fault)
-        self._end()
-
-    @contextmanager
-    def _faults_recorded(self, session: Session) -> Iterator[None]:
+    async def _execute(self, turn: Turn) -> None:
         try:
-            yield
+            await self.questions.refresh()  # Some may be open from before.
+            await self._services.executor.run(turn)
         except Exception as error:
             self.fault = in_words(error, self.id)
-            session.append(TurnHalted(self.fault))
+
+    async def _finish(self, turn: Turn) -> bool:
+        """False if steering came after the last step, so that the turn must go on."""
+        session = await turn.session()
+        if self.fault or turn.stopping.is_set():
+            await turns.halt(session, self.fault or turns.STOPPED)
+        is_halted = isinstance(transcript.latest(session.entries), TurnHalted)
+        if (
+            not (is_halted or self.fault or turn.stopping.is_set())
+            and (await self._store.read(posted, self.id))[0]
+        ):
+            return False
+        await session.append(also=self._deactivate)
+        await self.questions.refresh()
+        return True
+
+    async def _end(self, turn: Turn) -> None:
+        try:
+            await turn.release()
+        finally:
+            if self._running and self._running[0] is turn:
+                self._running, self.last_used, self.questions.patience = None, time.monotonic(), 0
+                self.bus.publish(StatusEvent(self.id, running=False))
+
+    def _activate(
+        self,
+        title: str,
+        kind: str,
+        message: NewMessage,
+        origin: Origin | None,
+        connection: Connection,
+    ) -> None:
+        active = os.environ.get(DISABLE, "").strip()
+        set_fields(connection, self.id, title=title, sandbox=kind, active=active)
+        if origin:  # A daemon that died may have left a "stop" behind.
+            worker_queue.clear(connection, self.id)
+        if message.text is not None:  # Or its subagents, their questions.
+            withdraw_all(connection, self.id)
 
     def _deactivate(self, connection: Connection) -> None:
         set_fields(connection, self.id, active=None)
+        worker_queue.clear(connection, self.id)
+        withdraw_all(connection, self.id)
 
-    async def _clear_out(self) -> None:
+    def _hold(self) -> AbstractAsyncContextManager[Session]:
+        return hold(self._store, self._services.liveness, self.id, self.appended)
+
+    async def _read_inbox(self) -> None:
+        if self.is_running:
+            return
+        with suppress(Conflict):
+            async with self._hold() as session:
+                if not transcript.pending_calls(session.entries):
+                    await session.read_inbox()
+
+    def _alive(self) -> dict[int, BackgroundProcess]:
+        return self.runtime.get(ShellTools).processes.alive if self.runtime else {}
+
+    async def _close_runtime(self) -> None:
         if runtime := self.runtime:
             self.runtime = None
             await runtime.close()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from byline.agent.entries import Note
@@ -14,8 +14,10 @@ from byline.sandbox.privacy.tree import contents
 from byline.sandbox.snapshots import Restoration, Snapshots
 from byline.sandbox.snapshots.storage import digest
 from byline.server.schemas import UndoRequest, UndoResult
+from byline.server.services import Services
 from byline.server.sessions.manager import SessionManager
-from byline.store.sessions.records import list_sessions, workspaces
+from byline.store import Database
+from byline.store.sessions.records import SessionInfo, list_sessions, workspaces
 
 _UNDONE = "The user has undone your changes to the workspace's files from {} of your latest turns."
 _REDONE = "The user has brought back the changes that they had undone."
@@ -24,20 +26,14 @@ log = logging.getLogger(__name__)
 
 
 async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
-    shared, workspace = manager.services, manager.workspace(wanted.workspace)
-    here = {info.id: info for info in list_sessions(manager.database, str(workspace))}
-    if busy := next(filter(shared.is_held, here.values()), None):
-        raise Conflict(f"Session {busy.id} is at work in {workspace}. Stop it first.")
-    if not here and (
-        above := [it for it in workspaces(manager.database) if Path(it) in workspace.parents]
-    ):
-        raise UsageError(f"No session has worked in {workspace}. Try --workspace {max(above)}")
-    snapshots = Snapshots(shared.home.snapshots)
+    services, workspace = manager.services, manager.workspace(wanted.workspace)
+    here = await manager.store.read(_sessions_in, workspace, services)
+    snapshots, database = Snapshots(services.home.snapshots), manager.store.database
     privacy = privacy_guard_for(
-        shared.home, manager.database, shared.settings(), workspace, True, log.info
+        services.home, database, services.settings(), workspace, True, log.info
     )
     private = await asyncio.to_thread(privacy.paths)
-    secrets = await asyncio.to_thread(set, map(digest, contents(privacy.chosen())))
+    secrets = await asyncio.to_thread(lambda: set(map(digest, contents(privacy.chosen()))))
     is_marked = Cover(private)
 
     def was_moved(path: Path, blob: str) -> bool:
@@ -57,9 +53,9 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     is_private = any(here[turn.session].private for turn in turns if turn.session in here)
     if not is_private:
         boundary = boundary.withholding(private)
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         if is_private and not wanted.dry_run:
-            stack.callback((await privacy.claim(workspace)).release)
+            stack.push_async_callback((await privacy.claim(workspace)).release)
         if wanted.only_if and wanted.only_if != _plan(await asyncio.to_thread(go, boundary, True)):
             raise Conflict("The folder has changed meanwhile, so nothing was undone. Look again.")
         done = await asyncio.to_thread(go, boundary, wanted.dry_run)
@@ -68,11 +64,21 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     sessions = [turn.session for turn in done.snapshots]
     for session in () if wanted.dry_run else here.keys() & sessions:
         note = _REDONE if wanted.redo else _UNDONE.format(sessions.count(session))
-        manager.runner_of(here[session]).add(Note(note))
+        await manager.runner(session).add(Note(note))
     still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
     lists = (done.restored, done.removed, done.not_covered, still)
     restored, removed, not_covered, still = (list(names(map(Path, paths))) for paths in lists)
     return UndoResult(sessions, restored, removed, not_covered, still, _plan(done))
+
+
+def _sessions_in(database: Database, workspace: Path, services: Services) -> dict[str, SessionInfo]:
+    """Raises if one is at work, or if the user seems to mean a folder above."""
+    here = {info.id: info for info in list_sessions(database, str(workspace))}
+    if busy := next(filter(services.is_running, here.values()), None):
+        raise Conflict(f"Session {busy.id} is at work in {workspace}. Stop it first.")
+    if not here and (above := [it for it in workspaces(database) if Path(it) in workspace.parents]):
+        raise UsageError(f"No session has worked in {workspace}. Try --workspace {max(above)}")
+    return here
 
 
 def _plan(done: Restoration) -> str:

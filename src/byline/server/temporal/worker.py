@@ -17,12 +17,11 @@ from byline.core.config import Home
 from byline.core.config.settings import Temporal
 from byline.core.errors import NotFound
 from byline.proxy.launch import OwnProxy
-from byline.server.services import Services
+from byline.server.services import Services, open_services
 from byline.server.temporal import WORKER
 from byline.server.temporal.worker_session import WorkerSession
 from byline.server.temporal.workflow import StepResult, TurnWorkflow, connect
-from byline.store import Database
-from byline.store.sessions.records import find_session
+from byline.store.sessions.records import find_session, root_of
 
 _BEAT_SECONDS = 1
 _IDLE_SECONDS = 60  # A turn that takes no step here for so long has gone to another worker.
@@ -31,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class StepActivities:
+    """Temporal's `step` activity, and the turns that this worker has in hand."""
+
     def __init__(self, services: Services, queue: str) -> None:
         self._services, self._queue = services, queue
         self._sessions: dict[str, WorkerSession] = {}
@@ -44,10 +45,8 @@ class StepActivities:
             waiting = work.result()
         except asyncio.CancelledError:
             # Temporal has given this worker up, or it is stopping. Another goes on from here.
-            for worker_session in self._sessions.values():
-                worker_session.runtime.is_closing |= (
-                    worker_session.turn == activity.info().workflow_run_id
-                )
+            for held in self._sessions.values():
+                held.runtime.is_closing |= held.turn == activity.info().workflow_run_id
             work.cancel()
             await asyncio.wait([work])
             raise
@@ -59,37 +58,33 @@ class StepActivities:
         return StepResult(waiting is None, self._queue, waiting or [])
 
     async def sweep(self, idle: float) -> None:
-        for root, worker_session in list(self._sessions.items()):
-            if not worker_session.steps and time.monotonic() - worker_session.last_used >= idle:
-                await self._clear(root, worker_session)
+        for root, held in list(self._sessions.items()):
+            if not held.steps and time.monotonic() - held.last_used >= idle:
+                await self._clear(root, held)
 
     async def _step(self, session: str, turn: str) -> list[str] | None:
-        root = find_session(self._services.database, session)
-        while root.parent:
-            root = find_session(self._services.database, root.parent)
-        while (worker_session := self._sessions.get(root.id)) and (
-            worker_session.turn != turn or worker_session.runtime.is_closing
+        store = self._services.store
+        root = await store.read(find_session, session)
+        if root.parent:
+            root = await store.read(find_session, await store.read(root_of, root))
+        while (held := self._sessions.get(root.id)) and (
+            held.turn != turn or held.runtime.is_closing
         ):
-            await self._clear(root.id, worker_session)
-        worker_session = self._sessions[root.id] = worker_session or WorkerSession(
-            self._services, root, turn
-        )
-        worker_session.steps += 1
+            await self._clear(root.id, held)
+        held = self._sessions[root.id] = held or WorkerSession(self._services, root, turn)
+        held.steps += 1
         try:
-            waiting = await worker_session.step(session)
+            waiting = await held.step(session)
         finally:
-            worker_session.steps, worker_session.last_used = (
-                worker_session.steps - 1,
-                time.monotonic(),
-            )
+            held.steps, held.last_used = held.steps - 1, time.monotonic()
         if waiting is None and session == root.id:
-            await self._clear(root.id, worker_session)
+            await self._clear(root.id, held)
         return waiting
 
-    async def _clear(self, root: str, worker_session: WorkerSession) -> None:
-        if self._sessions.get(root) is worker_session:
+    async def _clear(self, root: str, held: WorkerSession) -> None:
+        if self._sessions.get(root) is held:
             del self._sessions[root]
-            await worker_session.close()
+            await held.runtime.close()
 
 
 async def work(home: Home, temporal: Temporal, most: int, ready: Callable[[], None]) -> None:
@@ -98,11 +93,10 @@ async def work(home: Home, temporal: Temporal, most: int, ready: Callable[[], No
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(Database(home.store))
-        liveness = stack.enter_context(database.liveness(home.run, WORKER))
         proxy = ProxyClient(OwnProxy(home).address, home.log)
-        client, own = await connect(temporal), f"{temporal.queue}-{liveness.name}"
-        steps = StepActivities(Services(home, database, liveness, proxy), own)
+        services = stack.enter_context(open_services(home, proxy, WORKER))
+        client, own = await connect(temporal), f"{temporal.queue}-{services.liveness.name}"
+        steps = StepActivities(services, own)
         stack.push_async_callback(steps.sweep, 0)
         for queue, workflows in ((temporal.queue, [TurnWorkflow]), (own, [])):
             worker = Worker(

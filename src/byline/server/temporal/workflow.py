@@ -20,6 +20,8 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 
 @dataclass
 class StepResult:
+    """What a worker says after a step."""
+
     is_over: bool
     queue: str  # That worker's own.
     subagents: list[str] = field(default_factory=list)  # Those that the session is waiting for.
@@ -27,6 +29,8 @@ class StepResult:
 
 @workflow.defn(name="turn", sandboxed=False)
 class TurnWorkflow:
+    """Steps a session, and its subagents side by side, until the turn is over."""
+
     def __init__(self) -> None:
         self._queue: str | None = None
 

@@ -1,7 +1,7 @@
 """What the user has allowed for a whole session, or for good."""
 
 from msgspec import Struct
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from byline.core.conversation import timestamp
 from byline.store.db.database import Database
@@ -24,10 +24,14 @@ def is_granted(database: Database, kind: str, subject: str, session: str) -> boo
 
 
 def grant(database: Database, kind: str, subject: str, session: str | None) -> None:
-    key = {"kind": kind, "subject": subject, "session": session or ""}
     with database.write() as connection:
-        connection.execute(delete(grants).filter_by(**key))
-        connection.execute(insert(grants).values(time=timestamp(), **key))
+        add_grant(connection, kind, subject, session)
+
+
+def add_grant(connection: Connection, kind: str, subject: str, session: str | None) -> None:
+    key = {"kind": kind, "subject": subject, "session": session or ""}
+    connection.execute(delete(grants).filter_by(**key))
+    connection.execute(insert(grants).values(time=timestamp(), **key))
 
 
 def list_grants(database: Database) -> list[Grant]:

@@ -1,5 +1,7 @@
 """Opening the database, migrating it, and its transactions."""
 
+import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
@@ -28,6 +30,7 @@ class Database:
     def __init__(self, place: Path | str) -> None:
         """A file, or a PostgreSQL URL."""
         self.kind: DatabaseBackend = Sqlite(place) if isinstance(place, Path) else _server(place)
+        self.loop_thread: int | None = None  # Of an event loop, which must not wait on it.
 
     def __enter__(self) -> Self:
         try:
@@ -54,6 +57,7 @@ class Database:
         self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Calls a reading function that is shared with the proxy, on one consistent view."""
+        self._check_thread()
         with Driver(self) as driver, driver.snapshot():
             return function(driver, *args, **kwargs)
 
@@ -61,6 +65,7 @@ class Database:
         self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Calls a writing function that is shared with the proxy, in one transaction."""
+        self._check_thread()
         with Driver(self) as driver, driver.transaction():
             return function(driver, *args, **kwargs)
 
@@ -76,12 +81,17 @@ class Database:
 
     @contextmanager
     def _transaction(self, first: str) -> Iterator[Connection]:
+        self._check_thread()
         try:
             with self.kind.engine.begin() as connection:
                 connection.exec_driver_sql(first)
                 yield connection
         except DBAPIError as error:
             raise self.kind.explain(error.orig) from None
+
+    def _check_thread(self) -> None:
+        if threading.get_ident() == self.loop_thread:  # The tests make this an error.
+            warnings.warn("The store was used on the event loop.", RuntimeWarning, stacklevel=5)
 
     def _revision(self, connection: Connection) -> str | None:
         if not inspect(connection).has_table("alembic_version"):

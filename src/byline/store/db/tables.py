@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData()
 
@@ -371,4 +371,25 @@ mail = Table(
     Column("topic", Text, nullable=False),
     Column("body", Text, nullable=False),
     Index("mail_session", "session"),
+)
+
+# The images and documents of a transcript, which refers to them by their SHA-256.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("session", Text, ForeignKey("sessions.id"), primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Where any process can list a question, and leave an answer for the one that holds its session.
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("root", Text, nullable=False),  # The session that asks, or its first ancestor.
+    Column("process", Text),  # Set if a running command asks, since the question dies with it.
+    Column("request", Text, nullable=False),
+    Column("decision", Text),
+    Index("approvals_root", "root"),
 )

@@ -9,6 +9,8 @@ from byline.llm.training_policy.consent import of_session
 from byline.store.db.database import Database
 from byline.store.db.tables import (
     alternatives,
+    approvals,
+    blobs,
     consents,
     grants,
     inbox,
@@ -47,8 +49,9 @@ def erase(database: Database, family: Collection[str]) -> None:
             connection.execute(delete(table).where(table.c.subject.in_(subjects)))
         # A provider's error can quote the conversation, and so it is outside the hash.
         connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
-        for table in (transcript, inbox, mail, grants, visits):
+        for table in (transcript, blobs, inbox, mail, grants, visits):
             connection.execute(delete(table).where(table.c.session.in_(family)))
+        connection.execute(delete(approvals).where(approvals.c.root.in_(family)))
         connection.execute(delete(schedules).where(schedules.c.made_by.in_(family)))
         ran = update(schedules).where(schedules.c.last_session.in_(family))
         connection.execute(ran.values(last_session=None))

@@ -1,6 +1,7 @@
 """Sessions, and the tree that they form with their subagents."""
 
 import secrets
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,8 @@ from byline.store.db.tables import sessions
 
 
 class SessionInfo(Struct, frozen=True):
+    """A session's row: everything but its transcript."""
+
     id: str
     workspace: str
     title: str
@@ -75,9 +78,9 @@ def standing(driver: Driver, session: str | None) -> tuple[str | None, bool]:
     return None, True
 
 
-def workspace_of(driver: Driver, session: str) -> str:
-    rows = driver.run("SELECT workspace FROM sessions WHERE id = ?", session)
-    return next((workspace for (workspace,) in rows), "")
+def groups_by_session(driver: Driver) -> Iterator[tuple[str, str | None]]:
+    """Every session with its rollout's group, the oldest first."""
+    return driver.stream("SELECT id, rollout FROM sessions ORDER BY created")
 
 
 def lineage(driver: Driver, session: str | None) -> list[str]:
@@ -87,6 +90,11 @@ def lineage(driver: Driver, session: str | None) -> list[str]:
         found.insert(0, session)
         session = standing(driver, session)[0]
     return found
+
+
+def root_of(database: Database, info: SessionInfo) -> str:
+    """The session itself, or for a subagent its first ancestor."""
+    return database.query(lineage, info.parent)[0] if info.parent else info.id
 
 
 def new_id() -> str:
@@ -107,6 +115,12 @@ def add_session(
 
 def set_fields(connection: Connection, *among: str, **fields: object) -> None:
     connection.execute(update(sessions).where(sessions.c.id.in_(among)).values(**fields))
+
+
+def make_private(database: Database, session: str) -> None:
+    family = family_of(database, session)
+    with database.write() as connection:
+        set_fields(connection, *family, private=True)
 
 
 def _select(database: Database, *conditions: ColumnElement[bool]) -> list[SessionInfo]:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,12 +15,22 @@ from byline.store.db.backend import StoreError
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.tables import inbox, sessions, transcript
+from byline.store.sessions.blobs import add_blobs
 
-Row = tuple[str, str | None]  # An entry's JSON, and the receipt that it tells of.
 Also = Callable[[Connection], object]  # More to do in the same transaction.
 
 
+class Row(NamedTuple):
+    """An entry as it is written: its JSON, the receipt that it tells of, and its files."""
+
+    entry: str
+    receipt: str | None = None
+    blobs: Mapping[str, bytes] = {}
+
+
 class StoredEntry(NamedTuple):
+    """An entry's JSON, with where and when it was written."""
+
     session: str
     position: int
     time: str
@@ -30,8 +40,12 @@ class StoredEntry(NamedTuple):
 _STORED = select(*transcript.c["session", "position", "time", "entry"])
 
 
-def read_transcript(database: Database, session: str, start: int = 0) -> list[StoredEntry]:
+def read_transcript(
+    database: Database, session: str, start: int = 0, end: int | None = None
+) -> list[StoredEntry]:
     query = _STORED.where(transcript.c.session == session, transcript.c.position >= start)
+    if end is not None:
+        query = query.where(transcript.c.position < end)
     with database.read() as connection:
         return [
             StoredEntry(*row) for row in connection.execute(query.order_by(transcript.c.position))
@@ -68,17 +82,19 @@ def add_entries(connection: Connection, session: str, position: int, rows: Seque
         insert(transcript),
         [
             {"session": session, "position": n, "time": now, "entry": entry, "receipt": receipt}
-            for n, (entry, receipt) in enumerate(rows, position)
+            for n, (entry, receipt, _) in enumerate(rows, position)
         ],
     )
+    for row in rows:
+        add_blobs(connection, session, row.blobs)
     grown = {"length": position + len(rows), "updated": now}
     connection.execute(update(sessions).where(sessions.c.id == session), grown)
 
 
-def post(database: Database, session: str, entry: str) -> None:
-    """Leaves an entry for whoever holds the session to append, when the moment is right."""
+def post(database: Database, session: str, *entries: str) -> None:
+    """Leaves entries for whoever holds the session to append, when the moment is right."""
     with database.write() as connection:
-        connection.execute(insert(inbox).values(session=session, entry=entry))
+        connection.execute(insert(inbox), [{"session": session, "entry": it} for it in entries])
 
 
 def posted(database: Database, session: str) -> tuple[list[str], Also]:

@@ -1,35 +1,31 @@
 """What a worker and the daemon tell each other during a turn. Temporal is told none of it."""
 
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from byline.store.db.driver import Driver
+from sqlalchemy import Connection, delete, insert, select
 
-Topic = Literal["events", "question", "answer", "stop"]
+from byline.store.db.database import Database
+from byline.store.db.tables import mail
 
-
-class WorkerMessage(NamedTuple):
-    id: int
-    topic: Topic
-    body: str
+Topic = Literal["events", "stop"]
 
 
-def send(driver: Driver, session: str, topic: Topic, body: str = "") -> None:
-    with driver.transaction():
-        driver.run("INSERT INTO mail (session, topic, body) VALUES (?, ?, ?)", session, topic, body)
+def send(database: Database, session: str, topic: Topic, body: str = "") -> None:
+    with database.write() as connection:
+        connection.execute(insert(mail).values(session=session, topic=topic, body=body))
 
 
-def read(driver: Driver, session: str, topics: Collection[Topic]) -> list[WorkerMessage]:
-    query = "SELECT id, topic, body FROM mail WHERE session = ? AND topic IN"
-    return sorted(WorkerMessage(*row) for row in driver.run_in(query, topics, session))
+def read(database: Database, session: str, topic: Topic) -> dict[int, str]:
+    """The bodies of the messages that are waiting, by their ids and in order."""
+    query = select(mail.c.id, mail.c.body).filter_by(session=session, topic=topic)
+    with database.read() as connection:
+        return {row.id: row.body for row in connection.execute(query.order_by(mail.c.id))}
 
 
-def discard(driver: Driver, letters: Collection[WorkerMessage]) -> None:
-    if letters:
-        with driver.transaction():
-            driver.run_each("DELETE FROM mail WHERE id = ?", [(it.id,) for it in letters])
+def discard(database: Database, ids: list[int]) -> None:
+    with database.write() as connection:
+        connection.execute(delete(mail).where(mail.c.id.in_(ids)))
 
 
-def clear(driver: Driver, session: str) -> None:
-    with driver.transaction():
-        driver.run("DELETE FROM mail WHERE session = ?", session)
+def clear(connection: Connection, session: str) -> None:
+    connection.execute(delete(mail).filter_by(session=session))

@@ -25,7 +25,7 @@ def memory(
 ) -> None:
     """Print the agent's memory, private notes too, or search it."""
     from byline.agent.context.memory import Memory
-    from byline.agent.recall import recall
+    from byline.agent.tools.recall import recall
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
     from byline.store import Database
@@ -47,7 +47,7 @@ def memory(
 
 def skills(workspace: Workspace = None, as_json: AsJson = False) -> None:
     """List the skills that the agent can load here."""
-    from byline.agent.runtime import skills_of
+    from byline.agent.tools.skills import skills_of
 
     with _surroundings(workspace) as (home, settings, keeper):
         boundary = keeper.boundary.withholding(keeper.paths())

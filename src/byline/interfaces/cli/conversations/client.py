@@ -33,6 +33,8 @@ from byline.server.schemas import (
 
 @dataclass(frozen=True)
 class Options:
+    """The flags that `run` and `chat` share."""
+
     model: str | None
     workspace: Path | None
     sandbox: SandboxKind
@@ -44,6 +46,8 @@ class Options:
 
 
 class ChatClient:
+    """One conversation in the terminal, held through the API."""
+
     def __init__(self, home: Home, link: Link, screen: Screen, options: Options) -> None:
         self.home, self.link, self.client, self._screen = home, link, link.client, screen
         self.session: str | None = None  # Made when there is first something to say.

@@ -22,6 +22,8 @@ _WORDS: dict[str, Answer] = {
 
 
 class Keyboard:
+    """Reads the terminal during a turn."""
+
     def __init__(
         self, client: ApiClient, screen: Screen, steer: Callable[[str], Awaitable[None]]
     ) -> None:

@@ -15,7 +15,7 @@ def replay(
     session: str, entries: Sequence[Entry], times: Sequence[str], receipts: Sequence[Receipt]
 ) -> None:
     shown = 0
-    for number, event in views.lasting(session, entries):
+    for number, event in views.stored_events(session, entries):
         if is_request(entries[number - 1]):
             earlier = sum(receipt.time < times[number - 1] for receipt in receipts)
             write_bylines(receipts[shown:earlier])
@@ -36,6 +36,10 @@ def _write(event: events.SessionEvent) -> None:
                 write(event.text)
         case events.ResultEvent():
             write(f"{describe_call(event.call)}\n{describe_result(event)}", "dim")
+        case events.ApprovalRequestedEvent():
+            write(f"[You were asked] {event.approval.question}", "dim")
+        case events.ApprovalDecidedEvent():
+            write(f"[{event.decision.in_words}]", "dim")
         case events.SubagentEvent():
             write(f"[subagent {event.child}]", "dim")
         case events.SummaryEvent():

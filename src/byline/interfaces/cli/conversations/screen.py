@@ -4,21 +4,24 @@ import sys
 
 import msgspec
 
+from byline.agent.details import Checklist
 from byline.core.conversation import Progress
+from byline.core.text import plural
 from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
-from byline.server.reports.calls import SUBJECTS
 
 
 class Screen:
+    """Writes a session's events to the terminal."""
+
     session = ""  # Any other whose events come is one of its subagents.
 
     def __init__(self, stream_answer: bool) -> None:
         self._stream_answer = stream_answer
         self._status = StatusLine()
         self._mid_line = False
-        self._called: events.CallInfo | None = None
+        self._announced: list[events.CallInfo] = []
         self._held: list[events.SessionEvent] | None = None
 
     def observe(self, event: events.SessionEvent) -> None:
@@ -70,12 +73,13 @@ class Screen:
                 doing = "Summarising with" if receipt.purpose == "summary" else "Asking"
                 self._wait(f"{doing} {receipt.model}")
             case events.ReplyEvent():
+                self._announced.clear()
                 self.settle()
             case events.ToolEvent():
                 self.say(describe_call(event.call))
-                self._called = event.call
+                self._announced.append(event.call)
             case events.ResultEvent():
-                if event.call != self._called and event.call.name != "subagent":
+                if event.call not in self._announced:
                     self.say(describe_call(event.call))  # It was left over from a stopped turn.
                 self.say(describe_result(event))
             case events.SummaryEvent():
@@ -102,21 +106,16 @@ class Screen:
 
 
 def describe_call(call: events.CallInfo) -> str:
-    try:
-        arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
-    except (ValueError, RecursionError):
-        arguments = {}
-    subject = next(filter(None, map(arguments.get, SUBJECTS)), call.arguments)
-    model = f"({arguments['model']}) " if call.name == "subagent" and arguments.get("model") else ""
-    return one_line(f"> {call.name} {model}{'' if call.name == 'plan' else subject}", 160)
+    return one_line(f"> {call.name} {call.summary}", 160)
 
 
 def describe_result(result: events.ResultEvent) -> str:
     first, *rest = result.text.strip().split("\n")
-    if result.call.name == "plan" and not result.is_error:
+    if isinstance(result.details, Checklist):
         return "\n".join(f"  {one_line(step)}" for step in (first, *rest))
-    more = f" (+{len(rest)} line{'s' * (len(rest) > 1)})" if rest else ""
-    return f"  {'error: ' * result.is_error}{one_line(first)}{more}"
+    label = "error: " if result.is_error else ""
+    more = f" (+{plural(len(rest), 'line')})" if rest else ""
+    return f"  {label}{one_line(first)}{more}"
 
 
 def _of_subagent(event: events.SessionEvent) -> str | None:

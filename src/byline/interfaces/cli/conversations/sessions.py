@@ -51,13 +51,17 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
             write_json(facts | {"running": running, "rollout": info.rollout} | asdict(spent))
         if info.rollout:
             continue
-        state = "running" if running else "cut short" if info.active is not None else ""
-        traits = (state, "private" * info.private, "scheduled" * bool(info.schedule))
+        traits = {
+            "running": running,
+            "cut short": not running and info.active is not None,
+            "private": info.private,
+            "scheduled": info.schedule,
+        }
         rows.append(
             (
                 branch + info.id,
                 local_time(info.updated),
-                ", ".join(filter(None, traits)) or "-",
+                ", ".join(word for word, applies in traits.items() if applies) or "-",
                 ", ".join(spent.models) or "-",
                 money(spent.cost),
                 "" if info.parent else info.workspace,
@@ -75,17 +79,15 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def show(session: SessionId) -> None:
     """Print a conversation, with its bylines."""
-    from byline.agent.session import load_entries
+    from byline.agent.session import load_timed
     from byline.interfaces.cli.conversations.replay import replay
     from byline.store import Database
     from byline.store.ledger.receipts import agents_receipts
     from byline.store.sessions.records import find_session
-    from byline.store.sessions.transcripts import read_transcript
 
     with Database(Home.locate().store) as database:
         found = find_session(database, session).id
-        entries = load_entries(database, found)
-        times = [row.time for row in read_transcript(database, found)]
+        times, entries = load_timed(database, found)
         receipts = agents_receipts(database, found)
     replay(found, entries, times, receipts)
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import secrets
 import sys
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -60,6 +61,7 @@ def rollout(
     from byline.evals.training.tasks import read_tasks
     from byline.proxy.launch import OwnProxy
     from byline.store import Database
+    from byline.store.db.async_store import AsyncStore
     from byline.store.db.driver import Driver
     from byline.store.training import consents
 
@@ -88,9 +90,10 @@ def rollout(
             with Driver(database) as driver:
                 has_consent = consent or consents.consent_of(driver, [EVERYONE]).stands
             _forewarn(choice, settings, has_consent)
-            async with OwnProxy(home) as proxy:
+            async with OwnProxy(home) as proxy, AsyncExitStack() as stack:
+                store = stack.enter_context(AsyncStore(database))
                 shared = Rollout(
-                    *(home, database, liveness, ProxyClient(proxy.address, home.log), limited),
+                    *(home, store, liveness, ProxyClient(proxy.address, home.log), limited),
                     *(name, sampling, max_tokens, checked_version(version)),
                     wants_tokens=wants_tokens,
                     consents=consent,

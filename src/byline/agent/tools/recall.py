@@ -1,20 +1,24 @@
 """Searching the memory and past conversations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from byline.agent import exposure, transcript
-from byline.agent.context import ranking
+from byline.agent.context import notes, ranking
 from byline.agent.context.memory import Memory
-from byline.agent.entries import AssistantMessage, Compaction, Sources, UserMessage, decode
+from byline.agent.entries import AssistantMessage, Compaction, Entry, Sources, UserMessage, decode
 from byline.agent.seen import Transcripts
 from byline.agent.session import load_entries
+from byline.llm.providers.wire import object_in
 from byline.sandbox.privacy import PrivacyGuard
 from byline.store import Database
 from byline.store.sessions.transcripts import StoredEntry, spoken
 
+REMEMBER = "remember"  # The tool that writes a note.
+
+_VIA = "a search of past conversations"
 _MOST_READ = 20_000
 _MOST_HITS = 8
 
@@ -38,7 +42,7 @@ def recall(
         (key.session, key.position + 1) for key, _ in hits if isinstance(key, StoredEntry)
     )
     return text or "Nothing was found.", Sources(
-        files, quoted=quoted + noted(text, database, memory)
+        files, quoted=quoted + noted(text, database, memory), via=_VIA
     )
 
 
@@ -63,9 +67,18 @@ def noted(shown: str, database: Database, memory: Memory) -> tuple[tuple[str, in
         for session in sorted(memory.writers(shown))
         for position, entry in enumerate(load_entries(database, session))
         if isinstance(entry, AssistantMessage)
-        and any(it.name == "remember" for it in entry.message.calls)
+        and any(it.name == REMEMBER for it in entry.message.calls)
     }
     return tuple(found.items())
+
+
+def notes_written(entries: Iterable[Entry]) -> Iterator[str]:
+    """By the calls that made them, which also finds those that have since been replaced."""
+    for entry in entries:
+        for call in entry.message.calls if isinstance(entry, AssistantMessage) else ():
+            text = (object_in(call.arguments) or {}).get("text")
+            if call.name == REMEMBER and isinstance(text, str) and notes.gist(text):
+                yield notes.inert(text)
 
 
 def said(

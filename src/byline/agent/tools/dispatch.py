@@ -1,0 +1,65 @@
+"""From a model's call to its result."""
+
+from datetime import UTC, datetime
+
+from byline.agent import transcript
+from byline.agent.details import NotAllowed
+from byline.agent.entries import SystemPrompt
+from byline.agent.runtime import SessionRuntime
+from byline.agent.session import Session
+from byline.agent.tools import registry
+from byline.agent.tools.base import ApprovalRefused, BaseTool, ToolContext, ToolOutput
+from byline.core.conversation import ToolCall, timestamp
+from byline.core.errors import BylineError
+from byline.sandbox.process import CommandLimits
+
+
+def context_for(
+    call: ToolCall, session: Session, runtime: SessionRuntime, limits: CommandLimits
+) -> ToolContext:
+    now = datetime.now(UTC)
+    if earlier := transcript.decisions(session.entries, call.id, timestamp(now)):
+        now = datetime.fromisoformat(earlier[0][0].requested)
+    return ToolContext(runtime, session, call, limits, now)
+
+
+async def authorize(context: ToolContext) -> BaseTool | ToolOutput:
+    """The tool that may now run, or why not. Raises `ApprovalNeeded` if the user must be asked."""
+    try:
+        tool = await _find(context)
+        await tool.authorize(context)
+    except ApprovalRefused as error:
+        return ToolOutput(str(error), is_error=True, details=NotAllowed())
+    except BylineError as error:
+        return ToolOutput(str(error), is_error=True)
+    return tool
+
+
+async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
+    """Whatever goes wrong goes back to the model, which can often put it right."""
+    try:
+        with context.runtime.approvals.during_call(context.decided):
+            return await tool.execute(context)
+    except BylineError as error:
+        return ToolOutput(str(error), is_error=True)
+    except OSError as error:
+        return ToolOutput(f"{error.strerror or error}.", is_error=True)
+
+
+async def _find(context: ToolContext) -> BaseTool:
+    call, runtime = context.call, context.runtime
+    prompt = transcript.last(SystemPrompt, context.session.entries)
+    offered = [tool.name for tool in prompt.tools] if prompt else []
+    if call.name not in offered:
+        raise BylineError(
+            f"There is no tool {call.name[:64]!r}. The tools are {', '.join(offered)}."
+        )
+    if tool := registry.tool_named(call.name):
+        # A session keeps its prompt when it goes private.
+        if runtime.private and not tool.for_private_sessions:
+            raise BylineError(f"A private session has no network, and so no {call.name}.")
+        return tool.parse(call.arguments)
+    for toolset in registry.toolsets():
+        if found := await runtime.get(toolset).find(call):
+            return found
+    raise BylineError(f"The tool {call.name} is no longer there.")
