@@ -4,17 +4,15 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from byline.core.errors import BylineError
+from byline.core.sandbox_kind import SandboxKind as SandboxKind
 from byline.sandbox.backends.base import Backend
 from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
 from byline.sandbox.backends.conda import fetch_bwrap, fetched_bwrap
 from byline.sandbox.backends.seatbelt import Seatbelt
 from byline.sandbox.backends.selfcheck import flaw
 from byline.sandbox.boundary import Boundary
-
-SandboxKind = Literal["auto", "bubblewrap", "vm", "seatbelt", "none"]
 
 _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
 
