@@ -8,12 +8,29 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from byline.sandbox.boundary import Denied
 
 LARGEST_FILE = 64 * 2**20
+
+
+@contextmanager
+def open_folder(root: Path, relative: bytes, *, create: bool = False) -> Iterator[int]:
+    """The descriptor of a folder under `root`. Fails if any part of `relative` is a link."""
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in os.fsdecode(relative).split("/"):
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder
+    finally:
+        os.close(folder)
 
 
 def read_file(workspace: Path, path: Path) -> bytes:
@@ -72,19 +89,7 @@ def _regular(status: os.stat_result) -> os.stat_result:
     return status
 
 
-@contextmanager
-def _parent(workspace: Path, path: Path, *, create: bool) -> Iterator[int]:
+def _parent(workspace: Path, path: Path, *, create: bool) -> AbstractContextManager[int]:
     if path == workspace:
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-    folder = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in path.relative_to(workspace).parent.parts:
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-            os.close(folder)
-            folder = inner
-        yield folder
-    finally:
-        os.close(folder)
+    return open_folder(workspace, os.fsencode(path.relative_to(workspace).parent), create=create)

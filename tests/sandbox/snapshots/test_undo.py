@@ -14,6 +14,7 @@ import pytest
 
 from byline.core.errors import BylineError
 from byline.sandbox.snapshots import Snapshots, scan, timeline
+from byline.sandbox.snapshots.storage import SnapshotStorage
 from tests.support import unavailable
 
 # The children that these tests fork use no lock that another thread could hold.
@@ -44,6 +45,10 @@ class Project:
 
     def redo(self, **options):
         return self.snapshots.redo(self.root, nothing, **options)
+
+    def records(self):
+        folders = self.store.glob("*")
+        return [record for it in folders for record in SnapshotStorage(it).index().records]
 
     def texts(self):
         found = picture(self.root).items()
@@ -162,13 +167,13 @@ def test_a_turn_that_changed_nothing_does_not_count(project):
         project.turn(files)
     assert [snapshot.turn for snapshot in project.undo().snapshots] == [4]
     assert [snapshot.turn for snapshot in project.undo(turns=9).snapshots] == [2]
-    assert [s.undone for s in project.snapshots.history(project.root)] == [False] + [True] * 4
+    assert [s.undone for s in project.records()] == [False] + [True] * 4
     with pytest.raises(BylineError, match="nothing to undo"):
         project.undo()
 
 
 def test_with_no_snapshot_there_is_nothing_to_undo_or_redo(project):
-    assert project.snapshots.history(project.root) == []
+    assert project.records() == []
     for move in (project.undo, project.redo):
         with pytest.raises(BylineError, match=f"nothing to {move.__name__}"):
             move()
@@ -342,7 +347,7 @@ def test_a_restore_killed_at_any_step_can_be_run_again(tmp_path, first):
             project.undo()
         if not killed_at(step, getattr(project, first)):
             break
-        if project.snapshots.history(project.root)[-1].undone == (first == "undo"):
+        if project.records()[-1].undone == (first == "undo"):
             assert picture(project.root) == states[first]  # It had already finished.
             continue
         for move in (first, "undo" if first == "redo" else "redo"):
@@ -389,7 +394,7 @@ def test_processes_that_share_the_folder_lose_no_snapshot(project):
 
     waits = [fork(lambda session=session: work(session)) for session in "abc"]
     assert [wait() for wait in waits] == [0, 0, 0]
-    assert len(project.snapshots.history(project.root)) == 15
+    assert len(project.records()) == 15
     project.write({"a": "new"})
     assert project.undo().restored == ["a"]
 
@@ -398,7 +403,7 @@ def test_old_snapshots_go_with_the_blobs_that_only_they_held(project):
     project.write({"same": "throughout"})
     for number in range(1, 41):
         project.turn({"a": f"after {number}"})
-    assert [s.turn for s in project.snapshots.history(project.root)] == list(range(11, 41))
+    assert [s.turn for s in project.records()] == list(range(11, 41))
     assert not project.blobs("after 9") and project.blobs("throughout")
     project.undo(turns=30)
     assert project.texts()["a"] == "after 10"

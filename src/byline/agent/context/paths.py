@@ -8,21 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from byline.agent.context import text_files
+from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SEARCH
 from byline.sandbox import files
 from byline.sandbox.boundary import Boundary
 
 Barred = Callable[[Path], bool]  # Asked of real paths.
 Warn = Callable[[str], None]
 
-_CLUTTER = {
-    ".git", ".hg", ".svn", ".jj", "node_modules", "site-packages", "__pycache__", ".tox", ".nox",
-    ".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache", ".next", ".gradle", ".terraform",
-}  # fmt: skip
-_CLUTTER_MARKS = {"pyvenv.cfg", "conda-meta/", "CACHEDIR.TAG"}
+_SKIP_MARKERS = CACHE_MARKERS | {"conda-meta/"}
 
 
 def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]:
-    """The ordinary files under `folder`, with their sizes. Links and clutter are passed over."""
+    """The ordinary files under `folder`, with their sizes. Skips links and caches."""
     waiting = [folder]
     while waiting:
         here, inner = waiting.pop(), []
@@ -33,7 +30,7 @@ def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]
                 raise
             continue
         names = [name for name in names if not barred(here / name)]
-        if here != folder and _CLUTTER_MARKS.intersection(names):
+        if here != folder and _SKIP_MARKERS.intersection(names):
             continue
         for name in names:
             path = here / name
@@ -41,7 +38,7 @@ def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]
                 with suppress(OSError):
                     if stat.S_ISREG((status := path.lstat()).st_mode):
                         yield path, status.st_size
-            elif path.name not in _CLUTTER:
+            elif path.name not in SKIPPED_BY_SEARCH:
                 inner.append(path)
         waiting += reversed(inner)
 

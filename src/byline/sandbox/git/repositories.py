@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from byline.core.skipped_folders import SKIPPED_BY_GUARDS
 from byline.sandbox.boundary import Boundary
 
 _MOST_FOLDERS = 5000
-_NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 # `commondir` would send git to another folder's config and hooks.
 _SENSITIVE = ("hooks", "config", "config.worktree", "commondir")
 
@@ -45,7 +45,7 @@ def find_repositories(boundary: Boundary) -> tuple[list[Repository], bool]:
         is_git = folder.name == ".git" or _is_git_folder(folder)
         if is_git and folder.name != ".git":
             found.append(Repository(folder, folder / "HEAD"))
-        skipped = ("objects", "refs", "logs") if is_git else _NOT_SEARCHED
+        skipped = ("objects", "refs", "logs") if is_git else SKIPPED_BY_GUARDS
         queue.extend(folder / name for name in _subfolders(folder) if name not in skipped)
     return found, not queue
 

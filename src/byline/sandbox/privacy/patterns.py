@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from byline.core.skipped_folders import SKIPPED_BY_GUARDS
 from byline.sandbox.boundary import Cover
 from byline.sandbox.privacy.tree import entries
 
 _TOP = Path("/")
-_NOT_SEARCHED = (".git", "node_modules", "site-packages", "__pycache__")
+_NOT_SEARCHED = SKIPPED_BY_GUARDS | {".git"}
 
 
 def matches(patterns: Iterable[str], root: Path, workspaces: Collection[Path]) -> set[Path]:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from byline.sandbox.snapshots.scan import SCRATCH, opened
+from byline.sandbox.files import open_folder
+from byline.sandbox.snapshots.scan import SCRATCH
 from byline.sandbox.snapshots.tree import RestorePlan, Tree, TreeEntry, parent
 
 
@@ -36,7 +37,7 @@ def restore(
                 _replace(folder, name, entry, data)
     for path in reversed(steps.write):
         if target.entries[path].kind == "folder":
-            with opened(workspace, path) as folder:
+            with open_folder(workspace, path) as folder:
                 os.fchmod(folder, target.entries[path].mode)
 
 
@@ -69,7 +70,7 @@ def _adopt(folder: int, name: str | bytes) -> None:
 def _changing(workspace: Path, path: bytes) -> Iterator[tuple[int, bytes]]:
     """The folder of `path`, writable for the while, and its name there."""
     try:
-        with opened(workspace, parent(path)) as folder:
+        with open_folder(workspace, parent(path)) as folder:
             mode = stat.S_IMODE(os.fstat(folder).st_mode)
             if read_only := not mode & stat.S_IWUSR:
                 os.fchmod(folder, mode | stat.S_IWUSR)

@@ -2,11 +2,12 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from byline.core.errors import BylineError
+from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SNAPSHOTS
+from byline.sandbox.files import open_folder
 from byline.sandbox.snapshots.tree import ROOT, Stamp, Tree, TreeEntry, parent
 
 LARGEST_FILE = 50 * 2**20
@@ -14,28 +15,7 @@ MOST_FILES = 100_000
 MOST_BYTES = 2**30
 SCRATCH = ".byline-restoring"
 
-_REGENERABLE = {
-    "node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo",
-    ".parcel-cache", ".venv", "__pycache__", ".tox", ".nox", ".mypy_cache", ".pytest_cache",
-    ".ruff_cache", ".gradle",
-}  # fmt: skip
-_REGENERABLE_MARKS = {"CACHEDIR.TAG", "pyvenv.cfg"}
-
 LeaveOut = Callable[[Path], bool]
-
-
-@contextmanager
-def opened(workspace: Path, folder: bytes) -> Iterator[int]:
-    """A folder's descriptor. If a link has taken the place of any part of its path, this fails."""
-    descriptor = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in folder.split(b"/"):
-            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
-            os.close(descriptor)
-            descriptor = inner
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree, list[bytes]]:
@@ -63,7 +43,7 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
                 tree.passed_over[path] = (0, 0, 0)  # Even `git status` would change a real stamp.
             elif leave_out(absolute):
                 tree.passed_over[path] = stamp
-            elif stat.S_ISDIR(mode) and name not in _REGENERABLE:
+            elif stat.S_ISDIR(mode) and name not in SKIPPED_BY_SNAPSHOTS:
                 folders.append((path, absolute, status))
             elif name == SCRATCH:
                 litter.append(path)
@@ -101,9 +81,9 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 def _children(workspace: Path, folder: bytes) -> list[tuple[str, os.stat_result, bytes]] | None:
     """The name, status and link text of each; or None in a folder that is marked as a cache."""
-    with opened(workspace, folder) as descriptor:
+    with open_folder(workspace, folder) as descriptor:
         names = os.listdir(descriptor)
-        if folder != ROOT and not _REGENERABLE_MARKS.isdisjoint(names):
+        if folder != ROOT and not CACHE_MARKERS.isdisjoint(names):
             return None
         children = []
         for name in names:
@@ -121,7 +101,7 @@ def _read(workspace: Path, path: bytes) -> bytes | None:
     """None for a file that cannot be read, or has become something that is not covered."""
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     try:
-        with opened(workspace, parent(path)) as folder:
+        with open_folder(workspace, parent(path)) as folder:
             descriptor = os.open(os.path.basename(path), flags, dir_fd=folder)
         try:
             status = os.fstat(descriptor)

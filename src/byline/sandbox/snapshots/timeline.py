@@ -87,9 +87,6 @@ class Snapshots:
             shelf.commit(index)
             return True
 
-    def history(self, workspace: Path) -> list[Snapshot]:
-        return [_shown(record, record.undone) for record in self._shelf(workspace).index().records]
-
     def undo(
         self,
         workspace: Path,

@@ -1,0 +1,38 @@
+"""A folder that text search skips must not thereby escape undo, privacy or the git guard."""
+
+import pytest
+
+from byline.agent.context.grep import search
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.git.repositories import find_repositories
+from byline.sandbox.privacy.patterns import matches
+from byline.sandbox.snapshots import Snapshots
+
+
+@pytest.mark.parametrize("name", [".cache", ".terraform", ".hg", ".svn", ".jj", "site-packages"])
+def test_undo_covers_a_folder_that_cannot_be_regenerated(workspace, tmp_path, name):
+    (workspace / name).mkdir()
+    (file := workspace / name / "state").write_text("needle")
+    assert not search(Boundary(workspace), "needle", budget=4000).files
+    snapshots = Snapshots(tmp_path / "snapshots")
+    snapshots.take(workspace, "session", 1, lambda path: False)
+    file.unlink()
+    snapshots.undo(workspace, lambda path: False)
+    assert file.read_text() == "needle"
+
+
+@pytest.mark.parametrize("name", [".venv", ".next", ".tox", ".cache", ".terraform", ".hg", "env"])
+def test_a_private_file_or_a_repository_is_found_inside_a_cache(workspace, name):
+    (repository := workspace / name / "inner/.git").mkdir(parents=True)
+    (workspace / name / "pyvenv.cfg").touch()
+    (secret := workspace / name / "inner/.env").write_text("needle")
+    assert not search(Boundary(workspace), "needle", budget=4000).files
+    assert matches([".env"], workspace, []) == {secret}
+    assert [found.folder for found in find_repositories(Boundary(workspace))[0]] == [repository]
+
+
+def test_a_pattern_that_names_a_skipped_folder_still_looks_inside(workspace):
+    (workspace / "node_modules").mkdir()
+    (secret := workspace / "node_modules/.env").touch()
+    assert matches([".env"], workspace, []) == set()
+    assert matches(["node_modules/.env"], workspace, []) == {secret}
