@@ -35,9 +35,22 @@ def test_a_file_from_an_editor_is_read(encoding):
     assert entries["é"].env == {"A": "true"}
 
 
+@pytest.mark.parametrize("data", [b"", b" \r\n", b"// None yet.", b"{}"])
+def test_an_empty_file_is_no_fault(data):
+    assert parse(data, {}, set()) == ({}, [])
+
+
 @pytest.mark.parametrize(
     ("data", "said"),
-    [(b'/*\n*/{\n"a" "hush"}', "line 3"), (b"\xff", "UTF-8"), (b'{"hush": {}}', "mcpServers")],
+    [
+        (b'/*\n*/{\n"a" "hush"}', "line 3"),
+        ('// ééééééé\r{"a" "hush"\r\r}'.encode(), "line 2"),
+        (rb'{"a": "C:\hush"}', "escape"),
+        (b"\xff", "UTF-8"),
+        (b"[" * 100_000, "not JSON"),
+        (b'{"hush": {}}', "mcpServers"),
+    ],
+    ids=["no colon", "after accents", "backslash", "not text", "too deep", "no servers"],
 )
 def test_an_unreadable_file_is_explained(data, said):
     entries, [problem] = parse(data, {}, set())

@@ -19,7 +19,6 @@ Transport = Literal["stdio", "http", "sse"]
 _TYPES: dict[str, Transport] = {
     "stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http",
 }  # fmt: skip
-_STRING = r'("(?:\\.|[^"\\])*")'
 _VARIABLE = re.compile(r"\$\{(?:env:)?([\w:.-]+?)(?::-([^}]*))?\}")
 _BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")  # Gemini CLI's way.
 _MOST_SECONDS = 3600  # Clients differ on the unit of `timeout`. More than this is milliseconds.
@@ -79,18 +78,25 @@ def parse(
     return entries, problems
 
 
-def _servers(data: bytes) -> dict[str, Any]:
+def _json_with_comments(data: bytes) -> Any:
+    import rapidjson
+
+    mode = rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS
     try:
-        text = decode_text(data)
-        for extra in (r"//[^\r\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):  # Comments, then last commas.
-            text = re.sub(
-                f"{_STRING}|{extra}", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.S
-            )
-        whole = json.loads(text) if text.strip() else {}
-    except json.JSONDecodeError as error:
-        raise BylineError(f"is not JSON at line {error.lineno}: {error.msg}") from None
+        source = b"\n".join(decode_text(data).encode().splitlines())
+        return rapidjson.loads(source, parse_mode=mode)
+    except rapidjson.JSONDecodeError as error:
+        offset, reason = re.findall(r"offset (\d+): (.*?)\.?$", str(error))[0]
+        if reason == "The document is empty":
+            return {}
+        line = source.count(b"\n", 0, int(offset)) + 1
+        raise BylineError(f"is not JSON at line {line}: {reason}") from None
     except (ValueError, RecursionError):
         raise BylineError("is not JSON in UTF-8") from None
+
+
+def _servers(data: bytes) -> dict[str, Any]:
+    whole = _json_with_comments(data)
     match whole:
         case {"mcpServers": dict(servers), "servers": dict(more)}:
             return more | servers
