@@ -32,6 +32,17 @@ async def test_a_name_that_is_refused_is_never_resolved(rig):
     assert [(v.host, v.address, v.allowed) for v in rig.visits] == [("secret.test", None, False)]
 
 
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
+async def test_the_user_is_not_asked_about_a_host_that_no_answer_could_allow(rig, host):
+    port, rig.listed = await rig.serve(hello), []
+    with pytest.raises(Refused, match="not a public address"):
+        await rig.gate.connect(host, port)
+    assert (rig.asked, rig.resolved) == ([], [])
+    assert [(it.address, it.allowed) for it in rig.visits] == [("127.0.0.1", False)]
+    rig.listed = [host]
+    (await rig.gate.connect(host, port)).close()
+
+
 async def test_each_connection_is_resolved_once_asked_about_unless_listed_and_logged(rig):
     port = await rig.serve(hello)
     names = ["listed.test", "approved.test", "approved.test"]
@@ -105,6 +116,13 @@ async def test_plain_http_goes_to_the_host_that_was_checked(rig, proxy):
     assert "Proxy-Authorization" not in request.headers
 
 
+async def test_raw_utf8_in_an_address_as_curl_sends_it_reaches_the_server(rig, proxy):
+    port = await rig.serve(hello)
+    reply = await exchange(proxy, f"GET http://listed.test:{port}/à?q=é HTTP/1.1\r\n\r\n")
+    assert reply.endswith("hello")
+    assert (rig.requests[0].path, rig.requests[0].query["q"]) == ("/à", "é")
+
+
 async def test_a_kept_connection_cannot_reach_a_second_host(rig, proxy):
     async def keep_alive(stream):
         await stream.reader.readuntil(b"\r\n\r\n")
@@ -123,12 +141,26 @@ async def test_a_kept_connection_cannot_reach_a_second_host(rig, proxy):
     assert not rig.requests
 
 
-@pytest.mark.parametrize(
-    "head",
-    ["GET / HTTP/1.1", "GET ftp://a.test/ HTTP/1.1", "CONNECT a.test:0 HTTP/1.1", "\x16\x03",
-     "GET http://a.test/ HTTP/1.1" + "\r\nA: b" * 11_000],
-    ids=range(5),
-)  # fmt: skip
+GET = "GET http://a.test/ HTTP/1.1"
+MALFORMED = {
+    "no host in the address": "GET / HTTP/1.1",
+    "another scheme": "GET ftp://a.test/ HTTP/1.1",
+    "port zero": "CONNECT a.test:0 HTTP/1.1",
+    "TLS": "\x16\x03",
+    "an empty first line": f"\r\n{GET}",
+    "another version": "GET http://a.test/ HTTP/2.0",
+    "a method in lower case": "connect a.test:443 HTTP/1.1",
+    "a space in the address": "GET http://a.test/ b HTTP/1.1",
+    "a huge head": GET + "\r\nA: b" * 11_000,
+    "two hosts": f"{GET}\r\nHost: a.test\r\nHost: b.test",
+    "two lengths": f"{GET}\r\nContent-Length: 1\r\nContent-Length: 2",
+    "a header hidden behind a carriage return": f"{GET}\r\nA: b\rHost: b.test",
+    "a header folded into the first line": f"{GET}\r\n .b.test",
+    "a space before a colon": f"{GET}\r\nContent-Length : 1",
+}
+
+
+@pytest.mark.parametrize("head", MALFORMED.values(), ids=MALFORMED)
 async def test_a_malformed_request_goes_nowhere(rig, proxy, head):
     assert (await exchange(proxy, f"{head}\r\n\r\n")).startswith("HTTP/1.1 400")
     assert not rig.asked

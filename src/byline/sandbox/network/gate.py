@@ -62,17 +62,16 @@ class Gate:
             self._log(NetworkAttempt(ascii(host[:253]), port, None, False, "it is not a host name"))
             raise Refused(f"{error}.") from None
         label, entries = hosts.label(host, port), self._listed()
-        # These always say how far it has got, so that a connection cut short is logged truly.
+        fixed = _fixed_address(host)
+        # Kept up to date at each step, so that the log is right if this is cancelled.
         address, allowed, reason = None, False, "the question was not answered"
         try:
-            literal = hosts.is_address(host)
             if hosts.is_listed(entries, host, port):
                 reason = "listed"
-            elif host == "localhost" and not hosts.may_reach(entries, host, port, "127.0.0.1"):
-                reason = "it is not a public address"
+            elif fixed and not hosts.may_reach(entries, host, port, fixed):
+                # No answer could allow it, so the user is not asked.
+                address, reason = fixed, f"{fixed} is not a public address"
                 raise _refusal(label, reason)
-            elif literal and not hosts.may_reach(entries, host, port, host):
-                pass  # No answer could allow it, so it is refused below without a question.
             elif await self._questions.put(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
             else:
@@ -80,7 +79,7 @@ class Gate:
                 raise _refusal(label, reason)
             allowed = True
             async with asyncio.timeout(_RESOLVE_SECONDS):
-                found = [host] if literal else await self._resolve(host)
+                found = [host] if hosts.is_address(host) else await self._resolve(host)
             usable = [each for each in found if hosts.may_reach(entries, host, port, each)]
             if not usable:
                 address, allowed = found[0], False
@@ -111,6 +110,13 @@ async def dial(address: str, port: int, unused: socket.socket | None = None) -> 
         connection.close()
         raise
     return connection
+
+
+def _fixed_address(host: str) -> str | None:
+    """The address that `host` stands for, if that is known without resolving it."""
+    if host == "localhost":
+        return "127.0.0.1"
+    return host if hosts.is_address(host) else None
 
 
 def _refusal(label: str, reason: str) -> Refused:
