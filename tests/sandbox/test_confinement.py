@@ -12,7 +12,7 @@ from byline.sandbox import files
 from byline.sandbox.backends.base import Unconfined
 from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
 from byline.sandbox.backends.seatbelt import arguments
-from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.backends.selfcheck import find_flaw
 from byline.sandbox.boundary import Boundary, Denied
 from tests.support import ROOT
 
@@ -151,12 +151,12 @@ async def test_long_output_keeps_its_start_and_its_end(tool):
 
 
 async def test_the_self_check_passes_only_what_confines(backend):
-    assert await flaw(backend) is None
-    found = await flaw(Unconfined())
+    assert await find_flaw(backend) is None
+    found = await find_flaw(Unconfined())
     for what in ("outside the workspace", "hidden file", "read-only file", "the network"):
         assert what in found
     for program in ("/bin/true", "/bin/false", "/missing"):
-        assert "does not start" in await flaw(Bubblewrap(program))
+        assert "does not start" in await find_flaw(Bubblewrap(program))
 
 
 def test_the_remedy_under_apparmor_is_a_profile_for_that_program(tmp_path):

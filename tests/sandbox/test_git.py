@@ -131,7 +131,7 @@ ARM = "git init -q; git config core.fsmonitor 'touch {ran}'"
     ],
     ids=["a moved folder", "read-only", "unlistable", "unlistable hooks"],
 )
-async def test_a_new_repository_cannot_dodge_the_sweep(attempt, workspace, commands):
+async def test_a_new_repository_cannot_dodge_the_guard(attempt, workspace, commands):
     assert not await attempt(*commands)
     workspace.chmod(0o700)
 

@@ -111,7 +111,7 @@ def prefix(cache):
 
 
 @pytest.fixture
-def equipped(prefix, session):
+def with_toolchain(prefix, session):
     session.boundary = replace(session.boundary, mounts=(prefix,), programs=(prefix / "bin",))
     return session
 
@@ -122,7 +122,7 @@ async def test_curl_works_through_the_gate(session, rig, site):
     await session.output(f"curl -sSO {site[1]}/big")
     assert (session.boundary.workspace / "big").read_bytes() == data
     assert await session.output(f"curl -sS approved.test:{await rig.serve(hello)}") == "hello"
-    assert [visit.reason for visit in rig.visits] == ["listed", "approved"]
+    assert [attempt.reason for attempt in rig.attempts] == ["listed", "approved"]
 
 
 async def test_git_works_through_the_gate(session, site, git, tmp_path):
@@ -135,7 +135,7 @@ async def test_git_works_through_the_gate(session, site, git, tmp_path):
 
 
 @pytest.mark.slow
-async def test_pip_works_through_the_gate(equipped, site):
+async def test_pip_works_through_the_gate(with_toolchain, site):
     folder, url = site
     name = "tiny-1-py3-none-any.whl"
     with zipfile.ZipFile(folder / name, "w") as wheel:
@@ -145,12 +145,12 @@ async def test_pip_works_through_the_gate(equipped, site):
         wheel.writestr("tiny-1.dist-info/RECORD", "")
     (folder / "links.html").write_text(f'<a href="{name}">{name}</a>')
     pip = f"python3 -m pip install --disable-pip-version-check --no-index -f {url}/links.html"
-    output = await equipped.output(f"{pip} -t lib tiny && cd lib && python3 -m tiny")
+    output = await with_toolchain.output(f"{pip} -t lib tiny && cd lib && python3 -m tiny")
     assert output.endswith("imported")
 
 
 @pytest.mark.slow
-async def test_npm_and_node_work_through_the_gate(equipped, site):
+async def test_npm_and_node_work_through_the_gate(with_toolchain, site):
     folder, url = site
     manifest = {"name": "tiny", "version": "1.0.0"}
     code = f"fetch('{url}/tiny').then(r => r.json()).then(j => console.log('got', j.name))"
@@ -162,14 +162,16 @@ async def test_npm_and_node_work_through_the_gate(equipped, site):
     versions = {"1.0.0": manifest | {"dist": {"tarball": f"{url}/tiny.tgz"}}}
     (folder / "tiny").write_text(json.dumps({"name": "tiny", "versions": versions}))
     npm = f"npm install --no-audit --no-fund --no-update-notifier --registry {url}"
-    assert "got tiny" in await equipped.output(f"{npm} tiny && node -e 'require(\"tiny\")'")
+    assert "got tiny" in await with_toolchain.output(f"{npm} tiny && node -e 'require(\"tiny\")'")
 
 
 async def test_an_unlisted_host_is_refused_and_logged(session, rig):
     port = await rig.serve(hello)
     assert "[network] allow" in await session.output(f"curl -sS other.test:{port}")
     assert "403" in (await session.run(f"curl -sS https://other.test:{port}")).output
-    assert [(visit.host, visit.allowed) for visit in rig.visits] == [("other.test", False)] * 2
+    assert [(attempt.host, attempt.allowed) for attempt in rig.attempts] == [
+        ("other.test", False)
+    ] * 2
     assert not rig.requests
 
 
@@ -179,7 +181,9 @@ async def test_there_is_no_direct_way_out(sessions, rig, gated, kind):
     outcome = await session.run(f"curl -sS 127.0.0.1:{await rig.serve(hello)}")
     assert outcome.status == 7 and not rig.requests
     assert await session.output("grep -o '^ *[a-z0-9]*:' /proc/net/dev") == "lo:"
-    assert await session.output("cat /proc/[0-9]*/cmdline | grep -ac 'keep[e]r' || true") == "0"
+    assert (
+        await session.output("cat /proc/[0-9]*/cmdline | grep -ac 'netns_help[e]r' || true") == "0"
+    )
     if kind == "bubblewrap":  # In a virtual machine, a command is root.
         assert await session.output("grep CapEff /proc/self/status") == f"CapEff:\t{0:016}"
     assert (await session.output("ls /proc/self/fd")).split() == ["0", "1", "2", "3"]
@@ -216,7 +220,7 @@ async def test_a_server_is_forwarded_and_stopped(session, address):
     with pytest.raises(aiohttp.ClientError):
         await page(url)
     await session.network.close()
-    assert not descendants(os.getpid(), "keeper.py")
+    assert not descendants(os.getpid(), "netns_helper.py")
     socket.create_server(("127.0.0.2", port)).close()
     with pytest.raises(BylineError, match="closed"):
         await session.network.forward(port)
@@ -260,11 +264,11 @@ async def test_a_cancelled_command_leaves_nothing(session):
 
 
 @pytest.mark.bubblewrap_only
-async def test_the_network_is_made_again_if_its_keeper_is_killed(session, rig):
+async def test_the_network_is_made_again_if_its_helper_is_killed(session, rig):
     await session.run("true")
-    outer, keeper = descendants(os.getpid(), "keeper.py")
-    assert set(keeper.environ()) <= {"PWD"}
-    keeper.kill()
+    outer, helper = descendants(os.getpid(), "netns_helper.py")
+    assert set(helper.environ()) <= {"PWD"}
+    helper.kill()
     await asyncio.to_thread(eventually, lambda: not outer.is_running())
     await asyncio.sleep(0.05)
     assert await session.output(f"curl -sS listed.test:{await rig.serve(hello)}") == "hello"
@@ -278,7 +282,7 @@ async def test_commands_run_with_no_network_if_it_cannot_be_joined(
     (tmp_path / "nsenter").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert (await session.run(f"curl -sS 127.0.0.1:{await rig.serve(hello)}")).status == 7
-    assert not descendants(os.getpid(), "keeper.py")
+    assert not descendants(os.getpid(), "netns_helper.py")
     with pytest.raises(BylineError, match="has no network: not permitted"):
         await session.network.forward(8000)
 
@@ -286,7 +290,8 @@ async def test_commands_run_with_no_network_if_it_cannot_be_joined(
 def test_nothing_survives_kill_9(backend, workspace):
     script = f"""
 import asyncio, pathlib
-from byline.sandbox import Boundary, CommandLimits
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.process import CommandLimits
 from byline.sandbox.backends.bubblewrap import Bubblewrap
 async def main():
     backend, boundary = Bubblewrap({backend.program!r}), Boundary(pathlib.Path({str(workspace)!r}))
@@ -298,7 +303,7 @@ asyncio.run(main())"""
     with subprocess.Popen([sys.executable, "-c", script]) as byline:
         try:
             eventually((workspace / "begun").exists)
-            assert descendants(byline.pid, "keeper.py")
+            assert descendants(byline.pid, "netns_helper.py")
             family = psutil.Process(byline.pid).children(recursive=True)
         finally:
             byline.kill()

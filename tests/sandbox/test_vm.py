@@ -12,9 +12,9 @@ import pytest
 from byline.core.errors import BylineError, UsageError
 from byline.sandbox.backends.vm import debian, disks, guest, machine
 from byline.sandbox.backends.vm.image import GuestImage, build
-from byline.sandbox.backends.vm.serial import Garbled, SerialPort
+from byline.sandbox.backends.vm.serial import GuestProtocolError, SerialPort
 from byline.sandbox.backends.vm.setup import boots
-from byline.sandbox.backends.vm.share import share_of
+from byline.sandbox.backends.vm.share import build_share
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network.relay import opened
 from byline.sandbox.privacy import marking
@@ -144,7 +144,7 @@ async def test_a_disk_serves_one_machine_and_is_erased_only_when_free(tmp_path, 
 
 def test_the_guest_s_own_folders_cannot_be_covered(workspace):
     with pytest.raises(UsageError, match="its own /usr"):
-        share_of(replace(Boundary(workspace), mounts=(workspace.parents[-1] / "usr",)), [])
+        build_share(replace(Boundary(workspace), mounts=(workspace.parents[-1] / "usr",)), [])
 
 
 def frame(kind, number, body=b""):
@@ -152,7 +152,7 @@ def frame(kind, number, body=b""):
 
 
 @pytest.mark.parametrize(
-    ("gated", "said"),
+    ("gated", "sent"),
     [
         (False, frame(guest.OPEN, 2)),
         (True, frame(guest.OPEN, 2) * 2),
@@ -162,13 +162,13 @@ def frame(kind, number, body=b""):
     ],
     ids=["no gate", "opened twice", "unknown", "too large", "past its window"],
 )
-async def test_a_guest_that_breaks_the_rules_of_the_line_is_not_served(gated, said):
+async def test_a_guest_that_breaks_the_serial_protocol_is_not_served(gated, sent):
     ours, theirs = socket.socketpair()
     with theirs:
-        theirs.sendall(said)
+        theirs.sendall(sent)
         theirs.shutdown(socket.SHUT_WR)
         async with opened(ours) as port:
-            line = SerialPort(port, (lambda _: asyncio.sleep(600)) if gated else None)
-            with pytest.raises(Garbled):
-                await line.receive()
-            await line.close()
+            serial = SerialPort(port, (lambda _: asyncio.sleep(600)) if gated else None)
+            with pytest.raises(GuestProtocolError):
+                await serial.receive()
+            await serial.close()

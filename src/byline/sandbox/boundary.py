@@ -27,18 +27,19 @@ class Denied(BylineError):
 
 @dataclass(frozen=True)
 class Boundary:
-    """All paths are absolute, with links resolved."""
+    """The paths that tools may read and write. All are absolute, with links resolved."""
 
     workspace: Path
     hidden: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
-    git_settings: tuple[tuple[str, str], ...] = ()  # Who commits, for want of ~/.gitconfig.
+    git_settings: tuple[tuple[str, str], ...] = ()  # The author, as ~/.gitconfig is hidden.
     mounts: tuple[Path, ...] = ()  # Toolchains outside the workspace, to be read but not changed.
     programs: tuple[Path, ...] = ()  # Folders that go first on a command's PATH.
     private: tuple[Path, ...] = ()  # Those of `hidden` that a private session could reach.
 
     @classmethod
     def around(cls, folder: Path, home: Home) -> Self:
+        """The boundary for a workspace, with Byline's own files hidden or read-only."""
         workspace = Path(os.path.realpath(expand(folder)))
         if not workspace.is_dir():
             raise UsageError(f"The workspace {folder} is not a folder.")
@@ -50,16 +51,20 @@ class Boundary:
         password = expand(os.environ.get("PGPASSFILE") or "~/.pgpass")  # It may open the store.
         own = (home.root, home.cache, home.sockets(), *secrets, password)
         hidden = tuple(dict.fromkeys(path.resolve() for path in own if path.exists()))
-        if inside := next((path for path in (*hidden, _CODE) if is_within(workspace, path)), None):
-            raise UsageError(f"A workspace cannot be in {inside}, which holds Byline's files.")
+        for path in (*hidden, _CODE):
+            if is_within(workspace, path):
+                raise UsageError(f"A workspace cannot be in {path}, which holds Byline's files.")
         return cls(workspace, hidden).protecting(p for p in trusted_paths(home) if p != workspace)
 
     def protecting(self, paths: Iterable[Path]) -> Self:
+        """A copy in which those of `paths` that are in the workspace are read-only."""
         inside = [p for p in paths if p.is_relative_to(self.workspace) and not self.hides(p)]
         return replace(self, read_only=tuple(dict.fromkeys([*self.read_only, *inside])))
 
     def hiding(self, logins: Iterable[Path]) -> Self:
-        # A refresh replaces the file, and a mount with it. So its folder goes, if it can be spared.
+        """A copy that hides these login files."""
+        # Refreshing a login replaces its file, which lifts the mount that hides it. So hide the
+        # whole folder, unless the workspace is in it.
         files = [path.resolve() for path in logins if path.exists()]
         paths = [
             file if self.workspace.is_relative_to(file.parent) else file.parent for file in files
@@ -67,11 +72,12 @@ class Boundary:
         return replace(self, hidden=(*self.hidden, *paths))
 
     def withholding(self, private: Iterable[Path]) -> Self:
+        """A copy that hides these private paths."""
         paths = tuple(private)
         return replace(self, hidden=(*self.hidden, *paths), private=paths)
 
     def showing(self, mounts: Iterable[str], programs: Iterable[str]) -> Self:
-        """A folder of programs needs no mount of its own."""
+        """A copy that mounts these toolchains, and puts `programs` on the PATH."""
         path = tuple(Path(os.path.realpath(folder)) for folder in programs)
         shown = [*(Path(os.path.realpath(mount)) for mount in mounts), *path]
         for mount in shown:
@@ -111,18 +117,18 @@ class Boundary:
 
 
 def trusted_paths(home: Home) -> tuple[Path, ...]:
-    """Byline's code and settings, which are read outside the sandbox by the holder of the keys."""
-    code = (sys.prefix, str(_CODE), *_launcher(), *filter(None, sys.path))
+    """Byline's code and settings, which the proxy reads outside the sandbox."""
+    code = (sys.prefix, str(_CODE), *_launcher_files(), *filter(None, sys.path))
     return tuple(path.resolve() for path in (*map(Path, code), home.config, home.instructions))
 
 
-def _launcher() -> list[str]:
+def _launcher_files() -> list[str]:
     """What `scripts/byline` runs and installs from, when Byline runs from a checkout."""
     checkout = _CODE.parent
     names = ("scripts", ".tools", "pyproject.toml", "constraints.txt")
-    return (
-        [str(checkout / name) for name in names] if (checkout / "scripts/byline").exists() else []
-    )
+    if not (checkout / "scripts/byline").exists():
+        return []
+    return [str(checkout / name) for name in names]
 
 
 class Cover:

@@ -38,7 +38,7 @@ def read_file(workspace: Path, path: Path) -> bytes:
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
-        if _regular(os.fstat(descriptor)).st_size > LARGEST_FILE:
+        if _require_regular(os.fstat(descriptor)).st_size > LARGEST_FILE:
             raise Denied(
                 f"The file is over {LARGEST_FILE >> 20} MB. Use bash to take a part of it."
             )
@@ -50,7 +50,7 @@ def read_file(workspace: Path, path: Path) -> bytes:
 
 def list_folder(workspace: Path, path: Path) -> list[str]:
     with _parent(workspace, path / "child", create=False) as folder, os.scandir(folder) as entries:
-        names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+        names = (f"{it.name}/" if it.is_dir(follow_symlinks=False) else it.name for it in entries)
         return sorted(os.fsencode(name).decode(errors="replace") for name in names)
 
 
@@ -59,7 +59,7 @@ def write_file(workspace: Path, path: Path, data: bytes) -> None:
     with _parent(workspace, path, create=True) as folder:
         old = None
         with suppress(FileNotFoundError):
-            old = _regular(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
+            old = _require_regular(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
         if old and not old.st_mode & 0o222:
             raise OSError(errno.EACCES, "The file is marked read-only")
         scratch = f".byline-{secrets.token_hex(6)}"
@@ -81,7 +81,7 @@ def write_file(workspace: Path, path: Path, data: bytes) -> None:
                 os.unlink(scratch, dir_fd=folder)
 
 
-def _regular(status: os.stat_result) -> os.stat_result:
+def _require_regular(status: os.stat_result) -> os.stat_result:
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     if not stat.S_ISREG(status.st_mode):

@@ -20,6 +20,8 @@ _IDLE_WATCH_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class CommandLimits:
+    """The time, memory and output that one command may use."""
+
     seconds: float
     memory_mb: int
     output: int  # Bytes that are kept: the first half of this and the last.
@@ -27,6 +29,8 @@ class CommandLimits:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a command ended, and what it printed."""
+
     output: str
     status: int
     stopped_for: str | None = None  # The limit that ended it, if one did.
@@ -42,7 +46,7 @@ def shell(command: str, limits: CommandLimits) -> list[str]:
 class Process(Protocol):
     """A command that has been started."""
 
-    outcome: Outcome | None  # Its output is the whole, whatever has been read.
+    outcome: Outcome | None  # Holds all the output, including what `read` has returned.
 
     def read(self) -> str:
         """The output since the last call."""
@@ -53,7 +57,7 @@ class Process(Protocol):
     async def stop(self) -> None: ...
 
 
-class Child:
+class LocalProcess:
     """A process of this machine, which is watched until it ends."""
 
     def __init__(
@@ -66,7 +70,7 @@ class Child:
         self.outcome: Outcome | None = None
         self._child, self._output = child, output
         self._exit = asyncio.create_task(child.wait())
-        self._watching = asyncio.create_task(self._see_out(limits, clock))
+        self._watching = asyncio.create_task(self._supervise(limits, clock))
 
     def read(self) -> str:
         return self._output.unread.take(final=self.outcome is not None)
@@ -90,7 +94,7 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal.SIGKILL)
 
-    async def _see_out(self, limits: CommandLimits, clock: Callable[[], float] | None) -> Outcome:
+    async def _supervise(self, limits: CommandLimits, clock: Callable[[], float] | None) -> Outcome:
         stopped_for = None
         try:
             stopped_for = await self._watch(limits, clock)
@@ -108,16 +112,17 @@ class Child:
         while not clock or clock() < deadline:
             if (await asyncio.wait([self._exit], timeout=pause))[0]:
                 return None
-            family = _family(self._child.pid)
-            if len(family) > _MOST_PROCESSES:
+            processes = _process_tree(self._child.pid)
+            if len(processes) > _MOST_PROCESSES:
                 return f"the limit of {_MOST_PROCESSES} processes"
             # The cheap figure counts shared pages once for each process; the exact one is slow.
-            rough, most = _memory(family, exact=False), limits.memory_mb * 2**20
-            if rough > most and _memory(family, exact=True) > most:
+            rough, most = _memory(processes, exact=False), limits.memory_mb * 2**20
+            if rough > most and _memory(processes, exact=True) > most:
                 return f"the memory limit of {limits.memory_mb} MB"
-            now = (len(family), rough >> 20)
-            idle = not clock and now == before
-            pause, before = min(pause * 2, _IDLE_WATCH_SECONDS) if idle else _WATCH_SECONDS, now
+            now = (len(processes), rough >> 20)
+            is_idle = not clock and now == before
+            pause = min(pause * 2, _IDLE_WATCH_SECONDS) if is_idle else _WATCH_SECONDS
+            before = now
         return f"the time limit of {limits.seconds:.0f} s"
 
 
@@ -138,7 +143,7 @@ async def start(
     limits: CommandLimits,
     clock: Callable[[], float] | None,
     pass_fds: tuple[int, ...] = (),
-) -> Child:
+) -> LocalProcess:
     """The time limit is measured by `clock`. With none, there is no such limit."""
     # A pipe of our own, since asyncio's would make `wait` last as long as any background job.
     reading, writing = os.pipe()
@@ -156,19 +161,19 @@ async def start(
             start_new_session=True,
             pass_fds=pass_fds,
         )
-    return Child(child, output, limits, clock)
+    return LocalProcess(child, output, limits, clock)
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _process_tree(pid: int) -> list[psutil.Process]:
     try:
         return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     except psutil.Error:
         return []
 
 
-def _memory(family: list[psutil.Process], exact: bool) -> int:
+def _memory(processes: list[psutil.Process], exact: bool) -> int:
     total = 0
-    for process in family:
+    for process in processes:
         with suppress(psutil.Error):
             info = process.memory_full_info() if exact else process.memory_info()
             total += getattr(info, "pss", info.rss)
@@ -177,7 +182,7 @@ def _memory(family: list[psutil.Process], exact: bool) -> int:
 
 class _Output(asyncio.Protocol):
     def __init__(self, limit: int) -> None:
-        self.whole, self.unread = Ends(limit), Ends(limit)
+        self.whole, self.unread = ClippedOutput(limit), ClippedOutput(limit)
         self._ended = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -198,8 +203,8 @@ class _Output(asyncio.Protocol):
             self._transport.close()
 
 
-class Ends:
-    """The start and the end of what is added."""
+class ClippedOutput:
+    """A buffer that keeps the start and the end of a command's output, and drops the middle."""
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
@@ -210,12 +215,13 @@ class Ends:
 
     def add(self, data: bytes) -> None:
         self._size += len(data)
-        room = self._half - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-self._half :]
+        space = self._half - len(self._head)
+        self._head += data[:space]
+        self._tail = (self._tail + data[space:])[-self._half :]
 
     def take(self, final: bool) -> str:
         dropped = self._size - len(self._head) - len(self._tail)
         gap = f"\n[... {dropped:,} bytes left out ...]\n".encode() if dropped else b""
-        data, self._head, self._tail, self._size = self._head + gap + self._tail, b"", b"", 0
+        data = self._head + gap + self._tail
+        self._head, self._tail, self._size = b"", b"", 0
         return self._decoder.decode(data, final)

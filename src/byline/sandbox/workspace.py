@@ -1,4 +1,4 @@
-"""The one door through which tools touch the machine."""
+"""The interface through which tools run commands and use files."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -21,6 +21,8 @@ def check_command(command: str) -> None:
 
 @dataclass(frozen=True)
 class Sandbox:
+    """Runs commands and reads and writes files, all within one boundary."""
+
     boundary: Boundary
     backend: Backend
     network: Network | None
@@ -57,7 +59,7 @@ class Sandbox:
 
     @contextmanager
     def _watching_network(self) -> Iterator[None]:
-        """It is made for the first command, which runs without it if that fails."""
+        """Warns if the network could not be set up, which the first command finds out."""
         known = self.network and self.network.problem
         yield
         if self.network and self.network.problem and not known:
@@ -69,4 +71,4 @@ class Sandbox:
         try:
             yield guard.boundary
         finally:
-            guard.sweep()
+            guard.disarm_new()

@@ -14,8 +14,8 @@ from byline.sandbox.network import Gate
 class Rig:
     def __init__(self, stack, certificate):
         self.listed = ["127.0.0.1", "listed.test"]
-        self.asked, self.resolved, self.visits, self.requests = [], [], [], []
-        self.gate = Gate(lambda: self.listed, self._ask, self.visits.append, self._resolve)
+        self.asked, self.resolved, self.attempts, self.requests = [], [], [], []
+        self.gate = Gate(lambda: self.listed, self._ask, self.attempts.append, self._resolve)
         self.certificate, self.stack = certificate, stack
 
     async def answer(self, host):

@@ -29,7 +29,7 @@ async def test_a_name_that_is_refused_is_never_resolved(rig):
     with pytest.raises(Refused, match=r'list "secret.test" under \[network\] allow in config.toml'):
         await rig.gate.connect("Secret.test.", 443)
     assert (rig.asked, rig.resolved) == (["secret.test"], [])
-    assert [(v.host, v.address, v.allowed) for v in rig.visits] == [("secret.test", None, False)]
+    assert [(v.host, v.address, v.allowed) for v in rig.attempts] == [("secret.test", None, False)]
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
@@ -38,7 +38,7 @@ async def test_the_user_is_not_asked_about_a_host_that_no_answer_could_allow(rig
     with pytest.raises(Refused, match="not a public address"):
         await rig.gate.connect(host, port)
     assert (rig.asked, rig.resolved) == ([], [])
-    assert [(it.address, it.allowed) for it in rig.visits] == [("127.0.0.1", False)]
+    assert [(it.address, it.allowed) for it in rig.attempts] == [("127.0.0.1", False)]
     rig.listed = [host]
     (await rig.gate.connect(host, port)).close()
 
@@ -50,7 +50,7 @@ async def test_each_connection_is_resolved_once_asked_about_unless_listed_and_lo
         (await rig.gate.connect(name, port)).close()
     assert rig.resolved == names
     assert rig.asked == [f"approved.test:{port}"] * 2
-    assert rig.visits == [
+    assert rig.attempts == [
         NetworkAttempt(n, port, "127.0.0.1", True, n.split(".")[0]) for n in names
     ]
 
@@ -68,7 +68,7 @@ async def test_connections_share_a_question_until_the_last_has_left(rig):
     for connection in await asyncio.gather(*rest):
         connection.close()
     assert len(rig.asked) == 1
-    assert [visit.allowed for visit in rig.visits] == [False, True, True]
+    assert [attempt.allowed for attempt in rig.attempts] == [False, True, True]
     assert rig.gate.clock() > before
 
     answer = asyncio.Future()
@@ -83,11 +83,11 @@ async def test_the_next_address_is_tried_when_one_fails(rig):
         return ["127.0.0.3", "127.0.0.1"]
 
     port = await rig.serve(hello)
-    gate = Gate(lambda: ["a.test"], None, rig.visits.append, resolve)
+    gate = Gate(lambda: ["a.test"], None, rig.attempts.append, resolve)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.3", port))
         (await gate.connect("a.test", port)).close()
-    assert [visit.address for visit in rig.visits] == ["127.0.0.1"]
+    assert [attempt.address for attempt in rig.attempts] == ["127.0.0.1"]
 
 
 async def test_a_host_that_cannot_be_reached_is_told_apart_from_a_refusal(rig, proxy):
@@ -97,7 +97,9 @@ async def test_a_host_that_cannot_be_reached_is_told_apart_from_a_refusal(rig, p
             await rig.gate.connect("listed.test", deaf.getsockname()[1])
     reply = await exchange(proxy, "CONNECT approved.missing.test:443 HTTP/1.1\r\n\r\n")
     assert reply.startswith("HTTP/1.1 502") and "not known" in reply
-    assert [visit.allowed and "unreachable" in visit.reason for visit in rig.visits] == [True] * 2
+    assert [attempt.allowed and "unreachable" in attempt.reason for attempt in rig.attempts] == [
+        True
+    ] * 2
 
 
 async def test_plain_http_goes_to_the_host_that_was_checked(rig, proxy):

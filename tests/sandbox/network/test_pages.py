@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from byline.core.errors import BylineError
-from byline.sandbox.network import Hit, Refused, download, fetch, markup, search
+from byline.sandbox.network import Refused, SearchHit, download, fetch, markup, search
 from tests.sandbox.network.rig import hello
 
 
@@ -58,7 +58,7 @@ async def test_a_redirect_goes_through_the_gate_and_takes_no_secret_along(
     page = await fetch(url.replace("//", "//me:secret@"), rig.gate)
     assert (page.url, page.text) == (f"http://listed.test:{port}/b", "hello")
     assert not {"Cookie", "Authorization"} & set(rig.requests[-1].headers)
-    assert len(rig.visits) == 2
+    assert len(rig.attempts) == 2
     with pytest.raises(Refused, match=r"other\.test"):
         await fetch(await site(rig, status=301, Location=f"//other.test:{port}"), rig.gate)
 
@@ -129,10 +129,13 @@ async def test_a_search_gives_hits_and_is_logged(rig):
         {"url": None, "title": "No link"},
         {"url": "https://b.test/", "title": "B"},
     ]
-    hits = await search("c++ & é 100%25", await searxng(rig, results=results), rig.visits.append)
-    assert hits == [Hit("A", "https://a.test/", "About a"), Hit("B", "https://b.test/", "")]
+    hits = await search("c++ & é 100%25", await searxng(rig, results=results), rig.attempts.append)
+    assert hits == [
+        SearchHit("A", "https://a.test/", "About a"),
+        SearchHit("B", "https://b.test/", ""),
+    ]
     assert rig.requests[0].query["q"] == "c++ & é 100%25"
-    assert [(visit.host, visit.allowed) for visit in rig.visits] == [("127.0.0.1", True)]
+    assert [(attempt.host, attempt.allowed) for attempt in rig.attempts] == [("127.0.0.1", True)]
 
 
 async def test_a_search_that_fails_says_why(rig):
@@ -145,4 +148,4 @@ async def test_a_search_that_fails_says_why(rig):
         "searx.test": "needs an http",
     }.items():
         with pytest.raises(BylineError, match=message):
-            await search("a", engine, rig.visits.append)
+            await search("a", engine, rig.attempts.append)

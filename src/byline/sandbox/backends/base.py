@@ -31,6 +31,8 @@ class Network(Protocol):
 
 
 class Backend(Protocol):
+    """A way to run commands in isolation."""
+
     @property
     def name(self) -> str: ...
 
@@ -52,7 +54,7 @@ class Backend(Protocol):
 
 
 def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -> dict[str, str]:
-    """All that a command is told. Nothing is inherited, so no key can be."""
+    """A command's whole environment. Nothing is inherited, so no key can be."""
     path = os.pathsep.join([*map(str, boundary.programs), path])
     env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
     for number, (key, value) in enumerate(boundary.git_settings):
@@ -62,6 +64,8 @@ def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -
 
 @dataclass(frozen=True)
 class NoNetwork:
+    """The network of a back end that cannot provide one."""
+
     gate: Gate | None
     problem: str
 
@@ -73,7 +77,7 @@ class NoNetwork:
 
 
 class ForegroundOnly:
-    """For a back end that could not end a background process if Byline were killed."""
+    """A base for back ends that could not end a background process if Byline were killed."""
 
     async def start(
         self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None

@@ -13,7 +13,7 @@ from byline.sandbox.backends.base import Network, environment
 from byline.sandbox.backends.namespace import Namespace
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate
-from byline.sandbox.process import Child, CommandLimits, Outcome, Process
+from byline.sandbox.process import CommandLimits, LocalProcess, Outcome, Process
 
 _ISOLATION = (
     "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
@@ -27,6 +27,8 @@ _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 @dataclass(frozen=True)
 class Bubblewrap:
+    """The back end that runs each command in its own bubblewrap sandbox."""
+
     program: str
     name = "bubblewrap"
 
@@ -55,15 +57,16 @@ class Bubblewrap:
         limits: CommandLimits,
         network: Network | None,
         clock: Callable[[], float] | None,
-    ) -> Child:
-        enter, port = (
-            await network.enter(boundary) if isinstance(network, Namespace) else ([], None)
-        )
-        # --share-net keeps the network that bwrap starts in, which must never be the host's.
-        bwrap = [*enter, self.program, *_ISOLATION, *(["--share-net"] if enter else [])]
+    ) -> LocalProcess:
+        bwrap, port = [self.program, *_ISOLATION], None
+        if isinstance(network, Namespace):
+            nsenter, port = await network.enter(boundary)
+            # --share-net keeps the network that bwrap starts in, which must never be the host's.
+            if nsenter:
+                bwrap = [*nsenter, *bwrap, "--share-net"]
         proxy, certificates = clients.through_gate(port, boundary) if port else ({}, [])
         inside = ("--chdir", str(boundary.workspace), "--", *process.shell(command, limits))
-        with _made_up_files() as files:
+        with _etc_files() as files:
             mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
             argv = [*bwrap, *certificates, *mounts, *inside]
             # bwrap stays on as process 1, where its environment can be read. So that is clean too.
@@ -72,7 +75,7 @@ class Bubblewrap:
 
 
 @contextmanager
-def _made_up_files() -> Iterator[dict[str, int]]:
+def _etc_files() -> Iterator[dict[str, int]]:
     """Programs expect localhost to resolve, and their user to have a name."""
     contents = {
         "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
@@ -131,6 +134,7 @@ def _mounts(
 def protections(
     workspace: Path, hidden: list[Path], read_only: list[Path]
 ) -> Iterator[tuple[str, ...]]:
+    """bubblewrap's arguments that hide some paths and make others read-only."""
     outermost = _outermost(hidden)
     read_only = _outermost(read_only)
     # A mount point cannot be renamed. Were a parent free to move, the next command would find

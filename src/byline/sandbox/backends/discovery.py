@@ -11,7 +11,7 @@ from byline.sandbox.backends.base import Backend
 from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
 from byline.sandbox.backends.conda import fetch_bwrap, fetched_bwrap
 from byline.sandbox.backends.seatbelt import Seatbelt
-from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.backends.selfcheck import find_flaw
 from byline.sandbox.boundary import Boundary
 
 _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
@@ -19,15 +19,17 @@ _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
 
 @dataclass(frozen=True)
 class BackendSearch:
+    """A back end that works, or the reason why none does."""
+
     backend: Backend | None
-    problem: str = ""  # Why there is none, and how to mend that.
+    problem: str = ""  # Why there is none, and how to fix that.
 
 
 async def find_backend(
     kind: SandboxKind, boundary: Boundary, cache: Path, say: Callable[[str], None]
 ) -> BackendSearch:
     if kind == "seatbelt" or (kind == "auto" and sys.platform == "darwin"):
-        problem = await flaw(Seatbelt())
+        problem = await find_flaw(Seatbelt())
         if problem:
             return BackendSearch(
                 None, f"Seatbelt failed its check: {problem}. It needs macOS's sandbox-exec."
@@ -46,11 +48,11 @@ async def find_vm(
     from byline.sandbox.backends.vm.image import GuestImage
     from byline.sandbox.backends.vm.setup import prepare
 
-    jail = await find_backend("bubblewrap", boundary, cache, say)
-    if not isinstance(jail.backend, Bubblewrap):
-        return BackendSearch(None, f"The virtual machine runs inside bubblewrap. {jail.problem}")
+    outer = await find_backend("bubblewrap", boundary, cache, say)
+    if not isinstance(outer.backend, Bubblewrap):
+        return BackendSearch(None, f"The virtual machine runs inside bubblewrap. {outer.problem}")
     try:
-        return BackendSearch(await prepare(GuestImage(cache), jail.backend.program, say, rebuild))
+        return BackendSearch(await prepare(GuestImage(cache), outer.backend.program, say, rebuild))
     except BylineError as error:
         return BackendSearch(None, str(error))
 
@@ -65,19 +67,18 @@ async def _find_bubblewrap(
 ) -> BackendSearch:
     failed = None
     if installed := boundary.which("bwrap"):
-        if not (problem := await flaw(Bubblewrap(installed))):
+        if not (problem := await find_flaw(Bubblewrap(installed))):
             return BackendSearch(Bubblewrap(installed))
         failed = f"{installed} failed its check: {problem}."
         if "namespace" in problem or "not permitted" in problem or "Permission denied" in problem:
-            return BackendSearch(
-                None, f"{failed}\n{remedy(installed)}"
-            )  # Another copy would fare no better.
+            # Another copy would fail in the same way.
+            return BackendSearch(None, f"{failed}\n{remedy(installed)}")
     try:
         if not fetched_bwrap(cache):
             say("Fetching bubblewrap, the sandbox, from conda-forge. This happens once.")
         own = str(await fetch_bwrap(cache))
     except BylineError as error:
         return BackendSearch(None, "\n".join(filter(None, (failed, f"{error}.", _INSTALL))))
-    if problem := await flaw(Bubblewrap(own)):
+    if problem := await find_flaw(Bubblewrap(own)):
         return BackendSearch(None, f"{own} failed its check: {problem}.\n{remedy(own)}")
     return BackendSearch(Bubblewrap(own))

@@ -1,4 +1,4 @@
-"""What programs in the sandbox are told, so that they use the gate and trust what the host does."""
+"""The proxy and certificate settings that send a command's traffic through the gate."""
 
 import os
 from pathlib import Path

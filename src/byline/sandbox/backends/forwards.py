@@ -12,8 +12,10 @@ _ADDRESS = "127.0.0.2"
 
 
 class Forwards:
-    def __init__(self, carry: Callable[[int, Stream], Awaitable[None]]) -> None:
-        self._carry = carry
+    """Listeners on the host, each of which relays to a port in the sandbox."""
+
+    def __init__(self, relay: Callable[[int, Stream], Awaitable[None]]) -> None:
+        self._relay = relay
         self._listeners: dict[int, Listener] = {}
 
     def open(self, port: int, gate_port: int | None) -> str:
@@ -24,7 +26,7 @@ class Forwards:
                 bound = socket.create_server((_ADDRESS, port))
             except OSError:
                 bound = socket.create_server((_ADDRESS, 0))
-            self._listeners[port] = Listener(bound, partial(self._carry, port))
+            self._listeners[port] = Listener(bound, partial(self._relay, port))
         return f"http://{_ADDRESS}:{self._listeners[port].port}/"
 
     async def close(self) -> None:

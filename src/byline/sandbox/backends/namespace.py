@@ -16,37 +16,37 @@ from byline.sandbox.network import proxying
 from byline.sandbox.network.gate import Gate, dial
 from byline.sandbox.network.relay import Listener, Stream, opened, splice
 
-_PLAIN = ("--unshare-user", "--die-with-parent", "--ro-bind", "/", "/")
-_PATIENCE = 10
+_MINIMAL_SANDBOX = ("--unshare-user", "--die-with-parent", "--ro-bind", "/", "/")
+_TIMEOUT_SECONDS = 10
 
 
 class Namespace:
-    """Made when the first command needs it, and again if its keeper is killed."""
+    """A session's network, made for its first command and again if its helper is killed."""
 
     def __init__(self, bwrap: str, gate: Gate | None) -> None:
         self.gate = gate
         self.problem: str | None = None
         self._bwrap = bwrap
         self._lock = asyncio.Lock()
-        self._keeper: _Keeper | None = None
+        self._helper: _Helper | None = None
         self._proxy: Listener | None = None
-        self._forwards = Forwards(self._carry)
+        self._forwards = Forwards(self._relay)
 
     async def enter(self, boundary: Boundary) -> tuple[list[str], int | None]:
-        """The words that put a command inside, if it can be, and the gate's port there."""
+        """The argv prefix that joins the namespace (empty if that fails), and the gate's port."""
         async with self._lock:
-            if not self.problem and not (self._keeper and self._keeper.is_alive()):
-                await self._end()
+            if not self.problem and not (self._helper and self._helper.is_alive()):
+                await self._stop()
                 try:
-                    await self._begin(boundary.which("nsenter"))
+                    await self._start(boundary.which("nsenter"))
                 except BaseException as error:
-                    await self._end()
+                    await self._stop()
                     if not isinstance(error, BylineError | OSError):
                         raise
                     self.problem = f"The sandbox has no network: {describe(error)}."
-            if self._keeper is None:
+            if self._helper is None:
                 return [], None
-            return self._keeper.entrance, self._proxy.port if self._proxy else None
+            return self._helper.enter_argv, self._proxy.port if self._proxy else None
 
     async def forward(self, port: int) -> str:
         if self.problem:
@@ -57,30 +57,30 @@ class Namespace:
         self.problem = "The session's network is closed."
         async with self._lock:
             await self._forwards.close()
-            await self._end()
+            await self._stop()
 
-    async def _begin(self, nsenter: str | None) -> None:
+    async def _start(self, nsenter: str | None) -> None:
         if nsenter is None:
             raise BylineError("nsenter, which is part of util-linux, is not installed")
-        self._keeper = await _Keeper.start(self._bwrap, nsenter)
+        self._helper = await _Helper.start(self._bwrap, nsenter)
         if self.gate:
-            inside = await self._keeper.new_socket(socket.AF_INET)
+            inside = await self._helper.new_socket(socket.AF_INET)
             inside.bind(("127.0.0.1", 0))
             self._proxy = Listener(inside, partial(proxying.serve, self.gate))
 
-    async def _end(self) -> None:
-        proxy, keeper, self._proxy, self._keeper = self._proxy, self._keeper, None, None
+    async def _stop(self) -> None:
+        proxy, helper, self._proxy, self._helper = self._proxy, self._helper, None, None
         if proxy:
             await proxy.close()
-        if keeper:
-            await keeper.stop()
+        if helper:
+            await helper.stop()
 
-    async def _carry(self, port: int, client: Stream) -> None:
+    async def _relay(self, port: int, client: Stream) -> None:
         for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-            if self._keeper is None:
+            if self._helper is None:
                 return
             try:
-                connection = await dial(address, port, await self._keeper.new_socket(family))
+                connection = await dial(address, port, await self._helper.new_socket(family))
             except OSError:
                 continue
             async with opened(connection) as server:
@@ -88,36 +88,36 @@ class Namespace:
             return
 
 
-class _Keeper:
-    """Byline's end of netns_helper.py."""
+class _Helper:
+    """The running netns_helper.py, which holds the namespace open."""
 
-    def __init__(self, child: asyncio.subprocess.Process, line: socket.socket) -> None:
-        self.entrance: list[str] = []
-        self._child, self._line = child, line
-        self._turn = threading.Lock()
+    def __init__(self, child: asyncio.subprocess.Process, channel: socket.socket) -> None:
+        self.enter_argv: list[str] = []
+        self._child, self._channel = child, channel
+        self._lock = threading.Lock()
 
     @classmethod
-    async def start(cls, bwrap: str, nsenter: str) -> "_Keeper":
+    async def start(cls, bwrap: str, nsenter: str) -> "_Helper":
         script = (sys.executable, "-I", "-S", str(Path(__file__).with_name("netns_helper.py")))
-        line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        line.settimeout(_PATIENCE)
+        channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        channel.settimeout(_TIMEOUT_SECONDS)
         with theirs:
-            argv = (bwrap, *_PLAIN, "--unshare-net", "--cap-drop", "ALL", *script)
-            keeper = cls(await _spawn(*argv, stdin=theirs.fileno()), line)
+            argv = (bwrap, *_MINIMAL_SANDBOX, "--unshare-net", "--cap-drop", "ALL", *script)
+            helper = cls(await _spawn(*argv, stdin=theirs.fileno()), channel)
         try:
-            pid, spare = await asyncio.to_thread(keeper._request, socket.AF_INET)
+            pid, spare = await asyncio.to_thread(helper._request, socket.AF_INET)
             spare.close()
-            keeper.entrance = [nsenter, f"--target={pid}", "-U", "-n", "--preserve-credentials"]
+            helper.enter_argv = [nsenter, f"--target={pid}", "-U", "-n", "--preserve-credentials"]
             # A machine may let the namespace be made, yet not joined or not nested in.
-            trial = await _spawn(*keeper.entrance, bwrap, *_PLAIN, "true")
-            _, complaint = await asyncio.wait_for(trial.communicate(), _PATIENCE)
+            trial = await _spawn(*helper.enter_argv, bwrap, *_MINIMAL_SANDBOX, "true")
+            _, stderr = await asyncio.wait_for(trial.communicate(), _TIMEOUT_SECONDS)
             if trial.returncode:
-                raise BylineError(complaint.decode(errors="replace").strip() or "nsenter failed")
+                raise BylineError(stderr.decode(errors="replace").strip() or "nsenter failed")
         except BaseException as error:
-            if (said := await keeper.stop()) and isinstance(error, OSError):
-                raise BylineError(said) from None
+            if (reason := await helper.stop()) and isinstance(error, OSError):
+                raise BylineError(reason) from None
             raise
-        return keeper
+        return helper
 
     def is_alive(self) -> bool:
         return self._child.returncode is None
@@ -126,22 +126,22 @@ class _Keeper:
         return (await asyncio.to_thread(self._request, family))[1]
 
     async def stop(self) -> str:
-        """Returns what it complained of."""
-        self._line.close()
+        """Returns its standard error."""
+        self._channel.close()
         try:
-            _, complaint = await asyncio.wait_for(self._child.communicate(), 1)
+            _, stderr = await asyncio.wait_for(self._child.communicate(), 1)
         except TimeoutError:
             with suppress(ProcessLookupError):
                 self._child.kill()
-            _, complaint = await self._child.communicate()
-        return complaint.decode(errors="replace").strip()
+            _, stderr = await self._child.communicate()
+        return stderr.decode(errors="replace").strip()
 
     def _request(self, family: int) -> tuple[int, socket.socket]:
-        with self._turn:
-            self._line.send(bytes([family]))
-            pid, descriptors, _, _ = socket.recv_fds(self._line, 16, 1)
+        with self._lock:
+            self._channel.send(bytes([family]))
+            pid, descriptors, _, _ = socket.recv_fds(self._channel, 16, 1)
         if not descriptors:
-            raise OSError("its keeper gave no socket")
+            raise OSError("its helper gave no socket")
         made = socket.socket(fileno=descriptors[0])
         made.set_inheritable(False)
         return int(pid), made

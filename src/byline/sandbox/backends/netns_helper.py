@@ -1,7 +1,7 @@
 """Runs inside a session's network namespace, and hands out sockets that belong to it.
 
 Standard input is a socket to Byline. Each request is one byte, an address family. The reply is
-this process's id, with a new socket attached. The keeper ends when Byline lets go or dies.
+this process's id, with a new socket attached. It exits when Byline closes the socket or dies.
 """
 
 import _socket  # `socket` would double the time that this takes to start.
@@ -10,16 +10,16 @@ import sys
 
 
 def main() -> None:
-    line = _socket.socket(fileno=0)
+    channel = _socket.socket(fileno=0)
     reply = [str(posix.getpid()).encode()]
-    while request := line.recv(1):
+    while request := channel.recv(1):
         try:
             made = _socket.socket(request[0])
         except OSError:  # A kernel without IPv6.
-            line.sendmsg(reply)
+            channel.sendmsg(reply)
             continue
         descriptor = made.fileno().to_bytes(4, sys.byteorder)
-        line.sendmsg(reply, [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
+        channel.sendmsg(reply, [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
         made.close()
 
 

@@ -34,6 +34,8 @@ _BASE = """\
 
 
 class Seatbelt(ForegroundOnly):
+    """The back end that runs each command under macOS's sandbox-exec."""
+
     name = "seatbelt"
 
     def network(self, gate: Gate | None) -> Network:

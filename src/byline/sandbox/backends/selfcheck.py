@@ -1,4 +1,4 @@
-"""Proof that a back end confines, taken each time before it is trusted."""
+"""A check that a back end really confines, run each time before it is used."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from byline.sandbox.process import CommandLimits
 _LIMITS = CommandLimits(seconds=15, memory_mb=256, output=2000)
 
 
-async def flaw(backend: Backend) -> str | None:
+async def find_flaw(backend: Backend) -> str | None:
     """What the back end fails to do, or None if it passes."""
     with tempfile.TemporaryDirectory(prefix="byline-") as folder, socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))

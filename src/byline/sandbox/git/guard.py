@@ -1,7 +1,7 @@
 """Git runs a repository's hooks, and commands named in its config, outside the sandbox.
 
-So those that exist are read-only to tools. Those that a tool creates cannot be, and are set
-aside as soon as the tool ends. Nothing is ever deleted.
+So existing hooks and config are read-only to tools. New ones cannot be protected in advance, and
+are renamed as soon as the tool ends. Nothing is ever deleted.
 """
 
 import os
@@ -19,7 +19,7 @@ from byline.sandbox.git.repositories import (
     Repository,
     entries_of,
     find_repositories,
-    real,
+    real_path,
     sensitive_paths,
     settings,
     text_of,
@@ -35,16 +35,16 @@ _HARMLESS = re.compile(
 
 
 class GitGuard:
-    """Made before a tool runs, and asked to `sweep` after it."""
+    """Protects git's hooks and config. Make one before a tool runs; call `disarm_new` after."""
 
     def __init__(self, boundary: Boundary, warn: Callable[[str], None]) -> None:
         self._began = time.time() - 1  # File times come from a coarser clock.
         self._boundary = boundary
         self._warn = warn
-        repositories, self._saw_all = find_repositories(boundary)
+        repositories, self._search_was_complete = find_repositories(boundary)
         self._known = {_identity(repository) for repository in repositories}
         sensitive = [path for found in repositories for path in sensitive_paths(found, boundary)]
-        self.boundary = boundary.protecting(map(real, sensitive))
+        self.boundary = boundary.protecting(map(real_path, sensitive))
         # A mount cannot guard a link, or a path that is not there yet.
         self._unguarded = {
             path: _link_target(path)
@@ -52,11 +52,11 @@ class GitGuard:
             if self._inside(path.parent) and (os.path.islink(path) or not os.path.exists(path))
         }
         top = repositories[0].folder if repositories else boundary.workspace / ".git"
-        said = {key: value for _, key, value in settings(top, boundary)}
-        author = {key: said[key] for key in ("user.name", "user.email") if key in said}
+        values = {key: value for _, key, value in settings(top, boundary)}
+        author = {key: values[key] for key in ("user.name", "user.email") if key in values}
         self.boundary = replace(self.boundary, git_settings=tuple(author.items()))
 
-    def sweep(self) -> None:
+    def disarm_new(self) -> None:
         """Set aside what has appeared for git to run, and tell the user."""
         for path, target in self._unguarded.items():
             changed = os.path.lexists(path) and (target is None or _link_target(path) != target)
@@ -73,16 +73,16 @@ class GitGuard:
             return False
         with suppress(OSError):
             # After a partial search, an old repository may merely have come into view.
-            return self._saw_all or repository.marker.lstat().st_ctime >= self._began
+            return self._search_was_complete or repository.marker.lstat().st_ctime >= self._began
         return False
 
     def _disarm(self, repository: Repository) -> None:
         folder, marker = repository
-        armed = list(_armed(folder))
+        runnable = list(_runnable_paths(folder))
         if marker != folder:
             # That folder may be one of the user's, so take away only what makes git look at it.
-            armed = [marker] if armed else []
-        for path in armed:
+            runnable = [marker] if runnable else []
+        for path in runnable:
             harmless = "".join(_harmless_lines(text_of(path) or ""))
             with self._setting_aside(path):
                 if path.name == "config":
@@ -107,11 +107,11 @@ class GitGuard:
             yield
 
     def _inside(self, folder: Path) -> bool:
-        folder = real(folder)
+        folder = real_path(folder)
         return folder.is_relative_to(self._boundary.workspace) and not self._boundary.hides(folder)
 
 
-def _armed(folder: Path) -> Iterator[Path]:
+def _runnable_paths(folder: Path) -> Iterator[Path]:
     hooks, config, common = folder / "hooks", folder / "config", folder / "commondir"
     if os.path.lexists(folder / "config.worktree"):
         yield folder / "config.worktree"

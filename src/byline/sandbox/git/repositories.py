@@ -18,11 +18,15 @@ _SENSITIVE = ("hooks", "config", "config.worktree", "commondir")
 
 
 class Repository(NamedTuple):
+    """A git repository that is in or around the workspace."""
+
     folder: Path  # Where its config and hooks are.
     marker: Path  # What makes git look there: a `.git` of any sort, or a bare repository's HEAD.
 
 
-class Setting(NamedTuple):
+class GitSetting(NamedTuple):
+    """One value of git's config, and the file that sets it."""
+
     origin: Path
     key: str
     value: str
@@ -30,7 +34,7 @@ class Setting(NamedTuple):
 
 def find_repositories(boundary: Boundary) -> tuple[list[Repository], bool]:
     """The repositories in and around the workspace, and whether all of it was searched."""
-    enclosing = next(filter(None, map(_behind_dot_git, boundary.workspace.parents)), None)
+    enclosing = next(filter(None, map(_repository_at, boundary.workspace.parents)), None)
     found = [enclosing] if enclosing else []
     queue = deque([boundary.workspace, *(_submodules(enclosing, boundary) if enclosing else ())])
     seen = set(boundary.hidden)
@@ -38,7 +42,7 @@ def find_repositories(boundary: Boundary) -> tuple[list[Repository], bool]:
         if (folder := queue.popleft()) in seen:
             continue
         seen.add(folder)
-        if repository := _behind_dot_git(folder):
+        if repository := _repository_at(folder):
             found.append(repository)
             # `git status` enters these wherever they are, so they go first.
             queue.extendleft(_submodules(repository, boundary))
@@ -67,19 +71,19 @@ def sensitive_paths(repository: Repository, boundary: Boundary) -> Iterator[Path
     for hooks in hook_folders:
         if hooks != boundary.workspace:
             yield hooks
-            yield from (real(hook) for hook in entries_of(hooks) if os.path.islink(hook))
+            yield from (real_path(hook) for hook in entries_of(hooks) if os.path.islink(hook))
 
 
-def settings(folder: Path, boundary: Boundary) -> list[Setting]:
+def settings(folder: Path, boundary: Boundary) -> list[GitSetting]:
     """The user's settings and then the repository's, so that the last of a key is in force."""
     words = _git(folder, boundary, "config", "--list", "--show-origin", "--null")
     return [
-        Setting(Path(origin.removeprefix("file:")), *setting.partition("\n")[::2])
+        GitSetting(Path(origin.removeprefix("file:")), *setting.partition("\n")[::2])
         for origin, setting in zip(words[::2], words[1::2], strict=False)
     ]
 
 
-def real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
@@ -103,15 +107,15 @@ def _subfolders(folder: Path) -> list[str]:
     return []
 
 
-def _behind_dot_git(tree: Path) -> Repository | None:
+def _repository_at(tree: Path) -> Repository | None:
     """`.git` is a folder, a link to one, or a file that names one, as in a worktree."""
     if not os.path.lexists(f"{tree}/.git"):
         return None
     marker = tree / ".git"
     if os.path.isdir(marker):
-        return Repository(real(marker), marker)
+        return Repository(real_path(marker), marker)
     if named := re.match(r"gitdir: ([^\0]*?)[\r\n]*(\0|\Z)", text_of(marker) or ""):
-        return Repository(real(tree / named[1]), marker)
+        return Repository(real_path(tree / named[1]), marker)
     return None
 
 
@@ -127,7 +131,7 @@ def _is_git_folder(folder: Path) -> bool:
 def _submodules(repository: Repository, boundary: Boundary) -> list[Path]:
     listed = _git(repository.folder, boundary, "ls-files", "--stage", "-z")
     names = (line.partition("\t")[2] for line in listed if line.startswith("160000"))
-    paths = (real(repository.marker.parent / name) for name in names)
+    paths = (real_path(repository.marker.parent / name) for name in names)
     return [path for path in paths if path.is_relative_to(boundary.workspace)]
 
 
@@ -136,7 +140,7 @@ def _git(folder: Path, boundary: Boundary, *arguments: str) -> list[str]:
 
 
 def ask_git(folder: Path, boundary: Boundary, *arguments: str) -> list[str] | None:
-    """The repository may be armed, so all that could run is switched off. None for no answer."""
+    """Git's output, split at NULs, or None if it fails. Runs nothing from the repository."""
     if not (git := boundary.which("git")):
         return None
     env = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}

@@ -2,6 +2,6 @@
 
 from byline.sandbox.network.gate import Gate, NetworkAttempt, Refused
 from byline.sandbox.network.pages import Page, fetch
-from byline.sandbox.network.search import Hit, search
+from byline.sandbox.network.search import SearchHit, search
 
-__all__ = ["Gate", "Hit", "NetworkAttempt", "Page", "Refused", "fetch", "search"]
+__all__ = ["Gate", "NetworkAttempt", "Page", "Refused", "SearchHit", "fetch", "search"]

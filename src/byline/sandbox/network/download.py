@@ -22,6 +22,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 @dataclass(frozen=True)
 class Download:
+    """The final response to a GET."""
+
     url: str  # Where the redirects ended, less any password.
     status: int
     media_type: str

@@ -18,6 +18,8 @@ _MOST_ADDRESSES = 8
 
 
 class NetworkAttempt(msgspec.Struct, frozen=True):
+    """The log entry for one connection, whether it was allowed or not."""
+
     host: str
     port: int
     address: str | None  # None if it was refused before the name was resolved, or has none.
@@ -39,6 +41,8 @@ async def _resolve(host: str) -> Sequence[str]:
 
 
 class Gate:
+    """Makes tools' connections: to listed hosts at once, and to others if the user approves."""
+
     def __init__(
         self,
         listed: Callable[[], Sequence[str]],
@@ -72,7 +76,7 @@ class Gate:
                 # No answer could allow it, so the user is not asked.
                 address, reason = fixed, f"{fixed} is not a public address"
                 raise _refusal(label, reason)
-            elif await self._questions.put(label):  # Before resolving: a name can carry data out.
+            elif await self._questions.ask(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
             else:
                 reason = "it is not listed and was not approved"
@@ -134,18 +138,18 @@ def _why(error: OSError) -> str:
 
 
 class _Questions:
-    """Those who want the same answer share a question, which is withdrawn when all have left."""
+    """Open approval questions. Connections to one host share one, until the last gives up."""
 
     def __init__(self, ask: Callable[[str], Awaitable[bool]]) -> None:
         self._ask = ask
         self._open: dict[str, asyncio.Future[bool]] = {}
         self._waiting: Counter[str] = Counter()
-        self._stopped_at = self._lost = 0.0
+        self._stopped_at = self._paused_seconds = 0.0
 
     def clock(self) -> float:
-        return (self._stopped_at if self._open else time.monotonic()) - self._lost
+        return (self._stopped_at if self._open else time.monotonic()) - self._paused_seconds
 
-    async def put(self, label: str) -> bool:
+    async def ask(self, label: str) -> bool:
         if not self._open:
             self._stopped_at = time.monotonic()
         if label not in self._open:
@@ -159,4 +163,4 @@ class _Questions:
                 del self._waiting[label]
                 self._open.pop(label).cancel()
                 if not self._open:
-                    self._lost += time.monotonic() - self._stopped_at
+                    self._paused_seconds += time.monotonic() - self._stopped_at

@@ -13,7 +13,17 @@ _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(
     r"text/.*|.*[/+](json|xml|yaml)|application/(x-)?(javascript|ndjson|sh|toml|yaml)"
 )
-_UNREAD = {"script", "style", "template", "noscript", "svg", "canvas", "iframe", "object", "title"}
+_DROPPED_TAGS = {
+    "script",
+    "style",
+    "template",
+    "noscript",
+    "svg",
+    "canvas",
+    "iframe",
+    "object",
+    "title",
+}
 
 
 def text(data: bytes, media_type: str, charset: str | None, url: str) -> str | None:
@@ -43,7 +53,7 @@ def _markdown(html: str, url: str) -> str:
     if base := soup.find("base", href=True):
         url = _absolute(url, str(base["href"])) or url
     for tag in soup.find_all(True):
-        if tag.name in _UNREAD or tag.has_attr("hidden"):
+        if tag.name in _DROPPED_TAGS or tag.has_attr("hidden"):
             tag.extract()
         for name in {"href", "src"} & tag.attrs.keys():
             tag[name] = _absolute(url, str(tag[name]))

@@ -11,6 +11,8 @@ _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
 
 @dataclass(frozen=True)
 class Page:
+    """A fetched page, with its text if it has any."""
+
     url: str  # After redirects.
     media_type: str
     text: str | None  # Markdown for HTML, and None for what is not text.

@@ -11,6 +11,8 @@ IDLE_SECONDS = 900
 
 
 class Stream(NamedTuple):
+    """The reader and the writer of one connection."""
+
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
@@ -27,7 +29,7 @@ async def opened(connection: socket.socket) -> AsyncIterator[Stream]:
 
 
 class Listener:
-    """Takes over a listening socket. Closing it ends its connections too."""
+    """Serves the connections of a listening socket. Closing it ends them too."""
 
     def __init__(self, bound: socket.socket, handle: Callable[[Stream], Awaitable[None]]) -> None:
         self.port: int = bound.getsockname()[1]

@@ -17,7 +17,9 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
+    """One result of a web search."""
+
     title: str
     url: str
     snippet: str
@@ -34,7 +36,7 @@ class _Reply(msgspec.Struct):
     unresponsive_engines: list[tuple[str, str]] = []
 
 
-async def search(query: str, engine: str, log: Callable[[NetworkAttempt], None]) -> list[Hit]:
+async def search(query: str, engine: str, log: Callable[[NetworkAttempt], None]) -> list[SearchHit]:
     from byline.sandbox.network import download
 
     if not query.strip():
@@ -47,7 +49,7 @@ async def search(query: str, engine: str, log: Callable[[NetworkAttempt], None])
     path = parts.path.rstrip("/").removesuffix("/search") + "/search"
     url = parts._replace(path=path, query=urlencode({"q": query, "format": "json"})).geturl()
     try:
-        got = await download.get(url, Gate(lambda: [host], _no, log), "application/json")
+        got = await download.get(url, Gate(lambda: [host], _deny, log), "application/json")
     except Refused:
         raise BylineError(f"The search engine at {host} redirects to another host.") from None
     if got.status >= 300:
@@ -57,12 +59,12 @@ async def search(query: str, engine: str, log: Callable[[NetworkAttempt], None])
         reply = msgspec.json.decode(got.data, type=_Reply)
     except (msgspec.DecodeError, UnicodeError):
         raise BylineError(f"The search engine at {host} did not answer as SearXNG does.") from None
-    hits = [Hit(r.title or r.url, r.url, r.content or "") for r in reply.results if r.url]
+    hits = [SearchHit(r.title or r.url, r.url, r.content or "") for r in reply.results if r.url]
     if not hits and reply.unresponsive_engines:
         failures = ", ".join(f"{name} ({why})" for name, why in reply.unresponsive_engines)
         raise BylineError(f"SearXNG found nothing, and these sources failed: {failures}.")
     return hits
 
 
-async def _no(host: str) -> bool:
+async def _deny(host: str) -> bool:
     return False

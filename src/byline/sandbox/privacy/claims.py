@@ -1,8 +1,8 @@
-"""Keeping private and ordinary work apart in time.
+"""Keeping private and ordinary sessions from working in one folder at the same time.
 
 What a private command writes is known only when it ends, and an ordinary command that was running
-meanwhile could have read it. So each holds a claim on its folder, in any process, and waits for
-claims of the other sort. A claim is a locked file, and so is free at once if its holder dies.
+meanwhile could have read it. So each locks its folder, and waits for locks of the other sort. A
+lock is a `.claim` file under flock, so it holds across processes and is freed if its holder dies.
 """
 
 import asyncio
@@ -24,52 +24,54 @@ _POLL_SECONDS = 0.1
 
 
 class FolderLock:
+    """A lock on a folder, shared among private sessions or among ordinary ones, never both."""
+
     def __init__(self, claims: Path, folder: Path, private: bool, settle: Settle) -> None:
         self._path = claims / f"{secrets.token_hex(8)}.claim"
         self._folder, self._private, self._settle = folder, private, settle
 
     async def take(self, waiting: Callable[[], None]) -> None:
-        if not self._try():
+        if not self._try_take():
             waiting()
-            while not self._try():
+            while not self._try_take():
                 await asyncio.sleep(_POLL_SECONDS)
 
     def remember(self, before: Survey) -> None:
-        """On the disk, so that whoever comes next can settle up after a crash."""
+        """Saves the folder's state, so that changes can be marked even after a crash."""
         write_private(self._path.with_suffix(".before"), json.dumps(before).encode())
 
     @property
     def is_wanted(self) -> bool:
-        """Whether another claim is waiting for this one."""
+        """Whether another session is waiting for this lock."""
         return self._path.with_suffix(".wanted").exists()
 
     def release(self) -> None:
-        with self._file:  # If settling fails, the claim stays behind as a dead one.
+        with self._file:  # If marking fails, the file stays for the next `sweep`.
             self._clear(self._path, self._folder)
 
     def sweep(self) -> None:
-        """Settles the claims of the dead, and takes none."""
+        """Marks the changes of holders that died and clears their locks, without taking one."""
         if (claims := self._path.parent).exists():
             with locked(claims / "lock"):
                 for path in claims.glob("*.claim"):
-                    self._is_rival(path)
+                    self._conflicts(path)
 
-    def _try(self) -> bool:
+    def _try_take(self) -> bool:
         claims = self._path.parent
         claims.mkdir(mode=0o700, exist_ok=True)
         with locked(claims / "lock"):
-            rivals = [path for path in claims.glob("*.claim") if self._is_rival(path)]
-            for rival in rivals:
-                rival.with_suffix(".wanted").touch()
-            if not rivals:
+            conflicting = [path for path in claims.glob("*.claim") if self._conflicts(path)]
+            for path in conflicting:
+                path.with_suffix(".wanted").touch()
+            if not conflicting:
                 self._file = self._path.open("wb", buffering=0)
                 fcntl.flock(self._file, fcntl.LOCK_EX)
                 self._file.write(b"%d%s" % (self._private, os.fsencode(self._folder)))
                 if self._private:
                     os.fsync(self._file.fileno())
-        return not rivals
+        return not conflicting
 
-    def _is_rival(self, path: Path) -> bool:
+    def _conflicts(self, path: Path) -> bool:
         with suppress(FileNotFoundError), path.open("rb") as file:
             private, folder = file.read(1) == b"1", Path(os.fsdecode(file.read()))
             try:

@@ -12,6 +12,8 @@ from byline.store.access.marks import Mark
 
 
 class Copies(NamedTuple):
+    """A git folder that holds, or may hold, copies of private files."""
+
     folder: Path  # Where git keeps them.
     tracked: Path | None  # A path that the user made private and that is tracked even now.
     is_certain: bool = True
@@ -68,6 +70,6 @@ def _under_other_names(
         facts, _, name = row.partition("\t")
         blob = facts.split()[1] if name else ""
         if blob in blobs and (repository.marker.parent / name).exists():
-            blobs.remove(blob)  # Its twin lies open anyway.
+            blobs.remove(blob)  # A file that is not private has the same contents.
     present = ("rev-list", "--objects", "--no-walk", "--ignore-missing")
     return ask_git(repository.folder, boundary, *present, *blobs) if blobs else []

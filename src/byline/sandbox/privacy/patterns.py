@@ -1,4 +1,4 @@
-"""Finding what the patterns under `[privacy]` name. They read as in a .gitignore, in any case."""
+"""Finding the paths that match `[privacy]` patterns: .gitignore syntax, ignoring case."""
 
 import os
 import unicodedata
@@ -24,11 +24,11 @@ def matches(patterns: Iterable[str], root: Path, workspaces: Collection[Path]) -
     found = set()
     for pattern in patterns:
         whole = os.path.expanduser(pattern)
-        names = _names(whole)
+        names = _components(whole)
         if os.path.isabs(whole):
-            found |= set(_follow(_TOP, names, None if "**" not in names else root))
+            found |= set(_expand(_TOP, names, root if "**" in names else None))
         for anchor in _starts(names, anchors):
-            found |= set(_follow(anchor, names, root))
+            found |= set(_expand(anchor, names, root))
     return {Path(os.path.realpath(path)) for path in found}
 
 
@@ -38,16 +38,16 @@ def _starts(names: list[str], anchors: set[Path]) -> set[Path]:
     return anchors
 
 
-def _names(pattern: str) -> list[str]:
+def _components(pattern: str) -> list[str]:
     names = [name for name in pattern.split("/") if name not in ("", ".")]
     if "/" not in pattern.rstrip("/") and names:
         names.insert(0, "**")
     while names[-1:] == ["**"] or (names[-1:] == ["*"] and len(names) > 1):
-        names.pop()  # All that a folder holds is the folder, which also covers what is yet to come.
+        names.pop()  # `a/*` is taken as `a`, which covers files that are added later too.
     return names
 
 
-def _follow(folder: Path, names: list[str], root: Path | None) -> Iterator[Path]:
+def _expand(folder: Path, names: list[str], root: Path | None) -> Iterator[Path]:
     if not names:
         yield folder
         return
@@ -59,16 +59,16 @@ def _follow(folder: Path, names: list[str], root: Path | None) -> Iterator[Path]
     else:
         children = [(e.name, e.is_dir(follow_symlinks=False)) for e in entries(folder)]
     if first == "**":
-        yield from _follow(folder, rest, root)
+        yield from _expand(folder, rest, root)
     elif not children and os.path.lexists(folder / first):  # It can be entered but not listed.
         children = [(first, True)]
     for name, is_folder in children:
         if first != "**":
-            if _plain(name) == _plain(first) or fnmatchcase(_plain(name), _plain(first)):
-                yield from _follow(folder / name, rest, root)
+            if _folded(name) == _folded(first) or fnmatchcase(_folded(name), _folded(first)):
+                yield from _expand(folder / name, rest, root)
         elif is_folder and (name not in _NOT_SEARCHED or (root and folder in root.parents)):
-            yield from _follow(folder / name, names, root)
+            yield from _expand(folder / name, names, root)
 
 
-def _plain(name: str) -> str:
+def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

@@ -13,7 +13,7 @@ Survey = dict[str, str]  # By path, something that any change to the file alters
 Skip = Callable[[str], bool]
 
 _AT_FDCWD, _NO_FOLLOW, _BIRTH = -100, 0x100, 0x800
-_MOST_COMPARED, _MOST_COMPARED_BYTES, _TELLING_BYTES = 2000, 50 * 2**20, 8
+_MOST_COMPARED, _MOST_COMPARED_BYTES, _FEWEST_COMPARED_BYTES = 2000, 50 * 2**20, 8
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
@@ -33,14 +33,17 @@ def walk(root: Path, skip: Skip) -> Iterator[os.DirEntry[str]]:
 
 
 def contents(paths: Iterable[Path]) -> Iterator[bytes]:
-    """Of these files, and those in these folders, as far as is quick and could tell of a copy."""
+    """The contents of files at or under `paths`, for finding copies. Skips tiny ones; bounded."""
     inside = ([str(path), *(entry.path for entry in walk(path, lambda _: False))] for path in paths)
-    room = _MOST_COMPARED_BYTES
+    bytes_left = _MOST_COMPARED_BYTES
     for name in islice(chain.from_iterable(inside), _MOST_COMPARED):
         with suppress(OSError):
             status = os.lstat(name)
-            if stat.S_ISREG(status.st_mode) and _TELLING_BYTES <= status.st_size <= room:
-                room -= status.st_size
+            if (
+                stat.S_ISREG(status.st_mode)
+                and _FEWEST_COMPARED_BYTES <= status.st_size <= bytes_left
+            ):
+                bytes_left -= status.st_size
                 yield Path(name).read_bytes()
 
 
@@ -50,14 +53,14 @@ def survey(root: Path, skip: Skip) -> Survey:
         with suppress(OSError):
             status = entry.stat(follow_symlinks=False)
             if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK):
-                found[entry.path] = str(status.st_ino)  # What it holds speaks for itself.
+                found[entry.path] = str(status.st_ino)  # Its files have their own entries.
             elif not entry.is_symlink():  # Unlike a file's other times, ctime cannot be set back.
                 found[entry.path] = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
     return found
 
 
 def changed(before: Survey, after: Survey) -> list[Path]:
-    """A new folder stands for all that is in it."""
+    """The paths that are new or changed. A new folder stands for all that is in it."""
     paths = {Path(path) for path, state in after.items() if before.get(path) != state}
     return sorted(path for path in paths if paths.isdisjoint(path.parents))
 
@@ -68,8 +71,10 @@ def identity(path: Path | str) -> tuple[str | None, str | None]:
         inode = os.lstat(path).st_ino
     except OSError:
         return None, None
-    facts = ctypes.create_string_buffer(256)
+    statx = ctypes.create_string_buffer(256)
     with suppress(AttributeError):  # Python has no statx, and nor do some C libraries.
-        ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), _NO_FOLLOW, _BIRTH, facts)
-    is_known = struct.unpack_from("I", facts)[0] & _BIRTH
-    return str(inode), "{}.{}".format(*struct.unpack_from("qI", facts, 80)) if is_known else None
+        ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), _NO_FOLLOW, _BIRTH, statx)
+    if not struct.unpack_from("I", statx)[0] & _BIRTH:
+        return str(inode), None
+    seconds, nanoseconds = struct.unpack_from("qI", statx, 80)
+    return str(inode), f"{seconds}.{nanoseconds}"

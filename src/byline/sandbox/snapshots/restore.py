@@ -18,21 +18,21 @@ def restore(
     workspace: Path,
     steps: RestorePlan,
     target: Tree,
-    litter: list[bytes],
+    leftovers: list[bytes],
     read: Callable[[str], bytes],
 ) -> None:
-    for path in [*litter, *reversed(steps.remove)]:
-        with _changing(workspace, path) as (folder, name), suppress(FileNotFoundError):
+    for path in [*leftovers, *reversed(steps.remove)]:
+        with _writable_parent(workspace, path) as (folder, name), suppress(FileNotFoundError):
             is_folder = stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
             (os.rmdir if is_folder else os.unlink)(name, dir_fd=folder)
     for path in steps.write:
         entry = target.entries[path]
         data = read(entry.blob) if entry.blob else b""
-        with _changing(workspace, path) as (folder, name):
+        with _writable_parent(workspace, path) as (folder, name):
             if entry.kind == "folder":
                 with suppress(FileExistsError):
                     os.mkdir(name, 0o700, dir_fd=folder)
-                    _adopt(folder, name)
+                    _match_owner(folder, name)
             else:
                 _replace(folder, name, entry, data)
     for path in reversed(steps.write):
@@ -51,14 +51,14 @@ def _replace(folder: int, name: bytes, entry: TreeEntry, data: bytes) -> None:
             with open(os.open(SCRATCH, flags, 0o600, dir_fd=folder), "wb") as file:
                 file.write(data)
                 os.fchmod(file.fileno(), entry.mode)
-        _adopt(folder, SCRATCH)
+        _match_owner(folder, SCRATCH)
         os.replace(SCRATCH, name, src_dir_fd=folder, dst_dir_fd=folder)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(SCRATCH, dir_fd=folder)
 
 
-def _adopt(folder: int, name: str | bytes) -> None:
+def _match_owner(folder: int, name: str | bytes) -> None:
     """Root, as in a container, must not leave files that the folder's owner cannot change."""
     if os.geteuid() == 0:
         status = os.fstat(folder)
@@ -67,8 +67,8 @@ def _adopt(folder: int, name: str | bytes) -> None:
 
 
 @contextmanager
-def _changing(workspace: Path, path: bytes) -> Iterator[tuple[int, bytes]]:
-    """The folder of `path`, writable for the while, and its name there."""
+def _writable_parent(workspace: Path, path: bytes) -> Iterator[tuple[int, bytes]]:
+    """The folder of `path`, made writable meanwhile, and its name there."""
     try:
         with open_folder(workspace, parent(path)) as folder:
             mode = stat.S_IMODE(os.fstat(folder).st_mode)

@@ -18,12 +18,12 @@ SCRATCH = ".byline-restoring"
 LeaveOut = Callable[[Path], bool]
 
 
-def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree, list[bytes]]:
+def scan_tree(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree, list[bytes]]:
     """The tree without its files' contents, and the scratch files that a killed restore left."""
-    tree, litter, size = Tree(), [], 0
+    tree, leftovers, size = Tree(), [], 0
     folders = [(ROOT, workspace, workspace.stat())]
     while folders:
-        folder, place, status = folders.pop()
+        folder, location, status = folders.pop()
         stamp = _stamp(status)
         try:
             children = _children(workspace, folder)
@@ -37,7 +37,7 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
         tree.entries[folder] = TreeEntry("folder", stat.S_IMODE(status.st_mode), stamp)
         prefix = b"" if folder == ROOT else folder + b"/"
         for name, status, link in children:
-            path, absolute, mode = prefix + os.fsencode(name), place / name, status.st_mode
+            path, absolute, mode = prefix + os.fsencode(name), location / name, status.st_mode
             stamp = _stamp(status)
             if name.lower() == ".git":
                 tree.passed_over[path] = (0, 0, 0)  # Even `git status` would change a real stamp.
@@ -46,7 +46,7 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
             elif stat.S_ISDIR(mode) and name not in SKIPPED_BY_SNAPSHOTS:
                 folders.append((path, absolute, status))
             elif name == SCRATCH:
-                litter.append(path)
+                leftovers.append(path)
             elif link:
                 tree.entries[path] = TreeEntry("link", 0, stamp, link=link)
             elif stat.S_ISREG(mode) and status.st_size <= LARGEST_FILE:
@@ -57,20 +57,20 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
         if limited and (len(tree.entries) > MOST_FILES or size > MOST_BYTES):
             limit = f"{MOST_BYTES >> 30} GB" if size > MOST_BYTES else f"{MOST_FILES:,} files"
             raise BylineError(f"{workspace} holds over {limit}, which is too much for undo.")
-    return tree, litter
+    return tree, leftovers
 
 
-def fill(
-    workspace: Path, tree: Tree, keep: Callable[[bytes], str], known: Mapping[bytes, TreeEntry]
+def add_blobs(
+    workspace: Path, tree: Tree, store: Callable[[bytes], str], known: Mapping[bytes, TreeEntry]
 ) -> None:
-    """Gives each file its blob: the known one if its stamp is the same, or else one from `keep`."""
+    """Gives each file its blob: the known one if its stamp is unchanged, or one from `store`."""
     for path, entry in list(tree.entries.items()):
         if entry.kind != "file":
             continue
         if (old := known.get(path)) and old.stamp == entry.stamp:
             entry.blob = old.blob
         elif (data := _read(workspace, path)) is not None:
-            entry.blob = keep(data)
+            entry.blob = store(data)
         else:
             tree.passed_over[path] = tree.entries.pop(path).stamp
 

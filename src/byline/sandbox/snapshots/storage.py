@@ -1,4 +1,4 @@
-"""The storage format. Each workspace has a shelf: a folder named by the hash of its path.
+"""The storage format. Each workspace has a folder, named by the hash of its path.
 
     index.json   its snapshots and undos; replacing this file is what commits a change
     blobs/HASH   files' contents and manifests (trees, in MessagePack), named by SHA-256
@@ -23,11 +23,13 @@ from byline.sandbox.snapshots.tree import Tree
 VERSION = 1
 
 
-class Damaged(BylineError):
+class DamagedBlob(BylineError):
     """A blob is missing, or is not what its name says."""
 
 
-class Record(Struct):
+class SnapshotRecord(Struct):
+    """The index's entry for the snapshot taken before one turn."""
+
     session: str
     turn: int
     started: int  # When the scan began, in ns. It also tells records apart.
@@ -37,11 +39,13 @@ class Record(Struct):
 
 
 class UndoRecord(Struct):
-    turns: list[Record]  # Latest first. It went back to the last one's manifest.
-    idle: list[Record]  # The turns on the way that had changed nothing.
+    """The index's entry for one undo, from which it can be redone."""
+
+    turns: list[SnapshotRecord]  # Latest first. It went back to the last one's manifest.
+    idle: list[SnapshotRecord]  # The turns on the way that had changed nothing.
     saved: str  # The manifest of what it replaced.
 
-    def covers(self, record: Record) -> bool:
+    def covers(self, record: SnapshotRecord) -> bool:
         return any(record.started == own.started for own in (*self.turns, *self.idle))
 
 
@@ -49,8 +53,10 @@ class _Versioned(Struct):
     version: int
 
 
-class Index(_Versioned):
-    records: list[Record] = field(default_factory=list)
+class SnapshotIndex(_Versioned):
+    """The contents of index.json: one workspace's snapshots and undos."""
+
+    records: list[SnapshotRecord] = field(default_factory=list)
     undos: list[UndoRecord] = field(default_factory=list)
     taken: int = 0  # Snapshots so far, with those that have gone.
     unfinished: bool = False  # The workspace is somewhere between the two ends of the last undo.
@@ -61,19 +67,21 @@ def digest(data: bytes) -> str:
 
 
 class SnapshotStorage:
+    """One workspace's index and blobs on disk."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._blobs = folder / "blobs"
 
     @contextmanager
-    def held(self) -> Iterator[Index]:
+    def lock(self) -> Iterator[SnapshotIndex]:
         self._folder.parent.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         for folder in (self._folder.parent, self._folder, self._blobs):
             folder.mkdir(mode=0o700, exist_ok=True)
         with locked(self._folder / "lock"):
             yield self.index()
 
-    def index(self) -> Index:
+    def index(self) -> SnapshotIndex:
         try:
             data = (self._folder / "index.json").read_bytes()
             if (version := msgspec.json.decode(data, type=_Versioned).version) > VERSION:
@@ -81,19 +89,19 @@ class SnapshotStorage:
                     f"The snapshots in {self._folder} are in format {version}, and this Byline "
                     f"reads format {VERSION}. Upgrade Byline."
                 )
-            return msgspec.json.decode(data, type=Index)
+            return msgspec.json.decode(data, type=SnapshotIndex)
         except FileNotFoundError:
-            return Index(VERSION)
+            return SnapshotIndex(VERSION)
         except msgspec.DecodeError:
             raise BylineError(
                 f"The list of snapshots is damaged. Delete {self._folder} to start afresh."
             ) from None
 
-    def commit(self, index: Index) -> None:
+    def commit(self, index: SnapshotIndex) -> None:
         write_private(self._folder / "index.json", msgspec.json.encode(index))
 
-    def keep(self, data: bytes) -> str:
-        """Stores a blob, or mends the stored one."""
+    def store(self, data: bytes) -> str:
+        """Stores a blob, or repairs the stored one."""
         name = digest(data)
         with suppress(FileNotFoundError):
             if (self._blobs / name).read_bytes() == data:
@@ -108,10 +116,10 @@ class SnapshotStorage:
         with suppress(FileNotFoundError):
             if digest(data := (self._blobs / name).read_bytes()) == name:
                 return data
-        raise Damaged(f"The snapshot is damaged: {self._blobs / name} is missing or altered.")
+        raise DamagedBlob(f"The snapshot is damaged: {self._blobs / name} is missing or altered.")
 
-    def keep_tree(self, tree: Tree) -> str:
-        return self.keep(msgspec.msgpack.encode(tree))
+    def store_tree(self, tree: Tree) -> str:
+        return self.store(msgspec.msgpack.encode(tree))
 
     def tree(self, manifest: str) -> Tree:
         return msgspec.msgpack.decode(self.read(manifest), type=Tree)
@@ -119,15 +127,15 @@ class SnapshotStorage:
     def names(self) -> set[str]:
         return set(os.listdir(self._blobs))
 
-    def sweep(self, index: Index) -> None:
+    def remove_unused(self, index: SnapshotIndex) -> None:
         """Removes the blobs that a committed index does not need, a killed process's included."""
         manifests = {record.manifest for record in index.records}
         manifests.update(m for undo in index.undos for m in (undo.saved, undo.turns[-1].manifest))
-        spare = self.names() - manifests
+        unused = self.names() - manifests
         for manifest in manifests:
-            if not spare:
+            if not unused:
                 break
-            with suppress(Damaged):  # Nothing can be restored from it anyway.
-                spare.difference_update([e.blob for e in self.tree(manifest).entries.values()])
-        for name in spare:
+            with suppress(DamagedBlob):  # Nothing can be restored from it anyway.
+                unused.difference_update([e.blob for e in self.tree(manifest).entries.values()])
+        for name in unused:
             (self._blobs / name).unlink()

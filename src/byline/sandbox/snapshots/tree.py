@@ -12,6 +12,8 @@ Stamp = tuple[int, int, int]  # Change time in ns, inode and size. A program can
 
 
 class TreeEntry(Struct, array_like=True, gc=False):
+    """One file, folder or link in a tree."""
+
     kind: Literal["file", "folder", "link"]
     mode: int
     stamp: Stamp
@@ -20,7 +22,7 @@ class TreeEntry(Struct, array_like=True, gc=False):
 
 
 class Tree(Struct):
-    """Paths are relative to the workspace, and are bytes because a name need not be UTF-8."""
+    """A workspace's entries by relative path, in bytes because a name need not be UTF-8."""
 
     entries: dict[bytes, TreeEntry] = field(default_factory=dict)
     passed_over: dict[bytes, Stamp] = field(default_factory=dict)
@@ -28,7 +30,7 @@ class Tree(Struct):
 
 @dataclass(frozen=True)
 class RestorePlan:
-    """Each list is sorted, so a folder comes before what it holds."""
+    """The paths that a restore changes. Each list is sorted, so folders precede their files."""
 
     remove: list[bytes]  # Includes what makes way for an entry of another kind.
     write: list[bytes]
@@ -45,16 +47,16 @@ def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Rest
     not_covered = {path for path in passed if _stamp(present, path) != _stamp(target, path)}
     changed = set()
     for path in now.keys() | then.keys():
-        if same(now.get(path), then.get(path)) or not passed.isdisjoint(_lineage(path)):
+        if same(now.get(path), then.get(path)) or not passed.isdisjoint(_self_and_parents(path)):
             continue
         # What is no longer there was not offered to `left_out` by the scan.
-        if barred := [step for step in _lineage(path) if left_out(step)]:
-            not_covered.add(barred[-1])
+        if excluded := [step for step in _self_and_parents(path) if left_out(step)]:
+            not_covered.add(excluded[-1])
         else:
             changed.add(path)
 
     staying = present.passed_over.keys() | (now.keys() - changed)
-    occupied = {folder for path in staying for folder in _lineage(parent(path))}
+    occupied = {folder for path in staying for folder in _self_and_parents(parent(path))}
     remove = set()
     for path in changed & now.keys():
         old, new = now[path], then.get(path)
@@ -67,7 +69,7 @@ def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Rest
     return RestorePlan(sorted(remove), sorted(changed & then.keys()), sorted(not_covered))
 
 
-def has_news(tree: Tree, *others: Tree) -> bool:
+def has_new_files(tree: Tree, *others: Tree) -> bool:
     """Whether `tree` has a file or link that none of the others has."""
     return any(
         entry.kind != "folder" and not any(same(entry, other.entries.get(path)) for other in others)
@@ -85,7 +87,7 @@ def parent(path: bytes) -> bytes:
     return path.rpartition(b"/")[0] or ROOT
 
 
-def _lineage(path: bytes) -> Iterator[bytes]:
+def _self_and_parents(path: bytes) -> Iterator[bytes]:
     while path != ROOT:
         yield path
         path = parent(path)

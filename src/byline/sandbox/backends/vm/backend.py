@@ -11,9 +11,9 @@ from byline.sandbox.backends import environment as clients
 from byline.sandbox.backends.base import Network, environment
 from byline.sandbox.backends.forwards import Forwards
 from byline.sandbox.backends.vm import disks, guest
-from byline.sandbox.backends.vm.command import Command
+from byline.sandbox.backends.vm.command import GuestCommand
 from byline.sandbox.backends.vm.machine import Machine, MachineHost
-from byline.sandbox.backends.vm.share import share_of
+from byline.sandbox.backends.vm.share import build_share
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, proxying
 from byline.sandbox.network.relay import Stream
@@ -30,6 +30,8 @@ _MOST_BOOTS = 3
 
 @dataclass(frozen=True)
 class VirtualMachines:
+    """The back end that runs commands in a QEMU guest, one for each session."""
+
     host: MachineHost
     say: Callable[[str], None]
     name = "vm"
@@ -39,7 +41,7 @@ class VirtualMachines:
         return self.host.bwrap
 
     def network(self, gate: Gate | None) -> Network:
-        return Berth(self.host, gate, self.say)
+        return SessionMachine(self.host, gate, self.say)
 
     async def run(
         self,
@@ -48,44 +50,49 @@ class VirtualMachines:
         limits: CommandLimits,
         network: Network | None = None,
     ) -> Outcome:
-        if isinstance(network, Berth):
+        if isinstance(network, SessionMachine):
             return await network.run(command, boundary, limits)
-        berth = Berth(self.host, None, self.say, keeps=False)
+        machine = SessionMachine(self.host, None, self.say, persistent=False)
         try:
-            return await berth.run(command, boundary, limits)
+            return await machine.run(command, boundary, limits)
         finally:
-            await berth.close()
+            await machine.close()
 
     async def start(
         self, command: str, boundary: Boundary, limits: CommandLimits, network: Network | None
     ) -> Process:
-        if not isinstance(network, Berth):
+        if not isinstance(network, SessionMachine):
             raise BylineError("A background process needs a session's virtual machine.")
         return await network.start(command, boundary, limits)
 
 
-class Berth:
-    """A session's place for a machine. A session with no gate is a private one."""
+class SessionMachine:
+    """Boots, reuses and replaces one session's machine. A private session has no gate."""
 
     def __init__(
-        self, host: MachineHost, gate: Gate | None, say: Callable[[str], None], keeps: bool = True
+        self,
+        host: MachineHost,
+        gate: Gate | None,
+        say: Callable[[str], None],
+        persistent: bool = True,
     ) -> None:
         self.gate = gate
         self.problem: str | None = None
-        self._host, self._say, self._keeps = host, say, keeps
+        self._host, self._say, self._persistent = host, say, persistent
         self._machine: Machine | None = None
         self._lock = asyncio.Lock()
-        self._foreground: set[Command] = set()
-        self._forwards = Forwards(self._carry)
+        self._foreground: set[GuestCommand] = set()
+        self._forwards = Forwards(self._relay)
 
     async def run(self, text: str, boundary: Boundary, limits: CommandLimits) -> Outcome:
-        self._foreground.add(command := await self.start(text, boundary, limits))
+        command = await self.start(text, boundary, limits)
+        self._foreground.add(command)
         try:
             return await command.finish(self.gate.clock if self.gate else time.monotonic)
         finally:
             self._foreground.discard(command)
 
-    async def start(self, text: str, boundary: Boundary, limits: CommandLimits) -> Command:
+    async def start(self, text: str, boundary: Boundary, limits: CommandLimits) -> GuestCommand:
         proxy, bundle = clients.through_gate(guest.GATE_PORT, boundary) if self.gate else ({}, [])
         env = environment(boundary, "/root") | _VARIABLES | proxy
         async with self._lock:
@@ -93,10 +100,13 @@ class Berth:
                 raise BylineError(self.problem)
             boots = 0
             # Asked again after a boot, in which a protected file may have been replaced.
-            while not (self._machine and self._machine.suits(share_of(boundary, bundle), limits)):
-                if (boots := boots + 1) > _MOST_BOOTS:
+            while not (
+                self._machine and self._machine.can_serve(build_share(boundary, bundle), limits)
+            ):
+                boots += 1
+                if boots > _MOST_BOOTS:
                     raise BylineError("Protected files keep changing, so the command was not run.")
-                await self._retire()
+                await self._stop_when_idle()
                 await self._boot(boundary, bundle, limits)
             return self._machine.run(text, boundary.workspace, env, limits)
 
@@ -112,15 +122,15 @@ class Berth:
             if self._machine:
                 await self._machine.stop("was closed with its session")
 
-    async def _retire(self) -> None:
+    async def _stop_when_idle(self) -> None:
         while running := [command for command in self._foreground if command.outcome is None]:
             await running[0].wait(1)
         if self._machine:
             await self._machine.stop("was restarted for a change in what it may reach")
 
     async def _boot(self, boundary: Boundary, bundle: list[str], limits: CommandLimits) -> None:
-        share, disk = share_of(boundary, bundle), None
-        if self._keeps:
+        share, disk = build_share(boundary, bundle), None
+        if self._persistent:
             place = disks.place(self._host.image.disks, boundary.workspace, self.gate is None)
             if (disk := await disks.take(place)) is None:
                 self._say(
@@ -131,6 +141,6 @@ class Berth:
         self._machine = Machine(self._host, share, limits.memory_mb, disk, gate)
         await self._machine.booted()
 
-    async def _carry(self, port: int, client: Stream) -> None:
+    async def _relay(self, port: int, client: Stream) -> None:
         if self._machine:
             await self._machine.connect(port, client)

@@ -4,21 +4,23 @@ import asyncio
 from collections.abc import Callable
 
 from byline.core.errors import BylineError
-from byline.sandbox.process import CommandLimits, Ends, Outcome
+from byline.sandbox.process import ClippedOutput, CommandLimits, Outcome
 
 _WATCH_SECONDS = 0.2
 _KILL_SECONDS = 10
 KILLED = 137
 
 
-class Command:
+class GuestCommand:
+    """The output and outcome of a command that runs in a guest."""
+
     def __init__(
-        self, limits: CommandLimits, kill: Callable[[], None], abandon: Callable[[], None]
+        self, limits: CommandLimits, kill: Callable[[], None], stop_machine: Callable[[], None]
     ) -> None:
-        """`kill` asks the guest to end it. `abandon` ends the guest."""
+        """`kill` asks the guest to end the command. `stop_machine` is for when it does not."""
         self.outcome: Outcome | None = None
-        self._limits, self._kill, self._abandon = limits, kill, abandon
-        self._whole, self._unread = Ends(limits.output), Ends(limits.output)
+        self._limits, self._kill, self._stop_machine = limits, kill, stop_machine
+        self._whole, self._unread = ClippedOutput(limits.output), ClippedOutput(limits.output)
         self._ended = asyncio.Event()
         self._stopped_for: str | None = None
         self._lost: str | None = None
@@ -27,13 +29,12 @@ class Command:
         self._whole.add(data)
         self._unread.add(data)
 
-    def end(self, status: int, starved: bool = False) -> None:
-        memory = f"the memory limit of {self._limits.memory_mb} MB" if starved else None
+    def end(self, status: int, out_of_memory: bool = False) -> None:
+        memory = f"the memory limit of {self._limits.memory_mb} MB" if out_of_memory else None
         self.outcome = Outcome(self._whole.take(final=True), status, self._stopped_for or memory)
         self._ended.set()
 
-    def lose(self, why: str) -> None:
-        """Its machine has gone."""
+    def machine_ended(self, why: str) -> None:
         if self._stopped_for is None:
             self._lost, self._stopped_for = why, f"the end of the virtual machine, which {why}"
         self.end(KILLED)
@@ -54,7 +55,7 @@ class Command:
                 await self.wait(_KILL_SECONDS)
             finally:
                 if self.outcome is None:
-                    self._abandon()
+                    self._stop_machine()
             await self._ended.wait()
 
     async def finish(self, clock: Callable[[], float]) -> Outcome:

@@ -37,20 +37,23 @@ class Apt:
         self._apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
         run(*self._apt, "update")
 
-    def fetch(self, name: str, packages: Sequence[str], *, whole: bool) -> list[Path]:
-        """With all that they depend on if `whole`, and otherwise with what this machine lacks."""
+    def fetch(self, name: str, packages: Sequence[str], *, all_dependencies: bool) -> list[Path]:
+        """Downloads packages, with all their dependencies or only those this machine lacks."""
         archives = self._folder / name
         (archives / "partial").mkdir(parents=True)
+        option = (
+            f"-oDir::State::status={self._folder}/nothing" if all_dependencies else "--reinstall"
+        )
         run(
             *self._apt,
             f"-oDir::Cache::Archives={archives}",
-            *([f"-oDir::State::status={self._folder}/nothing"] if whole else ["--reinstall"]),
+            option,
             *("install", "--download-only", "--no-install-recommends", *packages),
         )
         return sorted(archives.glob("*.deb"))
 
     def fetch_kernel(self, flavour: str) -> Path:
-        """Alone, since what it depends on serves only to install it."""
+        """Downloads the kernel without its dependencies, which serve only to install it."""
         package = run("apt-cache", *self._apt[2:], "depends", flavour).partition("Depends:")[2]
         run(*self._apt, "download", *package.split()[:1], folder=self._folder)
         return next(self._folder.glob("linux-image-*.deb"))

@@ -13,12 +13,14 @@ from byline.core.errors import BylineError
 from byline.sandbox.backends.vm import debian
 
 _SIZE = "16G"  # The file is sparse.
-LOOK_SECONDS = 0.5  # How often an idle machine looks whether its disk is wanted.
+POLL_SECONDS = 0.5  # How often an idle machine checks whether its disk is wanted.
 _TRIES = 30
 
 
 @dataclass(frozen=True)
 class Disk:
+    """A disk image, and the lock that this process holds on it."""
+
     path: Path
     lock: IO[str]
 
@@ -36,7 +38,7 @@ def place(folder: Path, workspace: Path, private: bool) -> Path:
 
 
 async def take(path: Path) -> Disk | None:
-    """None if another machine is at work on it. One that is idle gives it up."""
+    """Locks a disk. None if a busy machine has it; an idle machine gives it up."""
     path.parent.mkdir(mode=0o700, exist_ok=True)
     disk, wanted = Disk(path, path.with_suffix(".lock").open("a")), path.with_suffix(".wanted")
     try:
@@ -58,7 +60,7 @@ async def take(path: Path) -> Disk | None:
 
 
 def attach(folder: Path, disk: Disk | None) -> int:
-    """A descriptor for the disk, which is made if need be, or else for one with no name."""
+    """Opens the disk, making it if need be. With no disk, opens a temporary one."""
     if disk and disk.path.exists():
         return os.open(disk.path, os.O_RDWR)
     folder.mkdir(mode=0o700, exist_ok=True)

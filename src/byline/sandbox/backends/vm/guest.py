@@ -24,13 +24,15 @@ _GROUPS = "/sys/fs/cgroup"
 
 
 class GuestAgent:
+    """Reads the host's frames, and runs the commands and connections that they ask for."""
+
     def __init__(self, port: int) -> None:
-        self._port, self._turn = port, allocate_lock()
+        self._port, self._write_lock = port, allocate_lock()
         self._connections: dict[int, GuestConnection] = {}
 
     def send(self, kind: int, number: int, body: bytes = b"") -> None:
         frame = HEAD.pack(kind, number, len(body)) + body
-        with self._turn:
+        with self._write_lock:
             while frame:
                 frame = frame[os.write(self._port, frame) :]
 
@@ -39,9 +41,9 @@ class GuestAgent:
         with open(self._port, "rb") as port:
             while head := port.read(HEAD.size):
                 kind, number, size = HEAD.unpack(head)
-                self._obey(kind, number, port.read(size))
+                self._handle(kind, number, port.read(size))
 
-    def _obey(self, kind: int, number: int, body: bytes) -> None:
+    def _handle(self, kind: int, number: int, body: bytes) -> None:
         if kind == SETUP:
             self._set_up(*marshal.loads(body))
         elif kind == RUN:
@@ -58,20 +60,20 @@ class GuestAgent:
         elif connection := self._connections.get(number):
             connection.receive(kind, body)
 
-    def _set_up(self, places: list[str], fence: str | None, gated: bool) -> None:
+    def _set_up(self, mount_points: list[str], read_only_parent: str | None, gated: bool) -> None:
         _write(f"{_GROUPS}/cgroup.subtree_control", "+memory +pids")
         os.symlink("/proc/self/fd", "/dev/fd")
         for number, name in enumerate(("stdin", "stdout", "stderr")):
             os.symlink(f"fd/{number}", f"/dev/{name}")
-        for place in places:
-            source = f"/run/share/files{place}"
-            os.makedirs(place if os.path.isdir(source) else os.path.dirname(place), exist_ok=True)
-            if not os.path.exists(place):
-                _write(place, "")
-            _mount("--bind", source, place)
-        if fence:
-            _mount("--rbind", fence, fence)
-            _mount("-o", "remount,bind,ro", fence, fence)
+        for point in mount_points:
+            source = f"/run/share/files{point}"
+            os.makedirs(point if os.path.isdir(source) else os.path.dirname(point), exist_ok=True)
+            if not os.path.exists(point):
+                _write(point, "")
+            _mount("--bind", source, point)
+        if read_only_parent:
+            _mount("--rbind", read_only_parent, read_only_parent)
+            _mount("-o", "remount,bind,ro", read_only_parent, read_only_parent)
         if gated:
             listener = _socket.socket()
             listener.bind(("127.0.0.1", GATE_PORT))
@@ -103,21 +105,23 @@ class GuestAgent:
             resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))
             _write(f"{_GROUPS}/cgroup.procs", "0")
             os.close(writing)
-        start_new_thread(self._see_out, (number, pid, reading))
+        start_new_thread(self._supervise, (number, pid, reading))
 
-    def _see_out(self, number: int, pid: int, output: int) -> None:
+    def _supervise(self, number: int, pid: int, output: int) -> None:
         copied: SimpleQueue[None] = SimpleQueue()
         start_new_thread(self._copy, (number, output, copied))
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         _kill(number)
         copied.get()
         group = f"{_GROUPS}/{number}"
-        starved = b"oom_kill 0" not in _read(f"{group}/memory.events")
+        out_of_memory = b"oom_kill 0" not in _read(f"{group}/memory.events")
         while b"populated 1" in _read(f"{group}/cgroup.events"):
             time.sleep(0.002)
         os.rmdir(group)
         os.sync()  # The machine is never shut down, only killed.
-        self.send(EXIT, number, b"%d %d" % (status if status >= 0 else 128 - status, starved))
+        if status < 0:  # Killed by a signal.
+            status = 128 - status
+        self.send(EXIT, number, b"%d %d" % (status, out_of_memory))
 
     def _copy(self, number: int, output: int, copied: "SimpleQueue[None]") -> None:
         while data := os.read(output, LARGEST):
@@ -126,7 +130,7 @@ class GuestAgent:
         copied.put(None)
 
     def _accept(self, listener: _socket.socket) -> None:
-        number = 0  # The host's are odd.
+        number = 0  # The guest's connections have even numbers, and the host's odd ones.
         while True:
             while len(self._connections) >= MOST_CONNECTIONS:
                 time.sleep(0.05)
@@ -134,23 +138,25 @@ class GuestAgent:
             number += 2
             self._connections[number] = GuestConnection(self, number)
             self.send(OPEN, number)
-            start_new_thread(self._carry, (number, client))
+            start_new_thread(self._relay, (number, client))
 
     def _dial(self, number: int, port: int) -> None:
         for family, address in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
             if (server := _socket.socket(family)).connect_ex((address, port)) == 0:
-                return self._carry(number, server)
+                return self._relay(number, server)
             server.close()
-        return self._carry(number, None)
+        return self._relay(number, None)
 
-    def _carry(self, number: int, local: _socket.socket | None) -> None:
+    def _relay(self, number: int, local: _socket.socket | None) -> None:
         if local:
-            self._connections[number].carry(local)
+            self._connections[number].relay(local)
         self.send(CLOSE, number)
         del self._connections[number]
 
 
 class GuestConnection:
+    """The guest's end of one TCP connection that is relayed over the serial port."""
+
     def __init__(self, agent: GuestAgent, number: int) -> None:
         self._agent, self._number = agent, number
         self._arrived: SimpleQueue[bytes | None] = SimpleQueue()
@@ -159,13 +165,16 @@ class GuestConnection:
             self._may_send.put(True)
 
     def receive(self, kind: int, body: bytes) -> None:
-        if kind != ACK:
-            self._arrived.put(body if kind == DATA else None)
-        if kind != DATA:
-            self._may_send.put(kind == ACK)
+        if kind == DATA:
+            self._arrived.put(body)
+        elif kind == ACK:
+            self._may_send.put(True)
+        else:
+            self._arrived.put(None)
+            self._may_send.put(False)
 
-    def carry(self, local: _socket.socket) -> None:
-        """Until the host closes it. An empty frame is the end of one direction."""
+    def relay(self, local: _socket.socket) -> None:
+        """Copies both ways until the host closes it. An empty frame ends one direction."""
         sent: SimpleQueue[None] = SimpleQueue()
         start_new_thread(self._send, (local, sent))
         try:

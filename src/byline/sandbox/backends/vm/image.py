@@ -19,6 +19,8 @@ INSTALL = "Install Debian 12's qemu-system-x86 and e2fsprogs, and run `byline sa
 
 @dataclass(frozen=True)
 class GuestImage:
+    """The paths of the guest's image and of the programs that run it."""
+
     cache: Path
     system_root: Path = Path("/")  # Where an installed QEMU is looked for.
 
@@ -28,7 +30,7 @@ class GuestImage:
 
     @property
     def disks(self) -> Path:
-        """They hold changes to this image, and so are of no use with another."""
+        """The folder of workspaces' disks, which hold changes to this image and fit no other."""
         return self.folder / "disks"
 
     @property
@@ -62,7 +64,7 @@ class GuestImage:
 
 
 def build(image: GuestImage, bwrap: str, say: Callable[[str], None], again: bool = False) -> None:
-    """What was there stays until the new one is whole."""
+    """Builds the image. An old one stays in place until the new one is complete."""
     _require_debian()
     image.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     scratch = image.folder.with_name("partial")
@@ -105,10 +107,10 @@ def _make(scratch: Path, bwrap: str, say: Callable[[str], None], with_qemu: bool
     with ThreadPoolExecutor(4) as pool:
         wanted = ("--wildcards", "./boot/vmlinuz-*", *(f"*/{name}.ko" for name in initrd.MODULES))
         jobs = [pool.submit(debian.unpack, linux, kernel, *wanted)]
-        archives = apt.fetch("guest", [*system.PACKAGES, "busybox-static"], whole=True)
+        archives = apt.fetch("guest", [*system.PACKAGES, "busybox-static"], all_dependencies=True)
         if with_qemu:
             parts = ["qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"]
-            for archive in apt.fetch("host", parts, whole=False):
+            for archive in apt.fetch("host", parts, all_dependencies=False):
                 jobs.append(pool.submit(debian.unpack, archive, out / "programs"))
         say(f"[3/5] Unpacking {len(archives) + len(jobs)} packages.")
         system.assemble(archives, root, pool)

@@ -25,15 +25,15 @@ def file_server(image: GuestImage, bwrap: str, shown: share.Share, listener: int
     options = f"source={share.ROOT},sandbox=chroot,cache=auto,timeout=0,log_level=err"
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     return [
-        *_jail(image, bwrap), *root, *shown.mounts, "--remount-ro", "/",
+        *_bwrap_prefix(image, bwrap), *root, *shown.mounts, "--remount-ro", "/",
         image.virtiofsd(), f"--fd={listener}", f"--rlimit-nofile={most_files}", "-o", options,
     ]  # fmt: skip
 
 
 def machine(
-    image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, disk: int, files: int, line: int
+    image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, disk: int, files: int, serial: int
 ) -> list[str]:
-    """It has no network device. The last three are descriptors."""
+    """QEMU's command line, with no network device. The last three arguments are descriptors."""
     return [
         *_qemu(image, bwrap, kvm, memory_mb, ""),
         "-add-fd", f"fd={disk},set=1",
@@ -44,9 +44,9 @@ def machine(
         "-device", "virtio-blk-device,drive=disk",
         "-chardev", f"socket,id=files,fd={files}",
         "-device", "vhost-user-fs-device,chardev=files,tag=share",
-        "-chardev", f"socket,id=line,fd={line}",
+        "-chardev", f"socket,id=agent,fd={serial}",
         "-device", "virtio-serial-device,max_ports=2",
-        "-device", "virtserialport,chardev=line",
+        "-device", "virtserialport,chardev=agent",
     ]  # fmt: skip
 
 
@@ -74,7 +74,7 @@ def _qemu(image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, start: str) 
         kernel += " mitigations=off init_on_alloc=0 nokaslr norandmaps swiotlb=noforce"
         processor = ["-accel", "tcg", "-cpu", "Nehalem,+rdrand"]
     return [
-        *_jail(image, bwrap), *files, "--remount-ro", "/", *image.qemu(), *processor,
+        *_bwrap_prefix(image, bwrap), *files, "--remount-ro", "/", *image.qemu(), *processor,
         "-M", "microvm,memory-backend=memory,rtc=on", "-m", str(memory_mb),
         "-object", f"memory-backend-memfd,id=memory,size={memory_mb}M,share=on",
         "-global", "virtio-mmio.force-legacy=false",
@@ -84,7 +84,7 @@ def _qemu(image: GuestImage, bwrap: str, kvm: bool, memory_mb: int, start: str) 
     ]  # fmt: skip
 
 
-def _jail(image: GuestImage, bwrap: str) -> list[str]:
+def _bwrap_prefix(image: GuestImage, bwrap: str) -> list[str]:
     needed = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", str(image.folder / "programs"))
     mounts = [word for path in needed for word in ("--ro-bind-try", path, path)]
     return [bwrap, *_ISOLATION, "--cap-drop", "ALL", *mounts, "--proc", "/proc", "--dev", "/dev"]

@@ -1,4 +1,4 @@
-"""The host's end of the serial port to guest.py. A guest may say anything, so all is bounded."""
+"""The host's end of the serial port to guest.py. The guest is untrusted, so all is bounded."""
 
 import asyncio
 import socket
@@ -15,12 +15,12 @@ _MOST_CONNECTIONS = 2 * guest.MOST_CONNECTIONS
 _MOST_UNSENT = 2 * _MOST_CONNECTIONS * guest.WINDOW * guest.LARGEST
 
 
-class Garbled(Exception):
-    """The guest broke the rules of the line."""
+class GuestProtocolError(Exception):
+    """The guest sent a frame that the protocol does not allow."""
 
 
 class SerialPort:
-    """Carries connections itself, and passes on all other frames."""
+    """Relays the frames of TCP connections, and returns all other frames from `receive`."""
 
     def __init__(self, port: Stream, gate: Handler | None) -> None:
         self._port, self._gate = port, gate
@@ -37,7 +37,7 @@ class SerialPort:
             kind, number, size = guest.HEAD.unpack(await self._read(guest.HEAD.size))
             unsent = self._port.writer.transport.get_write_buffer_size()
             if size > guest.LARGEST or kind > guest.CLOSE or unsent > _MOST_UNSENT:
-                raise Garbled
+                raise GuestProtocolError
             body = await self._read(size)
             if kind < guest.OPEN:
                 return kind, number, body
@@ -51,7 +51,7 @@ class SerialPort:
         number = next(self._numbers)
         self._connections[number] = _Connection(self, number)
         self.send(guest.OPEN, number, b"%d" % port)
-        await self._carry(number, client)
+        await self._relay(number, client)
 
     async def close(self) -> None:
         self._port.writer.transport.abort()
@@ -66,7 +66,7 @@ class SerialPort:
 
     def _accept(self, number: int) -> None:
         if self._gate is None or number % 2 or number in self._connections:
-            raise Garbled
+            raise GuestProtocolError
         if len(self._tasks) >= _MOST_CONNECTIONS:
             return self.send(guest.CLOSE, number)
         self._connections[number] = _Connection(self, number)
@@ -74,29 +74,29 @@ class SerialPort:
         return task.add_done_callback(self._tasks.discard)
 
     async def _serve(self, number: int, gate: Handler) -> None:
-        async def attend(end: socket.socket, handle: Handler) -> None:
+        async def run_handler(end: socket.socket, handle: Handler) -> None:
             with suppress(OSError, EOFError):
                 async with opened(end) as stream:
                     await handle(stream)
 
         ours, theirs = socket.socketpair()
         async with asyncio.TaskGroup() as both:
-            both.create_task(attend(theirs, gate))
-            both.create_task(attend(ours, lambda stream: self._carry(number, stream)))
+            both.create_task(run_handler(theirs, gate))
+            both.create_task(run_handler(ours, lambda stream: self._relay(number, stream)))
 
-    async def _carry(self, number: int, local: Stream) -> None:
+    async def _relay(self, number: int, local: Stream) -> None:
         try:
-            await self._connections[number].carry(local)
+            await self._connections[number].relay(local)
         finally:
             del self._connections[number]
             self.send(guest.CLOSE, number)
 
 
 class _Connection:
-    """Each has its own window, so that a slow one holds up neither the rest nor a command."""
+    """One relayed connection. It has its own window, so a slow one holds up nothing else."""
 
-    def __init__(self, line: SerialPort, number: int) -> None:
-        self._line, self._number = line, number
+    def __init__(self, serial: SerialPort, number: int) -> None:
+        self._serial, self._number = serial, number
         self._arrived: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._may_send = asyncio.BoundedSemaphore(guest.WINDOW)
         self._is_closed = False
@@ -113,16 +113,16 @@ class _Connection:
         elif self._arrived.qsize() < guest.WINDOW:
             self._arrived.put_nowait(body)
         else:
-            raise Garbled
+            raise GuestProtocolError
 
-    async def carry(self, local: Stream) -> None:
+    async def relay(self, local: Stream) -> None:
         sending = asyncio.create_task(self._send(local))
         try:
             while data := await self._arrived.get():
                 local.writer.write(data)
                 await local.writer.drain()
-                self._line.send(guest.ACK, self._number)
-            if data is not None:  # The guest has no more to say, but may still be listening.
+                self._serial.send(guest.ACK, self._number)
+            if data is not None:  # The guest has finished sending, but may still be reading.
                 local.writer.write_eof()
                 closing = asyncio.create_task(self._arrived.get())
                 try:
@@ -140,4 +140,4 @@ class _Connection:
                 data = await local.reader.read(guest.LARGEST)
             except OSError:
                 data = b""
-            self._line.send(guest.DATA, self._number, data)
+            self._serial.send(guest.DATA, self._number, data)

@@ -1,4 +1,4 @@
-"""Getting the back end ready: its image, its speed, and proof that it confines."""
+"""Getting the back end ready: building its image, probing for KVM and running the self-check."""
 
 import asyncio
 import os
@@ -6,12 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from byline.core.errors import BylineError
-from byline.sandbox.backends.selfcheck import flaw
+from byline.sandbox.backends.selfcheck import find_flaw
 from byline.sandbox.backends.vm import launch
 from byline.sandbox.backends.vm.backend import VirtualMachines
 from byline.sandbox.backends.vm.image import GuestImage, build
 from byline.sandbox.backends.vm.machine import MachineHost
-from byline.sandbox.backends.vm.programs import Programs
+from byline.sandbox.backends.vm.processes import HostProcesses
 
 _KVM_SECONDS = 3
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -36,7 +36,7 @@ async def prepare(
     if kvm is None:
         say("Checking the virtual machine.")
         kvm = os.access("/dev/kvm", os.R_OK | os.W_OK) and await boots(image, bwrap, kvm=True)
-        if problem := await flaw(VirtualMachines(MachineHost(image, bwrap, kvm), say)):
+        if problem := await find_flaw(VirtualMachines(MachineHost(image, bwrap, kvm), say)):
             raise BylineError(f"The virtual machine failed its check: {problem}.")
         record.write_text(f"{boot} {'kvm' if kvm else 'emulated'}")
     if not kvm:
@@ -45,13 +45,13 @@ async def prepare(
 
 
 async def boots(image: GuestImage, bwrap: str, kvm: bool, seconds: float = _KVM_SECONDS) -> bool:
-    """/dev/kvm may open and yet run nothing, as it does inside some virtual machines."""
-    programs = Programs(image.environment())
+    """Whether a guest really boots. Inside some VMs, /dev/kvm opens and yet runs nothing."""
+    processes = HostProcesses(image.environment())
     try:
-        ended = await programs.start(launch.trial(image, bwrap, kvm, "alive"))
+        ended = await processes.start(launch.trial(image, bwrap, kvm, "alive"))
         for _ in range(round(seconds * 10)):
-            if programs.has_said(b"alive") or (await asyncio.wait([ended], timeout=0.1))[0]:
+            if processes.has_printed(b"alive") or (await asyncio.wait([ended], timeout=0.1))[0]:
                 break
     finally:
-        await programs.end()
-    return programs.has_said(b"alive")
+        await processes.end()
+    return processes.has_printed(b"alive")

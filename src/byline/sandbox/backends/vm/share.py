@@ -15,29 +15,29 @@ from byline.sandbox.boundary import Boundary
 
 ROOT = "/share"
 _FILES = f"{ROOT}/files"
-_GUEST_S_OWN = ("/usr/bin", "/usr/lib", "/etc", "/dev", "/proc", "/sys", "/run/share")
+_GUEST_FOLDERS = ("/usr/bin", "/usr/lib", "/etc", "/dev", "/proc", "/sys", "/run/share")
 _WRITTEN_BY_THE_SYSTEM = re.compile(r"/(tmp|root|opt|run|etc|(usr|var)(/[^/]+)?)?")
 
 
 @dataclass(frozen=True)
 class Share:
-    """Two that are equal show the same, so a machine that has one will do for the other."""
+    """The host files that a guest sees. A machine is reused while this stays equal."""
 
     mounts: tuple[str, ...]  # bubblewrap's arguments.
-    places: tuple[str, ...]  # Where the guest puts them, outermost first.
+    mount_points: tuple[str, ...]  # Where the guest puts them, outermost first.
     # A mount stays with the file that it was made on, not with one that takes its name.
     identities: tuple[tuple[int, int] | None, ...]
     targets: frozenset[str]
-    fence: str | None  # The workspace's parent, where a file would seem saved and not be.
+    read_only_parent: str | None  # Or a file written beside the workspace would seem saved.
 
     def is_mounted(self, mountinfo: bytes) -> bool:
-        """Deleting a file lifts the mount that hid it, and the next file may get its number."""
+        """Whether every mount still stands. Deleting a file lifts the mount that hid it."""
         escaped = (line.split(b" ")[4] for line in mountinfo.split(b"\n") if line)
         points = (re.sub(rb"\\(\d{3})", lambda it: bytes([int(it[1], 8)]), it) for it in escaped)
         return self.targets <= set(map(os.fsdecode, points))
 
 
-def share_of(boundary: Boundary, certificates: list[str]) -> Share:
+def build_share(boundary: Boundary, certificates: list[str]) -> Share:
     """`certificates` is one more mount, or is empty."""
     workspace = boundary.workspace
     inside = [path for path in boundary.mounts if path.is_relative_to(workspace)]
@@ -45,26 +45,27 @@ def share_of(boundary: Boundary, certificates: list[str]) -> Share:
     shown = [path for path in outside if os.path.exists(path) and not boundary.hides(path)]
     roots = {*shown, workspace}
     for root in roots:
-        if any(Path(own).is_relative_to(root) for own in _GUEST_S_OWN):
+        if any(Path(own).is_relative_to(root) for own in _GUEST_FOLDERS):
             raise UsageError(f"A virtual machine has its own {root}, so cannot be given this one.")
     hidden = [path for path in boundary.hidden if not roots.isdisjoint((path, *path.parents))]
     binds: list[tuple[str, ...]] = [("--ro-bind", str(path), str(path)) for path in shown]
     binds.append(("--bind", str(workspace), str(workspace)))
     if certificates:
         binds.append(tuple(certificates))
-    places = tuple(bind[-1] for bind in binds)
+    mount_points = tuple(bind[-1] for bind in binds)
     binds += protections(workspace, hidden, [*boundary.read_only, *inside])
     guest = ("--ro-bind", str(Path(__file__).with_name("guest.py")), f"{ROOT}/guest.py")
+    parent = str(workspace.parent)
     return Share(
-        (*guest, *(word for bind in binds for word in _moved(bind))),
-        places,
+        (*guest, *(word for bind in binds for word in _under_share(bind))),
+        mount_points,
         tuple(_identity(bind[-1]) for bind in binds),
         frozenset(_FILES + bind[-1] for bind in binds),
-        None if _WRITTEN_BY_THE_SYSTEM.fullmatch(str(workspace.parent)) else str(workspace.parent),
+        None if _WRITTEN_BY_THE_SYSTEM.fullmatch(parent) else parent,
     )
 
 
-def _moved(mount: tuple[str, ...]) -> tuple[str, ...]:
+def _under_share(mount: tuple[str, ...]) -> tuple[str, ...]:
     target = _FILES + mount[-1]
     if mount[0] == "--tmpfs":
         return "--tmpfs", target, "--remount-ro", target

@@ -11,14 +11,16 @@ from pathlib import Path
 
 import psutil
 
-_KEPT = 4000  # Bytes of what they print, to explain a boot that fails.
+_KEPT_BYTES = 4000  # Bytes of what they print, to explain a boot that fails.
 
 
-class Programs:
+class HostProcesses:
+    """A machine's QEMU and file server, which are paused and killed together."""
+
     def __init__(self, env: dict[str, str]) -> None:
-        self.said = b""
+        self.output = b""
         self._env = env
-        self._inside = 0
+        self._inner_pid = 0
         self._children: list[asyncio.subprocess.Process] = []
         self._listening: list[asyncio.Task[None]] = []
 
@@ -41,13 +43,15 @@ class Programs:
     def mounts_of_first(self) -> bytes:
         """The table of mounts inside the first program's bubblewrap, or nothing if it has gone."""
         try:
-            self._inside = self._inside or psutil.Process(self._children[0].pid).children()[0].pid
-            return Path(f"/proc/{self._inside}/mountinfo").read_bytes()
+            self._inner_pid = (
+                self._inner_pid or psutil.Process(self._children[0].pid).children()[0].pid
+            )
+            return Path(f"/proc/{self._inner_pid}/mountinfo").read_bytes()
         except (psutil.Error, OSError, IndexError):
             return b""
 
-    def has_said(self, line: bytes) -> bool:
-        return line in self.said.splitlines()
+    def has_printed(self, line: bytes) -> bool:
+        return line in self.output.splitlines()
 
     def signal(self, number: int) -> None:
         for child in self._children:
@@ -62,12 +66,12 @@ class Programs:
     async def _listen(self, child: asyncio.subprocess.Process) -> None:
         assert child.stdout
         while data := await child.stdout.read(2**16):
-            self.said = (self.said + data)[-_KEPT:]
+            self.output = (self.output + data)[-_KEPT_BYTES:]
         await child.wait()
 
 
 @contextmanager
-def awaited_connection() -> Iterator[tuple[socket.socket, socket.socket]]:
+def connected_listener() -> Iterator[tuple[socket.socket, socket.socket]]:
     """A listener with no name, and the one connection that it will ever accept."""
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as client:
         with tempfile.TemporaryDirectory(prefix="byline-", dir="/tmp") as folder:
