@@ -14,8 +14,8 @@ SERVER = [sys.executable, str(ROOT / "tests/agent/mcp/server.py")]
 class Rig:
     """Connectors in real bubblewrap, used as the agent uses them."""
 
-    def __init__(self, home, jail):
-        self.home, self.jail, self.warnings = home, jail, []
+    def __init__(self, home, sandbox):
+        self.home, self.sandbox, self.warnings = home, sandbox, []
         self.connectors = Connectors(home, {"PROVIDER_KEY"}, self.warnings.append)
 
     @staticmethod
@@ -26,14 +26,14 @@ class Rig:
         (self.home.root / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
 
     async def tools(self, **options):
-        found = await self.connectors.tools(self.jail, **options)
+        found = await self.connectors.tools(self.sandbox, **options)
         return {tool.offered.name: tool for tool in found}
 
     async def call(self, name, seconds=60, **arguments):
         tools = await self.tools()
         assert name in tools, self.warnings
         given = self.connectors.check(tools[name], json.dumps(arguments))
-        return await self.connectors.call(tools[name], given, self.jail, seconds)
+        return await self.connectors.call(tools[name], given, self.sandbox, seconds)
 
     async def shell(self, command):
         return (await self.call("t__shell", command=command)).text

@@ -121,7 +121,7 @@ async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, w
     assert "no-such-program" in said["missing"]
     assert TOKEN not in caplog.text
 
-    later = type(rig)(rig.home, rig.jail)
+    later = type(rig)(rig.home, rig.sandbox)
     assert await later.tools() == await later.tools() == await rig.tools()
     assert sorted(later.warnings) == sorted(rig.warnings)
     assert (workspace / "starts").read_text() == "start\n"
@@ -184,11 +184,11 @@ async def test_closing_stops_a_server_that_is_still_starting_and_blames_nobody(r
 async def test_a_local_server_runs_unconfined_only_by_choice(rig):
     assert (await rig.tools(), list(rig.home.root.iterdir())) == ({}, [])
     rig.configure(t=rig.local())
-    rig.jail = replace(rig.jail, program=None)
+    rig.sandbox = replace(rig.sandbox, program=None)
     assert "mcpServers" in await rig.shell(f"cat {rig.home.root}/mcp.json")
     tool = (await rig.tools())["t__add"]
 
-    rig.jail = None
+    rig.sandbox = None
     assert await rig.tools() == {}
     assert "no sandbox" in rig.warnings[0]
     with pytest.raises(BylineError, match="no sandbox"):

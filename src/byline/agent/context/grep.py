@@ -21,14 +21,16 @@ _LARGEST_FILE = 4 * 2**20
 _LONGEST_LINE = 240
 _MOST_REPEATS = 100_000
 _MOST_COUNTED = 200
-_ROOM_FOR_NOTES = 400
-_NO_ROOM = "Narrow the search. Files with matches that did not fit"
+_NOTE_BYTES = 400
+_OVER_BUDGET = "Narrow the search. Files with matches that did not fit"
 
-Left = Callable[[], float]  # The seconds that remain. Raises TimeoutError if none do.
+TimeLeft = Callable[[], float]  # The seconds that remain. Raises TimeoutError if none do.
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
+    """The text of a search's result, and the files that it quotes."""
+
     text: str
     files: list[Path]  # Those of which a line is shown.
 
@@ -41,16 +43,16 @@ def search(
     *,
     budget: int,
     seconds: float = 10,
-) -> Found:
+) -> SearchResult:
     """The lines that match `pattern`; or, if it is empty, the names of the files."""
-    start, left = boundary.locate(path), _countdown(seconds)
+    start, time_left = boundary.locate(path), _countdown(seconds)
     expression, notes = _compile(pattern)
     lines: list[str] = []
     shown: dict[Path, None] = {}
     omitted: Counter[str] = Counter()
-    room = budget - _ROOM_FOR_NOTES
+    bytes_left = budget - _NOTE_BYTES
     try:
-        for file, name, size in _candidates(boundary, start, glob, left):
+        for file, name, size in _candidates(boundary, start, glob, time_left):
             if not pattern:
                 found: Iterable[str] = [name]
             elif size > _LARGEST_FILE and file != start:
@@ -64,41 +66,44 @@ def search(
                         raise
                     omitted["Binary or unreadable files, not searched"] += 1
                     continue
-                found = (f"{name}:{line}" for line in _matches(expression, text, left))
+                found = (f"{name}:{line}" for line in _matches(expression, text, time_left))
             for line in found:
-                if (room := room - len(line.encode()) - 1) < 0:
-                    omitted[_NO_ROOM] += 1
+                bytes_left -= len(line.encode()) + 1
+                if bytes_left < 0:
+                    omitted[_OVER_BUDGET] += 1
                     break
                 lines.append(line)
                 if pattern:
                     shown[file] = None
-            if omitted[_NO_ROOM] >= _MOST_COUNTED:
+            if omitted[_OVER_BUDGET] >= _MOST_COUNTED:
                 notes.append("[There are too many matches to count them all.]")
                 break
     except TimeoutError:
         notes.append(f"[Stopped after {seconds:g} s. Narrow the search, or simplify the pattern.]")
-    if not lines and room == budget - _ROOM_FOR_NOTES:
+    if not lines and bytes_left == budget - _NOTE_BYTES:
         lines.append("No matches.")
     notes += [f"[{reason}: {count}.]" for reason, count in omitted.items()]
-    return Found("\n".join(lines + notes), list(shown))
+    return SearchResult("\n".join(lines + notes), list(shown))
 
 
-def _countdown(seconds: float) -> Left:
+def _countdown(seconds: float) -> TimeLeft:
     deadline = time.monotonic() + seconds
 
-    def left() -> float:
+    def time_left() -> float:
         if (remaining := deadline - time.monotonic()) <= 0:
             raise TimeoutError
         return remaining
 
-    return left
+    return time_left
 
 
 def _compile(pattern: str) -> tuple["Pattern[str]", list[str]]:
     import regex
 
     def flags(letters: str) -> int:
-        return regex.MULTILINE | (regex.IGNORECASE if letters == letters.lower() else 0)
+        if letters == letters.lower():
+            return regex.MULTILINE | regex.IGNORECASE
+        return regex.MULTILINE
 
     try:
         # `regex` unrolls counted repeats as it compiles, where its time-out does not apply.
@@ -113,22 +118,22 @@ def _compile(pattern: str) -> tuple["Pattern[str]", list[str]]:
 
 
 def _candidates(
-    boundary: Boundary, start: Path, glob: str | None, left: Left
+    boundary: Boundary, start: Path, glob: str | None, time_left: TimeLeft
 ) -> Iterator[tuple[Path, str, int]]:
     """Each file that `glob` allows, with its name in the workspace and its size."""
-    allows = _matcher(glob, left) if glob else None
+    allows = _matcher(glob, time_left) if glob else None
     root, base = (len(str(folder).rstrip("/")) + 1 for folder in (boundary.workspace, start))
     if start.is_file():
         yield start, str(start)[root:], 0
         return
     for file, size in paths.walk(boundary.workspace, start, boundary.hides):
-        left()
+        time_left()
         # Models write a glob from the workspace as often as from the folder searched.
         if not allows or allows({str(file)[root:], str(file)[base:]}):
             yield file, str(file)[root:], size
 
 
-def _matcher(glob: str, left: Left) -> Callable[[set[str]], bool]:
+def _matcher(glob: str, time_left: TimeLeft) -> Callable[[set[str]], bool]:
     import regex
     from wcmatch import glob as wc
 
@@ -142,27 +147,26 @@ def _matcher(glob: str, left: Left) -> Callable[[set[str]], bool]:
     except Exception as error:  # wcmatch's own errors are private.
         raise BylineError(f"The glob cannot be used: {str(error)[:100]}.") from None
 
-    def hit(expressions: list["Pattern[str]"], names: set[str]) -> bool:
-        return any(e.fullmatch(name, timeout=left()) for e in expressions for name in names)
+    def any_match(expressions: list["Pattern[str]"], names: set[str]) -> bool:
+        return any(e.fullmatch(name, timeout=time_left()) for e in expressions for name in names)
 
-    return lambda names: hit(wanted, names) and not hit(unwanted, names)
+    return lambda names: any_match(wanted, names) and not any_match(unwanted, names)
 
 
-def _matches(expression: "Pattern[str]", text: str, left: Left) -> Iterator[str]:
+def _matches(expression: "Pattern[str]", text: str, time_left: TimeLeft) -> Iterator[str]:
     # One search of the whole text is far quicker than one of each line.
     position, number = 0, 1
-    while position < len(text) and (near := expression.search(text, position, timeout=left())):
+    while position < len(text) and (near := expression.search(text, position, timeout=time_left())):
         start = text.rfind("\n", 0, near.start()) + 1
         end = text.find("\n", start)
         line = text[start:end] if end >= 0 else text[start:]
         number += text.count("\n", position, start)
         # That match may have run over the end of its line.
-        if start < len(text) and (match := expression.search(line, timeout=left())):
-            yield f"{number}: {_around(line, match.start())}"
+        if start < len(text) and (match := expression.search(line, timeout=time_left())):
+            yield f"{number}: {_excerpt(line, match.start())}"
         position, number = start + len(line) + 1, number + 1
 
 
-def _around(line: str, column: int) -> str:
+def _excerpt(line: str, column: int) -> str:
     start = max(0, min(column - _LONGEST_LINE // 3, len(line) - _LONGEST_LINE))
-    end = start + _LONGEST_LINE
-    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+    return text_files.excerpt(line, start, _LONGEST_LINE)

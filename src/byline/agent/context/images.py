@@ -6,14 +6,14 @@ import io
 from byline.core.conversation import Image
 from byline.core.errors import BylineError
 
-_MARKS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_SIGNATURES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
 # The lowest of the providers' limits: 5 MB in base64, and the size allowed among many images.
 _MOST_BYTES = 3_750_000
 _LONGEST_SIDE = 2000
 
 
 def is_image(data: bytes) -> bool:
-    return data.startswith(_MARKS) or (data[:4] == b"RIFF" and data[8:12] == b"WEBP")
+    return data.startswith(_SIGNATURES) or (data[:4] == b"RIFF" and data[8:12] == b"WEBP")
 
 
 def sendable(data: bytes) -> Image:
@@ -32,6 +32,7 @@ def sendable(data: bytes) -> Image:
         upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         flat = Pillow.new("RGB", upright.size, "white")
         flat.paste(upright, mask=upright)
-        flat.save(smaller := io.BytesIO(), kind := "JPEG", quality=85)
+        smaller, kind = io.BytesIO(), "JPEG"
+        flat.save(smaller, kind, quality=85)
         data = smaller.getvalue()
     return Image(f"image/{kind.lower()}", base64.b64encode(data).decode())

@@ -6,37 +6,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from byline.agent.context import paths, text_files
-from byline.agent.context.paths import Barred, Warn
+from byline.agent.context.paths import PathFilter, Warn
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import Boundary, Denied
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 _MOST_BYTES = 32 * 1024
-_ASTRAY = "It leads to a place that this session may not read."
+_OUT_OF_BOUNDS = "It leads to a place that this session may not read."
 
 
 def find_instructions(
-    boundary: Boundary, user_file: Path, is_private: Barred, warn: Warn
+    boundary: Boundary, user_file: Path, is_private: PathFilter, warn: Warn
 ) -> list[tuple[Path, str]]:
     """The real path and the text of each file, the most general first."""
-    folders = _from_root(boundary.workspace)
+    folders = _folders_from_repository_root(boundary.workspace)
     candidates = [user_file] if os.path.lexists(user_file) and not is_private(user_file) else []
     for folder in folders:
         with suppress(OSError):  # A folder above the workspace need not be readable.
-            present = (path for name in _NAMES for path in paths.named(boundary, folder, name))
+            present = (path for name in _NAMES for path in paths.find_named(boundary, folder, name))
             candidates += [p for p in present if not (boundary.hides(p) or is_private(p))][:1]
     found: dict[Path, str] = {}
     for file in candidates:
         try:
             if file == user_file:
-                real = paths.follow(boundary, file)
+                real = paths.resolve_user_path(boundary, file)
             else:
                 real = _locate(boundary, folders[0], file)
             if is_private(real):
                 raise Denied
             text = paths.read_text(boundary, real).strip()
         except (BylineError, OSError) as error:
-            why = _ASTRAY if isinstance(error, Denied) else f"{paths.cause(error)}."
+            why = _OUT_OF_BOUNDS if isinstance(error, Denied) else f"{paths.first_sentence(error)}."
             warn(f"{file} was passed over. {why}")
             continue
         if len(text.encode()) > _MOST_BYTES:
@@ -46,7 +46,7 @@ def find_instructions(
     return list(found.items())
 
 
-def _from_root(workspace: Path) -> list[Path]:
+def _folders_from_repository_root(workspace: Path) -> list[Path]:
     upwards = [workspace, *workspace.parents]
     # In a worktree or a submodule, .git is a file.
     root = next((n for n, folder in enumerate(upwards) if os.path.exists(folder / ".git")), 0)
@@ -58,4 +58,4 @@ def _locate(boundary: Boundary, root: Path, file: Path) -> Path:
     if real.name.lower() in map(str.lower, _NAMES):
         return real
     # A link that a tool could have made must not fetch, say, ../.env from the repository.
-    return paths.follow(boundary, file)
+    return paths.resolve_user_path(boundary, file)

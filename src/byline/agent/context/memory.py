@@ -18,7 +18,7 @@ from byline.sandbox.boundary import is_within
 _MAIN = "MEMORY.md"
 _LONGEST_NOTE = 2000
 
-Bars = Callable[[str], bool]  # Whether a session's notes are to be left out.
+SessionFilter = Callable[[str], bool]  # Whether a session's notes are to be left out.
 
 
 def _nobody(session: str) -> bool:
@@ -26,12 +26,14 @@ def _nobody(session: str) -> bool:
 
 
 class Memory:
+    """The notes that a session may use. Only a private session sees the private ones."""
+
     def __init__(self, folder: Path, private: bool) -> None:
         self._ordinary, self._private = folder.resolve(), (folder / "private").resolve()
         if is_within(self._ordinary, self._private):
             raise BylineError(f"{folder / 'private'} must be a folder of its own.")
-        self._written = self._private if private else self._ordinary
-        self._read = [self._ordinary, self._private] if private else [self._ordinary]
+        self._write_folder = self._private if private else self._ordinary
+        self._read_folders = [self._ordinary, self._private] if private else [self._ordinary]
 
     def remember(self, text: str, session: str, today: date) -> Path:
         if not notes.gist(text) or len(text) > _LONGEST_NOTE:
@@ -40,13 +42,14 @@ class Memory:
         def appended(old: str) -> str:
             if notes.gist(text) in map(notes.gist, notes.blocks(old)):
                 return old
-            end = match[0] if (match := re.search(r"\r\n?|\n", old)) else "\n"
+            first_line_end = re.search(r"\r\n?|\n", old)
+            end = first_line_end[0] if first_line_end else "\n"
             gap = end if old and not old.endswith(("\r", "\n")) else ""
             return old + gap + notes.item(text, session, today) + end
 
         with self._lock():
-            self._written.mkdir(mode=0o700, exist_ok=True)
-            path = _main(self._written) or self._written / _MAIN
+            self._write_folder.mkdir(mode=0o700, exist_ok=True)
+            path = _main_file(self._write_folder) or self._write_folder / _MAIN
             if path.is_symlink():
                 raise BylineError(f"{path} is a link. Link its folder instead.")
             _rewrite(path, appended)
@@ -59,12 +62,12 @@ class Memory:
         with self._lock():
             holding = [
                 (path, block)
-                for path, content in _texts(self._read)
+                for path, content in _texts(self._read_folders)
                 for block in notes.blocks(content)
                 if notes.is_item(block) and wanted in notes.gist(block)
             ]
             # A change to an ordinary note would tell other sessions something of a private one.
-            own = [(path, block) for path, block in holding if path.parent == self._written]
+            own = [(path, block) for path, block in holding if path.parent == self._write_folder]
             if holding and not own:
                 raise BylineError(
                     "That note is not private, so a private session cannot remove it."
@@ -74,26 +77,30 @@ class Memory:
                 raise BylineError(
                     f"{len(own)} notes hold that text. Give more of the one to remove."
                 )
-            for path, block in own:
-                _remove(path, block.__eq__)
+            if own:
+                path, unwanted = own[0]
+                _remove(path, lambda block: block == unwanted)
         return len(own)
 
     def files(self) -> dict[str, str]:
         """Each one's text, by its name from the memory's folder. The main one is always there."""
-        found = {self._name(path): text for path, text in _texts(self._read)}
-        return found if _main(self._ordinary) else {_MAIN: ""} | found
+        found = {self._name(path): text for path, text in _texts(self._read_folders)}
+        return found if _main_file(self._ordinary) else {_MAIN: ""} | found
 
     def edit(self, name: str, change: Callable[[str], str]) -> None:
         with self._lock():
-            paths = {self._name(path): path for folder in self._read for path in _files(folder)}
-            if not (path := ({_MAIN: self._ordinary / _MAIN} | paths).get(name)):
+            paths = {
+                self._name(path): path for folder in self._read_folders for path in _files(folder)
+            }
+            paths.setdefault(_MAIN, self._ordinary / _MAIN)
+            if not (path := paths.get(name)):
                 raise NotFound("The memory has no such file.")
             if path.is_symlink():
                 raise BylineError(f"{path} is a link. Link its folder instead.")
             _rewrite(path, change)
 
     def forget_sessions(self, sessions: Iterable[str]) -> None:
-        """Covers private notes too, whoever asks: nothing of them is handed back."""
+        """Removes these sessions' notes. That includes private ones, as nothing is returned."""
         gone = set(sessions)
         if self._ordinary.is_dir():
             with self._lock():
@@ -101,14 +108,14 @@ class Memory:
                     if gone & notes.writers(content):
                         _remove(path, lambda block: bool(gone & notes.writers(block)))
 
-    def digest(self, budget: int, bars: Bars = _nobody) -> list[tuple[Path, str]]:
+    def digest(self, budget: int, excludes: SessionFilter = _nobody) -> list[tuple[Path, str]]:
         """The main files, for the system prompt, within `budget` bytes together."""
         texts = {}
-        for path in filter(None, map(_main, self._read)):
+        for path in filter(None, map(_main_file, self._read_folders)):
             try:
-                texts[path] = _without(bars, text_files.plain(path.read_bytes()))
+                texts[path] = _without(excludes, text_files.plain(path.read_bytes()))
             except (BylineError, OSError) as error:
-                texts[path] = f"[These notes cannot be read. {paths.cause(error)}.]"
+                texts[path] = f"[These notes cannot be read. {paths.first_sentence(error)}.]"
         # The shorter goes first, and leaves what it does not need to the other.
         for done, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
             texts[path] = notes.digest(texts[path], budget // (len(texts) - done))
@@ -118,12 +125,14 @@ class Memory:
     def writers(self, shown: str) -> set[str]:
         """The sessions that wrote the notes which are quoted in `shown`."""
         shown = " ".join(shown.split()).casefold()
-        blocks = (block for _, content in _texts(self._read) for block in notes.blocks(content))
+        blocks = (
+            block for _, content in _texts(self._read_folders) for block in notes.blocks(content)
+        )
         return {who for it in blocks for who in notes.writers(it) if notes.gist(it) in shown}
 
-    def passages(self, bars: Bars = _nobody) -> Iterator[tuple[Path, str]]:
-        for path, content in _texts(self._read):
-            sendable = _without(bars, content).encode(errors="replace").decode()
+    def passages(self, excludes: SessionFilter = _nobody) -> Iterator[tuple[Path, str]]:
+        for path, content in _texts(self._read_folders):
+            sendable = _without(excludes, content).encode(errors="replace").decode()
             yield from ((path, passage) for passage in notes.passages(sendable))
 
     def _name(self, path: Path) -> str:
@@ -136,8 +145,8 @@ class Memory:
             yield
 
 
-def _without(bars: Bars, text: str) -> str:
-    return "".join(it for it in notes.blocks(text) if not any(map(bars, notes.writers(it))))
+def _without(excludes: SessionFilter, text: str) -> str:
+    return "".join(it for it in notes.blocks(text) if not any(map(excludes, notes.writers(it))))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -145,7 +154,7 @@ def _files(folder: Path) -> list[Path]:
     return [path for path in found if not path.is_symlink() and path.is_file()]
 
 
-def _main(folder: Path) -> Path | None:
+def _main_file(folder: Path) -> Path | None:
     return next((path for path in _files(folder) if path.name.lower() == _MAIN.lower()), None)
 
 
@@ -161,13 +170,13 @@ def _remove(path: Path, unwanted: Callable[[str], bool]) -> None:
 
 
 def _rewrite(path: Path, change: Callable[[str], str]) -> None:
-    unfit = BylineError(f"The encoding of {path} cannot hold this. Save it as UTF-8.")
+    encoding_error = BylineError(f"The encoding of {path} cannot hold this. Save it as UTF-8.")
     try:
         mark, encoding, old = text_files.decode(path.read_bytes() if path.exists() else b"")
     except BylineError:
-        raise unfit from None
+        raise encoding_error from None
     if (new := change(old)) != old:
         try:
             write_private(path, mark + new.encode(encoding, "surrogateescape"))
         except UnicodeEncodeError:
-            raise unfit from None
+            raise encoding_error from None

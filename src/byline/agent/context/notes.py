@@ -59,16 +59,17 @@ def passages(text: str) -> Iterator[str]:
 
 
 def digest(text: str, budget: int) -> str:
-    """`text` without tags, in `budget` bytes. New notes are at the end, so the start gives way."""
+    """`text` without tags, in `budget` bytes. The oldest notes, at the start, are dropped."""
     bare = [_TAG.sub("", block).rstrip() + "\n" for block in blocks(text)]
     if len((whole := "".join(bare).strip()).encode()) <= budget:
         return whole
-    room = most = budget - len(_MORE) - 1
+    bytes_left = most = budget - len(_MORE) - 1
     kept = []
     for block in reversed(bare):
         if (size := len(block.encode())) > most:
             continue  # One huge paragraph should not cost all that came before it.
-        if (room := room - size) < 0:
+        bytes_left -= size
+        if bytes_left < 0:
             break
         kept.append(block)
     return f"{_MORE}\n{''.join(reversed(kept))}".strip() if most >= 0 else ""

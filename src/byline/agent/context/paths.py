@@ -1,4 +1,4 @@
-"""Finding and reading files without being led astray by a link that a tool has planted."""
+"""Finding and reading files without following a link that a tool could have made."""
 
 import errno
 import os
@@ -12,13 +12,13 @@ from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SEARCH
 from byline.sandbox import files
 from byline.sandbox.boundary import Boundary
 
-Barred = Callable[[Path], bool]  # Asked of real paths.
+PathFilter = Callable[[Path], bool]  # Asked of real paths.
 Warn = Callable[[str], None]
 
 _SKIP_MARKERS = CACHE_MARKERS | {"conda-meta/"}
 
 
-def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]:
+def walk(root: Path, folder: Path, skip: PathFilter) -> Iterator[tuple[Path, int]]:
     """The ordinary files under `folder`, with their sizes. Skips links and caches."""
     waiting = [folder]
     while waiting:
@@ -29,7 +29,7 @@ def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]
             if here == folder:
                 raise
             continue
-        names = [name for name in names if not barred(here / name)]
+        names = [name for name in names if not skip(here / name)]
         if here != folder and _SKIP_MARKERS.intersection(names):
             continue
         for name in names:
@@ -43,7 +43,7 @@ def walk(root: Path, folder: Path, barred: Barred) -> Iterator[tuple[Path, int]]
         waiting += reversed(inner)
 
 
-def follow(boundary: Boundary, path: Path, hops: int = 40) -> Path:
+def resolve_user_path(boundary: Boundary, path: Path, hops: int = 40) -> Path:
     """The real path of one of the user's own files.
 
     Their links may lead anywhere. One in the workspace may not, as a tool could have made it:
@@ -58,26 +58,28 @@ def follow(boundary: Boundary, path: Path, hops: int = 40) -> Path:
             return boundary.locate(str(here.joinpath(*parts[count:])))
         if not hops:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-        return follow(boundary, here.parent.joinpath(here.readlink(), *parts[count:]), hops - 1)
+        return resolve_user_path(
+            boundary, here.parent.joinpath(here.readlink(), *parts[count:]), hops - 1
+        )
     return here
 
 
-def anchor(boundary: Boundary, folder: Path) -> Path:
-    """Where to start opening a real `folder`, so that no tool can swap a part of the way."""
+def safe_root(boundary: Boundary, folder: Path) -> Path:
+    """The folder to open a real `folder` from, so that no tool can swap a link into its path."""
     return boundary.workspace if folder.is_relative_to(boundary.workspace) else folder
 
 
 def read_text(boundary: Boundary, path: Path) -> str:
-    return text_files.plain(files.read_file(anchor(boundary, path.parent), path))
+    return text_files.plain(files.read_file(safe_root(boundary, path.parent), path))
 
 
-def named(boundary: Boundary, folder: Path, name: str) -> list[Path]:
+def find_named(boundary: Boundary, folder: Path, name: str) -> list[Path]:
     """The entries of a real `folder` that are called `name` in any case, the exact one first."""
-    entries = files.list_folder(anchor(boundary, folder), folder)
+    entries = files.list_folder(safe_root(boundary, folder), folder)
     alike = [entry for entry in entries if entry.lower() == name.lower()]
     return [folder / entry for entry in sorted(alike, key=lambda entry: entry != name)]
 
 
-def cause(error: Exception) -> str:
+def first_sentence(error: Exception) -> str:
     """The first sentence of an error. The rest is advice to a model, not to the user."""
     return str(getattr(error, "strerror", None) or error).partition(". ")[0].rstrip(".")

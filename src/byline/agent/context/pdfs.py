@@ -63,19 +63,19 @@ def pdf_text(data: bytes, *, enough: int = 8 * 2**20, seconds: float = 30) -> st
             # A font can map a glyph to a NUL or to half a surrogate pair.
             texts.append(text.replace("\0", "").encode(errors="replace").decode().strip())
             enough -= len(text)
-    return _marked(texts, total)
+    return _with_page_headings(texts, total)
 
 
-def _marked(texts: list[str | None], total: int) -> str:
+def _with_page_headings(texts: list[str | None], total: int) -> str:
     if not any(texts):
         if None in texts or not 0 < len(texts) == total:
             raise BylineError(_DAMAGED)
         return "[The PDF has no text. It is probably a scan, which Byline cannot read.]"
-    pages = [
-        f"[Page {number} of {total}]\n"
-        + ("[This page could not be read.]" if text is None else text or "[No text.]")
-        for number, text in enumerate(texts, 1)
-    ]
+    pages = []
+    for number, text in enumerate(texts, 1):
+        if text is None:
+            text = "[This page could not be read.]"
+        pages.append(f"[Page {number} of {total}]\n{text or '[No text.]'}")
     if len(texts) < total:
         pages.append(f"[The pages from {len(texts) + 1} on were not read: the PDF is too long.]")
     return "\n\n".join(pages)
@@ -84,5 +84,5 @@ def _marked(texts: list[str | None], total: int) -> str:
 def _open(data: bytes, *, strict: bool) -> "PdfReader":
     from pypdf import PdfReader
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # It logs each flaw that it mends.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # It logs each flaw that it repairs.
     return PdfReader(io.BytesIO(data), strict=strict)

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import TypeVar
 
+from byline.agent.context.text_files import excerpt
+
 K = TypeVar("K")
 
 _SNIPPET = 400
 _MOST_WORDS = 32
-# Thai, kana, Han and Hangul do not part words with spaces, so they are matched by pairs of signs.
+# Thai, kana, Han and Hangul put no spaces between words, so pairs of characters are matched.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 _ACCENTS = re.compile("[\u0300-\u036f\ud800-\udffføłđ\u0131]")
 _STROKED = {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
@@ -71,8 +73,8 @@ def _words(query: str) -> list[str]:
     for run in _UNSPACED.sub(r" \1 ", letters).split():
         pairs = [run[n : n + 2] for n in range(len(run) - 1)] if _UNSPACED.match(run) else []
         words += pairs or [run]
-    telling = [word for word in words if not _COMMON.fullmatch(word)]
-    return list(dict.fromkeys(telling or words))[:_MOST_WORDS]
+    significant = [word for word in words if not _COMMON.fullmatch(word)]
+    return list(dict.fromkeys(significant or words))[:_MOST_WORDS]
 
 
 def _spaced(text: str) -> str:
@@ -95,10 +97,9 @@ def _snippet(text: str, stems: list[str]) -> str:
     text, step = " ".join(text.split()), _SNIPPET // 4
     starts = [re.compile(s if _UNSPACED.match(s) else rf"(?<![a-z]){s}") for s in stems]
 
-    def worth(start: int) -> list[int]:
+    def score(start: int) -> list[int]:
         window = fold(text[start : start + _SNIPPET])
         return [sum(bool(s.search(part)) for s in starts) for part in (window, window[step:-step])]
 
-    start = max(range(0, max(len(text) - _SNIPPET, 0) + step, step), key=worth)
-    end = start + _SNIPPET
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    start = max(range(0, max(len(text) - _SNIPPET, 0) + step, step), key=score)
+    return excerpt(text, start, _SNIPPET)

@@ -6,7 +6,7 @@ from byline.core.errors import BylineError
 from byline.core.system.files import split_mark
 
 _LINE_END = r"\r\n|\r(?!\n)|(?<!\r)\n"  # A CRLF is never taken for two.
-_STRAY = "[\udc80-\udcff]"  # A byte that is not UTF-8, carried through an edit as it was.
+_INVALID_BYTE = "[\udc80-\udcff]"  # A byte that is not UTF-8, carried through an edit as it was.
 # Latin-1 can hold any byte, so an edit never damages the rest of a file in some other encoding.
 _GUESSES = ("cp1252", "latin-1")
 
@@ -52,11 +52,11 @@ def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
     pattern = f"(?:{_LINE_END})".join(map(re.escape, re.split(_LINE_END, old)))
     line_end = re.compile(_LINE_END)
 
-    def fitted(match: re.Match[str]) -> str:
+    def with_file_line_ends(match: re.Match[str]) -> str:
         nearest = line_end.search(text, match.start()) or line_end.search(text)
         return line_end.sub(nearest[0] if nearest else "\n", new)
 
-    result, found = re.subn(pattern, fitted, text)
+    result, found = re.subn(pattern, with_file_line_ends, text)
     if not found:
         raise BylineError("`old` is not in the file. Read the file, and copy the text exactly.")
     if found > 1 and not everywhere:
@@ -83,10 +83,18 @@ def clipped(text: str, budget: int) -> str:
     return f"{start}\n[Cut short here, after {budget:,} bytes.]"
 
 
+def excerpt(text: str, start: int, length: int) -> str:
+    """A slice of `text`, with an ellipsis at each end that was cut."""
+    before = "…" if start > 0 else ""
+    after = "…" if start + length < len(text) else ""
+    return before + text[start : start + length] + after
+
+
 def decode(data: bytes) -> tuple[bytes, str, str]:
     """The byte order mark, the encoding and the text, from which `data` can be made again."""
     mark, marked = split_mark(data)
-    for encoding in [marked] if mark or data.isascii() or _is_mostly_utf8(data) else _GUESSES:
+    is_known = mark or data.isascii() or _is_mostly_utf8(data)
+    for encoding in [marked] if is_known else _GUESSES:
         try:
             text = data[len(mark) :].decode(
                 encoding, "surrogateescape" if encoding == "utf-8" else "strict"
@@ -103,10 +111,10 @@ def _with_newlines(text: str) -> str:
 
 
 def _sendable(text: str) -> str:
-    return text if text.isascii() else re.sub(_STRAY, "\ufffd", text)
+    return text if text.isascii() else re.sub(_INVALID_BYTE, "\ufffd", text)
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
     text = data.decode(errors="surrogateescape")
-    strays = len(re.findall(_STRAY, text))
-    return not strays or len(re.findall(r"[^\x00-\x7f]", text)) >= 2 * strays
+    invalid = len(re.findall(_INVALID_BYTE, text))
+    return not invalid or len(re.findall(r"[^\x00-\x7f]", text)) >= 2 * invalid

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from byline.agent.mcp import results
 from byline.agent.mcp.entries import ServerConfig
-from byline.agent.mcp.jail import Jail
 from byline.agent.mcp.listings import Listing
+from byline.agent.mcp.sandbox import Jail
 from byline.agent.mcp.secrets import SecretScrubber
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
@@ -29,21 +29,23 @@ class NotDelivered(BylineError):
 
 
 class ServerConnection:
+    """A connection to one MCP server, with its tools and the end of its standard error."""
+
     def __init__(
         self,
         entry: ServerConfig,
-        jail: Jail | None,
+        sandbox: Jail | None,
         scrubber: SecretScrubber,
-        listed: Callable[[Listing], None],
+        on_listing: Callable[[Listing], None],
         replaces: "ServerConnection | None",
     ) -> None:
-        self.entry, self.jail = entry, jail
-        self._scrubber, self._listed = scrubber, listed
+        self.entry, self.sandbox = entry, sandbox
+        self._scrubber, self._on_listing = scrubber, on_listing
         self._client: Client | None = None
         self._listing = Listing()
         self._reason = ""
-        self._remarks = b""
-        self._settled, self._ended, self._stopping = (asyncio.Event() for _ in range(3))
+        self._stderr = b""
+        self._start_finished, self._ended, self._stopping = (asyncio.Event() for _ in range(3))
         self._task = asyncio.create_task(self._run(replaces))
 
     @property
@@ -52,12 +54,12 @@ class ServerConnection:
 
     async def listing(self) -> Listing:
         """Its tools, or why it did not start. Raises if it was stopped before either was known."""
-        await self._settled.wait()
+        await self._start_finished.wait()
         if self._client:
             return self._listing
         if not self._reason:
             raise BylineError(f"Connector {self.entry.name} was stopped while it started.")
-        return Listing(failure=self._account("did not start", self._reason))
+        return Listing(failure=self._failure_message("did not start", self._reason))
 
     async def call(self, name: str, arguments: Json, seconds: float) -> results.ConnectorResult:
         if failure := (await self.listing()).failure:
@@ -76,13 +78,15 @@ class ServerConnection:
             ) from None
         except Exception as error:
             if not sdk.is_lost(error):
-                raise BylineError(self._account("failed", sdk.explain(error))) from None
+                raise BylineError(self._failure_message("failed", sdk.explain(error))) from None
             await self.stop()
             reason = self._reason or sdk.explain(error)
             if sdk.was_not_delivered(error):
-                raise NotDelivered(self._account("refused the call", reason)) from None
+                raise NotDelivered(self._failure_message("refused the call", reason)) from None
             raise BylineError(
-                self._account("was lost during the call, which may have had its effect", reason)
+                self._failure_message(
+                    "was lost during the call, which may have had its effect", reason
+                )
             ) from None
         return results.ConnectorResult(
             self._scrubber.text(result.text), result.is_error, result.images
@@ -98,12 +102,12 @@ class ServerConnection:
                 await replaces.stop()
             await asyncio.to_thread(importlib.import_module, "byline.agent.mcp.sdk")
             if not self._stopping.is_set():
-                await self._hold()
+                await self._stay_connected()
         finally:
             self._ended.set()
-            self._settled.set()
+            self._start_finished.set()
 
-    async def _hold(self) -> None:
+    async def _stay_connected(self) -> None:
         from byline.agent.mcp import sdk
 
         def opened(client: "Client", tools: list[Tool]) -> None:
@@ -111,8 +115,8 @@ class ServerConnection:
             scrubbed = (self._scrubber.json([t.name, t.description, t.parameters]) for t in tools)
             self._listing = Listing(tuple(Tool(*fields) for fields in scrubbed))
             self._client = client
-            self._listed(self._listing)
-            self._settled.set()
+            self._on_listing(self._listing)
+            self._start_finished.set()
 
         def give_up() -> None:
             self._reason = f"no answer in {seconds:g} s"
@@ -121,9 +125,9 @@ class ServerConnection:
         seconds = min(self.entry.seconds or _SECONDS_TO_START, _MOST_SECONDS_TO_START)
         timer = asyncio.get_running_loop().call_later(seconds, give_up)
         try:
-            with self._listening() as remarks:
-                await sdk.hold(
-                    self.entry, self.jail, remarks, self._stopping, opened, self._ended.set
+            with self._capturing_stderr() as stderr:
+                await sdk.stay_connected(
+                    self.entry, self.sandbox, stderr, self._stopping, opened, self._ended.set
                 )
         except Exception as error:
             self._reason = self._reason or sdk.explain(error)
@@ -131,14 +135,14 @@ class ServerConnection:
             timer.cancel()
 
     @contextmanager
-    def _listening(self) -> Iterator[TextIO]:
+    def _capturing_stderr(self) -> Iterator[TextIO]:
         """A server's standard error, of which the end is kept, and only in memory."""
         reading, writing = os.pipe()
         os.set_blocking(reading, False)
 
         def keep() -> None:
             with suppress(BlockingIOError):
-                self._remarks = (self._remarks + os.read(reading, _KEPT_BYTES))[-_KEPT_BYTES:]
+                self._stderr = (self._stderr + os.read(reading, _KEPT_BYTES))[-_KEPT_BYTES:]
 
         loop = asyncio.get_running_loop()
         loop.add_reader(reading, keep)
@@ -150,10 +154,10 @@ class ServerConnection:
             loop.remove_reader(reading)
             os.close(reading)
 
-    def _account(self, what: str, reason: str) -> str:
+    def _failure_message(self, what: str, reason: str) -> str:
         # Scrubbed before it is cut, or half of a secret could be left.
         reason = self._scrubber.text(reason)[:1000].rstrip(".")
-        remarks = self._scrubber.text(self._remarks.decode(errors="replace"))[-1000:]
-        lines = list(dict.fromkeys(filter(str.strip, remarks.splitlines()[-8:])))
+        stderr = self._scrubber.text(self._stderr.decode(errors="replace"))[-1000:]
+        lines = list(dict.fromkeys(filter(str.strip, stderr.splitlines()[-8:])))
         said = "\n  ".join([" It last said:", *lines]) if lines else ""
         return f"Connector {self.entry.name} {what}: {reason}.{said}"

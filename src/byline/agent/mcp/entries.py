@@ -1,4 +1,4 @@
-"""Reading mcp.json, as any of the clients that share its form would have it."""
+"""Reading mcp.json, in the variants that other MCP clients write."""
 
 import json
 import re
@@ -43,7 +43,7 @@ class ServerConfig:
         return self.transport == "stdio"
 
 
-class _Written(Struct, rename="camel"):
+class _RawEntry(Struct, rename="camel"):
     type: str = ""
     command: str = ""
     args: list[str | int | float] = []
@@ -69,9 +69,9 @@ def parse(
         try:
             fields = msgspec.convert(given, dict[str, Any])
             if not msgspec.convert(fields.get("disabled") or False, bool, strict=False):
-                written = {key: value for key, value in fields.items() if value is not None}
+                raw = {key: value for key, value in fields.items() if value is not None}
                 entries[name] = _entry(
-                    name, msgspec.convert(written, _Written, strict=False), environ, key_variables
+                    name, msgspec.convert(raw, _RawEntry, strict=False), environ, key_variables
                 )
         except (BylineError, msgspec.ValidationError) as error:  # Neither quotes a value.
             problems.append(f"Connector {name} in mcp.json is left out: {error}.")
@@ -108,7 +108,7 @@ def _servers(data: bytes) -> dict[str, Any]:
 
 
 def _entry(
-    name: str, written: _Written, environ: Mapping[str, str], key_variables: Set[str]
+    name: str, raw: _RawEntry, environ: Mapping[str, str], key_variables: Set[str]
 ) -> ServerConfig:
     secrets: list[str] = []
 
@@ -127,7 +127,7 @@ def _entry(
 
     def table(given: Mapping[str, object]) -> dict[str, str]:
         return {
-            key: expanded(_BARE_VARIABLE.sub(r"${\1}", _spelt(value)))
+            key: expanded(_BARE_VARIABLE.sub(r"${\1}", _as_text(value)))
             for key, value in given.items()
             if value is not None
         }
@@ -136,40 +136,48 @@ def _entry(
         # Servers such as mcp-remote fill in their own `env`, to keep it off the command line.
         return _VARIABLE.sub(lambda m: m[0] if m[1] in env.keys() - environ else value_of(m), text)
 
-    env = table(written.env)
-    headers = {key: value.strip() for key, value in table(written.headers).items()}
+    env = table(raw.env)
+    headers = {key: value.strip() for key, value in table(raw.headers).items()}
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise BylineError("a header must be one line of plain ASCII")
-    url = expanded(written.http_url or written.url or written.server_url).strip()
-    command = (expanded(written.command), *(argument(_spelt(word)) for word in written.args))
-    transport, cwd = _transport(written, url), expanded(written.cwd)
+    url = expanded(raw.http_url or raw.url or raw.server_url).strip()
+    command = (expanded(raw.command), *(argument(_as_text(word)) for word in raw.args))
+    transport, cwd = _transport(raw, url), expanded(raw.cwd)
     for key, value in (*env.items(), *headers.items(), ("url", url), *_secret_options(command)):
         secrets.extend(secrets_in(key, value))
     secrets.extend(secret for word in command for secret in secrets_within(word))
-    seconds = written.timeout
+    seconds = raw.timeout
     if seconds and seconds > _MOST_SECONDS:
         seconds /= 1000
     return ServerConfig(name, transport, command, env, cwd, url, headers, seconds, tuple(secrets))
 
 
-def _spelt(value: object) -> str:
+def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _secret_options(command: tuple[str, ...]) -> list[tuple[str, str]]:
     """Such as `--api-key VALUE` and `--token=VALUE`."""
     words = [part for word in command for part in re.split(r"(?<=\w)=(?=.)", word, maxsplit=1)]
-    return [(a, b) for a, b in pairwise(words) if a[:1] == "-" != b[:1] and is_telling(a)]
+    return [
+        (option, value)
+        for option, value in pairwise(words)
+        if option.startswith("-") and not value.startswith("-") and is_telling(option)
+    ]
 
 
-def _transport(written: _Written, url: str) -> Transport:
-    is_old = not written.http_url and url.partition("?")[0].rstrip("/").endswith("/sse")
-    implied = "stdio" if written.command or not url else "sse" if is_old else "http"
-    transport = _TYPES.get(re.sub(r"[-_\s]", "", written.type.lower()) or implied)
+def _transport(raw: _RawEntry, url: str) -> Transport:
+    if raw.command or not url:
+        implied = "stdio"
+    elif not raw.http_url and url.partition("?")[0].rstrip("/").endswith("/sse"):
+        implied = "sse"
+    else:
+        implied = "http"
+    transport = _TYPES.get(re.sub(r"[-_\s]", "", raw.type.lower()) or implied)
     if transport is None:
         raise BylineError("its type must be stdio, http or sse")
-    if transport == "stdio" and not written.command:
-        raise BylineError("it needs a command" + ("" if written.type else " or a url"))
+    if transport == "stdio" and not raw.command:
+        raise BylineError("it needs a command" if raw.type else "it needs a command or a url")
     if transport != "stdio" and not re.match(r"(?i)https?://\S+$", url):
         raise BylineError("its url must begin with http:// or https://, and hold no space")
     return transport

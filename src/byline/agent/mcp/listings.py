@@ -14,11 +14,13 @@ from byline.agent.mcp.entries import ServerConfig
 from byline.core.conversation import Tool
 from byline.core.system.files import write_private
 
-_TOOLS_LAST = 24 * 3600
-_FAILURE_LASTS = 5 * 60
+_TOOLS_SECONDS = 24 * 3600
+_FAILURE_SECONDS = 5 * 60
 
 
 class Listing(Struct, frozen=True):
+    """A server's tools, or why it did not start."""
+
     tools: tuple[Tool, ...] = ()
     failure: str = ""
 
@@ -30,7 +32,7 @@ def recall(folder: Path, entry: ServerConfig) -> Listing | None:
         age = abs(time.time() - path.stat().st_mtime)
     except (OSError, ValueError):
         return None
-    return listing if age < (_FAILURE_LASTS if listing.failure else _TOOLS_LAST) else None
+    return listing if age < (_FAILURE_SECONDS if listing.failure else _TOOLS_SECONDS) else None
 
 
 def remember(folder: Path, entry: ServerConfig, listing: Listing) -> None:
@@ -38,7 +40,7 @@ def remember(folder: Path, entry: ServerConfig, listing: Listing) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
         write_private(_path(folder, entry), msgspec.json.encode(listing))
         for path in folder.glob("*.json"):
-            if time.time() - path.stat().st_mtime > _TOOLS_LAST:
+            if time.time() - path.stat().st_mtime > _TOOLS_SECONDS:
                 path.unlink()
 
 

@@ -9,8 +9,8 @@ from itertools import chain
 from byline.agent.mcp import entries, listings
 from byline.agent.mcp.connection import NotDelivered, ServerConnection
 from byline.agent.mcp.entries import ServerConfig
-from byline.agent.mcp.jail import Jail, inherited
 from byline.agent.mcp.results import ConnectorResult
+from byline.agent.mcp.sandbox import Jail, inherited
 from byline.agent.mcp.secrets import SecretScrubber, secrets_within
 from byline.agent.mcp.tools import ConnectorTool, check
 from byline.core.config import Home
@@ -19,6 +19,8 @@ from byline.llm.providers.wire import Json
 
 
 class Connectors:
+    """The MCP servers in mcp.json: lists their tools, and calls them."""
+
     check = staticmethod(check)
 
     def __init__(self, home: Home, key_variables: Set[str], warn: Callable[[str], None]) -> None:
@@ -28,23 +30,23 @@ class Connectors:
         self._connections: dict[str, ServerConnection] = {}
         self._warned: set[str] = set()
 
-    async def tools(self, jail: Jail | None, refresh: bool = False) -> list[ConnectorTool]:
-        """`jail` is None where no sandbox works. Each problem is told once."""
+    async def tools(self, sandbox: Jail | None, refresh: bool = False) -> list[ConnectorTool]:
+        """`sandbox` is None where no sandbox works. Each problem is reported once."""
         self._load()
-        asked = (self._offers(entry, jail, refresh) for entry in self._entries.values())
+        asked = (self._tools_of(entry, sandbox, refresh) for entry in self._entries.values())
         return list(chain.from_iterable(await asyncio.gather(*asked)))
 
     async def call(
-        self, tool: ConnectorTool, arguments: Json, jail: Jail | None, seconds: float
+        self, tool: ConnectorTool, arguments: Json, sandbox: Jail | None, seconds: float
     ) -> ConnectorResult:
         """`seconds` does not count the time that the server takes to start."""
         self._load()
         if not (entry := self._entries.get(tool.server)):
             raise BylineError(f"Connector {tool.server} is no longer usable in {self._file}.")
         try:
-            return await self._connection(entry, jail).call(tool.name, arguments, seconds)
+            return await self._connection(entry, sandbox).call(tool.name, arguments, seconds)
         except NotDelivered:
-            return await self._connection(entry, jail).call(tool.name, arguments, seconds)
+            return await self._connection(entry, sandbox).call(tool.name, arguments, seconds)
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.stop() for connection in self._connections.values()))
@@ -59,32 +61,32 @@ class Connectors:
         except OSError as error:
             self._entries, problems = {}, [f"No connector is used. {describe(error)}."]
         for problem in problems:
-            self._tell(problem)
+            self._warn_once(problem)
 
-    async def _offers(
-        self, entry: ServerConfig, jail: Jail | None, refresh: bool
+    async def _tools_of(
+        self, entry: ServerConfig, sandbox: Jail | None, refresh: bool
     ) -> list[ConnectorTool]:
         try:
-            _require_jail(entry, jail)
+            _require_sandbox(entry, sandbox)
             listing = None if refresh else listings.recall(self._listings, entry)
             if listing is None:
-                listing = await self._connection(entry, jail, anew=refresh).listing()
+                listing = await self._connection(entry, sandbox, restart=refresh).listing()
                 if listing.failure:
                     listings.remember(self._listings, entry, listing)
         except BylineError as error:
             listing = listings.Listing(failure=str(error))
         if listing.failure:
-            self._tell(listing.failure)
+            self._warn_once(listing.failure)
         return [ConnectorTool.of(entry, tool) for tool in listing.tools]
 
     def _connection(
-        self, entry: ServerConfig, jail: Jail | None, anew: bool = False
+        self, entry: ServerConfig, sandbox: Jail | None, restart: bool = False
     ) -> ServerConnection:
         # Nothing here waits, so tasks that ask at the same moment share one connection.
-        _require_jail(entry, jail)
-        jail = jail if entry.local else None
+        _require_sandbox(entry, sandbox)
+        sandbox = sandbox if entry.local else None
         old = self._connections.get(entry.name)
-        if old and old.is_alive and (old.entry, old.jail) == (entry, jail) and not anew:
+        if old and old.is_alive and (old.entry, old.sandbox) == (entry, sandbox) and not restart:
             return old
         # One server may come by another's secrets, or by the password of a web proxy.
         secrets = chain(
@@ -93,18 +95,18 @@ class Connectors:
         )
         listed = partial(listings.remember, self._listings, entry)
         self._connections[entry.name] = ServerConnection(
-            entry, jail, SecretScrubber(secrets), listed, old
+            entry, sandbox, SecretScrubber(secrets), listed, old
         )
         return self._connections[entry.name]
 
-    def _tell(self, problem: str) -> None:
+    def _warn_once(self, problem: str) -> None:
         if problem not in self._warned:
             self._warned.add(problem)
             self._warn(problem)
 
 
-def _require_jail(entry: ServerConfig, jail: Jail | None) -> None:
-    if entry.local and jail is None:
+def _require_sandbox(entry: ServerConfig, sandbox: Jail | None) -> None:
+    if entry.local and sandbox is None:
         raise BylineError(
             f"Connector {entry.name} is left out: it runs on this machine, where no sandbox can "
             "keep it from Byline's keys. See `byline doctor`."

@@ -9,6 +9,8 @@ from byline.llm.providers.wire import Json, dumps, obj, object_in, objects, text
 
 @dataclass(frozen=True)
 class ConnectorResult:
+    """The text and images that a connector's tool returned."""
+
     text: str
     is_error: bool
     images: list[bytes]
@@ -18,9 +20,11 @@ def read(reply: Json) -> ConnectorResult:
     parts = [_part(block) for block in objects(reply.get("content"))]
     texts = [part for part in parts if isinstance(part, str)]
     structured = reply.get("structuredContent")
-    # Most servers say it twice, and the Python SDK wraps a plain value as {"result": ...}.
-    is_said = structured in map(object_in, texts) or (texts and [*obj(structured)] == ["result"])
-    if structured is not None and not is_said:
+    # Most servers repeat it as text, and the Python SDK wraps a plain value as {"result": ...}.
+    is_repeated = structured in map(object_in, texts) or (
+        texts and [*obj(structured)] == ["result"]
+    )
+    if structured is not None and not is_repeated:
         texts.append(dumps(structured))
     images = [part for part in parts if isinstance(part, bytes)]
     return ConnectorResult("\n".join(texts), bool(reply.get("isError")), images)

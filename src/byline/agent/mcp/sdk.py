@@ -1,4 +1,4 @@
-"""All that touches the MCP SDK, which takes a second to import. Nothing here scrubs."""
+"""All that touches the MCP SDK, which takes a second to import. Callers scrub secrets."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from byline import __version__
 from byline.agent.mcp.entries import ServerConfig
-from byline.agent.mcp.jail import Jail, launch
+from byline.agent.mcp.sandbox import Jail, launch
 from byline.core.conversation import Tool
 from byline.core.errors import describe
 from byline.llm.providers.wire import Json
@@ -29,16 +29,16 @@ for _name in ("mcp", "client", "httpx2", "httpcore2"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
-async def hold(
+async def stay_connected(
     entry: ServerConfig,
-    jail: Jail | None,
-    remarks: TextIO,
+    sandbox: Jail | None,
+    stderr: TextIO,
     stopping: asyncio.Event,
     opened: Callable[[Client, list[Tool]], None],
     ended: Callable[[], None],
 ) -> None:
     """Keeps a connection open until `stopping` is set. Cancelling the task could leak a server."""
-    passing, passed = anyio.create_memory_object_stream[Any]()
+    sender, receiver = anyio.create_memory_object_stream[Any]()
 
     async def watch() -> None:
         await stopping.wait()
@@ -46,19 +46,19 @@ async def hold(
 
     async def relay(incoming: Any) -> None:
         # The SDK tells of a server's end only by failing a call, which could not then be retried.
-        with passing, suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+        with sender, suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             async for message in incoming:
-                await passing.send(message)
+                await sender.send(message)
         ended()
 
-    with passing, passed:
+    with sender, receiver:
         async with anyio.create_task_group() as group:
             group.start_soon(watch)
-            async with _transport(entry, jail, remarks) as (incoming, outgoing):
+            async with _transport(entry, sandbox, stderr) as (incoming, outgoing):
                 group.start_soon(relay, incoming)
                 # Given no callbacks, it declines sampling, elicitation and roots.
                 async with Client(
-                    nullcontext((passed, outgoing)),
+                    nullcontext((receiver, outgoing)),
                     client_info=types.Implementation(name="byline", version=__version__),
                     mode="legacy" if entry.transport == "sse" else "auto",
                     validate_tool_results=False,  # The call has had its effect by then.
@@ -69,11 +69,13 @@ async def hold(
 
 
 @asynccontextmanager
-async def _transport(entry: ServerConfig, jail: Jail | None, remarks: TextIO) -> AsyncIterator[Any]:
+async def _transport(
+    entry: ServerConfig, sandbox: Jail | None, stderr: TextIO
+) -> AsyncIterator[Any]:
     async def note_refusal(response: httpx2.Response) -> None:
         # The SDK leaves the status out of its errors.
         if response.status_code in (401, 403, 429) or response.is_server_error:
-            print(f"HTTP {response.status_code} {response.reason_phrase}", file=remarks, flush=True)
+            print(f"HTTP {response.status_code} {response.reason_phrase}", file=stderr, flush=True)
 
     def web(*_: Any, **__: Any) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
@@ -84,10 +86,10 @@ async def _transport(entry: ServerConfig, jail: Jail | None, remarks: TextIO) ->
         )
 
     if entry.local:
-        assert jail is not None
-        (program, *words), env, folder = launch(entry, jail)
+        assert sandbox is not None
+        (program, *words), env, folder = launch(entry, sandbox)
         server = StdioServerParameters(command=program, args=words, env=env, cwd=folder)
-        async with stdio_client(server, remarks) as streams:
+        async with stdio_client(server, stderr) as streams:
             yield streams
     elif entry.transport == "sse":
         async with sse_client(

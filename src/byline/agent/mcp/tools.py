@@ -13,6 +13,8 @@ from byline.llm.routing.tools import sent_name
 
 @dataclass(frozen=True)
 class ConnectorTool:
+    """One tool of an MCP server, and the name under which a model is offered it."""
+
     server: str
     name: str  # As the server knows it.
     local: bool
@@ -33,12 +35,12 @@ def check(tool: ConnectorTool, arguments: str) -> Json:
     given = object_in(arguments.strip() or "{}")
     if given is None:
         raise BylineError("Invalid arguments: give a JSON object.")
-    if fault := _fault(tool.offered.parameters, given):
-        raise BylineError(f"Invalid arguments: {fault}.")
+    if problem := _schema_error(tool.offered.parameters, given):
+        raise BylineError(f"Invalid arguments: {problem}.")
     return given
 
 
-def _fault(schema: Json, given: Json) -> str | None:
+def _schema_error(schema: Json, given: Json) -> str | None:
     import jsonschema
     import regex
     from referencing import Registry

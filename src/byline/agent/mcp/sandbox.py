@@ -19,8 +19,8 @@ _INHERITED = (
     "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
     "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 )  # fmt: skip
-# Sockets of services that would run a command outside the jail.
-_WAYS_OUT = (
+# Sockets of services that would run a command outside the sandbox.
+_SERVICE_SOCKETS = (
     "/run/user/{uid}", "/run/dbus", "/run/systemd/private", "/run/docker.sock",
     "/var/run/docker.sock", "/run/containerd", "/run/podman", "~/.docker/run", "~/.docker/desktop",
     "/tmp/tmux-{uid}", "/run/screen",
@@ -29,6 +29,8 @@ _WAYS_OUT = (
 
 @dataclass(frozen=True)
 class Jail:
+    """The sandbox in which a local connector runs."""
+
     program: str | None  # bubblewrap, or None to run unconfined.
     workspace: Path
     hidden: tuple[Path, ...]
@@ -40,25 +42,28 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: environ[name] for name in _INHERITED if name in environ}
 
 
-def launch(entry: ServerConfig, jail: Jail) -> tuple[list[str], dict[str, str], Path]:
+def launch(entry: ServerConfig, sandbox: Jail) -> tuple[list[str], dict[str, str], Path]:
     """The command line, the environment and the working folder."""
     command = [os.path.expanduser(entry.command[0]), *entry.command[1:]]
     # `npx`, `python -m` and the like look in the working folder first, so by default that is not
     # one where the agent could plant code.
-    folder = jail.workspace / expand(entry.cwd) if entry.cwd else Path.home()
-    path = (it for it in os.get_exec_path() if not _is_the_agents(it, jail))
+    folder = sandbox.workspace / expand(entry.cwd) if entry.cwd else Path.home()
+    path = (it for it in os.get_exec_path() if not _agent_can_write(it, sandbox))
     env = inherited(os.environ) | {"PATH": os.pathsep.join(path)} | entry.env
-    if jail.program is None:
+    if sandbox.program is None:
         return command, env, folder
-    ways_out = [expand(path.format(uid=os.getuid())) for path in _WAYS_OUT]
+    sockets = [expand(path.format(uid=os.getuid())) for path in _SERVICE_SOCKETS]
     if runtime := os.environ.get("XDG_RUNTIME_DIR"):
-        ways_out.append(Path(runtime))
+        sockets.append(Path(runtime))
         # fnm reaches Node by a link in that folder.
         env["PATH"] = os.pathsep.join(
             os.path.realpath(path) if path.startswith(runtime) else path
             for path in os.get_exec_path(env)
         )
-    hidden, read_only = _real([*jail.hidden, *ways_out]), _real([*jail.read_only, Path("/sys")])
+    hidden, read_only = (
+        _real([*sandbox.hidden, *sockets]),
+        _real([*sandbox.read_only, Path("/sys")]),
+    )
     options = [
         ("--bind", "/", "/"),
         *protections(Path("/"), hidden, read_only),
@@ -68,12 +73,14 @@ def launch(entry: ServerConfig, jail: Jail) -> tuple[list[str], dict[str, str], 
         *(("--setenv", name, env.pop(name)) for name in list(env) if name.startswith("LD_")),
     ]
     words = [word for option in options for word in option]
-    return [jail.program, *_ISOLATION, *words, "--", *command], env, Path("/")
+    return [sandbox.program, *_ISOLATION, *words, "--", *command], env, Path("/")
 
 
-def _is_the_agents(folder: str, jail: Jail) -> bool:
+def _agent_can_write(folder: str, sandbox: Jail) -> bool:
     real = Path(folder).resolve()
-    return real.is_relative_to(jail.workspace) and not any(map(real.is_relative_to, jail.read_only))
+    return real.is_relative_to(sandbox.workspace) and not any(
+        map(real.is_relative_to, sandbox.read_only)
+    )
 
 
 def _real(paths: Iterable[Path]) -> list[Path]:

@@ -22,7 +22,7 @@ async def test_a_server_has_the_users_files_but_not_hidden_ones(rig, tmp_path, w
     assert await rig.shell(f"pwd; cat {private}/diary") == f"{workspace}/inner\nDear diary"
 
     hidden = (rig.home.root, tmp_path / "link", tmp_path / "absent")
-    rig.jail = replace(rig.jail, hidden=hidden, read_only=(code, tmp_path / "absent"))
+    rig.sandbox = replace(rig.sandbox, hidden=hidden, read_only=(code, tmp_path / "absent"))
     for path in (private / "diary", rig.home.root / "mcp.json"):
         assert "No such file" in (await rig.call("t__read_file", path=str(path))).text
     assert "busy" in await rig.shell(f"mv {private.parent} {tmp_path}/moved")
@@ -59,11 +59,11 @@ from pathlib import Path
 from byline.core.config import Home
 from byline.agent.mcp import Connectors, Jail
 async def main():
-    jail = Jail({rig.jail.program!r}, Path.cwd(), (), ())
+    sandbox = Jail({rig.sandbox.program!r}, Path.cwd(), (), ())
     connectors = Connectors(Home(Path({str(rig.home.root)!r}), Path()), set(), print)
-    shell = next(tool for tool in await connectors.tools(jail) if tool.name == "shell")
+    shell = next(tool for tool in await connectors.tools(sandbox) if tool.name == "shell")
     command = "cat /proc/[0-9]*/environ; grep CapEff /proc/self/status"
-    result = await connectors.call(shell, {{"command": command}}, jail, 60)
+    result = await connectors.call(shell, {{"command": command}}, sandbox, 60)
     print(json.dumps(result.text), flush=True)
     await asyncio.sleep(600)
 uvloop.run(main())
