@@ -23,6 +23,7 @@ def outside(tmp_path):
     return tmp_path / "outside.txt"
 
 
+@pytest.mark.slow
 async def test_a_command_works_in_the_workspace(tool, workspace):
     result = await tool.bash("echo hi >made.txt; pwd; echo oops >&2; exit 3")
     assert result.text == f"{workspace}\noops\n[Exit status 3.]"
@@ -30,6 +31,7 @@ async def test_a_command_works_in_the_workspace(tool, workspace):
     assert (workspace / "made.txt").read_text() == "hi\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way", ["{outside}", "../outside.txt", "link", "folder/outside.txt", "x/../../outside.txt"]
 )
@@ -48,6 +50,7 @@ async def test_no_tool_reaches_a_file_outside(tool, workspace, outside, way):
     assert outside.read_text() == "the secret"
 
 
+@pytest.mark.slow
 async def test_a_dangling_link_cannot_create_a_file_outside(tool, workspace, tmp_path):
     (workspace / "link").symlink_to(tmp_path / "new.txt")
     assert (await tool("write", path="link", content="x")).is_error
@@ -61,6 +64,7 @@ def test_a_link_that_appears_after_the_check_is_not_followed(workspace, outside)
         files.read_file(workspace, approved)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["tcp", "unix", "abstract"])
 async def test_a_listener_on_the_host_is_out_of_reach(tool, home, family):
     name = f"byline-test-{os.getpid()}.sock"
@@ -84,6 +88,7 @@ async def test_a_listener_on_the_host_is_out_of_reach(tool, home, family):
     assert not unconfined.is_error
 
 
+@pytest.mark.slow
 async def test_byline_s_home_is_hidden_inside_the_workspace_even_if_its_parent_is_moved(
     tool, workspace, cache
 ):
@@ -97,6 +102,7 @@ async def test_byline_s_home_is_hidden_inside_the_workspace_even_if_its_parent_i
     assert (tool.home.keys / "lane").read_text() == "the secret"
 
 
+@pytest.mark.slow
 async def test_code_that_byline_imports_is_read_only(tool, workspace, monkeypatch):
     (workspace / "src").mkdir()
     monkeypatch.syspath_prepend(workspace / "src")
@@ -122,6 +128,7 @@ def test_which_folders_may_be_the_workspace(home, tmp_path, monkeypatch):
         Boundary.around(home.root, home)
 
 
+@pytest.mark.slow
 @pytest.mark.vm
 async def test_the_time_limit_ends_a_command_and_all_that_it_started(tool, workspace):
     tool.limits = replace(tool.limits, seconds=1)
@@ -130,10 +137,12 @@ async def test_the_time_limit_ends_a_command_and_all_that_it_started(tool, works
     assert not (await tool.bash("flock -n held true")).is_error
 
 
+@pytest.mark.slow
 async def test_a_background_job_does_not_hold_the_command_open(tool):
     assert (await tool.bash("sleep 600 & echo done")).text == "done"
 
 
+@pytest.mark.slow
 async def test_the_memory_limit_holds_for_one_process_and_for_several(tool):
     tool.limits = replace(tool.limits, memory_mb=128)
     hog = "python3 -c 'import time; x = b\"x\" * ({} << 20); time.sleep(600)'"
@@ -143,6 +152,7 @@ async def test_the_memory_limit_holds_for_one_process_and_for_several(tool):
     )
 
 
+@pytest.mark.slow
 async def test_long_output_keeps_its_start_and_its_end(tool):
     text = (await tool.bash("seq 1000000")).text
     assert text.startswith("1\n2\n") and text.endswith("\n1000000")
@@ -150,6 +160,7 @@ async def test_long_output_keeps_its_start_and_its_end(tool):
     assert len(text) < 4100
 
 
+@pytest.mark.slow
 async def test_the_self_check_passes_only_what_confines(backend):
     assert await find_flaw(backend) is None
     found = await find_flaw(Unconfined())
@@ -192,6 +203,7 @@ def test_a_workspace_that_cannot_be_used_is_a_plain_error(home, tmp_path):
             Boundary.around(folder, home)
 
 
+@pytest.mark.slow
 async def test_a_command_has_a_localhost_and_a_name(tool, kind):
     result = await tool.bash(
         "whoami; python3 -c 'import socket; print(socket.gethostbyname(\"localhost\"))'"

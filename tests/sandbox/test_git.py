@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HOOK = "printf '#!/bin/sh\\ntouch {ran}\\n' >{0}; chmod +x {0}"
 COMMIT = "git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m x"
 

@@ -24,6 +24,8 @@ from tests.sandbox import toolchain
 from tests.sandbox.network.rig import certificate, hello, rig
 from tests.support import PATIENCE, descendants, eventually, is_gone
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["certificate", "rig"]
 
 LIMITS = CommandLimits(seconds=PATIENCE, memory_mb=1024, output=4000)
@@ -134,7 +136,6 @@ async def test_git_works_through_the_gate(session, site, git, tmp_path):
     assert await session.output(command) == "The first"
 
 
-@pytest.mark.slow
 async def test_pip_works_through_the_gate(with_toolchain, site):
     folder, url = site
     name = "tiny-1-py3-none-any.whl"
@@ -149,7 +150,6 @@ async def test_pip_works_through_the_gate(with_toolchain, site):
     assert output.endswith("imported")
 
 
-@pytest.mark.slow
 async def test_npm_and_node_work_through_the_gate(with_toolchain, site):
     folder, url = site
     manifest = {"name": "tiny", "version": "1.0.0"}
@@ -347,7 +347,7 @@ async def test_a_certificate_file_in_the_workspace_cannot_be_made_to_show_anothe
     assert "No such file" in (await session.run("cat $SSL_CERT_FILE")).output
 
 
-@pytest.mark.parametrize("other", [Unconfined(), Seatbelt()])
+@pytest.mark.parametrize("other", [Unconfined(), Seatbelt()], ids=lambda it: it.name)
 async def test_other_back_ends_say_what_they_cannot_do(other, rig):
     network = other.network(rig.gate)
     with pytest.raises(BylineError, match="need the bubblewrap"):

@@ -21,14 +21,24 @@ def test_undo_covers_a_folder_that_cannot_be_regenerated(workspace, tmp_path, na
     assert file.read_text() == "needle"
 
 
-@pytest.mark.parametrize("name", [".venv", ".next", ".tox", ".cache", ".terraform", ".hg", "env"])
-def test_a_private_file_or_a_repository_is_found_inside_a_cache(workspace, name):
-    (repository := workspace / name / "inner/.git").mkdir(parents=True)
-    (workspace / name / "pyvenv.cfg").touch()
-    (secret := workspace / name / "inner/.env").write_text("needle")
+@pytest.fixture(params=[".venv", ".next", ".tox", ".cache", ".terraform", ".hg", "env"])
+def in_cache(request, workspace):
+    (folder := workspace / request.param / "inner").mkdir(parents=True)
+    (folder.parent / "pyvenv.cfg").touch()
+    return folder
+
+
+def test_a_private_file_is_found_inside_a_cache(workspace, in_cache):
+    (in_cache / ".env").write_text("needle")
     assert not search(Boundary(workspace), "needle", budget=4000).files
-    assert matches([".env"], workspace, []) == {secret}
-    assert [found.folder for found in find_repositories(Boundary(workspace))[0]] == [repository]
+    assert matches([".env"], workspace, []) == {in_cache / ".env"}
+
+
+@pytest.mark.slow
+def test_a_repository_is_found_inside_a_cache(workspace, in_cache):
+    (in_cache / ".git").mkdir()
+    repositories, _ = find_repositories(Boundary(workspace))
+    assert [found.folder for found in repositories] == [in_cache / ".git"]
 
 
 def test_a_pattern_that_names_a_skipped_folder_still_looks_inside(workspace):

@@ -46,6 +46,7 @@ def test_a_scan_says_so():
     assert "scan" in attached(picture("PDF"))[1].wording
 
 
+@pytest.mark.slow
 def test_a_long_pdf_says_where_it_stopped():
     assert "from 2 on were not read" in pdf_text(pdf("one", "two"), enough=3)
     with pytest.raises(BylineError, match="too complex"):
@@ -68,6 +69,7 @@ def test_a_refusal_names_the_file_and_the_cause(data, cause):
         attached(data)
 
 
+@pytest.mark.slow
 def test_random_damage_gives_text_or_a_clear_error_and_no_noise(caplog, capsys):
     chance, outcomes, sound = random.Random(1), set(), pdf("one", "two")
     for _ in range(200):

@@ -35,6 +35,7 @@ def test_encodings_and_line_ends_do_not_hide_a_match(grep, put, saved):
     ("pattern", "lines"),
     [(r"^\s*def", [3]), (r"x\s+def", []), ("^$", [2]), ("name", [3, 4]), ("Name", [4]),
      (r"\Sname", [3])],
+    ids=["blank line before", "across lines", "empty line", "lower case", "a capital", "an escape"],
 )  # fmt: skip
 def test_a_match_is_within_one_line_and_case_is_smart(grep, put, pattern, lines):
     put("a", "x\n\n  def _name\nName\n")
@@ -49,6 +50,7 @@ def test_a_bad_pattern_is_plain_text(grep, put, pattern):
     assert first == f"a:1: x {pattern} y" and "plain text" in note
 
 
+@pytest.mark.slow
 def test_endless_backtracking_stops_and_keeps_what_was_found(grep, put):
     put("a", "aa")
     put("b", "a" * 200 + "!")

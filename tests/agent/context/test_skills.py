@@ -48,8 +48,9 @@ def test_any_editor_may_have_saved_it(find, put, saved, boundary):
         ("x" * 2000, "x" * 1024),
         ("ok\nother: " + "[" * 600, "ok"),
     ],
-    ids=range(9),
-)
+    ids=["a colon", "folded", "beside broken YAML", "escaped quotes", "a stray quote", "brackets",
+         "no is not false", "too long", "beside deep nesting"],
+)  # fmt: skip
 def test_descriptions_as_people_write_them(find, put, written, meant):
     put(".claude/skills/folder/SKILL.md", skill(written))
     assert [(found.name, found.description) for found in find()[0]] == [("folder", meant)]

@@ -67,6 +67,7 @@ def test_an_unreadable_file_is_explained(data, said):
         ({"url": f"{URL}/sse", "type": "streamable-http"}, "http", None),
         ({"url": URL, "type": "sse"}, "sse", None),
     ],
+    ids=["nulls and extras", "milliseconds", "serverUrl", "httpUrl", "typed http", "typed sse"],
 )
 def test_each_clients_spelling_is_understood(given, transport, seconds):
     entry = read(a=given)[0]["a"]
@@ -96,7 +97,10 @@ def test_variables_are_expanded():
         ({"command": "x", "args": ["${env:PROVIDER_KEY}"]}, "provider's key"),
         ({"url": URL + "?k=${PROVIDER_KEY:-hush}"}, "provider's key"),
     ],
-)
+    ids=["not an object", "empty", "args as text", "timeout as text", "unknown type", "not a url",
+         "header of two lines", "unset variable", "editor input", "key in env", "key in args",
+         "key in url"],
+)  # fmt: skip
 def test_a_malformed_entry_costs_only_itself_and_is_not_quoted(given, said):
     entries, [problem] = read(bad=given, good={"command": "x"})
     assert list(entries) == ["good"]
@@ -144,6 +148,7 @@ def test_arguments_are_held_to_a_union_at_the_root():
             Connectors.check(tool, wrong)
 
 
+@pytest.mark.slow
 def test_a_schema_can_neither_fetch_nor_stall_nor_crash_the_check():
     given = {"a": "a" * 99 + "!"}
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -168,6 +173,7 @@ def test_a_schema_can_neither_fetch_nor_stall_nor_crash_the_check():
             "[Content of type a/b, which cannot be shown.]",
         ),
     ],
+    ids=["structured only", "said twice", "both", "embedded text", "a link", "unknown type"],
 )
 def test_content_becomes_text(content, structured, text):
     assert results.read({"content": content, "structuredContent": structured}).text == text

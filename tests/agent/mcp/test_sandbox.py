@@ -8,8 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support import descendants, eventually, is_gone
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_server_has_the_users_files_but_not_hidden_ones(rig, tmp_path, workspace):

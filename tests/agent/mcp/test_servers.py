@@ -15,6 +15,8 @@ from yarl import URL
 from byline.core.errors import BylineError
 from tests.support import PATIENCE, descendants, eventually, is_gone
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "tok-4f9a/1c+77"
 
 

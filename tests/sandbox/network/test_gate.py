@@ -168,6 +168,7 @@ async def test_a_malformed_request_goes_nowhere(rig, proxy, head):
     assert not rig.asked
 
 
+@pytest.mark.slow
 async def test_silent_connections_are_bounded_in_number_and_time(rig, proxy, monkeypatch):
     monkeypatch.setattr(relay, "MOST_CONNECTIONS", 1)
     monkeypatch.setattr(relay, "IDLE_SECONDS", 0.1)

@@ -42,6 +42,7 @@ async def test_other_text_stays_as_it_is_and_the_rest_is_data(rig, kind, data, t
     assert (page.media_type, page.text, page.data) == (kind.split(";")[0], text, data)
 
 
+@pytest.mark.slow
 def test_html_that_is_too_deep_or_too_long_still_gives_text(monkeypatch):
     assert markup.text(b"<div>" * 3000 + b"deep", "text/html", None, "http://a.test") == "deep"
     monkeypatch.setattr(markup, "LONGEST_HTML", 6)
@@ -72,6 +73,7 @@ async def test_a_redirect_goes_through_the_gate_and_takes_no_secret_along(
         ({"body": b"not gzip", "Content_Encoding": "gzip"}, "malformed"),
         ({"body": gzip.compress(bytes(21 << 20)), "Content_Encoding": "gzip"}, "over 20 MB"),
     ],
+    ids=["not found", "endless redirects", "redirect to a file", "broken gzip", "gzip bomb"],
 )
 async def test_a_bad_reply_is_a_plain_error(rig, reply, message):
     with pytest.raises(BylineError, match=message):
@@ -84,6 +86,7 @@ async def test_only_a_web_address_is_fetched(rig, url):
         await fetch(url, rig.gate)
 
 
+@pytest.mark.slow
 async def test_a_server_that_hangs_or_hangs_up_is_a_plain_error(rig, monkeypatch):
     async def hang(request):
         if request.path == "/up":

@@ -130,6 +130,7 @@ def edit(root, chance):
             path.symlink_to(chance.choice(["a", "..", "nowhere", os.fsdecode(b"\xfe")]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_random_edits_are_undone_and_redone_exactly_and_git_is_untouched(project, seed):
     git = shutil.which("git") or unavailable("git is not installed")
@@ -272,6 +273,7 @@ def test_what_was_passed_over_is_never_deleted_and_is_reported(project):
     assert done.not_covered == ["app/node_modules", "big", "env", "was-file", "was-file/cache"]
 
 
+@pytest.mark.slow
 def test_read_only_folders_and_unreadable_files_do_not_stop_an_ordinary_user():
     def work():
         if os.geteuid() == 0:
@@ -332,6 +334,7 @@ def test_a_damaged_copy_of_the_present_is_mended_before_it_is_needed(project):
     assert project.texts() == {"a": "work"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["undo", "redo"])
 def test_a_restore_killed_at_any_step_can_be_run_again(tmp_path, first):
     for step in itertools.count():
@@ -356,6 +359,7 @@ def test_a_restore_killed_at_any_step_can_be_run_again(tmp_path, first):
     assert step > 10
 
 
+@pytest.mark.slow
 def test_work_done_after_a_killed_undo_is_not_lost(tmp_path):
     for step in itertools.count():
         project = Project(tmp_path / str(step))
@@ -373,6 +377,7 @@ def test_work_done_after_a_killed_undo_is_not_lost(tmp_path):
     assert project.texts() == {"a": "3", "b": "4"}
 
 
+@pytest.mark.slow
 def test_a_snapshot_killed_at_any_step_leaves_nothing_that_forget_misses(tmp_path):
     for step in itertools.count():
         project = Project(tmp_path / str(step))
@@ -384,6 +389,7 @@ def test_a_snapshot_killed_at_any_step_leaves_nothing_that_forget_misses(tmp_pat
     assert step > 5
 
 
+@pytest.mark.slow
 def test_processes_that_share_the_folder_lose_no_snapshot(project):
     project.write({"a": "old"})
 
@@ -399,6 +405,7 @@ def test_processes_that_share_the_folder_lose_no_snapshot(project):
     assert project.undo().restored == ["a"]
 
 
+@pytest.mark.slow
 def test_old_snapshots_go_with_the_blobs_that_only_they_held(project):
     project.write({"same": "throughout"})
     for number in range(1, 41):
