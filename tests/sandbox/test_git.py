@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HOOK = "printf '#!/bin/sh\\ntouch {ran}\\n' >{0}; chmod +x {0}"
 COMMIT = "git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m x"
 
@@ -131,7 +133,7 @@ ARM = "git init -q; git config core.fsmonitor 'touch {ran}'"
     ],
     ids=["a moved folder", "read-only", "unlistable", "unlistable hooks"],
 )
-async def test_a_new_repository_cannot_dodge_the_sweep(attempt, workspace, commands):
+async def test_a_new_repository_cannot_dodge_the_guard(attempt, workspace, commands):
     assert not await attempt(*commands)
     workspace.chmod(0o700)
 

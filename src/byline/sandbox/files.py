@@ -8,7 +8,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from byline.sandbox.boundary import Denied
@@ -16,12 +16,29 @@ from byline.sandbox.boundary import Denied
 LARGEST_FILE = 64 * 2**20
 
 
+@contextmanager
+def open_folder(root: Path, relative: bytes, *, create: bool = False) -> Iterator[int]:
+    """The descriptor of a folder under `root`. Fails if any part of `relative` is a link."""
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in os.fsdecode(relative).split("/"):
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder
+    finally:
+        os.close(folder)
+
+
 def read_file(workspace: Path, path: Path) -> bytes:
     with _parent(workspace, path, create=False) as folder:
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
-        if _regular(os.fstat(descriptor)).st_size > LARGEST_FILE:
+        if _require_regular(os.fstat(descriptor)).st_size > LARGEST_FILE:
             raise Denied(
                 f"The file is over {LARGEST_FILE >> 20} MB. Use bash to take a part of it."
             )
@@ -33,7 +50,7 @@ def read_file(workspace: Path, path: Path) -> bytes:
 
 def list_folder(workspace: Path, path: Path) -> list[str]:
     with _parent(workspace, path / "child", create=False) as folder, os.scandir(folder) as entries:
-        names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+        names = (f"{it.name}/" if it.is_dir(follow_symlinks=False) else it.name for it in entries)
         return sorted(os.fsencode(name).decode(errors="replace") for name in names)
 
 
@@ -42,7 +59,7 @@ def write_file(workspace: Path, path: Path, data: bytes) -> None:
     with _parent(workspace, path, create=True) as folder:
         old = None
         with suppress(FileNotFoundError):
-            old = _regular(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
+            old = _require_regular(os.stat(path.name, dir_fd=folder, follow_symlinks=False))
         if old and not old.st_mode & 0o222:
             raise OSError(errno.EACCES, "The file is marked read-only")
         scratch = f".byline-{secrets.token_hex(6)}"
@@ -64,7 +81,7 @@ def write_file(workspace: Path, path: Path, data: bytes) -> None:
                 os.unlink(scratch, dir_fd=folder)
 
 
-def _regular(status: os.stat_result) -> os.stat_result:
+def _require_regular(status: os.stat_result) -> os.stat_result:
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     if not stat.S_ISREG(status.st_mode):
@@ -72,19 +89,7 @@ def _regular(status: os.stat_result) -> os.stat_result:
     return status
 
 
-@contextmanager
-def _parent(workspace: Path, path: Path, *, create: bool) -> Iterator[int]:
+def _parent(workspace: Path, path: Path, *, create: bool) -> AbstractContextManager[int]:
     if path == workspace:
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-    folder = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in path.relative_to(workspace).parent.parts:
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-            os.close(folder)
-            folder = inner
-        yield folder
-    finally:
-        os.close(folder)
+    return open_folder(workspace, os.fsencode(path.relative_to(workspace).parent), create=create)

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from byline.core.errors import BylineError
-from byline.sandbox.network import Hit, Refused, download, fetch, markup, search
+from byline.sandbox.network import Refused, SearchHit, download, fetch, markup, search
 from tests.sandbox.network.rig import hello
 
 
@@ -42,6 +42,7 @@ async def test_other_text_stays_as_it_is_and_the_rest_is_data(rig, kind, data, t
     assert (page.media_type, page.text, page.data) == (kind.split(";")[0], text, data)
 
 
+@pytest.mark.slow
 def test_html_that_is_too_deep_or_too_long_still_gives_text(monkeypatch):
     assert markup.text(b"<div>" * 3000 + b"deep", "text/html", None, "http://a.test") == "deep"
     monkeypatch.setattr(markup, "LONGEST_HTML", 6)
@@ -58,7 +59,7 @@ async def test_a_redirect_goes_through_the_gate_and_takes_no_secret_along(
     page = await fetch(url.replace("//", "//me:secret@"), rig.gate)
     assert (page.url, page.text) == (f"http://listed.test:{port}/b", "hello")
     assert not {"Cookie", "Authorization"} & set(rig.requests[-1].headers)
-    assert len(rig.visits) == 2
+    assert len(rig.attempts) == 2
     with pytest.raises(Refused, match=r"other\.test"):
         await fetch(await site(rig, status=301, Location=f"//other.test:{port}"), rig.gate)
 
@@ -72,6 +73,7 @@ async def test_a_redirect_goes_through_the_gate_and_takes_no_secret_along(
         ({"body": b"not gzip", "Content_Encoding": "gzip"}, "malformed"),
         ({"body": gzip.compress(bytes(21 << 20)), "Content_Encoding": "gzip"}, "over 20 MB"),
     ],
+    ids=["not found", "endless redirects", "redirect to a file", "broken gzip", "gzip bomb"],
 )
 async def test_a_bad_reply_is_a_plain_error(rig, reply, message):
     with pytest.raises(BylineError, match=message):
@@ -84,6 +86,7 @@ async def test_only_a_web_address_is_fetched(rig, url):
         await fetch(url, rig.gate)
 
 
+@pytest.mark.slow
 async def test_a_server_that_hangs_or_hangs_up_is_a_plain_error(rig, monkeypatch):
     async def hang(request):
         if request.path == "/up":
@@ -129,10 +132,13 @@ async def test_a_search_gives_hits_and_is_logged(rig):
         {"url": None, "title": "No link"},
         {"url": "https://b.test/", "title": "B"},
     ]
-    hits = await search("c++ & é 100%25", await searxng(rig, results=results), rig.visits.append)
-    assert hits == [Hit("A", "https://a.test/", "About a"), Hit("B", "https://b.test/", "")]
+    hits = await search("c++ & é 100%25", await searxng(rig, results=results), rig.attempts.append)
+    assert hits == [
+        SearchHit("A", "https://a.test/", "About a"),
+        SearchHit("B", "https://b.test/", ""),
+    ]
     assert rig.requests[0].query["q"] == "c++ & é 100%25"
-    assert [(visit.host, visit.allowed) for visit in rig.visits] == [("127.0.0.1", True)]
+    assert [(attempt.host, attempt.allowed) for attempt in rig.attempts] == [("127.0.0.1", True)]
 
 
 async def test_a_search_that_fails_says_why(rig):
@@ -145,4 +151,4 @@ async def test_a_search_that_fails_says_why(rig):
         "searx.test": "needs an http",
     }.items():
         with pytest.raises(BylineError, match=message):
-            await search("a", engine, rig.visits.append)
+            await search("a", engine, rig.attempts.append)

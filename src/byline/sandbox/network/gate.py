@@ -18,6 +18,8 @@ _MOST_ADDRESSES = 8
 
 
 class NetworkAttempt(msgspec.Struct, frozen=True):
+    """The log entry for one connection, whether it was allowed or not."""
+
     host: str
     port: int
     address: str | None  # None if it was refused before the name was resolved, or has none.
@@ -39,6 +41,8 @@ async def _resolve(host: str) -> Sequence[str]:
 
 
 class Gate:
+    """Makes tools' connections: to listed hosts at once, and to others if the user approves."""
+
     def __init__(
         self,
         listed: Callable[[], Sequence[str]],
@@ -74,25 +78,24 @@ class Gate:
             self._log(NetworkAttempt(ascii(host[:253]), port, None, False, "it is not a host name"))
             raise Refused(f"{error}.") from None
         label, entries = hosts.label(host, port), self._listed()
-        # These always say how far it has got, so that a connection cut short is logged truly.
+        fixed = _fixed_address(host)
+        # Kept up to date at each step, so that the log is right if this is cancelled.
         address, allowed, reason = None, False, "the question was not answered"
         try:
-            literal = hosts.is_address(host)
             if hosts.is_listed(entries, host, port):
                 reason = "listed"
-            elif host == "localhost" and not hosts.may_reach(entries, host, port, "127.0.0.1"):
-                reason = "it is not a public address"
+            elif fixed and not hosts.may_reach(entries, host, port, fixed):
+                # No answer could allow it, so the user is not asked.
+                address, reason = fixed, f"{fixed} is not a public address"
                 raise _refusal(label, reason)
-            elif literal and not hosts.may_reach(entries, host, port, host):
-                pass  # No answer could allow it, so it is refused below without a question.
-            elif await self._questions.put(label):  # Before resolving: a name can carry data out.
+            elif await self._questions.ask(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
             else:
                 reason = "it is not listed and was not approved"
                 raise _refusal(label, reason)
             allowed = True
             async with asyncio.timeout(_RESOLVE_SECONDS):
-                found = [host] if literal else await self._resolve(host)
+                found = [host] if hosts.is_address(host) else await self._resolve(host)
             usable = [each for each in found if hosts.may_reach(entries, host, port, each)]
             if not usable:
                 address, allowed = found[0], False
@@ -125,6 +128,13 @@ async def dial(address: str, port: int, unused: socket.socket | None = None) -> 
     return connection
 
 
+def _fixed_address(host: str) -> str | None:
+    """The address that `host` stands for, if that is known without resolving it."""
+    if host == "localhost":
+        return "127.0.0.1"
+    return host if hosts.is_address(host) else None
+
+
 def _refusal(label: str, reason: str) -> Refused:
     return Refused(
         f"Byline refused the connection to {label}: {reason}. "
@@ -140,18 +150,18 @@ def _why(error: OSError) -> str:
 
 
 class _Questions:
-    """Those who want the same answer share a question, which is withdrawn when all have left."""
+    """Open approval questions. Connections to one host share one, until the last gives up."""
 
     def __init__(self, ask: Callable[[str], Awaitable[bool]]) -> None:
         self._ask = ask
         self._open: dict[str, asyncio.Future[bool]] = {}
         self._waiting: Counter[str] = Counter()
-        self._stopped_at = self._lost = 0.0
+        self._stopped_at = self._paused_seconds = 0.0
 
     def clock(self) -> float:
-        return (self._stopped_at if self._open else time.monotonic()) - self._lost
+        return (self._stopped_at if self._open else time.monotonic()) - self._paused_seconds
 
-    async def put(self, label: str) -> bool:
+    async def ask(self, label: str) -> bool:
         if not self._open:
             self._stopped_at = time.monotonic()
         if label not in self._open:
@@ -165,4 +175,4 @@ class _Questions:
                 del self._waiting[label]
                 self._open.pop(label).cancel()
                 if not self._open:
-                    self._lost += time.monotonic() - self._stopped_at
+                    self._paused_seconds += time.monotonic() - self._stopped_at

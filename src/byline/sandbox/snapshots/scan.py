@@ -2,11 +2,12 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from byline.core.errors import BylineError
+from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SNAPSHOTS
+from byline.sandbox.files import open_folder
 from byline.sandbox.snapshots.tree import ROOT, Stamp, Tree, TreeEntry, parent
 
 LARGEST_FILE = 50 * 2**20
@@ -14,36 +15,15 @@ MOST_FILES = 100_000
 MOST_BYTES = 2**30
 SCRATCH = ".byline-restoring"
 
-_REGENERABLE = {
-    "node_modules", "bower_components", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo",
-    ".parcel-cache", ".venv", "__pycache__", ".tox", ".nox", ".mypy_cache", ".pytest_cache",
-    ".ruff_cache", ".gradle",
-}  # fmt: skip
-_REGENERABLE_MARKS = {"CACHEDIR.TAG", "pyvenv.cfg"}
-
 LeaveOut = Callable[[Path], bool]
 
 
-@contextmanager
-def opened(workspace: Path, folder: bytes) -> Iterator[int]:
-    """A folder's descriptor. If a link has taken the place of any part of its path, this fails."""
-    descriptor = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in folder.split(b"/"):
-            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
-            os.close(descriptor)
-            descriptor = inner
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree, list[bytes]]:
+def scan_tree(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree, list[bytes]]:
     """The tree without its files' contents, and the scratch files that a killed restore left."""
-    tree, litter, size = Tree(), [], 0
+    tree, leftovers, size = Tree(), [], 0
     folders = [(ROOT, workspace, workspace.stat())]
     while folders:
-        folder, place, status = folders.pop()
+        folder, location, status = folders.pop()
         stamp = _stamp(status)
         try:
             children = _children(workspace, folder)
@@ -57,16 +37,16 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
         tree.entries[folder] = TreeEntry("folder", stat.S_IMODE(status.st_mode), stamp)
         prefix = b"" if folder == ROOT else folder + b"/"
         for name, status, link in children:
-            path, absolute, mode = prefix + os.fsencode(name), place / name, status.st_mode
+            path, absolute, mode = prefix + os.fsencode(name), location / name, status.st_mode
             stamp = _stamp(status)
             if name.lower() == ".git":
                 tree.passed_over[path] = (0, 0, 0)  # Even `git status` would change a real stamp.
             elif leave_out(absolute):
                 tree.passed_over[path] = stamp
-            elif stat.S_ISDIR(mode) and name not in _REGENERABLE:
+            elif stat.S_ISDIR(mode) and name not in SKIPPED_BY_SNAPSHOTS:
                 folders.append((path, absolute, status))
             elif name == SCRATCH:
-                litter.append(path)
+                leftovers.append(path)
             elif link:
                 tree.entries[path] = TreeEntry("link", 0, stamp, link=link)
             elif stat.S_ISREG(mode) and status.st_size <= LARGEST_FILE:
@@ -77,20 +57,20 @@ def survey(workspace: Path, leave_out: LeaveOut, *, limited: bool) -> tuple[Tree
         if limited and (len(tree.entries) > MOST_FILES or size > MOST_BYTES):
             limit = f"{MOST_BYTES >> 30} GB" if size > MOST_BYTES else f"{MOST_FILES:,} files"
             raise BylineError(f"{workspace} holds over {limit}, which is too much for undo.")
-    return tree, litter
+    return tree, leftovers
 
 
-def fill(
-    workspace: Path, tree: Tree, keep: Callable[[bytes], str], known: Mapping[bytes, TreeEntry]
+def add_blobs(
+    workspace: Path, tree: Tree, store: Callable[[bytes], str], known: Mapping[bytes, TreeEntry]
 ) -> None:
-    """Gives each file its blob: the known one if its stamp is the same, or else one from `keep`."""
+    """Gives each file its blob: the known one if its stamp is unchanged, or one from `store`."""
     for path, entry in list(tree.entries.items()):
         if entry.kind != "file":
             continue
         if (old := known.get(path)) and old.stamp == entry.stamp:
             entry.blob = old.blob
         elif (data := _read(workspace, path)) is not None:
-            entry.blob = keep(data)
+            entry.blob = store(data)
         else:
             tree.passed_over[path] = tree.entries.pop(path).stamp
 
@@ -101,9 +81,9 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 def _children(workspace: Path, folder: bytes) -> list[tuple[str, os.stat_result, bytes]] | None:
     """The name, status and link text of each; or None in a folder that is marked as a cache."""
-    with opened(workspace, folder) as descriptor:
+    with open_folder(workspace, folder) as descriptor:
         names = os.listdir(descriptor)
-        if folder != ROOT and not _REGENERABLE_MARKS.isdisjoint(names):
+        if folder != ROOT and not CACHE_MARKERS.isdisjoint(names):
             return None
         children = []
         for name in names:
@@ -121,7 +101,7 @@ def _read(workspace: Path, path: bytes) -> bytes | None:
     """None for a file that cannot be read, or has become something that is not covered."""
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     try:
-        with opened(workspace, parent(path)) as folder:
+        with open_folder(workspace, parent(path)) as folder:
             descriptor = os.open(os.path.basename(path), flags, dir_fd=folder)
         try:
             status = os.fstat(descriptor)
