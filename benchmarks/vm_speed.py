@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from byline.sandbox.backends.discovery import SandboxKind, find_backend
+from byline.core.sandbox_kind import SandboxKind
+from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.backends.vm import disks
 from byline.sandbox.backends.vm.image import GuestImage
 from byline.sandbox.boundary import Boundary

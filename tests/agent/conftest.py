@@ -4,12 +4,19 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from byline.agent.runtime import SessionRuntime
+from byline.agent.tools import registry
+from byline.core.config import Settings
 from byline.proxy.launch import OwnProxy
 from byline.server import events
 from byline.server.api.client import ApiClient
 from byline.server.daemon import hosting
 from byline.server.schemas import Decision, NewMessage, NewSession, SessionDetail, TurnResult
+from byline.store import Database
+from byline.store.db.async_store import AsyncStore
 from tests import doubles
+from tests.agent.fake_model import Hooks, Rig
+from tests.support import create_session
 
 
 @dataclass
@@ -109,3 +116,19 @@ async def harness(byline, home, workspace, add_lane):
     path = home.sockets() / f"{secrets.token_hex(6)}.sock"
     async with OwnProxy(home) as proxy, hosting(home, proxy, path):
         yield Harness(ApiClient(path), workspace, cloud, own)
+
+
+@pytest.fixture
+async def stepped(home, workspace, monkeypatch):
+    """The agent with a fake model, and with the example's tool beside the built-in ones."""
+    monkeypatch.setattr(
+        registry, "TOOLSETS", [*registry.TOOLSETS, "examples.expenses:ExpenseTools"]
+    )
+    with Database(home.database) as database, database.liveness(home.run) as liveness:
+        root, hooks = create_session(database, str(workspace)), Hooks()
+        with AsyncStore(database) as store:
+            runtime = SessionRuntime(home, store, liveness, root, workspace, False, hooks)
+            await runtime.prepare(Settings(default="anthropic/claude-opus-4-8"), "none")
+            async with runtime.hold(root) as session:
+                yield Rig(runtime, session, hooks)
+            await runtime.close()

@@ -122,7 +122,6 @@ async def test_a_real_connector_asks_and_keeps_its_secret(harness, byline, home,
         call("notes__add", a=2, b=4),
         call("notes__show_environment"),
         *(call("notes__read_file", path=str(it)) for it in (diary, home.connectors)),
-        # Row 28 of the known faults.
         "env; cat /proc/*/environ",
         answers=["once", "no", "once"],
     )
@@ -143,3 +142,8 @@ async def test_lasting_approvals_are_listed(harness, nowhere, byline):
         ("birds.test", None)
     ]
     assert "birds.test" in byline("approvals").stdout
+
+
+async def test_a_running_commands_question_is_in_the_transcript(harness, nowhere, byline):
+    happened = await harness.do("curl -s http://birds.test/", answers=["no"])
+    assert "connect to birds.test?\n[Denied]" in byline("sessions", "show", happened.session).stdout

@@ -54,7 +54,7 @@ def confiner(kind, request, workspace):
     """The back end under test."""
     yield (found := request.getfixturevalue("vm" if kind == "vm" else "backend"))
     for private in (False, True) if kind == "vm" else ():
-        disks.place(found.host.image.disks, workspace, private).unlink(missing_ok=True)
+        disks.disk_path(found.host.image.disks, workspace, private).unlink(missing_ok=True)
 
 
 class Tools:

@@ -128,7 +128,7 @@ def test_a_missing_qemu_names_what_to_install(tmp_path, monkeypatch):
 @pytest.mark.slow
 async def test_a_disk_serves_one_machine_and_is_erased_only_when_free(tmp_path, monkeypatch):
     monkeypatch.setattr(disks, "_TRIES", 2)
-    held = await disks.take(path := disks.place(tmp_path, tmp_path, private=False))
+    held = await disks.take(path := disks.disk_path(tmp_path, tmp_path, private=False))
     path.touch()
     asking = asyncio.create_task(disks.take(path))
     await asyncio.sleep(0)

@@ -8,6 +8,10 @@ import httpx2
 from tests.support import PATIENCE, descendants, eventually, is_gone
 
 
+def until(kind, stream):
+    return next(event for event in stream if event["type"] == kind)
+
+
 class Daemon:
     """The real `byline serve`, and an HTTP client that holds its token."""
 

@@ -11,11 +11,8 @@ import psutil
 import pytest
 
 from tests.doubles import Turn, bash, call
+from tests.server.running import until
 from tests.support import descendants, eventually
-
-
-def until(kind, stream):
-    return next(event for event in stream if event["type"] == kind)
 
 
 @pytest.mark.fresh

@@ -15,7 +15,7 @@ from byline.agent.entries import (
     UserMessage,
 )
 from byline.core.conversation import ToolCall
-from byline.sandbox.boundary import Cover
+from byline.sandbox.boundary import PathSet
 
 Level = Literal["shown", "retold", "possible"]  # The surest first.
 _LEVELS: tuple[Level, ...] = ("shown", "retold", "possible")
@@ -44,7 +44,7 @@ class ExposureTracer:
 
     def __init__(self, path: str, transcripts: TranscriptSource) -> None:
         self._path, self._transcripts = path, transcripts
-        self._is_target = Cover([path], exact=True)
+        self._is_target = PathSet([path], exact=True)
         self._found: dict[str, dict[int, Exposure]] = {}
         self._turning_points: dict[str, list[tuple[int, Entry]]] = {}
 
@@ -105,10 +105,10 @@ class ExposureTracer:
             for place, exposure in self._in(session).items()
             if place < position
         ]
-        overlaps = Cover(sources.reach, exact=True)(self._path) or any(
+        overlaps = PathSet(sources.reach, exact=True)(self._path) or any(
             map(self._is_target, sources.reach)
         )
-        if overlaps and not Cover(sources.barred, exact=True)(self._path):
+        if overlaps and not PathSet(sources.barred, exact=True)(self._path):
             found.append(Exposure("possible", how))
         return min(found, key=lambda it: it.rank, default=None)
 
@@ -152,7 +152,7 @@ def now_private(
     """
     if not private:
         return None
-    covered, calls = Cover(map(os.fspath, private)), {}
+    covered, calls = PathSet(map(os.fspath, private)), {}
     for entry in transcripts.entries(session):
         files: tuple[str, ...] = ()
         match entry:
@@ -175,7 +175,7 @@ def now_private(
 
 
 def _named(call: ToolCall, sources: Sources, paths: Sequence[os.PathLike[str]]) -> tuple[str, ...]:
-    reached, barred = Cover(sources.reach), Cover(sources.barred)
+    reached, barred = PathSet(sources.reach), PathSet(sources.barred)
     named = (it for it in map(os.fspath, paths) if os.path.basename(it) in call.arguments)
     return tuple(it for it in named if reached(it) and not barred(it))
 

@@ -15,9 +15,10 @@ from byline.agent.session import Session, hold
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
 from byline.core.errors import BylineError, UsageError, describe
+from byline.core.sandbox_kind import SandboxKind
 from byline.core.system.liveness import Liveness
 from byline.sandbox.backends.base import Backend, Network, Unconfined
-from byline.sandbox.backends.discovery import SandboxKind, find_backend
+from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.sandbox.privacy import PrivacyGuard

@@ -92,15 +92,15 @@ class Boundary:
         return replace(self, mounts=tuple(dict.fromkeys(outside)), programs=path)
 
     @cached_property
-    def hides(self) -> "Cover":
-        return Cover(self.hidden)
+    def hides(self) -> "PathSet":
+        return PathSet(self.hidden)
 
     def locate(self, name: str, *, writing: bool = False) -> Path:
         """The real path that a tool's `name` leads to, if the tool may go there."""
         if "\0" in name:
             raise Denied("A path cannot hold a NUL character.")
         path = Path(os.path.realpath(self.workspace / name))
-        if Cover(self.private)(path):
+        if PathSet(self.private)(path):
             raise Denied(f"{name} is private. {HOW_TO_ASK}")
         if name.startswith("~/") or not path.is_relative_to(self.workspace) or self.hides(path):
             raise Denied(f"{name} is outside the workspace. Use a path relative to the workspace.")
@@ -131,7 +131,7 @@ def _launcher_files() -> list[str]:
     return [str(checkout / name) for name in names]
 
 
-class Cover:
+class PathSet:
     """Tells whether a path is one of some paths, or inside one."""
 
     def __init__(self, paths: Iterable[Path | str], exact: bool = False) -> None:
@@ -144,4 +144,4 @@ class Cover:
 
 
 def is_within(path: Path, folder: Path) -> bool:
-    return Cover([folder])(path)
+    return PathSet([folder])(path)

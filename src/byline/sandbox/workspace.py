@@ -7,7 +7,7 @@ from pathlib import Path
 
 from byline.sandbox import files
 from byline.sandbox.backends.base import Backend, Network
-from byline.sandbox.boundary import Boundary, Cover, Denied
+from byline.sandbox.boundary import Boundary, Denied, PathSet
 from byline.sandbox.git.guard import GitGuard
 from byline.sandbox.process import CommandLimits, Outcome, Process
 
@@ -49,7 +49,7 @@ class Sandbox:
         return files.read_file(self.boundary.workspace, self.locate(name))
 
     def list(self, name: str) -> list[str]:
-        folder, is_private = self.locate(name), Cover(self.boundary.private)
+        folder, is_private = self.locate(name), PathSet(self.boundary.private)
         listed = files.list_folder(self.boundary.workspace, folder)
         return [entry for entry in listed if not is_private(folder / entry)]
 

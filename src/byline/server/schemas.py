@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from byline.core.conversation import Receipt
 from byline.core.conversation.approval import Answer, Approval
-
-SandboxKind = Literal["auto", "bubblewrap", "vm", "seatbelt", "none"]
+from byline.core.sandbox_kind import SandboxKind
 
 
 class _Body(Struct, frozen=True, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from byline.agent.mcp import Connectors, Jail
+from byline.agent.mcp import Connectors, ConnectorSandbox
 from tests.support import ROOT
 
 SERVER = [sys.executable, str(ROOT / "tests/agent/mcp/server.py")]
@@ -41,7 +41,7 @@ class Rig:
 
 @pytest.fixture
 async def rig(home, workspace, backend):
-    rig = Rig(home, Jail(backend.program, workspace, (home.root,), ()))
+    rig = Rig(home, ConnectorSandbox(backend.program, workspace, (home.root,), ()))
     yield rig
     await rig.connectors.close()
 

@@ -60,9 +60,9 @@ def test_a_server_cannot_read_bylines_environment_and_dies_with_it(rig, workspac
 import asyncio, json, uvloop
 from pathlib import Path
 from byline.core.config import Home
-from byline.agent.mcp import Connectors, Jail
+from byline.agent.mcp import Connectors, ConnectorSandbox
 async def main():
-    sandbox = Jail({rig.sandbox.program!r}, Path.cwd(), (), ())
+    sandbox = ConnectorSandbox({rig.sandbox.program!r}, Path.cwd(), (), ())
     connectors = Connectors(Home(Path({str(rig.home.root)!r}), Path()), set(), print)
     shell = next(tool for tool in await connectors.tools(sandbox) if tool.name == "shell")
     command = "cat /proc/[0-9]*/environ; grep CapEff /proc/self/status"

@@ -162,9 +162,10 @@ async def test_a_cached_list_needs_neither_the_server_nor_the_sdk(rig, workspace
 import asyncio, sys
 from pathlib import Path
 from byline.core.config import Home
-from byline.agent.mcp import Connectors, Jail
+from byline.agent.mcp import Connectors, ConnectorSandbox
 connectors = Connectors(Home(Path({str(rig.home.root)!r}), Path()), set(), print)
-print(len(asyncio.run(connectors.tools(Jail(None, Path(), (), ())))), "mcp" in sys.modules)
+tools = asyncio.run(connectors.tools(ConnectorSandbox(None, Path(), (), ())))
+print(len(tools), "mcp" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", session], cwd=workspace) == b"9 False\n"
     age(rig, 23 * 3600)

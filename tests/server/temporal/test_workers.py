@@ -11,6 +11,7 @@ from byline.store.ledger.receipts import verify
 from tests.commands import command
 from tests.doubles import Turn, bash, call
 from tests.proxy.harness import Gateway
+from tests.server.running import until
 from tests.servers import Temporal, on_postgres
 from tests.support import descendants, eventually
 
@@ -46,10 +47,6 @@ def model(byline, proxy, temporal):
 def working(process):
     assert "Working for" in (said := process.stderr.readline()), said + process.stderr.read()
     return process
-
-
-def until(kind, stream):
-    return next(event for event in stream if event["type"] == kind)
 
 
 def test_a_worker_is_killed_and_another_finishes(daemon, byline, model, proxy, temporal, workspace):

@@ -36,11 +36,11 @@ class Memory:
         self._read_folders = [self._ordinary, self._private] if private else [self._ordinary]
 
     def remember(self, text: str, session: str, today: date) -> Path:
-        if not notes.gist(text) or len(text) > _LONGEST_NOTE:
+        if not notes.normalized(text) or len(text) > _LONGEST_NOTE:
             raise BylineError(f"A note must have from 1 to {_LONGEST_NOTE:,} characters.")
 
         def appended(old: str) -> str:
-            if notes.gist(text) in map(notes.gist, notes.blocks(old)):
+            if notes.normalized(text) in map(notes.normalized, notes.blocks(old)):
                 return old
             first_line_end = re.search(r"\r\n?|\n", old)
             end = first_line_end[0] if first_line_end else "\n"
@@ -57,14 +57,14 @@ class Memory:
 
     def discard(self, text: str) -> int:
         """Removes the one list item that holds `text`. Returns 0 if none does."""
-        if not (wanted := notes.gist(text)):
+        if not (wanted := notes.normalized(text)):
             raise BylineError("Give some of the text of the note.")
         with self._lock():
             holding = [
                 (path, block)
                 for path, content in _texts(self._read_folders)
                 for block in notes.blocks(content)
-                if notes.is_item(block) and wanted in notes.gist(block)
+                if notes.is_item(block) and wanted in notes.normalized(block)
             ]
             # A change to an ordinary note would tell other sessions something of a private one.
             own = [(path, block) for path, block in holding if path.parent == self._write_folder]
@@ -72,7 +72,7 @@ class Memory:
                 raise BylineError(
                     "That note is not private, so a private session cannot remove it."
                 )
-            own = [(path, block) for path, block in own if notes.gist(block) == wanted] or own
+            own = [(path, block) for path, block in own if notes.normalized(block) == wanted] or own
             if len(own) > 1:
                 raise BylineError(
                     f"{len(own)} notes hold that text. Give more of the one to remove."
@@ -128,7 +128,7 @@ class Memory:
         blocks = (
             block for _, content in _texts(self._read_folders) for block in notes.blocks(content)
         )
-        return {who for it in blocks for who in notes.writers(it) if notes.gist(it) in shown}
+        return {who for it in blocks for who in notes.writers(it) if notes.normalized(it) in shown}
 
     def passages(self, excludes: SessionFilter = _nobody) -> Iterator[tuple[Path, str]]:
         for path, content in _texts(self._read_folders):

@@ -29,10 +29,10 @@ def is_item(block: str) -> bool:
 
 
 def item(text: str, session: str, today: date) -> str:
-    return f"- {today.isoformat()}: {inert(text)} <!-- session: {quote(session, safe='')} -->"
+    return f"- {today.isoformat()}: {escaped(text)} <!-- session: {quote(session, safe='')} -->"
 
 
-def inert(text: str) -> str:
+def escaped(text: str) -> str:
     """`text` on one line, with nothing that could open or close a tag."""
     line = " ".join(re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
     return line.replace("<!--", "&lt;!--").replace("-->", "--&gt;")
@@ -42,9 +42,9 @@ def writers(block: str) -> set[str]:
     return set(map(unquote, _TAG.findall(block)))
 
 
-def gist(block: str) -> str:
+def normalized(block: str) -> str:
     """What an item says, for comparing: without its bullet, date, tag, case or full stop."""
-    said = re.sub(rf"^(?:{_BULLET})?(?:\d{{4}}-\d\d-\d\d:\s)?", "", inert(_TAG.sub("", block)))
+    said = re.sub(rf"^(?:{_BULLET})?(?:\d{{4}}-\d\d-\d\d:\s)?", "", escaped(_TAG.sub("", block)))
     return said.casefold().rstrip(".")
 
 

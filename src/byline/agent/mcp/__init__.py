@@ -2,7 +2,7 @@
 
 from byline.agent.mcp.pool import Connectors
 from byline.agent.mcp.results import ConnectorResult
-from byline.agent.mcp.sandbox import Jail
+from byline.agent.mcp.sandbox import ConnectorSandbox
 from byline.agent.mcp.tools import ConnectorTool
 
-__all__ = ["ConnectorResult", "ConnectorTool", "Connectors", "Jail"]
+__all__ = ["ConnectorResult", "ConnectorSandbox", "ConnectorTool", "Connectors"]

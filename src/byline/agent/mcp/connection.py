@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 from byline.agent.mcp import results
 from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.listings import Listing
-from byline.agent.mcp.sandbox import Jail
+from byline.agent.mcp.sandbox import ConnectorSandbox
 from byline.agent.mcp.secrets import SecretScrubber
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
@@ -34,7 +34,7 @@ class ServerConnection:
     def __init__(
         self,
         entry: ServerConfig,
-        sandbox: Jail | None,
+        sandbox: ConnectorSandbox | None,
         scrubber: SecretScrubber,
         on_listing: Callable[[Listing], None],
         replaces: "ServerConnection | None",

@@ -10,7 +10,7 @@ from byline.agent.mcp import entries, listings
 from byline.agent.mcp.connection import NotDelivered, ServerConnection
 from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.results import ConnectorResult
-from byline.agent.mcp.sandbox import Jail, inherited
+from byline.agent.mcp.sandbox import ConnectorSandbox, inherited
 from byline.agent.mcp.secrets import SecretScrubber, secrets_within
 from byline.agent.mcp.tools import ConnectorTool, check
 from byline.core.config import Home
@@ -30,14 +30,16 @@ class Connectors:
         self._connections: dict[str, ServerConnection] = {}
         self._warned: set[str] = set()
 
-    async def tools(self, sandbox: Jail | None, refresh: bool = False) -> list[ConnectorTool]:
+    async def tools(
+        self, sandbox: ConnectorSandbox | None, refresh: bool = False
+    ) -> list[ConnectorTool]:
         """`sandbox` is None where no sandbox works. Each problem is reported once."""
         self._load()
         asked = (self._tools_of(entry, sandbox, refresh) for entry in self._entries.values())
         return list(chain.from_iterable(await asyncio.gather(*asked)))
 
     async def call(
-        self, tool: ConnectorTool, arguments: Json, sandbox: Jail | None, seconds: float
+        self, tool: ConnectorTool, arguments: Json, sandbox: ConnectorSandbox | None, seconds: float
     ) -> ConnectorResult:
         """`seconds` does not count the time that the server takes to start."""
         self._load()
@@ -64,7 +66,7 @@ class Connectors:
             self._warn_once(problem)
 
     async def _tools_of(
-        self, entry: ServerConfig, sandbox: Jail | None, refresh: bool
+        self, entry: ServerConfig, sandbox: ConnectorSandbox | None, refresh: bool
     ) -> list[ConnectorTool]:
         try:
             _require_sandbox(entry, sandbox)
@@ -80,7 +82,7 @@ class Connectors:
         return [ConnectorTool.of(entry, tool) for tool in listing.tools]
 
     def _connection(
-        self, entry: ServerConfig, sandbox: Jail | None, restart: bool = False
+        self, entry: ServerConfig, sandbox: ConnectorSandbox | None, restart: bool = False
     ) -> ServerConnection:
         # Nothing here waits, so tasks that ask at the same moment share one connection.
         _require_sandbox(entry, sandbox)
@@ -105,7 +107,7 @@ class Connectors:
             self._warn(problem)
 
 
-def _require_sandbox(entry: ServerConfig, sandbox: Jail | None) -> None:
+def _require_sandbox(entry: ServerConfig, sandbox: ConnectorSandbox | None) -> None:
     if entry.local and sandbox is None:
         raise BylineError(
             f"Connector {entry.name} is left out: it runs on this machine, where no sandbox can "

@@ -28,7 +28,7 @@ _SERVICE_SOCKETS = (
 
 
 @dataclass(frozen=True)
-class Jail:
+class ConnectorSandbox:
     """The sandbox in which a local connector runs."""
 
     program: str | None  # bubblewrap, or None to run unconfined.
@@ -42,7 +42,9 @@ def inherited(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: environ[name] for name in _INHERITED if name in environ}
 
 
-def launch(entry: ServerConfig, sandbox: Jail) -> tuple[list[str], dict[str, str], Path]:
+def launch(
+    entry: ServerConfig, sandbox: ConnectorSandbox
+) -> tuple[list[str], dict[str, str], Path]:
     """The command line, the environment and the working folder."""
     command = [os.path.expanduser(entry.command[0]), *entry.command[1:]]
     # `npx`, `python -m` and the like look in the working folder first, so by default that is not
@@ -76,7 +78,7 @@ def launch(entry: ServerConfig, sandbox: Jail) -> tuple[list[str], dict[str, str
     return [sandbox.program, *_ISOLATION, *words, "--", *command], env, Path("/")
 
 
-def _agent_can_write(folder: str, sandbox: Jail) -> bool:
+def _agent_can_write(folder: str, sandbox: ConnectorSandbox) -> bool:
     real = Path(folder).resolve()
     return real.is_relative_to(sandbox.workspace) and not any(
         map(real.is_relative_to, sandbox.read_only)

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from byline import __version__
 from byline.agent.mcp.entries import ServerConfig
-from byline.agent.mcp.sandbox import Jail, launch
+from byline.agent.mcp.sandbox import ConnectorSandbox, launch
 from byline.core.conversation import Tool
 from byline.core.errors import describe
 from byline.llm.providers.wire import Json
@@ -31,7 +31,7 @@ for _name in ("mcp", "client", "httpx2", "httpcore2"):
 
 async def stay_connected(
     entry: ServerConfig,
-    sandbox: Jail | None,
+    sandbox: ConnectorSandbox | None,
     stderr: TextIO,
     stopping: asyncio.Event,
     opened: Callable[[Client, list[Tool]], None],
@@ -70,7 +70,7 @@ async def stay_connected(
 
 @asynccontextmanager
 async def _transport(
-    entry: ServerConfig, sandbox: Jail | None, stderr: TextIO
+    entry: ServerConfig, sandbox: ConnectorSandbox | None, stderr: TextIO
 ) -> AsyncIterator[Any]:
     async def note_refusal(response: httpx2.Response) -> None:
         # The SDK leaves the status out of its errors.

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from byline.agent.mcp import ConnectorResult, Connectors, ConnectorTool, Jail
+from byline.agent.mcp import ConnectorResult, Connectors, ConnectorSandbox, ConnectorTool
 from byline.core.config import Home, Settings
 from byline.core.config.keys import key_variables
 from byline.sandbox.backends.base import Backend, Unconfined
@@ -48,21 +48,21 @@ class SessionConnectors:
     async def tools(self, refresh: bool = False) -> list[ConnectorTool]:
         if self.privacy.private or not self._home.connectors.exists():
             return []
-        async with self._jail() as jail:
-            return await self._connectors.tools(jail, refresh)
+        async with self._sandbox() as sandbox:
+            return await self._connectors.tools(sandbox, refresh)
 
     async def call(
         self, tool: ConnectorTool, arguments: dict[str, Any], seconds: float
     ) -> ConnectorResult:
-        async with self._jail() as jail:
-            return await self._connectors.call(tool, arguments, jail, seconds)
+        async with self._sandbox() as sandbox:
+            return await self._connectors.call(tool, arguments, sandbox, seconds)
 
     async def close(self) -> None:
         if self._watcher and self._watcher.cancel():
             await asyncio.wait([self._watcher])
 
     @asynccontextmanager
-    async def _jail(self) -> AsyncIterator[Jail | None]:
+    async def _sandbox(self) -> AsyncIterator[ConnectorSandbox | None]:
         async with self._changing:
             if self._watcher is None or self._watcher.done():
                 claim = await self.privacy.claim(_EVERYWHERE)
@@ -74,11 +74,13 @@ class SessionConnectors:
             self.hidden = boundary.hidden
             # A file that has been replaced is no longer hidden from a server that is running.
             masks = frozenset(tree.identity(path) for path in private)
-            jail = Jail(None, boundary.workspace, self.hidden, trusted_paths(self._home), masks)
+            sandbox = ConnectorSandbox(
+                None, boundary.workspace, self.hidden, trusted_paths(self._home), masks
+            )
             if bwrap := bwrap_of(self._backend):
-                yield replace(jail, program=bwrap)
+                yield replace(sandbox, program=bwrap)
             else:
-                yield jail if isinstance(self._backend, Unconfined) else None
+                yield sandbox if isinstance(self._backend, Unconfined) else None
         finally:
             self._in_use -= 1
 

@@ -77,8 +77,8 @@ def notes_written(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         for call in entry.message.calls if isinstance(entry, AssistantMessage) else ():
             text = (object_in(call.arguments) or {}).get("text")
-            if call.name == REMEMBER and isinstance(text, str) and notes.gist(text):
-                yield notes.inert(text)
+            if call.name == REMEMBER and isinstance(text, str) and notes.normalized(text):
+                yield notes.escaped(text)
 
 
 def said(

@@ -13,7 +13,7 @@ from byline.agent.seen import who_saw
 from byline.core.errors import BylineError, NotFound
 from byline.interfaces.web import markup
 from byline.interfaces.web.pages import MANAGER, database_of, page, reads, render, session_of
-from byline.sandbox.boundary import Boundary, Cover, Denied
+from byline.sandbox.boundary import Boundary, Denied, PathSet
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy import PrivacyGuard, tree
 from byline.server.sessions.manager import SessionManager
@@ -48,7 +48,7 @@ def files(request: web.Request) -> web.Response:
     path, workspace = wanted_path(request, privacy.boundary), privacy.boundary.workspace
     if not path.exists():
         raise NotFound(f"There is no {path} now.")
-    is_private = Cover(privacy.paths())
+    is_private = PathSet(privacy.paths())
     facts = _folder(privacy.boundary, path) if path.is_dir() else _file(privacy.boundary, path)
     relative = path.relative_to(workspace)
     return page(

@@ -15,6 +15,7 @@ import msgspec
 from aiohttp import web
 
 from byline.core.errors import BylineError, NotFound, UsageError
+from byline.core.skipped_folders import SKIPPED_BY_SEARCH
 from byline.interfaces.web import confinement
 from byline.interfaces.web.files import privacy_of, wanted_path
 from byline.interfaces.web.pages import (
@@ -195,7 +196,7 @@ def _first_page(folder: Path) -> Path | None:
     pages, level = [], [str(folder)]
     for _ in range(3):
         found = [it for at in level[:200] for it in tree.entries(at) if it.name[0] != "."]
-        found = [it for it in found if it.name != "node_modules" and not it.is_symlink()]
+        found = [it for it in found if it.name not in SKIPPED_BY_SEARCH and not it.is_symlink()]
         pages += sorted(
             Path(it.path) for it in found if it.name.lower().endswith((".html", ".htm"))
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from byline.core.errors import BylineError
-from byline.core.sandbox_kind import SandboxKind as SandboxKind
+from byline.core.sandbox_kind import SandboxKind
 from byline.sandbox.backends.base import Backend
 from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
 from byline.sandbox.backends.conda import fetch_bwrap, fetched_bwrap

@@ -65,9 +65,8 @@ class Gate:
             host = hosts.canonical(host)
         except ValueError:
             return None
-        address = "127.0.0.1" if host == "localhost" else host
-        entries = self._listed()
-        if hosts.is_address(address) and not hosts.may_reach(entries, host, port, address):
+        entries, fixed = self._listed(), _fixed_address(host)
+        if fixed and not hosts.may_reach(entries, host, port, fixed):
             return None  # No answer could allow it.
         return None if hosts.is_listed(entries, host, port) else hosts.label(host, port)
 

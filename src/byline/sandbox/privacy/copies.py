@@ -11,7 +11,7 @@ from byline.sandbox.privacy.tree import contents
 from byline.store.access.marks import Mark
 
 
-class Copies(NamedTuple):
+class GitCopies(NamedTuple):
     """A git folder that holds, or may hold, copies of private files."""
 
     folder: Path  # Where git keeps them.
@@ -19,7 +19,7 @@ class Copies(NamedTuple):
     is_certain: bool = True
 
 
-def find_copies(boundary: Boundary, marks: Sequence[Mark]) -> Iterator[Copies]:
+def find_copies(boundary: Boundary, marks: Sequence[Mark]) -> Iterator[GitCopies]:
     for repository in find_repositories(boundary)[0]:
         tree = repository.marker.parent
         inside = [m for m in marks if m.path.is_relative_to(tree) and m.cause != "git"]
@@ -29,7 +29,7 @@ def find_copies(boundary: Boundary, marks: Sequence[Mark]) -> Iterator[Copies]:
             yield copies
 
 
-def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Copies | None:
+def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> GitCopies | None:
     tree, folder = repository.marker.parent, repository.folder
 
     def ask(among: list[Mark], *arguments: str) -> list[str] | None:
@@ -39,7 +39,7 @@ def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Co
     shared = folder.parents[1] if folder.parent.name == "worktrees" else folder
     chosen = [mark for mark in marks if mark.cause != "written"]
     if (tracked := ask(chosen, "ls-files", "-z")) and tracked[0]:
-        return Copies(shared, tree / tracked[0])
+        return GitCopies(shared, tree / tracked[0])
     # A file that a private session merely changed was no secret until then.
     written = [mark for mark in marks if mark.cause == "written"]
     since = min((mark.time for mark in written), default="")[:19]
@@ -52,8 +52,8 @@ def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Co
         ask(written, "diff", "--cached", "--name-only", "--no-ext-diff", "--no-renames"),
     ]
     if any(answer and answer[0] for answer in answers):
-        return Copies(shared, None)
-    return Copies(shared, None, is_certain=False) if None in answers else None
+        return GitCopies(shared, None)
+    return GitCopies(shared, None, is_certain=False) if None in answers else None
 
 
 def _under_other_names(

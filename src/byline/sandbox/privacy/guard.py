@@ -8,7 +8,7 @@ from pathlib import Path
 
 from byline.core.config import Home
 from byline.core.errors import UsageError
-from byline.sandbox.boundary import Boundary, Cover
+from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.git.repositories import find_repositories
 from byline.sandbox.privacy import marking, patterns, tree
 from byline.sandbox.privacy.claims import FolderLock
@@ -23,13 +23,15 @@ _MOST_HIDDEN = 1000  # Each is a mount, and bubblewrap takes only so many argume
 
 def chosen_everywhere(home: Home, database: Database, wanted: Sequence[str]) -> list[Path]:
     """The paths that the user has made private, with a fresh look at each workspace."""
-    keeper = PrivacyGuard(home, database, Boundary(home.root), wanted, False, lambda _: None)
+    guard = PrivacyGuard(home, database, Boundary(home.root), wanted, False, lambda _: None)
     if known := [*map(Path, workspaces(database))]:
-        keeper.marks(*known)
-    return keeper.chosen()
+        guard.marks(*known)
+    return guard.chosen()
 
 
 class PrivacyGuard:
+    """Knows which paths are private, and keeps them from an ordinary session."""
+
     def __init__(
         self,
         home: Home,
@@ -73,19 +75,19 @@ class PrivacyGuard:
 
     def masks(self) -> frozenset[object]:
         """What a sandbox made now would hide. It does not follow a file that is replaced."""
-        inside = Cover([self.boundary.workspace, *self.boundary.mounts])
+        inside = PathSet([self.boundary.workspace, *self.boundary.mounts])
         paths = () if self.private else filter(inside, self.paths())
         return frozenset((path, tree.identity(path)) for path in paths if path.exists())
 
     def is_private(self, path: Path) -> bool:
-        return Cover(self.paths(path))(path)
+        return PathSet(self.paths(path))(path)
 
     def check(self) -> None:
         """Before a turn: raises if it cannot be kept to the promise."""
         workspace, self._in_doubt, self._searched_for = self.boundary.workspace, [], {}
         self.settle()
         marks = self.marks()
-        if not self.private and Cover(self.paths() if marks else ())(workspace):
+        if not self.private and PathSet(self.paths() if marks else ())(workspace):
             raise UsageError(f"{workspace} is private. Work in it with --private.")
         hidden = [it for it in marks if it.path.is_relative_to(workspace) and it.path.exists()]
         folders = {it.path for it in hidden}
@@ -147,7 +149,9 @@ class PrivacyGuard:
 
     def _survey(self, folder: Path) -> tree.Survey:
         marked = (mark.path for mark in list_marks(self._database))
-        return tree.survey(folder, Cover([self._home.root, self._home.cache, *marked], exact=True))
+        return tree.survey(
+            folder, PathSet([self._home.root, self._home.cache, *marked], exact=True)
+        )
 
     def _settle(self, folder: Path, before: tree.Survey) -> None:
         written = tree.changed(before, self._survey(folder))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from byline.core.conversation import timestamp
-from byline.sandbox.boundary import Cover
+from byline.sandbox.boundary import PathSet
 from byline.sandbox.privacy import tree
 from byline.store import Database
 from byline.store.access.marks import Cause, Mark, list_marks, put_marks
@@ -19,7 +19,7 @@ def mark(database: Database, paths: Iterable[Path], cause: Cause) -> list[Path]:
     # What the user chooses is guarded more closely than what a session happened to write.
     outranks = cause in ("user", "setting")
     known = (it.path for it in list_marks(database) if not (outranks and it.cause == "written"))
-    covered = Cover(known, exact=True)
+    covered = PathSet(known, exact=True)
     new, now = [path for path in paths if not covered(path)], timestamp()
     put_marks(database, (_at(path, cause, now) for path in new))
     return new

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from byline.core.skipped_folders import SKIPPED_BY_GUARDS
-from byline.sandbox.boundary import Cover
+from byline.sandbox.boundary import PathSet
 from byline.sandbox.privacy.tree import entries
 
 _TOP = Path("/")
@@ -20,7 +20,7 @@ def matches(patterns: Iterable[str], root: Path, workspaces: Collection[Path]) -
     A relative pattern is tried from every workspace and every folder above `root`, so that
     starting in another folder uncovers nothing.
     """
-    anchors = {root, *root.parents, *filter(Cover([root]), workspaces)} - {_TOP}
+    anchors = {root, *root.parents, *filter(PathSet([root]), workspaces)} - {_TOP}
     found = set()
     for pattern in patterns:
         whole = os.path.expanduser(pattern)

@@ -18,13 +18,14 @@ from byline.agent.tools.shell import ShellTools
 from byline.core import conversation
 from byline.core.conversation.approval import Origin
 from byline.core.errors import Conflict, NotFound, UsageError
+from byline.core.sandbox_kind import SandboxKind
 from byline.llm.routing.switches import DISABLE
 from byline.server import views
 from byline.server.event_bus import EventBus
 from byline.server.events import Appended, NoticeEvent, StatusEvent
 from byline.server.executor import Turn
 from byline.server.faults import in_words
-from byline.server.schemas import NewMessage, ProcessInfo, SandboxKind, Sent
+from byline.server.schemas import NewMessage, ProcessInfo, Sent
 from byline.server.services import Services
 from byline.server.sessions.messages import compose
 from byline.server.sessions.questions import Questions

@@ -9,7 +9,7 @@ from byline.agent.entries import Note
 from byline.agent.runtime import privacy_guard_for
 from byline.agent.tools.base import names
 from byline.core.errors import Conflict, UsageError
-from byline.sandbox.boundary import Boundary, Cover
+from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy.tree import contents
 from byline.sandbox.snapshots import Restoration, Snapshots
 from byline.sandbox.snapshots.storage import digest
@@ -34,7 +34,7 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     )
     private = await asyncio.to_thread(privacy.paths)
     secrets = await asyncio.to_thread(lambda: set(map(digest, contents(privacy.chosen()))))
-    is_marked = Cover(private)
+    is_marked = PathSet(private)
 
     def was_moved(path: Path, blob: str) -> bool:
         return blob in secrets and not is_marked(path)

@@ -11,11 +11,11 @@ from byline.agent.loop import Agent
 from byline.agent.session import Session, load_entries
 from byline.core import conversation
 from byline.core.errors import Conflict
+from byline.core.sandbox_kind import SandboxKind
 from byline.llm.providers.wire import dumps
 from byline.server import views
 from byline.server.events import Appended, NoticeEvent, SessionEvent
 from byline.server.faults import in_words
-from byline.server.schemas import SandboxKind
 from byline.server.services import Services
 from byline.store import StoreError
 from byline.store.sessions import worker_queue

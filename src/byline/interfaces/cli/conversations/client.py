@@ -11,6 +11,7 @@ from typing import Literal
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
+from byline.core.sandbox_kind import SandboxKind
 from byline.interfaces.cli.connection import Link, linked
 from byline.interfaces.cli.conversations.keyboard import Keyboard
 from byline.interfaces.cli.conversations.screen import Screen
@@ -23,7 +24,6 @@ from byline.server.schemas import (
     NewMessage,
     NewModel,
     NewSession,
-    SandboxKind,
     Sent,
     SessionDetail,
     SessionSummary,

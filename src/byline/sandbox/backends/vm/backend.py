@@ -131,7 +131,7 @@ class SessionMachine:
     async def _boot(self, boundary: Boundary, bundle: list[str], limits: CommandLimits) -> None:
         share, disk = build_share(boundary, bundle), None
         if self._persistent:
-            place = disks.place(self._host.image.disks, boundary.workspace, self.gate is None)
+            place = disks.disk_path(self._host.image.disks, boundary.workspace, self.gate is None)
             if (disk := await disks.take(place)) is None:
                 self._say(
                     "Another session is using this workspace's virtual machine. This one gets a "

@@ -32,7 +32,7 @@ class Disk:
         self.lock.close()
 
 
-def place(folder: Path, workspace: Path, private: bool) -> Path:
+def disk_path(folder: Path, workspace: Path, private: bool) -> Path:
     name = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
     return folder / f"{name}-{'private' if private else 'ordinary'}.ext4"
 
@@ -86,7 +86,7 @@ def require_unused(folder: Path) -> None:
 
 async def erase(folder: Path, workspace: Path) -> int:
     """Returns how many disks the workspace had."""
-    paths = [place(folder, workspace, private) for private in (False, True)]
+    paths = [disk_path(folder, workspace, private) for private in (False, True)]
     present = [path for path in paths if path.exists()]
     for path in present:
         if (disk := await take(path)) is None:
