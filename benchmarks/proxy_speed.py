@@ -157,7 +157,9 @@ async def measure(folder: Path, stack: ExitStack, options: argparse.Namespace) -
         bare, own = (statistics.median(times) for times in zip(*rounds, strict=True))
         fewer = replace(load, calls=load.calls // 15)
         other = f"{await cpu_per_call(theirs, KEY, fewer, True):.0f}" if theirs else "-"
-        target = f"{load.target}" + ", missed" * (own / bare > load.target) if load.target else "-"
+        target = str(load.target or "-")
+        if load.target and own / bare > load.target:
+            target += ", missed"
         print(
             f"| {load.name} | {bare:.2f} | {other} | {own:.2f} | {own / bare:.1f} | {target} |",
             flush=True,

@@ -65,7 +65,9 @@ class Postgres(_Server):
         initdb = [programs / "initdb", *data, *text, "-U", "byline", "--no-sync"]
         subprocess.run([*_NOT_ROOT, *initdb], check=True, capture_output=True)
         where = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self._command = [*_NOT_ROOT, programs / "postgres", *data, *where, *["-F"] * (not durable)]
+        self._command = [*_NOT_ROOT, programs / "postgres", *data, *where]
+        if not durable:
+            self._command.append("-F")
 
     def url(self, name="postgres"):
         return f"postgresql://byline@127.0.0.1:{self.port}/{name}"

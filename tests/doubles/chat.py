@@ -98,7 +98,9 @@ class ChatDouble(Provider):
                 }
                 for n, (name, arguments) in enumerate(turn.calls)
             ]
-        finish = "length" if turn.truncated else "tool_calls" if turn.calls else "stop"
+        finish = "tool_calls" if turn.calls else "stop"
+        if turn.truncated:
+            finish = "length"
         return {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "object": "chat.completion",

@@ -39,8 +39,10 @@ class MessagesDouble(Provider):
 
     def check(self, body, headers):
         require(headers.get("anthropic-version") in VERSIONS, "anthropic-version is required")
-        beta = " context_management" * ("context-management" in headers.get("anthropic-beta", ""))
-        only_fields(body, BODY_FIELDS + beta, "body")
+        allowed = BODY_FIELDS
+        if "context-management" in headers.get("anthropic-beta", ""):
+            allowed += " context_management"
+        only_fields(body, allowed, "body")
         haiku = "haiku" in body["model"]
         require(0 < body.get("max_tokens", 0) <= (64_000 if haiku else 128_000), "max_tokens")
         if thinking := _thinking(body):
@@ -156,7 +158,9 @@ class MessagesDouble(Provider):
             "cache_creation_input_tokens": 0,
             "output_tokens": 20,
         }
-        stop = "max_tokens" if turn.truncated else "tool_use" if turn.calls else "end_turn"
+        stop = "tool_use" if turn.calls else "end_turn"
+        if turn.truncated:
+            stop = "max_tokens"
         return {
             "id": f"msg_01{secrets.token_hex(11)}",
             "type": "message",

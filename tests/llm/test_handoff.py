@@ -53,11 +53,13 @@ def test_nothing_of_another_issuers_is_sent_and_that_is_said(dialect):
     _, changes, body = prepared(ASK, turn, results("a"), dialect=dialect)
     assert "secret" not in json.dumps(body)
     assert "sealed" not in json.dumps(body)
-    assert changes == [
+    expected = [
         "withheld reasoning that another model or account issued (1)",
         "withheld a block that only its own provider can read (1)",
-        *["put a placeholder where the lane insists on reasoning (1)"] * (dialect == "gemini"),
     ]
+    if dialect == "gemini":
+        expected.append("put a placeholder where the lane insists on reasoning (1)")
+    assert changes == expected
 
 
 def test_signed_thinking_with_no_text_is_kept():

@@ -83,7 +83,8 @@ def test_every_request_is_accepted_on_a_lane_of_its_own_dialect(bare_gateway, di
         request = exchange["request"] | {"model": player.name}
         compacts = exchange["url"].endswith("/compact")
         player.play(answer_with)
-        answer = bare_gateway.send(PATHS[dialect] + "/compact" * compacts, request)
+        path = f"{PATHS[dialect]}/compact" if compacts else PATHS[dialect]
+        answer = bare_gateway.send(path, request)
         if answer.status != 200:
             named = (
                 "compaction" if compacts or '"compaction"' in json.dumps(request["input"]) else ""

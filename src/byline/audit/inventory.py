@@ -55,9 +55,9 @@ class InventoryItem:
     def use(self) -> str:
         if self.responses is None:
             return "-"
-        return (
-            f"{self.responses:,} response{'s' * (self.responses > 1)}" if self.responses else "no"
-        )
+        if self.responses == 1:
+            return "1 response"
+        return f"{self.responses:,} responses" if self.responses else "no"
 
 
 class Inventory:

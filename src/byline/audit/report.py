@@ -94,12 +94,16 @@ def _models(census: AuditTotals) -> list[ModelRow]:
         for name in session.models:
             forms = [form for form in _FORMS if form in census.reasoning.get(name, ())]
             row = rows.setdefault(name, ModelRow(name, forms))
-            row.subagents += session.subagent
-            row.sessions += not session.subagent
+            if session.subagent:
+                row.subagents += 1
+            else:
+                row.sessions += 1
         for (name, judged), tally in session.tallies.items():
             rows[name].verdicts[judged.verdict] += tally.count
-            rows[name].families.update({judged.family: tally.count} if judged.family else {})
-            rows[name].hosts.update({judged.host: tally.count} if judged.host else {})
+            if judged.family:
+                rows[name].families[judged.family] += tally.count
+            if judged.host:
+                rows[name].hosts[judged.host] += tally.count
     return sorted(rows.values(), key=lambda row: (-row.responses, row.name))
 
 

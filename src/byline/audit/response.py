@@ -10,9 +10,8 @@ from msgspec import Struct
 from byline.llm.fingerprints import Judgement, Marks, NameClaim
 
 _LONGEST_NAME = 200
-_AWS_ACCOUNT = re.compile(
-    r"(?<=:)\d{12}(?=:)"
-)  # Bedrock names a model by an address that holds it.
+# Bedrock names a model by an address that holds it.
+_AWS_ACCOUNT = re.compile(r"(?<=:)\d{12}(?=:)")
 _LATEST_SECONDS = 10**11
 
 
@@ -56,7 +55,8 @@ def when(written: Any) -> datetime | None:
             return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         count = float(written)
         for _ in range(3):
-            count /= 1000 if count > _LATEST_SECONDS else 1
+            if count > _LATEST_SECONDS:
+                count /= 1000
         return datetime.fromtimestamp(count, UTC) if count > 0 else None
     except (ValueError, TypeError, OverflowError, OSError):
         return None

@@ -148,7 +148,8 @@ class Opener:
         try:
             with tarfile.open(fileobj=source.stream, mode="r|", bufsize=HEAD) as archive:
                 for entry in archive:
-                    self._members += not entry.isfile()
+                    if not entry.isfile():
+                        self._members += 1
                     self._count(0)
                     if entry.isfile() and (member := archive.extractfile(entry)):
                         yield entry.name.removeprefix("./"), member

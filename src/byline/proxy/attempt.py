@@ -200,14 +200,13 @@ class Attempt:
             if services.policy.recorded != settings.version:
                 policies.keep(batch.driver, settings)
             batch.open(receipt)
-            refusal = (
-                claim
-                if isinstance(claim, Failure)
-                else (
-                    killed(receipt.model, covering(self._choice), services.switches(batch.driver))
-                    or budgets.admit(batch.driver, receipt, claim)
+            if isinstance(claim, Failure):
+                refusal: Failure | None = claim
+            else:
+                refusal = killed(
+                    receipt.model, covering(self._choice), services.switches(batch.driver)
                 )
-            )
+                refusal = refusal or budgets.admit(batch.driver, receipt, claim)
             if refusal is None:
                 return None
             batch.close(closed := replace(_ended(receipt, "refused", refusal), cost=0.0))

@@ -28,11 +28,8 @@ class Policy:
         """Raises only if the file has never been right."""
         try:
             status = os.stat(self._path)
-            mark, size, age = (
-                (status.st_ino, status.st_size, status.st_ctime_ns),
-                status.st_size,
-                time.time() - status.st_ctime,
-            )
+            mark = (status.st_ino, status.st_size, status.st_ctime_ns)
+            size, age = status.st_size, time.time() - status.st_ctime
         except OSError:
             mark, size, age = None, 0, _SETTLE_SECONDS
         if mark != self._seen and self._has_settled(size):

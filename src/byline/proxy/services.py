@@ -37,9 +37,8 @@ class ProxyServices:
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.
     under_way: dict[asyncio.Task[Any], CancelScope] = field(default_factory=dict)
     shadows: set[asyncio.Task[Any]] = field(default_factory=set)  # Those of `under_way`.
-    unclosed: list[Callable[[LedgerBatch], None]] = field(
-        default_factory=list
-    )  # The store had failed.
+    # Writes that will close receipts, once a store that failed is back.
+    unclosed: list[Callable[[LedgerBatch], None]] = field(default_factory=list)
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
     def switches(self, driver: Driver) -> dict[str, str]:

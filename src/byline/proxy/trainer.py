@@ -82,8 +82,9 @@ def build(
     outbound.pointer, outbound.sampling = pointer, outbound.sampling | sampling
     if withheld := sum(bool(line.bar) for line in screened):
         outbound.changes.append(f"withheld messages that may not be trained on ({withheld})")
-    thoughts = (sum(len(it.message.reasoning) for it in each) for each in (lines, screened))
-    if (lost := next(thoughts) - next(thoughts)) > 0:
+    before = sum(len(line.message.reasoning) for line in lines)
+    after = sum(len(line.message.reasoning) for line in screened)
+    if (lost := before - after) > 0:
         outbound.changes.append(f"withheld reasoning that may not be trained on ({lost})")
     return outbound
 
@@ -103,12 +104,11 @@ async def sample(
         return None, [f"{NO_IDS} that agree with its own count of tokens"]
     version = found.version or pointer.version or outbound.reader.reported or pointer.model
     missing = found.logprobs.count(None)
-    return (
-        Sample(
-            version, outbound.sampling, prompt, found.completion, found.logprobs, stop, found.spelt
-        ),
-        [f"the server gave no log-probability for some tokens ({missing})"] * bool(missing),
+    notes = [f"the server gave no log-probability for some tokens ({missing})"] if missing else []
+    made = Sample(
+        version, outbound.sampling, prompt, found.completion, found.logprobs, stop, found.spelt
     )
+    return made, notes
 
 
 def _for(endpoint: Endpoint, message: Message) -> Message:

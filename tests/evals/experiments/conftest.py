@@ -17,6 +17,6 @@ def cli(home):
 def gateway(bare_gateway):  # noqa: F811
     """Its lanes `a`, `b` and `c` answer with their own names. `c` is first-party."""
     for name in "abc":
-        double = bare_gateway.lane("ollama", name, "first_party = true" * (name == "c"))
+        double = bare_gateway.lane("ollama", name, "first_party = true" if name == "c" else "")
         double.improvise = lambda _, name=name: Turn(name)
     return bare_gateway

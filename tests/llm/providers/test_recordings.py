@@ -123,8 +123,9 @@ def sealed_values(value):
         "thought_signature",
         "thoughtSignature",
         "encrypted_content",
-        *["data"] * is_sealed_data,
     ]
+    if is_sealed_data:
+        keys.append("data")
     return [value[key] for key in keys if value.get(key)] + sealed_values(list(value.values()))
 
 

@@ -60,7 +60,8 @@ def _survey(record: Json, path: str, guesses: Guesses) -> Outline:
             elif is_quoted or inner.count(".") >= DEEPEST:
                 continue
             elif isinstance(value, list):
-                found.children += [] if meaning == "quoting" else [(inner, value)]
+                if meaning != "quoting":
+                    found.children.append((inner, value))
             elif holder is not record and above.endswith(_FILED_SESSIONS):
                 found.children.append((f"{above}.*", [{"id": key} | value]))
             elif inner.endswith("*"):  # One of several records, filed under their ids.

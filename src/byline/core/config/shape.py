@@ -94,7 +94,8 @@ def _check_number(value: Any, shape: types.IntType | types.FloatType, key: Key) 
     whole = isinstance(shape, types.IntType)
     if type(value) not in ((int,) if whole else (int, float)):
         without = "a decimal point" if isinstance(value, float) else "quotes"
-        raise WrongSetting(key, f"must be a {'whole ' * whole}number, without {without}.")
+        number = "a whole number" if whole else "a number"
+        raise WrongSetting(key, f"must be {number}, without {without}.")
     if shape.gt is not None and not value > shape.gt:
         raise WrongSetting(key, f"must be more than {shape.gt:,}.")
     if shape.ge is not None and not value >= shape.ge:

@@ -22,9 +22,8 @@ class Call(Struct, frozen=True, omit_defaults=True):
     position: int | None = None  # The length of the transcript that the request was made from.
     changes: tuple[str, ...] = ()  # What the agent left out of it, for the receipt.
     replays: str | None = None  # The receipt of the call that this repeats.
-    standings: tuple[Eligibility, ...] | None = (
-        None  # One for each message, for a trainer's server.
-    )
+    # One for each message, for a trainer's server. Its name is part of the proxy's protocol.
+    standings: tuple[Eligibility, ...] | None = None
 
 
 class TextDelta(Struct, frozen=True, tag="text"):

@@ -94,7 +94,8 @@ def conclude(arms: Sequence[Arm]) -> tuple[str | None, str]:
         winner = max(better, key=lambda it: it.metrics["feedback"].mean or 0)
         others = [it.arm for it in better if it is not winner]
         words = f"{winner.arm} gets better feedback than {control.arm}."
-        words += f" So does {' and '.join(others)}." * bool(others)
+        if others:
+            words += f" So does {' and '.join(others)}."
     elif rivals and all(found == {"worse"} for found in clear):
         winner, others = control, [it.arm for it in rivals]
         words = f"{control.arm} gets better feedback than {' and '.join(others)}."

@@ -5,7 +5,7 @@ from byline.evals.experiments.sequences import Interval
 
 
 def name(arm: Arm) -> str:
-    return arm.arm + " (shadow)" * arm.shadow
+    return f"{arm.arm} (shadow)" if arm.shadow else arm.arm
 
 
 def arms_for(metric: str, arms: list[Arm]) -> list[Arm]:
@@ -16,14 +16,15 @@ def arms_for(metric: str, arms: list[Arm]) -> list[Arm]:
 
 
 def amount(metric: str, value: float, signed: bool = False) -> str:
-    sign = "-" if value < 0 else "+" * signed
     if metric == "latency":
         size = f"{abs(value) / 1000:.1f} s" if abs(value) >= 1000 else f"{abs(value):.0f} ms"
     elif metric == "cost":
         size = f"${abs(value):,.{4 if 0 < abs(value) < 1 else 2}f}"
     else:
         size = f"{abs(value):.2f}" if metric == "feedback" else f"{abs(value):.1%}"
-    return sign + size
+    if value < 0:
+        return f"-{size}"
+    return f"+{size}" if signed else size
 
 
 def mean(metric: str, figure: Figure) -> str:

@@ -118,7 +118,8 @@ class Blocks:
         yield from self._close()
         self._open = Block(kind, len(self.all), call, self._calls)
         self.all.append(self._open)
-        self._calls += call is not None
+        if call is not None:
+            self._calls += 1
         yield BlockEvent("open", self._open)
 
     def _add(self, block: Block, piece: str) -> Iterator[BlockEvent]:

@@ -115,8 +115,9 @@ class Fields:
 
     def strings(self, key: str) -> list[str]:
         self.skip(key)
-        value = self.raw.get(key)
-        values = [] if value is None else value if isinstance(value, list) else [value]
+        if (value := self.raw.get(key)) is None:
+            return []
+        values = value if isinstance(value, list) else [value]
         if not all(isinstance(item, str) for item in values):
             raise wrong(self.at(key), "must be a list of strings")
         return values

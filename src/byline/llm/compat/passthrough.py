@@ -22,10 +22,8 @@ class Passthrough:
         self._frames = opening.frames
         self._held = bytearray()
         self._tail: list[tuple[Json, bytes | None]] = []
-        self._created, self._id = (
-            b"",
-            "",
-        )  # Responses' opening, which a keep-alive may forestall.
+        # The first event of a Responses stream, which a keep-alive may have to replace.
+        self._created, self._id = b"", ""
         self._usage_seen = False
         self._mender = None
         if opening.face.dialect == "chat":
@@ -47,9 +45,8 @@ class Passthrough:
         if not self._reader.streamed:
             self._mender.mend(self._reader.body)
         renamed = sum(own != given for own, given in zip(issued, self._mender.ids, strict=False))
-        return self._mender.ids, [
-            f"gave the client a unique id for a tool call ({renamed})"
-        ] * bool(renamed)
+        changes = [f"gave the client a unique id for a tool call ({renamed})"] if renamed else []
+        return self._mender.ids, changes
 
     def finish(self, reply: Reply) -> bytes:
         if not self._inbound.request.stream:

@@ -27,6 +27,13 @@ from byline.llm.providers.wire import Json
 
 UNKNOWN = ""  # The issuer of whatever a client sends, until the store says who it was.
 PDF = "application/pdf"
+CHOICE_MODES: dict[str, Literal["auto", "none", "required"]] = {
+    "auto": "auto",
+    "none": "none",
+    "required": "required",
+    "any": "required",
+    "tool": "required",
+}
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,", re.IGNORECASE)
 _MOST_NAMED = 12
 
@@ -158,7 +165,7 @@ def choice_mode(top: Fields) -> Literal["auto", "none", "required"]:
     if not top.text("tool_choice"):
         return "auto"
     mode = top.one_of("tool_choice", "auto", "none", "required", "any")  # The last is Mistral's.
-    return "auto" if mode == "auto" else "none" if mode == "none" else "required"
+    return CHOICE_MODES[mode]
 
 
 def file_url(data: str) -> str:

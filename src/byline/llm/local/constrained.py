@@ -61,7 +61,7 @@ class _Prompt(Struct):
 
 
 def change_to(request: Request) -> str:
-    return _CHANGE + " with greedy sampling" * (not request.sampling.get("temperature"))
+    return _CHANGE if request.sampling.get("temperature") else f"{_CHANGE} with greedy sampling"
 
 
 def constrain(request: Request) -> tuple[Request, Json]:

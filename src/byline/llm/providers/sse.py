@@ -37,7 +37,9 @@ class SseReader:
         half_of_crlf = self._after_cr and chunk.startswith(b"\n")
         self._after_cr = chunk.endswith(b"\r")
         events = []
-        for piece in chunk[half_of_crlf:].splitlines(keepends=True):
+        if half_of_crlf:
+            chunk = chunk[1:]
+        for piece in chunk.splitlines(keepends=True):
             self._line += piece.rstrip(b"\r\n")
             if self._size + len(self._line) > self._limit:
                 raise ModelError("malformed", f"a stream event is over {self._limit:,} bytes")

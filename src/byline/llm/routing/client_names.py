@@ -77,8 +77,11 @@ def _lanes_serving(name: str, settings: Settings) -> list[str]:
         for lane, _, model in (m.partition("/") for m in known_models(settings))
         if model.lower() == name.lower()
     }
-    found = catalog.find(name)
-    vendor = found[1].vendor if found else None if "/" in name else catalog.family(name).vendor
+    vendor = None
+    if found := catalog.find(name):
+        vendor = found[1].vendor
+    elif "/" not in name:
+        vendor = catalog.family(name).vendor
     return [
         lane_name
         for lane_name, lane in settings.all_lanes.items()

@@ -190,7 +190,7 @@ def _slot(part: Part, issuer: str) -> Part:
 def _split(text: str, lengths: tuple[int, ...]) -> Iterator[str]:
     if sum(lengths) != len(text):  # The client has changed it, so it goes whole in the main slot.
         main = lengths.index(max(lengths))
-        lengths = tuple(len(text) * (n == main) for n in range(len(lengths)))
+        lengths = tuple(len(text) if n == main else 0 for n in range(len(lengths)))
     for length in lengths:
         yield text[:length]
         text = text[length:]

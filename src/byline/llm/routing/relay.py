@@ -197,7 +197,8 @@ class Relayed:
         fixed = model.sampling is False and not (
             model.vendor == "openai" and holder.get(key) == "none"
         )
-        for name in (*target.kind.refuses, *RANDOMNESS * fixed):
+        refused = (*target.kind.refuses, *RANDOMNESS) if fixed else target.kind.refuses
+        for name in refused:
             if (value := body.pop(name, None)) is not None and value is not False:
                 yield f"left out {name}, which the lane refuses"
 

@@ -40,7 +40,8 @@ def above(subject: str, lineage: Callable[[str], Sequence[str]]) -> list[str]:
     """The subject, after those that cover it."""
     kind, _, name = subject.partition(":")
     if kind == "token":
-        return for_client(*name.partition("/")[::2])
+        token, _, session = name.partition("/")
+        return for_client(token, session)
     return for_agent(lineage(name) if name else ())
 
 

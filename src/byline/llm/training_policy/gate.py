@@ -59,7 +59,8 @@ def screen(lines: Sequence[JudgedMessage], barred: Iterable[str] = ()) -> list[J
             bar = "retold"  # A result means nothing without its call, and often repeats it.
         if not bar and (echoed or (is_reply and unquotable)):
             said = echoes.pieces(message)
-            echoed |= said & unquotable if is_reply else set()
+            if is_reply:
+                echoed |= said & unquotable
             bar = None if echoed.isdisjoint(said) else "retold"
         if is_reply:
             calls_bar = bar

@@ -105,9 +105,8 @@ async def read_body(request: web.Request) -> bytes:
 
 def _inflate(body: bytearray) -> bytes:
     try:
-        inflated = zlib.decompressobj(wbits=47).decompress(
-            body, MAX_BODY_BYTES + 1
-        )  # Either header.
+        inflater = zlib.decompressobj(wbits=47)  # Takes a gzip header or a zlib one.
+        inflated = inflater.decompress(body, MAX_BODY_BYTES + 1)
     except zlib.error:
         raise ModelError("bad_request", "content-encoding: the body does not decompress") from None
     _check_size(len(inflated))

@@ -43,12 +43,13 @@ def admit(driver: Driver, receipt: Receipt, claim: Reservation) -> Failure | Non
 def objection(driver: Driver, model: str, now: str, claim: Reservation) -> Failure | None:
     for token, budget in claim.budgets:
         whose = f"The budget of token {token}" if token else "The overall budget"
-        allowed = budget.per_minute and (
-            max(budget.per_minute // 2, 1) if claim.is_shadow else budget.per_minute
-        )
+        allowed = budget.per_minute
+        if allowed and claim.is_shadow:
+            allowed = max(allowed // 2, 1)
         if claim.is_new and allowed and (wait := _wait(driver, token, allowed)):
             message = f"{whose} allows {budget.per_minute:,} calls a minute."
-            message += " Shadows get none of the second half." * claim.is_shadow
+            if claim.is_shadow:
+                message += " Shadows get none of the second half."
             return Failure("throttled", message, retry_after=wait)
         for period, limit, start in (
             ("day", budget.day, now[:10]),
@@ -68,7 +69,8 @@ def objection(driver: Driver, model: str, now: str, claim: Reservation) -> Failu
             ((held,),) = driver.run(
                 f"SELECT coalesce(sum(amount), 0) FROM holds WHERE {_WHOSE}", token
             )
-            if spent + held + claim.most * claim.is_shadow >= limit:
+            headroom = claim.most if claim.is_shadow else 0
+            if spent + held + headroom >= limit:
                 message = f"{whose}, ${limit:g} a {period}, could be spent by the calls under way."
                 return Failure("throttled", message, retry_after=5)
     return None

@@ -50,8 +50,9 @@ def give(driver: Driver, given: Given, token: Token | None = None) -> None:
     if given.score is not None and not abs(given.score) <= LARGEST_SCORE:
         raise UsageError(f"A score must be a number from -{LARGEST_SCORE:,} to {LARGEST_SCORE:,}.")
     receipt, rival = given.receipt, given.over or ""
-    for named in (receipt, *([rival] * (given.over is not None))):
-        _check(driver, named, token, needs_answer=given.over is not None)
+    _check(driver, receipt, token, needs_answer=given.over is not None)
+    if given.over is not None:
+        _check(driver, rival, token, needs_answer=True)
     if receipt == rival:
         raise UsageError(f"{receipt} cannot be preferred to itself.")
     if given.clear:
@@ -61,12 +62,18 @@ def give(driver: Driver, given: Given, token: Token | None = None) -> None:
         driver.run("DELETE FROM feedback WHERE receipt = ? AND rival = ?", *pair)
     if given.thumb == "none":
         return
+    if given.score is not None:
+        kind, value = "score", given.score
+    elif given.thumb:
+        kind, value = "thumb", 1.0 if given.thumb == "up" else 0.0
+    else:
+        kind, value = "preference", 1.0
     driver.run(
         "INSERT INTO feedback (receipt, rival, kind, value, time) VALUES (?, ?, ?, ?, ?)",
         receipt,
         rival,
-        "preference" if rival else "thumb" if given.thumb else "score",
-        float(given.thumb != "down") if given.score is None else given.score,
+        kind,
+        value,
         timestamp(),
     )
 
@@ -82,8 +89,11 @@ def whole_id(driver: Driver, typed: str) -> str:
 
 def list_feedback(driver: Driver, receipt: str | None = None) -> list[Feedback]:
     """Oldest first. A preference is listed for both of its answers."""
-    which = ("WHERE receipt = ? OR rival = ?", receipt, receipt) if receipt else ("",)
-    return [Feedback(*row) for row in driver.run(f"{_ALL} {which[0]} ORDER BY time", *which[1:])]
+    if receipt:
+        rows = driver.run(f"{_ALL} WHERE receipt = ? OR rival = ? ORDER BY time", receipt, receipt)
+    else:
+        rows = driver.run(f"{_ALL} ORDER BY time")
+    return [Feedback(*row) for row in rows]
 
 
 def by_session(driver: Driver, preferences: bool) -> Iterator[Feedback]:

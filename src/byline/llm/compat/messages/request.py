@@ -11,7 +11,16 @@ from byline.core.conversation import (
     ToolResult,
 )
 from byline.llm.compat.fields import Fields, wrong
-from byline.llm.compat.reading import PDF, UNKNOWN, Inbound, Reading, function, needs_state, result
+from byline.llm.compat.reading import (
+    CHOICE_MODES,
+    PDF,
+    UNKNOWN,
+    Inbound,
+    Reading,
+    function,
+    needs_state,
+    result,
+)
 from byline.llm.providers.effort import effort_for
 from byline.llm.providers.messages.reply import decode_block
 from byline.llm.providers.wire import Json, dumps
@@ -47,7 +56,10 @@ def accept(body: Json) -> Inbound:
             reading.turn((_said(block, reading) for block in blocks), range(place, place + 1))
         else:
             parts = [part for block in blocks for part in _shown(block, reading)]
-            (reading.user if role == "user" else reading.instruct)(parts)
+            if role == "user":
+                reading.user(parts)
+            else:
+                reading.instruct(parts)
     for tool in top.children("tools"):
         if (tool.text("type") or "custom") == "custom":
             tool.need("input_schema")
@@ -127,7 +139,7 @@ def _choice(choice: Fields) -> ToolChoice:
         return ToolChoice()
     kind = choice.one_of("type", "auto", "any", "tool", "none")
     return ToolChoice(
-        "auto" if kind == "auto" else "none" if kind == "none" else "required",
+        CHOICE_MODES[kind],
         choice.name("name") if kind == "tool" else None,
         not choice.flag("disable_parallel_tool_use"),
     )

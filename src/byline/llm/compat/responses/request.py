@@ -106,7 +106,10 @@ def _add_shown(item: Fields, reading: Reading) -> None:
         case "message":
             item.need("content")
             parts = list(_content(item, "content", reading))
-            (reading.user if item.raw["role"] == "user" else reading.instruct)(parts)
+            if item.raw["role"] == "user":
+                reading.user(parts)
+            else:
+                reading.instruct(parts)
         case "function_call_output" | "custom_tool_call_output":
             item.skip("name", "namespace")
             reading.user([result(item.name("call_id"), _content(item, "output", reading))])

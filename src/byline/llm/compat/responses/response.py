@@ -118,7 +118,12 @@ def _part(block: Block) -> Json:
 
 
 def _id(head: Head, block: Block) -> str:
-    prefix = _PREFIXES[block.call.form] if block.call else "msg" if block.kind == "text" else "rs"
+    if block.call:
+        prefix = _PREFIXES[block.call.form]
+    elif block.kind == "text":
+        prefix = "msg"
+    else:
+        prefix = "rs"
     return f"{prefix}_{head.handle}_{block.index}"
 
 
