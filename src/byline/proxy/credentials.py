@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from byline.core.config import Home, Lane
 from byline.core.config.keys import check_private, is_plausible, key_source
 from byline.core.conversation import Failure
 from byline.core.errors import BylineError
+from byline.core.scrubbing import scrub_json
 from byline.core.system.files import decode_text
 
 _SHORTEST_IN_ERRORS = 8
@@ -36,14 +36,8 @@ def scrub(text: str, key: str | None) -> str:
 
 
 def scrub_failure(failure: Failure, key: str | None) -> Failure:
-    def scrubbed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {scrub(name, key): scrubbed(inner) for name, inner in value.items()}
-        if isinstance(value, list):
-            return [scrubbed(inner) for inner in value]
-        return scrub(value, key) if isinstance(value, str) else value
-
-    return replace(failure, message=scrub(failure.message, key), detail=scrubbed(failure.detail))
+    detail = scrub_json(failure.detail, lambda text: scrub(text, key))
+    return replace(failure, message=scrub(failure.message, key), detail=detail)
 
 
 class KeyScrubber:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
+from byline.core.scrubbing import scrub_json
+
 _TELLING_NAME = re.compile(
     r"(key|token|secret|pass|auth(?!or\b|or_)|credential|cookie)(?!.*(dir|file|path|mode|type)$)",
     re.IGNORECASE,
@@ -64,8 +66,4 @@ class SecretScrubber:
         return self._pattern.sub("[secret]", text)
 
     def json(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.text(name): self.json(inner) for name, inner in value.items()}
-        if isinstance(value, list):
-            return [self.json(inner) for inner in value]
-        return self.text(value) if isinstance(value, str) else value
+        return scrub_json(value, self.text)
