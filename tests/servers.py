@@ -3,13 +3,13 @@
 import os
 import secrets
 import signal
-import socket
 import subprocess
 
 import psutil
 import psycopg
 import pytest
 
+from benchmarks.proxy_rig import free_port
 from tests.conda import fetch
 from tests.support import eventually
 
@@ -22,11 +22,6 @@ _NOT_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid()
 
 def _programs(cache):
     return fetch(cache / "servers", "postgresql 18.*", "temporalio-cli 1.7.*") / "bin"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class _Server:

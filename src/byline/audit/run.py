@@ -14,6 +14,7 @@ from byline.audit.sources import Opener, Source, Unreadable
 from byline.audit.totals import AuditTotals
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Examiner, Judgement
+from byline.llm.fingerprints.ids import may_hold_time
 from byline.llm.providers.wire import Json
 
 
@@ -58,7 +59,7 @@ class Audit:
             if response.repeats and self._is_repeat(response):
                 self.notes.skip(file, REPEATED, response.line)
                 continue
-            if response.id and response.id.startswith("chatcmpl-"):  # It is checked against a time.
+            if response.id and may_hold_time(response.id):
                 response.marks.created = response.marks.created or seconds(response.time)
             judged, forms = self._examiner.examine(response.marks, response.claims)
             judged = response.judgement or judged

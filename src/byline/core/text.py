@@ -1,4 +1,8 @@
-"""Small helpers for text that people read."""
+"""Small helpers for wording text and checking its form."""
+
+import re
+
+NAME_RULE = "up to 64 letters, digits, dots, - and _"  # What `is_valid_name` allows, in words.
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
@@ -6,3 +10,13 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count} {many or noun + 's'}"
+
+
+def is_valid_name(name: str) -> bool:
+    """Whether `name`, in lower case, can name a token, an experiment or a registered model."""
+    return bool(re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name))
+
+
+def is_header_safe(secret: str) -> bool:
+    """Whether `secret` is one word of printable ASCII, which an HTTP header can carry."""
+    return bool(re.fullmatch(r"[!-~]+", secret))

@@ -25,9 +25,8 @@ from byline.core.conversation.events import is_content
 from byline.core.errors import BylineError
 from byline.llm.providers import Target
 from byline.llm.routing import Choice, choose, resolve
-from byline.llm.routing.permits import CallOrigin, killed
+from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning import last_lane, without_reasoning
-from byline.llm.routing.switches import covering
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.proxy import trainer
@@ -83,7 +82,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
         tell, local = partial(_send, response), services.local
         try:
             choice = resolve(LOCAL_DEFAULT, settings := services.policy.current())
-            if refusal := killed(choice.name, covering(choice), services.switches(services.reader)):
+            if refusal := services.switched_off(choice, services.reader):
                 raise BylineError(refusal.message)
             await local.serve(await local.obtain(choice, settings, tell), settings, tell)
         except (BylineError, OSError) as error:

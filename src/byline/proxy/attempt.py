@@ -28,7 +28,7 @@ from byline.core.conversation import (
 from byline.core.conversation.events import is_content
 from byline.core.errors import BylineError, describe
 from byline.llm.routing import Choice, costs, failover
-from byline.llm.routing.permits import budgets_for, forbidden, killed
+from byline.llm.routing.permits import budgets_for, forbidden
 from byline.llm.routing.switches import covering
 from byline.llm.routing.tools import count_invalid
 from byline.proxy import endpoint as endpoints
@@ -155,7 +155,7 @@ class Attempt:
         if choice.lane.kind != "local" and not choice.lane.login:
             return await endpoints.remote(choice, services.home, services.logins, None)
         # The receipt's transaction decides, but nothing is to be fetched for a model that is off.
-        if refusal := killed(choice.name, covering(choice), services.switches(services.reader)):
+        if refusal := services.switched_off(choice, services.reader):
             raise ModelError(refusal.kind, refusal.message)
         if choice.lane.login:
             return await endpoints.remote(choice, services.home, services.logins, rejected_key)
@@ -203,9 +203,7 @@ class Attempt:
             if isinstance(claim, Failure):
                 refusal: Failure | None = claim
             else:
-                refusal = killed(
-                    receipt.model, covering(self._choice), services.switches(batch.driver)
-                )
+                refusal = services.switched_off(self._choice, batch.driver)
                 refusal = refusal or budgets.admit(batch.driver, receipt, claim)
             if refusal is None:
                 return None

@@ -11,9 +11,9 @@ from byline.core.config import Settings
 from byline.core.conversation import Failed, Failure, Finished, Notice, Receipt
 from byline.core.errors import BylineError
 from byline.llm.providers.errors import blames_reasoning
-from byline.llm.routing import Choice, experiments, failover
+from byline.llm.routing import Choice, experiments, failover, fallback_reasons
 from byline.llm.routing.permits import budgets_for
-from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
+from byline.llm.routing.routes import Needs, RoutePlan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
 from byline.proxy.caller import Caller, Original
 from byline.proxy.cancellation import Abandoned, CancelScope
@@ -26,13 +26,6 @@ Outcome = Finished | Failed
 
 _WITHOUT_REASONING = "sent it again without its reasoning, which the provider rejected"
 _REFRESHED = "sent it again with a refreshed login"
-_BARS = {
-    "killed": "it is switched off",
-    "forbidden": "the caller may not use it",
-    "rate_limit": "its provider asked for a wait",
-    "budget": "a budget does not allow it",
-    "throttled": "a budget does not allow it yet",
-}
 
 
 class ModelCall:
@@ -59,7 +52,7 @@ class ModelCall:
             return Failed(failure_of(error))
 
     async def _follow(self, wanted: Choice, planned: RoutePlan) -> Outcome:
-        story = [_passed_over(candidate) for candidate in planned.passed_over]
+        clauses = [fallback_reasons.passed_over(it) for it in planned.passed_over]
         failures: list[Failed] = []
         tried: list[tuple[Choice, Failure]] = []
         for candidate in planned.order:
@@ -70,7 +63,8 @@ class ModelCall:
                 await self._caller.tell(
                     Notice(f"{failures[-1].failure.message} Trying {choice.name}.")
                 )
-            outcome = await self._try(replace(choice, reason="; ".join([choice.reason, *story])))
+            reason = fallback_reasons.with_fallback(choice.reason, clauses)
+            outcome = await self._try(replace(choice, reason=reason))
             if (
                 isinstance(outcome, Finished)
                 or self._is_over()
@@ -79,8 +73,7 @@ class ModelCall:
                 return outcome
             failures.append(outcome)
             tried.append((choice, outcome.failure))
-            verb = "was refused" if _was_refused(outcome) else "failed"
-            story.append(f"{choice.name} {verb} ({outcome.failure.kind})")
+            clauses.append(fallback_reasons.tried(choice, outcome.failure, _was_refused(outcome)))
         if failures:  # What a provider said is of more use than why another was not asked.
             return ([failed for failed in failures if not _was_refused(failed)] or failures)[-1]
         return await self._refuse(wanted, planned)
@@ -155,9 +148,3 @@ async def plan_for(
 
 def _was_refused(failed: Failed) -> bool:
     return failed.receipt is None or failed.receipt.status == "refused"
-
-
-def _passed_over(candidate: Candidate) -> str:
-    # A reason is hashed for good, so it takes a bar's kind and not its text, which can hold a path.
-    why = _BARS.get(candidate.bar.kind, "it has no key") if candidate.bar else candidate.doubt
-    return f"{candidate.choice.name} was passed over, since {why}"

@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from byline.core.config import Home, Lane
-from byline.core.config.keys import check_private, is_plausible, key_source
+from byline.core.config.keys import check_private, key_source
 from byline.core.conversation import Failure
 from byline.core.errors import BylineError
 from byline.core.scrubbing import scrub_json
 from byline.core.system.files import decode_text
+from byline.core.text import is_header_safe
 
 _SHORTEST_IN_ERRORS = 8
 _SHORTEST_IN_REPLIES = 16
@@ -21,7 +22,7 @@ def read_key(home: Home, name: str, lane: Lane) -> str | None:
     if source is None:
         return None
     key = (_from_file(source) if isinstance(source, Path) else os.environ[source]).strip()
-    if not is_plausible(key):
+    if not is_header_safe(key):
         raise BylineError(f"{source} does not hold a key: one word of plain ASCII, with no spaces.")
     return key
 

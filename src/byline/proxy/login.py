@@ -13,10 +13,11 @@ from pathlib import Path
 import msgspec
 from yarl import URL
 
-from byline.core.config.keys import check_private, is_plausible
+from byline.core.config.keys import check_private
 from byline.core.conversation import ModelError, timestamp
 from byline.core.errors import BylineError
 from byline.core.system.files import decode_text, locked, write_private
+from byline.core.text import is_header_safe
 from byline.llm.providers.wire import Json, count, obj, object_in, text
 from byline.proxy.http import web_proxy
 
@@ -76,7 +77,7 @@ def _login_in(saved: Json, path: Path) -> Login:
     access = text(tokens.get("access_token"))
     claimed = obj(_claims(access).get("https://api.openai.com/auth")).get("chatgpt_account_id")
     account = text(tokens.get("account_id")) or text(claimed)
-    if not (is_plausible(access) and is_plausible(account)):
+    if not (is_header_safe(access) and is_header_safe(account)):
         raise BylineError(f"{path} does not hold a ChatGPT login. Run `codex login`.")
     return Login(access, account)
 

@@ -8,11 +8,12 @@ from typing import Any
 import aiohttp
 
 from byline.core.config import Home
-from byline.core.conversation import Receipt
+from byline.core.conversation import Failure, Receipt
 from byline.llm.fingerprints import Examiner
 from byline.llm.local.runtime import LocalRuntime
 from byline.llm.routing import Choice
-from byline.llm.routing.permits import CallOrigin
+from byline.llm.routing.permits import CallOrigin, killed
+from byline.llm.routing.switches import covering
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
@@ -43,3 +44,7 @@ class ProxyServices:
 
     def switches(self, driver: Driver) -> dict[str, str]:
         return lanes.switches(driver) | self.policy.disabled
+
+    def switched_off(self, choice: Choice, driver: Driver) -> Failure | None:
+        """The refusal for `choice`, if a kill switch covers it."""
+        return killed(choice.name, covering(choice), self.switches(driver))

@@ -8,6 +8,7 @@ from byline.core.config.remote import is_remote, require_own_proxy
 from byline.core.config.settings import Lane, Settings
 from byline.core.errors import BylineError, UsageError
 from byline.core.system.files import write_private
+from byline.core.text import is_header_safe
 
 TOKEN_PREFIX = "byl_"
 
@@ -64,16 +65,11 @@ def check_private(path: Path) -> None:
         raise BylineError(f"A key that others can read is not used. Run: chmod 600 {path}")
 
 
-def is_plausible(key: str) -> bool:
-    """Whether `key` can stand in an HTTP header."""
-    return bool(key) and all("!" <= character <= "~" for character in key)
-
-
 def store_key(home: Home, name: str, key: str) -> None:
     require_own_proxy("keys")
     if not key:
         raise UsageError("No key was given, so nothing was stored.")
-    if not is_plausible(key):
+    if not is_header_safe(key):
         raise UsageError("A key is one word of plain ASCII, with no spaces. Nothing was stored.")
     home.keys.mkdir(mode=0o700, exist_ok=True)
     write_private(home.keys / name, f"{key}\n".encode())

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from byline.core.errors import UsageError
+from byline.core.text import is_header_safe
 
 URL, TOKEN = "BYLINE_PROXY_URL", "BYLINE_PROXY_TOKEN"
 
@@ -31,6 +32,6 @@ def remote_proxy() -> Remote | None:
     url, token = os.environ[URL].strip().rstrip("/"), os.environ.get(TOKEN, "").strip()
     if not re.fullmatch(r"https?://[^\s@?#]+", url):
         raise UsageError(f"{URL} must be an address such as https://proxy.example.org.")
-    if not re.fullmatch(r"[!-~]+", token):
+    if not is_header_safe(token):
         raise UsageError(f"{URL} needs {TOKEN}. Make one with `byline tokens create NAME --agent`.")
     return Remote(url.removesuffix("/v1"), token)

@@ -25,6 +25,7 @@ from byline.core.config.settings import (
 from byline.core.config.shape import Key, WrongSetting
 from byline.core.errors import did_you_mean
 from byline.core.system.files import expand
+from byline.core.text import NAME_RULE, is_valid_name
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Members)
@@ -43,11 +44,10 @@ def checked(settings: Settings, folder: Path) -> Settings:
     aliases = _each("aliases", settings.aliases, lambda k, name: _alias(k, name, folder))
     if traces := settings.proxy.traces:
         _address(("proxy", "traces"), traces)
-    if settings.database and not store.is_server(settings.database):
-        raise WrongSetting(("database",), store.WRONG)
+    if settings.database:
+        store.checked_server(settings.database)
     sandbox = settings.sandbox
     routes = _each("routes", settings.routes, lambda k, route: _route(k, route, aliases, folder))
-    free = list(routes)
     return replace(
         settings,
         database=None,  # It may hold a password, and settings are kept in the store.
@@ -60,7 +60,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         aliases=aliases,
         routes=routes,
         experiments=_each(
-            "experiments", settings.experiments, lambda k, it: _experiment(k, it, routes, free)
+            "experiments", settings.experiments, lambda k, it: _experiment(k, it, routes, settings)
         ),
         budgets=_each("budgets", settings.budgets, lambda _, budget: budget),
         default=settings.default and _anchored(settings.default, folder),
@@ -188,18 +188,17 @@ def _members(key: Key, holder: M, folder: Path) -> M:
 
 
 def _experiment(
-    key: Key, experiment: Experiment, routes: dict[str, Route], free: list[str]
+    key: Key, experiment: Experiment, routes: dict[str, Route], settings: Settings
 ) -> Experiment:
-    """Its route is taken out of `free`."""
     route, arms = experiment.route.lower(), experiment.arms
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", key[-1].lower()):
-        raise WrongSetting(key, "needs a name of up to 64 letters, digits, dots, - and _.")
+    if not is_valid_name(key[-1].lower()):
+        raise WrongSetting(key, f"needs a name of {NAME_RULE}.")
     if route not in routes:
         advice = did_you_mean(route, routes) or " Add it under [routes]."
         raise WrongSetting((*key, "route"), f"must be the name of a route.{advice}")
-    if route not in free:
+    on_route = [name for name, it in settings.experiments.items() if it.route.lower() == route]
+    if key[-1] != on_route[0]:
         raise WrongSetting((*key, "route"), "has another experiment. A route can have only one.")
-    free.remove(route)
     if len(arms) < 2 and not experiment.shadows:
         raise WrongSetting(
             (*key, "arms"), 'needs two to compare, as in { "LANE/A" = 90, "LANE/B" = 10 }.'

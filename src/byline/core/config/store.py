@@ -4,15 +4,23 @@ import re
 import tomllib
 from pathlib import Path
 
+from byline.core.config.shape import WrongSetting
 from byline.core.errors import UsageError
 from byline.core.system.files import decode_text
 
 _LINE = re.compile(r"^\s*[\"']?database[\"']?\s*=(.*)$", re.IGNORECASE | re.MULTILINE)
-WRONG = 'must be an address such as "postgresql://byline@db.example.org/byline".'
 
 
 def is_server(url: str) -> bool:
     return url.startswith(("postgresql://", "postgres://"))
+
+
+def checked_server(value: object) -> str:
+    """The address that the `database` setting holds. Raises if it holds anything else."""
+    if isinstance(value, str) and is_server(url := value.strip()):
+        return url
+    example = "postgresql://byline@db.example.org/byline"
+    raise WrongSetting(("database",), f'must be an address such as "{example}".')
 
 
 def server_in(config: Path) -> str | None:
@@ -27,6 +35,7 @@ def server_in(config: Path) -> str | None:
         url = tomllib.loads(f"url = {found[1].strip()}")["url"]
     except tomllib.TOMLDecodeError:
         url = None
-    if not (isinstance(url, str) and is_server(url.strip())):
-        raise UsageError(f"{config}: database {WRONG}")
-    return url.strip()
+    try:
+        return checked_server(url)
+    except WrongSetting as error:
+        raise UsageError(f"{config}: {error}") from None

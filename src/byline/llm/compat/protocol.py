@@ -18,9 +18,6 @@ from byline.llm.providers.wire import Json
 HANDLE = re.compile(r"byline_[0-9a-f]{16}")
 
 # Changes that a relay and a translation both make.
-BEGAN_UNTHINKING = "turned thinking off until this turn ends, since it began without"
-NO_ROOM = "turned thinking off, since the output limit leaves no room for it"
-FORCED = "turned thinking off, since a tool call is forced"
 SCHEMA_IN_PROMPT = "put the answer's schema in the system prompt, since the lane cannot enforce it"
 FIT_THIS = "Answer in JSON that fits:"
 PLACEHOLDER = "put a placeholder where the lane insists on reasoning"

@@ -15,11 +15,16 @@ def spelt(written: str, created: float) -> str:
     """`created` is the time that the reply gives for itself, or 0."""
     if 19 <= len(written) <= 24 and _is_googles(from_base64(written)):
         return "<time and three numbers>"
-    if created and len(written) == 38 and written.startswith("chatcmpl-"):
+    if created and len(written) == 38 and may_hold_time(written):
         seconds = sum(_BASE_62.find(c) * 62**n for n, c in enumerate(reversed(written[9:14])))
         if abs(_OPENAIS_EPOCH + seconds - created) < _SLACK_SECONDS:
             return "<chatcmpl- and its own time>"
     return written
+
+
+def may_hold_time(written: str) -> bool:
+    """Whether the id is of a kind that is checked against the time of its reply."""
+    return written.startswith("chatcmpl-")
 
 
 def _is_googles(data: bytes) -> bool:

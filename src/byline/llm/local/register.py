@@ -1,7 +1,6 @@
 """Taking a model that the user trained onto the local lane."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.config.load import change_settings
 from byline.core.conversation import Progress
 from byline.core.errors import BylineError, UsageError
+from byline.core.text import NAME_RULE, is_valid_name
 from byline.llm.routing import known_models, resolve
 
 
@@ -24,8 +24,8 @@ def register(
 ) -> str:
     """Returns its full name. None is used twice, so that each stands for one set of weights."""
     model_id, settings = name.lower().removeprefix("local/"), load_settings(home.config)
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", model_id) or model_id.endswith(".gguf"):
-        raise UsageError("A model's name is up to 64 letters, digits, dots, - and _.")
+    if not is_valid_name(model_id) or model_id.endswith(".gguf"):
+        raise UsageError(f"A model's name is {NAME_RULE}.")
     name, path = f"local/{model_id}", home.models / f"{model_id}.gguf"
     if name in map(str.lower, known_models(settings)) or path.exists():
         raise UsageError(f"There is a {name} already. Give each version a name of its own.")

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from byline.core.conversation import Message, ModelError, OutputFormat, Request
-from byline.llm.compat.protocol import BEGAN_UNTHINKING, FIT_THIS, FORCED, NO_ROOM, SCHEMA_IN_PROMPT
+from byline.core.conversation import ModelError, OutputFormat, Request
+from byline.llm.compat.protocol import FIT_THIS, SCHEMA_IN_PROMPT
 from byline.llm.providers import CODECS, Target
 from byline.llm.providers.effort import budget_for, nearest
+from byline.llm.providers.messages.thinking import first_reply_of_turn, why_not_think
 from byline.llm.providers.wire import dumps
 from byline.llm.routing import schemas
 
-_ROOM_TO_THINK = 2048  # A budget takes at most half of the output, and at least 1,024 tokens.
 _LEAST_RESPONSES_OUTPUT = 16
 _GEMINIS_BUDGETS = range(512, 24576)  # What every model of that generation takes.
 RANDOMNESS = ("temperature", "top_p", "top_k")
@@ -32,17 +32,6 @@ def fit_options(request: Request, target: Target, changes: list[str]) -> Request
     if target.kind.dialect == "gemini" and request.tools and not request.tool_choice.parallel:
         changes.append("left out the ban on parallel tool calls, which Gemini lacks")
     return _output(request, request.output, target, changes) if request.output else request
-
-
-def _began_unthinking(messages: tuple[Message, ...]) -> bool:
-    """With a thinking budget, a tool loop under way must have opened with the model's thinking."""
-    opening = None
-    for message in messages:
-        if message.role == "user" and not message.results:
-            opening = None
-        elif message.role == "assistant":
-            opening = opening or message
-    return opening is not None and not opening.reasoning
 
 
 def _max_output(request: Request, target: Target, changes: list[str]) -> int | None:
@@ -110,13 +99,14 @@ def _budget(request: Request, target: Target, changes: list[str]) -> int | None:
 
 
 def _against_thinking(request: Request) -> str | None:
-    if _began_unthinking(request.messages):
-        return BEGAN_UNTHINKING
-    if request.max_output and request.max_output < _ROOM_TO_THINK:
-        return NO_ROOM
-    if request.tools and request.tool_choice.mode == "required":
-        return FORCED
-    return None
+    first = first_reply_of_turn(
+        request.messages, lambda it: it.role == "assistant", lambda it: not it.results
+    )
+    return why_not_think(
+        began_without=first is not None and not first.reasoning,
+        budget=budget_for("max", request.max_output) if request.max_output else None,
+        forces_tool=bool(request.tools) and request.tool_choice.mode == "required",
+    )
 
 
 def _sampling(request: Request, target: Target, changes: list[str]) -> Request:

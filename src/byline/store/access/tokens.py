@@ -1,7 +1,6 @@
 """Outside clients' tokens. Only a token's hash is stored."""
 
 import hashlib
-import re
 import secrets
 
 import msgspec
@@ -11,6 +10,7 @@ from sqlalchemy import delete, insert, select, update
 from byline.core.config.keys import TOKEN_PREFIX
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError, did_you_mean
+from byline.core.text import NAME_RULE, is_valid_name
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.tables import custody, tokens
@@ -31,8 +31,8 @@ def create_token(database: Database, name: str, first_party: bool, agent: bool =
     if first_party and agent:
         raise UsageError("The agent's token cannot be first-party. Its private sessions are.")
     name, secret = name.lower(), TOKEN_PREFIX + secrets.token_hex(24)
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name):
-        raise UsageError("A token's name is up to 64 letters, digits, dots, - and _.")
+    if not is_valid_name(name):
+        raise UsageError(f"A token's name is {NAME_RULE}.")
     with database.write() as connection:
         if connection.scalar(select(tokens.c.name).where(_LIVE, tokens.c.name == name)):
             raise UsageError(

@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from byline.llm.compat.blocks import call_id
 from byline.llm.providers.chat.reply import answer_in, thinking_in
+from byline.llm.providers.chat.stream import starts_another_call
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _RANDOM = re.compile(r"[A-Za-z0-9_-]{9,}")
@@ -37,7 +38,7 @@ class ReplyRepairer:
         index, issued = count(call.get("index")), text(call.get("id"))
         name = text(obj(call.get("function")).get("name"))
         place, first_id = self._begun.get(index, (None, ""))
-        if not streamed or place is None or (name and issued and first_id not in ("", issued)):
+        if not streamed or place is None or starts_another_call(first_id, issued, name):
             place = len(self.ids)
             self._begun[index] = place, issued
             self.ids.append(

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from byline.llm.compat.messages.request import ATTRIBUTION, ATTRIBUTION_LEFT_OUT
-from byline.llm.compat.protocol import BEGAN_UNTHINKING, FORCED, NO_ROOM, EventRelay, Slot
+from byline.llm.compat.protocol import EventRelay, Slot
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS, budget_for, effort_for
 from byline.llm.providers.messages.request import encode_turn
+from byline.llm.providers.messages.thinking import first_reply_of_turn, why_not_think
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _ANYONES = ("text", "tool_use", "compaction")
@@ -84,12 +85,17 @@ def _restyle_thinking(body: Json, target: Target) -> Iterator[str]:
 
 
 def _against_a_budget(body: Json) -> str | None:
-    if _began_unthinking(body["messages"]):
-        return BEGAN_UNTHINKING
-    if obj(body.get("tool_choice")).get("type") in ("any", "tool"):
-        return FORCED
-    return (
-        NO_ROOM if 0 < count(body["thinking"].get("budget_tokens")) < BUDGETS["minimal"] else None
+    first = first_reply_of_turn(
+        body["messages"],
+        lambda it: it["role"] == "assistant",
+        lambda it: it["role"] == "user" and not _results(it),
+    )
+    forces_tool = obj(body.get("tool_choice")).get("type") in ("any", "tool")
+    budget = count(body["thinking"].get("budget_tokens")) or None
+    return why_not_think(
+        began_without=first is not None and not _blocks(first, *_THINKING),
+        budget=None if forces_tool else budget,  # If both apply, the receipt names the tool call.
+        forces_tool=forces_tool,
     )
 
 
@@ -99,16 +105,6 @@ def _output(body: Json) -> int:
 
 def _is_claude(target: Target) -> bool:
     return "anthropic" in (target.kind.vendor, target.model.vendor) or "claude" in target.upstream
-
-
-def _began_unthinking(messages: list[Json]) -> bool:
-    opening = None
-    for message in reversed(messages):
-        if message["role"] == "assistant":
-            opening = message
-        elif message["role"] == "user" and not _results(message):
-            break
-    return opening is not None and not _blocks(opening, *_THINKING)
 
 
 RELAY = EventRelay(

@@ -93,10 +93,7 @@ class ChatStream:
         function = obj(fragment.get("function"))
         name = text(function.get("name"))
         position = self._position.get(index)
-        # Some hosts number every call 0, or not at all: a name with a new id starts another.
-        if position is None or (
-            name and call_id and self._calls[position]["id"] not in ("", call_id)
-        ):
+        if position is None or starts_another_call(self._calls[position]["id"], call_id, name):
             position = self._position[index] = len(self._calls)
             self._calls.append({"id": call_id, "function": {}})
             self._message["tool_calls"] = self._calls
@@ -111,6 +108,11 @@ class ChatStream:
             piece = text(piece) or dumps(piece)
             _extend(call["function"], {"arguments": piece}, "arguments")
             yield ArgumentsDelta(position, piece)
+
+
+def starts_another_call(current_id: str, call_id: str, name: str) -> bool:
+    """Some hosts number every call 0, or not at all, so a name with a new id starts another."""
+    return name != "" and call_id != "" and current_id not in ("", call_id)
 
 
 def _only_text(event: Json) -> str | None:
