@@ -6,7 +6,7 @@ for it, and `relay` edits a request that goes on to a lane of the same dialect.
 
 from byline.llm.compat import chat, messages, responses
 from byline.llm.compat.protocol import ClientDialect, Head
-from byline.llm.compat.reading import Inbound
+from byline.llm.compat.request_builder import Inbound
 
 FACES: dict[str, ClientDialect] = {
     "chat": chat.FACE,

@@ -11,7 +11,7 @@ from functools import partial
 from byline.core.conversation import Delta, Failure, Reply, Tool
 from byline.llm.compat.passthrough import Passthrough
 from byline.llm.compat.protocol import ClientDialect, Head, StreamStart
-from byline.llm.compat.reading import Inbound
+from byline.llm.compat.request_builder import Inbound
 from byline.llm.compat.rewriting import Rewriting
 from byline.llm.providers import ReplyReader
 

@@ -7,7 +7,7 @@ from byline.core.conversation.events import is_content
 from byline.llm.compat.chat import response as chat
 from byline.llm.compat.chat.repair import ReplyRepairer
 from byline.llm.compat.protocol import StreamStart
-from byline.llm.compat.reading import Inbound
+from byline.llm.compat.request_builder import Inbound
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.sse import SseEvent
 from byline.llm.providers.wire import Json, obj, objects, text

@@ -9,7 +9,7 @@ from byline.core.catalog import Dialect
 from byline.core.conversation import Failure, Message, Reply
 from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.frames import Frames
-from byline.llm.compat.reading import Inbound
+from byline.llm.compat.request_builder import Inbound
 from byline.llm.providers import Target
 from byline.llm.providers.wire import Json
 

@@ -8,7 +8,7 @@ import msgspec
 from byline.core.conversation import Delta, Opaque, ReasoningDelta, Reply, Text, TextDelta, Tool
 from byline.llm.compat.blocks import BlockEvent, Blocks, call_id
 from byline.llm.compat.protocol import StreamStart
-from byline.llm.compat.reading import Inbound
+from byline.llm.compat.request_builder import Inbound
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.wire import object_in
 

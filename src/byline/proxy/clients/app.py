@@ -14,7 +14,7 @@ from byline.core.config.keys import is_usable
 from byline.core.conversation import Failed, Failure, Finished, ModelError
 from byline.core.errors import BylineError
 from byline.llm.compat import FACES, ClientDialect
-from byline.llm.compat.reading import needs_state
+from byline.llm.compat.request_builder import needs_state
 from byline.llm.providers.wire import Json, text
 from byline.llm.routing.client_names import choose_for_client, models_for_client
 from byline.llm.routing.permits import CallOrigin, forbidden

@@ -21,8 +21,8 @@ from byline.llm.routing.relay import Relayed, can_relay, check_translatable, res
 from byline.llm.routing.tools import MERGED, by_sent_name, misfits
 from byline.proxy import trainer
 from byline.proxy.clients.admission import Admitted, origin_of
-from byline.proxy.clients.journal import Journal, holds_sealed
 from byline.proxy.clients.response import ClientResponse
+from byline.proxy.clients.training_log import Journal, holds_sealed
 from byline.proxy.credentials import scrub
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, prepared, streams, translated

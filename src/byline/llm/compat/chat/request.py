@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from byline.core.conversation import Content, ModelError, Part, Text, ToolChoice
 from byline.llm.compat.fields import Fields, wrong
-from byline.llm.compat.reading import (
+from byline.llm.compat.request_builder import (
     PDF,
     UNKNOWN,
     Inbound,

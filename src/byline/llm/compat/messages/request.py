@@ -11,7 +11,7 @@ from byline.core.conversation import (
     ToolResult,
 )
 from byline.llm.compat.fields import Fields, wrong
-from byline.llm.compat.reading import (
+from byline.llm.compat.request_builder import (
     CHOICE_MODES,
     PDF,
     UNKNOWN,

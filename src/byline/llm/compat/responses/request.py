@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from byline.core.conversation import Content, Opaque, Part, Text, Tool, ToolChoice
 from byline.llm.compat.fields import Fields
-from byline.llm.compat.reading import (
+from byline.llm.compat.request_builder import (
     PDF,
     UNKNOWN,
     Inbound,
