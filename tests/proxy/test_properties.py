@@ -1,4 +1,4 @@
-"""Seeded properties of the codecs, the faces and the hand-off, with no server in between."""
+"""Seeded properties of the codecs, the client dialects and the hand-off, with no server."""
 
 import json
 import re
@@ -28,19 +28,19 @@ from byline.core.conversation import (
     ToolResult,
     Usage,
 )
-from byline.llm.compat import FACES
+from byline.llm.compat import CLIENT_DIALECTS
 from byline.llm.compat.blocks import Blocks
 from byline.llm.compat.delivery import Delivery
 from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.providers.reader import deltas_of
 from byline.llm.routing import hand_off
-from byline.llm.routing.reasoning_lookup import Known, Trail
-from byline.llm.routing.relay import Relayed, restored
+from byline.llm.routing.reasoning_lookup import KnownReasoning, Trail
+from byline.llm.routing.relay import RelayedRequest, restored
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT
 from tests.proxy.harness import hello
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
-every_face = pytest.mark.parametrize("dialect", FACES)
+every_face = pytest.mark.parametrize("dialect", CLIENT_DIALECTS)
 
 words = st.text(min_size=1, max_size=12).filter(str.strip)
 # Not from_regex, which is far slower to draw from.
@@ -90,7 +90,9 @@ def test_a_request_survives_the_round_trip(dialect, messages, system, tools):
     offered = tuple(Tool(name, "About", {"type": "object"}) for name in tools)
     request = Request(messages, system, offered, max_output=500, sampling={"temperature": 0.5})
     back = (
-        FACES[dialect].accept(CODECS[dialect].encode_request(request, target_for(dialect))).request
+        CLIENT_DIALECTS[dialect]
+        .decode_request(CODECS[dialect].encode_request(request, target_for(dialect)))
+        .request
     )
     assert meaning(back.messages) == meaning(messages)
     assert (back.system, back.tools, back.max_output, back.sampling) == (
@@ -120,7 +122,7 @@ def replies(draw):
 @seeded
 @given(reply=replies())
 def test_a_reply_survives_the_round_trip(dialect, stream, reply):
-    face = FACES[dialect]
+    client = CLIENT_DIALECTS[dialect]
     asked = hello(
         dialect,
         "model",
@@ -128,7 +130,10 @@ def test_a_reply_survives_the_round_trip(dialect, stream, reply):
         stream_options={"include_usage": True},
         thinking={"type": "adaptive"},
     )
-    delivery, lane = Delivery(face, face.accept(asked), "handle"), ReplyReader(CODECS["chat"], "")
+    delivery, lane = (
+        Delivery(client, client.decode_request(asked), "handle"),
+        ReplyReader(CODECS["chat"], ""),
+    )
     delivery.expect(lane, "model", {})
     list(lane.feed(b": a stream\n"))
     written = delivery.feed(list(deltas_of(reply))) + delivery.finish(reply)
@@ -231,14 +236,14 @@ def test_a_damaged_request_is_refused_or_sent_but_never_a_crash(dialect, message
         spots = list(places(body))
         holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
         holder[key] = data.draw(values)
-    face, known = FACES[dialect], Known({}, frozenset())
+    client, known = CLIENT_DIALECTS[dialect], KnownReasoning({}, frozenset())
     for kind in DOUBLES:
         target = Target("model", "here", kinds()[kind], Model(reasoning="budget"))
         try:
-            inbound = face.accept(body)
+            inbound = client.decode_request(body)
             Trail(inbound.request)
             if target.kind.dialect == dialect:
-                Relayed(face, inbound, known, target, stream=True)
+                RelayedRequest(client, inbound, known, target, stream=True)
             else:
                 translation, _ = hand_off(restored(inbound, known, target)[0], target)
                 CODECS[target.kind.dialect].encode_request(translation, target)

@@ -16,6 +16,8 @@ MAGIC = b"SQLite format 3\0"
 
 
 class Tables:
+    """Read-only access to the tables of another program's SQLite file."""
+
     def __init__(self, name: str, connection: sqlite3.Connection, notes: Notes) -> None:
         self.name, self.notes = name, notes
         connection.text_factory = lambda data: data.decode(errors="replace")

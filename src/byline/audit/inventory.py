@@ -45,6 +45,8 @@ _ABOUT_MODELS = r"model|llm|api_?key|provider|inference|kill|foundry|fallback|su
 
 @dataclass
 class InventoryItem:
+    """A model, endpoint, key or switch that an agent's files name, and how much it was used."""
+
     kind: str
     name: str
     file: str | None = None  # The first that ships it.
@@ -61,6 +63,8 @@ class InventoryItem:
 
 
 class Inventory:
+    """Collects the models, endpoints, keys and switches that an agent's files name."""
+
     def __init__(self, rules: Rules, report: AuditReport) -> None:
         self._rules, self._report = rules, report
         self._items: dict[tuple[str, str], InventoryItem] = {}

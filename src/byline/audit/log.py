@@ -30,6 +30,8 @@ _NAME = re.compile(r"[\w.$-]{1,40}", re.ASCII)
 
 
 class Log:
+    """A log file, read as records with their line numbers."""
+
     def __init__(self, source: Source, notes: Notes) -> None:
         self.name, self.notes = source.name, notes
         self._document = b""

@@ -14,6 +14,8 @@ _UNRELATED = (EMPTY, NOT_A_LOG, NO_RESPONSES)
 
 @dataclass
 class Skip:
+    """Something in a file that was left out, and how many times."""
+
     file: str
     what: str
     line: int | None  # The first. None if it is the whole file, or the rest of it.
@@ -27,6 +29,8 @@ class Skip:
 
 @dataclass
 class Notes:
+    """What an audit read, what it skipped, and where it found each guessed field."""
+
     files: Counter[str] = field(default_factory=Counter)  # By format.
     taken: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     _skips: dict[str, dict[str, Skip]] = field(default_factory=dict)
@@ -47,7 +51,7 @@ class Notes:
         return any(skip.is_loss for skip in self._skips.get(file, {}).values())
 
     def take_back(self, file: str) -> list[Skip]:
-        """Those of its records, which another reader may understand."""
+        """Removes and returns the skips of a file's records, so that another reader can try."""
         of_file = self._skips.get(file, {})
         return [of_file.pop(skip.what) for skip in list(of_file.values()) if skip.line]
 
@@ -55,7 +59,7 @@ class Notes:
         for skip in skips:
             self._skips[skip.file][skip.what] = skip
 
-    def forgive(self, file: str) -> None:
-        """It is no log, but it has been read for the inventory."""
+    def clear_not_a_log(self, file: str) -> None:
+        """Stops listing a file as skipped for being no log, once the inventory has read it."""
         for what in _UNRELATED:
             self._skips.get(file, {}).pop(what, None)

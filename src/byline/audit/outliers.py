@@ -20,6 +20,8 @@ _SAYS = {
 
 @dataclass(frozen=True)
 class Outlier:
+    """A session that differs from nearly all the others, and how."""
+
     session: SessionTotals
     reasons: list[str]
 

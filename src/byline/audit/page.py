@@ -19,6 +19,8 @@ _DEEPEST = 30
 
 @dataclass
 class Node:
+    """A session in the page's tree of agents and subagents."""
+
     id: str
     session: SessionTotals | None = None  # None for a parent whose own log was not read.
     children: list["Node"] = field(default_factory=list)
@@ -32,6 +34,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Span:
+    """A session's bar on the page's timeline."""
+
     session: SessionTotals
     verdict: str
     left: float  # Per cent.

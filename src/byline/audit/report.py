@@ -1,4 +1,4 @@
-"""A census, drawn together for people to read. It holds no text of any conversation."""
+"""An audit's totals, summarised for people to read. It holds no text of any conversation."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _FORMS = ("readable", "summarised", "encrypted")
 
 @dataclass
 class ModelRow:
+    """The totals for one claimed model name."""
+
     name: str
     reasoning: list[str]
     sessions: int = 0
@@ -40,7 +42,7 @@ class Finding:
 
     verdict: str
     claimed: str
-    belied: str | None
+    contradicted: str | None
     family: str
     signed_as: str | None
     responses: int = 0
@@ -52,12 +54,18 @@ class Finding:
     @property
     def headline(self) -> str:
         really = self.signed_as or f"the {self.family} family"
-        other = f", also named {self.belied}," if self.belied not in (None, self.claimed) else ""
+        other = (
+            f", also named {self.contradicted},"
+            if self.contradicted not in (None, self.claimed)
+            else ""
+        )
         return f"{self.claimed}{other} has the fingerprints of {really}"
 
 
 @dataclass(frozen=True)
 class AuditReport:
+    """An audit's results: sessions, models, findings and outliers."""
+
     sessions: list[SessionTotals]
     models: list[ModelRow]
     findings: list[Finding]
@@ -78,21 +86,21 @@ class AuditReport:
         return verdicts | {"outlier"} if self.outliers else verdicts
 
 
-def summarise(census: AuditTotals, examiner: Examiner) -> AuditReport:
-    sessions = list(census.sessions.values())
+def summarise(totals: AuditTotals, examiner: Examiner) -> AuditReport:
+    sessions = list(totals.sessions.values())
     return AuditReport(
         sessions,
-        _models(census),
+        _models(totals),
         _findings(sessions, examiner),
         outliers(sessions, examiner),
     )
 
 
-def _models(census: AuditTotals) -> list[ModelRow]:
+def _models(totals: AuditTotals) -> list[ModelRow]:
     rows: dict[str, ModelRow] = {}
-    for session in census.sessions.values():
+    for session in totals.sessions.values():
         for name in session.models:
-            forms = [form for form in _FORMS if form in census.reasoning.get(name, ())]
+            forms = [form for form in _FORMS if form in totals.reasoning.get(name, ())]
             row = rows.setdefault(name, ModelRow(name, forms))
             if session.subagent:
                 row.subagents += 1
@@ -112,7 +120,7 @@ def _findings(sessions: list[SessionTotals], examiner: Examiner) -> list[Finding
     for session in sessions:
         for (name, judged), tally in session.tallies.items():
             if judged.verdict in ("mismatch", "unmasked"):
-                key = judged.verdict, name, judged.family, judged.belied
+                key = judged.verdict, name, judged.family, judged.contradicted
                 groups[key].append((session, name, judged, tally))
     findings = [_finding(group, examiner) for group in groups.values()]
     return sorted(findings, key=lambda found: (found.verdict, -found.responses, found.claimed))
@@ -123,7 +131,9 @@ def _finding(
 ) -> Finding:
     _, name, first, _ = group[0]
     signed = sorted({judged.signed_as for _, _, judged, _ in group if judged.signed_as})
-    finding = Finding(first.verdict, name, first.belied, first.family or "", ", ".join(signed))
+    finding = Finding(
+        first.verdict, name, first.contradicted, first.family or "", ", ".join(signed)
+    )
     for session, _, judged, tally in group:
         finding.responses += tally.count
         finding.sessions[session.id] = session

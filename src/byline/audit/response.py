@@ -16,6 +16,8 @@ _LATEST_SECONDS = 10**11
 
 
 class Response(Struct):
+    """One model response in a log: where it is, what it claims to be, and its marks."""
+
     line: int  # In a database, the row.
     session: str | None
     id: str | None

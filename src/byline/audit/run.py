@@ -19,6 +19,8 @@ from byline.llm.providers.wire import Json
 
 
 class Audit:
+    """Reads log files, judges each response, and adds it to the totals."""
+
     def __init__(
         self,
         examiner: Examiner,
@@ -27,7 +29,7 @@ class Audit:
         emit: Callable[[Json], None] | None = None,
     ) -> None:
         """`progress` is told of bytes as they are read, and `emit` is given each response."""
-        self.notes, self.census = Notes(), AuditTotals()
+        self.notes, self.totals = Notes(), AuditTotals()
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)
@@ -63,7 +65,7 @@ class Audit:
                 response.marks.created = response.marks.created or seconds(response.time)
             judged, forms = self._examiner.examine(response.marks, response.claims)
             judged = response.judgement or judged
-            self.census.add(format, file, response, judged, forms)
+            self.totals.add(format, file, response, judged, forms)
             if self._emit:
                 self._emit(_row(file, format, response, judged, forms))
 

@@ -31,7 +31,7 @@ _DAMAGE = (
 
 
 class Unreadable(Exception):
-    """Its text completes "Skipped FILE: ..."."""
+    """A file cannot be read. The text completes "Skipped FILE: ..."."""
 
 
 class _TooLarge(Exception):
@@ -40,6 +40,8 @@ class _TooLarge(Exception):
 
 @dataclass
 class Source:
+    """An open file, on disk or inside an archive."""
+
     name: str
     stream: io.BufferedReader
     path: Path | None  # Unless it is in an archive.
@@ -83,7 +85,7 @@ class _Metered(io.RawIOBase):
 
 
 class Opener:
-    """Calls `use` for one file, or for each file that it holds."""
+    """Opens a file or an archive, and calls `use` for each file in it."""
 
     def __init__(
         self, use: Callable[[Source], None], notes: Notes, progress: Callable[[int], None]

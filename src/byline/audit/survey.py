@@ -15,7 +15,9 @@ from byline.llm.fingerprints import Examiner
 from byline.llm.providers.wire import Json
 
 
-class Meter(Protocol):
+class ProgressMeter(Protocol):
+    """Shows how far the reading has got."""
+
     def begin(self, label: str, size: int) -> None: ...
 
     def advance(self, size: int) -> None: ...
@@ -23,6 +25,8 @@ class Meter(Protocol):
 
 @dataclass(frozen=True)
 class Survey:
+    """Everything that one run of `byline audit` found."""
+
     report: AuditReport
     notes: Notes
     inventory: list[InventoryItem] | None
@@ -33,7 +37,7 @@ def survey(
     places: Sequence[Path],
     examiner: Examiner,
     mapped: Mapping[str, str],
-    meter: Meter,
+    meter: ProgressMeter,
     emit: Callable[[Json], None] | None,
     with_inventory: bool,
 ) -> Survey:
@@ -44,27 +48,29 @@ def survey(
         files |= {key: file for key, file in found.items() if key not in files}
 
     meter.begin("Reading logs", sum(key.size for key in files))
-    fruitful = {key for key, file in files.items() if audit.read(file)}
-    report = summarise(audit.census, examiner)
+    readable = {key for key, file in files.items() if audit.read(file)}
+    report = summarise(audit.totals, examiner)
 
     items = None
     if with_inventory:
         others = {key: file for key, file in files.items() if str(file) not in audit.logs}
         meter.begin("Reading other files", sum(key.size for key in others))
-        items = _take_stock(list(others.values()), audit, Inventory(examiner.rules, report), meter)
+        items = _read_inventory(
+            list(others.values()), audit, Inventory(examiner.rules, report), meter
+        )
         if any(item.file for item in items):
-            fruitful |= others.keys()
-    barren = [place for place, found in under.items() if fruitful.isdisjoint(found)]
+            readable |= others.keys()
+    barren = [place for place, found in under.items() if readable.isdisjoint(found)]
     return Survey(report, audit.notes, items, barren)
 
 
-def _take_stock(
-    files: list[Path], audit: Audit, inventory: Inventory, meter: Meter
+def _read_inventory(
+    files: list[Path], audit: Audit, inventory: Inventory, meter: ProgressMeter
 ) -> list[InventoryItem]:
     def read(source: Source) -> None:
         if source.name not in audit.logs:
             inventory.read(source)
-            audit.notes.forgive(source.name)
+            audit.notes.clear_not_a_log(source.name)
 
     opener = Opener(read, Notes(), meter.advance)  # Any damage has been noted already.
     for file in files:

@@ -24,6 +24,8 @@ class Tally:
 
 @dataclass(slots=True)
 class SessionTotals:
+    """One session's responses, counted by model name and judgement."""
+
     id: str
     format: str
     file: str
@@ -48,6 +50,8 @@ class SessionTotals:
 
 @dataclass
 class AuditTotals:
+    """The running totals of every session in an audit."""
+
     sessions: dict[tuple[str, str], SessionTotals] = field(default_factory=dict)
     reasoning: dict[str, set[str]] = field(default_factory=dict)  # By a model's name.
 

@@ -11,6 +11,8 @@ from byline.audit.sources import cause_of
 
 
 class Identity(NamedTuple):
+    """What tells one file from another, whichever path leads to it."""
+
     device: int
     inode: int
     size: int

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 
 class BylineError(Exception):
+    """An error whose message is written for the user."""
+
     exit_status = 1
 
 
@@ -15,15 +17,15 @@ class UsageError(BylineError):
 
 
 class NotFound(UsageError):
-    pass
+    """The thing that was named does not exist."""
 
 
 class Forbidden(UsageError):
-    pass
+    """The caller may not do that."""
 
 
 class Conflict(BylineError):
-    """It cannot be done just now, as while a turn is under way."""
+    """The action cannot be done just now, as while a turn is under way."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

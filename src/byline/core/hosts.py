@@ -52,7 +52,7 @@ def join(host: str, port: int | None) -> str:
 
 
 def label(host: str, port: int) -> str:
-    """How a destination is put to the user."""
+    """A destination as it is shown to the user."""
     return join(host, None if port in (80, 443) else port)
 
 
@@ -86,7 +86,7 @@ def is_address(host: str) -> bool:
 
 
 def is_listed(entries: Iterable[str], host: str, port: int) -> bool:
-    """Whether a canonical `host` needs no question."""
+    """Whether a canonical `host` is allowed without asking."""
     return any(
         pattern in ("*", host)
         or (pattern.startswith("*.") and host.endswith(pattern[1:]))

@@ -93,7 +93,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
 
 
 def _origin(call: Call, reader: Driver) -> CallOrigin:
-    """The store says whether a session is private, so no fault of the agent's can unsay it."""
+    """The store says whether a session is private, so a bug in the agent cannot hide that."""
     parent, private = standing(reader, call.session)
     purpose = "replay" if call.replays else call.purpose
     return CallOrigin(
@@ -107,7 +107,7 @@ async def _send(response: web.StreamResponse, event: Event) -> None:
 
 
 class _Agent:
-    """Its transcript holds its replies, so only those of copies are kept here."""
+    """The `Caller` for Byline's own agent. It stores only copies: the transcript has the rest."""
 
     def __init__(
         self, call: Call, settings: Settings, reader: Driver, response: web.StreamResponse
@@ -118,12 +118,12 @@ class _Agent:
         self._call, self._reader, self._response = call, reader, response
         self._settings = settings
         self._subjects = for_agent(lineage(reader, call.session))
-        self._pointer = None if call.replays else find_binding(reader, self._subjects)
+        self._binding = None if call.replays else find_binding(reader, self._subjects)
 
     def choose(self, settings: Settings) -> Choice:
         call, private = self._call, self.origin.first_party_only
-        if self._pointer:
-            return trainer.choose(self._pointer, call.model, settings)
+        if self._binding:
+            return trainer.choose(self._binding, call.model, settings)
         return choose(call.model, call.chosen_by, settings, call.chooser, private)
 
     def last_issuer(self) -> str | None:
@@ -134,8 +134,8 @@ class _Agent:
 
     async def build(self, choice: Choice, endpoint: Endpoint, with_reasoning: bool) -> Outbound:
         request, changes = self.restored(endpoint.target, with_reasoning)
-        if self._pointer:
-            outbound = self._for_trainer(request, self._pointer, choice, endpoint)
+        if self._binding:
+            outbound = self._for_trainer(request, self._binding, choice, endpoint)
         else:
             outbound = translated(request, endpoint)
         outbound.changes[:0] = changes
@@ -148,21 +148,21 @@ class _Agent:
         return request, self._call.changes
 
     def _for_trainer(
-        self, request: Request, pointer: TrainerBinding, choice: Choice, endpoint: Endpoint
+        self, request: Request, binding: TrainerBinding, choice: Choice, endpoint: Endpoint
     ) -> Outbound:
         if self.origin.first_party_only:
             raise ModelError(
                 "forbidden",
                 "A private session is never trained on, so it cannot go to a trainer's server. "
-                f"Run `byline trainer unset --session {pointer.subject.partition(':')[2]}`.",
+                f"Run `byline trainer unset --session {binding.subject.partition(':')[2]}`.",
             )
         is_sealed = any(map(gate.holds_sealed, self.request.messages))
         consent = consent_of(self._reader, self._subjects)
-        trainer.admit(choice, self._settings, pointer, consent, is_sealed)
+        trainer.admit(choice, self._settings, binding, consent, is_sealed)
         if (standings := self._call.standings) is None:
             raise ModelError("unavailable", "The session has just been pointed at a trainer.")
         lines = [gate.JudgedMessage(*it) for it in zip(request.messages, standings, strict=True)]
-        return trainer.build(request, lines, pointer, endpoint, {})
+        return trainer.build(request, lines, binding, endpoint, {})
 
     async def tell(self, event: Event) -> None:
         await _send(self._response, event)

@@ -52,6 +52,8 @@ CANCELLED = Failure("cut", "The call was cancelled.")
 
 
 class Attempt:
+    """One try at one model, with a receipt of its own."""
+
     endpoint: Endpoint | None = None
     outbound: Outbound | None = None
 
@@ -82,7 +84,7 @@ class Attempt:
         on_open: Callable[[Receipt], None],
     ) -> Finished | Failed:
         try:
-            with self._scope.exposed(self._choice.name, covering(self._choice)):
+            with self._scope.cancellable(self._choice.name, covering(self._choice)):
                 self.endpoint = endpoint = await self._prepare(rejected_key)
                 price = await self._price()
                 outbound = await self._caller.build(self._choice, endpoint, with_reasoning)
@@ -92,7 +94,7 @@ class Attempt:
         size = len(outbound.body)
         limits = budgets_for(self._caller.origin.token, self._settings)
         most = (
-            costs.most(self._choice, price, size, outbound.max_output)
+            costs.maximum(self._choice, price, size, outbound.max_output)
             if budgets.limits_money(limits)
             else 0
         )
@@ -192,7 +194,7 @@ class Attempt:
             changes=changes,
         )
 
-    async def _open(self, receipt: Receipt, claim: Reservation | Failure) -> Failed | None:
+    async def _open(self, receipt: Receipt, reservation: Reservation | Failure) -> Failed | None:
         """Switches and budgets are checked in this transaction, so they hold in every process."""
         services, settings = self._services, self._settings
 
@@ -200,11 +202,11 @@ class Attempt:
             if services.policy.recorded != settings.version:
                 policies.keep(batch.driver, settings)
             batch.open(receipt)
-            if isinstance(claim, Failure):
-                refusal: Failure | None = claim
+            if isinstance(reservation, Failure):
+                refusal: Failure | None = reservation
             else:
                 refusal = services.switched_off(self._choice, batch.driver)
-                refusal = refusal or budgets.admit(batch.driver, receipt, claim)
+                refusal = refusal or budgets.admit(batch.driver, receipt, reservation)
             if refusal is None:
                 return None
             batch.close(closed := replace(_ended(receipt, "refused", refusal), cost=0.0))
@@ -225,12 +227,12 @@ class Attempt:
     ) -> tuple[Status, Reply | Failure]:
         http, timeouts = self._services.http, self._choice.lane.timeouts or self._settings.timeouts
         try:
-            with self._scope.exposed(self._choice.name, covering(self._choice)):
+            with self._scope.cancellable(self._choice.name, covering(self._choice)):
                 await self._caller.tell(Opened(receipt, endpoint.target.model.context))
                 reply = await exchange(
                     http, endpoint, outbound, self._deliver, self._scope, timeouts
                 )
-                if outbound.pointer:
+                if outbound.binding:
                     self._sample, self._notes = await trainer.sample(
                         http, endpoint, outbound, reply.stop
                     )
@@ -281,11 +283,11 @@ class Attempt:
             if failure and pause:
                 # A copy's failure must not turn real calls away from the rest of its lane.
                 at_fault = failover.at_fault(failure, self._choice)
-                lanes.cool(
+                lanes.start_cooldown(
                     batch.driver, receipt.model if receipt.copies else at_fault, failure, pause
                 )
             elif receipt.status == "ok":
-                lanes.warm(batch.driver, receipt.lane, receipt.model)
+                lanes.clear_cooldowns(batch.driver, receipt.lane, receipt.model)
             if receipt.verdict == "mismatch" and self._choice.lane.on_mismatch == "kill":
                 verdicts.switch_off(batch.driver, receipt)
             if self._sample:
@@ -316,12 +318,12 @@ class Attempt:
 def failure_of(error: BylineError | OSError) -> Failure:
     if isinstance(error, ModelError):
         return error.failure
-    # A store may come back. A missing key or a wrong setting will not mend itself.
+    # A store may come back. A missing key or a wrong setting will not fix itself.
     return Failure("unavailable", describe(error), 503 if isinstance(error, StoreError) else None)
 
 
 def _our_fault(error: Exception, endpoint: Endpoint) -> Failure:
-    """It must not leave the receipt open, nor be blamed on the lane."""
+    """A bug in Byline as a failure, so that the receipt closes and the lane is not blamed."""
     report("fault", traceback=scrub(traceback.format_exc(), endpoint.key))
     return Failure("unavailable", f"Byline met a {type(error).__name__}; see the proxy's log", 500)
 

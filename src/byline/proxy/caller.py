@@ -14,6 +14,8 @@ from byline.store.ledger.writer import Write
 
 
 class Caller(Protocol):
+    """Whoever made a call: it supplies the request and takes the reply."""
+
     @property
     def origin(self) -> CallOrigin: ...
 
@@ -23,7 +25,7 @@ class Caller(Protocol):
     def choose(self, settings: Settings) -> Choice: ...
 
     def last_issuer(self) -> str | None:
-        """The model, or just the lane, whose reasoning stands last in the history."""
+        """The model, or just the lane, that issued the latest reasoning in the history."""
 
     def announce(self, receipt: str, model: str) -> None:
         """An attempt is beginning, which may be some time before its receipt is opened."""
@@ -45,7 +47,7 @@ class Caller(Protocol):
 
 
 @runtime_checkable
-class Original(Caller, Protocol):
+class CopyableCaller(Caller, Protocol):
     """A caller whose calls shadows can copy. Neither method touches the call itself."""
 
     def restored(self, target: Target, with_reasoning: bool) -> tuple[Request, Sequence[str]]:

@@ -15,7 +15,7 @@ from byline.llm.routing import Choice, experiments, failover, fallback_reasons
 from byline.llm.routing.permits import budgets_for
 from byline.llm.routing.routes import Needs, RoutePlan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
-from byline.proxy.caller import Caller, Original
+from byline.proxy.caller import Caller, CopyableCaller
 from byline.proxy.cancellation import Abandoned, CancelScope
 from byline.proxy.services import ProxyServices
 from byline.proxy.shadow import MOST_AT_ONCE, Shadow
@@ -29,7 +29,7 @@ _REFRESHED = "sent it again with a refreshed login"
 
 
 class ModelCall:
-    """Runs in a task of its own, so that a receipt is closed whatever the client does."""
+    """One call, over all its attempts. It has its own task, so its receipts always get closed."""
 
     def __init__(self, services: ProxyServices, caller: Caller, settings: Settings) -> None:
         self._services, self._caller, self._settings = services, caller, settings
@@ -68,7 +68,7 @@ class ModelCall:
             if (
                 isinstance(outcome, Finished)
                 or self._is_over()
-                or not failover.moves_on(outcome.failure)
+                or not failover.allows_fallback(outcome.failure)
             ):
                 return outcome
             failures.append(outcome)
@@ -114,11 +114,11 @@ class ModelCall:
             remedies.append(remedy)
 
     def _send_copies(self, choice: Choice, receipt: Receipt) -> None:
-        """Once the real call has been let through, so that no shadow can take its budget."""
+        """Starts the shadows, after the real call is admitted so that none can take its budget."""
         services, real = self._services, self._caller
         if self._is_copied or not choice.trial or receipt.purpose in ("shadow", "summary"):
             return
-        assert isinstance(real, Original)
+        assert isinstance(real, CopyableCaller)
         self._is_copied = True
         for each in experiments.shadows(choice.trial, choice.requested, self._settings):
             shadow = Shadow(real, each, receipt.id, len(services.shadows) < MOST_AT_ONCE)

@@ -15,7 +15,7 @@ class Abandoned(Exception):
 
 
 class CancelScope:
-    """A call can be cut only while it is `exposed`, so never while it writes a receipt."""
+    """Cancels a call, but only inside `cancellable`, so never while it writes a receipt."""
 
     def __init__(self) -> None:
         self.abandoned = False
@@ -28,7 +28,7 @@ class CancelScope:
         self._awaiting = ("", 0.0)
 
     @contextmanager
-    def exposed(self, name: str, covers: frozenset[str]) -> Iterator[None]:
+    def cancellable(self, name: str, covers: frozenset[str]) -> Iterator[None]:
         if self.abandoned:
             raise Abandoned
         self._task = task = asyncio.current_task()
@@ -45,10 +45,10 @@ class CancelScope:
         finally:
             self._task, self._deadline = None, math.inf
 
-    def expect(self, what: str, seconds: float) -> None:
+    def set_deadline(self, what: str, seconds: float) -> None:
         self._deadline, self._awaiting = time.monotonic() + seconds, (what, seconds)
 
-    def relax(self) -> None:
+    def clear_deadline(self) -> None:
         self._deadline = math.inf
 
     def abandon(self, by_shutdown: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""A lane made ready to call: its address, its key, and the issuer that they amount to."""
+"""A lane made ready to call: its address, its key, and the id under which it issues reasoning."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from byline.core.config import Home
 from byline.core.config.keys import obstacle
 from byline.core.errors import BylineError
 from byline.llm.local.model_cache import weights_of
-from byline.llm.local.runtime import Served
+from byline.llm.local.runtime import RunningModel
 from byline.llm.providers import Target
 from byline.llm.routing import Choice
 from byline.proxy.credentials import read_key
@@ -19,10 +19,12 @@ from byline.proxy.login import Logins
 
 @dataclass(frozen=True)
 class Endpoint:
+    """The address, key and model for one attempt."""
+
     url: str
     key: str | None = field(repr=False)
     target: Target
-    embedded: Served | None = field(default=None, repr=False)
+    embedded: RunningModel | None = field(default=None, repr=False)
     may_stream: bool = True
     account: str | None = None  # That of a ChatGPT login.
 
@@ -51,7 +53,7 @@ async def remote(choice: Choice, home: Home, logins: Logins, rejected: str | Non
     return Endpoint(lane.url, key, target, may_stream=lane.stream, account=account)
 
 
-def embedded(choice: Choice, served: Served) -> Endpoint:
+def embedded(choice: Choice, served: RunningModel) -> Endpoint:
     # Its port and key are new each time, but it is the same model.
     weights = weights_of(choice)
     issuer = _issuer(choice, weights.path, weights.repo, weights.file)

@@ -28,6 +28,8 @@ _PATIENCE_SECONDS = 30
 
 @dataclass(frozen=True)
 class Login:
+    """A ChatGPT access token, and its account."""
+
     access: str = field(repr=False)
     account: str
 
@@ -37,7 +39,7 @@ class Login:
 
 
 class Logins:
-    """A refresh token works once, so one refresh serves every waiter in every process."""
+    """Reads and refreshes logins. A refresh token works once, so all processes share a refresh."""
 
     def __init__(self) -> None:
         self._turns: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -41,5 +41,7 @@ def report_call(receipt: Receipt) -> None:
 
 
 class LibraryLogs(logging.Handler):
+    """Writes libraries' log records in the format of the proxy's own log."""
+
     def emit(self, record: logging.LogRecord) -> None:
         report("library", name=record.name, message=self.format(record))

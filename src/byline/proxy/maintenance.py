@@ -1,4 +1,4 @@
-"""What a proxy does between calls: it watches those under way, and tidies the store."""
+"""What a proxy does between calls: it watches those under way, and purges the store."""
 
 import asyncio
 import time
@@ -45,7 +45,7 @@ async def recover(services: ProxyServices, ledger: Ledger) -> None:
             del services.unclosed[0]
 
 
-async def keep_recovering(services: ProxyServices, ledger: Ledger) -> None:
+async def recover_periodically(services: ProxyServices, ledger: Ledger) -> None:
     while True:
         for _ in range(_RECOVER_SECONDS):
             await asyncio.sleep(1)
@@ -54,7 +54,7 @@ async def keep_recovering(services: ProxyServices, ledger: Ledger) -> None:
         await recover(services, ledger)
 
 
-async def keep_small(services: ProxyServices) -> None:
+async def release_memory_when_idle(services: ProxyServices) -> None:
     used = asyncio.Event()
     services.observers.append(lambda *_: used.set())
     while True:
@@ -65,15 +65,15 @@ async def keep_small(services: ProxyServices) -> None:
             memory.release()
 
 
-async def keep_tidy(services: ProxyServices, database: Database) -> None:
+async def purge_periodically(services: ProxyServices, database: Database) -> None:
     while True:
         with suppress(BylineError):
-            while await asyncio.to_thread(_tidy_some, database, services.policy.current()):
+            while await asyncio.to_thread(_purge_some, database, services.policy.current()):
                 await asyncio.sleep(0.1)  # Calls get their turn at the store.
         await asyncio.sleep(_TIDY_SECONDS)
 
 
-def _tidy_some(database: Database, settings: Settings) -> bool:
+def _purge_some(database: Database, settings: Settings) -> bool:
     with Driver(database) as driver, driver.transaction():
         more = retention.purge(driver, settings.proxy.keep_days)
         days = settings.proxy.receipt_days

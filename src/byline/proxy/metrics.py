@@ -16,6 +16,8 @@ _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 
 
 class Metrics:
+    """Counts closed receipts, for Prometheus."""
+
     def __init__(self, services: ProxyServices) -> None:
         self._services = services
         self._registry = registry = CollectorRegistry()

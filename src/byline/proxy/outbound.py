@@ -21,6 +21,8 @@ _SAMPLING = (*CODECS["chat"].sampling, "max_tokens")
 
 @dataclass
 class Outbound:
+    """One attempt's encoded request, and the reader for its reply."""
+
     path: str
     body: bytes
     reader: ReplyReader
@@ -31,7 +33,7 @@ class Outbound:
     headers: dict[str, str] = field(default_factory=dict)
     reply_headers: Mapping[str, str] = field(default_factory=dict)
     # For a trainer's server, whose token ids are kept:
-    pointer: TrainerBinding | None = None
+    binding: TrainerBinding | None = None
     sampling: Json = field(default_factory=dict)
 
 

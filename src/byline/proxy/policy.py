@@ -15,6 +15,8 @@ _SETTLE_SECONDS = 1
 
 
 class Policy:
+    """The settings in force. It reloads config.toml, and keeps the last version that was valid."""
+
     def __init__(self, path: Path) -> None:
         self.problem: str | None = None  # Why the file is not in force, if it is not.
         self.disabled: dict[str, str] = {}

@@ -20,6 +20,8 @@ Job = tuple[Callable[[LedgerBatch], Any], asyncio.Future[Any]]
 
 
 class Recorder:
+    """Commits calls' writes to the store, in batches."""
+
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         if not driver.kind.is_remote:
             driver.run("PRAGMA busy_timeout = 0")

@@ -28,6 +28,8 @@ _SHADOWS_GRACE_SECONDS = 2  # The answer has been given, but a command is waitin
 
 
 class Server:
+    """A running proxy."""
+
     def __init__(self, services: ProxyServices, runners: list[web.AppRunner]) -> None:
         self.services, self._runners = services, runners
 
@@ -68,14 +70,14 @@ async def serving(
             from byline.proxy.clients.app import client_app
 
             runners.append(await listen(client_app(services), clients))
-        chores = (
+        background = (
             maintenance.watch(services),
-            maintenance.keep_recovering(services, ledger),
-            maintenance.keep_small(services),
-            maintenance.keep_tidy(services, database),
+            maintenance.recover_periodically(services, ledger),
+            maintenance.release_memory_when_idle(services),
+            maintenance.purge_periodically(services, database),
         )
-        for chore in chores:
-            stack.callback(asyncio.create_task(chore).cancel)
+        for work in background:
+            stack.callback(asyncio.create_task(work).cancel)
         try:
             yield Server(services, runners)
         finally:

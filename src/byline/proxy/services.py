@@ -27,6 +27,8 @@ Observer = Callable[[Receipt, Choice, CallOrigin], None]
 
 @dataclass(frozen=True)
 class ProxyServices:
+    """The settings, store connections and HTTP client that all of a proxy's calls share."""
+
     home: Home
     policy: Policy
     reader: Driver  # For the event loop: reading never waits for a writer.

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from byline.core.config import Settings
 from byline.core.conversation import Delta, ModelError, Notice, Opened, Progress, Receipt, Reply
 from byline.llm.routing import Choice
-from byline.proxy.caller import Original
+from byline.proxy.caller import CopyableCaller
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
 from byline.store.ledger.writer import Write
@@ -17,9 +17,11 @@ MOST_AT_ONCE = 64  # Or a slow shadow would gather calls without end, since nobo
 
 
 class Shadow:
+    """The `Caller` for a copy of a call, whose reply is recorded and never delivered."""
+
     committed = False
 
-    def __init__(self, real: Original, choice: Choice, copies: str, has_room: bool) -> None:
+    def __init__(self, real: CopyableCaller, choice: Choice, copies: str, has_room: bool) -> None:
         self.origin = replace(real.origin, purpose="shadow", copies=copies)
         self.request = real.request
         self._real, self._choice, self._has_room = real, choice, has_room

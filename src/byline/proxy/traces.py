@@ -17,6 +17,8 @@ _PATH = "/v1/traces"
 
 
 class Traces:
+    """Exports an OpenTelemetry span for each closed receipt."""
+
     def __init__(self, collector: str) -> None:
         exporter = OTLPSpanExporter(collector.rstrip("/").removesuffix(_PATH) + _PATH, timeout=5)
         self._provider = TracerProvider(resource=Resource.create({"service.name": "byline"}))

@@ -32,25 +32,25 @@ _SEALED = (
 _TOKENIZE_SECONDS = 60
 
 
-def choose(pointer: TrainerBinding, asked: str | None, settings: Settings) -> Choice:
+def choose(binding: TrainerBinding, asked: str | None, settings: Settings) -> Choice:
     try:
-        choice = resolve(pointer.model, settings)
+        choice = resolve(binding.model, settings)
     except UsageError as error:
         raise ModelError("not_found", f"{error} See `byline trainer`.") from None
-    reason = f"its {pointer.subject.partition(':')[0]} is pointed at a trainer's server"
+    reason = f"its {binding.subject.partition(':')[0]} is pointed at a trainer's server"
     # A name that a client made up must not reach a receipt unchecked.
     is_sound = asked and asked.isprintable() and len(asked) <= 200 and not asked.startswith("/")
-    requested = asked if asked and is_sound else pointer.model
+    requested = asked if asked and is_sound else binding.model
     return replace(choice, requested=requested, reason=reason, route=None)
 
 
 def admit(
-    choice: Choice, settings: Settings, pointer: TrainerBinding, consent: Consent, is_sealed: bool
+    choice: Choice, settings: Settings, binding: TrainerBinding, consent: Consent, is_sealed: bool
 ) -> None:
-    """The lane is looked at on each call, since the settings may have changed."""
+    """Raises if the call may not go to the trainer. Checked each time, since settings change."""
     if problem := unfit_to_train(choice, settings):
         raise ModelError("forbidden", f"{problem} See `byline trainer`.")
-    if consent.refuses(pointer.since):
+    if consent.refuses(binding.since):
         raise ModelError(
             "forbidden",
             "Consent to training is off for this conversation, so it cannot go to a trainer's "
@@ -63,7 +63,7 @@ def admit(
 def build(
     request: Request,
     lines: Sequence[gate.JudgedMessage],
-    pointer: TrainerBinding,
+    binding: TrainerBinding,
     endpoint: Endpoint,
     sampling: Json,
 ) -> Outbound:
@@ -75,11 +75,11 @@ def build(
             "Nothing in the request may go to a trainer's server: it retells what another model "
             "wrote, or what was said without consent. See docs/training.md#the-gate.",
         )
-    messages = tuple(_for(endpoint, line.message) for line in gate.shown(screened))
+    messages = tuple(_with_plain_thinking(endpoint, line.message) for line in gate.shown(screened))
     # SGLang gives no token ids in a stream.
     request = replace(request, messages=messages, stream=False)
     outbound = translated(request, endpoint, token_ids.ASKING | sampling)
-    outbound.pointer, outbound.sampling = pointer, outbound.sampling | sampling
+    outbound.binding, outbound.sampling = binding, outbound.sampling | sampling
     if withheld := sum(bool(line.bar) for line in screened):
         outbound.changes.append(f"withheld messages that may not be trained on ({withheld})")
     before = sum(len(line.message.reasoning) for line in lines)
@@ -92,9 +92,9 @@ def build(
 async def sample(
     http: aiohttp.ClientSession, endpoint: Endpoint, outbound: Outbound, stop: Stop
 ) -> tuple[Sample | None, list[str]]:
-    """With what the receipt should say of it."""
-    pointer = outbound.pointer
-    assert pointer is not None
+    """The reply's token ids, if they can be trusted, and notes for the receipt."""
+    binding = outbound.binding
+    assert binding is not None
     found = token_ids.read(outbound.reader.body)
     prompt = found.prompt or await _tokenized(http, endpoint, found.prompt_text)
     usage = outbound.reader.usage
@@ -102,7 +102,7 @@ async def sample(
         return None, [NO_IDS]
     if usage and (len(prompt), len(found.completion)) != (usage.prompt, usage.output):
         return None, [f"{NO_IDS} that agree with its own count of tokens"]
-    version = found.version or pointer.version or outbound.reader.reported or pointer.model
+    version = found.version or binding.version or outbound.reader.reported or binding.model
     missing = found.logprobs.count(None)
     notes = [f"the server gave no log-probability for some tokens ({missing})"] if missing else []
     made = Sample(
@@ -111,8 +111,8 @@ async def sample(
     return made, notes
 
 
-def _for(endpoint: Endpoint, message: Message) -> Message:
-    """The one exception to reasoning's going home. vLLM reads one field, and others the other."""
+def _with_plain_thinking(endpoint: Endpoint, message: Message) -> Message:
+    """Only a trainer's server gets another model's thinking. Servers differ on its field name."""
     if not (thinking := "\n\n".join(part.text for part in message.reasoning)):
         return message
     fields = dict.fromkeys(("reasoning_content", "reasoning"), thinking)

@@ -38,7 +38,7 @@ async def exchange(
 ) -> Reply:
     """Nothing more is read until `deliver` returns, so a slow client slows the provider."""
     scrubber, reader = outbound.scrubber, outbound.reader
-    scope.expect("no reply began", timeouts.first_byte)
+    scope.set_deadline("no reply began", timeouts.first_byte)
     async with await _post(http, endpoint, outbound, timeouts.connect) as response:
         outbound.reply_headers = response.headers
         if "llama.cpp" not in response.headers.get("server", ""):
@@ -47,7 +47,7 @@ async def exchange(
             raise await _error(response)
         while True:
             chunk = await _read(response)
-            scope.relax()  # The client's slowness is not the provider's silence.
+            scope.clear_deadline()  # The client's slowness is not the provider's silence.
             deltas: list[Delta] = []
             try:
                 deltas.extend(reader.feed(scrubber.feed(chunk) if chunk else scrubber.flush()))
@@ -58,7 +58,7 @@ async def exchange(
             if not chunk:
                 break
             await deliver(deltas)
-            scope.expect("nothing came", timeouts.silence)
+            scope.set_deadline("nothing came", timeouts.silence)
     owed, reply = reader.finish()
     await deliver(deltas + owed)
     return reply

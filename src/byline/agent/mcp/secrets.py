@@ -1,4 +1,4 @@
-"""Which values in a connector's settings are secret, and taking them out of what it says."""
+"""Which values in a connector's settings are secret, and how to remove them from its output."""
 
 import json
 import re
@@ -48,6 +48,8 @@ def secrets_within(text: str) -> Iterator[str]:
 
 
 class SecretScrubber:
+    """Replaces known secrets, in plain, URL and JSON spellings, with "[secret]"."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {
             form

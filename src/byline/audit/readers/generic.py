@@ -1,4 +1,4 @@
-"""Any other transcript. A response is a record that the model spoke, wherever it is nested.
+"""Any other transcript. A response is a record that the model wrote, wherever it is nested.
 
 What a record does not say of itself comes from the objects round it, and then from earlier records.
 """
@@ -9,7 +9,7 @@ from typing import Any
 
 from byline.audit.log import Log
 from byline.audit.notes import Notes
-from byline.audit.readers.generic_marks import Gathering
+from byline.audit.readers.generic_marks import MarkCollector
 from byline.audit.readers.guesses import DEEPEST, Guesses, Role
 from byline.audit.readers.outline import Fact, Outline, outline
 from byline.audit.response import Response, claiming, label
@@ -19,7 +19,7 @@ Facts = dict[str, Fact]
 
 
 def read(log: Log, guesses: Guesses) -> Iterator[Response]:
-    finder = Finder(guesses, log.notes)
+    finder = ResponseFinder(guesses, log.notes)
 
     def responses() -> Iterator[Response]:
         for line, record in log.objects():
@@ -32,7 +32,9 @@ def read(log: Log, guesses: Guesses) -> Iterator[Response]:
         yield response
 
 
-class Finder:
+class ResponseFinder:
+    """Finds the model responses among the records of an unknown format."""
+
     def __init__(self, guesses: Guesses, notes: Notes) -> None:
         self._guesses, self._notes = guesses, notes
         self._session: Facts = {}  # The latest that a record named.
@@ -70,11 +72,11 @@ class Finder:
                     yield from self._visit(item, inner, facts, depth + 1)
                 yield from self.flush()
 
-    def _as_response(self, record: Json, path: str, own: Outline) -> Gathering | None:
-        """Settings have roles and models too, but say nothing and count no tokens."""
+    def _as_response(self, record: Json, path: str, own: Outline) -> MarkCollector | None:
+        """Its marks, if it is a response. Settings name models too, but have no text or tokens."""
         if own.role is Role.SESSION or not (own.role or "model" in own.facts):
             return None
-        found = Gathering(self._guesses)
+        found = MarkCollector(self._guesses)
         found.take(record, path)
         speaks = own.role and (found.has_content or "role" in self._guesses.mapped)
         return found if speaks or found.taken or found.counts_tokens else None
@@ -87,7 +89,7 @@ class Finder:
         return facts | self._session | known
 
     def _add(
-        self, record: Json, facts: Facts, found: Gathering, is_part: bool
+        self, record: Json, facts: Facts, found: MarkCollector, is_part: bool
     ) -> Iterator[Response]:
         """Some formats give a response's reasoning, text and calls a record each."""
         for name, path in {*found.taken, *((name, fact.path) for name, fact in facts.items())}:

@@ -20,7 +20,9 @@ _HISTORY = ("messages", "history")
 _BESIDE_A_SEAL = ("format", "tag", "scheme", "data", "payload", "blob")
 
 
-class Gathering:
+class MarkCollector:
+    """Collects one response's marks from a record of an unknown format."""
+
     def __init__(self, guesses: Guesses) -> None:
         self.marks = Marks()
         self.taken: set[tuple[str, str]] = set()  # Each field, and the path that it came from.

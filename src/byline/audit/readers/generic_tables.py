@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from byline.audit.databases import Tables
-from byline.audit.readers.generic import Finder
+from byline.audit.readers.generic import ResponseFinder
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response, label
 from byline.llm.providers.wire import Json
@@ -17,7 +17,7 @@ _SECRETS = re.compile(r"credential|secret|account|token|auth|keys?$", re.IGNOREC
 
 
 def read(tables: Tables, guesses: Guesses) -> Iterator[Response]:
-    finder = Finder(guesses, tables.notes)
+    finder = ResponseFinder(guesses, tables.notes)
     names = [name for name in tables.columns if not _SECRETS.search(name)]
     owned = {name: link for name in names if (link := _owner(name, names, tables))}
     # Sessions come first, so that their parents and models are known.

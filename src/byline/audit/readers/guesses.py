@@ -56,6 +56,8 @@ _KEY = re.compile(r"[A-Za-z_$@][A-Za-z_$@.-]{0,39}\d{0,2}")
 
 
 class Guesses:
+    """Decides what each key of an unknown format means, by `--map` or else by its name."""
+
     def __init__(self, mapped: Mapping[str, str]) -> None:
         self.mapped = mapped
         self.meaning = lru_cache(maxsize=8192)(self._meaning)

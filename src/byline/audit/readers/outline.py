@@ -21,12 +21,16 @@ _ID = re.compile(r"[!-~]{1,120}")
 
 
 class Fact(NamedTuple):
+    """A value in a record, and the path at which it was found."""
+
     value: Any
     path: str
 
 
 @dataclass
 class Outline:
+    """A record's role, the facts that it states, and the records nested in it."""
+
     role: Role | None = None
     facts: dict[str, Fact] = field(default_factory=dict)  # Of each field, the nearest.
     children: list[tuple[str, list[Any]]] = field(default_factory=list)  # Lists, by their paths.

@@ -70,6 +70,8 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CatalogEntry(Model, frozen=True):
+    """A model in the catalogue, with the kinds of lane that serve it and their names for it."""
+
     trainable: bool = False
     kinds: tuple[str, ...] = ()
     upstream: dict[str, str] = {}

@@ -16,6 +16,8 @@ Rate = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Price(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A model's rates, in US dollars per million tokens."""
+
     input: Rate
     output: Rate
     cache_read: Rate | None = None  # Without a rate of their own, cached tokens cost `input`.

@@ -11,6 +11,8 @@ URL, TOKEN = "BYLINE_PROXY_URL", "BYLINE_PROXY_TOKEN"
 
 
 class Remote(NamedTuple):
+    """The address of a proxy that runs elsewhere, and the token for it."""
+
     url: str
     token: str
 
@@ -20,7 +22,7 @@ def is_remote() -> bool:
 
 
 def require_own_proxy(what: str) -> None:
-    """Before a change that a proxy elsewhere would never see."""
+    """Raises if the proxy is remote, since it would never see a change that is made here."""
     if is_remote():
         raise UsageError(f"The proxy that {URL} names has its own {what}. Make the change there.")
 

@@ -1,4 +1,4 @@
-"""What settings must satisfy beyond their types, and their one spelling."""
+"""What settings must satisfy beyond their types, and their normal form."""
 
 import re
 from collections.abc import Callable
@@ -63,7 +63,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
             "experiments", settings.experiments, lambda k, it: _experiment(k, it, routes, settings)
         ),
         budgets=_each("budgets", settings.budgets, lambda _, budget: budget),
-        default=settings.default and _anchored(settings.default, folder),
+        default=settings.default and _with_full_path(settings.default, folder),
     )
 
 
@@ -161,7 +161,7 @@ def _alias(key: Key, name: str, folder: Path) -> str:
         raise WrongSetting(
             key, "cannot have a / in its name, which would make it look like a model."
         )
-    return _anchored(name, folder)
+    return _with_full_path(name, folder)
 
 
 def _route(key: Key, route: Route, aliases: dict[str, str], folder: Path) -> Route:
@@ -180,8 +180,8 @@ def _route(key: Key, route: Route, aliases: dict[str, str], folder: Path) -> Rou
 
 def _members(key: Key, holder: M, folder: Path) -> M:
     """A model that has only a weight joins the list at its end."""
-    weights = {_anchored(name, folder): weight for name, weight in holder.weights.items()}
-    models = dict.fromkeys([*(_anchored(name, folder) for name in holder.models), *weights])
+    weights = {_with_full_path(name, folder): weight for name, weight in holder.weights.items()}
+    models = dict.fromkeys([*(_with_full_path(name, folder) for name in holder.models), *weights])
     if not models:
         raise WrongSetting((*key, "models"), 'must list at least one, as in ["LANE/ID"].')
     return replace(holder, models=tuple(models), weights=weights)
@@ -222,7 +222,7 @@ def _privacy(privacy: PrivacySettings, folder: Path) -> PrivacySettings:
                 ("privacy", "paths", str(number)),
                 "cannot use !, {a,b} or `..`. List each path by itself, with * and ** if need be.",
             )
-    return PrivacySettings(paths, privacy.model and _anchored(privacy.model, folder))
+    return PrivacySettings(paths, privacy.model and _with_full_path(privacy.model, folder))
 
 
 def _network(network: NetworkSettings) -> NetworkSettings:
@@ -242,6 +242,6 @@ def _paths(paths: tuple[str, ...], folder: Path) -> tuple[str, ...]:
     return tuple(str(folder / expand(path)) for path in paths)
 
 
-def _anchored(name: str, folder: Path) -> str:
+def _with_full_path(name: str, folder: Path) -> str:
     is_file = name.lower().endswith(".gguf") and not name.lower().startswith("local/")
     return str(folder / expand(name)) if is_file else name

@@ -25,12 +25,16 @@ Shares = dict[str, Annotated[float, Meta(ge=0, le=10**9)]]
 
 
 class Timeouts(Struct, frozen=True):
+    """`[timeouts]`: how long to wait for a provider."""
+
     connect: Seconds = 20
     first_byte: Seconds = 600
     silence: Seconds = 600
 
 
 class Lane(Struct, frozen=True):
+    """`[lanes.NAME]`: one provider's endpoint, and the account that is used there."""
+
     kind: str = ""  # When left out, the lane's name is its kind.
     base_url: str | None = None
     key_env: str | None = None
@@ -64,6 +68,8 @@ def _endpoint(base: str, version: str) -> str:
 
 
 class ModelSettings(Struct, frozen=True):
+    """`[models."LANE/ID"]`: facts about a model, which override the catalogue's."""
+
     upstream: str | None = None
     like: str | None = None
     vendor: str | None = None
@@ -85,6 +91,8 @@ class ModelSettings(Struct, frozen=True):
 
 
 class Limits(Struct, frozen=True):
+    """`[limits]`: bounds on a turn, its commands and its subagents."""
+
     steps: Positive = 50
     seconds: Positive = 3600
     cost: Annotated[float, Meta(gt=0)] = 5.0
@@ -96,26 +104,36 @@ class Limits(Struct, frozen=True):
 
 
 class PrivacySettings(Struct, frozen=True):
+    """`[privacy]`: the paths that are private, and the default model for private sessions."""
+
     paths: tuple[str, ...] = ()
     model: str | None = None
 
 
 class NetworkSettings(Struct, frozen=True):
+    """`[network]`: the hosts that tools may reach."""
+
     allow: tuple[str, ...] = ()
     ask: bool = True
     search: str | None = None
 
 
 class SandboxSettings(Struct, frozen=True):
+    """`[sandbox]`: extra folders to mount in the sandbox, or to put on its PATH."""
+
     mounts: tuple[str, ...] = ()
     path: tuple[str, ...] = ()
 
 
 class ConnectorSettings(Struct, frozen=True):
+    """`[connectors]`: the MCP tools that may run without asking."""
+
     allow: tuple[str, ...] = ()
 
 
 class ProxySettings(Struct, frozen=True):
+    """`[proxy]`: its port, what it keeps and for how long, and its timings."""
+
     port: Annotated[int, Meta(gt=0, le=65535)] = 7468
     keep_days: Days = 30
     capture: bool = False
@@ -126,6 +144,8 @@ class ProxySettings(Struct, frozen=True):
 
 
 class Temporal(Struct, frozen=True):
+    """`[temporal]`: the Temporal server that runs turns."""
+
     address: str
     namespace: str = "default"
     queue: str = "byline"
@@ -133,6 +153,8 @@ class Temporal(Struct, frozen=True):
 
 
 class Members(Struct, frozen=True):
+    """The models that a route or a rule lists, and their weights."""
+
     models: tuple[str, ...] = ()
     weights: Shares = field(default_factory=dict)
 
@@ -147,11 +169,15 @@ class Rule(Members, frozen=True):
 
 
 class Route(Members, frozen=True):
+    """`[routes.NAME]`: a name for several models, with fallbacks and rules."""
+
     rules: tuple[Rule, ...] = ()
     description: str | None = None  # Offers it to the agent, for subagents.
 
 
 class Experiment(Struct, frozen=True):
+    """`[experiments.NAME]`: models to compare on one route's conversations."""
+
     route: str
     arms: Shares = field(default_factory=dict)  # The first is what the others are set against.
     shadows: tuple[str, ...] = ()
@@ -159,6 +185,8 @@ class Experiment(Struct, frozen=True):
 
 
 class Budget(Struct, frozen=True):
+    """`[budget]` or `[budgets.TOKEN]`: limits on money, call rate and models."""
+
     day: Dollars | None = None
     month: Dollars | None = None
     per_minute: Positive | None = None
@@ -166,6 +194,8 @@ class Budget(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True, dict=True):
+    """The whole of config.toml."""
+
     default: str | None = None
     lanes: dict[str, Lane] = field(default_factory=dict)
     models: dict[str, ModelSettings] = field(default_factory=dict)

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class WrongSetting(Exception):
+    """A setting is wrong. The message starts with its dotted key."""
+
     def __init__(self, key: Key, problem: str) -> None:
         dotted = ".".join(part if re.fullmatch(r"[\w-]+", part) else f'"{part}"' for part in key)
         super().__init__(f"{dotted} {problem}")

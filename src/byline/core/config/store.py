@@ -24,7 +24,7 @@ def checked_server(value: object) -> str:
 
 
 def server_in(config: Path) -> str | None:
-    """A slip must never lead to a new and empty store, in which nothing is switched off."""
+    """The URL, if set. A typo raises, since a new and empty store would have no kill switches."""
     try:
         found = _LINE.search(decode_text(config.read_bytes(), "replace"))
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""The types that every other package speaks in. No I/O."""
+"""The message, event and receipt types that every other package uses. No I/O."""
 
 from byline.core.conversation.events import (
     ArgumentsDelta,

@@ -10,6 +10,8 @@ Bar = Literal[
 
 
 class Eligibility(Struct, frozen=True, omit_defaults=True):
+    """Whether a message may be trained on. `bar` is the reason if it may not."""
+
     bar: Bar | None = None
     thinks: bool = False  # Its plain thinking may go too, since a first-party model wrote it.
 

@@ -13,6 +13,8 @@ ChosenBy = Literal["flag", "chat", "page", "api", "schedule", "model", "parent"]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
+    """The agent's request to the proxy for one model reply."""
+
     request: Request
     model: str | None = None  # None asks for the default.
     chosen_by: ChosenBy | None = None
@@ -27,20 +29,28 @@ class Call(Struct, frozen=True, omit_defaults=True):
 
 
 class TextDelta(Struct, frozen=True, tag="text"):
+    """The next piece of a reply's text."""
+
     text: str
 
 
 class ReasoningDelta(Struct, frozen=True, tag="reasoning"):
+    """The next piece of a reply's reasoning."""
+
     text: str  # Empty for a piece of reasoning that cannot be read.
 
 
 class CallStart(Struct, frozen=True, tag="call"):
+    """A tool call has begun. Its arguments follow."""
+
     index: int  # Among the reply's tool calls, whose arguments may interleave.
     id: str
     name: str
 
 
 class ArgumentsDelta(Struct, frozen=True, tag="arguments"):
+    """The next piece of a tool call's arguments."""
+
     index: int
     text: str
 
@@ -75,11 +85,15 @@ class Opened(Struct, frozen=True, tag="opened"):
 
 
 class Finished(Struct, frozen=True, tag="finished"):
+    """The last event of a call that succeeded."""
+
     reply: Reply
     receipt: Receipt
 
 
 class Failed(Struct, frozen=True, tag="failed"):
+    """The last event of a call that failed. It has no receipt if none was opened."""
+
     failure: Failure
     receipt: Receipt | None = None
 

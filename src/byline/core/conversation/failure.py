@@ -29,6 +29,8 @@ FailureKind = Literal[
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
+    """Why a model call failed, as data that can be stored or sent."""
+
     kind: FailureKind
     message: str
     status: int | None = None  # The provider's HTTP status, if it was not a success.
@@ -37,6 +39,8 @@ class Failure(Struct, frozen=True, omit_defaults=True):
 
 
 class ModelError(BylineError):
+    """A `Failure` as an exception."""
+
     def __init__(
         self,
         kind: FailureKind,

@@ -14,6 +14,8 @@ Copy = Literal["shadow", "replay"]  # A call whose reply is only there to be com
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
+    """The record of one attempt at a call: which model, why, what changed and what it cost."""
+
     id: str
     time: str
     session: str | None = None

@@ -1,7 +1,7 @@
 """Byline's helper processes, which never outlive the process that started them.
 
-A child's standard input is its lifeline. The parent holds the other end, so the child reads
-end-of-file when the parent lets go or dies, even by `kill -9`.
+A child watches its standard input. The parent holds the other end, so the child reads
+end-of-file when the parent closes it or dies, even by `kill -9`.
 """
 
 import asyncio
@@ -40,7 +40,7 @@ async def stop(child: asyncio.subprocess.Process, patience: float = 5) -> None:
 
 
 def when_orphaned(action: Callable[[], object]) -> None:
-    """In the child: run `action`, on another thread, once the lifeline is cut."""
+    """In the child: run `action`, on another thread, once the parent has gone."""
 
     def watch() -> None:
         while os.read(0, 1024):

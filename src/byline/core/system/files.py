@@ -31,7 +31,7 @@ def expand(path: str | Path) -> Path:
 
 
 def is_utf8(name: str) -> bool:
-    """False for a file name or argument with bytes that Python could only smuggle through."""
+    """False for a file name or argument with bytes that are not valid UTF-8."""
     return not any("\ud800" <= character <= "\udfff" for character in name)
 
 

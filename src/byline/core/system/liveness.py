@@ -14,7 +14,7 @@ from byline.core.system.files import locked
 
 
 class Liveness(Protocol):
-    """It is this process's own for as long as it is entered. Others' can be asked at any time."""
+    """Marks this process as alive while it is entered, and tells whether another is."""
 
     name: str
 
@@ -26,6 +26,8 @@ class Liveness(Protocol):
 
 
 class FileLiveness:
+    """Liveness by lock files in one folder, for processes on the same machine."""
+
     def __init__(self, folder: Path, role: str = "") -> None:
         self.name = new_name(role)
         self._folder = folder

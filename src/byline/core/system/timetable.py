@@ -1,4 +1,4 @@
-"""When a schedule is due: by a cron expression or once, on the clocks of a time zone."""
+"""When a schedule is due: by a cron expression or once, in a time zone's local time."""
 
 import re
 from contextlib import suppress
@@ -48,14 +48,14 @@ def first_time(cron: str | None, at: str | None, zone: str, now: datetime) -> da
     if cron or not at:
         raise UsageError("A schedule needs either a cron expression or a time, and not both.")
     try:
-        due = _once(" ".join(at.lower().split()), _clocks(zone), now)
+        due = _once(" ".join(at.lower().split()), _tzinfo(zone), now)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{at!r} is not a time. Write it like 2026-01-31T09:30, 09:30, tomorrow 09:30, "
             "or as a delay such as 90s, 30m, 2h or 1d."
         ) from None
     if due <= now:
-        local = now.astimezone(_clocks(zone))
+        local = now.astimezone(_tzinfo(zone))
         raise UsageError(f"{at!r} is in the past. It is now {local:%Y-%m-%d %H:%M} in {zone}.")
     return due
 
@@ -72,7 +72,7 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
     if len(expression.split()) != 5:
         raise UsageError(f"{cron!r} is not a cron expression. {advice}")
     try:
-        times = CronSim(expression, after.astimezone(_clocks(zone)))
+        times = CronSim(expression, after.astimezone(_tzinfo(zone)))
     except CronSimError as error:
         problem = str(error).lower()
         raise UsageError(f"The cron expression {cron!r} has a {problem}. {advice}") from None
@@ -80,17 +80,17 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
     return next((due for local in times if (due := local.astimezone(UTC)) > after), None)
 
 
-def _clocks(zone: str) -> tzinfo:
+def _tzinfo(zone: str) -> tzinfo:
     return UTC if zone == "UTC" else ZoneInfo(zone)  # A bare system has no zone files.
 
 
-def _once(text: str, clocks: tzinfo, now: datetime) -> datetime:
+def _once(text: str, zone: tzinfo, now: datetime) -> datetime:
     """A time that the clocks skip moves on by the length of the gap."""
     if delay := _DELAY.fullmatch(text):
         parts = re.findall(r"(\d+) ?(\w)", delay[1])
         return now + timedelta(seconds=sum(int(count) * _SECONDS[unit] for count, unit in parts))
     if clock := _CLOCK.fullmatch(text):
-        today = datetime.combine(now.astimezone(clocks), time(int(clock[2]), int(clock[3])))
+        today = datetime.combine(now.astimezone(zone), time(int(clock[2]), int(clock[3])))
         tomorrow = today + timedelta(days=1)
         readings = [tomorrow] if clock[1] else [today, tomorrow]
     elif _DATED.fullmatch(text):
@@ -99,7 +99,7 @@ def _once(text: str, clocks: tzinfo, now: datetime) -> datetime:
         raise ValueError(text)
     # The second fold is the second pass of an hour that the clocks repeat.
     times = [
-        reading.replace(tzinfo=reading.tzinfo or clocks, fold=fold).astimezone(UTC)
+        reading.replace(tzinfo=reading.tzinfo or zone, fold=fold).astimezone(UTC)
         for reading in readings
         for fold in (0, 1)
     ]

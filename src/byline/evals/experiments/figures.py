@@ -13,6 +13,8 @@ Finding = Literal["better", "worse", "unclear", "not enough data"]
 
 
 class Metric(NamedTuple):
+    """One measure by which arms are compared."""
+
     title: str
     is_share: bool
     more_is_better: bool
@@ -31,7 +33,7 @@ _MOST_FALLBACKS = 0.1  # Of a winner's answers.
 
 
 class Figure(Struct, frozen=True):
-    """With `Arm` and `ExperimentReport`, the public JSON of a report."""
+    """One metric of one arm. With `Arm` and `ExperimentReport`, a report's public JSON."""
 
     conversations: int
     mean: float | None
@@ -42,6 +44,8 @@ class Figure(Struct, frozen=True):
 
 
 class Arm(Struct, frozen=True):
+    """One arm's counts and figures in a report."""
+
     arm: str
     shadow: bool
     conversations: int
@@ -53,6 +57,8 @@ class Arm(Struct, frozen=True):
 
 
 class ExperimentReport(Struct, frozen=True):
+    """An experiment's arms, and the conclusion that is drawn from them."""
+
     experiment: str
     running: bool
     control: str

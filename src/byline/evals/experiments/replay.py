@@ -23,7 +23,7 @@ _NO_REPLY = {"ok": "Its reply was not kept.", "open": "It has yet to answer."}
 
 
 class Side(Struct, frozen=True):
-    """With `ReplayedTurn`, the public JSON of `byline compare`."""
+    """One model's answer in a comparison. Part of the public JSON of `byline compare`."""
 
     model: str
     text: str
@@ -33,6 +33,8 @@ class Side(Struct, frozen=True):
 
 
 class ReplayedTurn(Struct, frozen=True):
+    """One recorded answer, beside other models' answers to the same request."""
+
     number: int
     after: str  # The user's words or the tool's result that it answers.
     original: Side
@@ -40,6 +42,8 @@ class ReplayedTurn(Struct, frozen=True):
 
 
 class Recording:
+    """A stored session's model calls, which can be made again on another model."""
+
     def __init__(self, database: Database, info: SessionInfo) -> None:
         self._database, self._info = database, info
         self._entries = load_entries(database, info.id)

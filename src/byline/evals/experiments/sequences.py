@@ -14,6 +14,8 @@ _PADDING = 2
 
 
 class Interval(NamedTuple):
+    """A confidence interval."""
+
     low: float
     high: float
 

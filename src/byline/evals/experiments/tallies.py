@@ -10,6 +10,8 @@ FAIR = 0.5  # The share of preferences that an arm wins against its equal.
 
 
 class ArmTally(NamedTuple):
+    """One arm's counts and metrics in one conversation."""
+
     conversation: str
     calls: int
     answers: int

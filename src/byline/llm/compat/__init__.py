@@ -1,17 +1,17 @@
-"""The dialects as the proxy shows them to clients. Pure, like `dialects`, whose mirror this is.
+"""The API dialects that the proxy serves to clients. Pure, and the mirror image of `providers`.
 
-A face is a package with three modules: `accept` reads a client's request, `answer` writes a reply
-for it, and `relay` edits a request that goes on to a lane of the same dialect.
+Each is a package: `request` decodes a client's request, `response` encodes a reply for it, and
+`relay` edits a request that goes on to a lane of the same dialect.
 """
 
 from byline.llm.compat import chat, messages, responses
-from byline.llm.compat.protocol import ClientDialect, Head
-from byline.llm.compat.request_builder import Inbound
+from byline.llm.compat.protocol import ClientDialect, ReplyHead
+from byline.llm.compat.request_builder import ClientRequest
 
-FACES: dict[str, ClientDialect] = {
-    "chat": chat.FACE,
-    "responses": responses.FACE,
-    "messages": messages.FACE,
+CLIENT_DIALECTS: dict[str, ClientDialect] = {
+    "chat": chat.DIALECT,
+    "responses": responses.DIALECT,
+    "messages": messages.DIALECT,
 }
 
-__all__ = ["FACES", "ClientDialect", "Head", "Inbound"]
+__all__ = ["CLIENT_DIALECTS", "ClientDialect", "ClientRequest", "ReplyHead"]

@@ -27,6 +27,8 @@ Kind = Literal["text", "reasoning", "call"]
 
 @dataclass
 class Block:
+    """One run of text or reasoning, or one tool call, in a reply."""
+
     kind: Kind
     index: int
     call: ToolCall | None = None  # As the client knows it. Its arguments are the block's text.
@@ -40,6 +42,8 @@ class Block:
 
 
 class BlockEvent(NamedTuple):
+    """A block opens, grows by a piece, or closes."""
+
     verb: Literal["open", "add", "close"]
     block: Block
     piece: str = ""
@@ -50,6 +54,8 @@ def call_id(handle: str, index: int) -> str:
 
 
 class Blocks:
+    """Turns a lane's deltas into blocks that never overlap."""
+
     def __init__(self, handle: str, tools: Mapping[str, Tool], with_reasoning: bool) -> None:
         """`tools` are the client's, by the names under which the lane was offered them."""
         self.all: list[Block] = []

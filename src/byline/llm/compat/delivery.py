@@ -10,66 +10,70 @@ from functools import partial
 
 from byline.core.conversation import Delta, Failure, Reply, Tool
 from byline.llm.compat.passthrough import Passthrough
-from byline.llm.compat.protocol import ClientDialect, Head, StreamStart
-from byline.llm.compat.request_builder import Inbound
-from byline.llm.compat.rewriting import Rewriting
+from byline.llm.compat.protocol import ClientDialect, ReplyHead, StreamStart
+from byline.llm.compat.request_builder import ClientRequest
+from byline.llm.compat.rewriting import ReplyRewriter
 from byline.llm.providers import ReplyReader
 
 _COMMENT = b": waiting\n\n"
 
 
 class Delivery:
-    def __init__(self, face: ClientDialect, inbound: Inbound, handle: str) -> None:
+    """Turns a call's reply into bytes for the client, passed through or rewritten."""
+
+    def __init__(self, dialect: ClientDialect, inbound: ClientRequest, handle: str) -> None:
         self.handle = handle
-        self._face, self._inbound = face, inbound
+        self._dialect, self._inbound = dialect, inbound
         self._opening = StreamStart(
-            face, Head(handle, inbound.model, int(time.time()), inbound.body)
+            dialect, ReplyHead(handle, inbound.model, int(time.time()), inbound.body)
         )
-        self._way: Passthrough | Rewriting | None = None
+        self._writer: Passthrough | ReplyRewriter | None = None
 
     def expect(self, reader: ReplyReader, model: str, tools: Mapping[str, Tool] | None) -> None:
         """Begins an attempt. `tools` is None if its request was relayed, and not translated."""
-        self._reader, self._way = reader, None
-        self._passage = Passthrough(self._opening, self._inbound, reader) if tools is None else None
-        self._rewriting = partial(
-            Rewriting, self._opening, self._inbound, reader, model, tools or {}
+        self._reader, self._writer = reader, None
+        self._passthrough = (
+            Passthrough(self._opening, self._inbound, reader) if tools is None else None
+        )
+        self._new_rewriter = partial(
+            ReplyRewriter, self._opening, self._inbound, reader, model, tools or {}
         )
 
     @property
     def committed(self) -> bool:
         """Some of a reply has left, so there can be no other attempt."""
-        return self._way is not None and self._way.committed
+        return self._writer is not None and self._writer.committed
 
     @property
     def passed_through(self) -> bool:
-        return isinstance(self._way, Passthrough)
+        return isinstance(self._writer, Passthrough)
 
     def feed(self, deltas: list[Delta]) -> bytes:
         if self._inbound.request.stream and self._reader.streamed:
-            return (self._way or self._settle()).feed(deltas)
+            return (self._writer or self._choose_writer()).feed(deltas)
         return b""
 
     def conclude(self, reply: Reply) -> tuple[list[str], list[str]]:
         """The ids that the client has for the reply's calls, and what it gets changed."""
-        return (self._way or self._settle()).conclude(reply)
+        return (self._writer or self._choose_writer()).conclude(reply)
 
     def finish(self, reply: Reply) -> bytes:
         """The rest of the stream or, for a client that wants none, the whole body."""
-        return (self._way or self._settle()).finish(reply)
+        return (self._writer or self._choose_writer()).finish(reply)
 
     def keep_alive(self) -> bytes:
         opening = self._opening
         # Codex counts only events, and no event of Responses may come before its first.
-        first = opening.once() if self._face.dialect == "responses" else b""
-        return first + opening.frames.own(self._face.keep_alive(opening.head)) + _COMMENT
+        first = opening.once() if self._dialect.name == "responses" else b""
+        return first + opening.frames.own(self._dialect.keep_alive(opening.head)) + _COMMENT
 
     def fail(self, failure: Failure) -> bytes:
         """The end of a stream that has begun."""
-        return self._opening.frames.own(self._face.fail(self._opening.head, failure))
+        return self._opening.frames.own(self._dialect.fail(self._opening.head, failure))
 
-    def _settle(self) -> Passthrough | Rewriting:
+    def _choose_writer(self) -> Passthrough | ReplyRewriter:
         """Only the reply's first bytes tell whether it has the form that the client asked for."""
         wanted, streamed = self._inbound.request.stream, self._reader.streamed
-        fits = wanted == streamed or (streamed and self._face.dialect == "responses")
-        self._way = self._passage if self._passage and fits else self._rewriting()
-        return self._way
+        fits = wanted == streamed or (streamed and self._dialect.name == "responses")
+        self._writer = self._passthrough if self._passthrough and fits else self._new_rewriter()
+        return self._writer

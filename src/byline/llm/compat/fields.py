@@ -1,4 +1,4 @@
-"""Reading a client's JSON: a wrong shape names its field, and what nobody read is known."""
+"""Reading a client's JSON: errors name their field, and unread fields are tracked."""
 
 import re
 from typing import Any, TypeVar
@@ -57,22 +57,22 @@ def parse(data: bytes) -> Json:
 class Fields:
     """An object in a request. A null counts as absent."""
 
-    __slots__ = ("_family", "_read", "path", "raw")
+    __slots__ = ("_all", "_read", "path", "raw")
 
-    def __init__(self, raw: Any, path: str = "", family: list["Fields"] | None = None) -> None:
+    def __init__(self, raw: Any, path: str = "", all_fields: list["Fields"] | None = None) -> None:
         if not isinstance(raw, dict):
             raise wrong(path, "must be an object")
         self.raw: Json = raw
         self.path = path
         self._read: set[str] = set()
-        self._family = [] if family is None else family
-        self._family.append(self)
+        self._all = [] if all_fields is None else all_fields
+        self._all.append(self)
 
     def at(self, key: str) -> str:
         return f"{self.path}.{key}" if self.path else key
 
     def skip(self, *keys: str) -> None:
-        """Nothing is lost without these. With no keys, that goes for the whole object."""
+        """Marks keys as read, so they are not reported as left out. With no keys, marks all."""
         self._read.update(keys or self.raw)
 
     def need(self, key: str) -> None:
@@ -127,7 +127,7 @@ class Fields:
         return self._get(key, dict, "an object")
 
     def child(self, key: str) -> "Fields":
-        return Fields(self.whole(key) or {}, self.at(key), self._family)
+        return Fields(self.whole(key) or {}, self.at(key), self._all)
 
     def children(self, key: str, or_text: str | None = None) -> list["Fields"]:
         """With `or_text`, a string is taken too, as one child of that type."""
@@ -137,13 +137,13 @@ class Fields:
             items = [{"type": or_text, "text": items}]
         else:
             items = self._get(key, list, "a string or a list" if or_text else "a list") or []
-        return [Fields(item, f"{self.at(key)}[{n}]", self._family) for n, item in enumerate(items)]
+        return [Fields(item, f"{self.at(key)}[{n}]", self._all) for n, item in enumerate(items)]
 
     def unread(self) -> list[str]:
         """The fields that were set here or below, and that nothing has asked for."""
         names = (
             re.sub(r"\[\d+\]", "", fields.at(key))
-            for fields in self._family
+            for fields in self._all
             if not fields._read.issuperset(fields.raw)
             for key, value in fields.raw.items()
             if key not in fields._read and value not in (None, "", [])

@@ -13,6 +13,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Frames:
+    """Encodes events as server-sent events, as one dialect frames them."""
+
     def __init__(self, dialect: Dialect) -> None:
         self.done = b"data: [DONE]\n\n" if dialect == "chat" else b""
         self._named = dialect != "chat"  # Anthropic's SDK ignores an event without a name.

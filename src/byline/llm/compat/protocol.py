@@ -1,4 +1,4 @@
-"""What every face provides."""
+"""What every client dialect provides."""
 
 import re
 import secrets
@@ -9,7 +9,7 @@ from byline.core.catalog import Dialect
 from byline.core.conversation import Failure, Message, Reply
 from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.frames import Frames
-from byline.llm.compat.request_builder import Inbound
+from byline.llm.compat.request_builder import ClientRequest
 from byline.llm.providers import Target
 from byline.llm.providers.wire import Json
 
@@ -28,22 +28,22 @@ def new_handle() -> str:
 
 
 @dataclass
-class Head:
+class ReplyHead:
     """What all the events of one reply have in common."""
 
     handle: str
     model: str
     created: int
     body: Json  # The client's request.
-    lanes_id: str | None = None  # The lane's own id for the reply, if the client has that one.
+    provider_id: str | None = None  # The lane's own id for the reply, if the client has that one.
 
 
 Slot = tuple[Json, str]  # An object, and the key of a value in it that may be replaced.
 
 
 @dataclass(frozen=True)
-class EventRelay:
-    """Edits to a request that stays in its dialect. They work in place, on a copy."""
+class RelayRules:
+    """How to edit a request that stays in its dialect. The edits work in place, on a copy."""
 
     history: str  # The key of the list of messages or items.
     effort: tuple[str, ...]  # The keys that lead to it.
@@ -57,41 +57,43 @@ class EventRelay:
 
 @dataclass(frozen=True)
 class ClientDialect:
-    dialect: Dialect
-    accept: Callable[[Json], Inbound]
-    relay: EventRelay
-    whole: Callable[[Head, list[Block], Reply], Json]
+    """The functions that decode one API's requests and encode its replies."""
+
+    name: Dialect
+    decode_request: Callable[[Json], ClientRequest]
+    relay: RelayRules
+    whole: Callable[[ReplyHead, list[Block], Reply], Json]
     error: Callable[[Failure], tuple[int, Json]]
     # A stream. Each of these gives the events to send.
-    start: Callable[[Head], Iterable[Json]]
-    step: Callable[[Head, BlockEvent], Iterable[Json]]
-    end: Callable[[Head, list[Block], Reply], Iterable[Json]]
-    fail: Callable[[Head, Failure], Iterable[Json]]
-    keep_alive: Callable[[Head], Iterable[Json]]
+    start: Callable[[ReplyHead], Iterable[Json]]
+    step: Callable[[ReplyHead, BlockEvent], Iterable[Json]]
+    end: Callable[[ReplyHead, list[Block], Reply], Iterable[Json]]
+    fail: Callable[[ReplyHead, Failure], Iterable[Json]]
+    keep_alive: Callable[[ReplyHead], Iterable[Json]]
 
 
 class StreamStart:
     """The first events of a stream, which are sent once however many attempts there are."""
 
-    def __init__(self, face: ClientDialect, head: Head) -> None:
-        self.face, self.head = face, head
-        self.frames = Frames(face.dialect)
+    def __init__(self, dialect: ClientDialect, head: ReplyHead) -> None:
+        self.dialect, self.head = dialect, head
+        self.frames = Frames(dialect.name)
         self._sent = False
 
     @property
     def own_id(self) -> str | None:
         """The id of the response, if the stream was opened by Byline and not by the lane."""
-        return f"resp_{self.head.handle}" if self._sent and self.head.lanes_id is None else None
+        return f"resp_{self.head.handle}" if self._sent and self.head.provider_id is None else None
 
     def once(self) -> bytes:
         sent, self._sent = self._sent, True
-        return b"" if sent else self.frames.own(self.face.start(self.head))
+        return b"" if sent else self.frames.own(self.dialect.start(self.head))
 
-    def instead(self, lanes_own: bytes, lanes_id: str) -> bytes:
+    def instead(self, provider_events: bytes, provider_id: str) -> bytes:
         if self._sent:
             return b""
-        self._sent, self.head.lanes_id = True, lanes_id
-        return lanes_own
+        self._sent, self.head.provider_id = True, provider_id
+        return provider_events
 
 
 def text_slots(item: Json) -> Iterator[Slot]:

@@ -39,7 +39,9 @@ _MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
-class Inbound:
+class ClientRequest:
+    """A client's request, both as it came and decoded."""
+
     body: Json
     model: str
     request: Request
@@ -49,7 +51,9 @@ class Inbound:
 
 
 @dataclass
-class Reading:
+class RequestBuilder:
+    """Gathers a `ClientRequest` while a dialect's decoder walks the body."""
+
     top: Fields
     system: list[str] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
@@ -120,7 +124,7 @@ class Reading:
             self.cannot(shape, f"the format {kind[:60]}")
         return OutputFormat() if kind == "json_object" else None
 
-    def done(self, choice: ToolChoice, **options: Any) -> Inbound:
+    def done(self, choice: ToolChoice, **options: Any) -> ClientRequest:
         model, stream = self.top.name("model"), self.top.flag("stream")
         offered = [tool.name for tool in self.tools]
         if choice.mode == "required" and not (choice.name in offered if choice.name else offered):
@@ -140,7 +144,7 @@ class Reading:
             **{"thinks": False, **options},
         )
         changes = list(dict.fromkeys(self.changes))
-        return Inbound(self.top.raw, model, request, self.spans, changes, self.untranslatable)
+        return ClientRequest(self.top.raw, model, request, self.spans, changes, self.untranslatable)
 
 
 def result(call_id: str, content: Iterable[Part], is_error: bool = False) -> ToolResult:

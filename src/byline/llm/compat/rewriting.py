@@ -8,25 +8,27 @@ import msgspec
 from byline.core.conversation import Delta, Opaque, ReasoningDelta, Reply, Text, TextDelta, Tool
 from byline.llm.compat.blocks import BlockEvent, Blocks, call_id
 from byline.llm.compat.protocol import StreamStart
-from byline.llm.compat.request_builder import Inbound
+from byline.llm.compat.request_builder import ClientRequest
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.wire import object_in
 
 
-class Rewriting:
+class ReplyRewriter:
+    """Encodes a lane's reply in the client's dialect."""
+
     def __init__(
         self,
         opening: StreamStart,
-        inbound: Inbound,
+        inbound: ClientRequest,
         reader: ReplyReader,
         model: str,
         tools: Mapping[str, Tool],
     ) -> None:
         self.committed = False
-        self._opening, self._face, self._reader = opening, opening.face, reader
+        self._opening, self._dialect, self._reader = opening, opening.dialect, reader
         self._streamed, self._model = inbound.request.stream, model
         # A Messages client that did not ask for thinking takes the first block for the answer.
-        with_reasoning = self._face.dialect != "messages" or inbound.request.thinks
+        with_reasoning = self._dialect.name != "messages" or inbound.request.thinks
         self._blocks = Blocks(opening.head.handle, tools, with_reasoning)
 
     def feed(self, deltas: list[Delta]) -> bytes:
@@ -44,7 +46,7 @@ class Rewriting:
             if isinstance(p, Text) and p.native and "citations" in p.native.fields
         }
         changes = [f"left out of the reply: {', '.join(sorted(lost))}"] if lost else []
-        if self._face.dialect == "messages" and any(object_in(c.arguments) is None for c in calls):
+        if self._dialect.name == "messages" and any(object_in(c.arguments) is None for c in calls):
             changes.append("the model wrote a tool call's input that is not a JSON object")
         return [call_id(self._opening.head.handle, n) for n in range(len(calls))], changes
 
@@ -53,11 +55,11 @@ class Rewriting:
         if not self._streamed:
             self._name_the_model()
             list(blocks.finish(reply))
-            return msgspec.json.encode(self._face.whole(opening.head, blocks.all, reply))
+            return msgspec.json.encode(self._dialect.whole(opening.head, blocks.all, reply))
         last = self._commit() + self._steps(blocks.finish(reply))
         return (
             last
-            + opening.frames.own(self._face.end(opening.head, blocks.all, reply))
+            + opening.frames.own(self._dialect.end(opening.head, blocks.all, reply))
             + opening.frames.done
         )
 
@@ -66,7 +68,7 @@ class Rewriting:
         for step in steps:  # Each is written before the next is taken, which changes its block.
             if not self.committed:
                 written += self._commit()
-            written += opening.frames.own(self._face.step(opening.head, step))
+            written += opening.frames.own(self._dialect.step(opening.head, step))
         return written
 
     def _commit(self) -> bytes:

@@ -1,4 +1,4 @@
-"""The clear framing of signatures. Nothing is decrypted or verified.
+"""The unencrypted framing of signatures. Nothing is decrypted or verified.
 
 A header also holds the account's id. It is never taken out, so nothing can print it.
 """
@@ -26,6 +26,8 @@ Fields = dict[int, int | bytes]
 
 
 class Envelope(Struct, frozen=True):
+    """What can be read of a signature without decrypting it."""
+
     tag: str = ""
     start: str = ""  # Of the payload.
     framing: str = ""

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from byline.llm.fingerprints.envelopes import unwrap
-from byline.llm.fingerprints.ids import spelt
+from byline.llm.fingerprints.ids import for_matching
 from byline.llm.fingerprints.marks import Marks
 from byline.llm.fingerprints.names import families_named, last_part
 from byline.llm.fingerprints.rules import Place, Rules, Signal
@@ -31,6 +31,8 @@ class _Matcher:
 
 
 class Examiner:
+    """Judges a response's marks by the fingerprint rules."""
+
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._at = {
@@ -47,7 +49,7 @@ class Examiner:
     ) -> tuple[Judgement, tuple[str, ...]]:
         """The judgement, and the forms of the response's reasoning. The main claim comes first."""
         at = self._at
-        found = [at["id"](spelt(written, marks.created)) for written in marks.ids]
+        found = [at["id"](for_matching(written, marks.created)) for written in marks.ids]
         found += map(at["call_id"], marks.call_ids)
         signed: dict[str, None] = {}
         sealed = marks.sealed

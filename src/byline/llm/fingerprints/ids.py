@@ -11,8 +11,8 @@ _OPENAIS_EPOCH = 1_576_800_000
 _SLACK_SECONDS = 600
 
 
-def spelt(written: str, created: float) -> str:
-    """`created` is the time that the reply gives for itself, or 0."""
+def for_matching(written: str, created: float) -> str:
+    """The id as the rules should see it. `created` is the reply's own time, or 0."""
     if 19 <= len(written) <= 24 and _is_googles(from_base64(written)):
         return "<time and three numbers>"
     if created and len(written) == 38 and may_hold_time(written):

@@ -31,6 +31,8 @@ _DEEPEST = 12
 
 
 class Marks(Struct):
+    """The ids, signatures and field names that show where a response came from."""
+
     ids: list[str] = field(default_factory=list)  # Of the response, its items and its request.
     call_ids: list[str] = field(default_factory=list)
     signatures: list[Any] = field(default_factory=list)

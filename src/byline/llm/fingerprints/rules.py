@@ -12,6 +12,8 @@ Strength = Literal["weak", "fair", "strong"]
 
 
 class Family(Struct, frozen=True):
+    """A family of models, with the patterns of its names and ids."""
+
     names: str
     ids: str | None = None
     tiers: tuple[str, ...] = ()
@@ -20,6 +22,8 @@ class Family(Struct, frozen=True):
 
 
 class Signal(Struct, frozen=True, cache_hash=True):
+    """A pattern in a response that points to a family or a host."""
+
     place: Place
     pattern: str
     says: str
@@ -29,6 +33,8 @@ class Signal(Struct, frozen=True, cache_hash=True):
 
 
 class Rules(Struct, frozen=True):
+    """A set of fingerprint rules, built in or the user's own."""
+
     families: dict[str, Family] = field(default_factory=dict)
     endpoints: dict[str, str] = field(default_factory=dict)
     signals: tuple[Signal, ...] = ()

@@ -24,12 +24,14 @@ class NameClaim(Struct, frozen=True):
 
 
 class Judgement(Struct, frozen=True, cache_hash=True):
+    """The verdict on one response, with its evidence."""
+
     verdict: Verdict
     family: str | None = None
     host: str | None = None
     evidence: tuple[str, ...] = ()
     signed_as: str | None = None  # The model that a signature names.
-    belied: str | None = None  # For a mismatch, the name that the evidence goes against.
+    contradicted: str | None = None  # For a mismatch, the name that the evidence goes against.
 
 
 def weigh(

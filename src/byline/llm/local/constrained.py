@@ -77,7 +77,7 @@ def constrain(request: Request) -> tuple[Request, Json]:
         for e in _prompt().examples
         if all(offered.get(s.tool) == set(s.arguments) for s in e.steps)
     ]
-    shown = [message for example in usable for message in _acted_out(example)]
+    shown = [message for example in usable for message in _as_messages(example)]
     tools = "\n".join(
         f"- {t.name}({', '.join(_required(t))}): {t.description}" for t in request.tools
     )
@@ -96,6 +96,8 @@ def constrain(request: Request) -> tuple[Request, Json]:
 
 
 class ConstrainedReader(ReplyReader):
+    """Turns a reply that was held to the step schema back into text or a tool call."""
+
     def __init__(self, issuer: str, call_id: str) -> None:
         super().__init__(CODECS["chat"], issuer)
         self._call_id = call_id
@@ -149,7 +151,7 @@ def _flattened(message: Message) -> Message:
     return Message(message.role, (Text("\n\n".join(lines)),))
 
 
-def _acted_out(example: _Example) -> Iterator[Message]:
+def _as_messages(example: _Example) -> Iterator[Message]:
     yield Message("user", (Text(example.task),))
     for step in example.steps:
         yield _flattened(Message("assistant", (ToolCall("", step.tool, _dumps(step.arguments)),)))

@@ -20,7 +20,7 @@ from byline.core.system.files import locked
 from byline.llm.local import convert
 from byline.llm.local.hub import ModelRepository, pick_files
 from byline.llm.local.model_cache import file_on_disk, folder_for
-from byline.llm.local.reports import GaveUp, Report, Reporter
+from byline.llm.local.reports import ChildFailed, Report, Reporter
 
 
 def fetch(weights: Weights, cache: Path, report: Callable[[Report], None]) -> None:
@@ -89,7 +89,7 @@ def main() -> None:
     try:
         fetch(msgspec.json.decode(sys.argv[1], type=Weights), Path(sys.argv[2]), report)
     except Exception as error:  # The hub's client raises many kinds, and any of them ends this.
-        report(GaveUp(_explain(error)))
+        report(ChildFailed(_explain(error)))
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ def pick_files(names: list[str], wanted: str | None) -> list[str]:
 
 
 class ModelRepository:
+    """One revision of a repository on the model hub."""
+
     def __init__(self, name: str, report: Callable[[Progress], None]) -> None:
         info = HfApi().model_info(name, timeout=30)
         self.files = [sibling.rfilename for sibling in info.siblings or ()]

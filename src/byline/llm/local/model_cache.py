@@ -1,4 +1,4 @@
-"""Where downloaded models lie, and which of them should be the default."""
+"""Where downloaded models are kept, and which of them should be the default."""
 
 import re
 from dataclasses import dataclass
@@ -31,12 +31,14 @@ def weights_of(choice: Choice) -> Weights:
 
 
 @dataclass(frozen=True)
-class Candidates:
+class DefaultCandidates:
+    """The models that could be local/default here, and why the others cannot."""
+
     choices: list[Choice]  # To be tried in this order.
     passed_over: list[str]
 
 
-def default_candidates(settings: Settings, cache: Path, memory_gb: float) -> Candidates:
+def default_candidates(settings: Settings, cache: Path, memory_gb: float) -> DefaultCandidates:
     """The catalogue's list, less what the machine cannot hold.
 
     A model on disk comes first, so that the default neither needs the network nor changes by
@@ -52,11 +54,11 @@ def default_candidates(settings: Settings, cache: Path, memory_gb: float) -> Can
             suited.append(choice)
     for choice in suited:
         if file_on_disk(cache, weights_of(choice)):
-            return Candidates(
+            return DefaultCandidates(
                 [replace(choice, reason="the local model already on this machine")], []
             )
     reason = "the first suitable local model that could be had"
-    return Candidates([replace(choice, reason=reason) for choice in suited], passed_over)
+    return DefaultCandidates([replace(choice, reason=reason) for choice in suited], passed_over)
 
 
 def machine_memory_gb() -> float:

@@ -10,20 +10,26 @@ from msgspec import Struct
 from byline.core.conversation import Notice, Progress
 
 
-class Listening(Struct, tag="listening"):
+class ServerReady(Struct, tag="listening"):
+    """The model's server is listening."""
+
     url: str
     key: str
     on_gpu: bool
 
 
-class GaveUp(Struct, tag="gave_up"):
+class ChildFailed(Struct, tag="gave_up"):
+    """The fetching or serving process has failed."""
+
     reason: str
 
 
-Report = Progress | Notice | Listening | GaveUp
+Report = Progress | Notice | ServerReady | ChildFailed
 
 
 class Reporter:
+    """Sends reports from a child process to the proxy."""
+
     def __init__(self) -> None:
         # Libraries print too, so take standard output for ourselves and send theirs to the log.
         self._pipe: BinaryIO = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)

@@ -25,7 +25,7 @@ from byline.llm.local.model_cache import (
     machine_memory_gb,
     weights_of,
 )
-from byline.llm.local.reports import GaveUp, Listening, Report
+from byline.llm.local.reports import ChildFailed, Report, ServerReady
 from byline.llm.routing import Choice
 
 Tell = Callable[[Progress | Notice], Awaitable[None]]
@@ -41,8 +41,10 @@ _FOR_FETCHING = (
 
 
 @dataclass(frozen=True)
-class Served:
-    listening: Listening
+class RunningModel:
+    """A local model whose server is up."""
+
+    listening: ServerReady
     model: Model  # With what the loaded file says filled in.
 
 
@@ -52,7 +54,7 @@ class _Slot:
 
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     child: asyncio.subprocess.Process | None = None
-    served: Served | None = None
+    served: RunningModel | None = None
     users: list[asyncio.Task[Any]] = field(default_factory=list)
 
     @property
@@ -66,6 +68,8 @@ class _Slot:
 
 
 class LocalRuntime:
+    """Fetches local models, and starts and stops their servers."""
+
     def __init__(self, home: Home, http: aiohttp.ClientSession) -> None:
         self._home = home
         self._http = http
@@ -94,7 +98,7 @@ class LocalRuntime:
             "Name a GGUF file with --model, or use a provider: see `byline models --all`."
         )
 
-    async def serve(self, choice: Choice, settings: Settings, tell: Tell) -> Served:
+    async def serve(self, choice: Choice, settings: Settings, tell: Tell) -> RunningModel:
         """The running server for `choice`, which is kept for as long as the calling task lives."""
         key = choice.id, choice.model
         self._slots[key] = slot = self._slots.pop(key, None) or _Slot()
@@ -135,7 +139,7 @@ class LocalRuntime:
         )
         try:
             async for report in _reports(child):
-                if isinstance(report, GaveUp):
+                if isinstance(report, ChildFailed):
                     return report.reason
                 if isinstance(report, Progress | Notice):
                     await tell(report)
@@ -144,7 +148,7 @@ class LocalRuntime:
         fetched = file_on_disk(self._home.cache, weights)
         return None if fetched else f"the download stopped; see {self._home.log}"
 
-    async def _start(self, slot: _Slot, choice: Choice, settings: Settings) -> Served:
+    async def _start(self, slot: _Slot, choice: Choice, settings: Settings) -> RunningModel:
         path = file_on_disk(self._home.cache, weights_of(choice))
         if path is None or not _is_gguf(path):
             raise BylineError(f"Cannot run {choice.name}: {path} is not a GGUF file.")
@@ -156,14 +160,14 @@ class LocalRuntime:
             stdout=asyncio.subprocess.PIPE,
         )
         report = await anext(_reports(slot.child), None)
-        if not isinstance(report, Listening):
-            reason = report.reason if isinstance(report, GaveUp) else "llama.cpp stopped"
+        if not isinstance(report, ServerReady):
+            reason = report.reason if isinstance(report, ChildFailed) else "llama.cpp stopped"
             raise BylineError(
                 f"Cannot run {path}: {reason}. Its own words are in {self._home.log}."
             )
-        return Served(report, await self._complete(choice.model, report))
+        return RunningModel(report, await self._complete(choice.model, report))
 
-    async def _complete(self, model: Model, server: Listening) -> Model:
+    async def _complete(self, model: Model, server: ServerReady) -> Model:
         headers = {"authorization": f"Bearer {server.key}"}
         try:
             async with self._http.get(

@@ -8,7 +8,7 @@ import threading
 import psutil
 
 from byline.core.system.children import when_orphaned
-from byline.llm.local.reports import GaveUp, Listening, Reporter
+from byline.llm.local.reports import ChildFailed, Reporter, ServerReady
 
 
 def main() -> None:
@@ -38,10 +38,10 @@ def main() -> None:
     try:
         server = xllamacpp.Server(params)
     except RuntimeError:
-        report(GaveUp("llama.cpp could not load it"))
+        report(ChildFailed("llama.cpp could not load it"))
         os._exit(1)
     on_gpu = any("GPU" in device["type"].name for device in xllamacpp.get_device_info())
-    report(Listening(server.listening_address, key, on_gpu))
+    report(ServerReady(server.listening_address, key, on_gpu))
     threading.Event().wait()
 
 

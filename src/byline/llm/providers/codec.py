@@ -38,6 +38,8 @@ class StreamDecoder(Protocol):
 
 @dataclass(frozen=True)
 class Codec:
+    """The functions that encode one API's requests and decode its replies."""
+
     path: Callable[[Target, bool], str]  # Also given whether the reply is to be streamed.
     encode_request: Callable[[Request, Target], Json]
     decode_reply: Callable[[Json, str], Reply]

@@ -14,11 +14,15 @@ MAX_EVENT_BYTES = 32 * 2**20
 
 
 class SseEvent(Struct, frozen=True, gc=False):
+    """One server-sent event."""
+
     name: bytes
     data: bytes
 
 
 class SseReader:
+    """Splits a stream of bytes into server-sent events."""
+
     def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
         self._limit = limit
         self._line = bytearray()

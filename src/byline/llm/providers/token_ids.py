@@ -15,7 +15,9 @@ ASKING: Json = {
 }
 
 
-class Tokens(NamedTuple):
+class TokenIds(NamedTuple):
+    """The token ids and log-probabilities in one reply."""
+
     prompt: list[int]
     prompt_text: str  # From a server that gives it in place of ids.
     completion: list[int]
@@ -24,12 +26,12 @@ class Tokens(NamedTuple):
     version: str
 
 
-def read(body: Json) -> Tokens:
+def read(body: Json) -> TokenIds:
     choice, verbose = next(iter(objects(body.get("choices"))), {}), obj(body.get("__verbose"))
     scored = objects(obj(choice.get("logprobs")).get("content"))
     completion = ids(choice.get("token_ids")) or ids(verbose.get("tokens"))
     said = (obj(body.get(name)).get("weight_version") for name in ("sglext", "metadata"))
-    return Tokens(
+    return TokenIds(
         ids(body.get("prompt_token_ids")) or ids(choice.get("prompt_token_ids")),
         text(verbose.get("prompt")),
         completion,

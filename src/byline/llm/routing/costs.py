@@ -9,7 +9,7 @@ _BYTES_PER_TOKEN = 2
 _UNKNOWN_OUTPUT = 128_000
 
 
-def most(
+def maximum(
     choice: Choice, price: Price | None, request_bytes: int, max_output: int | None
 ) -> float | None:
     if price is None:

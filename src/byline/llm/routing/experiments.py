@@ -17,21 +17,23 @@ def conversation_of(origin: CallOrigin, messages: tuple[Message, ...]) -> str:
     """A client that names no session is known by how its conversation opens."""
     if origin.session:
         return f"{origin.token}/{origin.session}" if origin.token else origin.session
-    opening = [it.text for it in takewhile(lambda it: it.role == "user", _ungreeted(messages))]
+    opening = [
+        it.text for it in takewhile(lambda it: it.role == "user", _without_greeting(messages))
+    ]
     return f"{origin.token}#{digest([origin.token, opening])[:16]}"
 
 
 def is_under_way(origin: CallOrigin, messages: tuple[Message, ...]) -> bool:
     """For a client that names no session, of which the ledger cannot tell."""
-    return not origin.session and any(it.role == "assistant" for it in _ungreeted(messages))
+    return not origin.session and any(it.role == "assistant" for it in _without_greeting(messages))
 
 
-def _ungreeted(messages: tuple[Message, ...]) -> Iterator[Message]:
+def _without_greeting(messages: tuple[Message, ...]) -> Iterator[Message]:
     return dropwhile(lambda it: it.role == "assistant", messages)
 
 
 def open_to(route: str, origin: CallOrigin, settings: Settings) -> tuple[str, Experiment] | None:
-    """A caller that could never be given one of the arms would tilt the others' figures."""
+    """The route's experiment, unless the caller is barred from an arm and so would bias it."""
     if origin.copies or not (found := settings.experiment_on(route)):
         return None
     is_barred = any(forbidden(resolve(arm, settings), origin, settings) for arm in found[1].arms)
@@ -51,7 +53,7 @@ def place(
         return earlier if earlier.arm in arms else None
     if has_begun:
         return None
-    # A digest and not a die, so that calls which come at the same moment agree.
+    # A hash and not a random number, so that calls which come at the same moment agree.
     drawn = _share(name, conversation) * sum(arms.values())
     reached = zip(arms, accumulate(arms.values()), strict=True)
     return Trial(name, next(arm for arm, bound in reached if drawn < bound), conversation)

@@ -4,7 +4,7 @@ from byline.core.conversation import Failure, FailureKind
 from byline.llm.routing.names import Choice
 
 # Another model would fare no better with these. And a name that the provider does not know is a
-# mistake to mend, which a fallback would hide for good.
+# mistake to fix, which a fallback would hide for good.
 _FINAL: set[FailureKind] = {"bad_request", "not_found"}
 _PASSING: set[FailureKind] = {
     "rate_limit", "overloaded", "server", "unreachable", "timeout", "cut", "malformed",
@@ -15,7 +15,7 @@ _LASTING_FACTOR = 10
 _LONGEST_SECONDS = 86_400
 
 
-def moves_on(failure: Failure) -> bool:
+def allows_fallback(failure: Failure) -> bool:
     return failure.kind not in _FINAL
 
 

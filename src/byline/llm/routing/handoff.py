@@ -39,7 +39,7 @@ from byline.llm.routing.tools import fit_tools, sent_name
 
 WITHHELD = "withheld reasoning that another model or account issued"
 FOREIGN_BLOCK = "withheld a block that only its own provider can read"
-LED_NOWHERE = "left out reasoning that led to nothing"
+DANGLING_REASONING = "left out reasoning that led to nothing"
 UNSEEN_IMAGES = "left out images, which the model cannot see"  # `byline seen` looks for it.
 # Some hosts leave a model's reasoning at the start of its answer.
 _INLINE_THINKING = re.compile(r"\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
@@ -81,7 +81,7 @@ class _History:
     def add(self, message: Message) -> None:
         if message.role == "assistant":
             if self._turns and self._turns[-1][0] == "user":
-                self._answer_the_rest()
+                self._answer_open_calls()
             self._append("assistant", self._assistant(message))
         elif parts := list(self._user(message)):
             self._append("user", parts)
@@ -90,7 +90,7 @@ class _History:
             self._append("user", [Text(_EMPTY)])
 
     def finish(self) -> tuple[Message, ...]:
-        self._answer_the_rest()
+        self._answer_open_calls()
         if not self._turns:
             raise ModelError("bad_request", "messages: this lane needs a message from the user")
         if self._turns[-1][0] == "assistant":
@@ -109,7 +109,7 @@ class _History:
         elif parts:
             self._turns.append((role, list(parts)))
 
-    def _answer_the_rest(self) -> None:
+    def _answer_open_calls(self) -> None:
         for call_id in chain(*self._awaited.values()):
             self.changes["answered a tool call that had no result"] += 1
             self._append("user", [ToolResult(call_id, "No result.", is_error=True)])
@@ -123,7 +123,7 @@ class _History:
                 case ToolResult():
                     yield replace(self._result(part), call_id=self._awaited[part.call_id].pop(0))
                 case Image():
-                    yield Text(_NO_IMAGE) if self._blind(1) else part
+                    yield Text(_NO_IMAGE) if self._drops_images(1) else part
                 case Document() if part.wording and not self._reads(part):
                     self.changes["sent a PDF's text, since the lane takes no PDFs"] += 1
                     yield Text(part.wording)
@@ -136,7 +136,7 @@ class _History:
                     yield Text(part.text)
 
     def _result(self, result: ToolResult) -> ToolResult:
-        if result.images and self._blind(len(result.images)):
+        if result.images and self._drops_images(len(result.images)):
             result = replace(result, text=f"{result.text}\n{_NO_IMAGE}", images=())
         # To refuse what a tool fetched would end the conversation, so the model is told instead.
         if not all(map(self._reads, result.documents)):
@@ -148,10 +148,10 @@ class _History:
         kind = self._target.kind
         return kind.documents and not (document.link and kind.dialect == "chat")
 
-    def _blind(self, images: int) -> bool:
-        if blind := self._target.model.images is False:
+    def _drops_images(self, images: int) -> bool:
+        if drops := self._target.model.images is False:
             self.changes[UNSEEN_IMAGES] += images
-        return blind
+        return drops
 
     def _assistant(self, message: Message) -> tuple[Part, ...]:
         parts = [kept for part in message.parts if (kept := self._assistant_part(part))]
@@ -159,35 +159,35 @@ class _History:
         # Gemini signs an answer on an empty text at its end.
         while parts and not _says_something(parts[-1]) and not (said and _is_signed(parts[-1])):
             if isinstance(parts.pop(), Reasoning):
-                self.changes[LED_NOWHERE] += 1
+                self.changes[DANGLING_REASONING] += 1
         return tuple(parts)
 
     def _assistant_part(self, part: Part) -> Part | None:
         if isinstance(part, Image | Document | ToolResult):
             self.changes["left out a part that an assistant cannot have sent"] += 1
             return None
-        at_home = part.native is not None and part.native.issuer == self._target.issuer
-        if not at_home and is_reasoning(part):
+        is_own = part.native is not None and part.native.issuer == self._target.issuer
+        if not is_own and is_reasoning(part):
             self.changes[WITHHELD] += 1
         match part:
             case ToolCall():
-                return self._call(part if at_home else replace(part, native=None, issued_id=None))
-            case Text() if at_home:
+                return self._call(part if is_own else replace(part, native=None, issued_id=None))
+            case Text() if is_own:
                 return part
-            case Reasoning(form="summary") if at_home:
+            case Reasoning(form="summary") if is_own:
                 self.changes["left out reasoning of which the provider gave only a summary"] += 1
-            case Opaque(kind="compaction") if not at_home and (
+            case Opaque(kind="compaction") if not is_own and (
                 summary := text_in(part.native.fields.get("content"))
             ):
                 self.changes["sent a compaction's summary as text"] += 1
                 return Text(summary)
-            case Opaque() if not at_home:
+            case Opaque() if not is_own:
                 self.changes[FOREIGN_BLOCK] += 1
             case Text():
                 text = without_inline_thinking(part.text)
                 self.changes[WITHHELD] += text != part.text
                 return Text(text) if text else None
-            case _ if at_home:
+            case _ if is_own:
                 return part
         return None
 

@@ -36,6 +36,8 @@ class Trial(Struct, frozen=True):
 
 
 class Choice(Struct, frozen=True):
+    """One model on one lane, and why it was chosen."""
+
     lane_name: str
     lane: Lane
     id: str
@@ -130,12 +132,12 @@ def _resolve(name: str, settings: Settings) -> Choice:
         raise UsageError(_unknown(name, settings))
     for defined, own in settings.models.items():
         if defined.lower() == name.lower():
-            return _with_twins(lane_name, lane, defined.partition("/")[2], own, settings)
+            return _with_same_deployment(lane_name, lane, defined.partition("/")[2], own, settings)
     if name.lower() == LOCAL_DEFAULT:
         return _local("default", None)
     if lane.kind == "local" and (hub := re.fullmatch(r"([\w.-]+/[\w.-]+)(?:[:/](.+))?", model_id)):
         return _from_hub(model_id, hub[1], hub[2], settings)
-    choice = _with_twins(lane_name, lane, model_id, ModelSettings(), settings)
+    choice = _with_same_deployment(lane_name, lane, model_id, ModelSettings(), settings)
     if lane.kind == "local" and not choice.model.weights:
         raise UsageError(_unknown(name, settings))
     return choice
@@ -157,12 +159,12 @@ def known_names(settings: Settings) -> list[str]:
 
 
 def _follow_aliases(name: str, settings: Settings) -> str:
-    trail: list[str] = []
+    followed: list[str] = []
     while name.lower() in settings.aliases:
-        if name.lower() in trail:
-            circle = " -> ".join([*trail, name])
+        if name.lower() in followed:
+            circle = " -> ".join([*followed, name])
             raise UsageError(f"The aliases in config.toml go round in a circle: {circle}.")
-        trail.append(name.lower())
+        followed.append(name.lower())
         name = settings.aliases[name.lower()]
     return name
 
@@ -173,20 +175,20 @@ def canonical(model_id: str) -> str:
     return found[0] if found else model_id.lower()
 
 
-def _with_twins(
+def _with_same_deployment(
     lane_name: str, lane: Lane, model_id: str, own: ModelSettings, settings: Settings
 ) -> Choice:
     """A deployment is the same model, at the same price, under whichever name it is called."""
     deployment, also = canonical(own.upstream or model_id), []
-    for name, twin in settings.models.items():
-        twin_lane, _, twin_id = name.partition("/")
-        if twin_lane == lane_name and canonical(twin.upstream or twin_id) == deployment:
-            also += [twin_id, twin.like or twin_id]
+    for name, other in settings.models.items():
+        other_lane, _, other_id = name.partition("/")
+        if other_lane == lane_name and canonical(other.upstream or other_id) == deployment:
+            also += [other_id, other.like or other_id]
             own = replace(
                 own,
-                like=own.like or twin.like,
-                vendor=own.vendor or twin.vendor,
-                price=own.price or twin.price,
+                like=own.like or other.like,
+                vendor=own.vendor or other.vendor,
+                price=own.price or other.price,
             )
     return replace(_on_lane(lane_name, lane, model_id, own), also=tuple(also))
 

@@ -12,6 +12,8 @@ from byline.llm.routing.names import Choice
 
 
 class CallOrigin(Struct, frozen=True):
+    """Who makes a call, in which session, and for what purpose."""
+
     session: str | None = None
     parent_session: str | None = None
     token: str | None = None  # None for Byline's own agent.

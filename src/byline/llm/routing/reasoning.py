@@ -31,7 +31,7 @@ def digests(message: Message) -> list[str]:
             if not _is_compaction(part) and (inside := list(_encrypted(part.native.fields))):
                 found.append(digest(sorted(inside)))
         elif is_reasoning(part):
-            found.append(digest(_essence(native.fields)))
+            found.append(digest(_stable_part(native.fields)))
     return found
 
 
@@ -53,7 +53,7 @@ def _encrypted(value: object) -> Iterator[str]:
             yield from _encrypted(each)
 
 
-def _essence(fields: Json) -> object:
+def _stable_part(fields: Json) -> object:
     if sealed := fields.get("encrypted_content"):
         return sealed
     said = {name: value for name, value in fields.items() if value and name not in _INCIDENTAL}
@@ -78,7 +78,7 @@ def lane_of(issuer: str) -> str:
 
 
 def last_lane(messages: Sequence[Message]) -> str | None:
-    """The lane whose reasoning stands last in a history that names its issuers."""
+    """The lane that issued the latest reasoning in a history that names its issuers."""
     parts = (part for message in reversed(messages) for part in message.parts if is_reasoning(part))
     return next(
         (lane_of(native.issuer) for p in parts if (native := getattr(p, "native", None))), None

@@ -1,7 +1,7 @@
 """Keeping a reply's reasoning, and finding it again from what a client sends back.
 
-Clients drop reasoning, or have no place for it. So each reply leaves a `Kept`: its reasoning, and
-a slot for each of its other parts, without their content. Three clues can lead back to it:
+Clients drop reasoning, or have no place for it. So each reply leaves a `StoredReasoning`: its
+reasoning, and an empty slot for each of its other parts. Three clues can lead back to it:
 
 - the *handle*, which is in every id and signature that Byline made for the reply;
 - the *place*, a digest of the turn and of the whole conversation before it;
@@ -36,8 +36,8 @@ from byline.llm.routing.reasoning import compactions, digest, digests, is_reason
 _MARKED = ("signature", "encrypted_content", "id")
 
 
-class Kept(Struct, frozen=True):
-    """Stored as JSON, so this is a storage format."""
+class StoredReasoning(Struct, frozen=True):
+    """A reply's reasoning, kept for a client. Its JSON is a storage format."""
 
     handle: str
     model: str  # LANE/ID
@@ -47,29 +47,33 @@ class Kept(Struct, frozen=True):
 
 
 class Clues(Struct, frozen=True):
+    """The three keys by which a reply's stored reasoning can be found."""
+
     handle: str | None
     place: str
     gist: str | None
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownReasoning:
     """What the store says about a request's history, with one issuer in mind."""
 
-    kept: dict[int, Kept]  # By the turn's place among the request's messages.
-    at_home: frozenset[str]  # The digests of those pieces of reasoning that it issued.
-    rejected: bool = False  # It has just turned down its own, which is why none is listed.
+    kept: dict[int, StoredReasoning]  # By the turn's place among the request's messages.
+    issued_digests: frozenset[str]  # The digests of those pieces of reasoning that it issued.
+    rejected: bool = False  # The issuer has just rejected its own, so none is listed.
 
 
 @dataclass(frozen=True)
-class Recalled:
+class RecalledReasoning:
     """What the store says about a request's history."""
 
-    kept: dict[int, list[Kept]]  # For each turn, the replies that it may be, the latest first.
+    kept: dict[
+        int, list[StoredReasoning]
+    ]  # For each turn, the replies that it may be, the latest first.
     issuers: dict[str, set[str]]  # Of each piece that the client holds, by its digest.
 
-    def known_to(self, issuer: str) -> Known:
-        kept: dict[int, Kept] = {}
+    def known_to(self, issuer: str) -> KnownReasoning:
+        kept: dict[int, StoredReasoning] = {}
         seen: set[str] = set()
         for place, found in sorted(self.kept.items()):
             one = next((each for each in found if each.issuer == issuer), found[0])
@@ -77,10 +81,12 @@ class Recalled:
                 one = replace(one, slots=Message("assistant", tuple(one.slots.calls)), lengths=())
             kept[place] = one
             seen.add(one.handle)
-        return Known(kept, frozenset(d for d, issuers in self.issuers.items() if issuer in issuers))
+        return KnownReasoning(
+            kept, frozenset(d for d, issuers in self.issuers.items() if issuer in issuers)
+        )
 
     def last_issuer(self, request: Request) -> str | None:
-        """The model, or at least the lane, whose reasoning stands last in the history."""
+        """The model, or at least the lane, that issued the latest reasoning in the history."""
         for place, turn in reversed(list(enumerate(request.messages))):
             if turn.role == "user" or not (place in self.kept or self.issuers):
                 continue
@@ -111,7 +117,7 @@ class Trail:
         self.compactions: list[str] = []
         for place, message in enumerate(request.messages):
             if message.role == "assistant":
-                self.turns[place] = self.to(message)
+                self.turns[place] = self.for_turn(message)
                 self.reasoning += digests(message)
                 self.compactions += compactions(message)
             elif not message.results:
@@ -120,7 +126,7 @@ class Trail:
                 if not isinstance(part, Reasoning | Opaque):
                     self._before.update(msgspec.json.encode(_visible(part)))
 
-    def to(self, turn: Message) -> Clues:
+    def for_turn(self, turn: Message) -> Clues:
         """The clues to `turn`, if it comes next."""
         # The first call stands for all, since a client may put each result right after its call.
         calls = turn.calls
@@ -129,7 +135,7 @@ class Trail:
         return Clues(handle_in(turn), place, digest([self._question, call]) if call else None)
 
 
-def keep(reply: Message, handle: str, model: str, issuer: str) -> Kept | None:
+def keep(reply: Message, handle: str, model: str, issuer: str) -> StoredReasoning | None:
     """`reply` has the ids that the client was given. None if there is nothing to give back."""
     plain = all(isinstance(part, Text) and not is_reasoning(part) for part in reply.parts)
     if plain and without_inline_thinking(reply.text) == reply.text:
@@ -137,7 +143,7 @@ def keep(reply: Message, handle: str, model: str, issuer: str) -> Kept | None:
     lengths = tuple(len(part.text) for part in reply.parts if isinstance(part, Text))
     # A summary is all that is left of reasoning which the provider kept, and cannot go back.
     parts = [p for p in reply.parts if not (isinstance(p, Reasoning) and p.form == "summary")]
-    return Kept(
+    return StoredReasoning(
         handle, model, issuer, replace(reply, parts=tuple(_slot(p, issuer) for p in parts)), lengths
     )
 
@@ -154,7 +160,7 @@ def as_given(reply: Message, ids: Sequence[str]) -> Message:
     return replace(reply, parts=tuple(parts))
 
 
-def restore(turn: Message, kept: Kept) -> Message:
+def restore(turn: Message, kept: StoredReasoning) -> Message:
     """The client's text and calls, set among the reasoning as the issuer had them."""
     texts = _split(turn.text, kept.lengths)
     calls = turn.calls

@@ -20,22 +20,22 @@ from byline.core.conversation import (
     Request,
     ToolResult,
 )
-from byline.llm.compat import ClientDialect, Inbound
+from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.protocol import text_slots
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS
 from byline.llm.providers.wire import Json, count, obj, text
 from byline.llm.routing.call_ids import CallIds
 from byline.llm.routing.handoff import (
+    DANGLING_REASONING,
     FOREIGN_BLOCK,
-    LED_NOWHERE,
     WITHHELD,
     counted,
     without_inline_thinking,
 )
 from byline.llm.routing.options import RANDOMNESS, fit_effort
 from byline.llm.routing.reasoning import compactions, digests, is_reasoning, without_reasoning
-from byline.llm.routing.reasoning_lookup import Kept, Known, handle_in, restore
+from byline.llm.routing.reasoning_lookup import KnownReasoning, StoredReasoning, handle_in, restore
 from byline.llm.routing.tools import fit_parameters
 
 RESTORED = "restored reasoning from the store"
@@ -45,9 +45,9 @@ _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 Verdict = Literal["keep", "restore", "strip", "tidy", "drop"]
 
 
-def can_relay(face: ClientDialect, inbound: Inbound, target: Target) -> bool:
+def can_relay(dialect: ClientDialect, inbound: ClientRequest, target: Target) -> bool:
     """False where the dialects differ, or where files must be taken out of the history."""
-    if face.dialect != target.kind.dialect:
+    if dialect.name != target.kind.dialect:
         return False
     parts = [part for message in inbound.request.messages for part in message.parts]
     parts += [file for part in parts if isinstance(part, ToolResult) for file in part.files]
@@ -55,12 +55,14 @@ def can_relay(face: ClientDialect, inbound: Inbound, target: Target) -> bool:
     return not any(lacks.get(type(p)) for p in parts)
 
 
-def check_translatable(inbound: Inbound) -> None:
+def check_translatable(inbound: ClientRequest) -> None:
     if inbound.untranslatable:
         raise ModelError("unsupported", f"This lane cannot be sent {inbound.untranslatable[0]}.")
 
 
-def restored(inbound: Inbound, known: Known, target: Target) -> tuple[Request, list[str]]:
+def restored(
+    inbound: ClientRequest, known: KnownReasoning, target: Target
+) -> tuple[Request, list[str]]:
     """For a translation: the request with its kept reasoning in place, ready for the hand-off."""
     check_translatable(inbound)
     changes: Counter[str] = Counter()
@@ -75,13 +77,15 @@ def restored(inbound: Inbound, known: Known, target: Target) -> tuple[Request, l
     return replace(inbound.request, messages=tuple(messages)), inbound.changes + counted(changes)
 
 
-def _verdict(turn: Message, kept: Kept | None, own: Kept | None, known: Known) -> Verdict:
+def _verdict(
+    turn: Message, kept: StoredReasoning | None, own: StoredReasoning | None, known: KnownReasoning
+) -> Verdict:
     """`own` is `kept`, if the target issued it."""
     carried = digests(turn)
     stored = digests(own.slots) if own else []
     if carried and all(isinstance(part, Reasoning) for part in turn.parts):
         return "drop"
-    if carried and known.at_home.issuperset(carried) and len(carried) >= len(stored):
+    if carried and known.issued_digests.issuperset(carried) and len(carried) >= len(stored):
         return "keep"
     if stored:
         return "restore"
@@ -90,29 +94,34 @@ def _verdict(turn: Message, kept: Kept | None, own: Kept | None, known: Known) -
     return "keep" if own else "tidy"  # Nothing in it is sealed, but nothing shows whose it is.
 
 
-class Relayed:
+class RelayedRequest:
     """A request for a lane of the client's own dialect."""
 
     def __init__(
-        self, face: ClientDialect, inbound: Inbound, known: Known, target: Target, stream: bool
+        self,
+        dialect: ClientDialect,
+        inbound: ClientRequest,
+        known: KnownReasoning,
+        target: Target,
+        stream: bool,
     ) -> None:
         self.body: Json = _copied(inbound.body)
         self.has_reasoning = False
-        self._relay, self._known, self._target = face.relay, known, target
+        self._relay, self._known, self._target = dialect.relay, known, target
         self._changes: Counter[str] = Counter()
-        self._ids = CallIds(face.dialect, self._changes)
+        self._ids = CallIds(dialect.name, self._changes)
         self._sent_ids: dict[str, str] = {}  # Only those that differ from the client's.
 
         self.body["model"] = target.upstream
         if stream != inbound.request.stream:
             self.body["stream"] = stream
-        if isinstance(items := self.body.get(face.relay.history), list):
-            self.body[face.relay.history] = list(self._history(items, inbound))
+        if isinstance(items := self.body.get(dialect.relay.history), list):
+            self.body[dialect.relay.history] = list(self._history(items, inbound))
         options = list(self._fit_options())
         self._fit_to_the_host()
         self.changes = counted(self._changes) + options
 
-    def _history(self, items: list[Json], inbound: Inbound) -> Iterator[Json]:
+    def _history(self, items: list[Json], inbound: ClientRequest) -> Iterator[Json]:
         done = 0
         for place, span in inbound.spans.items():
             yield from self._with_sent_ids(items[done : span.start])
@@ -121,8 +130,8 @@ class Relayed:
             done = span.stop
         yield from self._with_sent_ids(items[done:])
 
-    def _turn(self, items: list[Json], turn: Message, kept: Kept | None) -> list[Json]:
-        if not self._known.at_home.issuperset(compactions(turn)):
+    def _turn(self, items: list[Json], turn: Message, kept: StoredReasoning | None) -> list[Json]:
+        if not self._known.issued_digests.issuperset(compactions(turn)):
             raise ModelError(
                 "unsupported",
                 "The history holds an encrypted compaction that this lane did not issue. "
@@ -131,7 +140,7 @@ class Relayed:
         own = kept if kept and kept.issuer == self._target.issuer else None
         match verdict := _verdict(turn, kept, own, self._known):
             case "drop":
-                self._changes[LED_NOWHERE] += 1
+                self._changes[DANGLING_REASONING] += 1
                 return []
             case "keep":
                 self.has_reasoning |= any(map(is_reasoning, turn.parts))
@@ -154,7 +163,7 @@ class Relayed:
                 self._sent_ids[given] = holder[key]
         return self._with_sent_ids(items)
 
-    def _count_withheld(self, turn: Message, foreign: Kept | None) -> None:
+    def _count_withheld(self, turn: Message, foreign: StoredReasoning | None) -> None:
         if foreign:
             self._changes[WITHHELD] += len(digests(foreign.slots))
         elif not self._known.rejected:

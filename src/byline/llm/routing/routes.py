@@ -17,6 +17,8 @@ from byline.llm.routing.switches import covering
 
 
 class Needs(Struct, frozen=True):
+    """What a request needs of a model."""
+
     tools: bool = False
     images: bool = False
     tokens: int = 0
@@ -31,13 +33,15 @@ class Needs(Struct, frozen=True):
 
 
 class Cooling(Struct, frozen=True):
+    """A pause after a failure, during which routes avoid a lane or a model."""
+
     seconds: float  # That are left.
     cause: str
     asked: bool  # The provider itself said to wait.
 
 
 class Conditions(Struct, frozen=True):
-    """The state of things at this moment."""
+    """The kill switches, cooldowns and history that a route's plan depends on."""
 
     switches: Mapping[str, str]
     cooling: Mapping[str, Cooling]  # By lane or by LANE/ID.
@@ -47,6 +51,8 @@ class Conditions(Struct, frozen=True):
 
 
 class Candidate(Struct, frozen=True):
+    """One of a route's models, and whether it can take this call."""
+
     choice: Choice
     weight: float
     bar: Failure | None  # Why it is never tried.
@@ -59,6 +65,8 @@ class Candidate(Struct, frozen=True):
 
 
 class RoutePlan(Struct, frozen=True):
+    """The order in which one call tries a route's models."""
+
     order: list[Candidate]
     passed_over: list[Candidate]  # Those that could have been first, had they been fit.
     rule: str | None
@@ -112,12 +120,15 @@ def plan(
         bar, doubt = _bar(choice, origin, conditions, settings), _doubt(choice, needs, conditions)
         listed.append(Candidate(choice, members.weights.get(name, 0), bar, doubt))
     fit = [candidate for candidate in listed if candidate.is_fit]
-    tied = _tied(fit, issuer, session)
+    sticky = _sticky(fit, issuer, session)
     if trial and arms and listed[0].is_fit:
-        tied = listed[0], f"it is this conversation's arm in the experiment {trial.experiment}, on"
-    lead, why = tied or _drawn(fit, draw) or (None, "")
+        sticky = (
+            listed[0],
+            f"it is this conversation's arm in the experiment {trial.experiment}, on",
+        )
+    lead, why = sticky or _drawn(fit, draw) or (None, "")
     order = sorted(listed, key=lambda c: (c is not lead, bool(c.bar), bool(c.doubt)))
-    total = 0 if tied else sum(candidate.weight for candidate in fit)
+    total = 0 if sticky else sum(candidate.weight for candidate in fit)
 
     def explained(candidate: Candidate) -> Candidate:
         place = "it comes first in" if candidate is listed[0] else "it comes next in"
@@ -128,9 +139,9 @@ def plan(
         chance = candidate.weight / total if total and candidate.is_fit else 0
         return replace(candidate, choice=choice, chance=chance)
 
-    home, _ = _tied(listed, issuer, session) or (None, "")
+    preferred, _ = _sticky(listed, issuer, session) or (None, "")
     ahead = [] if lead else listed[: listed.index(order[0])]
-    missed = [c for c in order[1:] if not c.is_fit and (c is home or c.weight or c in ahead)]
+    missed = [c for c in order[1:] if not c.is_fit and (c is preferred or c.weight or c in ahead)]
     return RoutePlan([*map(explained, order)], missed, rule)
 
 
@@ -184,15 +195,19 @@ def _doubt(choice: Choice, needs: Needs, conditions: Conditions) -> str | None:
     return None
 
 
-def _tied(among: list[Candidate], issuer: str | None, session: str | None) -> Lead | None:
-    """A tie is LANE/ID, or a lane if that is all that is known."""
+def _sticky(among: list[Candidate], issuer: str | None, session: str | None) -> Lead | None:
+    """The model that the conversation should stay on. Each hint is LANE/ID, or only a lane."""
     reasons = {
         "it issued this conversation's reasoning, and is in": issuer,
         "this session last used its lane, and it is in": session,
     }
-    for why, tie in reasons.items():
-        if on_lane := [c for c in among if tie and c.choice.lane_name == tie.partition("/")[0]]:
-            return next((c for c in on_lane if c.choice.name in (tie, session)), on_lane[0]), why
+    for why, earlier in reasons.items():
+        if on_lane := [
+            c for c in among if earlier and c.choice.lane_name == earlier.partition("/")[0]
+        ]:
+            return next(
+                (c for c in on_lane if c.choice.name in (earlier, session)), on_lane[0]
+            ), why
     return None
 
 

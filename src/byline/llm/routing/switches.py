@@ -37,7 +37,7 @@ def _covering(
 
 
 def target_for(typed: str, settings: Settings) -> str:
-    """The one spelling of a target. A slip is an error, or the user would think it stopped."""
+    """A target's normal form. A typo raises, or the user would think that calls had stopped."""
     word = typed.strip().lower()
     if re.search(r"[*?]", word):
         raise UsageError("A target cannot be a pattern. Name a lane, a vendor or one model.")

@@ -39,7 +39,7 @@ def fit_tools(request: Request, target: Target, changes: Counter[str]) -> Reques
     return replace(request, tools=fitted, tool_choice=choice)
 
 
-def misfits(request: Request, reply: Message) -> Iterator[str]:
+def schema_mismatches(request: Request, reply: Message) -> Iterator[str]:
     """A lane that was shown a merged schema may write what the client's own does not allow."""
     tools = by_sent_name(request) if reply.calls else {}
     for call in reply.calls:

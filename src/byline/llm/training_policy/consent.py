@@ -1,4 +1,4 @@
-"""Whether consent stood at some time, by all that has been said for and against it.
+"""Whether consent held at some time, from the records of its being given and withdrawn.
 
 A *subject* is what consent is given for. Their spelling is a storage format.
 """
@@ -15,6 +15,8 @@ _NOW = "9"  # After any time.
 
 
 class ConsentRecord(NamedTuple):
+    """One time that consent was given or withdrawn."""
+
     time: str
     granted: bool
 
@@ -46,42 +48,44 @@ def above(subject: str, lineage: Callable[[str], Sequence[str]]) -> list[str]:
 
 
 class Consent:
-    """That of one conversation."""
+    """One conversation's consent to training, at any point in time."""
 
     def __init__(
         self, subjects: Sequence[str], said: Mapping[str, Sequence[ConsentRecord]]
     ) -> None:
-        """`subjects` has the widest first, and each one's words are in the order of time."""
+        """`subjects` has the widest first, and each one's records are oldest first."""
         self._said = [(subject, said[subject]) for subject in subjects if subject in said]
         self.stands = self._at(_NOW)
-        self._settled = max((words[-1].time for _, words in self._said), default="")
+        self._last_change = max((records[-1].time for _, records in self._said), default="")
 
-    def refuses(self, pointed: str) -> bool:
-        """A trainer's server, by a no for this very token or session, or any no since `pointed`."""
-        last = ((subject, words[-1]) for subject, words in self._said)
-        noes = (it != EVERYONE or word.time > pointed for it, word in last if not word.granted)
+    def refuses(self, bound_since: str) -> bool:
+        """Whether a trainer is barred: by a no for this token or session, or any since binding."""
+        last = ((subject, records[-1]) for subject, records in self._said)
+        noes = (
+            it != EVERYONE or record.time > bound_since for it, record in last if not record.granted
+        )
         return not self.stands and any(noes)
 
     def unbroken_since(self, time: str) -> str:
-        """When the spell of consent that holds `time` began, or else `time` itself."""
+        """When the period of consent that holds `time` began, or else `time` itself."""
         changes = sorted(
-            word.time for _, words in self._said for word in words if word.time <= time
+            record.time for _, records in self._said for record in records if record.time <= time
         )
         return min(takewhile(self._at, reversed(changes)), default=time)
 
     def bar(self, time: str) -> Bar | None:
-        if not (self.stands if time > self._settled else self._at(time)):
+        if not (self.stands if time > self._last_change else self._at(time)):
             return "no_consent"
         return None if self.stands else "withdrawn"
 
     def _at(self, time: str) -> bool:
-        """The narrowest word counts, except that an `off` also ends each earlier `on` below it."""
+        """The narrowest subject decides, but an `off` also ends each earlier `on` below it."""
         granted, last_off = False, ""
-        for _, words in self._said:
-            if count := bisect_right(words, (time, True)):
-                word = words[count - 1]
-                if not word.granted or word.time > last_off:
-                    granted = word.granted
-                if not word.granted:
-                    last_off = max(last_off, word.time)
+        for _, records in self._said:
+            if count := bisect_right(records, (time, True)):
+                record = records[count - 1]
+                if not record.granted or record.time > last_off:
+                    granted = record.granted
+                if not record.granted:
+                    last_off = max(last_off, record.time)
         return granted

@@ -15,7 +15,7 @@ from byline.llm.routing.reasoning import digest
 from byline.llm.routing.tools import sent_name
 
 
-def apart(messages: Iterable[Message]) -> Iterator[Message]:
+def split_results(messages: Iterable[Message]) -> Iterator[Message]:
     """Each tool result as a message of its own, so that it can be withheld by itself."""
     for message in messages:
         if message.role == "assistant" or len(message.parts) == 1:

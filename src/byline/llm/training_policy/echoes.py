@@ -1,4 +1,4 @@
-"""Recognising barred text when it comes round again: in a file, a summary or a quotation."""
+"""Finding echoes: text that may not be trained on, repeated in a file, summary or quotation."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ def pieces(message: Message) -> set[str]:
     return {piece for text in _texts(message) for piece in pieces_of(text)}
 
 
-def spaced(message: Message) -> set[str]:
+def every_other_piece(message: Message) -> set[str]:
     """Half of the pieces, which still cover every word. They are enough to store."""
     runs = ([*pieces_of(text)] for text in _texts(message))
     return {piece for each in runs for piece in (*each[::2], *each[-1:])}

@@ -29,7 +29,7 @@ _TAGS = re.compile(r"^\s*<think>|</think>\s*$")
 
 
 class JudgedMessage(Struct, frozen=True):
-    """A message, with what is known of it."""
+    """A message, whether it may be trained on, and where it came from."""
 
     message: Message
     standing: Eligibility

@@ -157,6 +157,8 @@ _SHAPES: tuple[_Group, ...] = (
 
 
 class Redactor:
+    """Replaces secrets and personal details in text, and counts them."""
+
     def __init__(self, found: Counter[str], within: str | None = None) -> None:
         """Each kind of thing that is taken out is counted in `found`.
 

@@ -20,7 +20,7 @@ class ModelEvidence(NamedTuple):
 
 
 def of_choice(choice: Choice, mark: bool | None, seen: ModelEvidence | None = None) -> Eligibility:
-    """`mark` is the user's own word on its terms, which outweighs the catalogue's."""
+    """`mark` is the user's `trainable` setting, which outweighs the catalogue's."""
     names = [choice.id, choice.upstream, choice.priced_as, *choice.also]
     vendors = [choice.model.vendor, choice.lane.host.vendor]
     if seen:

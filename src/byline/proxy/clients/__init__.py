@@ -1,1 +1,1 @@
-"""The proxy as other agents and SDKs meet it, over TCP and with a token."""
+"""The proxy's API for other agents and SDKs, which call over TCP with a token."""

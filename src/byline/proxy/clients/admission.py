@@ -9,7 +9,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from byline.core.conversation import ModelError, Purpose
-from byline.llm.compat import ClientDialect, Inbound
+from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.fields import parse
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning_lookup import Trail
@@ -27,23 +27,27 @@ _SESSION_HEADERS = (
 _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "thread-id")
 
 
-class Admitted(Struct, frozen=True):
-    face: ClientDialect
+class AdmittedRequest(Struct, frozen=True):
+    """A client's request, authenticated and decoded."""
+
+    dialect: ClientDialect
     token: Token
     headers: Mapping[str, str]
-    inbound: Inbound
-    trail: Trail
+    inbound: ClientRequest
+    clues: Trail
     is_large: bool
 
 
-async def admit(face: ClientDialect, request: web.Request, reader: Driver) -> Admitted:
+async def admit(dialect: ClientDialect, request: web.Request, reader: Driver) -> AdmittedRequest:
     token = authenticate(request.headers, reader)
     data = await read_body(request)
     is_large = len(data) > _LARGE_BYTES
 
-    def read() -> Admitted:
-        inbound = face.accept(parse(data))
-        return Admitted(face, token, request.headers, inbound, Trail(inbound.request), is_large)
+    def read() -> AdmittedRequest:
+        inbound = dialect.decode_request(parse(data))
+        return AdmittedRequest(
+            dialect, token, request.headers, inbound, Trail(inbound.request), is_large
+        )
 
     return await asyncio.to_thread(read) if is_large else read()
 

@@ -13,7 +13,7 @@ from byline.core.config import Settings
 from byline.core.config.keys import is_usable
 from byline.core.conversation import Failed, Failure, Finished, ModelError
 from byline.core.errors import BylineError
-from byline.llm.compat import FACES, ClientDialect
+from byline.llm.compat import CLIENT_DIALECTS, ClientDialect
 from byline.llm.compat.request_builder import needs_state
 from byline.llm.providers.wire import Json, text
 from byline.llm.routing.client_names import choose_for_client, models_for_client
@@ -24,7 +24,7 @@ from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
 from byline.proxy.clients.admission import admit, authenticate
 from byline.proxy.clients.client import ClientCall
-from byline.proxy.clients.counting import Counter
+from byline.proxy.clients.counting import TokenCountCall
 from byline.proxy.clients.feedback import feedback
 from byline.proxy.clients.response import ClientResponse
 from byline.proxy.logs import report
@@ -41,7 +41,10 @@ _STOPPING = Failed(Failure("unavailable", "The proxy is stopping.", 503))
 def client_app(services: ProxyServices) -> web.Application:
     routes, app = _Routes(services), web.Application(client_max_size=LARGEST_CALL)
     handlers: list[tuple[str, str, Handler]] = [
-        *(("POST", path, partial(routes.call, FACES[dialect])) for path, dialect in _CALLS.items()),
+        *(
+            ("POST", path, partial(routes.call, CLIENT_DIALECTS[dialect]))
+            for path, dialect in _CALLS.items()
+        ),
         ("POST", "/v1/messages/count_tokens", routes.count),
         ("POST", "/v1/feedback", partial(feedback, services)),
         *(
@@ -66,22 +69,22 @@ class _Routes:
         self._metrics = metrics = Metrics(services)
         services.observers.append(lambda receipt, *_: metrics.count(receipt))
 
-    async def call(self, face: ClientDialect, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(face, request, self._services.reader)
-        outlet, settings = ClientResponse(request), self._services.policy.current()
-        client = ClientCall(self._services, settings, admitted, outlet)
+    async def call(self, dialect: ClientDialect, request: web.Request) -> web.StreamResponse:
+        admitted = await admit(dialect, request, self._services.reader)
+        response, settings = ClientResponse(request), self._services.policy.current()
+        client = ClientCall(self._services, settings, admitted, response)
         with suppress(ConnectionError):
-            outcome = await self._run(client, settings, outlet, client.request.stream)
+            outcome = await self._run(client, settings, response, client.request.stream)
             if isinstance(outcome, Failed):
                 failure = _for_client(outcome.failure, client.relayed)
-                if outlet.stream is None:
-                    return outlet.error(face, failure)
-                await outlet.write(client.delivery.fail(failure))
+                if response.stream is None:
+                    return response.error(dialect, failure)
+                await response.write(client.delivery.fail(failure))
             elif client.request.stream:
-                await outlet.write(client.delivery.finish(outcome.reply))
+                await response.write(client.delivery.finish(outcome.reply))
             else:
-                return outlet.whole(client.delivery.finish(outcome.reply))
-        return web.Response() if outlet.stream is None else outlet.stream
+                return response.whole(client.delivery.finish(outcome.reply))
+        return web.Response() if response.stream is None else response.stream
 
     async def for_agent(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         if not authenticate(request.headers, self._services.reader).agent:
@@ -91,16 +94,16 @@ class _Routes:
         return await handler(request)
 
     async def count(self, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(FACES["messages"], request, self._services.reader)
-        outlet, settings = ClientResponse(request), self._services.policy.current()
-        counter = Counter(self._services, settings, admitted, outlet)
+        admitted = await admit(CLIENT_DIALECTS["messages"], request, self._services.reader)
+        response, settings = ClientResponse(request), self._services.policy.current()
+        counter = TokenCountCall(self._services, settings, admitted, response)
         if not (await counter.pick(settings)).lane.host.counts_tokens:
-            outlet.headers["x-byline-estimate"] = "true"
-            return outlet.whole(msgspec.json.encode({"input_tokens": estimate(counter.request)}))
-        outcome = await self._run(counter, settings, outlet, streams=False)
+            response.headers["x-byline-estimate"] = "true"
+            return response.whole(msgspec.json.encode({"input_tokens": estimate(counter.request)}))
+        outcome = await self._run(counter, settings, response, streams=False)
         if isinstance(outcome, Failed):
-            return outlet.error(admitted.face, _for_client(outcome.failure, counter.relayed))
-        return outlet.whole(msgspec.json.encode(counter.reader.body))
+            return response.error(admitted.dialect, _for_client(outcome.failure, counter.relayed))
+        return response.whole(msgspec.json.encode(counter.reader.body))
 
     async def models(self, request: web.Request) -> web.StreamResponse:
         token = authenticate(request.headers, self._services.reader)
@@ -147,30 +150,32 @@ class _Routes:
         return web.Response(body=self._metrics.exposition(), headers=headers)
 
     async def _run(
-        self, client: ClientCall, settings: Settings, outlet: ClientResponse, streams: bool
+        self, client: ClientCall, settings: Settings, response: ClientResponse, streams: bool
     ) -> Finished | Failed:
         if self._services.draining.is_set():  # It came on a connection that was already open.
             return _STOPPING
         call = ModelCall(self._services, client, settings)
         try:
             while streams and not call.task.done():
-                if (wait := outlet.last_write + KEEP_ALIVE_SECONDS - time.monotonic()) > 0:
+                if (wait := response.last_write + KEEP_ALIVE_SECONDS - time.monotonic()) > 0:
                     await asyncio.wait([call.task], timeout=wait)
                 else:
-                    await outlet.write(client.delivery.keep_alive())
+                    await response.write(client.delivery.keep_alive())
             outcome = await asyncio.shield(call.task)
         except BaseException:
             call.scope.abandon()
             raise
         if isinstance(outcome, Failed):
-            if call.scope.abandoned:  # If the client is here to read this, it was not the client.
+            if (
+                call.scope.abandoned
+            ):  # A client that is still here did not cancel, so a shutdown did.
                 return _STOPPING
             if receipt := outcome.receipt:
                 client.announce(receipt.id, receipt.model)
             else:
                 report("turned_away", token=client.origin.token, problem=outcome.failure.message)
         elif verdict := outcome.receipt.verdict:  # Too late for a stream, whose headers have left.
-            outlet.headers["x-byline-verdict"] = verdict
+            response.headers["x-byline-verdict"] = verdict
         return outcome
 
 
@@ -185,7 +190,9 @@ async def _in_the_clients_dialect(handler: Handler, request: web.Request) -> web
         report(
             "turned_away", path=request.raw_path.partition("?")[0][:100], problem=failure.message
         )
-        return ClientResponse(request).error(FACES["messages" if anthropic else "chat"], failure)
+        return ClientResponse(request).error(
+            CLIENT_DIALECTS["messages" if anthropic else "chat"], failure
+        )
 
 
 async def _nothing_here(request: web.Request) -> web.StreamResponse:

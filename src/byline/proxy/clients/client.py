@@ -1,4 +1,4 @@
-"""One call of an outside client: its history is made whole, and its reply's reasoning is kept."""
+"""One call of an outside client: restoring its history's reasoning, and storing its reply's."""
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
@@ -16,13 +16,13 @@ from byline.llm.providers import Target
 from byline.llm.routing import Choice
 from byline.llm.routing.client_names import choose_for_client
 from byline.llm.routing.reasoning import compactions, digest, digests
-from byline.llm.routing.reasoning_lookup import Known, as_given, keep
-from byline.llm.routing.relay import Relayed, can_relay, check_translatable, restored
-from byline.llm.routing.tools import MERGED, by_sent_name, misfits
+from byline.llm.routing.reasoning_lookup import KnownReasoning, as_given, keep
+from byline.llm.routing.relay import RelayedRequest, can_relay, check_translatable, restored
+from byline.llm.routing.tools import MERGED, by_sent_name, schema_mismatches
 from byline.proxy import trainer
-from byline.proxy.clients.admission import Admitted, origin_of
+from byline.proxy.clients.admission import AdmittedRequest, origin_of
 from byline.proxy.clients.response import ClientResponse
-from byline.proxy.clients.training_log import Journal, holds_sealed
+from byline.proxy.clients.training_log import TrainingLog, holds_sealed
 from byline.proxy.credentials import scrub
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, prepared, streams, translated
@@ -36,29 +36,33 @@ _SHOWN_HEADERS = ("anthropic-ratelimit-", "x-ratelimit-", "x-codex-", "request-i
 
 
 class ClientCall:
+    """The `Caller` for an outside client."""
+
     # Of the latest attempt:
     _outbound: Outbound
     _endpoint: Endpoint
-    _rejected: Known | None
+    _rejected: KnownReasoning | None
 
     def __init__(
         self,
         services: ProxyServices,
         settings: Settings,
-        admitted: Admitted,
-        outlet: ClientResponse,
+        admitted: AdmittedRequest,
+        response: ClientResponse,
     ) -> None:
-        inbound, token, trail = admitted.inbound, admitted.token, admitted.trail
+        inbound, token, clues = admitted.inbound, admitted.token, admitted.clues
         self.origin = origin_of(admitted.headers, token)
         self.request = inbound.request
-        self.delivery = Delivery(admitted.face, inbound, new_handle())
+        self.delivery = Delivery(admitted.dialect, inbound, new_handle())
         self.relayed = False
         self._services, self._settings = services, settings
-        self._admitted, self._outlet = admitted, outlet
-        self._journal = Journal(services.reader, settings, token.hash, self.origin, self.request)
-        held = [*trail.reasoning, *trail.compactions]
+        self._admitted, self._response = admitted, response
+        self._training_log = TrainingLog(
+            services.reader, settings, token.hash, self.origin, self.request
+        )
+        held = [*clues.reasoning, *clues.compactions]
         self._recalled = reasoning_store.recall(
-            services.reader, token.hash, settings.proxy.keep_days, trail.turns, held
+            services.reader, token.hash, settings.proxy.keep_days, clues.turns, held
         )
 
     @property
@@ -66,8 +70,8 @@ class ClientCall:
         return self.delivery.committed
 
     def choose(self, settings: Settings) -> Choice:
-        if pointer := self._journal.pointer:
-            return trainer.choose(pointer, self._admitted.inbound.model, settings)
+        if binding := self._training_log.binding:
+            return trainer.choose(binding, self._admitted.inbound.model, settings)
         usable = partial(is_usable, self._services.home, settings, self.origin.first_party_only)
         return choose_for_client(self._admitted.inbound.model, settings, usable)
 
@@ -75,15 +79,15 @@ class ClientCall:
         return self._recalled.last_issuer(self.request)
 
     def announce(self, receipt: str, model: str) -> None:
-        self._outlet.headers = {
+        self._response.headers = {
             "x-byline-receipt": receipt,
             "x-byline-model": quote(model, safe="/:@+"),
         }
 
     async def build(self, choice: Choice, endpoint: Endpoint, with_reasoning: bool) -> Outbound:
         self._endpoint, self._headers_shown = endpoint, False
-        self._rejected = None if with_reasoning else self._turned_down(endpoint.target.issuer)
-        if self._journal.pointer:
+        self._rejected = None if with_reasoning else self._rejected_by(endpoint.target.issuer)
+        if self._training_log.binding:
             outbound = self._for_trainer(choice, endpoint)
         elif self._admitted.is_large:
             outbound = await asyncio.to_thread(self._build, endpoint, with_reasoning)
@@ -96,15 +100,17 @@ class ClientCall:
 
     def _build(self, endpoint: Endpoint, with_reasoning: bool) -> Outbound:
         admitted, target = self._admitted, endpoint.target
-        face, inbound = admitted.face, admitted.inbound
-        self.relayed = not endpoint.embedded and can_relay(face, inbound, target)
+        dialect, inbound = admitted.dialect, admitted.inbound
+        self.relayed = not endpoint.embedded and can_relay(dialect, inbound, target)
         if not self.relayed:
             request, changes = self.restored(target, with_reasoning)
             outbound = translated(request, endpoint)
             outbound.changes[:0] = changes
             return outbound
         known = self._known(target.issuer, with_reasoning)
-        relayed = Relayed(face, inbound, known, target, streams(self.request.stream, endpoint))
+        relayed = RelayedRequest(
+            dialect, inbound, known, target, streams(self.request.stream, endpoint)
+        )
         request = replace(self.request, cache_key=self._cache_key)
         outbound = prepared(relayed.body, endpoint, relayed.changes, request, relayed.has_reasoning)
         outbound.headers |= _starting(admitted.headers, target.kind.client_headers)
@@ -116,17 +122,23 @@ class ClientCall:
         return replace(request, cache_key=self._cache_key), changes
 
     def _for_trainer(self, choice: Choice, endpoint: Endpoint) -> Outbound:
-        journal, face, inbound = self._journal, self._admitted.face, self._admitted.inbound
-        assert journal.pointer is not None
+        training_log, dialect, inbound = (
+            self._training_log,
+            self._admitted.dialect,
+            self._admitted.inbound,
+        )
+        assert training_log.binding is not None
         is_sealed = holds_sealed(self.request, self._recalled)
-        trainer.admit(choice, self._settings, journal.pointer, journal.consent, is_sealed)
+        trainer.admit(choice, self._settings, training_log.binding, training_log.consent, is_sealed)
         sampling = {it: inbound.body[it] for it in trainer.SAMPLING if it in inbound.body}
         wants_scores = [it for it in ("logprobs", "top_logprobs") if inbound.body.get(it)]
         if taken := {*sampling, *wants_scores}:
-            inbound = face.accept({k: v for k, v in inbound.body.items() if k not in taken})
+            inbound = dialect.decode_request(
+                {k: v for k, v in inbound.body.items() if k not in taken}
+            )
         check_translatable(inbound)
-        request, lines = journal.for_trainer(inbound.request)
-        outbound = trainer.build(request, lines, journal.pointer, endpoint, sampling)
+        request, lines = training_log.for_trainer(inbound.request)
+        outbound = trainer.build(request, lines, training_log.binding, endpoint, sampling)
         outbound.changes[:0] = inbound.changes
         if wants_scores:
             outbound.changes.append(
@@ -139,16 +151,18 @@ class ClientCall:
         session = self.origin.session and digest([self._admitted.token.hash, self.origin.session])
         return self.request.cache_key or session
 
-    def _turned_down(self, issuer: str) -> Known:
+    def _rejected_by(self, issuer: str) -> KnownReasoning:
         known = self._recalled.known_to(issuer)
-        return Known(known.kept, known.at_home.difference(self._admitted.trail.compactions))
+        return KnownReasoning(
+            known.kept, known.issued_digests.difference(self._admitted.clues.compactions)
+        )
 
-    def _known(self, issuer: str, with_reasoning: bool) -> Known:
-        known, history = self._recalled.known_to(issuer), self._admitted.trail.compactions
+    def _known(self, issuer: str, with_reasoning: bool) -> KnownReasoning:
+        known, history = self._recalled.known_to(issuer), self._admitted.clues.compactions
         if with_reasoning:
             return known
         others = {place: kept for place, kept in known.kept.items() if kept.issuer != issuer}
-        return Known(others, known.at_home.intersection(history), rejected=True)
+        return KnownReasoning(others, known.issued_digests.intersection(history), rejected=True)
 
     async def tell(self, event: Opened | Notice | Progress) -> None:
         if isinstance(event, Opened):  # Only now is it known which model local/default is.
@@ -158,8 +172,8 @@ class ClientCall:
         if self.relayed and not self._headers_shown:
             self._headers_shown = True
             shown = _starting(self._outbound.reply_headers, _SHOWN_HEADERS)
-            self._outlet.headers |= {k: scrub(v, self._endpoint.key) for k, v in shown.items()}
-        return self._outlet.write(self.delivery.feed(deltas))
+            self._response.headers |= {k: scrub(v, self._endpoint.key) for k, v in shown.items()}
+        return self._response.write(self.delivery.feed(deltas))
 
     def conclude(self, receipt: Receipt, reply: Reply | None) -> tuple[list[str], Sequence[Write]]:
         admitted, issuer = self._admitted, self._endpoint.target.issuer
@@ -168,7 +182,7 @@ class ClientCall:
             return [], writes
         ids, changes = self.delivery.conclude(reply)
         given = as_given(reply.message, ids)
-        writes += self._journal.record(receipt, given, reply.stop)
+        writes += self._training_log.record(receipt, given, reply.stop)
         if self._rejected:
             writes.append(partial(reasoning_store.forget, issuer=issuer, known=self._rejected))
         if kept := keep(given, self.delivery.handle, receipt.model, issuer):
@@ -176,7 +190,7 @@ class ClientCall:
                 partial(
                     reasoning_store.keep,
                     token=admitted.token.hash,
-                    clues=admitted.trail.to(given),
+                    clues=admitted.clues.for_turn(given),
                     kept=kept,
                 )
             )
@@ -189,11 +203,11 @@ class ClientCall:
                     )
                 )
         if any(change.startswith(MERGED) for change in receipt.changes):
-            changes += misfits(self.request, reply.message)
+            changes += schema_mismatches(self.request, reply.message)
         return changes, writes
 
     def keep_copy(self, receipt: Receipt, reply: Reply) -> Sequence[Write]:
-        recorded = self._journal.record(receipt, reply.message, reply.stop)
+        recorded = self._training_log.record(receipt, reply.message, reply.stop)
         return [*self._capture(receipt, reply), *recorded]
 
     def _capture(self, receipt: Receipt, reply: Reply | None) -> list[Write]:

@@ -22,8 +22,8 @@ _COUNT = dataclasses.replace(
 )
 
 
-class Counter(ClientCall):
-    """The provider is shown the conversation, so this is a call like any other, with a receipt."""
+class TokenCountCall(ClientCall):
+    """A request to count tokens. The provider sees the conversation, so it gets a receipt."""
 
     _choice: Choice
 

@@ -18,6 +18,8 @@ _STREAM_HEADERS = {
 
 
 class ClientResponse:
+    """The HTTP response to a client, which begins only at the first write."""
+
     def __init__(self, request: web.Request) -> None:
         self.headers: dict[str, str] = {}
         self.stream: web.StreamResponse | None = None
@@ -45,8 +47,8 @@ class ClientResponse:
             body=body, status=status, headers=self.headers, content_type="application/json"
         )
 
-    def error(self, face: ClientDialect, failure: Failure) -> web.Response:
-        status, body = face.error(failure)
+    def error(self, dialect: ClientDialect, failure: Failure) -> web.Response:
+        status, body = dialect.error(failure)
         if failure.retry_after is not None:
             self.headers["retry-after"] = str(math.ceil(failure.retry_after))
         if failure.kind in ("quota", "budget"):  # The SDKs would retry a 429.

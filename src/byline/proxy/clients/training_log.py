@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from byline.core.config import Settings
 from byline.core.conversation import Message, Reasoning, Receipt, Request, Stop, timestamp
 from byline.llm.routing.permits import CallOrigin
-from byline.llm.routing.reasoning_lookup import Recalled, handle_in
+from byline.llm.routing.reasoning_lookup import RecalledReasoning, handle_in
 from byline.llm.training_policy import digests, echoes, gate, terms
 from byline.llm.training_policy.consent import for_client
 from byline.store.db.driver import Driver
@@ -23,8 +23,8 @@ from byline.store.training.trainer_bindings import find_binding
 _SHORTEST_SUMMARY = 200  # Characters.
 
 
-class Journal:
-    """For the event loop alone, since it reads the store."""
+class TrainingLog:
+    """Records one client call for training. It reads the store, so keep it on the event loop."""
 
     def __init__(
         self, reader: Driver, settings: Settings, token: str, origin: CallOrigin, request: Request
@@ -33,13 +33,13 @@ class Journal:
         self._origin, self._asker = origin, Asker(origin.token or "", origin.session)
         self._subjects = for_client(token, origin.parent_session, origin.session)
         self.consent = consent_of(reader, self._subjects)
-        self.pointer = find_binding(reader, self._subjects)
+        self.binding = find_binding(reader, self._subjects)
         self._reader, self._settings, self._token, self._request = reader, settings, token, request
 
     def for_trainer(self, request: Request) -> tuple[Request, list[gate.JudgedMessage]]:
-        """The history as Byline knows it, each message with its standing."""
-        assert self.pointer is not None
-        judge = Judge(self._reader, self._settings, self.pointer.since)
+        """The history as Byline knows it, each message with its eligibility."""
+        assert self.binding is not None
+        judge = Judge(self._reader, self._settings, self.binding.since)
         parent, heard = self._history
         lines = [
             *client_history.lines_of(judge, client_history.chain_to(judge, parent)),
@@ -51,22 +51,22 @@ class Journal:
 
     def record(self, receipt: Receipt, reply: Message, stop: Stop) -> Sequence[Write]:
         """`reply` has the call ids that the client was given."""
-        if not (self.consent.stands or self.pointer):
+        if not (self.consent.stands or self.binding):
             return ()
         seen = terms.ModelEvidence(
             *(getattr(receipt, name) for name in terms.ModelEvidence._fields)
         )
-        standing = terms.of_answer(seen, self._settings, self._settings)
+        eligibility = terms.of_answer(seen, self._settings, self._settings)
         parent, heard = self._history
         body = Body(
             self._asker,
             heard,
-            gate.plain(reply, standing.thinks),
+            gate.plain(reply, eligibility.thinks),
             stop,
             self._echoed(echoes.pieces_of(self._request.system)),
             self._echoed(echoes.pieces(reply)),
         )
-        barred = self._own_words(reply) if standing.bar and not receipt.copies else ()
+        barred = self._own_words(reply) if eligibility.bar and not receipt.copies else ()
         gist, place = "", ""  # No history can lead to a shadow's reply.
         if not receipt.copies:
             gist = digests.gist(self._token, reply)
@@ -90,7 +90,7 @@ class Journal:
 
     @cached_property
     def _messages(self) -> list[Message]:
-        return [*digests.apart(self._request.messages)]
+        return [*digests.split_results(self._request.messages)]
 
     @cached_property
     def _history(self) -> tuple[str | None, tuple[Heard, ...]]:
@@ -125,12 +125,12 @@ class Journal:
     def _own_words(self, reply: Message) -> set[str]:
         """What a reply only repeats from its request, such as a line of a file, is not its own."""
         told = (echoes.pieces(message) for message in self._messages if message.role == "user")
-        said = echoes.spaced(gate.plain(reply, thinks=False))
+        said = echoes.every_other_piece(gate.plain(reply, thinks=False))
         return said.difference(echoes.pieces_of(self._request.system), *told)
 
 
-def holds_sealed(request: Request, recalled: Recalled) -> bool:
-    """A handle that Byline made stands for whatever is kept under it."""
+def holds_sealed(request: Request, recalled: RecalledReasoning) -> bool:
+    """Whether the history has encrypted or signed reasoning, itself or stored under a handle."""
     for place, message in enumerate(request.messages):
         parts = (Message(message.role, (part,)) for part in message.parts)
         for alone in filter(gate.holds_sealed, parts):

@@ -19,6 +19,8 @@ _LIVE = tokens.c.revoked.is_(None)
 
 
 class Token(Struct, frozen=True):
+    """An outside client's token, without its secret."""
+
     hash: str
     name: str
     first_party: bool  # It may use first-party lanes only.
@@ -64,7 +66,7 @@ def live_tokens(database: Database) -> dict[str, Token]:
 
 
 def revoke_token(database: Database, name: str) -> None:
-    """The reasoning that was kept for it goes too, since nobody else may have it."""
+    """Also deletes the reasoning that was stored for the token, which no other may use."""
     with database.write() as connection:
         live = {row.name: row.hash for row in connection.execute(select(tokens).where(_LIVE))}
         if not (found := live.get(name.lower())):

@@ -14,6 +14,8 @@ AGENT = "(agent)"  # In place of a token's name, which cannot have brackets.
 
 
 class Selection(NamedTuple):
+    """The filters on a list of receipts."""
+
     since: str  # A day.
     model: str = ""
     client: str = ""

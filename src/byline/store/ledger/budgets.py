@@ -13,6 +13,8 @@ _WHOSE = "token = coalesce(?, token)"
 
 
 class Reservation(Struct, frozen=True):
+    """What a call asks of the budgets that apply to it."""
+
     budgets: list[tuple[str | None, Budget]]  # Each with its token, or None for all calls.
     most: float | None  # What the call could cost. None if its model has no price.
     is_new: bool  # False for a further attempt at a call that has been counted.
@@ -23,41 +25,41 @@ def limits_money(budgets: list[tuple[str | None, Budget]]) -> bool:
     return any(budget.day is not None or budget.month is not None for _, budget in budgets)
 
 
-def admit(driver: Driver, receipt: Receipt, claim: Reservation) -> Failure | None:
-    if refusal := objection(driver, receipt.model, receipt.time, claim):
+def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure | None:
+    if refusal := objection(driver, receipt.model, receipt.time, reservation):
         return refusal
     token = receipt.token or ""
-    if claim.most and limits_money(claim.budgets):
+    if reservation.most and limits_money(reservation.budgets):
         driver.run(
             "INSERT INTO holds (receipt, token, amount) VALUES (?, ?, ?)",
             receipt.id,
             token,
-            claim.most,
+            reservation.most,
         )
-    if claim.is_new and any(budget.per_minute for _, budget in claim.budgets):
+    if reservation.is_new and any(budget.per_minute for _, budget in reservation.budgets):
         driver.run("DELETE FROM admissions WHERE time <= ?", time.time() - _MINUTE)
         driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, time.time())
     return None
 
 
-def objection(driver: Driver, model: str, now: str, claim: Reservation) -> Failure | None:
-    for token, budget in claim.budgets:
+def objection(driver: Driver, model: str, now: str, reservation: Reservation) -> Failure | None:
+    for token, budget in reservation.budgets:
         whose = f"The budget of token {token}" if token else "The overall budget"
         allowed = budget.per_minute
-        if allowed and claim.is_shadow:
+        if allowed and reservation.is_shadow:
             allowed = max(allowed // 2, 1)
-        if claim.is_new and allowed and (wait := _wait(driver, token, allowed)):
+        if reservation.is_new and allowed and (wait := _wait(driver, token, allowed)):
             message = f"{whose} allows {budget.per_minute:,} calls a minute."
-            if claim.is_shadow:
+            if reservation.is_shadow:
                 message += " Shadows get none of the second half."
             return Failure("throttled", message, retry_after=wait)
         for period, limit, start in (
             ("day", budget.day, now[:10]),
             ("month", budget.month, now[:7]),
         ):
-            if limit is None or claim.most == 0:
+            if limit is None or reservation.most == 0:
                 continue
-            if claim.most is None:
+            if reservation.most is None:
                 return Failure(
                     "budget",
                     f"{whose} cannot count {model}, which has no price. Give it one in "
@@ -69,7 +71,7 @@ def objection(driver: Driver, model: str, now: str, claim: Reservation) -> Failu
             ((held,),) = driver.run(
                 f"SELECT coalesce(sum(amount), 0) FROM holds WHERE {_WHOSE}", token
             )
-            headroom = claim.most if claim.is_shadow else 0
+            headroom = reservation.most if reservation.is_shadow else 0
             if spent + held + headroom >= limit:
                 message = f"{whose}, ${limit:g} a {period}, could be spent by the calls under way."
                 return Failure("throttled", message, retry_after=5)

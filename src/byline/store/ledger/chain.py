@@ -12,14 +12,16 @@ _UNHASHED = ("hash", "error")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr)
 
 
-def link(previous: str, row: Row) -> str:
+def row_hash(previous: str, row: Row) -> str:
     # Nulls are left out, so that adding a column changes no hash.
     fields = {str(k): v for k, v in row.items() if v is not None and k not in _UNHASHED}
     canonical = _CANONICAL.encode(fields)
     return hashlib.sha256(f"{previous}\n{canonical}".encode()).hexdigest()
 
 
-def breaks(rows: Iterable[Row], length: int, head: str, pruned: int, anchor: str) -> Iterator[str]:
+def problems_in(
+    rows: Iterable[Row], length: int, head: str, pruned: int, anchor: str
+) -> Iterator[str]:
     """What is wrong with a chain whose writer says that it has `length` rows and ends in `head`.
 
     Its first `pruned` rows have been removed, and the last of those had the hash `anchor`.
@@ -28,7 +30,7 @@ def breaks(rows: Iterable[Row], length: int, head: str, pruned: int, anchor: str
     for row in rows:
         if row["seq"] != seen + 1:
             yield f"a row is missing or out of place after row {seen}"
-        elif row["hash"] != link(previous, row):
+        elif row["hash"] != row_hash(previous, row):
             yield f"row {row['seq']} (receipt {row['receipt']}) was changed"
         previous = row["hash"]
         seen = row["seq"] if isinstance(row["seq"], int) else seen + 1

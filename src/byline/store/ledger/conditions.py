@@ -27,9 +27,9 @@ def conditions(
         if problem := obstacle(home, choice.lane_name, choice.lane):
             return Failure("unavailable", problem)
         # Only a forecast: the transaction that opens the receipt has the last word.
-        most = costs.most(choice, choice.price(), 0, None) if budgets.limits_money(limits) else 0
-        claim = budgets.Reservation(limits, most, is_new=True)
-        return budgets.objection(driver, choice.name, timestamp(), claim)
+        most = costs.maximum(choice, choice.price(), 0, None) if budgets.limits_money(limits) else 0
+        reservation = budgets.Reservation(limits, most, is_new=True)
+        return budgets.objection(driver, choice.name, timestamp(), reservation)
 
     return Conditions(
         {**lanes.switches(driver), **disabled},

@@ -46,7 +46,7 @@ class Place(NamedTuple):
 
 
 class Calls(NamedTuple):
-    """Those to one model that ended alike."""
+    """The totals of the calls to one model that ended in the same way."""
 
     model: str
     by_rule: bool

@@ -1,4 +1,4 @@
-"""What every process must know about the lanes: kill switches, cooldowns and sessions' ties."""
+"""What every process must know about the lanes: kill switches, cooldowns and last answers."""
 
 import time
 
@@ -23,6 +23,8 @@ WHERE excluded.asked OR NOT cooldowns.asked
 
 
 class Switching(Struct, frozen=True):
+    """One entry in the log of kill switches."""
+
     time: str
     action: str
     target: str
@@ -57,13 +59,13 @@ def cooling(driver: Driver) -> dict[str, Cooling]:
     return {name: Cooling(until - now, cause, bool(asked)) for name, until, cause, asked in rows}
 
 
-def cool(driver: Driver, target: str, failure: Failure, seconds: float) -> None:
+def start_cooldown(driver: Driver, target: str, failure: Failure, seconds: float) -> None:
     now, asked = time.time(), failure.retry_after is not None
     driver.run("DELETE FROM cooldowns WHERE until <= ?", now)
     driver.run(_COOL, target, now + seconds, f"a failure ({failure.kind})", asked)
 
 
-def warm(driver: Driver, lane: str, model: str) -> None:
+def clear_cooldowns(driver: Driver, lane: str, model: str) -> None:
     # A call that began before the provider asked for a wait says nothing against that wait.
     driver.run("DELETE FROM cooldowns WHERE target IN (?, ?) AND NOT asked", lane, model)
 

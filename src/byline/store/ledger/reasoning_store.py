@@ -1,4 +1,7 @@
-"""Reasoning kept for outside clients, and who issued the pieces that they hold themselves."""
+"""Reasoning kept for outside clients, and who issued the pieces that they hold themselves.
+
+The first is in the table `custody`, and the second in `seals`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,17 +10,22 @@ import msgspec
 
 from byline.core.conversation import timestamp
 from byline.llm.providers.wire import dumps
-from byline.llm.routing.reasoning_lookup import Clues, Kept, Known, Recalled
+from byline.llm.routing.reasoning_lookup import (
+    Clues,
+    KnownReasoning,
+    RecalledReasoning,
+    StoredReasoning,
+)
 from byline.store.db.driver import Driver
 from byline.store.ledger.retention import oldest_kept
 
-_decoder = msgspec.json.Decoder(Kept)
+_decoder = msgspec.json.Decoder(StoredReasoning)
 
 
 def recall(
     driver: Driver, token: str, days: float, turns: dict[int, Clues], digests: Iterable[str]
-) -> Recalled:
-    kept: dict[int, list[Kept]] = {}
+) -> RecalledReasoning:
+    kept: dict[int, list[StoredReasoning]] = {}
     for clue in ("handle", "place", "gist") if turns else ():
         # A turn with a handle has no other reply, even if its own has expired.
         wanted = {
@@ -42,10 +50,10 @@ def recall(
         "SELECT digest, issuer FROM seals WHERE digest IN", set(digests)
     ):
         issuers[digest].add(issuer)
-    return Recalled(kept, issuers)
+    return RecalledReasoning(kept, issuers)
 
 
-def keep(driver: Driver, token: str, clues: Clues, kept: Kept) -> None:
+def keep(driver: Driver, token: str, clues: Clues, kept: StoredReasoning) -> None:
     driver.run(
         "INSERT INTO custody (handle, token, place, gist, time, kept) SELECT ?, hash, ?, ?, ?, ? "
         "FROM tokens WHERE hash = ? AND revoked IS NULL",  # It may have been, during the call.
@@ -68,8 +76,8 @@ def seal(driver: Driver, issuer: str, digests: list[str]) -> None:
         )
 
 
-def forget(driver: Driver, issuer: str, known: Known) -> None:
+def forget(driver: Driver, issuer: str, known: KnownReasoning) -> None:
     """The issuer has rejected this reasoning, and would again on each later call."""
-    driver.run_in("DELETE FROM seals WHERE issuer = ? AND digest IN", known.at_home, issuer)
+    driver.run_in("DELETE FROM seals WHERE issuer = ? AND digest IN", known.issued_digests, issuer)
     handles = {kept.handle for kept in known.kept.values() if kept.issuer == issuer}
     driver.run_in("DELETE FROM custody WHERE handle IN", handles)

@@ -11,7 +11,7 @@ from byline.core.conversation import Receipt, Usage, timestamp
 from byline.store.db.backend import StoreError
 from byline.store.db.database import Database
 from byline.store.db.tables import captures, ledger, transcript, writers
-from byline.store.ledger.chain import Row, breaks
+from byline.store.ledger.chain import Row, problems_in
 from byline.store.sessions.records import family_of
 
 opened, closed = ledger.alias("opened"), ledger.alias("closed")
@@ -123,6 +123,8 @@ def sessions_starting(database: Database, prefix: str) -> set[str]:
 
 
 class Spending(msgspec.Struct, frozen=True):
+    """The models, calls and cost of one session."""
+
     models: tuple[str, ...] = ()
     calls: int = 0
     cost: float | None = 0.0  # None if that of any call is unknown.
@@ -151,14 +153,16 @@ def spending_by_session(database: Database) -> dict[str, Spending]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
+    """The result of checking the ledger's hash chains."""
+
     chains: int
     receipts: int
     problems: list[str]
     pruned: int  # Rows that retention has removed.
 
 
-def verify(database: Database) -> Verdict:
+def verify(database: Database) -> Verification:
     problems = []
     with database.read() as connection:
         known = {row.id: row for row in connection.execute(select(writers).order_by(writers.c.id))}
@@ -170,11 +174,13 @@ def verify(database: Database) -> Verdict:
                 problems.append(f"Chain {number - 1}: it is missing.")
             rows = select(ledger).where(ledger.c.writer == number).order_by(ledger.c.seq)
             ends = writer.length, writer.head, writer.pruned or 0, writer.anchor or ""
-            found = breaks(connection.execute(rows).mappings(), *ends)
+            found = problems_in(connection.execute(rows).mappings(), *ends)
             problems += [f"Chain {number}: {problem}." for problem in found]
         cited = select(*transcript.c["session", "receipt"]).where(
             transcript.c.receipt.is_not(None), transcript.c.receipt.not_in(select(ledger.c.receipt))
         )
         problems += [f"Session {s}: receipt {r} is missing." for s, r in connection.execute(cited)]
         receipts = connection.scalar(select(func.count()).where(ledger.c.entry == "opened"))
-    return Verdict(len(known), receipts or 0, problems, sum(w.pruned or 0 for w in known.values()))
+    return Verification(
+        len(known), receipts or 0, problems, sum(w.pruned or 0 for w in known.values())
+    )

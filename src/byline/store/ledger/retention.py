@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from byline.core.conversation import timestamp
 from byline.store.db.driver import Driver
 from byline.store.db.tables import ledger
-from byline.store.ledger.chain import link
+from byline.store.ledger.chain import row_hash
 
 _ROWS_AT_ONCE = 2000  # So that no call waits long for the store.
 # A receipt that another writer closed would look open again if its closing row went first.
@@ -58,7 +58,7 @@ def _prune_from(driver: Driver, writer: int, first: int, cutoff: str) -> bool:
     for must_stay, *values in driver.run(query, writer, _ROWS_AT_ONCE):
         row = dict(zip(columns, values, strict=True))
         # It stops at a broken link too, or retention would erase the evidence.
-        if must_stay or row["time"] >= cutoff or row["hash"] != link(anchor, row):
+        if must_stay or row["time"] >= cutoff or row["hash"] != row_hash(anchor, row):
             break
         last, anchor = row["seq"], row["hash"]
         receipts.add(row["receipt"])

@@ -10,7 +10,7 @@ from byline.core.system.liveness import Liveness
 from byline.store.db.driver import Driver
 from byline.store.db.tables import ledger
 from byline.store.ledger import spending
-from byline.store.ledger.chain import link
+from byline.store.ledger.chain import row_hash
 
 Write = Callable[[Driver], None]
 
@@ -88,9 +88,11 @@ class LedgerBatch:
 
 
 class Ledger:
+    """Appends receipts to this process's hash chain."""
+
     def __init__(self, driver: Driver, liveness: Liveness) -> None:
         self._driver = driver
-        self._presence = liveness
+        self._liveness = liveness
 
     @contextmanager
     def writing(self) -> Iterator[LedgerBatch]:
@@ -100,13 +102,13 @@ class Ledger:
             self._append(batch.entries)
 
     def has_dead_writers(self, reader: Driver) -> bool:
-        return not all(self._presence.is_alive(process) for _, process in reader.run(_WORKING))
+        return not all(self._liveness.is_alive(process) for _, process in reader.run(_WORKING))
 
     def close_abandoned(self, batch: LedgerBatch) -> int:
         """Closes, as interrupted, the receipts that dead writers left open, and counts them."""
         before = len(batch.entries)
         for writer, process in batch.driver.run(_WORKING):
-            if self._presence.is_alive(process):
+            if self._liveness.is_alive(process):
                 continue
             for receipt, time, token, model, changes, held in batch.driver.run(_LEFT_OPEN, writer):
                 lane, changes = model.partition("/")[0], tuple(json.loads(changes))
@@ -120,14 +122,14 @@ class Ledger:
 
     def retire(self, batch: LedgerBatch) -> None:
         """With no receipt left open, so that nobody need search this chain for one."""
-        batch.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._presence.name)
+        batch.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._liveness.name)
 
     def _append(self, entries: list[dict[str, Any]]) -> None:
         writer, length, head = self._chain()
         for entry in entries:
             length += 1
             entry |= {"writer": writer, "seq": length}
-            head = entry["hash"] = link(head, entry)
+            head = entry["hash"] = row_hash(head, entry)
         self._driver.run_each(_INSERT, (tuple(map(entry.get, _COLUMNS)) for entry in entries))
         self._driver.run(
             # It may have been taken for dead, while it was cut off from the store.
@@ -138,7 +140,7 @@ class Ledger:
         )
 
     def _chain(self) -> tuple[int, int, str]:
-        run, name = self._driver.run, self._presence.name
+        run, name = self._driver.run, self._liveness.name
         for writer, length, head in run(
             "SELECT id, length, head FROM writers WHERE process = ?", name
         ):

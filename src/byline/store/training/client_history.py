@@ -31,9 +31,9 @@ def lines_of(judge: Judge, chain: Sequence[ClientTurn]) -> Iterator[JudgedMessag
         if turn is chain[0] and turn.parent:  # The start has been removed.
             yield JudgedMessage(body.reply, Eligibility("unknown"))
         yield from heard_lines(judge, body.heard, body.asker, consent, turn.time)
-        standing = _standing(judge, turn, author, consent)
+        eligibility = _eligibility(judge, turn, author, consent)
         model = author.model if author else None
-        yield JudgedMessage(body.reply, standing, turn.time, turn.receipt, model, body.stop)
+        yield JudgedMessage(body.reply, eligibility, turn.time, turn.receipt, model, body.stop)
 
 
 def heard_lines(
@@ -47,16 +47,16 @@ def heard_lines(
     lines = []
     for number, each in enumerate(heard):
         if number <= doubtful:
-            standing = Eligibility("no_consent")
+            eligibility = Eligibility("no_consent")
         elif each.message.role == "assistant":
-            standing = _earlier_reply(judge, each)
+            eligibility = _earlier_reply(judge, each)
         elif retells(judge, each.echoes) or any(
             _holds_barred(judge, judge.answers_in(asker, it, time), consent) for it in each.follows
         ):
-            standing = _RETOLD
+            eligibility = _RETOLD
         else:
-            standing = CLEAR
-        lines.append(JudgedMessage(each.message, standing, time))
+            eligibility = CLEAR
+        lines.append(JudgedMessage(each.message, eligibility, time))
     return lines
 
 
@@ -65,7 +65,7 @@ def retells(judge: Judge, echoes: Iterable[str]) -> bool:
     if not (receipts := set(echoes)):
         return False
     authors = judge.authors(receipts)
-    return len(authors) < len(receipts) or any(it.standing.bar for it in authors.values())
+    return len(authors) < len(receipts) or any(it.eligibility.bar for it in authors.values())
 
 
 def _holds_barred(judge: Judge, receipts: list[str], consent: Consent) -> bool:
@@ -77,16 +77,18 @@ def _holds_barred(judge: Judge, receipts: list[str], consent: Consent) -> bool:
     )
 
 
-def _standing(
+def _eligibility(
     judge: Judge, turn: ClientTurn, author: Author | None, consent: Consent
 ) -> Eligibility:
-    standing = judge.of_reply(author, consent)
-    return _RETOLD if not standing.bar and retells(judge, turn.body.reply_echoes) else standing
+    eligibility = judge.of_reply(author, consent)
+    return (
+        _RETOLD if not eligibility.bar and retells(judge, turn.body.reply_echoes) else eligibility
+    )
 
 
 def _earlier_reply(judge: Judge, heard: Heard) -> Eligibility:
-    """A recorded turn said the same. It may be another conversation's, so its thinking stays."""
+    """Judged as the recorded turn with the same text. That may be another's, so no thinking."""
     if not (turn := client_turns.find_turn(judge.driver, heard.receipt or "")):
         return Eligibility("unknown")
     author = judge.authors([turn.receipt]).get(turn.receipt)
-    return Eligibility(_standing(judge, turn, author, judge.consent(turn.subjects)).bar)
+    return Eligibility(_eligibility(judge, turn, author, judge.consent(turn.subjects)).bar)

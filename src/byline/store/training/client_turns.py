@@ -24,18 +24,22 @@ class Heard(Struct, frozen=True, omit_defaults=True):
 
 
 class Asker(Struct, frozen=True, omit_defaults=True):
-    """As receipts name it."""
+    """A client's token name and session, as receipts have them."""
 
     token: str
     session: str | None = None
 
 
 class Prompt(Struct, frozen=True):
+    """A client's system prompt and tools, stored once for all the turns that share them."""
+
     system: str
     tools: tuple[Tool, ...]
 
 
 class Body(Struct, frozen=True, omit_defaults=True):
+    """The new messages of a recorded turn, and its reply."""
+
     asker: Asker
     heard: tuple[Heard, ...]
     reply: Message
@@ -45,6 +49,8 @@ class Body(Struct, frozen=True, omit_defaults=True):
 
 
 class ClientTurn(Struct, frozen=True):
+    """One recorded call of an outside client. `parent` and `heir` are the turns either side."""
+
     receipt: str
     time: str
     subjects: tuple[str, ...]
@@ -83,7 +89,7 @@ def keep_echoes(driver: Driver, receipt: str, digests: Collection[str]) -> None:
 
 
 def echoed(driver: Driver, digests: Collection[str]) -> tuple[str, ...]:
-    """The turns of which they hold a passage, or the whole. A stock phrase is not enough."""
+    """The turns that `digests` repeat, whole or in a passage. A stock phrase is not enough."""
     rows = driver.run_in("SELECT receipt FROM echoes WHERE digest IN", digests)
     stored = "SELECT count(*) FROM echoes WHERE receipt = ?"
     return tuple(

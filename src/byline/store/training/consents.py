@@ -7,7 +7,7 @@ from byline.core.conversation import timestamp
 from byline.llm.training_policy.consent import Consent, ConsentRecord
 from byline.store.db.driver import Driver
 
-_WORDS = "SELECT subject, time, granted FROM consents"
+_RECORDS = "SELECT subject, time, granted FROM consents"
 
 
 def say(driver: Driver, subject: str, granted: bool) -> None:
@@ -17,14 +17,14 @@ def say(driver: Driver, subject: str, granted: bool) -> None:
 
 def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, list[ConsentRecord]]:
     rows = (
-        driver.run(_WORDS)
+        driver.run(_RECORDS)
         if subjects is None
-        else driver.run_in(f"{_WORDS} WHERE subject IN", subjects)
+        else driver.run_in(f"{_RECORDS} WHERE subject IN", subjects)
     )
-    words = defaultdict(list)
+    records = defaultdict(list)
     for subject, time, granted in sorted(rows):
-        words[subject].append(ConsentRecord(time, bool(granted)))
-    return dict(words)
+        records[subject].append(ConsentRecord(time, bool(granted)))
+    return dict(records)
 
 
 def consent_of(driver: Driver, subjects: Sequence[str]) -> Consent:

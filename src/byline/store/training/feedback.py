@@ -25,7 +25,7 @@ _ALL = "SELECT receipt, nullif(rival, ''), kind, value, time FROM feedback"
 
 
 class Given(Struct, frozen=True, forbid_unknown_fields=True):
-    """The body of both feedback routes, and so part of the public interface."""
+    """A request to give feedback: the public body of both feedback routes."""
 
     receipt: str
     thumb: Literal["up", "down", "none"] | None = None  # The last takes back a score too.
@@ -35,6 +35,8 @@ class Given(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Feedback(Struct, frozen=True):
+    """One thumb, score or preference."""
+
     receipt: str
     over: str | None
     kind: Literal["thumb", "score", "preference"]
@@ -58,7 +60,10 @@ def give(driver: Driver, given: Given, token: Token | None = None) -> None:
     if given.clear:
         driver.run("DELETE FROM feedback WHERE receipt = ? OR rival = ?", receipt, receipt)
         return
-    for pair in ((receipt, rival), (rival, receipt)):  # The latest word replaces the one before.
+    for pair in (
+        (receipt, rival),
+        (rival, receipt),
+    ):  # The latest feedback replaces the one before.
         driver.run("DELETE FROM feedback WHERE receipt = ? AND rival = ?", *pair)
     if given.thumb == "none":
         return

@@ -1,4 +1,4 @@
-"""The standing of what was said, by its receipt and the consent that covers it."""
+"""Whether a message may be trained on, by its receipt and the consent that covers it."""
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -13,7 +13,7 @@ from byline.store.ledger import policies
 from byline.store.training import consents
 from byline.store.training.client_turns import Asker
 
-_WITNESSES = """
+_EVIDENCE = """
 SELECT o.receipt, o.time, o.model, o.policy, c.reported, c.verdict, c.family
 FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 WHERE o.entry = 'opened' AND o.receipt IN
@@ -29,34 +29,34 @@ SELECT 1 FROM ledger WHERE session {} AND time < ? AND token = ? AND entry = 'op
 
 
 class Author(NamedTuple):
+    """The model that wrote a reply, and whether its terms allow training."""
+
     time: str  # When it was asked.
     model: str
-    standing: Eligibility  # By its terms alone.
+    eligibility: Eligibility  # By its terms alone.
 
 
 class Judge:
-    """For one export, or one call."""
+    """Decides what may be trained on, for the length of one export or one call."""
 
-    def __init__(self, driver: Driver, settings: Settings, pointed_since: str | None = None):
-        """To point a conversation at a server is consent for that server to see what follows."""
-        self.driver, self._settings, self._pointed_since = driver, settings, pointed_since
+    def __init__(self, driver: Driver, settings: Settings, bound_since: str | None = None):
+        """Binding a conversation to a trainer is consent for that server to see what follows."""
+        self.driver, self._settings, self._bound_since = driver, settings, bound_since
         self.terms = lru_cache(1024)(self._terms)
 
     def consent(self, subjects: Sequence[str]) -> Consent:
         return consents.consent_of(self.driver, subjects)
 
     def consent_bar(self, consent: Consent, time: str) -> Bar | None:
-        is_pointed = self._pointed_since is not None and time >= self._pointed_since
+        is_bound = self._bound_since is not None and time >= self._bound_since
         return (
-            None
-            if is_pointed and not consent.refuses(self._pointed_since or "")
-            else consent.bar(time)
+            None if is_bound and not consent.refuses(self._bound_since or "") else consent.bar(time)
         )
 
     def authors(self, receipts: Collection[str]) -> dict[str, Author]:
         return {
             receipt: Author(time, seen[0], self.terms(terms.ModelEvidence(*seen)))
-            for receipt, time, *seen in self.driver.run_in(_WITNESSES, receipts)
+            for receipt, time, *seen in self.driver.run_in(_EVIDENCE, receipts)
         }
 
     def answers_in(self, asker: Asker, session: str, before: str) -> list[str]:
@@ -65,7 +65,7 @@ class Judge:
 
     def has_lapsed(self, asker: Asker, consent: Consent, time: str) -> bool:
         """Whether the client had made any call before the consent that it had at `time`."""
-        start = min(consent.unbroken_since(time), self._pointed_since or time)
+        start = min(consent.unbroken_since(time), self._bound_since or time)
         if asker.session is None:
             return bool(self.driver.run(_ANY_CALL.format("IS NULL"), start, asker.token))
         return bool(self.driver.run(_ANY_CALL.format("= ?"), asker.session, start, asker.token))
@@ -74,7 +74,7 @@ class Judge:
         if author is None:
             return Eligibility("unknown")
         bar = self.consent_bar(consent, author.time)
-        return Eligibility(bar) if bar else author.standing
+        return Eligibility(bar) if bar else author.eligibility
 
     def _terms(self, seen: terms.ModelEvidence) -> Eligibility:
         is_current = seen.policy == self._settings.version

@@ -17,7 +17,7 @@ WHERE ? OR EXISTS (SELECT 1 FROM sessions WHERE id = ?)
 
 
 class Sample(Struct, frozen=True):
-    """Stored as JSON, so this is a storage format."""
+    """The token ids that a trainer's server returned for a call. Its JSON is a storage format."""
 
     policy_version: str
     sampling: dict[str, Any]
@@ -29,7 +29,7 @@ class Sample(Struct, frozen=True):
 
 
 class StoredSample(Struct, frozen=True):
-    """With its long lists left as JSON, since an export only passes them on."""
+    """A `Sample` with its long lists left as JSON, since an export only passes them on."""
 
     policy_version: str
     sampling: Raw

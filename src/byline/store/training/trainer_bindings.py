@@ -1,4 +1,4 @@
-"""The tokens and sessions whose calls go to a trainer's own server."""
+"""The tokens and sessions whose calls go to a trainer's own server: the table `pointers`."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,16 @@ from msgspec import Struct
 from byline.core.conversation import timestamp
 from byline.store.db.driver import Driver
 
-_POINTERS = "SELECT subject, model, version, since FROM pointers"
-_POINT = """
+_BINDINGS = "SELECT subject, model, version, since FROM pointers"
+_BIND = """
 INSERT INTO pointers (subject, model, version, since) VALUES (?, ?, ?, ?) ON CONFLICT (subject)
 DO UPDATE SET model = excluded.model, version = excluded.version, since = excluded.since
 """
 
 
 class TrainerBinding(Struct, frozen=True):
+    """A token or session whose calls go to a trainer's server."""
+
     subject: str  # As for consent.
     model: str
     version: str | None  # The user's name for the policy's weights.
@@ -26,7 +28,7 @@ def point(driver: Driver, subject: str, model: str, version: str | None) -> None
     # The same server, with a new version of the policy, has been shown what came before.
     is_same_lane = earlier and earlier.model.partition("/")[0] == model.partition("/")[0]
     since = earlier.since if earlier and is_same_lane else timestamp()
-    driver.run(_POINT, subject, model, version, since)
+    driver.run(_BIND, subject, model, version, since)
 
 
 def unpoint(driver: Driver, subject: str) -> bool:
@@ -34,12 +36,12 @@ def unpoint(driver: Driver, subject: str) -> bool:
 
 
 def list_pointers(driver: Driver) -> list[TrainerBinding]:
-    return [TrainerBinding(*row) for row in driver.run(f"{_POINTERS} ORDER BY since")]
+    return [TrainerBinding(*row) for row in driver.run(f"{_BINDINGS} ORDER BY since")]
 
 
 def find_binding(driver: Driver, subjects: Sequence[str]) -> TrainerBinding | None:
-    """That of the narrowest subject, which is the last."""
+    """The binding of the narrowest subject, which is the last."""
     found = (
-        TrainerBinding(*row) for row in driver.run_in(f"{_POINTERS} WHERE subject IN", subjects)
+        TrainerBinding(*row) for row in driver.run_in(f"{_BINDINGS} WHERE subject IN", subjects)
     )
     return max(found, key=lambda it: subjects.index(it.subject), default=None)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from byline.llm.compat.protocol import FIT_THIS, PLACEHOLDER, SCHEMA_IN_PROMPT, EventRelay, Slot
+from byline.llm.compat.protocol import FIT_THIS, PLACEHOLDER, SCHEMA_IN_PROMPT, RelayRules, Slot
 from byline.llm.providers import Target
 from byline.llm.providers.chat.reply import reasoning_fields
 from byline.llm.providers.chat.request import encode_turn
@@ -58,6 +58,6 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
             yield PLACEHOLDER
 
 
-RELAY = EventRelay(
+RELAY = RelayRules(
     "messages", ("reasoning_effort",), _strip, encode_turn, _calls, _results, _schemas, _fit
 )

@@ -1,4 +1,4 @@
-"""A Chat host's reply on its way to a Chat client, mended where it would trip that client up."""
+"""A Chat host's reply on its way to a Chat client, repaired where it would break that client."""
 
 import re
 from collections.abc import Container
@@ -12,6 +12,8 @@ _RANDOM = re.compile(r"[A-Za-z0-9_-]{9,}")
 
 
 class ReplyRepairer:
+    """Repairs the content, call ids and call indexes of one Chat reply."""
+
     def __init__(self, handle: str, taken: Container[str]) -> None:
         """`taken` holds the ids of the conversation's earlier calls."""
         self.ids: list[str] = []  # The calls' ids as the client gets them.
@@ -19,22 +21,22 @@ class ReplyRepairer:
         self._taken = taken
         self._begun: dict[int, tuple[int, str]] = {}  # From the host's index to a place and an id.
 
-    def mend(self, body: Json) -> bool:
-        """Mends a whole reply or a chunk of one in place, and says whether it had to."""
-        mended = False
+    def repair(self, body: Json) -> bool:
+        """Repairs a whole reply or a chunk of one in place, and says whether it had to."""
+        repaired = False
         for choice in objects(body.get("choices"))[:1]:
             message = obj(choice.get("delta") or choice.get("message"))
             if isinstance(message.get("content"), list):
                 if thinking := thinking_in(message):
                     message["reasoning_content"] = thinking
-                message["content"], mended = answer_in({"content": message["content"]}), True
+                message["content"], repaired = answer_in({"content": message["content"]}), True
             for call in objects(message.get("tool_calls")):
                 before = dict(call)
-                self._mend_call(call, streamed="delta" in choice)
-                mended |= call != before
-        return mended
+                self._repair_call(call, streamed="delta" in choice)
+                repaired |= call != before
+        return repaired
 
-    def _mend_call(self, call: Json, streamed: bool) -> None:
+    def _repair_call(self, call: Json, streamed: bool) -> None:
         index, issued = count(call.get("index")), text(call.get("id"))
         name = text(obj(call.get("function")).get("name"))
         place, first_id = self._begun.get(index, (None, ""))

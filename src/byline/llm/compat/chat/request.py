@@ -5,8 +5,8 @@ from byline.llm.compat.fields import Fields, wrong
 from byline.llm.compat.request_builder import (
     PDF,
     UNKNOWN,
-    Inbound,
-    Reading,
+    ClientRequest,
+    RequestBuilder,
     choice_mode,
     file_url,
     function,
@@ -26,53 +26,53 @@ _OPENAIS_OWN = (
 )
 
 
-def accept(body: Json) -> Inbound:
+def decode_request(body: Json) -> ClientRequest:
     top = Fields(body)
-    reading = Reading(top)
+    builder = RequestBuilder(top)
     if not (messages := top.children("messages")):
         raise wrong("messages", "must hold at least one message")
     for place, message in enumerate(messages):
         match message.one_of("role", *_ROLES):
             case "assistant":
-                reading.turn(_turn(message, reading), range(place, place + 1))
+                builder.turn(_turn(message, builder), range(place, place + 1))
             case "user":
                 message.need("content")
-                reading.user(_content(message, reading))
+                builder.user(_content(message, builder))
             case "tool":
                 message.skip("name")
-                reading.user([result(message.name("tool_call_id"), _content(message, reading))])
+                builder.user([result(message.name("tool_call_id"), _content(message, builder))])
             case "function":
-                reading.cannot(message, "the role function")
+                builder.cannot(message, "the role function")
             case _:
-                reading.instruct(_content(message, reading))
+                builder.instruct(_content(message, builder))
     for tool in top.children("tools"):
         if (kind := tool.text("type") or "function") == "function":
             tool.need("function")
-            reading.tools.append(function(tool.child("function")))
+            builder.tools.append(function(tool.child("function")))
         elif kind == "custom":
-            reading.cannot(tool, "a custom tool")
+            builder.cannot(tool, "a custom tool")
         else:
             tool.skip()
-            reading.hosted_tools.append(kind)
+            builder.hosted_tools.append(kind)
     if (top.count("n") or 1) > 1:
         raise ModelError(
             "unsupported", "n: Byline gives one choice for each call.", detail={"param": "n"}
         )
     for name in ("functions", "audio", "logprobs"):
         if body.get(name):
-            reading.cannot(top, name)
+            builder.cannot(top, name)
     top.whole("stream_options")
     shape = top.child("response_format")
     limits = top.count("max_completion_tokens"), top.count("max_tokens")
-    return reading.done(
-        _choice(top, reading),
+    return builder.done(
+        _choice(top, builder),
         max_output=next((n for n in limits if n is not None), None),
         for_openai=_for_openai(top),
         effort=top.text("reasoning_effort") or None,
         shows_reasoning=bool(top.text("reasoning_effort")),
         cache_key=top.text("prompt_cache_key") or None,
-        output=reading.output_format(shape, shape.child("json_schema")),
-        sampling=reading.sampling(
+        output=builder.output_format(shape, shape.child("json_schema")),
+        sampling=builder.sampling(
             "temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", stop="stop"
         ),
     )
@@ -83,10 +83,10 @@ def _for_openai(top: Fields) -> Json:
     return {name: top.raw[name] for name in _OPENAIS_OWN if top.raw.get(name)}
 
 
-def _turn(message: Fields, reading: Reading) -> Iterator[Part]:
+def _turn(message: Fields, builder: RequestBuilder) -> Iterator[Part]:
     message.skip(*reasoning_fields(message.raw), "annotations")
     yield from decode_reasoning(message.raw, UNKNOWN)
-    yield from _content(message, reading)
+    yield from _content(message, builder)
     if refusal := message.text("refusal"):
         yield Text(refusal)
     for call in message.children("tool_calls"):
@@ -98,7 +98,7 @@ def _turn(message: Fields, reading: Reading) -> Iterator[Part]:
         yield decode_call(call.raw, UNKNOWN)
 
 
-def _content(message: Fields, reading: Reading) -> Iterator[Content]:
+def _content(message: Fields, builder: RequestBuilder) -> Iterator[Content]:
     if isinstance(message.raw.get("content"), str):
         yield Text(message.text("content"))
         return
@@ -111,24 +111,24 @@ def _content(message: Fields, reading: Reading) -> Iterator[Content]:
                 part.skip()
             case "image_url":
                 plain = isinstance(part.raw.get(kind), str)
-                yield from reading.file(
+                yield from builder.file(
                     part, part.text(kind) if plain else part.child(kind).name("url")
                 )
             case "file":
                 file = part.child("file")
-                yield from reading.file(
+                yield from builder.file(
                     part, file_url(file.text("file_data")), PDF, file.text("filename")
                 )
             case _:
-                reading.cannot(part, f"content of type {kind[:60]}")
+                builder.cannot(part, f"content of type {kind[:60]}")
 
 
-def _choice(top: Fields, reading: Reading) -> ToolChoice:
+def _choice(top: Fields, builder: RequestBuilder) -> ToolChoice:
     parallel = top.flag("parallel_tool_calls", default=True)
     if isinstance(top.raw.get("tool_choice"), dict):
         named = top.child("tool_choice")
         if named.text("type") == "function":
             return ToolChoice("required", named.child("function").name("name"), parallel)
-        reading.cannot(named, f"the type {named.text('type')[:60]}")
+        builder.cannot(named, f"the type {named.text('type')[:60]}")
         return ToolChoice()
     return ToolChoice(choice_mode(top), None, parallel)

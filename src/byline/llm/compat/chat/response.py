@@ -3,14 +3,14 @@ from collections.abc import Iterator
 from byline.core.conversation import Failure, Reply, Usage
 from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import openai_error
-from byline.llm.compat.protocol import Head
+from byline.llm.compat.protocol import ReplyHead
 from byline.llm.providers.wire import Json, obj
 
 _FINISH = {"tool_calls": "tool_calls", "length": "length", "refusal": "content_filter"}
 _FIELDS = {"text": "content", "reasoning": "reasoning_content"}
 
 
-def whole(head: Head, blocks: list[Block], reply: Reply) -> Json:
+def whole(head: ReplyHead, blocks: list[Block], reply: Reply) -> Json:
     message: Json = {"role": "assistant", "content": None}
     for block in blocks:
         if block.call:
@@ -21,11 +21,11 @@ def whole(head: Head, blocks: list[Block], reply: Reply) -> Json:
     return _framed(head, "chat.completion") | {"choices": [choice], "usage": usage(reply)}
 
 
-def start(head: Head) -> Iterator[Json]:
+def start(head: ReplyHead) -> Iterator[Json]:
     yield _chunk(head, {"role": "assistant", "content": ""})
 
 
-def step(head: Head, step: BlockEvent) -> Iterator[Json]:
+def step(head: ReplyHead, step: BlockEvent) -> Iterator[Json]:
     verb, block, piece = step
     at = {"index": block.call_index}
     if verb == "open" and block.call:
@@ -36,21 +36,21 @@ def step(head: Head, step: BlockEvent) -> Iterator[Json]:
         yield _chunk(head, {_FIELDS[block.kind]: piece})
 
 
-def end(head: Head, _: list[Block], reply: Reply) -> Iterator[Json]:
+def end(head: ReplyHead, _: list[Block], reply: Reply) -> Iterator[Json]:
     yield _chunk(head, {}, _finish(reply))
     yield from usage_chunk(head, reply)
 
 
-def usage_chunk(head: Head, reply: Reply) -> Iterator[Json]:
+def usage_chunk(head: ReplyHead, reply: Reply) -> Iterator[Json]:
     if wants_usage(head.body):
         yield _framed(head) | {"choices": [], "usage": usage(reply)}
 
 
-def fail(_: Head, failure: Failure) -> Iterator[Json]:
+def fail(_: ReplyHead, failure: Failure) -> Iterator[Json]:
     yield openai_error(failure)[1]
 
 
-def keep_alive(_: Head) -> tuple[()]:
+def keep_alive(_: ReplyHead) -> tuple[()]:
     return ()  # The dialect has no event for it, so a comment has to do.
 
 
@@ -82,11 +82,11 @@ def _finish(reply: Reply) -> str:
     return _FINISH.get(reply.stop, "stop")
 
 
-def _chunk(head: Head, delta: Json, finish: str | None = None) -> Json:
+def _chunk(head: ReplyHead, delta: Json, finish: str | None = None) -> Json:
     return _framed(head) | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
 
-def _framed(head: Head, kind: str = "chat.completion.chunk") -> Json:
+def _framed(head: ReplyHead, kind: str = "chat.completion.chunk") -> Json:
     return {
         "id": f"chatcmpl-{head.handle}",
         "object": kind,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from byline.llm.compat.messages.request import ATTRIBUTION, ATTRIBUTION_LEFT_OUT
-from byline.llm.compat.protocol import EventRelay, Slot
+from byline.llm.compat.protocol import RelayRules, Slot
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS, budget_for, effort_for
 from byline.llm.providers.messages.request import encode_turn
@@ -107,6 +107,6 @@ def _is_claude(target: Target) -> bool:
     return "anthropic" in (target.kind.vendor, target.model.vendor) or "claude" in target.upstream
 
 
-RELAY = EventRelay(
+RELAY = RelayRules(
     "messages", ("output_config", "effort"), _strip, encode_turn, _calls, _results, _schemas, _fit
 )

@@ -15,8 +15,8 @@ from byline.llm.compat.request_builder import (
     CHOICE_MODES,
     PDF,
     UNKNOWN,
-    Inbound,
-    Reading,
+    ClientRequest,
+    RequestBuilder,
     function,
     needs_state,
     result,
@@ -30,9 +30,9 @@ ATTRIBUTION = "x-anthropic-billing-header:"
 ATTRIBUTION_LEFT_OUT = "left out Claude Code's attribution line, which is for Anthropic alone"
 
 
-def accept(body: Json) -> Inbound:
+def decode_request(body: Json) -> ClientRequest:
     top = Fields(body)
-    reading = Reading(top)
+    builder = RequestBuilder(top)
     if body.get("thread"):
         # On this code, Anthropic's SDKs send the whole conversation instead.
         code = {
@@ -43,9 +43,9 @@ def accept(body: Json) -> Inbound:
     for block in top.children("system", or_text="text"):
         block.one_of("type", "text")
         if (said := block.text("text")).startswith(ATTRIBUTION):
-            reading.changes.append(ATTRIBUTION_LEFT_OUT)
+            builder.changes.append(ATTRIBUTION_LEFT_OUT)
             said = said.partition("\n")[2]
-        reading.instruct([Text(said)])
+        builder.instruct([Text(said)])
     if not (messages := top.children("messages")):
         raise wrong("messages", "must hold at least one message")
     for place, message in enumerate(messages):
@@ -53,25 +53,27 @@ def accept(body: Json) -> Inbound:
         message.need("content")
         blocks = message.children("content", or_text="text")
         if role == "assistant":
-            reading.turn((_said(block, reading) for block in blocks), range(place, place + 1))
+            builder.turn(
+                (_assistant_part(block, builder) for block in blocks), range(place, place + 1)
+            )
         else:
-            parts = [part for block in blocks for part in _shown(block, reading)]
+            parts = [part for block in blocks for part in _user_parts(block, builder)]
             if role == "user":
-                reading.user(parts)
+                builder.user(parts)
             else:
-                reading.instruct(parts)
+                builder.instruct(parts)
     for tool in top.children("tools"):
         if (tool.text("type") or "custom") == "custom":
             tool.need("input_schema")
-            reading.tools.append(function(tool, "input_schema"))
+            builder.tools.append(function(tool, "input_schema"))
         else:
             tool.skip()
-            reading.hosted_tools.append(tool.text("name") or tool.text("type"))
+            builder.hosted_tools.append(tool.text("name") or tool.text("type"))
     thinking, config = top.child("thinking"), top.child("output_config")
     mode, budget = thinking.text("type"), thinking.count("budget_tokens")
     effort = config.text("effort") or (effort_for(budget) if budget else None)
     schema = (config.whole("format") or top.whole("output_format") or {}).get("schema")
-    return reading.done(
+    return builder.done(
         _choice(top.child("tool_choice")),
         max_output=top.count("max_tokens"),
         effort="none" if mode == "disabled" else effort,
@@ -79,11 +81,11 @@ def accept(body: Json) -> Inbound:
         thinks=mode not in ("", "disabled"),
         shows_reasoning=thinking.text("display") != "omitted" and mode not in ("", "disabled"),
         output=OutputFormat(schema, strict=True) if isinstance(schema, dict) else None,
-        sampling=reading.sampling("temperature", "top_p", "top_k", stop="stop_sequences"),
+        sampling=builder.sampling("temperature", "top_p", "top_k", stop="stop_sequences"),
     )
 
 
-def _said(block: Fields, reading: Reading) -> Part:
+def _assistant_part(block: Fields, builder: RequestBuilder) -> Part:
     match block.name("type"):
         case "text":
             return Text(block.text("text"))
@@ -93,32 +95,32 @@ def _said(block: Fields, reading: Reading) -> Part:
         case "tool_use":
             return ToolCall(block.name("id"), block.name("name"), dumps(block.whole("input") or {}))
         case _:
-            return reading.opaque(block)
+            return builder.opaque(block)
 
 
-def _shown(block: Fields, reading: Reading) -> Iterator[Content | ToolResult]:
+def _user_parts(block: Fields, builder: RequestBuilder) -> Iterator[Content | ToolResult]:
     match kind := block.name("type"):
         case "text":
             block.need("text")
             yield Text(block.text("text"))
         case "image" | "document":
             block.need("source")
-            yield from _file(block, reading, PDF if kind == "document" else "")
+            yield from _file(block, builder, PDF if kind == "document" else "")
         case "tool_result":
             inner = block.children("content", or_text="text")
-            parts = [part for each in inner for part in _shown(each, reading)]
+            parts = [part for each in inner for part in _user_parts(each, builder)]
             if failed := block.flag("is_error"):
-                reading.changes.append("marked a failed tool's result in its text")
+                builder.changes.append("marked a failed tool's result in its text")
                 parts.insert(0, Text("The tool failed:"))
             yield result(block.name("tool_use_id"), parts, failed)
         case "tool_reference" | "tool_addition" | "search_result":
             block.skip()  # Every tool is on offer from the start, so these have only to be read.
             yield Text(dumps({k: v for k, v in block.raw.items() if k != "cache_control"}))
         case _:
-            reading.cannot(block, f"content of type {kind[:60]}")
+            builder.cannot(block, f"content of type {kind[:60]}")
 
 
-def _file(block: Fields, reading: Reading, media_type: str) -> list[Content]:
+def _file(block: Fields, builder: RequestBuilder, media_type: str) -> list[Content]:
     source = block.child("source")
     match source.name("type"):
         case "base64":
@@ -128,10 +130,12 @@ def _file(block: Fields, reading: Reading, media_type: str) -> list[Content]:
             return [Text(source.text("data"))]
         case "content":
             inner = source.children("content", or_text="text")
-            return [p for each in inner for p in _shown(each, reading) if isinstance(p, Content)]
+            return [
+                p for each in inner for p in _user_parts(each, builder) if isinstance(p, Content)
+            ]
         case _:
             url = source.text("url")
-    return reading.file(block, url, media_type)
+    return builder.file(block, url, media_type)
 
 
 def _choice(choice: Fields) -> ToolChoice:

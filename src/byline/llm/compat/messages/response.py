@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from byline.core.conversation import Failure, Reply, Usage
 from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import anthropic_error
-from byline.llm.compat.protocol import Head
+from byline.llm.compat.protocol import ReplyHead
 from byline.llm.providers.wire import Json, object_in
 
 _STOPS = {
@@ -20,16 +20,16 @@ _DELTAS = {
 }
 
 
-def whole(head: Head, blocks: list[Block], reply: Reply) -> Json:
+def whole(head: ReplyHead, blocks: list[Block], reply: Reply) -> Json:
     content = [_block(block, head.handle) for block in blocks]
     return _message(head) | _stop(reply) | {"content": content, "usage": _usage(reply.usage)}
 
 
-def start(head: Head) -> Iterator[Json]:
+def start(head: ReplyHead) -> Iterator[Json]:
     yield {"type": "message_start", "message": _message(head)}
 
 
-def step(head: Head, step: BlockEvent) -> Iterator[Json]:
+def step(head: ReplyHead, step: BlockEvent) -> Iterator[Json]:
     verb, block, piece = step
 
     def delta(kind: str, key: str, value: str) -> Json:
@@ -53,20 +53,20 @@ def step(head: Head, step: BlockEvent) -> Iterator[Json]:
         yield {"type": "content_block_stop", "index": block.index}
 
 
-def end(head: Head, _: list[Block], reply: Reply) -> Iterator[Json]:
+def end(head: ReplyHead, _: list[Block], reply: Reply) -> Iterator[Json]:
     yield {"type": "message_delta", "delta": _stop(reply), "usage": _usage(reply.usage)}
     yield {"type": "message_stop"}
 
 
-def fail(_: Head, failure: Failure) -> Iterator[Json]:
+def fail(_: ReplyHead, failure: Failure) -> Iterator[Json]:
     yield anthropic_error(failure)[1]
 
 
-def keep_alive(_: Head) -> Iterator[Json]:
+def keep_alive(_: ReplyHead) -> Iterator[Json]:
     yield {"type": "ping"}
 
 
-def _message(head: Head) -> Json:
+def _message(head: ReplyHead) -> Json:
     return {
         "id": f"msg_{head.handle}",
         "type": "message",

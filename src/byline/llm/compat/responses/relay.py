@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from byline.llm.compat.protocol import EventRelay, Slot
+from byline.llm.compat.protocol import RelayRules, Slot
 from byline.llm.providers import Target
 from byline.llm.providers.responses.request import ENCRYPTED, encode_turn
 from byline.llm.providers.wire import Json, objects, text
@@ -47,6 +47,6 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
         body["input"] = [{"role": "user", "content": body["input"]}]
 
 
-RELAY = EventRelay(
+RELAY = RelayRules(
     "input", ("reasoning", "effort"), _strip, encode_turn, _calls, _results, _schemas, _fit
 )

@@ -8,8 +8,8 @@ from byline.llm.compat.fields import Fields
 from byline.llm.compat.request_builder import (
     PDF,
     UNKNOWN,
-    Inbound,
-    Reading,
+    ClientRequest,
+    RequestBuilder,
     choice_mode,
     file_url,
     function,
@@ -25,47 +25,49 @@ _FROM_THE_CLIENT = ("additional_tools", "configuration_update")
 _ANY_OBJECT = {"type": "object", "properties": {}}
 
 
-def accept(body: Json) -> Inbound:
+def decode_request(body: Json) -> ClientRequest:
     top = Fields(body)
-    reading = Reading(top)
+    builder = RequestBuilder(top)
     for name in _STATEFUL:
         if body.get(name):
             raise needs_state(name)
     if body.get("prompt"):
-        reading.cannot(top, "a stored prompt")
+        builder.cannot(top, "a stored prompt")
     else:
         top.need("input")
-    reading.instruct([Text(top.text("instructions"))])
-    _add_tools(top, reading)
+    builder.instruct([Text(top.text("instructions"))])
+    _add_tools(top, builder)
     if isinstance(body.get("input"), str):
-        reading.user([Text(top.text("input"))])
+        builder.user([Text(top.text("input"))])
     else:
-        _add_items(top.children("input"), reading)
+        _add_items(top.children("input"), builder)
     reasoning, shape = top.child("reasoning"), top.child("text").child("format")
     asked = {"include": set(top.strings("include")) - {ENCRYPTED}, "store": top.flag("store")}
-    reading.changes += [
+    builder.changes += [
         f"left out {name}, which is for a Responses lane" for name in asked if asked[name]
     ]
-    return reading.done(
-        _choice(top, reading),
+    return builder.done(
+        _choice(top, builder),
         max_output=top.count("max_output_tokens"),
         effort=reasoning.text("effort") or None,
         shows_reasoning=reasoning.text("summary") not in ("", "none"),
         cache_key=top.text("prompt_cache_key") or None,
-        output=reading.output_format(shape, shape),
-        sampling=reading.sampling("temperature", "top_p"),
+        output=builder.output_format(shape, shape),
+        sampling=builder.sampling("temperature", "top_p"),
     )
 
 
-def _add_items(items: list[Fields], reading: Reading) -> None:
+def _add_items(items: list[Fields], builder: RequestBuilder) -> None:
     place = 0
     for from_model, group in groupby(items, key=_is_the_models):
         run = list(group)
         if from_model:
-            reading.turn([_said(item, reading) for item in run], range(place, place + len(run)))
+            builder.turn(
+                [_assistant_part(item, builder) for item in run], range(place, place + len(run))
+            )
         else:
             for item in run:
-                _add_shown(item, reading)
+                _add_client_item(item, builder)
         place += len(run)
 
 
@@ -79,7 +81,7 @@ def _is_the_models(item: Fields) -> bool:
     return not answers and kind not in _FROM_THE_CLIENT
 
 
-def _said(item: Fields, reading: Reading) -> Part:
+def _assistant_part(item: Fields, builder: RequestBuilder) -> Part:
     kind = item.text("type") or "message"
     if kind == "message":
         item.need("content")
@@ -93,61 +95,61 @@ def _said(item: Fields, reading: Reading) -> Part:
         item.name("name")
     item.skip()
     if kind == "tool_search_output":
-        _add_tools(item, reading)
+        _add_tools(item, builder)
     part = decode_item(item.raw, UNKNOWN)
     if isinstance(part, Opaque) and item.raw.get("encrypted_content"):
-        reading.cannot(item, f"an encrypted item of type {kind[:60]}")
+        builder.cannot(item, f"an encrypted item of type {kind[:60]}")
     return part
 
 
-def _add_shown(item: Fields, reading: Reading) -> None:
+def _add_client_item(item: Fields, builder: RequestBuilder) -> None:
     item.skip("id", "status", "role")
     match kind := item.text("type") or "message":
         case "message":
             item.need("content")
-            parts = list(_content(item, "content", reading))
+            parts = list(_content(item, "content", builder))
             if item.raw["role"] == "user":
-                reading.user(parts)
+                builder.user(parts)
             else:
-                reading.instruct(parts)
+                builder.instruct(parts)
         case "function_call_output" | "custom_tool_call_output":
             item.skip("name", "namespace")
-            reading.user([result(item.name("call_id"), _content(item, "output", reading))])
+            builder.user([result(item.name("call_id"), _content(item, "output", builder))])
         case "tool_search_output":
-            found = ", ".join(tool.name for tool in _add_tools(item, reading))
-            reading.user(
+            found = ", ".join(tool.name for tool in _add_tools(item, builder))
+            builder.user(
                 [result(item.name("call_id"), [Text(f"Tools now on offer: {found or 'none'}")])]
             )
         case "additional_tools":
-            _add_tools(item, reading)
+            _add_tools(item, builder)
         case "configuration_update":
             pass  # Its fields stay unread, and so are listed as left out.
         case _:
-            reading.cannot(item, f"an item of type {kind[:60]}")
+            builder.cannot(item, f"an item of type {kind[:60]}")
 
 
-def _content(item: Fields, key: str, reading: Reading) -> Iterator[Content]:
+def _content(item: Fields, key: str, builder: RequestBuilder) -> Iterator[Content]:
     for part in item.children(key, or_text="input_text"):
         match kind := part.name("type"):
             case "input_text" | "output_text" | "text":
                 part.need("text")
                 yield Text(part.text("text"))
             case "input_image":
-                yield from reading.file(part, part.text("image_url"))
+                yield from builder.file(part, part.text("image_url"))
             case "input_file":
                 url = part.text("file_url") or file_url(part.text("file_data"))
-                yield from reading.file(part, url, PDF, part.text("filename"))
+                yield from builder.file(part, url, PDF, part.text("filename"))
             case _:
-                reading.cannot(part, f"content of type {kind[:60]}")
+                builder.cannot(part, f"content of type {kind[:60]}")
 
 
-def _add_tools(holder: Fields, reading: Reading) -> list[Tool]:
-    tools = [tool for fields in holder.children("tools") for tool in _tools(fields, reading)]
-    reading.tools += tools
+def _add_tools(holder: Fields, builder: RequestBuilder) -> list[Tool]:
+    tools = [tool for fields in holder.children("tools") for tool in _tools(fields, builder)]
+    builder.tools += tools
     return tools
 
 
-def _tools(tool: Fields, reading: Reading) -> Iterator[Tool]:
+def _tools(tool: Fields, builder: RequestBuilder) -> Iterator[Tool]:
     match kind := tool.name("type"):
         case "function":
             yield function(tool)
@@ -156,7 +158,7 @@ def _tools(tool: Fields, reading: Reading) -> Iterator[Tool]:
         case "namespace":
             about = tool.text("description")
             for number, inner in enumerate(
-                t for f in tool.children("tools") for t in _tools(f, reading)
+                t for f in tool.children("tools") for t in _tools(f, builder)
             ):
                 described = (
                     f"{about}\n\n{inner.description}".strip() if number == 0 else inner.description
@@ -171,7 +173,7 @@ def _tools(tool: Fields, reading: Reading) -> Iterator[Tool]:
             )
         case _:
             tool.skip()
-            reading.hosted_tools.append(kind)
+            builder.hosted_tools.append(kind)
 
 
 def _free_text(tool: Fields) -> Tool:
@@ -184,7 +186,7 @@ def _free_text(tool: Fields) -> Tool:
     return Tool(tool.name("name"), tool.text("description"), schema, form="text")
 
 
-def _choice(top: Fields, reading: Reading) -> ToolChoice:
+def _choice(top: Fields, builder: RequestBuilder) -> ToolChoice:
     parallel = top.flag("parallel_tool_calls", default=True)
     if not isinstance(top.raw.get("tool_choice"), dict):
         return ToolChoice(choice_mode(top), None, parallel)
@@ -192,6 +194,6 @@ def _choice(top: Fields, reading: Reading) -> ToolChoice:
     if (kind := choice.name("type")) != "allowed_tools":
         return ToolChoice("required", choice.text("name") or kind, parallel)
     allowed = {tool.text("name") or tool.text("type") for tool in choice.children("tools")}
-    reading.tools[:] = [tool for tool in reading.tools if tool.name in allowed]
-    reading.changes.append("offered only the tools that tool_choice allows")
+    builder.tools[:] = [tool for tool in builder.tools if tool.name in allowed]
+    builder.changes.append("offered only the tools that tool_choice allows")
     return ToolChoice("required" if choice.text("mode") == "required" else "auto", None, parallel)

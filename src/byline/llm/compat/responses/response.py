@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from byline.core.conversation import Failure, Reply, Usage
 from byline.llm.compat.blocks import Block, BlockEvent
 from byline.llm.compat.errors import OPENAI_CODES, openai_error
-from byline.llm.compat.protocol import Head
+from byline.llm.compat.protocol import ReplyHead
 from byline.llm.providers.responses.request import encode_call
 from byline.llm.providers.wire import Json, object_in
 
@@ -18,7 +18,7 @@ _PARTS = {
 }
 
 
-def whole(head: Head, blocks: list[Block], reply: Reply) -> Json:
+def whole(head: ReplyHead, blocks: list[Block], reply: Reply) -> Json:
     reason = _INCOMPLETE.get(reply.stop)
     return _response(head, "incomplete" if reason else "completed") | {
         "incomplete_details": {"reason": reason} if reason else None,
@@ -27,12 +27,12 @@ def whole(head: Head, blocks: list[Block], reply: Reply) -> Json:
     }
 
 
-def start(head: Head) -> Iterator[Json]:
+def start(head: ReplyHead) -> Iterator[Json]:
     yield {"type": "response.created", "response": _response(head, "in_progress")}
     yield from keep_alive(head)
 
 
-def step(head: Head, step: BlockEvent) -> Iterator[Json]:
+def step(head: ReplyHead, step: BlockEvent) -> Iterator[Json]:
     verb, block, _ = step
     place = {"output_index": block.index}
     if verb == "open":
@@ -47,12 +47,12 @@ def step(head: Head, step: BlockEvent) -> Iterator[Json]:
         yield {"type": "response.output_item.done", **place, "item": _item(head, block)}
 
 
-def end(head: Head, blocks: list[Block], reply: Reply) -> Iterator[Json]:
+def end(head: ReplyHead, blocks: list[Block], reply: Reply) -> Iterator[Json]:
     response = whole(head, blocks, reply)
     yield {"type": f"response.{response['status']}", "response": response}
 
 
-def fail(head: Head, failure: Failure) -> Iterator[Json]:
+def fail(head: ReplyHead, failure: Failure) -> Iterator[Json]:
     status, body = openai_error(failure)
     error = body["error"]
     # Codex gives up on invalid_prompt, and tries again on a code that it does not know.
@@ -64,7 +64,7 @@ def fail(head: Head, failure: Failure) -> Iterator[Json]:
     yield {"type": "response.failed", "response": response, "error": error}
 
 
-def keep_alive(head: Head) -> Iterator[Json]:
+def keep_alive(head: ReplyHead) -> Iterator[Json]:
     yield {"type": "response.in_progress", "response": _response(head, "in_progress")}
 
 
@@ -94,7 +94,7 @@ def _inside_text(step: BlockEvent) -> Iterator[tuple[str, Json]]:
         yield f"{part}.done", at | {"part": _part(block)}
 
 
-def _item(head: Head, block: Block, done: bool = True) -> Json:
+def _item(head: ReplyHead, block: Block, done: bool = True) -> Json:
     item = {"id": _id(head, block), "status": "completed" if done else "in_progress"}
     if block.call:
         if done and object_in(block.text) is None:
@@ -117,7 +117,7 @@ def _part(block: Block) -> Json:
     return {"type": "output_text", "text": block.text, "annotations": []}
 
 
-def _id(head: Head, block: Block) -> str:
+def _id(head: ReplyHead, block: Block) -> str:
     if block.call:
         prefix = _PREFIXES[block.call.form]
     elif block.kind == "text":
@@ -127,9 +127,9 @@ def _id(head: Head, block: Block) -> str:
     return f"{prefix}_{head.handle}_{block.index}"
 
 
-def _response(head: Head, status: str) -> Json:
+def _response(head: ReplyHead, status: str) -> Json:
     return {
-        "id": head.lanes_id or f"resp_{head.handle}",
+        "id": head.provider_id or f"resp_{head.handle}",
         "object": "response",
         "created_at": head.created,
         "status": status,

@@ -15,6 +15,8 @@ _GATHERED = ("reasoning_content", "reasoning", "reasoning_details")
 
 
 class ChatStream:
+    """The `StreamDecoder` for Chat Completions."""
+
     def __init__(self) -> None:
         self.body: Json = {}
         self._pieces: list[Json] = []

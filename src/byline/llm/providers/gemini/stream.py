@@ -13,6 +13,8 @@ from byline.llm.providers.wire import Json, obj, objects, text
 
 
 class GeminiStream:
+    """The `StreamDecoder` for Gemini."""
+
     def __init__(self) -> None:
         self.body: Json = {}
         self._parts: list[Json] = []

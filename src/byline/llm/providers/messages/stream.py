@@ -12,6 +12,8 @@ from byline.llm.providers.wire import Json, count, loads, obj, objects, text
 
 
 class MessagesStream:
+    """The `StreamDecoder` for Anthropic's Messages."""
+
     def __init__(self) -> None:
         self.body: Json = {}
         self.complete = False

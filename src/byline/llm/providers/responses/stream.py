@@ -13,6 +13,8 @@ _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesStream:
+    """The `StreamDecoder` for OpenAI's Responses."""
+
     def __init__(self) -> None:
         self.body: Json = {}
         self.complete = False
