@@ -12,7 +12,7 @@ import pytest
 
 from byline.audit import sources
 from tests.audit.samples import agent_logs, claude_code, lines
-from tests.audit.test_generic import FORMATS
+from tests.audit.unknown_formats import FORMATS
 from tests.recordings import exchanges
 
 RECORDS = [claude_code(cwd="/café"), claude_code("gpt-5.5")]

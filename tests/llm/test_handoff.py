@@ -92,7 +92,7 @@ def test_an_item_id_goes_with_its_reasoning():
     }
 
 
-def test_repeated_ids_go_home_as_they_were_and_are_made_unique_elsewhere():
+def test_repeated_ids_return_to_their_issuer_unchanged_and_are_made_unique_elsewhere():
     def history(issuer):
         turn = [
             said(ToolCall("functions.f:0", "f", "{}", Native(issuer, {}))),
@@ -151,7 +151,7 @@ def test_budgeted_thinking_waits_for_the_next_turn_after_a_foreign_start():
     )
 
 
-def test_reasoning_at_the_start_of_an_answer_goes_only_home():
+def test_reasoning_at_the_start_of_an_answer_goes_only_to_its_issuer():
     text = "<think>secret</think>\n\nHi <think>"
     for issuer, expected, changed in (("here", text, 0), ("there", "Hi <think>", 1)):
         request, changes, _ = prepared(ASK, said(Text(text, Native(issuer, {}))), ASK)

@@ -40,14 +40,14 @@ def ask(gateway, kind, headers=BETA, **more):
     return double.requests[-1]
 
 
-def test_k1_either_header_carries_the_token(gateway):
+def test_either_header_carries_the_token(gateway):
     ask(gateway, "anthropic")
     ask(gateway, "anthropic", BETA | {"authorization": "", "x-api-key": gateway.token})
     ask(gateway, "anthropic", BETA | {"x-api-key": "sk-ant-left-in-the-environment"})
     assert gateway.send("/api/hello", method="HEAD").status == 404
 
 
-def test_k1_anthropic_counts_tokens_with_a_receipt(gateway):
+def test_anthropic_counts_tokens_with_a_receipt(gateway):
     claude = gateway.lanes["anthropic"]
     claude.script.append(Turn(raw=(200, {}, '{"input_tokens": 14}')))
     talk = MessagesTalk(gateway)
@@ -58,7 +58,7 @@ def test_k1_anthropic_counts_tokens_with_a_receipt(gateway):
     assert gateway.receipt.cost == 0
 
 
-def test_k1_elsewhere_tokens_are_estimated_and_nothing_is_sent(gateway):
+def test_on_other_lanes_tokens_are_estimated_and_nothing_is_sent(gateway):
     gpt = gateway.lanes["openai"]
     answers = [
         gateway.send("/v1/messages/count_tokens", hello("messages", gpt.name, "word " * n))
@@ -69,7 +69,7 @@ def test_k1_elsewhere_tokens_are_estimated_and_nothing_is_sent(gateway):
     assert (answers[0].headers["x-byline-estimate"], gpt.requests) == ("true", [])
 
 
-def test_k2_k6_anthropic_gets_headers_and_body_as_they_are(gateway):
+def test_anthropic_gets_headers_and_body_as_they_are(gateway):
     assert ask(gateway, "anthropic") == request("claude-opus-4-8")
     headers = gateway.lanes["anthropic"].headers[-1]
     assert {name: headers.get_all(name) for name in BETA} == {k: [v] for k, v in BETA.items()}
@@ -77,7 +77,7 @@ def test_k2_k6_anthropic_gets_headers_and_body_as_they_are(gateway):
 
 
 @pytest.mark.parametrize("kind", ["openai", "gemini", "moonshot"])
-def test_k2_elsewhere_its_fields_are_adapted_or_named(gateway, kind):
+def test_on_other_lanes_its_fields_are_adapted_or_reported(gateway, kind):
     history = [{"role": "user", "content": "Hello"}, {"role": "system", "content": "Plan mode."}]
     sent = json.dumps(ask(gateway, kind, messages=history))
     assert sent.index("Hello") < sent.index("Plan mode.")
@@ -88,13 +88,13 @@ def test_k2_elsewhere_its_fields_are_adapted_or_named(gateway, kind):
         assert gateway.noted(words)
 
 
-def test_k2_an_alias_for_an_older_claude_gets_a_budget(gateway):
+def test_an_alias_for_an_older_claude_gets_a_budget(gateway):
     gateway.configure('[aliases]\nquick = "anthropic/claude-haiku-4-5"')
     sent = ask(gateway, "anthropic", model="quick")
     assert sent["thinking"] == {"type": "enabled", "budget_tokens": 4500}
 
 
-def test_k3_a_stream_begins_and_pings_while_the_provider_is_silent(gateway, monkeypatch):
+def test_a_stream_begins_and_pings_while_the_provider_is_silent(gateway, monkeypatch):
     monkeypatch.setattr(app, "KEEP_ALIVE_SECONDS", 0.01)
     gpt, pinged = gateway.lanes["openai"], threading.Event()
     gpt.script.append(Turn("Hi", before=lambda: pinged.wait(PATIENCE)))
@@ -107,7 +107,7 @@ def test_k3_a_stream_begins_and_pings_while_the_provider_is_silent(gateway, monk
         assert b"message_stop" in response.read()
 
 
-def test_k4_anthropics_own_error_is_kept_word_for_word(gateway):
+def test_anthropics_own_error_is_kept_word_for_word(gateway):
     error = {
         "type": "invalid_request_error",
         "message": "prompt is too long: 201 tokens > 200 maximum",
@@ -123,20 +123,20 @@ def test_k4_anthropics_own_error_is_kept_word_for_word(gateway):
     )
 
 
-def test_k5_a_broken_stream_can_be_asked_for_again_without_one(gateway):
+def test_a_broken_stream_can_be_asked_for_again_without_one(gateway):
     codex = gateway.lanes["codex"]
     codex.script += [Turn("Hal", cut=True), Turn("Whole.")]
     assert gateway.send("messages", request(codex.name, stream=True)).events[-1]["type"] == "error"
     assert gateway.send("messages", request(codex.name)).json["content"][-1]["text"] == "Whole."
 
 
-def test_k6_14_the_changing_attribution_line_defeats_no_other_cache(gateway):
+def test_the_changing_attribution_line_defeats_no_other_cache(gateway):
     sent = [ask(gateway, "openai", system=request("", nonce)["system"]) for nonce in (1, 2)]
     assert sent[0] == sent[1]
     assert sent[0]["instructions"] == "You are Claude Code."
 
 
-def test_k7_sessions_group_receipts_and_keep_the_cache_key_stable(gateway):
+def test_sessions_group_receipts_and_keep_the_cache_key_stable(gateway):
     main = {"x-claude-code-session-id": "main"}
     sent = [
         ask(gateway, "openai", h) for h in (main, main, main | {"x-claude-code-agent-id": "helper"})
@@ -149,7 +149,7 @@ def test_k7_sessions_group_receipts_and_keep_the_cache_key_stable(gateway):
     ]
 
 
-def test_k8_discovery_asks_no_provider_and_finds_claude(gateway):
+def test_discovery_asks_no_provider_and_finds_claude(gateway):
     gateway.configure('[aliases]\nclaude-on-gpt = "openai/gpt-5.5"')
     connections = [double.connections for double in gateway.lanes.values()]
     answer = gateway.send("/v1/models?limit=1000", method="GET")
@@ -158,7 +158,7 @@ def test_k8_discovery_asks_no_provider_and_finds_claude(gateway):
     assert connections == [double.connections for double in gateway.lanes.values()]
 
 
-def test_k9_a_signature_of_bylines_leads_back_to_foreign_reasoning(gateway):
+def test_a_signature_of_bylines_leads_back_to_foreign_reasoning(gateway):
     gpt, talk = gateway.lanes["openai"], MessagesTalk(gateway, stream=True)
     gpt.script += [Turn("Hello."), Turn(calls=[call("weather")])]
     talk.ask(gpt.name)

@@ -37,7 +37,7 @@ def test_a_stream_without_its_end_is_an_error_to_the_sdk(gateway, dialect, kind)
 
 
 @every_client
-def test_16_an_error_before_any_content_gets_a_status_of_its_own(gateway, dialect):
+def test_an_error_before_any_content_gets_a_status_of_its_own(gateway, dialect):
     claude = gateway.lanes["anthropic"]
     claude.script.append(
         Turn(
@@ -124,7 +124,7 @@ def test_geminis_rate_limit_is_not_taken_for_a_spent_quota(gateway):
 @every_client
 @every_lane
 @pytest.mark.parametrize("stream", [False, True])
-def test_23_a_key_that_the_provider_echoes_reaches_nobody(gateway, caplog, dialect, kind, stream):
+def test_a_key_that_the_provider_echoes_reaches_nobody(gateway, caplog, dialect, kind, stream):
     double = gateway.lanes[kind]
     echo = {"x-request-id": double.key}
     double.script += [
@@ -217,7 +217,7 @@ def test_a_silent_provider_is_covered_by_keep_alives(gateway, monkeypatch, diale
     assert TALKS[dialect](gateway, stream=True).ask(double.name).text == "Late."
 
 
-def test_15_each_token_is_priced_once(gateway):
+def test_each_token_is_priced_once(gateway):
     claude = gateway.lanes["anthropic"]
     usage = {"input_tokens": 6, "cache_creation_input_tokens": 159_217, "output_tokens": 1}
     ending = {
@@ -240,7 +240,7 @@ def test_15_each_token_is_priced_once(gateway):
 
 @every_client
 @pytest.mark.parametrize("stream", [False, True])
-def test_17_an_answer_is_assembled_when_the_last_event_lists_nothing(gateway, dialect, stream):
+def test_an_answer_is_assembled_when_the_last_event_lists_nothing(gateway, dialect, stream):
     codex = gateway.lanes["codex"]
     codex.script.append(Turn("All here."))
     assert TALKS[dialect](gateway, stream).ask(codex.name).text == "All here."
@@ -248,7 +248,7 @@ def test_17_an_answer_is_assembled_when_the_last_event_lists_nothing(gateway, di
 
 @every_client
 @every_lane
-def test_18_a_line_separator_loses_no_event(gateway, dialect, kind):
+def test_a_line_separator_loses_no_event(gateway, dialect, kind):
     double, text = gateway.lanes[kind], "a\u2028b\u2029c\x85d\ne"
     double.script.append(Turn(text))
     assert TALKS[dialect](gateway, stream=True).ask(double.name).text == text

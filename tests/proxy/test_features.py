@@ -1,17 +1,15 @@
 """Each feature of a request, from each dialect to each other: it arrives, or the receipt says."""
 
-import base64
-import io
 import json
 import re
 
 import anthropic
-import PIL.Image
 import pytest
 
 from byline.llm.routing.schemas import allows
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT, Turn, call
 from tests.proxy.harness import OWN, PATHS, every_client, hello
+from tests.proxy.parts import PDF, PNG, SCHEMA, image, pdf, tool
 from tests.proxy.sdks import TALKS
 
 every_lane = pytest.mark.parametrize("kind", DOUBLES)
@@ -25,50 +23,6 @@ translations = pytest.mark.parametrize(
         if not issubclass(double, DOUBLES[OWN[d]])
     ],
 )
-
-_picture = io.BytesIO()
-PIL.Image.new("RGB", (2, 2)).save(_picture, "PNG")
-PNG = base64.b64encode(_picture.getvalue()).decode()
-PDF = base64.b64encode(b"%PDF-1.4 a report").decode()
-SCHEMA = {
-    "type": "object",
-    "properties": {"legs": {"type": "integer", "minimum": 0}, "note": {"type": "string"}},
-    "required": ["legs"],
-}
-
-
-def image(dialect, url=f"data:image/png;base64,{PNG}"):
-    inline = {"type": "base64", "media_type": "image/png", "data": PNG}
-    return {
-        "chat": {"type": "image_url", "image_url": {"url": url}},
-        "responses": {"type": "input_image", "image_url": url},
-        "messages": {
-            "type": "image",
-            "source": inline if PNG in url else {"type": "url", "url": url},
-        },
-    }[dialect]
-
-
-def pdf(dialect):
-    file = {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{PDF}"}
-    return {
-        "chat": {"type": "file", "file": file},
-        "responses": {"type": "input_file", **file},
-        "messages": {
-            "type": "document",
-            "source": {"type": "base64", "media_type": "application/pdf", "data": PDF},
-        },
-    }[dialect]
-
-
-def tool(dialect, name="count", schema=SCHEMA, **more):
-    if dialect == "messages":
-        return {"name": name, "input_schema": schema, **more}
-    function = {"name": name, "parameters": schema, **more}
-    return {
-        "type": "function",
-        **({"function": function} if dialect == "chat" else {"strict": False, **function}),
-    }
 
 
 def send(gateway, dialect, kind, said="Hello", turn=None, model=None, **more):
@@ -250,7 +204,7 @@ def test_stop_reasons(gateway, sdk, stops, stream, kind):
 @pytest.mark.parametrize(
     ("arguments", "fits"), [({"by": "id", "id": 1}, True), ({"by": "id"}, False)]
 )
-def test_19_a_union_at_a_schemas_root_is_merged_and_then_checked(gateway, dialect, arguments, fits):
+def test_a_union_at_a_schemas_root_is_merged_and_then_checked(gateway, dialect, arguments, fits):
     branches = [
         {"properties": {"by": {"const": by}, by: {"type": kind}}, "required": ["by", by]}
         for by, kind in (("id", "integer"), ("name", "string"))
@@ -278,9 +232,7 @@ def test_moonshot_gets_a_type_in_each_branch(gateway, dialect):
 
 @pytest.mark.parametrize("kind", ["anthropic", "gemini", "moonshot"])
 @pytest.mark.parametrize("stream", [False, True])
-def test_20_namespaced_custom_and_search_tools_come_back_as_they_were_offered(
-    gateway, kind, stream
-):
+def test_namespaced_custom_and_search_tools_come_back_as_they_were_offered(gateway, kind, stream):
     long_name = "1." + "very_long_" * 8
     tools = [
         {

@@ -16,7 +16,7 @@ def codex(bare_gateway):
     return bare_gateway.lane("codex")
 
 
-def test_21_one_refresh_serves_every_waiter_in_every_proxy(bare_gateway, codex, home):
+def test_one_refresh_serves_every_waiter_in_every_proxy(bare_gateway, codex, home):
     codex.write_login(codex.login, codex.token(lasts=-5))
     codex.script += [Turn("Hi")] * 8
     with closing(Gateway(home, bare_gateway.token)) as second, ThreadPoolExecutor(8) as pool:

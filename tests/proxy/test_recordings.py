@@ -7,8 +7,7 @@ import pytest
 
 from byline.core.conversation import ModelError
 from byline.llm.providers import CODECS, ReplyReader
-from tests.doubles import Turn
-from tests.doubles.provider import Provider
+from tests.doubles.player import Player
 from tests.proxy.harness import PATHS
 from tests.proxy.sdks import TALKS
 from tests.recordings import exchanges
@@ -16,30 +15,6 @@ from tests.recordings import exchanges
 pytestmark = pytest.mark.slow
 
 STATEFUL = ("previous_response_id", "background")
-
-
-class Player(Provider):
-    """Takes any request, and answers with the bytes that it is given."""
-
-    models = ("recorded",)
-
-    def model_of(self, path, body):
-        return "recorded"
-
-    def key_of(self, headers):
-        return self.key
-
-    def check(self, body, headers):
-        return []
-
-    def accept(self, path, headers, body):
-        self.requests.append(body)
-        return self.script.pop()
-
-    def play(self, exchange):
-        self.reset()
-        kind = "text/event-stream" if exchange["stream"] else "application/json"
-        self.script.append(Turn(raw=(200, {"content-type": kind}, exchange["body"])))
 
 
 def successes(dialect):

@@ -9,8 +9,8 @@ from byline.proxy.clients import app
 from byline.store.access.tokens import create_token
 from tests.doubles import Turn, call, refusal
 from tests.proxy.harness import every_client, hello
+from tests.proxy.parts import image, tool
 from tests.proxy.sdks import TALKS, ChatTalk
-from tests.proxy.test_features import image, tool
 
 CLAUDE, GPT, KIMI = "anthropic/claude-opus-4-8", "openai/gpt-5.6-sol", "moonshot/kimi-k3"
 ROUTE = f'[routes.smart]\nmodels = ["{CLAUDE}", "{GPT}", "{KIMI}"]\n'
@@ -151,7 +151,7 @@ def test_a_lane_has_its_own_limit_on_silence(bare_gateway):
 
 
 @pytest.mark.parametrize("sdk", TALKS)
-def test_5_a_conversation_stays_with_the_issuer_of_its_reasoning_while_it_is_well(
+def test_a_conversation_stays_with_the_issuer_of_its_reasoning_while_it_is_well(
     gateway, claude, gpt, sdk
 ):
     talk = TALKS[sdk](gateway, forgetful=sdk == "chat")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.doubles import Turn
+from tests.doubles.player import Player
 from tests.proxy.harness import hello
-from tests.proxy.test_recordings import Player
 from tests.recordings import exchanges
 from tests.support import Byline
 

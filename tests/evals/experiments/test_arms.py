@@ -7,15 +7,8 @@ from byline.core.errors import UsageError
 from byline.llm.routing import resolve
 from byline.store.access.tokens import create_token
 from tests.doubles import Turn, call, refusal
+from tests.evals.experiments.configs import ROUTE, A, B, C, trial
 from tests.proxy.harness import hello
-
-A, B, C = (f"{lane}/qwen3:8b" for lane in "abc")
-ROUTE = f'[routes.smart]\nmodels = ["{C}"]\n'
-
-
-def trial(arms, more=""):
-    weights = ", ".join(f'"{name}" = {weight}' for name, weight in arms.items())
-    return f'{ROUTE}[experiments.trial]\nroute = "smart"\narms = {{ {weights} }}\n{more}\n'
 
 
 def ask(gateway, session=None, body=None, **headers):

@@ -7,8 +7,7 @@ from byline.evals.experiments.figures import conclude, sum_up
 from byline.evals.experiments.tallies import ArmTally, tally
 from byline.store.ledger.experiments import Calls, Place
 from tests.doubles import refusal
-from tests.evals.experiments.test_arms import A, B, C, trial
-from tests.evals.experiments.test_shadows import shadowed
+from tests.evals.experiments.configs import A, B, C, shadowed, trial
 from tests.proxy.harness import hello
 
 

@@ -3,18 +3,10 @@ import threading
 
 from byline.store.access.tokens import create_token
 from tests.doubles import Turn, bash, call, refusal
+from tests.evals.experiments.configs import A, B, C, shadowed
 from tests.proxy.harness import hello
 from tests.proxy.sdks import TALKS
 from tests.support import PATIENCE, eventually
-
-A, B, C = (f"{lane}/qwen3:8b" for lane in "abc")
-
-
-def shadowed(real, shadow, more=""):
-    return (
-        f'[routes.smart]\nmodels = ["{real}"]\n'
-        f'[experiments.trial]\nroute = "smart"\nshadows = ["{shadow}"]\n{more}\n'
-    )
 
 
 def settled(gateway, count):

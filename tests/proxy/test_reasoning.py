@@ -1,4 +1,4 @@
-"""Reasoning goes home or nowhere."""
+"""Reasoning is sent back only to the provider that produced it."""
 
 import json
 import re
@@ -36,7 +36,7 @@ def stored(gateway):
 
 @every_sdk
 @pytest.mark.parametrize("kind", [*ONE_OF_EACH_DIALECT, "azure"])
-def test_1_5_a_second_account_with_the_same_vendor_gets_none(bare_gateway, sdk, kind):
+def test_a_second_account_with_the_same_vendor_gets_none(bare_gateway, sdk, kind):
     one, other = bare_gateway.lane(kind, "one"), bare_gateway.lane(kind, "other")
     talk = TALKS[sdk](bare_gateway)
     step(talk, one)
@@ -65,7 +65,7 @@ def test_revoking_a_token_deletes_its_reasoning(bare_gateway):
 
 
 @every_sdk
-def test_10_twin_conversations_with_the_same_call_ids_keep_their_own(gateway, sdk):
+def test_twin_conversations_with_the_same_call_ids_keep_their_own(gateway, sdk):
     kimi = gateway.lanes["moonshot"]
     twins = [TALKS[sdk](gateway, forgetful=True, question="Weather?") for _ in range(2)]
     for talk in twins * 2:
@@ -105,7 +105,7 @@ def test_another_proxy_on_the_same_store_restores_it(home):
     assert claude.returned[-1] == claude.issued[:1]
 
 
-def test_stored_reasoning_expires_but_what_the_client_holds_still_goes_home(bare_gateway):
+def test_stored_reasoning_expires_but_what_the_client_holds_still_reaches_its_issuer(bare_gateway):
     claude = bare_gateway.lane("anthropic")
     plain, native = ChatTalk(bare_gateway), MessagesTalk(bare_gateway)
     for talk in (plain, native):
@@ -159,7 +159,7 @@ def test_a_second_rejection_reaches_the_client(gateway):
 
 
 @pytest.mark.parametrize("signature", ["", "made-elsewhere"])
-def test_2_unfinished_or_unknown_thinking_is_left_out(gateway, signature):
+def test_unfinished_or_unknown_thinking_is_left_out(gateway, signature):
     claude, talk = gateway.lanes["anthropic"], MessagesTalk(gateway)
     thinking = {"type": "thinking", "thinking": "Half a th", "signature": signature}
     talk.history.append(
@@ -172,7 +172,7 @@ def test_2_unfinished_or_unknown_thinking_is_left_out(gateway, signature):
 
 @every_sdk
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
-def test_3_4_reasoning_with_no_text_still_goes_home(gateway, sdk, kind):
+def test_reasoning_with_no_text_still_reaches_its_issuer(gateway, sdk, kind):
     double, talk = gateway.lanes[kind], TALKS[sdk](gateway, stream=True)
     step(talk, double, "Hello.", thinking="")
     talk.say("Go on.")
@@ -182,7 +182,7 @@ def test_3_4_reasoning_with_no_text_still_goes_home(gateway, sdk, kind):
     assert double.returned[-1] == double.issued[:1]
 
 
-def test_thinking_that_the_client_blanked_is_made_whole(gateway):
+def test_thinking_that_the_client_blanked_is_restored(gateway):
     claude, talk = gateway.lanes["anthropic"], MessagesTalk(gateway)
     step(talk, claude)
     talk.history[1]["content"][0].thinking = ""
@@ -190,7 +190,7 @@ def test_thinking_that_the_client_blanked_is_made_whole(gateway):
     assert claude.returned[-1] == claude.issued[:1]
 
 
-def test_6_reasoning_that_led_to_nothing_is_left_out(gateway):
+def test_reasoning_that_led_to_nothing_is_left_out(gateway):
     gpt, talk = gateway.lanes["openai"], ResponsesTalk(gateway)
     step(talk, gpt, calls=[], truncated=True)
     talk.say("Try again.")
@@ -201,7 +201,7 @@ def test_6_reasoning_that_led_to_nothing_is_left_out(gateway):
 @pytest.mark.parametrize(
     ("first", "forgetful"), [("openai/gpt-5.5", True), ("moonshot/kimi-k3", False)]
 )
-def test_7_8_no_item_id_stands_without_its_reasoning(gateway, first, forgetful):
+def test_no_item_id_stands_without_its_reasoning(gateway, first, forgetful):
     gpt, talk = gateway.lanes["openai"], ResponsesTalk(gateway, forgetful=forgetful)
     gateway.lanes[first.partition("/")[0]].script.append(Turn("Looking.", [PARIS]))
     talk.ask(first)
@@ -214,7 +214,7 @@ def test_7_8_no_item_id_stands_without_its_reasoning(gateway, first, forgetful):
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai", "gemini"])
-def test_9_ids_from_elsewhere_are_mapped_without_collisions(gateway, kind):
+def test_ids_from_elsewhere_are_mapped_without_collisions(gateway, kind):
     double, talk = gateway.lanes[kind], ChatTalk(gateway)
     for ids in (["x" * 70 + "a", "x" * 70 + "b"], ["f.g:0", "f_g_0"], ["f.g:0"], ["same", "same"]):
         calls = [
@@ -229,7 +229,7 @@ def test_9_ids_from_elsewhere_are_mapped_without_collisions(gateway, kind):
 
 
 @every_sdk
-def test_11_12_deepseek_goes_on_thinking_after_a_turn_without_and_that_is_said(gateway, sdk):
+def test_deepseek_goes_on_thinking_after_a_turn_without_and_that_is_said(gateway, sdk):
     deepseek, talk = gateway.lanes["deepseek"], TALKS[sdk](gateway)
     step(talk, gateway.lanes["anthropic"])
     step(talk, deepseek, "Sunny.")
@@ -237,7 +237,7 @@ def test_11_12_deepseek_goes_on_thinking_after_a_turn_without_and_that_is_said(g
     assert gateway.noted("put a placeholder where the lane insists on reasoning (1)")
 
 
-def test_13_geminis_signature_returns_on_the_very_call_that_carried_it(gateway):
+def test_geminis_signature_returns_on_the_very_call_that_carried_it(gateway):
     gemini, talk = gateway.lanes["gemini"], MessagesTalk(gateway, stream=True)
     step(talk, gemini, "Looking.", calls=[PARIS, call("weather", city="Oslo")])
     step(talk, gemini, "Sunny.")
