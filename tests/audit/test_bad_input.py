@@ -102,6 +102,7 @@ def test_a_cut_archive_gives_what_it_still_holds(audit, pack):
     assert ("the rest of it, since it is cut short", None) in skipped(found)
 
 
+@pytest.mark.slow
 def test_an_archive_has_a_limit(audit, monkeypatch):
     monkeypatch.setattr(sources, "MOST_UNPACKED", 2**20)
     rows, found = audit(zipped(first=LOG, bomb=LOG + "\n" * 2**23, last=lines(claude_code())))
@@ -109,6 +110,7 @@ def test_an_archive_has_a_limit(audit, monkeypatch):
     assert "it unpacks to over" in str(skipped(found))
 
 
+@pytest.mark.slow
 def test_no_wrong_type_in_any_format_stops_an_audit(audit):
     folder, chance = agent_logs(), random.Random(0)
     names = ("claude-code/agentlogs/subagent.jsonl", "codex/agentlogs-crud.jsonl")

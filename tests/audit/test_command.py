@@ -8,6 +8,8 @@ import pytest
 from tests.audit.samples import ACCOUNT, SECRET, claude_code, lines
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<img src=x onerror="a()">\x1b[2J\nMismatch: forged\u202e'
 
 

@@ -27,6 +27,7 @@ def of_body(body):
     return EXAMINER.examine(marks, (NameClaim(marks.reported),))[0]
 
 
+@pytest.mark.slow
 def test_accuracy_on_the_recordings():
     _, figures = measure([exchange for dialect in DIALECTS for exchange in exchanges(dialect)])
     rate = {name: count / total for name, (count, total) in figures.items()}
@@ -35,6 +36,7 @@ def test_accuracy_on_the_recordings():
     assert (rate["wrong"], rate["accused"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_host_that_is_named_from_the_body_alone_is_the_right_one(audit):
     replies = [e for dialect in DIALECTS for e in exchanges(dialect) if e["status"] == 200]
     rows, _ = audit([{key: e[key] for key in ("status", "stream", "body")} for e in replies])
@@ -134,6 +136,7 @@ def test_a_dialect_is_no_proof_of_a_maker(body):
     assert of_body(body | {"model": "glm-5"}).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_random_bytes_are_not_taken_for_a_signature():
     chance = random.Random(0)
     blobs = (base64.b64encode(chance.randbytes(600)).decode() for _ in range(20_000))
@@ -142,6 +145,7 @@ def test_random_bytes_are_not_taken_for_a_signature():
     assert sum(judged("grok-4", ids=[written]).family is not None for written in ids) < 40
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None)
 @given(st.binary(max_size=80), st.integers(0, 150))
 def test_a_damaged_signature_raises_nothing(noise, place):

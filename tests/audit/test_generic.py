@@ -48,6 +48,7 @@ def test_tables_are_joined(audit, workspace):
     assert [essentials(row) for row in rows] == [WANTED]
 
 
+@pytest.mark.slow
 def test_map_corrects_the_guesses(byline, workspace):
     record = {"wer": "Muse", "model": "v2", "kopf": {"hirn": "gpt-5.5"}, "siegel": [SEALED]}
     (workspace / "log").write_text(lines(record))

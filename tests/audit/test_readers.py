@@ -11,6 +11,7 @@ from tests.audit.samples import SECRET, agent_logs, claude_code, fernet, lines, 
 from tests.recordings import events, exchanges
 
 
+@pytest.mark.slow
 def test_the_counts_of_real_logs(audit):
     folder = agent_logs()
     rows, _ = audit(folder)

@@ -98,6 +98,7 @@ def test_an_hourly_job_keeps_its_pace_when_the_clocks_change(start):
         assert next_time("@hourly", ZONE, after) == after + timedelta(hours=1)
 
 
+@pytest.mark.slow
 def test_a_zone_is_found_in_any_case_and_a_slip_gets_a_hint():
     assert check_zone("america/new_york") == ZONE
     for slip in ("Europe/Pariss", "paris"):

@@ -37,6 +37,7 @@ def test_a_revoked_token_stops_at_once(bare_gateway):
     assert bare_gateway.send("/v1/models", method="GET").status == 401
 
 
+@pytest.mark.slow
 def test_a_first_party_token_reaches_no_other_lane(bare_gateway):
     gateway = bare_gateway
     mine, theirs = gateway.lane("moonshot", "mine", "first_party = true"), gateway.lane("moonshot")
@@ -52,6 +53,7 @@ def test_a_first_party_token_reaches_no_other_lane(bare_gateway):
     assert {model["owned_by"] for model in listed} == {"local", "mine"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model"),
     [
@@ -96,6 +98,7 @@ def test_a_name_that_means_no_one_model_is_explained(bare_gateway, name, status,
     assert not any(double.connections for double in doubles)
 
 
+@pytest.mark.slow
 def test_both_sdks_list_the_models(gateway):
     gateway.configure('[aliases]\nbest = "anthropic/claude-opus-4-8"')
     for sdk in (
@@ -199,6 +202,7 @@ def test_ordinary_bodies_just_work(gateway, encode, headers):
     )
 
 
+@pytest.mark.slow
 def test_a_large_body_is_taken_up_to_the_limit(gateway):
     gpt = gateway.lanes["openai"]
     gpt.script.append(Turn("Hi"))

@@ -26,6 +26,7 @@ def ask(gateway, name=KIMI, **more):
     return gateway.send("chat", hello("chat", name, max_tokens=20, **more))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["budget", "budgets.Tester"])
 @pytest.mark.parametrize("period", ["day", "month"])
 def test_money_runs_out_and_comes_back(bare_gateway, kimi, table, period):
@@ -39,6 +40,7 @@ def test_money_runs_out_and_comes_back(bare_gateway, kimi, table, period):
     assert ask(bare_gateway).status == 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["day = 2.5", "per_minute = 3"])
 def test_limits_hold_when_calls_come_at_once_to_several_proxies(bare_gateway, kimi, home, limit):
     bare_gateway.configure(f"{PRICE}[budget]\n{limit}")

@@ -34,6 +34,7 @@ def send(gateway, dialect, kind, said="Hello", turn=None, model=None, **more):
     return answer, json.dumps(double.requests[-1])
 
 
+@pytest.mark.slow
 @every_client
 @every_lane
 def test_a_system_prompt_and_an_image_arrive(gateway, dialect, kind):
@@ -170,6 +171,7 @@ def test_claude_does_not_think_unasked(gateway):
     assert "thinking" not in send(gateway, "chat", "anthropic")[1]
 
 
+@pytest.mark.slow
 @translations
 def test_sampling_arrives_or_is_noted(gateway, dialect, kind):
     _, sent = send(gateway, dialect, kind, temperature=0.25, top_p=0.75)
@@ -177,6 +179,7 @@ def test_sampling_arrives_or_is_noted(gateway, dialect, kind):
     assert ("0.75" in sent) != gateway.noted("top_p")
 
 
+@pytest.mark.slow
 @translations
 def test_unknown_fields_are_named_on_the_receipt(gateway, dialect, kind):
     _, sent = send(gateway, dialect, kind, novelty=1, tools=[tool(dialect) | {"eager": True}])
@@ -184,6 +187,7 @@ def test_unknown_fields_are_named_on_the_receipt(gateway, dialect, kind):
     assert gateway.noted("novelty, tools.eager")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
@@ -339,6 +343,7 @@ def test_chat_is_fitted_to_an_older_host(gateway):
     assert gateway.lanes["fireworks"].headers[-1]["x-session-affinity"]
 
 
+@pytest.mark.slow
 @every_client
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_lane_that_cannot_stream_serves_any_client(bare_gateway, dialect, stream):
@@ -352,6 +357,7 @@ def test_a_lane_that_cannot_stream_serves_any_client(bare_gateway, dialect, stre
     assert not any(body.get("stream") for body in double.requests)
 
 
+@pytest.mark.slow
 def test_anthropics_tool_runner_goes_on_without_its_threads(gateway):
     @anthropic.beta_tool
     def weather(city: str) -> str:

@@ -16,6 +16,7 @@ def codex(bare_gateway):
     return bare_gateway.lane("codex")
 
 
+@pytest.mark.slow
 def test_one_refresh_serves_every_waiter_in_every_proxy(bare_gateway, codex, home):
     codex.write_login(codex.login, codex.token(lasts=-5))
     codex.script += [Turn("Hi")] * 8
@@ -35,6 +36,7 @@ def test_one_refresh_serves_every_waiter_in_every_proxy(bare_gateway, codex, hom
     assert codex.login.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_a_token_that_is_turned_down_is_refreshed_and_reasoning_survives(bare_gateway, codex):
     codex.script += [Turn(calls=[call("weather")]), Turn("Sunny.")]
     talk = ChatTalk(bare_gateway)
@@ -47,6 +49,7 @@ def test_a_token_that_is_turned_down_is_refreshed_and_reasoning_survives(bare_ga
     assert stale not in str(bare_gateway.receipts())
 
 
+@pytest.mark.slow
 def test_a_refresh_that_fails_says_what_to_do_and_leaves_the_file(bare_gateway, codex):
     codex.write_login(codex.login, codex.token(lasts=-5))
     before, codex.refresh_token = codex.login.read_text(), "used by somebody else"

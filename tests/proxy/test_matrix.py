@@ -7,6 +7,8 @@ import pytest
 from tests.doubles import DOUBLES, Turn, call
 from tests.proxy.sdks import TALKS
 
+pytestmark = pytest.mark.slow
+
 CALLS = [call("weather", city="Zürich \u2028 ☃"), call("weather", city="Oslo", days=2)]
 
 
@@ -19,7 +21,6 @@ def start(talk, double):
     talk.answer()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("second", DOUBLES)
 @pytest.mark.parametrize("first", DOUBLES)
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])

@@ -33,6 +33,7 @@ def metrics(gateway):
     return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
 
 
+@pytest.mark.slow
 def test_an_edit_applies_to_the_next_call_and_leaves_a_stream_alone(bare_gateway):
     gateway, go_on = bare_gateway, threading.Event()
     claude, gpt = gateway.lane("anthropic"), gateway.lane("openai")
@@ -49,6 +50,7 @@ def test_an_edit_applies_to_the_next_call_and_leaves_a_stream_alone(bare_gateway
     assert meant == [claude.name, gpt.name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "broken",
     [
@@ -75,6 +77,7 @@ def test_a_broken_edit_is_reported_and_the_old_settings_stay(bare_gateway, capsy
     assert len({receipt.policy for receipt in bare_gateway.receipts()}) == 1
 
 
+@pytest.mark.slow
 def test_a_file_that_is_empty_for_a_moment_lifts_no_limit(bare_gateway):
     gpt = bare_gateway.lane("openai")
     bare_gateway.configure("[budget]\nmodels = []")
@@ -85,6 +88,7 @@ def test_a_file_that_is_empty_for_a_moment_lifts_no_limit(bare_gateway):
     eventually(lambda: bare_gateway.send("/healthz", method="GET").json["policy"] != was)
 
 
+@pytest.mark.slow
 def test_metrics_and_the_log_count_calls_without_their_content(bare_gateway, capsys):
     claude = bare_gateway.lane("anthropic")
     ask(bare_gateway, claude)
@@ -100,6 +104,7 @@ def test_metrics_and_the_log_count_calls_without_their_content(bare_gateway, cap
     assert bare_gateway.send("/metrics", None, stranger, "GET").status == 401
 
 
+@pytest.mark.slow
 def test_spans_reach_a_collector_without_content(home):
     received = []
 
@@ -131,6 +136,7 @@ def test_spans_reach_a_collector_without_content(home):
     assert b"my-" not in received[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "left", "sound"),
     [

@@ -39,6 +39,8 @@ from byline.llm.routing.relay import RelayedRequest, restored
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT
 from tests.proxy.harness import hello
 
+pytestmark = pytest.mark.slow
+
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 every_face = pytest.mark.parametrize("dialect", CLIENT_DIALECTS)
 

@@ -38,6 +38,7 @@ def answerer(gateway, headers=None, name="smart", said="Hello", **more):
     return answer.headers["x-byline-model"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sdk", TALKS)
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_tool_loop_fails_over_with_its_request_built_afresh(gateway, claude, gpt, sdk, stream):
@@ -128,6 +129,7 @@ def test_retry_after_is_honoured_even_by_the_last_model(gateway, claude):
     assert answerer(gateway) == CLAUDE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sdk", TALKS)
 @pytest.mark.parametrize("second", [GPT, KIMI, "anthropic/claude-haiku-4-5"])
 def test_a_mute_lane_is_given_up_on_even_after_keep_alives(gateway, monkeypatch, sdk, second):
@@ -189,6 +191,7 @@ def test_a_named_session_stays_on_its_lane(gateway, claude, gpt):
     ]
 
 
+@pytest.mark.slow
 def test_weights_share_out_new_conversations(gateway):
     gateway.configure(f'{ROUTE}weights = {{ "{GPT}" = 1, "{KIMI}" = 1 }}')
     assert {answerer(gateway) for _ in range(30)} == {GPT, KIMI}

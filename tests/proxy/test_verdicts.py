@@ -10,6 +10,8 @@ from tests.proxy.harness import hello
 from tests.recordings import exchanges
 from tests.support import Byline
 
+pytestmark = pytest.mark.slow
+
 MAKERS = {"chat": "openai", "responses": "openai", "messages": "anthropic", "gemini": "google"}
 
 

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from tests.agent.conftest import add_lane, studio  # noqa: F401
+from tests.agent.conftest import add_lane, harness  # noqa: F401
 from tests.commands import command
 from tests.doubles import Turn
 from tests.proxy.conftest import bare_gateway  # noqa: F401

@@ -17,6 +17,7 @@ def ask(gateway, session=None, body=None, **headers):
     return answer.headers["x-byline-model"]
 
 
+@pytest.mark.slow
 def test_arms_are_drawn_by_weight_and_kept_when_the_weights_change(gateway):
     gateway.configure(trial({A: 80, B: 20}))
     first = {f"s{n}": ask(gateway, f"s{n}") for n in range(100)}
@@ -29,6 +30,7 @@ def test_arms_are_drawn_by_weight_and_kept_when_the_weights_change(gateway):
     assert "this conversation's arm in the experiment trial" in receipt.reason
 
 
+@pytest.mark.slow
 def test_a_client_that_names_no_session_keeps_its_arm(gateway):
     gateway.configure(trial({A: 1, B: 1}))
     arms = []
@@ -44,6 +46,7 @@ def test_a_client_that_names_no_session_keeps_its_arm(gateway):
     assert len({it.conversation for it in gateway.receipts()}) == 12
 
 
+@pytest.mark.slow
 def test_a_greeting_does_not_join_conversations_and_one_under_way_stays_out(gateway):
     gateway.configure(trial({A: 1, B: 1}))
     greeting, reply = ({"role": "assistant", "content": it} for it in ("Hello!", "Well."))
@@ -57,6 +60,7 @@ def test_a_greeting_does_not_join_conversations_and_one_under_way_stays_out(gate
     assert (ask(gateway, body=body), gateway.receipt.experiment) == (C, None)
 
 
+@pytest.mark.slow
 def test_a_rules_calls_count_for_the_conversations_arm(gateway, cli):
     rule = f'[[routes.smart.rules]]\npurpose = "summary"\nmodels = ["{C}"]'
     gateway.configure(trial({A: 1, B: 0}, rule))
@@ -65,6 +69,7 @@ def test_a_rules_calls_count_for_the_conversations_arm(gateway, cli):
     assert (arm["calls"], arm["fallbacks"], arm["metrics"]["errors"]["mean"]) == (2, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_subagent_has_its_parents_arm(gateway):
     gateway.configure(trial({A: 1, B: 1}))
     for number in range(8):
@@ -73,6 +78,7 @@ def test_a_subagent_has_its_parents_arm(gateway):
         assert gateway.receipt.conversation == f"tester/p{number}"
 
 
+@pytest.mark.slow
 def test_a_fallback_counts_for_the_arm_and_the_arm_comes_back(gateway, cli):
     gateway.configure(trial({A: 1, B: 0}))
     gateway.lanes["a"].script = [refusal(503, "Overloaded")]
@@ -90,6 +96,7 @@ def test_a_fallback_counts_for_the_arm_and_the_arm_comes_back(gateway, cli):
     assert arm["metrics"]["errors"]["mean"] == 2 / 3
 
 
+@pytest.mark.slow
 def test_who_stays_out(gateway):
     gateway.configure(ROUTE)
     ask(gateway, "earlier")
@@ -103,6 +110,7 @@ def test_who_stays_out(gateway):
     assert {it.experiment for it in gateway.receipts()} == {None}
 
 
+@pytest.mark.slow
 def test_tool_calls_are_checked_against_their_schemas(gateway):
     gateway.configure(trial({A: 1, B: 0}))
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -113,6 +121,7 @@ def test_tool_calls_are_checked_against_their_schemas(gateway):
     assert (gateway.receipt.tool_calls, gateway.receipt.invalid_tool_calls) == (5, 4)
 
 
+@pytest.mark.slow
 def test_explain_shows_the_chances_and_a_sessions_own_arm(gateway, cli):
     gateway.configure(trial({A: 3, B: 1}))
     rows = cli("explain", "smart", "--json").rows

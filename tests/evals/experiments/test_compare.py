@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.doubles import Turn, bash, call, refusal
+
+pytestmark = pytest.mark.slow
 
 
 def test_recorded_turns_are_replayed_side_by_side(byline, model, lane, workspace, cli):

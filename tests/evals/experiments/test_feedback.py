@@ -4,6 +4,8 @@ from byline.store.access.tokens import create_token, revoke_token
 from tests.doubles import Turn
 from tests.proxy.harness import hello
 
+pytestmark = pytest.mark.slow
+
 
 def receipt(gateway, model="a/qwen3:8b"):
     return gateway.send("chat", hello("chat", model)).headers["x-byline-receipt"]
@@ -72,7 +74,6 @@ def test_bad_feedback_is_refused_by_name(gateway, cli):
     assert said(cli) == []
 
 
-@pytest.mark.slow
 def test_the_agents_answers_are_rated_from_chat_and_the_api(byline, daemon, model, cli):
     model.script = [Turn("One."), Turn("Two.")]
     byline("chat", input="Hi\n/bad\nMore\n")

@@ -26,6 +26,7 @@ def test_equal_arms_rarely_have_a_winner_however_often_one_looks():
     assert sum(map(bool, found)) <= 50
 
 
+@pytest.mark.slow
 def test_a_ten_point_difference_is_found_and_in_the_right_direction():
     dice = random.Random(0)
     found = [first_finding(dice, "feedback", coin(0.5), coin(0.6), 0.5, 3000) for _ in range(60)]
@@ -59,6 +60,7 @@ def test_no_cost_is_claimed_for_calls_that_are_unpriced_failed_or_missing():
     assert metrics(("error", 0)) == metrics(("ok", 0), ("cut", 0)) == {"errors"}
 
 
+@pytest.mark.slow
 def test_a_shadow_that_splits_its_preferences_does_not_lose_to_thumbs(gateway, cli):
     gateway.configure(shadowed(A, B))
     for number in range(60):
@@ -73,6 +75,7 @@ def test_a_shadow_that_splits_its_preferences_does_not_lose_to_thumbs(gateway, c
     assert (report["winner"], preference["mean"], preference["finding"]) == (None, 0.5, "unclear")
 
 
+@pytest.mark.slow
 def test_an_arm_does_not_win_by_its_fallbacks_answers(gateway, cli):
     gateway.configure(trial({A: 1, B: 1}))
     gateway.lanes["b"].improvise = lambda _: refusal(500, "Down")
@@ -85,6 +88,7 @@ def test_an_arm_does_not_win_by_its_fallbacks_answers(gateway, cli):
     assert report["arms"][1]["metrics"]["errors"]["mean"] == 1
 
 
+@pytest.mark.slow
 def test_the_report_counts_conversations_and_says_when_it_cannot_tell(gateway, cli):
     gateway.configure(trial({A: 1, B: 1}))
     assert "not enough data" in cli("experiment", "report").stdout

@@ -1,12 +1,16 @@
 import json
 import threading
 
+import pytest
+
 from byline.store.access.tokens import create_token
 from tests.doubles import Turn, bash, call, refusal
 from tests.evals.experiments.configs import A, B, C, shadowed
 from tests.proxy.harness import hello
 from tests.proxy.sdks import TALKS
 from tests.support import PATIENCE, eventually
+
+pytestmark = pytest.mark.slow
 
 
 def settled(gateway, count):

@@ -35,6 +35,7 @@ def read(written, finish="stop"):
     ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.text(st.sampled_from('a"\\u\n}é😀') | st.characters(codec="utf-8")), st.booleans())
 def test_an_answer_streams_as_plain_text(answer, escaped):

@@ -68,6 +68,7 @@ def hub(byline, tmp_path):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_a_killed_download_leaves_no_model_and_the_next_run_finishes_it(byline, hub):
     byline.env["OPENAI_API_KEY"] = "sk-not-for-the-hub"
     run = byline.start(*RUN)
@@ -85,6 +86,7 @@ def test_a_killed_download_leaves_no_model_and_the_next_run_finishes_it(byline, 
     ] == [CONTENT]
 
 
+@pytest.mark.slow
 def test_two_runs_download_once(byline, hub):
     first = byline.start(*RUN)
     eventually(lambda: hub.downloads)
@@ -96,6 +98,7 @@ def test_two_runs_download_once(byline, hub):
     assert hub.downloads == 1
 
 
+@pytest.mark.slow
 def test_a_damaged_download_is_not_kept(byline, hub):
     hub.content = CONTENT.upper()
     hub.may_finish.set()
@@ -103,6 +106,7 @@ def test_a_damaged_download_is_not_kept(byline, hub):
     assert file_on_disk(hub.cache, WEIGHTS) is None
 
 
+@pytest.mark.slow
 def test_with_no_model_to_be_had_a_key_does_not_become_the_default(byline, hub, lane):
     double = lane()
     report = byline.run("Go", "--sandbox", "none", status=1)

@@ -189,6 +189,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", CODECS)
 @settings(derandomize=True, max_examples=150, database=None, deadline=None)
 @given(st.lists(st.tuples(TYPES, st.dictionaries(WORDS, VALUES, max_size=4)), max_size=4))

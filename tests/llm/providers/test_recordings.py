@@ -34,6 +34,7 @@ def replies(dialect):
     return [row for row in decoded if isinstance(row[2], Reply)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "expected"),
     [
@@ -48,6 +49,7 @@ def test_every_exchange_is_a_reply_or_the_providers_own_error(dialect, expected)
     assert Counter(o.kind if isinstance(o, Failure) else "reply" for o in outcomes) == expected
 
 
+@pytest.mark.slow
 @every_dialect
 def test_the_result_does_not_depend_on_how_the_bytes_are_split(dialect):
     chance = random.Random(1)
@@ -67,6 +69,7 @@ def test_the_streamed_text_is_the_replys_text(dialect):
         assert streamed == reply.message.text, exchange["id"]
 
 
+@pytest.mark.slow
 @every_dialect
 def test_a_stream_cut_short_is_never_taken_for_a_whole_reply(dialect):
     for exchange, _, reply in replies(dialect):
@@ -89,6 +92,7 @@ def test_the_disjoint_counts_add_up_to_the_providers_total(dialect):
         assert counted == totals[-1:], exchange["id"]
 
 
+@pytest.mark.slow
 def test_messages_streams_agree_with_anthropics_own_sdk():
     for exchange, _, reply in replies("messages"):
         if (

@@ -37,6 +37,7 @@ def test_an_endless_event_is_refused(chunks):
         read(*chunks, limit=100)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=400, database=None)
 @given(
     st.lists(
@@ -62,6 +63,7 @@ def test_any_bytes_give_the_same_events_however_they_are_split(chunks):
     assert read(*chunks) == read(whole) == read(*(bytes([byte]) for byte in whole))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", CODECS)
 def test_a_fuzzed_stream_is_a_reply_or_a_typed_error(dialect):
     chance = random.Random(dialect)
