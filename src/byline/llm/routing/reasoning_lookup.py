@@ -59,7 +59,7 @@ class KnownReasoning:
     """What the store says about a request's history, with one issuer in mind."""
 
     kept: dict[int, StoredReasoning]  # By the turn's place among the request's messages.
-    issued_digests: frozenset[str]  # The digests of those pieces of reasoning that it issued.
+    at_home: frozenset[str]  # The digests of those pieces of reasoning that it issued.
     rejected: bool = False  # The issuer has just rejected its own, so none is listed.
 
 
