@@ -53,11 +53,13 @@ def test_nothing_of_another_issuers_is_sent_and_that_is_said(dialect):
     _, changes, body = prepared(ASK, turn, results("a"), dialect=dialect)
     assert "secret" not in json.dumps(body)
     assert "sealed" not in json.dumps(body)
-    assert changes == [
+    expected = [
         "withheld reasoning that another model or account issued (1)",
         "withheld a block that only its own provider can read (1)",
-        *["put a placeholder where the lane insists on reasoning (1)"] * (dialect == "gemini"),
     ]
+    if dialect == "gemini":
+        expected.append("put a placeholder where the lane insists on reasoning (1)")
+    assert changes == expected
 
 
 def test_signed_thinking_with_no_text_is_kept():
@@ -90,7 +92,7 @@ def test_an_item_id_goes_with_its_reasoning():
     }
 
 
-def test_repeated_ids_go_home_as_they_were_and_are_made_unique_elsewhere():
+def test_repeated_ids_return_to_their_issuer_unchanged_and_are_made_unique_elsewhere():
     def history(issuer):
         turn = [
             said(ToolCall("functions.f:0", "f", "{}", Native(issuer, {}))),
@@ -149,7 +151,7 @@ def test_budgeted_thinking_waits_for_the_next_turn_after_a_foreign_start():
     )
 
 
-def test_reasoning_at_the_start_of_an_answer_goes_only_home():
+def test_reasoning_at_the_start_of_an_answer_goes_only_to_its_issuer():
     text = "<think>secret</think>\n\nHi <think>"
     for issuer, expected, changed in (("here", text, 0), ("there", "Hi <think>", 1)):
         request, changes, _ = prepared(ASK, said(Text(text, Native(issuer, {}))), ASK)

@@ -1,17 +1,15 @@
 """Each feature of a request, from each dialect to each other: it arrives, or the receipt says."""
 
-import base64
-import io
 import json
 import re
 
 import anthropic
-import PIL.Image
 import pytest
 
 from byline.llm.routing.schemas import allows
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT, Turn, call
 from tests.proxy.harness import OWN, PATHS, every_client, hello
+from tests.proxy.parts import PDF, PNG, SCHEMA, image, pdf, tool
 from tests.proxy.sdks import TALKS
 
 every_lane = pytest.mark.parametrize("kind", DOUBLES)
@@ -26,50 +24,6 @@ translations = pytest.mark.parametrize(
     ],
 )
 
-_picture = io.BytesIO()
-PIL.Image.new("RGB", (2, 2)).save(_picture, "PNG")
-PNG = base64.b64encode(_picture.getvalue()).decode()
-PDF = base64.b64encode(b"%PDF-1.4 a report").decode()
-SCHEMA = {
-    "type": "object",
-    "properties": {"legs": {"type": "integer", "minimum": 0}, "note": {"type": "string"}},
-    "required": ["legs"],
-}
-
-
-def image(dialect, url=f"data:image/png;base64,{PNG}"):
-    inline = {"type": "base64", "media_type": "image/png", "data": PNG}
-    return {
-        "chat": {"type": "image_url", "image_url": {"url": url}},
-        "responses": {"type": "input_image", "image_url": url},
-        "messages": {
-            "type": "image",
-            "source": inline if PNG in url else {"type": "url", "url": url},
-        },
-    }[dialect]
-
-
-def pdf(dialect):
-    file = {"filename": "a.pdf", "file_data": f"data:application/pdf;base64,{PDF}"}
-    return {
-        "chat": {"type": "file", "file": file},
-        "responses": {"type": "input_file", **file},
-        "messages": {
-            "type": "document",
-            "source": {"type": "base64", "media_type": "application/pdf", "data": PDF},
-        },
-    }[dialect]
-
-
-def tool(dialect, name="count", schema=SCHEMA, **more):
-    if dialect == "messages":
-        return {"name": name, "input_schema": schema, **more}
-    function = {"name": name, "parameters": schema, **more}
-    return {
-        "type": "function",
-        **({"function": function} if dialect == "chat" else {"strict": False, **function}),
-    }
-
 
 def send(gateway, dialect, kind, said="Hello", turn=None, model=None, **more):
     """Returns the answer, and what the lane was sent as text."""
@@ -80,6 +34,7 @@ def send(gateway, dialect, kind, said="Hello", turn=None, model=None, **more):
     return answer, json.dumps(double.requests[-1])
 
 
+@pytest.mark.slow
 @every_client
 @every_lane
 def test_a_system_prompt_and_an_image_arrive(gateway, dialect, kind):
@@ -216,6 +171,7 @@ def test_claude_does_not_think_unasked(gateway):
     assert "thinking" not in send(gateway, "chat", "anthropic")[1]
 
 
+@pytest.mark.slow
 @translations
 def test_sampling_arrives_or_is_noted(gateway, dialect, kind):
     _, sent = send(gateway, dialect, kind, temperature=0.25, top_p=0.75)
@@ -223,6 +179,7 @@ def test_sampling_arrives_or_is_noted(gateway, dialect, kind):
     assert ("0.75" in sent) != gateway.noted("top_p")
 
 
+@pytest.mark.slow
 @translations
 def test_unknown_fields_are_named_on_the_receipt(gateway, dialect, kind):
     _, sent = send(gateway, dialect, kind, novelty=1, tools=[tool(dialect) | {"eager": True}])
@@ -230,6 +187,7 @@ def test_unknown_fields_are_named_on_the_receipt(gateway, dialect, kind):
     assert gateway.noted("novelty, tools.eager")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
@@ -250,7 +208,7 @@ def test_stop_reasons(gateway, sdk, stops, stream, kind):
 @pytest.mark.parametrize(
     ("arguments", "fits"), [({"by": "id", "id": 1}, True), ({"by": "id"}, False)]
 )
-def test_19_a_union_at_a_schemas_root_is_merged_and_then_checked(gateway, dialect, arguments, fits):
+def test_a_union_at_a_schemas_root_is_merged_and_then_checked(gateway, dialect, arguments, fits):
     branches = [
         {"properties": {"by": {"const": by}, by: {"type": kind}}, "required": ["by", by]}
         for by, kind in (("id", "integer"), ("name", "string"))
@@ -278,9 +236,7 @@ def test_moonshot_gets_a_type_in_each_branch(gateway, dialect):
 
 @pytest.mark.parametrize("kind", ["anthropic", "gemini", "moonshot"])
 @pytest.mark.parametrize("stream", [False, True])
-def test_20_namespaced_custom_and_search_tools_come_back_as_they_were_offered(
-    gateway, kind, stream
-):
+def test_namespaced_custom_and_search_tools_come_back_as_they_were_offered(gateway, kind, stream):
     long_name = "1." + "very_long_" * 8
     tools = [
         {
@@ -387,6 +343,7 @@ def test_chat_is_fitted_to_an_older_host(gateway):
     assert gateway.lanes["fireworks"].headers[-1]["x-session-affinity"]
 
 
+@pytest.mark.slow
 @every_client
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_lane_that_cannot_stream_serves_any_client(bare_gateway, dialect, stream):
@@ -400,6 +357,7 @@ def test_a_lane_that_cannot_stream_serves_any_client(bare_gateway, dialect, stre
     assert not any(body.get("stream") for body in double.requests)
 
 
+@pytest.mark.slow
 def test_anthropics_tool_runner_goes_on_without_its_threads(gateway):
     @anthropic.beta_tool
     def weather(city: str) -> str:

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.doubles import Turn
+from tests.doubles.player import Player
 from tests.proxy.harness import hello
-from tests.proxy.test_recordings import Player
 from tests.recordings import exchanges
 from tests.support import Byline
+
+pytestmark = pytest.mark.slow
 
 MAKERS = {"chat": "openai", "responses": "openai", "messages": "anthropic", "gemini": "google"}
 

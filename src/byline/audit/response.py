@@ -10,13 +10,14 @@ from msgspec import Struct
 from byline.llm.fingerprints import Judgement, Marks, NameClaim
 
 _LONGEST_NAME = 200
-_AWS_ACCOUNT = re.compile(
-    r"(?<=:)\d{12}(?=:)"
-)  # Bedrock names a model by an address that holds it.
+# Bedrock names a model by an address that holds it.
+_AWS_ACCOUNT = re.compile(r"(?<=:)\d{12}(?=:)")
 _LATEST_SECONDS = 10**11
 
 
 class Response(Struct):
+    """One model response in a log: where it is, what it claims to be, and its marks."""
+
     line: int  # In a database, the row.
     session: str | None
     id: str | None
@@ -56,7 +57,8 @@ def when(written: Any) -> datetime | None:
             return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
         count = float(written)
         for _ in range(3):
-            count /= 1000 if count > _LATEST_SECONDS else 1
+            if count > _LATEST_SECONDS:
+                count /= 1000
         return datetime.fromtimestamp(count, UTC) if count > 0 else None
     except (ValueError, TypeError, OverflowError, OSError):
         return None

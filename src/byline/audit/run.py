@@ -14,10 +14,13 @@ from byline.audit.sources import Opener, Source, Unreadable
 from byline.audit.totals import AuditTotals
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Examiner, Judgement
+from byline.llm.fingerprints.ids import may_hold_time
 from byline.llm.providers.wire import Json
 
 
 class Audit:
+    """Reads log files, judges each response, and adds it to the totals."""
+
     def __init__(
         self,
         examiner: Examiner,
@@ -26,7 +29,7 @@ class Audit:
         emit: Callable[[Json], None] | None = None,
     ) -> None:
         """`progress` is told of bytes as they are read, and `emit` is given each response."""
-        self.notes, self.census = Notes(), AuditTotals()
+        self.notes, self.totals = Notes(), AuditTotals()
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)
@@ -58,11 +61,11 @@ class Audit:
             if response.repeats and self._is_repeat(response):
                 self.notes.skip(file, REPEATED, response.line)
                 continue
-            if response.id and response.id.startswith("chatcmpl-"):  # It is checked against a time.
+            if response.id and may_hold_time(response.id):
                 response.marks.created = response.marks.created or seconds(response.time)
             judged, forms = self._examiner.examine(response.marks, response.claims)
             judged = response.judgement or judged
-            self.census.add(format, file, response, judged, forms)
+            self.totals.add(format, file, response, judged, forms)
             if self._emit:
                 self._emit(_row(file, format, response, judged, forms))
 

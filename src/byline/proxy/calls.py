@@ -11,11 +11,11 @@ from byline.core.config import Settings
 from byline.core.conversation import Failed, Failure, Finished, Notice, Receipt
 from byline.core.errors import BylineError
 from byline.llm.providers.errors import blames_reasoning
-from byline.llm.routing import Choice, experiments, failover
+from byline.llm.routing import Choice, experiments, failover, fallback_reasons
 from byline.llm.routing.permits import budgets_for
-from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
+from byline.llm.routing.routes import Needs, RoutePlan, plan
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
-from byline.proxy.caller import Caller, Original
+from byline.proxy.caller import Caller, CopyableCaller
 from byline.proxy.cancellation import Abandoned, CancelScope
 from byline.proxy.services import ProxyServices
 from byline.proxy.shadow import MOST_AT_ONCE, Shadow
@@ -26,17 +26,10 @@ Outcome = Finished | Failed
 
 _WITHOUT_REASONING = "sent it again without its reasoning, which the provider rejected"
 _REFRESHED = "sent it again with a refreshed login"
-_BARS = {
-    "killed": "it is switched off",
-    "forbidden": "the caller may not use it",
-    "rate_limit": "its provider asked for a wait",
-    "budget": "a budget does not allow it",
-    "throttled": "a budget does not allow it yet",
-}
 
 
 class ModelCall:
-    """Runs in a task of its own, so that a receipt is closed whatever the client does."""
+    """One call, over all its attempts. It has its own task, so its receipts always get closed."""
 
     def __init__(self, services: ProxyServices, caller: Caller, settings: Settings) -> None:
         self._services, self._caller, self._settings = services, caller, settings
@@ -59,7 +52,7 @@ class ModelCall:
             return Failed(failure_of(error))
 
     async def _follow(self, wanted: Choice, planned: RoutePlan) -> Outcome:
-        story = [_passed_over(candidate) for candidate in planned.passed_over]
+        clauses = [fallback_reasons.passed_over(it) for it in planned.passed_over]
         failures: list[Failed] = []
         tried: list[tuple[Choice, Failure]] = []
         for candidate in planned.order:
@@ -70,17 +63,17 @@ class ModelCall:
                 await self._caller.tell(
                     Notice(f"{failures[-1].failure.message} Trying {choice.name}.")
                 )
-            outcome = await self._try(replace(choice, reason="; ".join([choice.reason, *story])))
+            reason = fallback_reasons.with_fallback(choice.reason, clauses)
+            outcome = await self._try(replace(choice, reason=reason))
             if (
                 isinstance(outcome, Finished)
                 or self._is_over()
-                or not failover.moves_on(outcome.failure)
+                or not failover.allows_fallback(outcome.failure)
             ):
                 return outcome
             failures.append(outcome)
             tried.append((choice, outcome.failure))
-            verb = "was refused" if _was_refused(outcome) else "failed"
-            story.append(f"{choice.name} {verb} ({outcome.failure.kind})")
+            clauses.append(fallback_reasons.tried(choice, outcome.failure, _was_refused(outcome)))
         if failures:  # What a provider said is of more use than why another was not asked.
             return ([failed for failed in failures if not _was_refused(failed)] or failures)[-1]
         return await self._refuse(wanted, planned)
@@ -121,11 +114,11 @@ class ModelCall:
             remedies.append(remedy)
 
     def _send_copies(self, choice: Choice, receipt: Receipt) -> None:
-        """Once the real call has been let through, so that no shadow can take its budget."""
+        """Starts the shadows, after the real call is admitted so that none can take its budget."""
         services, real = self._services, self._caller
         if self._is_copied or not choice.trial or receipt.purpose in ("shadow", "summary"):
             return
-        assert isinstance(real, Original)
+        assert isinstance(real, CopyableCaller)
         self._is_copied = True
         for each in experiments.shadows(choice.trial, choice.requested, self._settings):
             shadow = Shadow(real, each, receipt.id, len(services.shadows) < MOST_AT_ONCE)
@@ -155,9 +148,3 @@ async def plan_for(
 
 def _was_refused(failed: Failed) -> bool:
     return failed.receipt is None or failed.receipt.status == "refused"
-
-
-def _passed_over(candidate: Candidate) -> str:
-    # A reason is hashed for good, so it takes a bar's kind and not its text, which can hold a path.
-    why = _BARS.get(candidate.bar.kind, "it has no key") if candidate.bar else candidate.doubt
-    return f"{candidate.choice.name} was passed over, since {why}"

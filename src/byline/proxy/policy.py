@@ -15,6 +15,8 @@ _SETTLE_SECONDS = 1
 
 
 class Policy:
+    """The settings in force. It reloads config.toml, and keeps the last version that was valid."""
+
     def __init__(self, path: Path) -> None:
         self.problem: str | None = None  # Why the file is not in force, if it is not.
         self.disabled: dict[str, str] = {}
@@ -28,11 +30,8 @@ class Policy:
         """Raises only if the file has never been right."""
         try:
             status = os.stat(self._path)
-            mark, size, age = (
-                (status.st_ino, status.st_size, status.st_ctime_ns),
-                status.st_size,
-                time.time() - status.st_ctime,
-            )
+            mark = (status.st_ino, status.st_size, status.st_ctime_ns)
+            size, age = status.st_size, time.time() - status.st_ctime
         except OSError:
             mark, size, age = None, 0, _SETTLE_SECONDS
         if mark != self._seen and self._has_settled(size):

@@ -8,11 +8,12 @@ from typing import Any
 import aiohttp
 
 from byline.core.config import Home
-from byline.core.conversation import Receipt
+from byline.core.conversation import Failure, Receipt
 from byline.llm.fingerprints import Examiner
 from byline.llm.local.runtime import LocalRuntime
 from byline.llm.routing import Choice
-from byline.llm.routing.permits import CallOrigin
+from byline.llm.routing.permits import CallOrigin, killed
+from byline.llm.routing.switches import covering
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
@@ -26,6 +27,8 @@ Observer = Callable[[Receipt, Choice, CallOrigin], None]
 
 @dataclass(frozen=True)
 class ProxyServices:
+    """The settings, store connections and HTTP client that all of a proxy's calls share."""
+
     home: Home
     policy: Policy
     reader: Driver  # For the event loop: reading never waits for a writer.
@@ -37,10 +40,13 @@ class ProxyServices:
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.
     under_way: dict[asyncio.Task[Any], CancelScope] = field(default_factory=dict)
     shadows: set[asyncio.Task[Any]] = field(default_factory=set)  # Those of `under_way`.
-    unclosed: list[Callable[[LedgerBatch], None]] = field(
-        default_factory=list
-    )  # The store had failed.
+    # Writes that will close receipts, once a store that failed is back.
+    unclosed: list[Callable[[LedgerBatch], None]] = field(default_factory=list)
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
     def switches(self, driver: Driver) -> dict[str, str]:
         return lanes.switches(driver) | self.policy.disabled
+
+    def switched_off(self, choice: Choice, driver: Driver) -> Failure | None:
+        """The refusal for `choice`, if a kill switch covers it."""
+        return killed(choice.name, covering(choice), self.switches(driver))

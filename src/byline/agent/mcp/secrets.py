@@ -1,4 +1,4 @@
-"""Which values in a connector's settings are secret, and taking them out of what it says."""
+"""Which values in a connector's settings are secret, and how to remove them from its output."""
 
 import json
 import re
@@ -6,6 +6,8 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
+
+from byline.core.scrubbing import scrub_json
 
 _TELLING_NAME = re.compile(
     r"(key|token|secret|pass|auth(?!or\b|or_)|credential|cookie)(?!.*(dir|file|path|mode|type)$)",
@@ -46,6 +48,8 @@ def secrets_within(text: str) -> Iterator[str]:
 
 
 class SecretScrubber:
+    """Replaces known secrets, in plain, URL and JSON spellings, with "[secret]"."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {
             form
@@ -64,8 +68,4 @@ class SecretScrubber:
         return self._pattern.sub("[secret]", text)
 
     def json(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self.text(name): self.json(inner) for name, inner in value.items()}
-        if isinstance(value, list):
-            return [self.json(inner) for inner in value]
-        return self.text(value) if isinstance(value, str) else value
+        return scrub_json(value, self.text)

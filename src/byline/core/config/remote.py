@@ -5,11 +5,14 @@ import re
 from typing import NamedTuple
 
 from byline.core.errors import UsageError
+from byline.core.text import is_header_safe
 
 URL, TOKEN = "BYLINE_PROXY_URL", "BYLINE_PROXY_TOKEN"
 
 
 class Remote(NamedTuple):
+    """The address of a proxy that runs elsewhere, and the token for it."""
+
     url: str
     token: str
 
@@ -19,7 +22,7 @@ def is_remote() -> bool:
 
 
 def require_own_proxy(what: str) -> None:
-    """Before a change that a proxy elsewhere would never see."""
+    """Raises if the proxy is remote, since it would never see a change that is made here."""
     if is_remote():
         raise UsageError(f"The proxy that {URL} names has its own {what}. Make the change there.")
 
@@ -31,6 +34,6 @@ def remote_proxy() -> Remote | None:
     url, token = os.environ[URL].strip().rstrip("/"), os.environ.get(TOKEN, "").strip()
     if not re.fullmatch(r"https?://[^\s@?#]+", url):
         raise UsageError(f"{URL} must be an address such as https://proxy.example.org.")
-    if not re.fullmatch(r"[!-~]+", token):
+    if not is_header_safe(token):
         raise UsageError(f"{URL} needs {TOKEN}. Make one with `byline tokens create NAME --agent`.")
     return Remote(url.removesuffix("/v1"), token)

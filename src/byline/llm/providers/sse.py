@@ -14,11 +14,15 @@ MAX_EVENT_BYTES = 32 * 2**20
 
 
 class SseEvent(Struct, frozen=True, gc=False):
+    """One server-sent event."""
+
     name: bytes
     data: bytes
 
 
 class SseReader:
+    """Splits a stream of bytes into server-sent events."""
+
     def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
         self._limit = limit
         self._line = bytearray()
@@ -37,7 +41,9 @@ class SseReader:
         half_of_crlf = self._after_cr and chunk.startswith(b"\n")
         self._after_cr = chunk.endswith(b"\r")
         events = []
-        for piece in chunk[half_of_crlf:].splitlines(keepends=True):
+        if half_of_crlf:
+            chunk = chunk[1:]
+        for piece in chunk.splitlines(keepends=True):
             self._line += piece.rstrip(b"\r\n")
             if self._size + len(self._line) > self._limit:
                 raise ModelError("malformed", f"a stream event is over {self._limit:,} bytes")
