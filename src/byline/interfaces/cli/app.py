@@ -10,7 +10,7 @@ import typer
 from byline import __version__
 from byline.core.errors import BylineError, describe
 from byline.interfaces.cli.admin import doctor, sandbox, serve, store, worker
-from byline.interfaces.cli.agent import equipment, permissions, privacy
+from byline.interfaces.cli.agent import approvals, connectors, memory, network, privacy, skills
 from byline.interfaces.cli.clients import connect, proxy, tokens
 from byline.interfaces.cli.conversations import commands, schedules, sessions, undo
 from byline.interfaces.cli.evals import (
@@ -22,8 +22,8 @@ from byline.interfaces.cli.evals import (
     rollout,
     trainer,
 )
-from byline.interfaces.cli.models import choice, explain, keys, register, switches
-from byline.interfaces.cli.records import audit, receipts, seen, usage
+from byline.interfaces.cli.models import explain, keys, kill, models, register, revive, use
+from byline.interfaces.cli.records import audit, capture, receipts, seen, usage, verify
 from byline.interfaces.cli.terminal.output import complain
 
 app = typer.Typer(
@@ -39,21 +39,21 @@ for command in (
     seen.seen,
     serve.serve,
     worker.worker,
-    equipment.memory,
-    equipment.skills,
-    equipment.connectors,
-    permissions.network,
-    choice.models,
-    choice.use,
+    memory.memory,
+    skills.skills,
+    connectors.connectors,
+    network.network,
+    models.models,
+    use.use,
     proxy.proxy,
     connect.connect,
     explain.explain,
-    switches.kill,
-    switches.revive,
+    kill.kill,
+    revive.revive,
     usage.usage,
     receipts.receipts,
-    receipts.capture,
-    receipts.verify,
+    capture.capture,
+    verify.verify,
     audit.audit,
     compare.compare,
     consent.consent,
@@ -69,7 +69,7 @@ app.add_typer(experiment.app, name="experiment")
 app.add_typer(trainer.app, name="trainer")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(privacy.app, name="privacy")
-app.add_typer(permissions.app, name="approvals")
+app.add_typer(approvals.app, name="approvals")
 app.add_typer(schedules.app, name="schedules")
 app.add_typer(store.app, name="store")
 app.add_typer(sandbox.app, name="sandbox")

@@ -19,7 +19,7 @@ from byline.interfaces.cli.conversations.bylines import write_bylines
 from byline.interfaces.cli.conversations.client import ChatClient, Options, open_chat
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.conversations.undo import write_undone
-from byline.interfaces.cli.models.choice import usable_name, warn_if_unlisted
+from byline.interfaces.cli.models.names import usable_name, warn_if_unlisted
 from byline.interfaces.cli.terminal.output import (
     complain,
     is_interactive,

@@ -10,7 +10,7 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import BylineError, UsageError
-from byline.interfaces.cli.models.choice import usable_name
+from byline.interfaces.cli.models.names import usable_name
 from byline.interfaces.cli.options import AsJson, Model, SessionId
 from byline.interfaces.cli.terminal.output import clean, one_line, say, write, write_json
 from byline.interfaces.cli.terminal.status import StatusLine

@@ -14,7 +14,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.errors import UsageError
 from byline.core.system.files import expand
 from byline.interfaces.cli.evals.trainer import Version, checked_version
-from byline.interfaces.cli.models.choice import usable_name
+from byline.interfaces.cli.models.names import usable_name
 from byline.interfaces.cli.options import AsJson, Model
 from byline.interfaces.cli.terminal.output import complain, one_line, say, warn, write, write_json
 from byline.interfaces.cli.terminal.status import StatusLine

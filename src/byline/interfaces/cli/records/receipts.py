@@ -1,15 +1,14 @@
-"""`byline receipts` and `byline verify`."""
+"""`byline receipts`."""
 
-import re
-from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from byline.core.config import Home, load_settings
+from byline.core.config import Home
 from byline.core.conversation import Receipt
-from byline.core.errors import BylineError, UsageError
+from byline.core.errors import UsageError
+from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import (
     local_time,
     one_line,
@@ -23,7 +22,6 @@ from byline.server.reports.calls import money
 if TYPE_CHECKING:
     from byline.store import Database
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _WHEN = "A date, a date and time, or an age such as 30m, 2h or 7d."
 
 
@@ -56,8 +54,8 @@ def receipts(
             receipt=receipt,
             token=token,
             model=model,
-            since=moment(since) if since else None,
-            until=moment(until, end_of_day=True) if until else None,
+            since=parse_time(since) if since else None,
+            until=parse_time(until, end_of_day=True) if until else None,
             last=last,
         )
         if as_json:
@@ -85,57 +83,6 @@ def receipts(
             )
         else:
             say("There are no receipts that match.")
-
-
-def capture(
-    receipt: Annotated[str, typer.Argument(metavar="RECEIPT", help="A receipt's id.")],
-) -> None:
-    """Print an outside client's request and its reply, if capture was on."""
-    from byline.store import Database
-    from byline.store.ledger.captures import find_capture
-
-    home = Home.locate()
-    with Database(home.store) as database:
-        found = find_capture(database, receipt, load_settings(home.config).proxy.keep_days)
-    if found is None:
-        raise BylineError(
-            f"Nothing is captured for {receipt}. Bodies are stored only while config.toml has "
-            "capture = true under [proxy], and they expire."
-        )
-    write_json(found)
-
-
-def verify() -> None:
-    """Check the receipts' hash chains. Exits with 1 if one is broken."""
-    from byline.store import Database
-    from byline.store.ledger import receipts as stored
-
-    with Database(Home.locate().store) as database:
-        verdict = stored.verify(database)
-    for problem in verdict.problems:
-        write(problem, "red")
-    state = "Broken" if verdict.problems else "Intact"
-    write(f"{state}. Receipts: {verdict.receipts:,}. Chains: {verdict.chains:,}.")
-    if verdict.pruned:
-        write(f"Older rows removed by retention: {verdict.pruned:,}.")
-    raise typer.Exit(1 if verdict.problems else 0)
-
-
-def moment(text: str, end_of_day: bool = False) -> datetime:
-    """A time without a zone is in the user's."""
-    text = text.strip()
-    try:
-        if age := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        days_ago = {"today": 0, "yesterday": 1}.get(text.lower())
-        if days_ago is not None:
-            text = str(datetime.now().date() - timedelta(days=days_ago))
-        whole_day = end_of_day and len(text) <= len("2026-01-31")
-        return (datetime.fromisoformat(text.upper()) + timedelta(days=whole_day)).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"{text!r} is not a time. Write 2026-01-31, 2026-01-31T09:30, today or 2h."
-        ) from None
 
 
 def _write_in_full(found: list[Receipt]) -> None:

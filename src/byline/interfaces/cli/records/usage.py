@@ -9,7 +9,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
 from byline.interfaces.cli.clients.tokens import unmatched
-from byline.interfaces.cli.records.receipts import moment
+from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
 from byline.server.reports.calls import money
 
@@ -70,7 +70,7 @@ def _day(written: str | None) -> str | None:
     ages = {"today": "0d", "yesterday": "1d"}
     is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", written := written.strip())
     return timestamp(
-        moment(f"{written}T00:00Z" if is_date else ages.get(written.lower(), written))
+        parse_time(f"{written}T00:00Z" if is_date else ages.get(written.lower(), written))
     )[:10]
 
 

@@ -1,4 +1,4 @@
-"""`byline approvals` and `byline network`."""
+"""`byline approvals`."""
 
 from typing import Annotated
 
@@ -42,24 +42,3 @@ def revoke(subject: Annotated[str, typer.Argument(help="As `byline approvals` li
         if not grants.revoke(database, subject):
             raise UsageError(f"Nothing is allowed for {subject}. See `byline approvals`.")
     write(f"You will be asked about {subject} again.")
-
-
-def network(
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the connections that the agent has made or been refused."""
-    from byline.store import Database
-    from byline.store.sessions.network_log import list_visits
-    from byline.store.sessions.records import find_session
-
-    with Database(Home.locate().store) as database:
-        found = list_visits(database, find_session(database, session).id if session else None)
-    columns = {
-        "TIME": lambda row: local_time(row["time"]),
-        "SESSION": lambda row: row["session"],
-        "HOST": lambda row: f"{row['host']}:{row['port']}",
-        "ADDRESS": lambda row: row["address"] or "-",
-        "OUTCOME": lambda row: f"{'allowed' if row['allowed'] else 'refused'}: {row['reason']}",
-    }
-    list_rows(found, as_json, columns, "The agent has not tried to reach the network.")

@@ -1,16 +1,11 @@
-"""`byline models` and `byline use`."""
+"""`byline models`."""
 
 from typing import Annotated
 
 import typer
 
-from byline.core import catalog
-from byline.core.config import Home, Settings, load_settings, set_default
-from byline.core.config.keys import obstacle
-from byline.core.errors import UsageError, did_you_mean
-from byline.interfaces.cli.paths import model_name
-from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
-from byline.llm.routing import Choice, known_models, resolve
+from byline.core.config import Home, load_settings
+from byline.interfaces.cli.terminal.output import say, write_json, write_table
 from byline.server.reports.models import ModelListing, model_rows
 
 
@@ -49,37 +44,6 @@ def models(
     write_table(headings, map(_cells, shown))
     if len(shown) < len(rows):
         say(f"{len(rows) - len(shown)} more need a key or a lane: see `byline models --all`.")
-
-
-def use(model: Annotated[str, typer.Argument(help="LANE/ID, an alias or a GGUF file.")]) -> None:
-    """Set the default model."""
-    home = Home.locate()
-    settings = load_settings(home.config)
-    name = usable_name(model, settings)
-    choice = resolve(name, settings)
-    set_default(home.config, name)
-    write(f"The default is now {name}.")
-    if problem := obstacle(home, choice.lane_name, choice.lane):
-        warn(problem)
-    warn_if_unlisted(choice, settings)
-
-
-def warn_if_unlisted(choice: Choice, settings: Settings) -> None:
-    known = [name for name in known_models(settings) if name.startswith(f"{choice.lane_name}/")]
-    if choice.route or choice.name in known or catalog.find(choice.id) or choice.model.weights:
-        return
-    if (advice := did_you_mean(choice.name, known)) or choice.lane.host.prices:
-        warn(f"The catalogue lacks it, so it is sent as typed.{advice}")
-
-
-def usable_name(typed: str, settings: Settings, source: str = "") -> str:
-    """`typed`, checked, in a form that means the same from any folder."""
-    name = model_name(typed, source)
-    try:
-        resolve(name, settings)
-    except UsageError as error:
-        raise UsageError(f"{source}{error}") from None
-    return name
 
 
 def _cells(row: ModelListing) -> tuple[str, ...]:

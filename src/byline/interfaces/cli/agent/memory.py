@@ -1,0 +1,35 @@
+"""`byline memory`."""
+
+from typing import Annotated
+
+import typer
+
+from byline.core.config import Home
+from byline.interfaces.cli.terminal.output import one_line, say, write
+
+
+def memory(
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Search the memory and past conversations for these.")
+    ] = None,
+) -> None:
+    """Print the agent's memory, private notes too, or search it."""
+    from byline.agent.context.memory import Memory
+    from byline.agent.recall import recall
+    from byline.sandbox.boundary import Boundary
+    from byline.sandbox.privacy import PrivacyGuard
+    from byline.store import Database
+
+    home = Home.locate()
+    notes = Memory(home.memory, private=True)
+    if words:
+        with Database(home.store) as database:
+            guard = PrivacyGuard(home, database, Boundary(home.memory), (), True, say)
+            query = " ".join(words).encode(errors="replace").decode()
+            return write(recall(query, database, notes, guard, None)[0])
+    shown = None
+    for path, passage in notes.passages():
+        if path != shown:
+            write(str(shown := path), "bold")
+        write(f"  {one_line(passage, 1000)}")
+    return say(f"The memory is the Markdown files in {home.memory}, which you can edit.")

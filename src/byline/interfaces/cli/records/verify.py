@@ -1,0 +1,24 @@
+"""`byline verify`."""
+
+import typer
+
+from byline.core.config import Home
+from byline.interfaces.cli.terminal.output import (
+    write,
+)
+
+
+def verify() -> None:
+    """Check the receipts' hash chains. Exits with 1 if one is broken."""
+    from byline.store import Database
+    from byline.store.ledger import receipts as stored
+
+    with Database(Home.locate().store) as database:
+        verdict = stored.verify(database)
+    for problem in verdict.problems:
+        write(problem, "red")
+    state = "Broken" if verdict.problems else "Intact"
+    write(f"{state}. Receipts: {verdict.receipts:,}. Chains: {verdict.chains:,}.")
+    if verdict.pruned:
+        write(f"Older rows removed by retention: {verdict.pruned:,}.")
+    raise typer.Exit(1 if verdict.problems else 0)
