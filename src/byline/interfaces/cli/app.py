@@ -3,9 +3,11 @@
 import io
 import os
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from byline import __version__
 from byline.core.errors import BylineError, describe
@@ -26,55 +28,94 @@ from byline.interfaces.cli.models import explain, keys, kill, models, register, 
 from byline.interfaces.cli.records import audit, capture, receipts, seen, usage, verify
 from byline.interfaces.cli.terminal.output import complain
 
+if TYPE_CHECKING:
+    from typer._click import Context, HelpFormatter
+
+# Every command, under its title in `byline --help`. The line beside it is its help's first.
+SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Everyday": {
+        "run": commands.run,
+        "chat": commands.chat,
+        "undo": undo.undo,
+        "sessions": sessions.app,
+        "serve": serve.serve,
+        "schedules": schedules.app,
+    },
+    "Models and routes": {
+        "models": models.models,
+        "use": use.use,
+        "keys": keys.app,
+        "explain": explain.explain,
+        "kill": kill.kill,
+        "revive": revive.revive,
+    },
+    "What the agent may use": {
+        "privacy": privacy.app,
+        "approvals": approvals.app,
+        "network": network.network,
+        "memory": memory.memory,
+        "skills": skills.skills,
+        "connectors": connectors.connectors,
+    },
+    "Records of model calls": {
+        "usage": usage.usage,
+        "receipts": receipts.receipts,
+        "seen": seen.seen,
+        "audit": audit.audit,
+        "capture": capture.capture,
+        "verify": verify.verify,
+    },
+    "Other agents and SDKs": {
+        "connect": connect.connect,
+        "proxy": proxy.proxy,
+        "tokens": tokens.app,
+    },
+    "Comparing and training models": {
+        "feedback": feedback.feedback,
+        "compare": compare.compare,
+        "experiment": experiment.app,
+        "consent": consent.consent,
+        "export": export.export,
+        "rollout": rollout.rollout,
+        "trainer": trainer.app,
+        "register": register.register,
+    },
+    "Maintenance": {
+        "doctor": doctor.doctor,
+        "store": store.app,
+        "sandbox": sandbox.app,
+        "worker": worker.worker,
+    },
+}
+
+
+class _CommandsInSections(TyperGroup):
+    def format_commands(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        width = max(len(name) for name in self.commands)
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(it.ljust(width), self.commands[it].get_short_help_str(80)) for it in names]
+                )
+
+
 app = typer.Typer(
+    cls=_CommandsInSections,
+    epilog="`byline COMMAND --help` says more about one command.",
     no_args_is_help=True,
+    rich_markup_mode=None,  # Rich's help puts <bool> beside each flag, and drops [a_table].
     pretty_exceptions_enable=False,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    commands.run,
-    commands.chat,
-    undo.undo,
-    seen.seen,
-    serve.serve,
-    worker.worker,
-    memory.memory,
-    skills.skills,
-    connectors.connectors,
-    network.network,
-    models.models,
-    use.use,
-    proxy.proxy,
-    connect.connect,
-    explain.explain,
-    kill.kill,
-    revive.revive,
-    usage.usage,
-    receipts.receipts,
-    capture.capture,
-    verify.verify,
-    audit.audit,
-    compare.compare,
-    consent.consent,
-    export.export,
-    rollout.rollout,
-    register.register,
-    doctor.doctor,
-):
-    app.command()(command)
-# A score can be below 0, which is then no option.
-app.command(context_settings={"ignore_unknown_options": True})(feedback.feedback)
-app.add_typer(experiment.app, name="experiment")
-app.add_typer(trainer.app, name="trainer")
-app.add_typer(sessions.app, name="sessions")
-app.add_typer(privacy.app, name="privacy")
-app.add_typer(approvals.app, name="approvals")
-app.add_typer(schedules.app, name="schedules")
-app.add_typer(store.app, name="store")
-app.add_typer(sandbox.app, name="sandbox")
-app.add_typer(keys.app, name="keys")
-app.add_typer(tokens.app, name="tokens")
+for section in SECTIONS.values():
+    for name, command in section.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        elif name == "feedback":  # A score such as -1 must not be taken for an option.
+            app.command(name, context_settings={"ignore_unknown_options": True})(command)
+        else:
+            app.command(name)(command)
 
 
 def _show_version(wanted: bool) -> None:

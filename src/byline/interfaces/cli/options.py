@@ -7,7 +7,12 @@ import typer
 
 Model = Annotated[
     str | None,
-    typer.Option("--model", "-m", metavar="MODEL", help="LANE/ID, an alias or a GGUF file."),
+    typer.Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="LANE/ID, an alias, a route or a GGUF file. See `byline models`.",
+    ),
 ]
 Workspace = Annotated[
     Path | None,
@@ -15,7 +20,11 @@ Workspace = Annotated[
 ]
 Private = Annotated[
     bool,
-    typer.Option("--private", help="Reach private paths, with first-party models and no network."),
+    typer.Option(
+        "--private", help="Allow private files, but only models that you run, and no network."
+    ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="One JSON object to a line.")]
-SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, or the start of it.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
+SessionId = Annotated[
+    str, typer.Argument(metavar="SESSION", help="A session's id, or the start of it.")
+]

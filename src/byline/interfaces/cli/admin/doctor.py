@@ -8,7 +8,10 @@ from byline.interfaces.cli.terminal.output import write
 
 
 def doctor() -> None:
-    """Check this machine and the settings, without calling any model. Exits with 1 on a fault."""
+    """Check this machine and your settings.
+
+    No model is called. Exits with 1 on a fault.
+    """
     from byline.interfaces.cli.admin.checks import CHECKS
 
     home, healthy = Home.locate(), True

@@ -9,17 +9,20 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.interfaces.cli.terminal.output import say, write
 
-app = typer.Typer(help="Look after the virtual machine of --sandbox vm.", no_args_is_help=True)
+app = typer.Typer(help="Build or reset the virtual machine of --sandbox vm.", no_args_is_help=True)
 
 Again = Annotated[
     bool, typer.Option("--again", help="Replace the image, and erase every workspace's disks.")
 ]
-Workspace = Annotated[Path, typer.Option(metavar="DIR", help="Whose disks to erase.")]
+Workspace = Annotated[Path, typer.Option(metavar="DIR", help="The workspace whose disks to erase.")]
 
 
 @app.command()
 def build(again: Again = False) -> None:
-    """Make the virtual machine's image from Debian's packages, and check that it confines."""
+    """Build the virtual machine's image, and test it.
+
+    It is made from Debian's packages.
+    """
     import asyncio
 
     from byline.sandbox.backends.discovery import find_vm
@@ -33,7 +36,10 @@ def build(again: Again = False) -> None:
 
 @app.command()
 def reset(workspace: Workspace = Path()) -> None:
-    """Erase what has been installed in a workspace's virtual machine. The workspace stays."""
+    """Erase what a workspace installed in its virtual machine.
+
+    The workspace's own files stay.
+    """
     import asyncio
 
     from byline.core.system.files import expand

@@ -9,7 +9,10 @@ from byline.interfaces.cli.terminal.output import say, write
 
 
 def serve(port: Port = None) -> None:
-    """Serve the web page and the proxy, and run sessions and schedules, until Ctrl-C."""
+    """Run the daemon, with its web page, until Ctrl-C.
+
+    It runs sessions in the background, starts schedules, and serves the API and the proxy.
+    """
     from byline.core.errors import BylineError
     from byline.interfaces.cli.connection import daemon_is_running
     from byline.interfaces.web.site import mount

@@ -18,14 +18,20 @@ from byline.interfaces.cli.terminal.output import say, write
 if TYPE_CHECKING:
     from byline.store import Database
 
-app = typer.Typer(help="Back the store up, or move it to PostgreSQL.", no_args_is_help=True)
+app = typer.Typer(help="Back up Byline's database, or move it to PostgreSQL.", no_args_is_help=True)
 
 
 @app.command()
 def copy(
-    url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://..., which is empty.")],
+    url: Annotated[
+        str,
+        typer.Argument(metavar="URL", help="An empty database, as postgresql://USER@HOST/NAME."),
+    ],
 ) -> None:
-    """Move this home's SQLite store to PostgreSQL, whole, and use that from now on."""
+    """Move the store from SQLite to PostgreSQL.
+
+    All of it is copied, and config.toml is changed to use the copy.
+    """
     from byline.core.system.liveness import FileLiveness
     from byline.store import Database
     from byline.store.db import copying
@@ -53,7 +59,10 @@ def copy(
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
-    """Write the store, as it is at one moment, to a SQLite file. Byline can go on running."""
+    """Copy the store to a new SQLite file.
+
+    Byline can go on running. The copy is of one moment.
+    """
     from byline.store import Database
     from byline.store.db import copying
 

@@ -14,10 +14,16 @@ from byline.interfaces.cli.terminal.output import say
 
 def worker(
     steps: Annotated[
-        int, typer.Option(min=1, max=10_000, metavar="N", help="How many to run at once.")
+        int,
+        typer.Option(
+            min=1, max=10_000, metavar="N", help="How many steps of sessions to run at once."
+        ),
     ] = 32,
 ) -> None:
-    """Run the daemon's sessions from Temporal, until Ctrl-C. It holds no provider's key."""
+    """Run the daemon's sessions from Temporal, until Ctrl-C.
+
+    A worker holds no provider's key, so it needs a proxy.
+    """
     from byline.server import temporal as cluster
 
     home = Home.locate()

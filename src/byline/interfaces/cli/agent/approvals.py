@@ -15,7 +15,10 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def approvals(context: typer.Context, as_json: AsJson = False) -> None:
-    """List what you have allowed for a session, or always."""
+    """List or revoke what you have allowed the agent to do.
+
+    With no command, list what is allowed for a session, or always.
+    """
     if context.invoked_subcommand:
         return
     from byline.store import Database
@@ -33,7 +36,11 @@ def approvals(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def revoke(subject: Annotated[str, typer.Argument(help="As `byline approvals` lists it.")]) -> None:
+def revoke(
+    subject: Annotated[
+        str, typer.Argument(metavar="SUBJECT", help="As `byline approvals` lists it.")
+    ],
+) -> None:
     """Take an approval back, for every session."""
     from byline.store import Database
     from byline.store.access import grants

@@ -10,7 +10,10 @@ from byline.interfaces.cli.terminal.output import list_rows, one_line, say, warn
 
 
 def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
-    """Start each connector, and list its tools. Exits with 1 if one fails."""
+    """List the tools of your connectors (MCP servers).
+
+    Each connector is started and asked. Exits with 1 if one fails.
+    """
     from byline.agent.mcp.session import SessionConnectors, is_allowed
     from byline.sandbox.backends.discovery import find_backend
 

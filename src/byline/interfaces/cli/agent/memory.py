@@ -10,10 +10,14 @@ from byline.interfaces.cli.terminal.output import one_line, say, write
 
 def memory(
     words: Annotated[
-        list[str] | None, typer.Argument(help="Search the memory and past conversations for these.")
+        list[str] | None,
+        typer.Argument(metavar="WORDS", help="Search the memory and past conversations for these."),
     ] = None,
 ) -> None:
-    """Print the agent's memory, private notes too, or search it."""
+    """Print or search the agent's memory.
+
+    Private notes are included.
+    """
     from byline.agent.context.memory import Memory
     from byline.agent.recall import recall
     from byline.sandbox.boundary import Boundary

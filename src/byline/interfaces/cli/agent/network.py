@@ -10,10 +10,12 @@ from byline.interfaces.cli.terminal.output import list_rows, local_time
 
 
 def network(
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this session's connections.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the connections that the agent has made or been refused."""
+    """List the agent's connections, allowed and refused."""
     from byline.store import Database
     from byline.store.sessions.network_log import list_visits
     from byline.store.sessions.records import find_session

@@ -13,7 +13,7 @@ from byline.interfaces.cli.terminal.output import list_rows, local_time, say, wa
 
 app = typer.Typer()
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Files or folders.")]
 
 _CAUSES = {
     "setting": "it matched [privacy] in config.toml",
@@ -25,7 +25,10 @@ _CAUSES = {
 
 @app.callback(invoke_without_command=True)
 def privacy(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the paths that only private sessions can reach."""
+    """List or change the files that are private.
+
+    Only a session started with --private can reach them. With no command, list them.
+    """
     if context.invoked_subcommand:
         return
     from byline.sandbox.boundary import Boundary
@@ -66,7 +69,7 @@ def mark(paths: Paths) -> None:
 
 @app.command()
 def unmark(paths: Paths) -> None:
-    """Let any model see these again, with all that is in them."""
+    """Let any model see these files or folders again."""
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
     from byline.store import Database

@@ -30,15 +30,27 @@ _HOME_VENDORS = {
 def connect(
     client: Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(CLIENTS)}.")],
     model: Annotated[
-        str | None, typer.Option("--model", "-m", metavar="M", help="By default, your default.")
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="The model to call; by default, the one set by `byline use`.",
+        ),
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, metavar="N", help="The proxy's port.")
+        int | None,
+        typer.Option(
+            min=1, max=65535, metavar="N", help="The proxy's port, if it is not the usual one."
+        ),
     ] = None,
     first_party: FirstParty = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Make a token for an agent or SDK, and print its settings. No file of its own is touched."""
+    """Print the settings that connect a client to the proxy.
+
+    It makes a token for that agent or SDK, and changes none of the client's files.
+    """
     from byline.store import Database
     from byline.store.access.tokens import create_token, live_tokens
 

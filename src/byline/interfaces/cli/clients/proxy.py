@@ -16,12 +16,17 @@ HOST = "127.0.0.1"
 
 Port = Annotated[
     int | None,
-    typer.Option(min=0, max=65535, metavar="N", help="By default 7468; 0 for any free one."),
+    typer.Option(
+        min=0, max=65535, metavar="N", help="The port: by default 7468, or 0 for any free one."
+    ),
 ]
 
 
 def proxy(port: Port = None) -> None:
-    """Serve other agents and SDKs, on loopback, until Ctrl-C."""
+    """Serve models to other agents and SDKs, until Ctrl-C.
+
+    It listens on 127.0.0.1 only. `byline connect` sets a client up.
+    """
     from byline.proxy.launch import become_proxy
 
     if is_remote():

@@ -8,11 +8,12 @@ import typer
 from byline.core.config import Home, Settings
 from byline.core.config.remote import TOKEN
 from byline.core.errors import did_you_mean
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
 
-app = typer.Typer(help="Let other agents and SDKs use the proxy.", no_args_is_help=True)
+app = typer.Typer(help="Create, list or revoke tokens for the proxy.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="What its receipts will call it.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The token's name, as receipts show it.")]
 FirstParty = Annotated[
     bool, typer.Option("--first-party", help="Allow only the lanes that you run yourself.")
 ]
@@ -37,9 +38,7 @@ def create(
 
 
 @app.command("list")
-def list_all(
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
-) -> None:
+def list_all(as_json: AsJson = False) -> None:
     """List the tokens, revoked ones too."""
     from byline.store import Database
     from byline.store.access.tokens import list_tokens
@@ -71,7 +70,10 @@ def list_all(
 
 @app.command()
 def revoke(name: Name) -> None:
-    """Stop a token from working, and delete the reasoning that was kept for it."""
+    """Stop a token from working.
+
+    The reasoning that was kept for it is deleted.
+    """
     from byline.store import Database
     from byline.store.access.tokens import revoke_token
 

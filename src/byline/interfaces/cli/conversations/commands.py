@@ -21,11 +21,12 @@ Attach = Annotated[
     typer.Option("--attach", "-a", metavar="FILE", help="Send an image, a PDF or a text file."),
 ]
 NoDaemon = Annotated[
-    bool, typer.Option("--no-daemon", help="Run here, even if `byline serve` is running.")
+    bool,
+    typer.Option("--no-daemon", help="Run in this process, even if `byline serve` is running."),
 ]
 Sandbox = Annotated[
     Literal["auto", "bubblewrap", "vm", "seatbelt", "none"],
-    typer.Option(case_sensitive=False, help="How commands are confined."),
+    typer.Option(case_sensitive=False, help="How the agent's commands are confined."),
 ]
 Continue = Annotated[
     bool, typer.Option("--continue", "-c", help="Go on with the workspace's latest session.")
@@ -35,7 +36,8 @@ Session = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this
 
 def run(
     task: Annotated[
-        str | None, typer.Argument(help="What to do, or - to read that from standard input.")
+        str | None,
+        typer.Argument(metavar="TASK", help="What to do, or - to read that from standard input."),
     ] = None,
     model: Model = None,
     workspace: Workspace = None,
@@ -45,14 +47,18 @@ def run(
     private: Private = False,
     attach: Attach = None,
     detach: Annotated[
-        bool, typer.Option("--detach", help="Leave it to the daemon, and print the session's id.")
+        bool,
+        typer.Option("--detach", help="Let `byline serve` run it, and print the session's id."),
     ] = False,
     no_daemon: NoDaemon = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one JSON object at the end.")
     ] = False,
 ) -> None:
-    """Do one task. With --continue and no task, finish the one that was stopped."""
+    """Give the agent one task, and print its answer.
+
+    With --continue or --session and no task, finish the turn that was stopped.
+    """
     from byline.interfaces.cli.conversations.client import Options
     from byline.interfaces.cli.conversations.run import do_task
 
@@ -80,7 +86,10 @@ def chat(
     attach: Attach = None,
     no_daemon: NoDaemon = False,
 ) -> None:
-    """Talk to the agent. A line typed in mid-turn steers it, and /help lists the commands."""
+    """Talk to the agent.
+
+    A line that you type while it works steers it. /help lists the commands.
+    """
     from byline.interfaces.cli.conversations.chat import converse
     from byline.interfaces.cli.conversations.client import Options
 

@@ -15,7 +15,10 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def schedules(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the tasks that `byline serve` starts at set times."""
+    """List, add or remove tasks that run at set times.
+
+    With no command, list them. They run only while `byline serve` does.
+    """
     if context.invoked_subcommand:
         return
     from byline.store import Database
@@ -36,21 +39,30 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command()
 def add(
-    task: Annotated[str, typer.Argument(help="What to do.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="What to do.")],
     cron: Annotated[
-        str | None, typer.Option(metavar="FIELDS", help='As in "30 8 * * mon-fri".')
+        str | None,
+        typer.Option(metavar="FIELDS", help='Repeat at these times, as in "30 8 * * mon-fri".'),
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Once: 2026-01-31T09:30, 09:30 or 2h.")
+        str | None,
+        typer.Option(
+            metavar="WHEN",
+            help="Run once, at a time such as 2026-01-31T09:30 or 09:30, or after 2h.",
+        ),
     ] = None,
     zone: Annotated[
-        str | None, typer.Option(metavar="NAME", help="As in Europe/Paris; by default, yours.")
+        str | None,
+        typer.Option(metavar="NAME", help="The time zone, as in Europe/Paris; by default, yours."),
     ] = None,
     model: Model = None,
     workspace: Workspace = None,
     private: Private = False,
 ) -> None:
-    """Have a task done later, or again and again. Prints the schedule's id."""
+    """Schedule a task, and print the schedule's id.
+
+    Give --at to run it once, or --cron to repeat it.
+    """
     from byline.agent.schedules import ScheduleRequest, in_words, make
     from byline.interfaces.cli.connection import daemon_is_running
     from byline.store import Database
@@ -69,7 +81,11 @@ def add(
 
 
 @app.command()
-def remove(schedule: Annotated[str, typer.Argument(help="Its id.")]) -> None:
+def remove(
+    schedule: Annotated[
+        str, typer.Argument(metavar="SCHEDULE", help="Its id, from `byline schedules`.")
+    ],
+) -> None:
     """Remove a schedule. The sessions that it has started stay."""
     from byline.store import Database
     from byline.store.sessions.schedules import remove_schedule

@@ -12,13 +12,18 @@ from byline.server.schemas import UndoRequest, UndoResult
 
 
 def undo(
-    turns: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How far back.")] = 1,
+    turns: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="How many turns to undo.")
+    ] = 1,
     redo: Annotated[bool, typer.Option("--redo", help="Bring back what was undone.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put the workspace's files back as they were before the last turn that changed any."""
+    """Undo the agent's changes to your files.
+
+    The workspace goes back to how it was before the last turn that changed any file.
+    """
     from byline.core.config import Home
     from byline.interfaces.cli.connection import linked
 

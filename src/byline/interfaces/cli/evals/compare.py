@@ -32,9 +32,10 @@ def compare(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay a session's calls on another model, side by side. No tool is run.
+    """Replay a session on another model, side by side.
 
-    With no --model, show what its shadows and earlier replays said.
+    No tool is run. With no --model, show the answers of earlier replays, and of the models that an
+    experiment sent copies to (shadows).
     """
     from byline.evals.experiments.replay import Recording
     from byline.sandbox.privacy.guard import chosen_everywhere

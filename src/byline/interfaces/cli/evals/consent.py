@@ -24,17 +24,24 @@ if TYPE_CHECKING:
 def consent(
     state: Annotated[
         Literal["on", "off"] | None,
-        typer.Argument(case_sensitive=False, help="Leave it out to see what stands."),
+        typer.Argument(
+            metavar="STATE", case_sensitive=False, help="Leave it out to see what is set."
+        ),
     ] = None,
     token: ForToken = None,
     session: ForSession = None,
     erase: Annotated[
         bool,
-        typer.Option("--erase", help="With off: delete clients' calls that have lost consent."),
+        typer.Option(
+            "--erase", help="With off: delete the text of clients' calls that lost consent."
+        ),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Show or change what may be used for training. It is off until you turn it on."""
+    """Show or change what may be used for training.
+
+    Nothing may, until you turn it on.
+    """
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.training import consents

@@ -11,17 +11,22 @@ from byline.interfaces.cli.terminal.output import say, write, write_json, write_
 if TYPE_CHECKING:
     from byline.evals.experiments.figures import ExperimentReport
 
-app = typer.Typer(help="See how the arms of your experiments compare.", no_args_is_help=True)
+app = typer.Typer(
+    help="Report on experiments that split calls between models.", no_args_is_help=True
+)
 
 
 @app.command()
 def report(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="By default, every experiment.")
+        str | None, typer.Argument(metavar="NAME", help="By default, every experiment.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show feedback, valid tool calls, errors, latency and cost for each arm. Look at any time."""
+    """Compare the arms of an experiment.
+
+    Shows each arm's feedback, valid tool calls, errors, latency and cost. You may look at any time.
+    """
     from byline.evals.experiments import report as reports
     from byline.interfaces.cli.running_settings import settings_in_force
     from byline.store import Database

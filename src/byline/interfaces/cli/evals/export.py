@@ -28,22 +28,32 @@ _NOTHING_YET = {
 def export(
     form: Annotated[
         Literal["sft", "dpo", "kto", "atif", "rollouts"],
-        typer.Option("--format", "-f", case_sensitive=False, help="See docs/training.md."),
+        typer.Option(
+            "--format",
+            "-f",
+            case_sensitive=False,
+            help="The layout of the rows. See docs/training.md.",
+        ),
     ],
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="By default, standard output.")
+        Path | None,
+        typer.Argument(metavar="FILE", help="Where to write; by default, standard output."),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
     ] = None,
     manifest: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default, beside the data.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write the manifest; by default, beside FILE."),
     ] = None,
     min_score: Annotated[
         float | None, typer.Option(metavar="X", help="Only turns that are rated this or more.")
     ] = None,
 ) -> None:
-    """Write what may be trained on as JSON Lines, with a manifest of what was held back."""
+    """Write out training data, as JSON Lines.
+
+    Only what has consent is written. A second file, the manifest, says what was left out and why.
+    """
     from byline.evals.training import summary
     from byline.evals.training.export import write
     from byline.store import Database

@@ -18,18 +18,22 @@ def feedback(
     receipt: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RECEIPT]", help="Its id, or `last` for the agent's latest answer."
+            metavar="RECEIPT", help="The answer's receipt, or `last` for the agent's latest."
         ),
     ] = None,
     rating: Annotated[
-        str | None, typer.Argument(metavar="[up|down|SCORE|clear]", show_default=False)
+        str | None,
+        typer.Argument(metavar="RATING", help="up, down, a score such as 0.8, or clear."),
     ] = None,
     over: Annotated[
         str | None, typer.Option(metavar="RECEIPT", help="Prefer it to this other answer.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rate an answer, or prefer it to another. With no rating, list what has been said."""
+    """Rate an answer, or prefer it to another.
+
+    With no rating, list the feedback so far.
+    """
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.training import feedback as stored

@@ -29,24 +29,41 @@ if TYPE_CHECKING:
 
 
 def rollout(
-    file: Annotated[Path, typer.Argument(metavar="TASKS.jsonl", help="A task to a line.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TASKS.jsonl", help="One JSON object per line, with a prompt and a check."
+        ),
+    ],
     attempts: Annotated[
-        int, typer.Option("--attempts", "-n", min=1, metavar="K", help="For each task.")
+        int, typer.Option("--attempts", "-n", min=1, metavar="K", help="Attempts at each task.")
     ] = 4,
     model: Model = None,
-    temperature: Annotated[float, typer.Option(min=0, max=2, metavar="T")] = 1.0,
-    top_p: Annotated[float | None, typer.Option(min=0, max=1, metavar="P")] = None,
+    temperature: Annotated[
+        float, typer.Option(min=0, max=2, metavar="T", help="The sampling temperature.")
+    ] = 1.0,
+    top_p: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="Sample from this much of the probability."),
+    ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, max=2**30, metavar="N", help="Attempts get N, N+1 and on.")
+        int | None,
+        typer.Option(
+            min=0, max=2**30, metavar="N", help="Seed a task's attempts with N, N+1 and so on."
+        ),
     ] = None,
     max_tokens: Annotated[
-        int | None, typer.Option(min=1, max=10**9, metavar="N", help="For each reply.")
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help="The most tokens in one reply."),
     ] = None,
     max_steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Model calls in an attempt.")
+        int | None, typer.Option(min=1, metavar="N", help="The most model calls in one attempt.")
     ] = None,
     jobs: Annotated[
-        int, typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Attempts at once.")
+        int,
+        typer.Option(
+            "--jobs", "-j", min=1, max=256, metavar="N", help="How many attempts to run at once."
+        ),
     ] = 1,
     version: Version = None,
     consent: Annotated[
@@ -54,7 +71,10 @@ def rollout(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Attempt each task several times in fresh sandboxes, and record the scores as rewards."""
+    """Attempt tasks several times, and score each attempt.
+
+    Each attempt has a fresh sandbox. Its score is recorded as a reward for training.
+    """
     from byline.agent.proxy_client import ProxyClient
     from byline.evals.training.rollout import Rollout
     from byline.evals.training.tasks import read_tasks

@@ -10,7 +10,7 @@ from byline.llm.training_policy.consent import EVERYONE, of_session, of_token
 if TYPE_CHECKING:
     from byline.store import Database
 
-ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this token's calls.")]
+ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this proxy token's calls.")]
 ForSession = Annotated[
     str | None,
     typer.Option(metavar="ID", help="For this session. With --token, for that client's session."),

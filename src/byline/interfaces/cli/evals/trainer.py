@@ -24,14 +24,17 @@ app = typer.Typer()
 
 Version = Annotated[
     str | None,
-    typer.Option(metavar="TEXT", help="Your name for the policy, if its server gives none."),
+    typer.Option(metavar="TEXT", help="A name for the model's version, if its server gives none."),
 ]
 _SAY_WHOSE = "Say whose calls, with --token or --session."
 
 
 @app.callback(invoke_without_command=True)
 def trainer(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the tokens and sessions whose calls go to a trainer's own server."""
+    """Send some calls to a model that is being trained.
+
+    With no command, list the tokens and sessions whose calls go to a trainer's server.
+    """
     if context.invoked_subcommand:
         return
     from byline.store import Database
@@ -59,12 +62,17 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command("set")
 def point(
-    model: Annotated[str, typer.Argument(metavar="LANE/ID", help="On a first-party lane.")],
+    model: Annotated[
+        str, typer.Argument(metavar="LANE/ID", help="The model, on a lane that you run yourself.")
+    ],
     token: ForToken = None,
     session: ForSession = None,
     version: Version = None,
 ) -> None:
-    """Send all of a token's or a session's calls to that model, and record their token ids."""
+    """Send a token's or a session's calls to a trainer's server.
+
+    They go there whichever model they ask for, and their token ids are recorded.
+    """
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.sessions.records import lineage
@@ -96,7 +104,7 @@ def point(
 
 @app.command()
 def unset(token: ForToken = None, session: ForSession = None) -> None:
-    """Let those calls be routed as usual again."""
+    """Route a token's or a session's calls as usual again."""
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.training import trainer_bindings

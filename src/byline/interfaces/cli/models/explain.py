@@ -7,6 +7,7 @@ import typer
 
 from byline.core.config import Home
 from byline.core.errors import UsageError, did_you_mean
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import write, write_json, write_table
 from byline.llm.routing import choose
 from byline.llm.routing.experiments import open_to
@@ -20,23 +21,32 @@ if TYPE_CHECKING:
 
 def explain(
     route: Annotated[
-        str | None, typer.Argument(metavar="[ROUTE]", help="By default, your default.")
+        str | None,
+        typer.Argument(
+            metavar="ROUTE", help="A route's name; by default, the one set by `byline use`."
+        ),
     ] = None,
     token: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For this token's calls.")
+        str | None, typer.Option(metavar="NAME", help="For a call made with this proxy token.")
     ] = None,
     purpose: Annotated[
-        Literal["main", "subagent", "summary"], typer.Option(case_sensitive=False)
+        Literal["main", "subagent", "summary"],
+        typer.Option(case_sensitive=False, help="What the call is for."),
     ] = "main",
     tools: Annotated[bool, typer.Option("--tools", help="For a call that offers tools.")] = False,
     images: Annotated[bool, typer.Option("--images", help="For a call with images.")] = False,
-    tokens: Annotated[int, typer.Option(min=0, metavar="N", help="For a prompt of this size.")] = 0,
+    tokens: Annotated[
+        int, typer.Option(min=0, metavar="N", help="For a prompt of this many tokens.")
+    ] = 0,
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="For this session's next call.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Show which of a route's models would take a call now, and why. No model is called."""
+    """Show which model a route would choose now, and why.
+
+    A route is a list of models in config.toml. The options describe a call, which is not made.
+    """
     from byline.interfaces.cli.running_settings import settings_in_force
     from byline.store import Database
     from byline.store.db.driver import Driver

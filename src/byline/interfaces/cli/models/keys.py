@@ -10,11 +10,14 @@ from byline.core.config import Home, load_settings
 from byline.core.config.keys import key_source, store_key, stored_keys, takes_a_key
 from byline.core.errors import UsageError, did_you_mean
 from byline.core.system.files import decode_text
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
 
-app = typer.Typer(help="Store providers' keys, which only the proxy reads.", no_args_is_help=True)
+app = typer.Typer(help="Store, list or remove providers' API keys.", no_args_is_help=True)
 
-LaneName = Annotated[str, typer.Argument(help="The lane, such as anthropic.")]
+LaneName = Annotated[
+    str, typer.Argument(metavar="LANE", help="A lane is a provider or a server, such as anthropic.")
+]
 
 
 @app.command("set", context_settings={"allow_extra_args": True})
@@ -41,9 +44,7 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
 
 
 @app.command("list")
-def list_keys(
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
-) -> None:
+def list_keys(as_json: AsJson = False) -> None:
     """Show where each lane's key comes from, but never the key."""
     home = Home.locate()
     lanes = load_settings(home.config).all_lanes

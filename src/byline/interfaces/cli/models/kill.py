@@ -26,13 +26,17 @@ _MOST_NAMED = 5
 
 
 def kill(
-    target: Annotated[str | None, typer.Argument(metavar="[TARGET]", help=TARGET_HELP)] = None,
+    target: Annotated[str | None, typer.Argument(metavar="TARGET", help=TARGET_HELP)] = None,
     reason: Reason = "",
     as_json: Annotated[
-        bool, typer.Option("--json", help="The log, one JSON object to a line.")
+        bool, typer.Option("--json", help="Print the log, one JSON object per line.")
     ] = False,
 ) -> None:
-    """Stop all calls to a target, in every process. With no target, show the log."""
+    """Stop all calls to a model, a lane or a vendor.
+
+    It takes effect in every process, and lasts until `byline revive`. With no target, show what has
+    been switched off and on.
+    """
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.ledger import lanes

@@ -11,13 +11,13 @@ from byline.server.reports.models import ModelListing, model_rows
 
 def models(
     everything: Annotated[
-        bool, typer.Option("--all", help="Also those that cannot be used here.")
+        bool, typer.Option("--all", help="Also list those that need a key or a lane.")
     ] = False,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Every model, one JSON object to a line.")
+        bool, typer.Option("--json", help="Print every model, one JSON object per line.")
     ] = False,
 ) -> None:
-    """List models: in the catalogue, usable here, and used."""
+    """List the models that you can use, or have used."""
     from byline.store import Database
     from byline.store.ledger.spending import calls_by_model
 

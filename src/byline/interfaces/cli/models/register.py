@@ -12,7 +12,9 @@ from byline.interfaces.cli.terminal.status import StatusLine
 
 
 def register(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="It will be local/NAME.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The model will be called local/NAME.")
+    ],
     source: Annotated[
         Path, typer.Argument(metavar="PATH", help="A GGUF file, or a folder of SmolLM2 weights.")
     ],
@@ -20,10 +22,16 @@ def register(
         str | None, typer.Option(metavar="MODEL", help="The local model that it is a version of.")
     ] = None,
     quantize: Annotated[
-        Literal["Q8_0", "Q4_0"], typer.Option(case_sensitive=False, help="For a folder.")
+        Literal["Q8_0", "Q4_0"],
+        typer.Option(
+            case_sensitive=False, help="How to compress the weights, if PATH is a folder."
+        ),
     ] = "Q8_0",
 ) -> None:
-    """Add a model that you have trained to the local lane, as a copy."""
+    """Add a model that you have trained to the local models.
+
+    Its weights are copied.
+    """
     from byline.llm.local import register as shelf
 
     status = StatusLine()

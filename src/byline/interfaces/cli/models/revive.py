@@ -18,7 +18,10 @@ from byline.llm.routing.switches import DISABLE, printable
 def revive(
     target: Annotated[str, typer.Argument(metavar="TARGET", help=TARGET_HELP)], reason: Reason = ""
 ) -> None:
-    """Undo a kill. End any cooldown of that lane or model too."""
+    """Allow calls again after `byline kill`.
+
+    It also ends the pause that a lane or a model is given after a failure.
+    """
     from byline.store import Database
     from byline.store.db.driver import Driver
     from byline.store.ledger import lanes

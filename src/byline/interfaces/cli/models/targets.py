@@ -14,7 +14,7 @@ from byline.llm.routing.switches import printable, target_for
 if TYPE_CHECKING:
     from byline.store.db.driver import Driver
 
-TARGET_HELP = "A lane, a vendor or a model. lane:NAME and vendor:NAME tell the first two apart."
+TARGET_HELP = "A lane, a vendor or a model. Write lane:NAME or vendor:NAME if a name is both."
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the log and for callers.")]
 
 

@@ -11,8 +11,12 @@ from byline.interfaces.cli.terminal.output import warn, write
 from byline.llm.routing import resolve
 
 
-def use(model: Annotated[str, typer.Argument(help="LANE/ID, an alias or a GGUF file.")]) -> None:
-    """Set the default model."""
+def use(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="LANE/ID, an alias, a route or a GGUF file.")
+    ],
+) -> None:
+    """Set the default model or route."""
     home = Home.locate()
     settings = load_settings(home.config)
     name = usable_name(model, settings)

@@ -21,16 +21,16 @@ def audit(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...",
+            metavar="PATH",
             readable=False,
             help="Logs, folders or archives. By default, agents' usual folders.",
         ),
     ] = None,
     jsonl: Annotated[
-        bool, typer.Option("--jsonl", help="One JSON object for each response.")
+        bool, typer.Option("--jsonl", help="Print one JSON object for each response.")
     ] = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the report as one page.")
+        Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
     ] = None,
     fail_on: Annotated[
         list[str] | None,
@@ -43,13 +43,20 @@ def audit(
         ),
     ] = None,
     inventory: Annotated[
-        bool, typer.Option("--inventory", help="List what the other files could reach.")
+        bool,
+        typer.Option(
+            "--inventory", help="Also list the models, endpoints and keys that other files name."
+        ),
     ] = False,
     fingerprints: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="More rules, before the usual ones.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="More rules for recognising models, tried first."),
     ] = None,
 ) -> None:
-    """Tell from any agent's logs which model really answered. Exits with 1 on a mismatch."""
+    """Tell from any agent's logs which model really answered.
+
+    Exits with 1 on a mismatch: a response that is not from the model that it names.
+    """
     from byline.audit.notes import NO_RESPONSES
     from byline.audit.readers.guesses import parse_map
     from byline.audit.survey import survey

@@ -14,7 +14,10 @@ from byline.interfaces.cli.terminal.output import (
 def capture(
     receipt: Annotated[str, typer.Argument(metavar="RECEIPT", help="A receipt's id.")],
 ) -> None:
-    """Print an outside client's request and its reply, if capture was on."""
+    """Print the request and reply of another client's call.
+
+    They are stored only while config.toml has capture = true under [proxy].
+    """
     from byline.store import Database
     from byline.store.ledger.captures import find_capture
 

@@ -8,6 +8,7 @@ import typer
 from byline.core.config import Home
 from byline.core.conversation import Receipt
 from byline.core.errors import UsageError
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import (
     local_time,
@@ -22,28 +23,37 @@ from byline.server.reports.calls import money
 if TYPE_CHECKING:
     from byline.store import Database
 
-_WHEN = "A date, a date and time, or an age such as 30m, 2h or 7d."
+_WHEN = "From a date, a date and time, or an age such as 30m, 2h or 7d."
 
 
 def receipts(
     receipt: Annotated[
-        str | None, typer.Argument(metavar="[RECEIPT]", help="Show this one in full.")
+        str | None, typer.Argument(metavar="RECEIPT", help="A receipt's id, to show it in full.")
     ] = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
-    token: Annotated[str | None, typer.Option(metavar="NAME", help="Only this token's.")] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this session's calls.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this proxy token's calls.")
+    ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="LANE/ID, a lane or an id.")
+        str | None, typer.Option(metavar="NAME", help="Only calls to this LANE/ID, lane or id.")
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Before this; a date counts in full.")
+        str | None,
+        typer.Option(metavar="WHEN", help="Up to this time. A date includes the whole day."),
     ] = None,
     last: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """List model calls, oldest first."""
+    """List model calls, or show one in full.
+
+    Every call has a receipt, which says which model was asked, why, and what it cost. The oldest
+    come first.
+    """
     from byline.store import Database
     from byline.store.ledger.receipts import find_receipts
 

@@ -21,7 +21,7 @@ def seen(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a folder.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show which models were shown a file, on which lanes and when."""
+    """Show which models were shown a file, and when."""
     from byline.agent.seen import who_saw
     from byline.store import Database
 

@@ -9,6 +9,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
 from byline.interfaces.cli.clients.tokens import unmatched
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
 from byline.server.reports.calls import money
@@ -22,7 +23,9 @@ _GROUPS = ("day", "token", "lane", "model")
 def usage(
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="model, lane, token or day, or several."),
+        typer.Option(
+            metavar="WHAT", help="Group by model, lane, token or day, or several with commas."
+        ),
     ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="DAY", help="From this day, or an age such as 7d.")
@@ -30,9 +33,12 @@ def usage(
     until: Annotated[
         str | None, typer.Option(metavar="DAY", help="Up to and including this day.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Sum calls, tokens and cost, and show how much of each budget is spent. Days are in UTC."""
+    """Add up calls, tokens and cost, and show budgets.
+
+    Days are in UTC.
+    """
     from byline.store import Database
     from byline.store.access.tokens import live_tokens
     from byline.store.db.driver import Driver

@@ -9,7 +9,10 @@ from byline.interfaces.cli.terminal.output import (
 
 
 def verify() -> None:
-    """Check the receipts' hash chains. Exits with 1 if one is broken."""
+    """Check the receipts for signs of tampering.
+
+    Exits with 1 if a hash chain is broken.
+    """
     from byline.store import Database
     from byline.store.ledger import receipts as stored
 
