@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from byline.core.config.keys import store_key
-from tests.agent.conftest import add_lane, studio  # noqa: F401
+from tests.agent.conftest import add_lane, harness  # noqa: F401
 from tests.commands import command
 from tests.doubles import Turn
 from tests.doubles.trainers import VllmDouble

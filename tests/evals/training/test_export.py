@@ -244,14 +244,14 @@ def test_a_file_is_replaced_whole_or_not_at_all(gateway, cli, tmp_path):
         cli("export", "-f", "sft", wrong, status=2)
 
 
-async def test_the_agents_own_turns(studio, cli):
-    own = await studio.new(model=studio.own.name)
-    studio.own.script = [Turn("Early."), bash("echo hi"), Turn("Said hi."), Turn("Hush.")]
-    await studio.say(own, "Before")
+async def test_the_agents_own_turns(harness, cli):
+    own = await harness.new(model=harness.own.name)
+    harness.own.script = [Turn("Early."), bash("echo hi"), Turn("Said hi."), Turn("Hush.")]
+    await harness.say(own, "Before")
     cli("consent", "on", "--session", own[:6])
-    await studio.say(own, "After")
+    await harness.say(own, "After")
     cli("consent", "on")
-    await studio.say(private := await studio.new(private=True), "Secret")
+    await harness.say(private := await harness.new(private=True), "Secret")
     done = cli("export", "-f", "sft")
     assert [said(it) for it in done.rows] == [
         [
@@ -263,38 +263,38 @@ async def test_the_agents_own_turns(studio, cli):
     ]
     assert held(done) == ["no_consent", "private"]
     assert "private" in cli("consent", "on", "--session", private, status=2).stderr
-    await studio.post(own, "private")
+    await harness.post(own, "private")
     assert set(held(cli("export", "-f", "atif", status=1))) == {"private"}
 
 
 @pytest.mark.parametrize("reading", [call("read", path="diary"), call("bash", command="cat diary")])
-async def test_a_file_that_is_made_private_takes_its_readers_with_it(studio, cli, byline, reading):
+async def test_a_file_that_is_made_private_takes_its_readers_with_it(harness, cli, byline, reading):
     cli("consent", "on")
-    studio.put("diary", "Dear diary")
-    studio.own.script = [Turn(calls=[reading]), Turn("Read.")]
-    await studio.say(await studio.new(model=studio.own.name), "Read it")
+    harness.put("diary", "Dear diary")
+    harness.own.script = [Turn(calls=[reading]), Turn("Read.")]
+    await harness.say(await harness.new(model=harness.own.name), "Read it")
     assert "Dear diary" in cli("export", "-f", "sft").stdout
     byline.configure('paths = ["diary"]')
     assert held(cli("export", "-f", "sft", status=1)) == ["private"] * 2
 
 
-async def test_what_a_barred_subagent_wrote_does_not_come_back_by_any_door(studio, cli):
+async def test_what_a_barred_subagent_wrote_does_not_come_back_by_any_door(harness, cli):
     cli("consent", "on")
-    studio.cloud.script = [
+    harness.cloud.script = [
         Turn(calls=[call("remember", text="zqx is noted")]),
         Turn("zqx done"),
         Turn(calls=[call("write", path="essay", content=f"zqx {ESSAY}")]),
         Turn("zqx written"),
     ]
-    await studio.say(await studio.new(), "Take a note")
-    studio.own.script = [
-        Turn(calls=[call("subagent", task="Write", model=studio.cloud.name)]),
+    await harness.say(await harness.new(), "Take a note")
+    harness.own.script = [
+        Turn(calls=[call("subagent", task="Write", model=harness.cloud.name)]),
         Turn(calls=[call("bash", command="cat -n essay"), call("recall", query="done")]),
         bash("echo mine"),
         Turn("Finished."),
     ]
-    await studio.say(await studio.new(model=studio.own.name), "Have it written")
-    assert json.dumps(studio.own.requests[-1]).count("zqx") == 4
+    await harness.say(await harness.new(model=harness.own.name), "Have it written")
+    assert json.dumps(harness.own.requests[-1]).count("zqx") == 4
     (row,) = exported(cli)
     assert "zqx" not in json.dumps(row) and row["messages"][0]["content"].startswith(
         "You are Byline"

@@ -167,13 +167,13 @@ def test_of_outside_clients(gateway, cli, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [5, 7])
-async def test_of_the_agent(studio, cli, byline, trainer, seed, tmp_path):
+async def test_of_the_agent(harness, cli, byline, trainer, seed, tmp_path):
     oracle = Oracle(cli, seed, lambda session: ("--session", session))
-    dice, doubles = oracle.dice, {"cloud": studio.cloud, "own": studio.own, "lab": trainer()}
+    dice, doubles = oracle.dice, {"cloud": harness.cloud, "own": harness.own, "lab": trainer()}
     for name in ("marked", "open"):
         doubles[name] = trainer(name=name, first_party=False)
     byline.configure(route(doubles).partition("[experiments")[0])
-    models = [it.name for name, it in doubles.items() if name != "lab"] + [studio.own.name] * 3
+    models = [it.name for name, it in doubles.items() if name != "lab"] + [harness.own.name] * 3
 
     def acts(said, thinking, shown):
         luck = dice.random()
@@ -192,13 +192,13 @@ async def test_of_the_agent(studio, cli, byline, trainer, seed, tmp_path):
         oracle.play(name, double, acts)
     for number in range(8):
         (workspace := tmp_path / f"work{number}").mkdir()
-        oracle.conversation = session = await studio.new(workspace=workspace)
+        oracle.conversation = session = await harness.new(workspace=workspace)
         for _ in range(dice.randint(2, 5)):
             oracle.change_something()
-            await studio.post(session, "model", NewModel(dice.choice(models)))
-            await studio.say(session, oracle.sentence())
+            await harness.post(session, "model", NewModel(dice.choice(models)))
+            await harness.say(session, oracle.sentence())
         if number % 4 == 1:
-            await studio.post(session, "private")
+            await harness.post(session, "private")
             oracle.private.add(session)
         if number % 4 == 3:
             oracle.check_exports()

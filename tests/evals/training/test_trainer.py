@@ -171,22 +171,22 @@ def test_only_the_users_own_chat_server_will_do(gateway, cli):
     assert gateway.lab.requests == []
 
 
-async def test_a_session_of_the_agent(studio, cli, trainer):
+async def test_a_session_of_the_agent(harness, cli, trainer):
     lab = trainer()
     cli("consent", "on")
-    studio.own.script, studio.cloud.script = [Turn("Own.")], [Turn("Theirs.")]
+    harness.own.script, harness.cloud.script = [Turn("Own.")], [Turn("Theirs.")]
     lab.improvise = lambda _: Turn("Policy.")
-    clean, sealed = await studio.new(model=studio.own.name), await studio.new()
+    clean, sealed = await harness.new(model=harness.own.name), await harness.new()
     for session in (clean, sealed):
-        await studio.say(session, "One")
+        await harness.say(session, "One")
         cli("trainer", "set", lab.name, "--session", session)
-    assert (await studio.say(clean, "Two")).turn.answer == "Policy."
-    assert lab.returned == [studio.own.issued]
+    assert (await harness.say(clean, "Two")).turn.answer == "Policy."
+    assert lab.returned == [harness.own.issued]
     assert "Own." in spelt(cli("export", "-f", "rollouts").rows[0]["prompt_ids"])
 
-    turn = (await studio.say(sealed, "Two")).turn
+    turn = (await harness.say(sealed, "Two")).turn
     assert "encrypted or signed reasoning" in turn.error and turn.bylines[0].status == "refused"
-    await studio.post(clean, "private")
-    await studio.post(clean, "model", NewModel(None))
-    assert "private session" in (await studio.say(clean, "Three")).turn.error
+    await harness.post(clean, "private")
+    await harness.post(clean, "model", NewModel(None))
+    assert "private session" in (await harness.say(clean, "Three")).turn.error
     assert len(lab.requests) == 1
