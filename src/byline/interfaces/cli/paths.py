@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from byline.core.config import Home
 from byline.core.errors import UsageError
-from byline.core.system.files import expand, is_utf8
+from byline.core.system.files import expand
 
 
 def real(path: Path) -> Path:
@@ -12,11 +13,10 @@ def real(path: Path) -> Path:
 
 
 def chosen_workspace(named: Path | None) -> Path:
-    workspace = real(named or Path.cwd())
-    if not workspace.is_dir():
-        raise UsageError(f"The workspace {named} is not a folder.")
-    if not is_utf8(str(workspace)):
-        raise UsageError(f"The workspace's path must be UTF-8. Rename {str(workspace)!a}.")
+    """The folder that was named, or else the current one unless that holds the user's home."""
+    from byline.sandbox.boundary import Boundary
+
+    workspace = Boundary.around(named or Path.cwd(), Home.locate()).workspace
     if not named and Path.home().resolve().is_relative_to(workspace):
         raise UsageError(
             f"The agent could read and change everything in {workspace}. Run Byline in a "
