@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import msgspec
 
@@ -14,9 +14,11 @@ from byline.evals.training import formats
 from byline.evals.training.formats import HeldBack, Outcome, Reason
 from byline.evals.training.reasons import REASONS
 from byline.evals.training.threads import Threads
-from byline.store.db.driver import Driver
 from byline.store.training import feedback
 from byline.store.training.samples import find_sample
+
+if TYPE_CHECKING:
+    from byline.store.db.driver import Driver
 
 Format = Literal["sft", "dpo", "kto", "atif", "rollouts"]
 
@@ -51,7 +53,7 @@ class Totals:
 
 
 def outcomes(
-    driver: Driver, threads: Threads, form: Format, least: float | None
+    driver: "Driver", threads: Threads, form: Format, least: float | None
 ) -> Iterator[Outcome]:
     if form in ("dpo", "kto"):
         for given in feedback.by_session(driver, preferences=form == "dpo"):

@@ -1,7 +1,8 @@
 """What could be trained on at this moment."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from byline.core.config import Home, Settings
 from byline.core.errors import UsageError
@@ -14,31 +15,44 @@ from byline.llm.routing.names import models_of
 from byline.llm.training_policy import terms
 from byline.sandbox.privacy.guard import chosen_everywhere
 from byline.store import Database
-from byline.store.db.driver import Driver
+from byline.store.ledger.spending import calls_by_model
 from byline.store.training.judge import Judge
 
+if TYPE_CHECKING:
+    from byline.store.db.driver import Driver
 
-@contextmanager
-def outcomes(
-    home: Home, database: Database, settings: Settings, form: Format, least: float | None
-) -> Iterator[Iterator[Outcome]]:
-    """All of them by the consent and the store of one moment."""
+
+def read_outcomes(
+    home: Home,
+    database: Database,
+    settings: Settings,
+    form: Format,
+    least: float | None,
+    consume: Callable[[Iterator[Outcome]], Totals],
+) -> Totals:
+    """Streams an export's outcomes to `consume`, all from one consistent view of the store."""
     private = chosen_everywhere(home, database, settings.privacy.paths)
-    with Driver(database) as driver, driver.snapshot():
-        yield export.outcomes(driver, Threads(Judge(driver, settings), private), form, least)
+
+    def read(driver: "Driver") -> Totals:
+        threads = Threads(Judge(driver, settings), private)
+        return consume(export.outcomes(driver, threads, form, least))
+
+    return database.query(read)
 
 
 def count(home: Home, database: Database, settings: Settings) -> Totals:
-    totals = Totals()
-    with outcomes(home, database, settings, "atif", None) as found:
+    def add_up(found: Iterator[Outcome]) -> Totals:
+        totals = Totals()
         for outcome in found:
             totals.add(outcome)
-    return totals
+        return totals
+
+    return read_outcomes(home, database, settings, "atif", None, add_up)
 
 
-def models(driver: Driver, settings: Settings) -> list[dict[str, object]]:
-    """Those that have been used, or that the settings name."""
-    used = [model for (model,) in driver.run("SELECT DISTINCT model FROM spending ORDER BY model")]
+def models(database: Database, settings: Settings) -> list[dict[str, object]]:
+    """What may be trained on, for each model that has been used or is in the settings."""
+    used = sorted(calls_by_model(database))
     found = {}
     for name in (None, *used, *settings.models, *settings.routes):
         with suppress(UsageError):  # Its lane may be gone.

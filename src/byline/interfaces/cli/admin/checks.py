@@ -11,6 +11,7 @@ from byline.core.config.keys import check_private, key_source, obstacle, stored_
 from byline.core.config.settings import NO_OTEL
 from byline.core.errors import BylineError
 from byline.interfaces.cli.clients.tokens import unmatched
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say
 from byline.llm.fingerprints.loading import load_rules
 from byline.llm.local.model_cache import (
@@ -22,7 +23,6 @@ from byline.llm.local.model_cache import (
 from byline.llm.routing import resolve
 from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
-from byline.store import Database
 from byline.store.access.tokens import live_tokens
 from byline.store.ledger.receipts import verify
 
@@ -42,14 +42,14 @@ def _settings(home: Home) -> str:
     if settings.proxy.traces and not find_spec("opentelemetry"):
         raise BylineError(NO_OTEL)
     if settings.named_tokens:
-        with Database(home.store) as database:
+        with open_store(home) as database:
             if problem := unmatched(settings, live_tokens(database)):
                 raise BylineError(problem)
     return str(home.config) if home.config.exists() else f"none; they would go in {home.config}"
 
 
 def _store(home: Home) -> str:
-    with Database(home.store) as database:
+    with open_store(home) as database:
         verdict = verify(database)
     if verdict.problems:
         raise BylineError("A chain of receipts is broken. Run `byline verify`.")

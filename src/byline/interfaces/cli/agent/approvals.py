@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from byline.core.config import Home
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import list_rows, local_time, write
 
@@ -21,10 +21,9 @@ def approvals(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    from byline.store import Database
     from byline.store.access.grants import list_grants
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = [asdict(grant) for grant in list_grants(database)]
     columns = {
         "KIND": lambda row: row["kind"],
@@ -42,10 +41,9 @@ def revoke(
     ],
 ) -> None:
     """Take an approval back, for every session."""
-    from byline.store import Database
     from byline.store.access import grants
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         if not grants.revoke(database, subject):
             raise UsageError(f"Nothing is allowed for {subject}. See `byline approvals`.")
     write(f"You will be asked about {subject} again.")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import one_line, say, write
 
 
@@ -22,12 +23,11 @@ def memory(
     from byline.agent.recall import recall
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
-    from byline.store import Database
 
     home = Home.locate()
     notes = Memory(home.memory, private=True)
     if words:
-        with Database(home.store) as database:
+        with open_store(home) as database:
             guard = PrivacyGuard(home, database, Boundary(home.memory), (), True, say)
             query = " ".join(words).encode(errors="replace").decode()
             return write(recall(query, database, notes, guard, None)[0])

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import list_rows, local_time
 
@@ -16,11 +16,10 @@ def network(
     as_json: AsJson = False,
 ) -> None:
     """List the agent's connections, allowed and refused."""
-    from byline.store import Database
     from byline.store.sessions.network_log import list_visits
     from byline.store.sessions.records import find_session
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = list_visits(database, find_session(database, session).id if session else None)
     columns = {
         "TIME": lambda row: local_time(row["time"]),

@@ -7,6 +7,7 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import list_rows, local_time, say, warn, write
@@ -33,10 +34,9 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
         return
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
-    from byline.store import Database
 
     home = Home.locate()
-    with Database(home.store) as database:
+    with open_store(home) as database:
         wanted = load_settings(home.config).privacy.paths
         keeper = PrivacyGuard(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
         keeper.settle()
@@ -57,11 +57,10 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
 def mark(paths: Paths) -> None:
     """Make files or folders private."""
     from byline.sandbox.privacy import marking
-    from byline.store import Database
 
     if missing := [path for path in paths if not real(path).exists()]:
         raise UsageError(f"There is no {missing[0]}.")
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         marking.mark(database, map(real, paths), "user")
     for path in paths:
         write(f"{real(path)} is private. `byline seen` says who has been shown it already.")
@@ -72,12 +71,11 @@ def unmark(paths: Paths) -> None:
     """Let any model see these files or folders again."""
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
-    from byline.store import Database
     from byline.store.access.marks import remove_marks
 
     home = Home.locate()
     wanted = load_settings(home.config).privacy.paths
-    with Database(home.store) as database:
+    with open_store(home) as database:
         for path in map(real, paths):
             keeper = PrivacyGuard(home, database, Boundary(path), wanted, False, say)
             marks = keeper.marks()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from byline.core.config import Home, Settings, load_settings
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import say
 
@@ -16,9 +17,8 @@ if TYPE_CHECKING:
 @contextmanager
 def open_workspace(workspace: Path | None) -> Iterator[tuple[Home, Settings, "PrivacyGuard"]]:
     from byline.agent.runtime import privacy_guard_for
-    from byline.store import Database
 
     home = Home.locate()
     settings, folder = load_settings(home.config), real(workspace or Path.cwd())
-    with Database(home.store) as database:
+    with open_store(home) as database:
         yield home, settings, privacy_guard_for(home, database, settings, folder, False, say)

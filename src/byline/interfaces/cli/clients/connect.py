@@ -15,6 +15,7 @@ from byline.core.errors import BylineError, UsageError
 from byline.interfaces.cli.clients.client_settings import CLIENTS, ClientSettings, ProxyAccess
 from byline.interfaces.cli.clients.proxy import HOST
 from byline.interfaces.cli.clients.tokens import FirstParty
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import warn, write, write_json
 from byline.llm.routing import Choice, known_models, resolve
 from byline.llm.routing.client_names import DEFAULT, Usable, choose_for_client
@@ -51,7 +52,6 @@ def connect(
 
     It makes a token for that agent or SDK, and changes none of the client's files.
     """
-    from byline.store import Database
     from byline.store.access.tokens import create_token, live_tokens
 
     if (client := client.lower()) not in CLIENTS:
@@ -59,7 +59,7 @@ def connect(
     home = Home.locate()
     settings = load_settings(home.config)
     name, choice = _model(model, client, home, settings, first_party)
-    with Database(home.store) as database:
+    with open_store(home) as database:
         taken = live_tokens(database)
         names = itertools.chain([client], (f"{client}-{n}" for n in itertools.count(2)))
         token_name = next(free for free in names if free not in taken)

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from byline.core.config import Home, Settings
+from byline.core.config import Settings
 from byline.core.config.remote import TOKEN
 from byline.core.errors import did_you_mean
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
 
@@ -28,10 +29,9 @@ def create(
     ] = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from byline.store import Database
     from byline.store.access.tokens import create_token
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         write(create_token(database, name, first_party, agent))
     use = TOKEN if agent else "the client's API key"
     say(f"Use it as {use}. Only its hash is stored, so it cannot be shown again.")
@@ -40,10 +40,9 @@ def create(
 @app.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List the tokens, revoked ones too."""
-    from byline.store import Database
     from byline.store.access.tokens import list_tokens
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         tokens = list_tokens(database)
     if as_json:
         for token in tokens:
@@ -74,10 +73,9 @@ def revoke(name: Name) -> None:
 
     The reasoning that was kept for it is deleted.
     """
-    from byline.store import Database
     from byline.store.access.tokens import revoke_token
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         revoke_token(database, name)
     write(f"Revoked {name.lower()}.")
 

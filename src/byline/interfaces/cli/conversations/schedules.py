@@ -6,6 +6,7 @@ import typer
 from msgspec.structs import asdict
 
 from byline.core.config import Home, load_settings
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson, Model, Private, Workspace
 from byline.interfaces.cli.paths import chosen_workspace, model_name
 from byline.interfaces.cli.terminal.output import list_rows, local_time, say, warn, write
@@ -21,10 +22,9 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    from byline.store import Database
     from byline.store.sessions.schedules import list_schedules
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = [asdict(schedule) for schedule in list_schedules(database)]
     columns = {
         "SCHEDULE": lambda row: row["id"],
@@ -65,14 +65,13 @@ def add(
     """
     from byline.agent.schedules import ScheduleRequest, in_words, make
     from byline.interfaces.cli.connection import daemon_is_running
-    from byline.store import Database
     from byline.store.sessions.schedules import add_schedule
 
     home, folder = Home.locate(), str(chosen_workspace(workspace))
     task = task.encode(errors="replace").decode()
     wanted = ScheduleRequest(task, folder, cron, at, zone, model and model_name(model), private)
     made = make(wanted, load_settings(home.config))
-    with Database(home.store) as database:
+    with open_store(home) as database:
         add_schedule(database, made)
     write(made.id)
     say(f"It will run {in_words(made)}.")
@@ -87,9 +86,8 @@ def remove(
     ],
 ) -> None:
     """Remove a schedule. The sessions that it has started stay."""
-    from byline.store import Database
     from byline.store.sessions.schedules import remove_schedule
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         remove_schedule(database, schedule)
     write(f"Removed {schedule}.")

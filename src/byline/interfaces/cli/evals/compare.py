@@ -10,6 +10,7 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import BylineError, UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.models.names import usable_name
 from byline.interfaces.cli.options import AsJson, Model, SessionId
 from byline.interfaces.cli.terminal.output import clean, one_line, say, write, write_json
@@ -39,12 +40,11 @@ def compare(
     """
     from byline.evals.experiments.replay import Recording
     from byline.sandbox.privacy.guard import chosen_everywhere
-    from byline.store import Database
     from byline.store.sessions.records import find_session
 
     home = Home.locate()
     settings, show = load_settings(home.config), write_json if as_json else _write
-    with Database(home.store) as database:
+    with open_store(home) as database:
         recording = Recording(database, find_session(database, session))
         numbers = range(1, len(recording) + 1)[-(last or 0) :]
         if model:

@@ -6,15 +6,17 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.evals.subjects import (
     ForSession,
     ForToken,
+    consent_for,
     in_words,
     parts_of,
     subjects_for,
 )
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
-from byline.llm.training_policy.consent import EVERYONE, Consent, above, of_session
+from byline.llm.training_policy.consent import EVERYONE, Consent, of_session
 
 if TYPE_CHECKING:
     from byline.store import Database
@@ -42,32 +44,35 @@ def consent(
 
     Nothing may, until you turn it on.
     """
-    from byline.store import Database
-    from byline.store.db.driver import Driver
-    from byline.store.training import consents
-
     if erase and state != "off":
         raise UsageError("--erase goes with `byline consent off`.")
     if state is None and (token, session) != (None, None):
         raise UsageError("Say on or off, or leave out --token and --session to see all of it.")
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
+    with open_store(home) as database:
         if state:
             subjects = subjects_for(database, token, session, withdrawing=state == "off")
-            with driver.transaction():
-                for subject in subjects:
-                    consents.say(driver, subject, state == "on")
+            database.change(_record, subjects, state == "on")
             if not as_json:
-                _confirm(database, driver, subjects[0], state == "on")
+                _confirm(database, subjects[0], state == "on")
             if erase:
-                say(f"Erased {_erase(database, driver):,} recorded calls of outside clients.")
+                erased = database.change(_erase)
+                database.kind.flush()
+                say(f"Erased {erased:,} recorded calls of outside clients.")
         if as_json:
-            write_json(_standing(home, database, driver))
+            write_json(_overview(home, database))
         elif not state:
-            _write(_standing(home, database, driver))
+            _write(_overview(home, database))
 
 
-def _confirm(database: "Database", driver: "Driver", subject: str, granted: bool) -> None:
+def _record(driver: "Driver", subjects: list[str], granted: bool) -> None:
+    from byline.store.training import consents
+
+    for subject in subjects:
+        consents.say(driver, subject, granted)
+
+
+def _confirm(database: "Database", subject: str, granted: bool) -> None:
     from byline.store.training.trainer_bindings import list_pointers
 
     who = in_words(parts_of(database, [subject])[0])
@@ -78,27 +83,24 @@ def _confirm(database: "Database", driver: "Driver", subject: str, granted: bool
         return
     write(f"Consent is off for {who}. Nothing of it can be exported, whenever it was said.")
     say("Exports that were made before are not recalled.")
-    if subject == EVERYONE and list_pointers(driver):
+    if subject == EVERYONE and database.query(list_pointers):
         say("Calls that are pointed at a trainer's server are now refused. See `byline trainer`.")
 
 
-def _erase(database: "Database", driver: "Driver") -> int:
+def _erase(driver: "Driver") -> int:
     from byline.store.training import client_turns, consents
 
-    with driver.transaction():
-        said = consents.said(driver)
-        lost = [it for it in client_turns.recorded_subjects(driver) if not Consent(it, said).stands]
-        erased = client_turns.erase_turns(driver, lost)
-    database.kind.flush()
-    return erased
+    said = consents.said(driver)
+    lost = [it for it in client_turns.recorded_subjects(driver) if not Consent(it, said).stands]
+    return client_turns.erase_turns(driver, lost)
 
 
-def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, Any]:
+def _overview(home: Home, database: "Database") -> dict[str, Any]:
     from byline.evals.training import summary
-    from byline.store.sessions.records import lineage, list_sessions
+    from byline.store.sessions.records import list_sessions
     from byline.store.training import consents
 
-    said, settings = consents.said(driver), load_settings(home.config)
+    said, settings = database.query(consents.said), load_settings(home.config)
     attempts = {of_session(it.id) for it in list_sessions(database) if it.rollout}
     subjects = sorted(
         {EVERYONE, *said} - attempts, key=lambda it: (it != EVERYONE, said.get(it, [])[-1:])
@@ -106,7 +108,7 @@ def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, A
     rows = [
         parts
         | {
-            "on": Consent(above(subject, lambda it: lineage(driver, it)), said).stands,
+            "on": database.query(consent_for, subject).stands,
             "since": said[subject][-1].time if subject in said else None,
         }
         for subject, parts in zip(subjects, parts_of(database, subjects), strict=True)
@@ -115,24 +117,24 @@ def _standing(home: Home, database: "Database", driver: "Driver") -> dict[str, A
     return {
         "consent": rows,
         "attempts": sum(Consent([EVERYONE, it], said).stands for it in attempts & said.keys()),
-        "models": summary.models(driver, settings),
+        "models": summary.models(database, settings),
         "eligible": totals.turns,
         "held_back": totals.held_back,
     }
 
 
-def _write(standing: dict[str, Any]) -> None:
+def _write(overview: dict[str, Any]) -> None:
     from byline.evals.training.reasons import REASONS
     from byline.interfaces.cli.evals.export import write_held_back
 
     rows = (
         (in_words(it), "on" if it["on"] else "off", local_time(it["since"] or "(the default)"))
-        for it in standing["consent"]
+        for it in overview["consent"]
     )
     write_table(("FOR", "CONSENT", "LAST SET"), rows)
-    if standing["attempts"]:
-        write(f"Attempts of rollouts with a consent of their own: {standing['attempts']:,}")
-    if standing["models"]:
+    if overview["attempts"]:
+        write(f"Attempts of rollouts with a consent of their own: {overview['attempts']:,}")
+    if overview["models"]:
         write("")
         allowed = {True: "its answers and plain thinking", False: "its answers"}
         models = (
@@ -140,9 +142,9 @@ def _write(standing: dict[str, Any]) -> None:
                 it["model"],
                 f"nothing: {REASONS[it['barred']]}" if it["barred"] else allowed[it["thinking"]],
             )
-            for it in standing["models"]
+            for it in overview["models"]
         )
         write_table(("MODEL", "WITH CONSENT, MAY BE TRAINED ON"), models)
-    write(f"\nTurns that could be exported now: {standing['eligible']:,}")
-    write_held_back(standing["held_back"], write)
+    write(f"\nTurns that could be exported now: {overview['eligible']:,}")
+    write_held_back(overview["held_back"], write)
     write("Private sessions never can, nor encrypted or signed reasoning.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
 
@@ -29,14 +30,12 @@ def report(
     """
     from byline.evals.experiments import report as reports
     from byline.interfaces.cli.running_settings import settings_in_force
-    from byline.store import Database
-    from byline.store.db.driver import Driver
 
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver, driver.snapshot():
-        settings = settings_in_force(home, driver)
-        names = [name] if name else reports.names(driver, settings)
-        found = [reports.report(driver, settings, each) for each in names]
+    with open_store(home) as database:
+        settings = settings_in_force(home, database)
+        names = [name] if name else database.query(reports.names, settings)
+        found = [database.query(reports.report, settings, each) for each in names]
     if not found:
         say("There are no experiments. Add [experiments.NAME] to config.toml, with route and arms.")
     for number, each in enumerate(found):

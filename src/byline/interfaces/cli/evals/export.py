@@ -13,6 +13,7 @@ import typer
 from byline.core.config import Home, load_settings
 from byline.core.errors import BylineError, UsageError
 from byline.core.system.files import replacing
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import say
 
@@ -56,7 +57,6 @@ def export(
     """
     from byline.evals.training import summary
     from byline.evals.training.export import write
-    from byline.store import Database
 
     if min_score is not None and (form == "dpo" or not math.isfinite(min_score)):
         raise UsageError("--min-score must be a number, and is not for dpo.")
@@ -66,11 +66,12 @@ def export(
     manifest_path: Path | None
     data_path, manifest_path = _places(home, file or output, manifest, form)
     settings = load_settings(home.config)
-    with Database(home.store) as database, ExitStack() as stack:
+    with open_store(home) as database, ExitStack() as stack:
         notes = stack.enter_context(replacing(manifest_path))
         data = stack.enter_context(replacing(data_path)) if data_path else sys.stdout.buffer
-        found = stack.enter_context(summary.outcomes(home, database, settings, form, min_score))
-        totals = write(found, form, data, notes)
+        totals = summary.read_outcomes(
+            home, database, settings, form, min_score, lambda found: write(found, form, data, notes)
+        )
         data.flush()
         if not totals.rows and data_path:
             data.close()

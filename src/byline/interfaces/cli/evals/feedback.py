@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
-from byline.core.config import Home
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import Row, list_rows, local_time
 
@@ -34,18 +34,16 @@ def feedback(
 
     With no rating, list the feedback so far.
     """
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.training import feedback as stored
 
     if (over and not receipt) or (receipt or "").lower() in ("up", "down", "clear"):
         raise UsageError("Say which answer first, as in: byline feedback last up")
-    with Database(Home.locate().store) as database, Driver(database) as driver:
-        named, rival = (it and stored.whole_id(driver, it) for it in (receipt, over))
+    with open_store() as database:
+        named = receipt and database.query(stored.whole_id, receipt)
+        rival = over and database.query(stored.whole_id, over)
         if rating is not None or rival is not None:
-            with driver.transaction():
-                stored.give(driver, _given(named or "", rating, rival))
-        rows = stored.list_feedback(driver, named)
+            database.change(stored.give, _given(named or "", rating, rival))
+        rows = database.query(stored.list_feedback, named)
     columns = {
         "TIME": lambda row: local_time(row["time"]),
         "RECEIPT": lambda row: row["receipt"],

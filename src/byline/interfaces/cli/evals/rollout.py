@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from byline.core.config import Home, Settings, load_settings
 from byline.core.errors import UsageError
 from byline.core.system.files import expand
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.evals.trainer import Version, checked_version
 from byline.interfaces.cli.models.names import usable_name
 from byline.interfaces.cli.options import AsJson, Model
@@ -79,8 +80,6 @@ def rollout(
     from byline.evals.training.rollout import Rollout
     from byline.evals.training.tasks import read_tasks
     from byline.proxy.launch import OwnProxy
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.training import consents
 
     sampling: dict[str, Any] = {"temperature": temperature}
@@ -104,9 +103,8 @@ def rollout(
     wants_tokens = not terms.unfit_to_train(choice, settings)
 
     async def run() -> list["RolloutResult"]:
-        with Database(home.store) as database, database.liveness(home.run) as liveness:
-            with Driver(database) as driver:
-                has_consent = consent or consents.consent_of(driver, [EVERYONE]).stands
+        with open_store(home) as database, database.liveness(home.run) as liveness:
+            has_consent = consent or database.query(consents.consent_of, [EVERYONE]).stands
             _forewarn(choice, settings, has_consent)
             async with OwnProxy(home) as proxy:
                 shared = Rollout(

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from byline.core.errors import NotFound, UsageError, did_you_mean
-from byline.llm.training_policy.consent import EVERYONE, of_session, of_token
+from byline.llm.training_policy.consent import EVERYONE, Consent, above, of_session, of_token
 
 if TYPE_CHECKING:
     from byline.store import Database
+    from byline.store.db.driver import Driver
 
 ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this proxy token's calls.")]
 ForSession = Annotated[
@@ -41,6 +42,14 @@ def subjects_for(
     if info.private and not withdrawing:
         raise UsageError(f"Session {info.id} is private, and so is never trained on.")
     return [of_session(info.id)]
+
+
+def consent_for(driver: "Driver", subject: str) -> Consent:
+    """The consent that applies to a subject: its own, and that of all that it belongs to."""
+    from byline.store.sessions.records import lineage
+    from byline.store.training import consents
+
+    return consents.consent_of(driver, above(subject, lambda it: lineage(driver, it)))
 
 
 def parts_of(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:

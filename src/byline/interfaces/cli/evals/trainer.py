@@ -1,15 +1,17 @@
 """`byline trainer`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.evals.subjects import (
     ForSession,
     ForToken,
+    consent_for,
     in_words,
     parts_of,
     subjects_for,
@@ -17,8 +19,11 @@ from byline.interfaces.cli.evals.subjects import (
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import list_rows, local_time, warn, write
 from byline.llm.routing import resolve
-from byline.llm.training_policy.consent import EVERYONE, above
+from byline.llm.training_policy.consent import EVERYONE, Consent
 from byline.llm.training_policy.terms import unfit_to_train
+
+if TYPE_CHECKING:
+    from byline.store.db.driver import Driver
 
 app = typer.Typer()
 
@@ -37,12 +42,10 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.training.trainer_bindings import list_pointers
 
-    with Database(Home.locate().store) as database, Driver(database) as driver:
-        found = list_pointers(driver)
+    with open_store() as database:
+        found = database.query(list_pointers)
         whose = parts_of(database, [it.subject for it in found])
     list_rows(
         [
@@ -73,30 +76,21 @@ def point(
 
     They go there whichever model they ask for, and their token ids are recorded.
     """
-    from byline.store import Database
-    from byline.store.db.driver import Driver
-    from byline.store.sessions.records import lineage
-    from byline.store.training import consents, trainer_bindings
-
     home = Home.locate()
     if "://" in model or model.lower().endswith(".gguf"):
         raise UsageError("A trainer's server is named as LANE/ID, of a lane in config.toml.")
     choice = resolve(model, settings := load_settings(home.config))
     if problem := unfit_to_train(choice, settings):
         raise UsageError(problem)
-    with Database(home.store) as database, Driver(database) as driver:
+    with open_store(home) as database:
         (subject,) = subjects_for(database, token, session, withdrawing=False)
         if subject == EVERYONE:
             raise UsageError(_SAY_WHOSE)
         who = in_words(parts_of(database, [subject])[0])
-        consent = consents.consent_of(driver, above(subject, lambda it: lineage(driver, it)))
+        consent = database.query(consent_for, subject)
         if consent.refuses(timestamp()):
             raise UsageError(f"Consent is off for {who}. See `byline consent`.")
-        with driver.transaction():
-            earlier = trainer_bindings.find_binding(driver, [subject])
-            if earlier and consent.refuses(earlier.since):  # It was stopped, and begins afresh.
-                trainer_bindings.unpoint(driver, subject)
-            trainer_bindings.point(driver, subject, choice.name, checked_version(version))
+        database.change(_bind, subject, consent, choice.name, checked_version(version))
     write(f"The calls of {who} now go to {choice.name}, whichever model they ask for.")
     if not consent.stands:
         warn("They have no consent, so they can never be exported. See `byline consent`.")
@@ -105,20 +99,30 @@ def point(
 @app.command()
 def unset(token: ForToken = None, session: ForSession = None) -> None:
     """Route a token's or a session's calls as usual again."""
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.training import trainer_bindings
 
-    with Database(Home.locate().store) as database, Driver(database) as driver:
+    with open_store() as database:
         subjects = subjects_for(database, token, session, withdrawing=True)
         if subjects == [EVERYONE]:
             raise UsageError(_SAY_WHOSE)
         who = in_words(parts_of(database, subjects)[0])
-        with driver.transaction():
-            removed = [trainer_bindings.unpoint(driver, subject) for subject in subjects]
+        removed = database.change(
+            lambda driver: [trainer_bindings.unpoint(driver, subject) for subject in subjects]
+        )
     if not any(removed):
         raise UsageError(f"Nothing is set for {who}. See `byline trainer`.")
     write(f"The calls of {who} are routed as usual.")
+
+
+def _bind(
+    driver: "Driver", subject: str, consent: Consent, model: str, version: str | None
+) -> None:
+    from byline.store.training import trainer_bindings
+
+    earlier = trainer_bindings.find_binding(driver, [subject])
+    if earlier and consent.refuses(earlier.since):  # Consent was withdrawn since, so start anew.
+        trainer_bindings.unpoint(driver, subject)
+    trainer_bindings.point(driver, subject, model, version)
 
 
 def checked_version(version: str | None) -> str | None:

@@ -7,16 +7,18 @@ import typer
 
 from byline.core.config import Home
 from byline.core.errors import UsageError, did_you_mean
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import write, write_json, write_table
 from byline.llm.routing import choose
 from byline.llm.routing.experiments import open_to
 from byline.llm.routing.permits import CallOrigin
-from byline.llm.routing.routes import Candidate, Needs, plan
+from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
 from byline.llm.routing.switches import DISABLE, disabled_by
 
 if TYPE_CHECKING:
     from byline.store import Database
+    from byline.store.db.driver import Driver
 
 
 def explain(
@@ -48,13 +50,11 @@ def explain(
     A route is a list of models in config.toml. The options describe a call, which is not made.
     """
     from byline.interfaces.cli.running_settings import settings_in_force
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.ledger.conditions import conditions
 
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
-        settings = settings_in_force(home, driver)
+    with open_store(home) as database:
+        settings = settings_in_force(home, database)
         wanted = choose(route, None, settings)
         if wanted.route is None:
             known = f" The routes are: {', '.join(settings.routes)}." if settings.routes else ""
@@ -65,9 +65,13 @@ def explain(
             session, None, token and token.lower(), _is_limited(database, token), purpose
         )
         disabled = disabled_by(os.environ.get(DISABLE, ""), settings)
-        now = conditions(driver, home, settings, disabled, origin, wanted.requested)
         needs = Needs(tools, images, tokens)
-        planned = plan(wanted, origin, needs, None, now, settings, 0, () if session else None)
+
+        def plan_now(driver: "Driver") -> RoutePlan:
+            now = conditions(driver, home, settings, disabled, origin, wanted.requested)
+            return plan(wanted, origin, needs, None, now, settings, 0, () if session else None)
+
+        planned = database.query(plan_now)
     rows = [(c.choice.name, *_verdict(c, c is planned.order[0])) for c in planned.order]
     if as_json:
         for model, verdict, why in rows:

@@ -7,6 +7,7 @@ import typer
 from msgspec.structs import asdict
 
 from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.models.targets import TARGET_HELP, Reason, find_target
 from byline.interfaces.cli.terminal.output import (
     local_time,
@@ -17,7 +18,7 @@ from byline.interfaces.cli.terminal.output import (
     write_table,
 )
 from byline.llm.routing import known_models
-from byline.llm.routing.switches import WATCH_SECONDS, covered, printable
+from byline.llm.routing.switches import WATCH_SECONDS, covered
 
 if TYPE_CHECKING:
     from byline.store.ledger.lanes import Switching
@@ -37,18 +38,17 @@ def kill(
     It takes effect in every process, and lasts until `byline revive`. With no target, show what has
     been switched off and on.
     """
-    from byline.store import Database
-    from byline.store.db.driver import Driver
+    from byline.server import switches
     from byline.store.ledger import lanes
     from byline.store.ledger.spending import calls_by_model
 
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
+    with open_store(home) as database:
         if target is None:
-            return _show_log(lanes.switch_log(driver), lanes.switches(driver), as_json)
-        name, settings = find_target(target, home, driver)
-        with driver.transaction():
-            lanes.switch(driver, "kill", name, printable(reason))
+            _show_log(database.query(lanes.switch_log), database.query(lanes.switches), as_json)
+            return
+        name, settings = find_target(target, home, database)
+        switches.kill(database, name, reason)
         stopped = covered(name, [*known_models(settings), *calls_by_model(database)], settings)
     time.sleep(2 * WATCH_SECONDS)  # A call whose receipt had just been opened is cut by then.
     write(f"{name} is switched off. To undo it: byline revive {name}")
@@ -57,7 +57,6 @@ def kill(
         say(f"That covers {', '.join(stopped[:_MOST_NAMED])}{more}.")
     elif name.removeprefix("lane:") not in settings.all_lanes:
         warn("That covers no model that Byline knows or has called. Check `byline models --all`.")
-    return None
 
 
 def _show_log(log: "list[Switching]", off: dict[str, str], as_json: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from byline.core.config import Home, load_settings
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say, write_json, write_table
 from byline.server.reports.models import ModelListing, model_rows
 
@@ -18,12 +19,11 @@ def models(
     ] = False,
 ) -> None:
     """List the models that you can use, or have used."""
-    from byline.store import Database
     from byline.store.ledger.spending import calls_by_model
 
     home = Home.locate()
     settings = load_settings(home.config)
-    with Database(home.store) as database:
+    with open_store(home) as database:
         rows = list(model_rows(home, settings, calls_by_model(database)))
     if as_json:
         for row in rows:

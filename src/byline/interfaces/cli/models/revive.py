@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from byline.core.config import Home
-from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.models.targets import TARGET_HELP, Reason, find_target
 from byline.interfaces.cli.terminal.output import (
     say,
     write,
 )
-from byline.llm.routing.switches import DISABLE, printable
+from byline.llm.routing.switches import DISABLE
 
 
 def revive(
@@ -22,20 +22,15 @@ def revive(
 
     It also ends the pause that a lane or a model is given after a failure.
     """
-    from byline.store import Database
-    from byline.store.db.driver import Driver
+    from byline.server import switches
     from byline.store.ledger import lanes
 
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
-        off = lanes.switches(driver)
-        as_typed = [form for form in (target.lower(), f"lane:{target.lower()}") if form in off]
-        name = as_typed[0] if as_typed else find_target(target, home, driver)[0]
-        if not lanes.end_cooldowns(driver, name) and name not in off:
-            others = f" These are: {', '.join(off)}." if off else ""
-            raise UsageError(f"{name} is not switched off.{others}")
-        with driver.transaction():
-            lanes.switch(driver, "revive", name, printable(reason))
+    with open_store(home) as database:
+        name = switches.revive(
+            database, target, reason, lambda typed: find_target(typed, home, database)[0]
+        )
+        still_off = [*database.query(lanes.switches), *os.environ.get(DISABLE, "").split()]
     write(f"Revived {name}.")
-    if still := [*(other for other in off if other != name), *os.environ.get(DISABLE, "").split()]:
-        say(f"Still off: {', '.join(still)}.")
+    if still_off:
+        say(f"Still off: {', '.join(still_off)}.")

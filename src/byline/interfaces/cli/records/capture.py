@@ -6,6 +6,7 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import BylineError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import (
     write_json,
 )
@@ -18,11 +19,10 @@ def capture(
 
     They are stored only while config.toml has capture = true under [proxy].
     """
-    from byline.store import Database
     from byline.store.ledger.captures import find_capture
 
     home = Home.locate()
-    with Database(home.store) as database:
+    with open_store(home) as database:
         found = find_capture(database, receipt, load_settings(home.config).proxy.keep_days)
     if found is None:
         raise BylineError(

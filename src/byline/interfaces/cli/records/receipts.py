@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from byline.core.config import Home
 from byline.core.conversation import Receipt
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import (
@@ -54,10 +54,9 @@ def receipts(
     Every call has a receipt, which says which model was asked, why, and what it cost. The oldest
     come first.
     """
-    from byline.store import Database
     from byline.store.ledger.receipts import find_receipts
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = find_receipts(
             database,
             session=_whole_id(database, session) if session else None,

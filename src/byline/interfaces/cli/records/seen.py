@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import local_time, warn, write, write_json, write_table
@@ -23,12 +23,11 @@ def seen(
 ) -> None:
     """Show which models were shown a file, and when."""
     from byline.agent.seen import who_saw
-    from byline.store import Database
 
     target = real(path)
     if not target.exists():
         warn(f"There is no {target} now. This goes by what once had that path.")
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = who_saw(target, database)
     if as_json:
         for sighting in found.sightings:

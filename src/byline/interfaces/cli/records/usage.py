@@ -1,6 +1,7 @@
 """`byline usage`."""
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,13 +10,14 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
 from byline.interfaces.cli.clients.tokens import unmatched
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
 from byline.server.reports.calls import money
 
 if TYPE_CHECKING:
-    from byline.store.db.driver import Driver
+    from byline.store import Database
 
 _GROUPS = ("day", "token", "lane", "model")
 
@@ -39,9 +41,7 @@ def usage(
 
     Days are in UTC.
     """
-    from byline.store import Database
     from byline.store.access.tokens import live_tokens
-    from byline.store.db.driver import Driver
     from byline.store.ledger.spending import totals
 
     default = _GROUPS if as_json else ("model",)
@@ -49,7 +49,7 @@ def usage(
     if not groups or set(groups) - set(_GROUPS):
         raise UsageError(f"--by takes some of: {', '.join(_GROUPS)}.")
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
+    with open_store(home) as database:
         rows = totals(database, groups, _day(since), _day(until))
         if as_json:
             for row in rows:
@@ -65,7 +65,7 @@ def usage(
         else:
             say("No calls were made in that time.")
         settings = load_settings(home.config)
-        _write_budgets(settings, driver)
+        _write_budgets(settings, database)
         if problem := unmatched(settings, live_tokens(database)):
             warn(problem)
 
@@ -90,12 +90,12 @@ def _cells(row: dict[str, Any], groups: list[str]) -> tuple[str, ...]:
     return (*names, *counts, money(row["cost"]) + unknown)
 
 
-def _write_budgets(settings: Settings, driver: "Driver") -> None:
+def _write_budgets(settings: Settings, database: "Database") -> None:
     from byline.server.reports.budgets import allowances
 
     rows = [
         (it.token or "(overall)", it.period, money(it.spent), money(it.limit))
-        for it in allowances(settings, driver)
+        for it in database.query(partial(allowances, settings))
     ]
     if rows:
         write("")

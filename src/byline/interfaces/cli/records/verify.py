@@ -2,7 +2,7 @@
 
 import typer
 
-from byline.core.config import Home
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import (
     write,
 )
@@ -13,10 +13,9 @@ def verify() -> None:
 
     Exits with 1 if a hash chain is broken.
     """
-    from byline.store import Database
     from byline.store.ledger import receipts as stored
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         verdict = stored.verify(database)
     for problem in verdict.problems:
         write(problem, "red")
