@@ -1,16 +1,16 @@
 """A thread in the Agent Trajectory Interchange Format. No I/O."""
 
 from byline import __version__
-from byline.evals.training.messages import Said, TrainingPrompt
+from byline.evals.training.messages import ConvertedMessage, TrainingPrompt
 from byline.evals.training.threads import Thread
 from byline.llm.providers.wire import Json
 
 
-def trajectory(thread: Thread, opening: TrainingPrompt, said: list[Said]) -> Json:
-    steps: list[Json] = [{"source": "system", "message": it["content"]} for it in opening.system]
+def trajectory(thread: Thread, preamble: TrainingPrompt, converted: list[ConvertedMessage]) -> Json:
+    steps: list[Json] = [{"source": "system", "message": it["content"]} for it in preamble.system]
     own = {line.receipt for line in thread.replies}
     caller: Json = {}
-    for line, messages in said:
+    for line, messages in converted:
         for message in messages:
             if message["role"] == "tool":
                 result = {"source_call_id": message["tool_call_id"], "content": message["content"]}
@@ -18,7 +18,8 @@ def trajectory(thread: Thread, opening: TrainingPrompt, said: list[Said]) -> Jso
                 continue
             step: Json = {"source": "user", "message": message["content"], "timestamp": line.time}
             if message["role"] == "assistant":
-                caller = step = step | _agents(message) | {"model_name": line.model}
+                step |= _agent_fields(message) | {"model_name": line.model}
+                caller = step  # The results of its tool calls are added to it.
                 if line.receipt in own:
                     rating = thread.ratings.get(line.receipt or "")
                     step["extra"] = {"receipt": line.receipt, "reward": rating}
@@ -29,12 +30,12 @@ def trajectory(thread: Thread, opening: TrainingPrompt, said: list[Said]) -> Jso
         "schema_version": "ATIF-v1.8",
         "session_id": thread.session or thread.replies[0].receipt,
         "trajectory_id": thread.replies[0].receipt,
-        "agent": {"name": "byline", "version": __version__, "tool_definitions": opening.tools},
+        "agent": {"name": "byline", "version": __version__, "tool_definitions": preamble.tools},
         "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
     }
 
 
-def _agents(message: Json) -> Json:
+def _agent_fields(message: Json) -> Json:
     calls = [
         {
             "tool_call_id": call["id"],

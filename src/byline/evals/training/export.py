@@ -11,7 +11,7 @@ import msgspec
 from byline import __version__
 from byline.core.conversation import timestamp
 from byline.evals.training import formats
-from byline.evals.training.formats import HeldBack, Outcome, Reason
+from byline.evals.training.formats import HeldBack, Reason, RowOrHeldBack
 from byline.evals.training.reasons import REASONS
 from byline.evals.training.threads import Threads
 from byline.store.training import feedback
@@ -37,12 +37,14 @@ WHERE o.entry = 'opened' AND c.status = 'ok' AND (
 
 @dataclass
 class Totals:
+    """How much an export wrote, held back and redacted."""
+
     rows: int = 0
     turns: int = 0
     held_back: Counter[Reason] = field(default_factory=Counter)
     redacted: Counter[str] = field(default_factory=Counter)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: RowOrHeldBack) -> None:
         if isinstance(outcome, HeldBack):
             self.held_back[outcome.reason] += 1
             return
@@ -53,34 +55,39 @@ class Totals:
 
 
 def outcomes(
-    driver: "Driver", threads: Threads, form: Format, least: float | None
-) -> Iterator[Outcome]:
-    if form in ("dpo", "kto"):
-        for given in feedback.by_session(driver, preferences=form == "dpo"):
+    driver: "Driver", threads: Threads, format_name: Format, min_score: float | None
+) -> Iterator[RowOrHeldBack]:
+    if format_name in ("dpo", "kto"):
+        for given in feedback.by_session(driver, preferences=format_name == "dpo"):
             thread = threads.ending_in(given.receipt)
             if given.over:
                 yield from formats.dpo(given, thread, threads.ending_in(given.over))
             else:
-                yield from formats.kto(given, thread, least)
+                yield from formats.kto(given, thread, min_score)
         return
     for thread in threads:
-        if form == "rollouts":
-            yield from formats.rollouts(thread, least, partial(find_sample, driver))
+        if format_name == "rollouts":
+            yield from formats.rollouts(thread, min_score, partial(find_sample, driver))
+        elif format_name == "sft":
+            yield from formats.sft(thread, min_score)
         else:
-            yield from (formats.sft if form == "sft" else formats.trajectory)(thread, least)
-    for receipt, model, is_aside, is_own in driver.stream(_LEFT_OUT):
-        yield HeldBack(
-            receipt, model, "aside" if is_aside else "not_kept" if is_own else "no_consent"
-        )
+            yield from formats.trajectory(thread, min_score)
+    for receipt, model, is_aside, is_agents in driver.stream(_LEFT_OUT):
+        if is_aside:
+            yield HeldBack(receipt, model, "aside")
+        else:
+            yield HeldBack(receipt, model, "not_kept" if is_agents else "no_consent")
 
 
-def write(found: Iterator[Outcome], form: Format, data: BinaryIO, manifest: BinaryIO) -> Totals:
+def write(
+    found: Iterator[RowOrHeldBack], format_name: Format, data: BinaryIO, manifest: BinaryIO
+) -> Totals:
     totals, encode = Totals(), msgspec.json.Encoder().encode
 
     def note(**facts: object) -> None:
         manifest.write(encode(facts) + b"\n")
 
-    note(type="export", format=form, time=timestamp(), byline=__version__)
+    note(type="export", format=format_name, time=timestamp(), byline=__version__)
     for outcome in found:
         totals.add(outcome)
         if isinstance(outcome, HeldBack):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from byline.core.conversation.eligibility import Bar
 from byline.evals.training import atif, messages
-from byline.evals.training.messages import Said, TrainingPrompt
+from byline.evals.training.messages import ConvertedMessage, TrainingPrompt
 from byline.evals.training.threads import Thread
 from byline.llm.providers.wire import Json
 from byline.llm.training_policy.gate import JudgedMessage
@@ -19,10 +19,10 @@ Reason = Bar | Literal[
     "no_context", "malformed", "low_score", "needs_redaction", "context_withheld", "no_token_ids",
     "not_kept", "different_prompts", "other_answer", "aside",
 ]  # fmt: skip
-GOOD_FROM = 0.5  # Thumbs are 0 and 1.
+GOOD_SCORE = 0.5  # Thumbs are 0 and 1.
 
 
-class Taken(NamedTuple):
+class ExportRow(NamedTuple):
     """A row, with the replies that it trains on."""
 
     row: Json
@@ -32,56 +32,64 @@ class Taken(NamedTuple):
 
 
 class HeldBack(NamedTuple):
+    """A reply that is left out of an export, and why."""
+
     receipt: str
     model: str | None
     reason: Reason
 
 
-Outcome = Taken | HeldBack
+RowOrHeldBack = ExportRow | HeldBack
 
 
-def sft(thread: Thread, least: float | None) -> Iterator[Outcome]:
+def sft(thread: Thread, min_score: float | None) -> Iterator[RowOrHeldBack]:
     """Every reply in a row is trained on, so the row ends before one that should not be."""
 
     def flaw(line: JudgedMessage) -> Reason | None:
         rating = thread.ratings.get(line.receipt or "")
-        if not messages.is_whole(line):
+        if not messages.is_complete(line):
             return "malformed"
-        if least is None:
-            return "low_score" if rating is not None and rating < GOOD_FROM else None
-        return None if _reaches(thread, line, least) else "low_score"
+        if min_score is None:
+            return "low_score" if rating is not None and rating < GOOD_SCORE else None
+        return None if _scores_at_least(thread, line, min_score) else "low_score"
 
-    replies = ((n, it) for n, it in enumerate(thread.lines) if it.message.role == "assistant")
-    flaws = ((n, flaw(it)) for n, it in replies if not it.bar)
-    end, reason = next((it for it in flaws if it[1]), (len(thread.lines), None))
-    taken = _answerable(thread, end)
+    end, reason = len(thread.lines), None
+    for number, line in enumerate(thread.lines):
+        if line.message.role == "assistant" and not line.bar and (reason := flaw(line)):
+            end = number
+            break
+    taken = _trainable_replies(thread, end)
     if taken:
-        lines = thread.lines[: _after(thread, taken[-1])]
-        head, said, redacted = _written(thread, lines)
-        row = {"messages": [*head.system, *messages.joined(said)], "tools": head.tools}
-        yield Taken(row, taken, _withheld(thread, lines), redacted)
-    yield from _the_rest(thread, taken, end, reason)
+        lines = thread.lines[: _position_after(thread, taken[-1])]
+        preamble, converted, redacted = _convert_thread(thread, lines)
+        row = {
+            "messages": [*preamble.system, *messages.merge_user_messages(converted)],
+            "tools": preamble.tools,
+        }
+        yield ExportRow(row, taken, _count_withheld(thread, lines), redacted)
+    yield from _hold_back_rest(thread, taken, end, reason)
 
 
-def trajectory(thread: Thread, least: float | None) -> Iterator[Outcome]:
-    if taken := _answerable(thread, len(thread.lines)):
-        if least is not None and not _reaches(thread, taken[-1], least):
-            yield from _the_rest(thread, [], 0, "low_score")
+def trajectory(thread: Thread, min_score: float | None) -> Iterator[RowOrHeldBack]:
+    if taken := _trainable_replies(thread, len(thread.lines)):
+        if min_score is not None and not _scores_at_least(thread, taken[-1], min_score):
+            yield from _hold_back_rest(thread, [], 0, "low_score")
             return
-        head, said, redacted = _written(thread, thread.lines)
-        row = atif.trajectory(thread, head, said)
-        yield Taken(row, taken, _withheld(thread, thread.lines), redacted)
-    yield from _the_rest(thread, taken, len(thread.lines), None)
+        preamble, converted, redacted = _convert_thread(thread, thread.lines)
+        row = atif.trajectory(thread, preamble, converted)
+        yield ExportRow(row, taken, _count_withheld(thread, thread.lines), redacted)
+    yield from _hold_back_rest(thread, taken, len(thread.lines), None)
 
 
 def rollouts(
-    thread: Thread, least: float | None, find: Callable[[str], StoredSample | None]
-) -> Iterator[Outcome]:
-    """Token ids cannot be edited, so all that a call was sent must be fit to go as it is."""
+    thread: Thread, min_score: float | None, find: Callable[[str], StoredSample | None]
+) -> Iterator[RowOrHeldBack]:
+    """Token ids cannot be redacted, so a reply goes only if its whole context may go as it is."""
     flaw: Reason | None = None if thread.is_whole else "context_withheld"
-    unread, is_clean = 0, not messages.opening(thread).redacted
+    unread, is_clean = 0, not messages.training_prompt(thread).redacted
     for number, line in enumerate(thread.lines):
-        flaw = flaw or ("context_withheld" if line.bar else None)
+        if line.bar:
+            flaw = "context_withheld"
         if number < thread.start or not line.receipt:
             continue
         if line.bar or not (sample := find(line.receipt)):
@@ -92,7 +100,7 @@ def rollouts(
             unread = number + 1
         if flaw or not is_clean or Redactor(Counter())(sample.spelt) != sample.spelt:
             yield HeldBack(line.receipt, line.model, flaw or "needs_redaction")
-        elif least is not None and not _reaches(thread, line, least):
+        elif min_score is not None and not _scores_at_least(thread, line, min_score):
             yield HeldBack(line.receipt, line.model, "low_score")
         else:
             row = {
@@ -109,80 +117,86 @@ def rollouts(
                 "stop": sample.stop,
                 "reward": thread.ratings.get(line.receipt),
             }
-            yield Taken(row, [line], 0, Counter())
+            yield ExportRow(row, [line], 0, Counter())
 
 
-def kto(given: Feedback, thread: Thread | None, least: float | None) -> Iterator[Outcome]:
-    if thread is None or (reason := _unfit(thread)):
-        yield _held(given.receipt, thread, reason if thread else "not_kept")
+def kto(given: Feedback, thread: Thread | None, min_score: float | None) -> Iterator[RowOrHeldBack]:
+    if thread is None or (reason := _why_unusable(thread)):
+        yield _hold_back(given.receipt, thread, reason if thread else "not_kept")
         return
-    head, said, redacted = _written(thread, thread.lines)
+    preamble, converted, redacted = _convert_thread(thread, thread.lines)
     row = {
-        "prompt": [*head.system, *messages.joined(said[:-1])],
-        "completion": said[-1].messages,
-        "label": given.value >= (GOOD_FROM if least is None else least),
-        "tools": head.tools,
+        "prompt": [*preamble.system, *messages.merge_user_messages(converted[:-1])],
+        "completion": converted[-1].messages,
+        "label": given.value >= (GOOD_SCORE if min_score is None else min_score),
+        "tools": preamble.tools,
     }
-    yield Taken(row, thread.lines[-1:], _withheld(thread, thread.lines), redacted)
+    yield ExportRow(row, thread.lines[-1:], _count_withheld(thread, thread.lines), redacted)
 
 
-def dpo(given: Feedback, chosen: Thread | None, rejected: Thread | None) -> Iterator[Outcome]:
+def dpo(given: Feedback, chosen: Thread | None, rejected: Thread | None) -> Iterator[RowOrHeldBack]:
     pair = {given.receipt: chosen, given.over or "": rejected}
-    reasons = {it: _unfit(thread) if thread else "not_kept" for it, thread in pair.items()}
+    reasons = {it: _why_unusable(thread) if thread else "not_kept" for it, thread in pair.items()}
     if not chosen or not rejected or any(reasons.values()):
-        yield from (_held(it, pair[it], reasons[it] or "other_answer") for it in pair)
+        yield from (_hold_back(it, pair[it], reasons[it] or "other_answer") for it in pair)
         return
-    head, better, redacted = _written(chosen, chosen.lines)
-    other, worse, also_redacted = _written(rejected, rejected.lines)
-    prompt = [*head.system, *messages.joined(better[:-1])]
-    if (prompt, head.tools) != ([*other.system, *messages.joined(worse[:-1])], other.tools):
-        yield from (_held(it, pair[it], "different_prompts") for it in pair)
+    preamble, better, redacted = _convert_thread(chosen, chosen.lines)
+    other, worse, also_redacted = _convert_thread(rejected, rejected.lines)
+    prompt = [*preamble.system, *messages.merge_user_messages(better[:-1])]
+    if (prompt, preamble.tools) != (
+        [*other.system, *messages.merge_user_messages(worse[:-1])],
+        other.tools,
+    ):
+        yield from (_hold_back(it, pair[it], "different_prompts") for it in pair)
         return
     row = {
         "prompt": prompt,
         "chosen": better[-1].messages,
         "rejected": worse[-1].messages,
-        "tools": head.tools,
+        "tools": preamble.tools,
     }
     replies = [chosen.lines[-1], rejected.lines[-1]]
-    yield Taken(row, replies, _withheld(chosen, chosen.lines), redacted | also_redacted)
+    yield ExportRow(row, replies, _count_withheld(chosen, chosen.lines), redacted | also_redacted)
 
 
-def _unfit(thread: Thread) -> Reason | None:
-    if bar := (last := thread.lines[-1]).bar:
-        return bar
-    if not messages.is_whole(last):
+def _why_unusable(thread: Thread) -> Reason | None:
+    last = thread.lines[-1]
+    if last.bar:
+        return last.bar
+    if not messages.is_complete(last):
         return "malformed"
-    return None if _answerable(thread, len(thread.lines)) else "no_context"
+    return None if _trainable_replies(thread, len(thread.lines)) else "no_context"
 
 
-def _answerable(thread: Thread, end: int) -> list[JudgedMessage]:
-    """The thread's own cleared replies before `end`, once there is something for them to answer."""
+def _trainable_replies(thread: Thread, end: int) -> list[JudgedMessage]:
+    """The thread's own eligible replies before `end` that follow an eligible user message."""
     lines = thread.lines[:end]
     first = len([*takewhile(lambda it: it.bar or it.message.role != "user", lines)])
     return [it for it in lines[max(first, thread.start) :] if it.receipt and not it.bar]
 
 
-def _after(thread: Thread, reply: JudgedMessage) -> int:
+def _position_after(thread: Thread, reply: JudgedMessage) -> int:
     return next(n for n, line in enumerate(thread.lines, 1) if line is reply)
 
 
-def _reaches(thread: Thread, reply: JudgedMessage, least: float) -> bool:
-    return thread.ratings.get(reply.receipt or "", float("-inf")) >= least
+def _scores_at_least(thread: Thread, reply: JudgedMessage, min_score: float) -> bool:
+    return thread.ratings.get(reply.receipt or "", float("-inf")) >= min_score
 
 
-def _written(
+def _convert_thread(
     thread: Thread, lines: list[JudgedMessage]
-) -> tuple[TrainingPrompt, list[Said], Counter[str]]:
-    redacted = (head := messages.opening(thread)).redacted.copy()
-    return head, messages.spoken(lines, redacted), redacted
+) -> tuple[TrainingPrompt, list[ConvertedMessage], Counter[str]]:
+    preamble = messages.training_prompt(thread)
+    redacted = preamble.redacted.copy()
+    return preamble, messages.convert(lines, redacted), redacted
 
 
-def _withheld(thread: Thread, lines: list[JudgedMessage]) -> int:
-    return sum(bool(line.bar) for line in lines) + (not thread.is_whole)
+def _count_withheld(thread: Thread, lines: list[JudgedMessage]) -> int:
+    count = len([line for line in lines if line.bar])
+    return count if thread.is_whole else count + 1  # The system prompt.
 
 
-def _the_rest(
+def _hold_back_rest(
     thread: Thread, taken: list[JudgedMessage], end: int, reason: Reason | None
 ) -> Iterator[HeldBack]:
     """`reason` is why nothing was taken from line `end` on."""
@@ -193,6 +207,6 @@ def _the_rest(
             yield HeldBack(line.receipt, line.model, line.bar or cut or "no_context")
 
 
-def _held(receipt: str, thread: Thread | None, reason: Reason | None) -> HeldBack:
+def _hold_back(receipt: str, thread: Thread | None, reason: Reason | None) -> HeldBack:
     assert reason is not None
     return HeldBack(receipt, thread.lines[-1].model if thread else None, reason)

@@ -8,7 +8,7 @@ from byline.core.config import Home, Settings
 from byline.core.errors import UsageError
 from byline.evals.training import export
 from byline.evals.training.export import Format, Totals
-from byline.evals.training.formats import Outcome
+from byline.evals.training.formats import RowOrHeldBack
 from byline.evals.training.threads import Threads
 from byline.llm.routing import choose
 from byline.llm.routing.names import models_of
@@ -26,22 +26,22 @@ def read_outcomes(
     home: Home,
     database: Database,
     settings: Settings,
-    form: Format,
-    least: float | None,
-    consume: Callable[[Iterator[Outcome]], Totals],
+    format_name: Format,
+    min_score: float | None,
+    consume: Callable[[Iterator[RowOrHeldBack]], Totals],
 ) -> Totals:
     """Streams an export's outcomes to `consume`, all from one consistent view of the store."""
     private = chosen_everywhere(home, database, settings.privacy.paths)
 
     def read(driver: "Driver") -> Totals:
         threads = Threads(Judge(driver, settings), private)
-        return consume(export.outcomes(driver, threads, form, least))
+        return consume(export.outcomes(driver, threads, format_name, min_score))
 
     return database.query(read)
 
 
 def count(home: Home, database: Database, settings: Settings) -> Totals:
-    def add_up(found: Iterator[Outcome]) -> Totals:
+    def add_up(found: Iterator[RowOrHeldBack]) -> Totals:
         totals = Totals()
         for outcome in found:
             totals.add(outcome)

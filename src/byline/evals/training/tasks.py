@@ -13,15 +13,17 @@ from byline.core.system.files import decode_text
 from byline.sandbox.process import Outcome
 from byline.sandbox.workspace import check_command
 
-Words = Annotated[str, Meta(pattern=r"\S")]
+NonBlank = Annotated[str, Meta(pattern=r"\S")]
 
 _SCORE = re.compile(r"score\s*[:=]\s*(\S+)", re.IGNORECASE)
 
 
 class Task(Struct, frozen=True, forbid_unknown_fields=True):
-    prompt: Words
-    check: Words
-    id: Words | int | None = None
+    """One line of a file of tasks: a prompt, and the command that scores an attempt at it."""
+
+    prompt: NonBlank
+    check: NonBlank
+    id: NonBlank | int | None = None
     files: dict[str, str] = {}
     setup: str = ""
     check_files: dict[str, str] = {}  # Written only once the attempt is over.
@@ -54,14 +56,14 @@ def read_tasks(data: bytes, source: str) -> dict[str, Task]:
 def score(checked: Outcome) -> float:
     """What the check's last line says, or else 1 if it succeeded."""
     last = checked.output.rstrip().rpartition("\n")[2].strip()
-    if checked.stopped_for or not (said := _SCORE.fullmatch(last)):
+    if checked.stopped_for or not (stated := _SCORE.fullmatch(last)):
         return float(not checked.status and not checked.stopped_for)
     try:
-        if math.isfinite(value := float(said[1])):
+        if math.isfinite(value := float(stated[1])):
             return value
     except ValueError:
         pass
-    raise BylineError(f"The check's score, {said[1][:40]!r}, is not a number.")
+    raise BylineError(f"The check's score, {stated[1][:40]!r}, is not a number.")
 
 
 def _task(written: str) -> Task:

@@ -10,7 +10,7 @@ from byline.core.config import LOCAL_DEFAULT, Home, load_settings
 from byline.core.config.keys import check_private, key_source, obstacle, stored_keys
 from byline.core.config.settings import NO_OTEL
 from byline.core.errors import BylineError
-from byline.interfaces.cli.clients.tokens import unmatched
+from byline.interfaces.cli.clients.tokens import unknown_token_problem
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say
 from byline.llm.fingerprints.loading import load_rules
@@ -43,7 +43,7 @@ def _settings(home: Home) -> str:
         raise BylineError(NO_OTEL)
     if settings.named_tokens:
         with open_store(home) as database:
-            if problem := unmatched(settings, live_tokens(database)):
+            if problem := unknown_token_problem(settings, live_tokens(database)):
                 raise BylineError(problem)
     return str(home.config) if home.config.exists() else f"none; they would go in {home.config}"
 
@@ -60,9 +60,8 @@ def _keys(home: Home) -> str:
     for name in stored_keys(home):
         check_private(home.keys / name)
     settings = load_settings(home.config)
-    if problems := [
-        p for name, lane in settings.lanes.items() if (p := obstacle(home, name, lane))
-    ]:
+    obstacles = (obstacle(home, name, lane) for name, lane in settings.lanes.items())
+    if problems := [it for it in obstacles if it]:
         raise BylineError(" ".join(problems))
     keyed = [name for name, lane in settings.all_lanes.items() if key_source(home, name, lane)]
     return f"found for {', '.join(keyed)}" if keyed else "none, and the local model needs none"

@@ -48,9 +48,9 @@ def copy(
     if others := FileLiveness(home.run).others():
         raise Conflict(f"Byline is running, as process {others[0]}. Stop it first.")
     with Database(home.database) as source, Database(url) as target:
-        with source.write() as frozen:  # Or a command could add something that is left behind.
-            copying.copy(frozen, target, _tell)
-            _compare(source, target)
+        with source.write() as locked:  # Or a command could add something that is left behind.
+            copying.copy(locked, target, _report_progress)
+            _check_copy(source, target)
             change_settings(home.config, {("database",): url})
         source.kind.flush()
     kept = home.database.rename(home.moved_database)
@@ -76,19 +76,19 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         made = Path(scratch, "byline.db")
         with Database(store) as source, Database(made) as target:
-            with source.read() as moment:
-                copying.copy(moment, target, _tell)
+            with source.read() as snapshot:
+                copying.copy(snapshot, target, _report_progress)
             target.kind.flush()
         os.replace(made, path)
     write(f"Wrote {path}. It holds no keys, config.toml, memory or snapshots.")
 
 
-def _tell(table: str, rows: int) -> None:
+def _report_progress(table: str, rows: int) -> None:
     if rows:
         say(f"{table}: {rows:,}")
 
 
-def _compare(source: "Database", target: "Database") -> None:
+def _check_copy(source: "Database", target: "Database") -> None:
     from byline.store.ledger.receipts import verify
 
     if verify(target) != verify(source):

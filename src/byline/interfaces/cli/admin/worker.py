@@ -24,14 +24,14 @@ def worker(
 
     A worker holds no provider's key, so it needs a proxy.
     """
-    from byline.server import temporal as cluster
+    from byline.server.temporal import require_extra
 
     home = Home.locate()
     if (temporal := load_settings(home.config).temporal) is None:
         raise UsageError('A worker needs [temporal] in config.toml, with address = "HOST:7233".')
     if not is_remote():
         raise UsageError(f"A worker holds no keys, so it needs a proxy. Set {URL} and {TOKEN}.")
-    cluster.require_extra()
+    require_extra()
     from byline.server.temporal.worker import work
 
     logging.basicConfig(format="%(asctime)s %(message)s")

@@ -19,7 +19,7 @@ def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
 
     problems: list[str] = []
 
-    async def ask() -> list[dict[str, object]]:
+    async def list_tools() -> list[dict[str, object]]:
         backend = (await find_backend("auto", guard.boundary, home.cache, say)).backend
         connections = SessionConnectors(home, settings, guard, backend, problems.append)
         try:
@@ -36,7 +36,7 @@ def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
         ]
 
     with open_workspace(workspace) as (home, settings, guard):
-        found = asyncio.run(ask())
+        found = asyncio.run(list_tools())
     columns = {
         "TOOL": lambda row: row["tool"],
         "IN CONFIG.TOML": lambda row: "allowed" if row["allowed"] else "asks",
@@ -45,4 +45,4 @@ def connectors(workspace: Workspace = None, as_json: AsJson = False) -> None:
     list_rows(found, as_json, columns, f"There are no tools. Connectors go in {home.connectors}.")
     for problem in problems:
         warn(problem)
-    raise typer.Exit(bool(problems))
+    raise typer.Exit(1 if problems else 0)

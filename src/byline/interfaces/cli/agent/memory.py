@@ -30,10 +30,12 @@ def memory(
         with open_store(home) as database:
             guard = PrivacyGuard(home, database, Boundary(home.memory), (), True, say)
             query = " ".join(words).encode(errors="replace").decode()
-            return write(recall(query, database, notes, guard, None)[0])
+            write(recall(query, database, notes, guard, None)[0])
+        return
     shown = None
     for path, passage in notes.passages():
         if path != shown:
-            write(str(shown := path), "bold")
+            write(str(path), "bold")
+            shown = path
         write(f"  {one_line(passage, 1000)}")
-    return say(f"The memory is the Markdown files in {home.memory}, which you can edit.")
+    say(f"The memory is the Markdown files in {home.memory}, which you can edit.")

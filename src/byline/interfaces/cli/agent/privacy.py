@@ -38,9 +38,9 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
     home = Home.locate()
     with open_store(home) as database:
         wanted = load_settings(home.config).privacy.paths
-        keeper = PrivacyGuard(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
-        keeper.settle()
-        marks = keeper.marks()
+        guard = PrivacyGuard(home, database, Boundary(Path.cwd().resolve()), wanted, False, say)
+        guard.settle()
+        marks = guard.marks()
     list_rows(
         [{"path": str(it.path), "cause": it.cause, "time": it.time} for it in marks],
         as_json,
@@ -77,19 +77,19 @@ def unmark(paths: Paths) -> None:
     wanted = load_settings(home.config).privacy.paths
     with open_store(home) as database:
         for path in map(real, paths):
-            keeper = PrivacyGuard(home, database, Boundary(path), wanted, False, say)
-            marks = keeper.marks()
+            guard = PrivacyGuard(home, database, Boundary(path), wanted, False, say)
+            marks = guard.marks()
             inside = [it for it in marks if real(it.path).is_relative_to(path)]
-            if not inside and not keeper.is_private(path):
+            if not inside and not guard.is_private(path):
                 raise UsageError(f"{path} is not private. See `byline privacy`.")
             # A mark on a name that the file once had would follow it here again.
             files = {(it.inode, it.born) for it in inside if it.inode}
             same = [it for it in marks if it in inside or (it.inode, it.born) in files]
             remove_marks(database, (it.path for it in same))
             for below in (it.path for it in inside if real(it.path) != path):
-                if not keeper.is_private(below):
+                if not guard.is_private(below):
                     write(f"{below} is no longer private.")
-            if keeper.is_private(path):
+            if guard.is_private(path):
                 warn(f"{path} is still private, by [privacy] in config.toml or a folder above it.")
                 raise typer.Exit(1)
             write(f"{path} is no longer private.")

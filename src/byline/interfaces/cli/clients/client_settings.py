@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from byline.llm.routing import Choice
 
-_VARIABLE = "BYLINE_TOKEN"
+_TOKEN_VARIABLE = "BYLINE_TOKEN"
 # A client that has the choice speaks the lane's own dialect, so that nothing is translated.
 _PI_APIS = {"responses": "openai-responses", "messages": "anthropic-messages"}
 _OPENCODE_PACKAGES = {"responses": "@ai-sdk/openai", "messages": "@ai-sdk/anthropic"}
@@ -19,6 +19,8 @@ _UNKNOWN_OUTPUT = 8192
 
 @dataclass(frozen=True)
 class ProxyAccess:
+    """Where the proxy is, and the token and the model that a client is to use."""
+
     origin: str
     token: str
     name: str  # What the client is to call the model.
@@ -26,44 +28,48 @@ class ProxyAccess:
 
 
 class ClientSettings(Struct, frozen=True):
+    """A client's variables, the command that starts it, and its files by their paths."""
+
     env: dict[str, str]
     command: str
     files: dict[str, str] = {}
 
 
-def _codex(to: ProxyAccess) -> ClientSettings:
-    context = to.choice.model.context
+def _codex(access: ProxyAccess) -> ClientSettings:
+    context = access.choice.model.context
     lines = [
-        f"model = {json.dumps(to.name, ensure_ascii=False)}",
+        f"model = {json.dumps(access.name, ensure_ascii=False)}",
         'model_provider = "byline"',
         *([f"model_context_window = {context}"] if context else []),
         "",
         "[model_providers.byline]",
         'name = "Byline"',
-        f'base_url = "{to.origin}/v1"',
-        f'env_key = "{_VARIABLE}"',
+        f'base_url = "{access.origin}/v1"',
+        f'env_key = "{_TOKEN_VARIABLE}"',
         'wire_api = "responses"',
     ]
     return ClientSettings(
-        {_VARIABLE: to.token}, "codex", {"~/.codex/config.toml": "\n".join(lines)}
+        {_TOKEN_VARIABLE: access.token}, "codex", {"~/.codex/config.toml": "\n".join(lines)}
     )
 
 
-def _claude_code(to: ProxyAccess) -> ClientSettings:
+def _claude_code(access: ProxyAccess) -> ClientSettings:
     env = {
-        "ANTHROPIC_BASE_URL": to.origin,
-        "ANTHROPIC_AUTH_TOKEN": to.token,
-        "ANTHROPIC_MODEL": to.name,
+        "ANTHROPIC_BASE_URL": access.origin,
+        "ANTHROPIC_AUTH_TOKEN": access.token,
+        "ANTHROPIC_MODEL": access.name,
     }
-    if to.choice.lane.host.vendor != "anthropic":  # Or its lesser tasks would still ask for Claude.
-        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": to.name for size in ("OPUS", "SONNET", "HAIKU")}
+    if access.choice.lane.host.vendor != "anthropic":  # Or its side tasks ask for Claude.
+        env |= {
+            f"ANTHROPIC_DEFAULT_{size}_MODEL": access.name for size in ("OPUS", "SONNET", "HAIKU")
+        }
     return ClientSettings(env, "claude")
 
 
-def _pi(to: ProxyAccess) -> ClientSettings:
-    facts, dialect = to.choice.model, to.choice.lane.host.dialect
+def _pi(access: ProxyAccess) -> ClientSettings:
+    facts, dialect = access.choice.model, access.choice.lane.host.dialect
     model = {
-        "id": to.name,
+        "id": access.name,
         "reasoning": facts.reasoning not in (None, "none"),
         "input": ["text", "image"] if facts.images else ["text"],
         "contextWindow": facts.context,
@@ -72,20 +78,20 @@ def _pi(to: ProxyAccess) -> ClientSettings:
     if dialect == "messages" and facts.reasoning == "adaptive":
         model["compat"] = {"forceAdaptiveThinking": True}
     provider = {
-        "baseUrl": to.origin if dialect == "messages" else f"{to.origin}/v1",
+        "baseUrl": access.origin if dialect == "messages" else f"{access.origin}/v1",
         "api": _PI_APIS.get(dialect, "openai-completions"),
-        "apiKey": f"${_VARIABLE}",
+        "apiKey": f"${_TOKEN_VARIABLE}",
         "models": [{key: value for key, value in model.items() if value is not None}],
     }
     return ClientSettings(
-        {_VARIABLE: to.token},
-        shlex.join(["pi", "--provider", "byline", "--model", to.name]),
-        {"~/.pi/agent/models.json": _written({"providers": {"byline": provider}})},
+        {_TOKEN_VARIABLE: access.token},
+        shlex.join(["pi", "--provider", "byline", "--model", access.name]),
+        {"~/.pi/agent/models.json": _as_json({"providers": {"byline": provider}})},
     )
 
 
-def _opencode(to: ProxyAccess) -> ClientSettings:
-    facts = to.choice.model
+def _opencode(access: ProxyAccess) -> ClientSettings:
+    facts = access.choice.model
     model: dict[str, Any] = {"reasoning": facts.reasoning not in (None, "none")}
     if facts.images:
         model["modalities"] = {"input": ["text", "image"], "output": ["text"]}
@@ -93,35 +99,36 @@ def _opencode(to: ProxyAccess) -> ClientSettings:
         model["limit"] = {"context": facts.context, "output": facts.max_output or _UNKNOWN_OUTPUT}
     provider = {
         "name": "Byline",
-        "npm": _OPENCODE_PACKAGES.get(to.choice.lane.host.dialect, "@ai-sdk/openai-compatible"),
-        "options": {"baseURL": f"{to.origin}/v1", "apiKey": f"{{env:{_VARIABLE}}}"},
-        "models": {to.name: model},
+        "npm": _OPENCODE_PACKAGES.get(access.choice.lane.host.dialect, "@ai-sdk/openai-compatible"),
+        "options": {"baseURL": f"{access.origin}/v1", "apiKey": f"{{env:{_TOKEN_VARIABLE}}}"},
+        "models": {access.name: model},
     }
-    settings = {"model": f"byline/{to.name}", "provider": {"byline": provider}}
+    settings = {"model": f"byline/{access.name}", "provider": {"byline": provider}}
     return ClientSettings(
-        {_VARIABLE: to.token}, "opencode", {"~/.config/opencode/opencode.json": _written(settings)}
+        {_TOKEN_VARIABLE: access.token},
+        "opencode",
+        {"~/.config/opencode/opencode.json": _as_json(settings)},
     )
 
 
-def _openai_sdk(to: ProxyAccess) -> ClientSettings:
-    call = f'openai.OpenAI().responses.create(model={json.dumps(to.name)}, input="Hello")'
-    env = {"OPENAI_BASE_URL": f"{to.origin}/v1", "OPENAI_API_KEY": to.token}
+def _openai_sdk(access: ProxyAccess) -> ClientSettings:
+    call = f'openai.OpenAI().responses.create(model={json.dumps(access.name)}, input="Hello")'
+    env = {"OPENAI_BASE_URL": f"{access.origin}/v1", "OPENAI_API_KEY": access.token}
     return ClientSettings(
         env, shlex.join(["python", "-c", f"import openai; print({call}.output_text)"])
     )
 
 
-def _anthropic_sdk(to: ProxyAccess) -> ClientSettings:
+def _anthropic_sdk(access: ProxyAccess) -> ClientSettings:
     hello = [{"role": "user", "content": "Hello"}]
-    asked = f"model={json.dumps(to.name)}, max_tokens=1024, messages={json.dumps(hello)}"
-    code = (
-        f"import anthropic; print(anthropic.Anthropic().messages.create({asked}).content[-1].text)"
-    )
-    env = {"ANTHROPIC_BASE_URL": to.origin, "ANTHROPIC_API_KEY": to.token}
+    arguments = f"model={json.dumps(access.name)}, max_tokens=1024, messages={json.dumps(hello)}"
+    call = f"anthropic.Anthropic().messages.create({arguments})"
+    code = f"import anthropic; print({call}.content[-1].text)"
+    env = {"ANTHROPIC_BASE_URL": access.origin, "ANTHROPIC_API_KEY": access.token}
     return ClientSettings(env, shlex.join(["python", "-c", code]))
 
 
-def _written(settings: object) -> str:
+def _as_json(settings: object) -> str:
     return json.dumps(settings, indent=2)
 
 

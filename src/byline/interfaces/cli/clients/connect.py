@@ -20,7 +20,7 @@ from byline.interfaces.cli.terminal.output import warn, write, write_json
 from byline.llm.routing import Choice, known_models, resolve
 from byline.llm.routing.client_names import DEFAULT, Usable, choose_for_client
 
-_HOME_VENDORS = {
+_CLIENT_VENDORS = {
     "codex": "openai",
     "openai-sdk": "openai",
     "claude-code": "anthropic",
@@ -58,7 +58,7 @@ def connect(
         raise UsageError(f"The client must be one of: {', '.join(CLIENTS)}.")
     home = Home.locate()
     settings = load_settings(home.config)
-    name, choice = _model(model, client, home, settings, first_party)
+    name, choice = _choose_model(model, client, home, settings, first_party)
     with open_store(home) as database:
         taken = live_tokens(database)
         names = itertools.chain([client], (f"{client}-{n}" for n in itertools.count(2)))
@@ -70,21 +70,27 @@ def connect(
             f"apply to this one, {token_name}. To replace it, revoke both and connect again."
         )
     origin = f"http://{HOST}:{port or settings.proxy.port}"
-    made = CLIENTS[client](ProxyAccess(origin, token, name, choice))
+    client_settings = CLIENTS[client](ProxyAccess(origin, token, name, choice))
     if as_json:
         write_json(
-            {"name": token_name, "token": token, "url": origin, "model": name, **asdict(made)}
+            {
+                "name": token_name,
+                "token": token,
+                "url": origin,
+                "model": name,
+                **asdict(client_settings),
+            }
         )
         return
     write(f"Made the token {token_name}, which cannot be shown again. {_billing(choice)}")
-    _write_steps(made, f"byline proxy{f' --port {port}' if port else ''}")
+    _write_steps(client_settings, f"byline proxy --port {port}" if port else "byline proxy")
 
 
-def _model(
+def _choose_model(
     asked: str | None, client: str, home: Home, settings: Settings, first_party: bool
 ) -> tuple[str, Choice]:
     usable = partial(is_usable, home, settings, first_party)
-    name = asked or (DEFAULT if settings.default else _suggested(client, settings, usable))
+    name = asked or (DEFAULT if settings.default else _suggest_model(client, settings, usable))
     try:
         choice = choose_for_client(name, settings, usable)
     except ModelError as error:
@@ -97,26 +103,24 @@ def _model(
         raise BylineError(obstacle(home, choice.lane_name, choice.lane) or outside)
     # An alias can be pointed elsewhere later, and a file is known to clients only as the default.
     is_file = choice.model.weights is not None and choice.name not in known_models(settings)
-    return (
-        name if is_file or name.lower() in settings.aliases else choice.route or choice.name,
-        choice,
-    )
+    if is_file or name.lower() in settings.aliases:
+        return name, choice
+    return choice.route or choice.name, choice
 
 
-def _suggested(client: str, settings: Settings, usable: Usable) -> str:
+def _suggest_model(client: str, settings: Settings, usable: Usable) -> str:
     """A model on a lane that the user has set up. The local one is too small to be assumed."""
     lanes = {n: lane for n, lane in settings.all_lanes.items() if usable(n) and n != "local"}
     models = [model for model in known_models(settings) if model.partition("/")[0] in lanes]
-    own = [
-        m for m in models if lanes[m.partition("/")[0]].host.vendor == _HOME_VENDORS.get(client, "")
-    ]
+    for model in models:
+        if lanes[model.partition("/")[0]].host.vendor == _CLIENT_VENDORS.get(client, ""):
+            return model
     if models:
-        return (own or models)[0]
-    if lane := next(
-        (name for name in lanes if name in settings.lanes or lanes[name].host.auth == "key"), None
-    ):
-        warn(f"Byline does not know the models of lane {lane}. Put one's id in place of MODEL.")
-        return f"{lane}/MODEL"
+        return models[0]
+    for name, lane in lanes.items():
+        if name in settings.lanes or lane.host.auth == "key":
+            warn(f"Byline does not know the models of lane {name}. Put one's id in place of MODEL.")
+            return f"{name}/MODEL"
     raise BylineError(
         "No provider's lane is usable. Run `byline keys set LANE`, add a lane to config.toml (with "
         "first_party = true, for --first-party), or pass --model local/default."
@@ -133,14 +137,14 @@ def _billing(choice: Choice) -> str:
     )
 
 
-def _write_steps(made: ClientSettings, start: str) -> None:
+def _write_steps(client_settings: ClientSettings, start: str) -> None:
     write("\nKeep the proxy running:\n", "bold")
     write(start)
-    for path, content in made.files.items():
+    for path, content in client_settings.files.items():
         top = " Its first lines must come before any [table]." if path.endswith(".toml") else ""
         write(f"\nMerge this into {path}.{top}\n", "bold")
         write(content)
     write("\nThen, in another terminal:\n", "bold")
-    for variable, value in made.env.items():
+    for variable, value in client_settings.env.items():
         write(f"export {variable}={shlex.quote(value)}")
-    write(made.command)
+    write(client_settings.command)

@@ -10,7 +10,13 @@ from byline.core.config.remote import TOKEN
 from byline.core.errors import did_you_mean
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
-from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
+from byline.interfaces.cli.terminal.output import (
+    Row,
+    list_rows,
+    local_time,
+    say,
+    write,
+)
 
 app = typer.Typer(help="Create, list or revoke tokens for the proxy.", no_args_is_help=True)
 
@@ -44,27 +50,22 @@ def list_all(as_json: AsJson = False) -> None:
 
     with open_store() as database:
         tokens = list_tokens(database)
-    if as_json:
-        for token in tokens:
-            write_json(
-                {
-                    key: getattr(token, key)
-                    for key in ("name", "first_party", "agent", "created", "revoked")
-                }
-            )
-    elif tokens:
-        rows = (
-            (
-                t.name,
-                "first-party" if t.first_party else "all" + ", for the agent" * t.agent,
-                local_time(t.created),
-                local_time(t.revoked or "-"),
-            )
-            for t in tokens
-        )
-        write_table(("NAME", "LANES", "CREATED", "REVOKED"), rows)
-    else:
-        say("There are no tokens. Make one with `byline tokens create NAME`.")
+    fields = ("name", "first_party", "agent", "created", "revoked")
+    rows = [{name: getattr(token, name) for name in fields} for token in tokens]
+    columns = {
+        "NAME": lambda row: row["name"],
+        "LANES": _allowed_lanes,
+        "CREATED": lambda row: local_time(row["created"]),
+        "REVOKED": lambda row: local_time(row["revoked"] or "-"),
+    }
+    empty = "There are no tokens. Make one with `byline tokens create NAME`."
+    list_rows(rows, as_json, columns, empty)
+
+
+def _allowed_lanes(token: Row) -> str:
+    if token["first_party"]:
+        return "first-party"
+    return "all, for the agent" if token["agent"] else "all"
 
 
 @app.command()
@@ -80,8 +81,8 @@ def revoke(name: Name) -> None:
     write(f"Revoked {name.lower()}.")
 
 
-def unmatched(settings: Settings, live: Collection[str]) -> str | None:
-    """A slip in a token's name would leave that token without its budget."""
+def unknown_token_problem(settings: Settings, live: Collection[str]) -> str | None:
+    """A token's name that is misspelt in config.toml would leave it without its budget."""
     for name in sorted(settings.named_tokens.difference(live)):
         advice = did_you_mean(name, live)
         return f"config.toml has a budget or a rule for {name}, which is no token in use.{advice}"

@@ -1,34 +1,36 @@
-"""The lines under an answer."""
+"""Bylines: the lines under an answer that say which model wrote it, why, and at what cost."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from byline.core.conversation import Receipt, Usage
+from byline.core.text import plural
 from byline.interfaces.cli.terminal.output import one_line, write
 from byline.server.reports.calls import cost_of, gravest, latest_changes, verdict_in_words
 
 
 def bylines(receipts: Sequence[Receipt]) -> Iterator[str]:
     """One byline for each run of calls to the same model. A subagent's follow its parent's."""
-    real = [receipt for receipt in receipts if not receipt.copies]
-    for session in dict.fromkeys(receipt.session for receipt in real):
-        own = (receipt for receipt in real if receipt.session == session)
+    originals = [receipt for receipt in receipts if not receipt.copies]
+    for session in dict.fromkeys(receipt.session for receipt in originals):
+        own = (receipt for receipt in originals if receipt.session == session)
         for _, run in groupby(own, key=lambda it: (it.model, it.purpose == "summary")):
             yield from _byline(list(run))
     sent = (it for it in receipts if it.copies and it.status != "refused")
-    for (model, reason), count in Counter((it.model, _as_copy(it)) for it in sent).items():
-        yield f"— also sent to {model}, {reason} ({count} call{'s' * (count > 1)})"
+    for (model, reason), count in Counter((it.model, _why_copied(it)) for it in sent).items():
+        yield f"— also sent to {model}, {reason} ({plural(count, 'call')})"
 
 
-def _as_copy(call: Receipt) -> str:
+def _why_copied(call: Receipt) -> str:
     return f"a shadow in the experiment {call.experiment}" if call.experiment else "in a replay"
 
 
 def _byline(calls: list[Receipt]) -> Iterator[str]:
     first = calls[0]
-    roles = [f"subagent {first.session}"] if first.parent_session else []
-    role = "".join(f"{it}: " for it in [*roles, *["summary"] * (first.purpose == "summary")])
+    role = f"subagent {first.session}: " if first.parent_session else ""
+    if first.purpose == "summary":
+        role += "summary: "
     yield f"— {role}{first.model} · lane {first.lane} · chosen because {first.reason}"
 
     if first.experiment:
@@ -36,9 +38,9 @@ def _byline(calls: list[Receipt]) -> Iterator[str]:
     usage = sum((call.usage for call in calls), Usage())
     cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""
     statuses = [call.status for call in calls if call.status != "ok"]
-    unwell = "".join(f", {statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
+    failures = "".join(f", {statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     figures = (
-        f"{len(calls)} call{'s' * (len(calls) > 1)}{unwell}",
+        f"{plural(len(calls), 'call')}{failures}",
         f"{usage.prompt:,} tokens in{cached}, {usage.output:,} out",
         cost_of(calls),
         f"{sum(call.duration_ms or 0 for call in calls) / 1000:.1f} s",
@@ -48,14 +50,15 @@ def _byline(calls: list[Receipt]) -> Iterator[str]:
     for reported in dict.fromkeys(call.reported for call in calls):
         if reported and reported != first.model.partition("/")[2]:
             yield f"  the provider calls it {one_line(reported)}"
-    if judged := gravest(calls):
-        yield f"  {verdict_in_words(judged)}"
-        yield from (f"    {sign}" for sign in judged.evidence if judged.verdict == "mismatch")
+    if worst := gravest(calls):
+        yield f"  {verdict_in_words(worst)}"
+        if worst.verdict == "mismatch":
+            yield from (f"    {sign}" for sign in worst.evidence)
     for change in latest_changes(calls):
         yield f"  changed: {change}"
 
 
 def write_bylines(receipts: Sequence[Receipt]) -> None:
     if receipts:
-        is_belied = any(receipt.verdict == "mismatch" for receipt in receipts)
-        write("\n" + "\n".join(bylines(receipts)), "yellow" if is_belied else "dim")
+        has_mismatch = any(receipt.verdict == "mismatch" for receipt in receipts)
+        write("\n" + "\n".join(bylines(receipts)), "yellow" if has_mismatch else "dim")

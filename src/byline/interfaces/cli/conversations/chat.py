@@ -10,7 +10,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory
 
-from byline.core.config import Home, Settings, load_settings
+from byline.core.config import Home, load_settings
 from byline.core.config.keys import obstacle
 from byline.core.conversation import Receipt
 from byline.core.errors import BylineError, UsageError, describe, did_you_mean
@@ -49,21 +49,23 @@ _COMMANDS = {
 }
 
 
-async def converse(options: Options, attached: list[Path]) -> int:
-    all_well = True
+async def chat_loop(options: Options, attached: list[Path]) -> int:
+    all_succeeded = True
     if options.model:
         usable_name(options.model, load_settings(Home.locate().config))
-    async with open_chat(options, Screen(stream_answer=True), may_ask=is_interactive()) as desk:
-        read, chat = _line_reader(desk.home), _Chat(desk, attached)
-        if detail := await desk.detail():
+    async with open_chat(options, Screen(stream_answer=True), may_ask=is_interactive()) as chat:
+        read, handler = _line_reader(chat.home), _LineHandler(chat, attached)
+        if detail := await chat.detail():
             say(f"Going on with session {detail.id}: {one_line(detail.title, 60)}")
             if detail.running:
                 say("It is at work. /continue follows it, and a message steers it.")
-        say(f"Working in {desk.workspace}. /help lists the commands.")
+        say(f"Working in {chat.workspace}. /help lists the commands.")
         while True:
             try:
-                line = await read("private> " if desk.private else "you> ")
-                all_well &= await chat.handle(line.encode(errors="replace").decode().strip())
+                line = await read("private> " if chat.private else "you> ")
+                all_succeeded &= await handler.handle(
+                    line.encode(errors="replace").decode().strip()
+                )
             except KeyboardInterrupt:
                 continue
             except EOFError:
@@ -72,52 +74,54 @@ async def converse(options: Options, attached: list[Path]) -> int:
                 raise
             except (BylineError, OSError) as error:
                 complain(describe(error))
-                all_well = False
-        if desk.session:
-            say(f"To come back: byline chat --session {desk.session}")
-    return 0 if all_well or sys.stdin.isatty() else 1  # A person has seen what went wrong.
+                all_succeeded = False
+        if chat.session:
+            say(f"To come back: byline chat --session {chat.session}")
+    return 0 if all_succeeded or sys.stdin.isatty() else 1  # A person has seen what went wrong.
 
 
-class _Chat:
-    def __init__(self, desk: ChatClient, attached: list[Path]) -> None:
-        self._desk, self._attached = desk, attached
+class _LineHandler:
+    """Acts on each line that the user enters: a message, or a /command."""
+
+    def __init__(self, chat: ChatClient, attached: list[Path]) -> None:
+        self._chat, self._attached = chat, attached
 
     async def handle(self, line: str) -> bool:
         """Returns False if a turn ended without an answer."""
-        desk = self._desk
+        chat = self._chat
         command = re.fullmatch(r"(/[A-Za-z]+)(?:\s+(.*))?", line)  # "/etc/hosts is..." is not one.
-        # Nor is "/tmp is full", though "/modle gpt" is a slip.
+        # Nor is "/tmp is full", though "/modle gpt" is a typo.
         if not command or (command[2] and not did_you_mean(command[1], _COMMANDS)):
             return await self._turn(line) if line else True
         match command[1].lower(), command[2]:
             case "/model", None:
-                say(
-                    f"The model is {choose(*await self._wanted(), private=desk.private).requested}."
-                )
-            case "/model", name:
-                await self._change_model(name)
+                name, settings = await self._requested_model(), load_settings(chat.home.config)
+                say(f"The model is {choose(name, None, settings, private=chat.private).requested}.")
+            case "/model", typed:
+                await self._change_model(typed)
             case "/attach", typed:
                 self._attach(typed or "")
             case "/private", text:
                 await self._go_private()
                 return await self._turn(text) if text else True
             case "/plan", _:
-                detail = await desk.detail()
+                detail = await chat.detail()
                 write((detail and detail.plan) or "The agent has made no plan.")
             case "/good" | "/bad" as which, _:
                 await self._rate("up" if which == "/good" else "down")
             case "/undo" | "/redo" as which, _:
-                wanted = UndoRequest(desk.workspace, redo=which == "/redo")
-                write_undone(await desk.client.post(UndoResult, "undo", body=wanted), wanted)
+                wanted = UndoRequest(chat.workspace, redo=which == "/redo")
+                write_undone(await chat.client.post(UndoResult, "undo", body=wanted), wanted)
             case "/continue", _:
-                if not (detail := await desk.detail()) or not detail.unfinished:
+                if not (detail := await chat.detail()) or not detail.unfinished:
                     raise UsageError("Nothing is unfinished.")
                 return await self._turn(None)
             case "/new", text:
-                if (detail := await desk.detail()) and detail.model and not desk.model:
-                    desk.model = detail.model, "chat"
-                desk.session = None
-                say(f"This is a new session{', and it is private too' * desk.private}.")
+                if (detail := await chat.detail()) and detail.model and not chat.model:
+                    chat.model = detail.model, "chat"
+                chat.session = None
+                also = ", and it is private too" if chat.private else ""
+                say(f"This is a new session{also}.")
                 return await self._turn(text) if text else True
             case "/help", _:
                 say("\n".join(f"{name:<10} {purpose}" for name, purpose in _COMMANDS.items()))
@@ -131,23 +135,21 @@ class _Chat:
         attached: list[Path] = []
         if task:
             attached, self._attached = self._attached, []
-        turn = await self._desk.take_turn(task, attached)
+        turn = await self._chat.take_turn(task, attached)
         write_bylines([*turn.bylines, *turn.shadows])
         write("")
-        if self._desk.was_told_to_end:
+        if self._chat.was_told_to_end:
             raise EOFError
         return turn.error is None
 
     async def _rate(self, thumb: str) -> None:
-        desk = self._desk
-        calls = (
-            await desk.client.get(list[Receipt], "sessions", desk.session, "receipts")
-            if desk.session
-            else []
-        )
+        chat = self._chat
+        calls: list[Receipt] = []
+        if chat.session:
+            calls = await chat.client.get(list[Receipt], "sessions", chat.session, "receipts")
         if not (answers := [it for it in calls if it.purpose == "main" and it.status == "ok"]):
             raise UsageError("There is no answer to rate yet.")
-        await desk.client.request(
+        await chat.client.request(
             "POST", "feedback", body={"receipt": answers[-1].id, "thumb": thumb}
         )
         say(f"Thumb {thumb} for {answers[-1].model} ({answers[-1].id}).")
@@ -160,29 +162,30 @@ class _Chat:
         self._attached.append(path)
         say(f"{path.name} will go with your next message.")
 
-    async def _wanted(self) -> tuple[str | None, None, Settings]:
-        desk, detail = self._desk, await self._desk.detail()
-        name = detail.model if detail else desk.model[0] if desk.model else None
-        return name, None, load_settings(desk.home.config)
+    async def _requested_model(self) -> str | None:
+        """The model that this session has asked for, or None for the default."""
+        if detail := await self._chat.detail():
+            return detail.model
+        return self._chat.model[0] if self._chat.model else None
 
     async def _change_model(self, typed: str) -> None:
-        settings = load_settings(self._desk.home.config)
+        settings = load_settings(self._chat.home.config)
         name = usable_name(typed, settings)
         choice = resolve(name, settings)
         if not choice.route and (
-            problem := obstacle(self._desk.home, choice.lane_name, choice.lane)
+            problem := obstacle(self._chat.home, choice.lane_name, choice.lane)
         ):
             raise UsageError(problem)
-        await self._desk.choose(name, "chat")
+        await self._chat.choose(name, "chat")
         shown = choice.route or choice.name
         say(f"{shown} answers from here on, and is shown the conversation so far.")
         warn_if_unlisted(choice, settings)
 
     async def _go_private(self) -> None:
-        await self._desk.go_private()
+        await self._chat.go_private()
         say("This session is private for good: first-party models only, and no network.")
-        name, by, settings = await self._wanted()
-        choice = choose(name, by, settings, private=True)
+        settings = load_settings(self._chat.home.config)
+        choice = choose(await self._requested_model(), None, settings, private=True)
         if not any(it.lane.first_party for it in models_of(choice, settings)):
             other = settings.privacy.model or "local/default"
             warn(f"{choice.requested} is not first-party. Choose another, as in: /model {other}")
@@ -190,7 +193,7 @@ class _Chat:
 
 def _line_reader(home: Home) -> Callable[[str], Awaitable[str]]:
     async def piped(_: str) -> str:
-        # In a thread, since a host in this process has background work to watch over.
+        # In a thread, since this process's event loop may be running sessions too.
         if not (line := await asyncio.to_thread(sys.stdin.buffer.readline)):
             raise EOFError
         return line.decode("utf-8-sig", "replace")

@@ -1,4 +1,4 @@
-"""`byline run` and `byline chat`."""
+"""The options of `byline run` and `byline chat`. Their bodies, slow to import, are apart."""
 
 import asyncio
 import fcntl
@@ -71,8 +71,9 @@ def run(
         raise UsageError('Say what to do, as in: byline run "Summarise notes.txt"')
     if attach and task is None:
         raise UsageError("Say what to do with the attachment.")
-    place = (model, workspace, sandbox, continue_last, session)
-    options = Options(*place, private, not no_daemon, detach)
+    options = Options(
+        model, workspace, sandbox, continue_last, session, private, not no_daemon, detach
+    )
     raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
 
 
@@ -90,11 +91,11 @@ def chat(
 
     A line that you type while it works steers it. /help lists the commands.
     """
-    from byline.interfaces.cli.conversations.chat import converse
+    from byline.interfaces.cli.conversations.chat import chat_loop
     from byline.interfaces.cli.conversations.client import Options
 
     options = Options(model, workspace, sandbox, continue_last, session, private, not no_daemon)
-    raise typer.Exit(asyncio.run(converse(options, attach or [])))
+    raise typer.Exit(asyncio.run(chat_loop(options, attach or [])))
 
 
 def _input_is_waiting() -> bool:

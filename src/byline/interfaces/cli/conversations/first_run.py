@@ -1,4 +1,4 @@
-"""The choice of a model, the first time. A key that happens to be set never makes it."""
+"""Asking which model to use, on the first run. A key that is set never decides it unasked."""
 
 from byline.core.config import LOCAL_DEFAULT, Home, Settings, set_default
 from byline.core.config.keys import key_source
@@ -32,10 +32,10 @@ async def offer(home: Home, settings: Settings) -> None:
     for number, name in numbered.items():
         warn(f"  {number}. {name}: {offers[name]}")
     # Pressing Enter may take the local model, but never sends anything away.
-    answer, unspoken = "", "1" if local else ""
+    answer, default = "", "1" if local else ""
     while answer not in numbered:
         try:
-            answer = await ask(f"Number{' [1]' if local else ''}:") or unspoken
+            answer = await ask(f"Number{' [1]' if local else ''}:") or default
         except EOFError:
             raise UsageError("No model was chosen.") from None
     set_default(home.config, numbered[answer])

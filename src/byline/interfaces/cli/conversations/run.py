@@ -18,7 +18,10 @@ async def do_task(
     async with open_chat(options, screen, may_ask=is_interactive() and not as_json) as chat:
         if options.detach:
             await chat.send(task, attached)
-            write_json({"session": chat.session}) if as_json else write(str(chat.session))
+            if as_json:
+                write_json({"session": chat.session})
+            else:
+                write(str(chat.session))
             say(f"To follow it: byline run --session {chat.session}")
             return 0
         if options.session and task is None and (finished := await chat.finished()):
@@ -33,4 +36,6 @@ async def do_task(
             write_bylines([*turn.bylines, *turn.shadows])
             if turn.error:
                 say(f"The conversation is saved. To go on: byline run --session {turn.session}")
-    return _INTERRUPTED if chat.was_interrupted else int(turn.error is not None)
+    if chat.was_interrupted:
+        return _INTERRUPTED
+    return 0 if turn.error is None else 1

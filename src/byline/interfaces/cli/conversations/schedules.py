@@ -31,7 +31,7 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
         "NEXT": lambda row: local_time(row["next"]) if row["next"] else "done",
         "REPEATS": lambda row: f"{row['cron']} ({row['zone']})" if row["cron"] else "-",
         "LAST SESSION": lambda row: row["last_session"] or "-",
-        "WORKSPACE": lambda row: row["workspace"] + " (private)" * row["private"],
+        "WORKSPACE": lambda row: row["workspace"] + (" (private)" if row["private"] else ""),
         "TASK": lambda row: row["task"],
     }
     list_rows(found, as_json, columns, "There are no schedules. See `byline schedules add --help`.")

@@ -30,15 +30,18 @@ def undo(
     wanted = UndoRequest(str(chosen_workspace(workspace)), turns, redo, dry_run)
 
     async def ask() -> UndoResult:
-        async with linked(Home.locate()) as link:
-            return await link.client.post(UndoResult, "undo", body=wanted)
+        async with linked(Home.locate()) as connection:
+            return await connection.client.post(UndoResult, "undo", body=wanted)
 
     done = asyncio.run(ask())
-    write_json(done) if as_json else write_undone(done, wanted)
+    if as_json:
+        write_json(done)
+    else:
+        write_undone(done, wanted)
 
 
 def write_undone(done: UndoResult, wanted: UndoRequest) -> None:
-    would = "would be " * wanted.dry_run
+    would = "would be " if wanted.dry_run else ""
     for verb, paths in (("restored", done.restored), ("removed", done.removed)):
         for path in paths:
             write(f"{would}{verb}: {path}")

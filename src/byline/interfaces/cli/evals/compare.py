@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _GUTTER = " │ "
 # After one of these, the next turn would fare no better.
-_LASTING = ("auth", "quota", "unavailable", "forbidden", "killed", "budget", "not_found")
+_PERMANENT_ERRORS = ("auth", "quota", "unavailable", "forbidden", "killed", "budget", "not_found")
 
 
 def compare(
@@ -43,10 +43,12 @@ def compare(
     from byline.store.sessions.records import find_session
 
     home = Home.locate()
-    settings, show = load_settings(home.config), write_json if as_json else _write
+    settings = load_settings(home.config)
     with open_store(home) as database:
         recording = Recording(database, find_session(database, session))
-        numbers = range(1, len(recording) + 1)[-(last or 0) :]
+        numbers = range(1, len(recording) + 1)
+        if last:
+            numbers = numbers[-last:]
         if model:
             name = usable_name(model, settings)
             recording.check_privacy(chosen_everywhere(home, database, settings.privacy.paths))
@@ -54,7 +56,7 @@ def compare(
                 raise typer.Exit(1)
         elif turns := [recording.turn(n, it) for n in numbers if (it := recording.recorded(n))]:
             for turn in turns:
-                show(turn)
+                _show(turn, as_json)
         else:
             raise UsageError(
                 "It has no shadows or replays. Name a model to replay it on: --model M"
@@ -69,7 +71,7 @@ async def _replay(
     from byline.agent.proxy_client import ProxyClient
     from byline.proxy.launch import OwnProxy
 
-    status, all_well = StatusLine(), True
+    status, all_succeeded = StatusLine(), True
     async with OwnProxy(home) as proxy:
         client = ProxyClient(proxy.address, home.log)
         for number in numbers:
@@ -78,14 +80,17 @@ async def _replay(
                 side = await recording.replay(number, model, client, status.follow)
             finally:
                 status.clear()
-            if side.error and (not side.receipt or side.receipt.error_kind in _LASTING):
+            if side.error and (not side.receipt or side.receipt.error_kind in _PERMANENT_ERRORS):
                 raise BylineError(side.error)
-            all_well &= not side.error
-            (write_json if as_json else _write)(recording.turn(number, [side]))
-    return all_well
+            all_succeeded &= not side.error
+            _show(recording.turn(number, [side]), as_json)
+    return all_succeeded
 
 
-def _write(turn: "ReplayedTurn") -> None:
+def _show(turn: "ReplayedTurn", as_json: bool) -> None:
+    if as_json:
+        write_json(turn)
+        return
     from rich.cells import set_cell_size
 
     width = max((shutil.get_terminal_size((120, 0)).columns - len(_GUTTER)) // 2, 20)
@@ -102,11 +107,12 @@ def _write(turn: "ReplayedTurn") -> None:
 
 
 def _column(side: "Side", width: int) -> list[str]:
-    """In parts, each of which begins level with its like."""
+    """One side's text, in parts. Each part is printed level with the same part of the other."""
     facts = []
     if call := side.receipt:
         facts = [call.id, money(call.cost), f"{(call.duration_ms or 0) / 1000:.1f} s"]
-        facts += [f"invalid calls: {call.invalid_tool_calls}"] * bool(call.invalid_tool_calls)
+        if call.invalid_tool_calls:
+            facts.append(f"invalid calls: {call.invalid_tool_calls}")
     calls = (f"> {it['name']} {it['arguments']}" for it in side.calls)
     said = "\n".join(filter(None, (side.text.strip(), *calls, side.error)))
     return [side.model, " · ".join(facts), "─" * width, said]

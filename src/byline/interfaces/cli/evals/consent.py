@@ -12,7 +12,7 @@ from byline.interfaces.cli.evals.subjects import (
     ForToken,
     consent_for,
     in_words,
-    parts_of,
+    name_subjects,
     subjects_for,
 )
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
@@ -75,7 +75,7 @@ def _record(driver: "Driver", subjects: list[str], granted: bool) -> None:
 def _confirm(database: "Database", subject: str, granted: bool) -> None:
     from byline.store.training.trainer_bindings import list_pointers
 
-    who = in_words(parts_of(database, [subject])[0])
+    who = in_words(name_subjects(database, [subject])[0])
     if granted:
         write(f"Consent is on for {who}, for what is said from now on.")
         if not subject.startswith("session:"):
@@ -102,7 +102,7 @@ def _overview(home: Home, database: "Database") -> dict[str, Any]:
 
     said, settings = database.query(consents.said), load_settings(home.config)
     attempts = {of_session(it.id) for it in list_sessions(database) if it.rollout}
-    subjects = sorted(
+    subjects = sorted(  # Everyone first, and then by when each was last set.
         {EVERYONE, *said} - attempts, key=lambda it: (it != EVERYONE, said.get(it, [])[-1:])
     )
     rows = [
@@ -111,7 +111,7 @@ def _overview(home: Home, database: "Database") -> dict[str, Any]:
             "on": database.query(consent_for, subject).stands,
             "since": said[subject][-1].time if subject in said else None,
         }
-        for subject, parts in zip(subjects, parts_of(database, subjects), strict=True)
+        for subject, parts in zip(subjects, name_subjects(database, subjects), strict=True)
     ]
     totals = summary.count(home, database, settings)
     return {

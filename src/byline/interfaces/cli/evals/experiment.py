@@ -41,14 +41,18 @@ def report(
     for number, each in enumerate(found):
         if number and not as_json:
             write("")
-        write_json(each) if as_json else _write(each)
+        if as_json:
+            write_json(each)
+        else:
+            _write(each)
 
 
 def _write(found: "ExperimentReport") -> None:
     from byline.evals.experiments import wording
     from byline.evals.experiments.figures import METRICS
 
-    write(f"Experiment {found.experiment}{' (ended)' * (not found.running)}", "bold")
+    ended = "" if found.running else " (ended)"
+    write(f"Experiment {found.experiment}{ended}", "bold")
     write(f"{found.conclusion}\n")
     counts = (
         (
@@ -59,18 +63,18 @@ def _write(found: "ExperimentReport") -> None:
     )
     write_table(("ARM", "CONVERSATIONS", "CALLS", "FALLBACKS", "REFUSED OR CANCELLED"), counts)
     write("")
-    rows = (
-        (
-            metric.title * (arm is shown[0]),
-            wording.name(arm),
-            f"{(figure := arm.metrics[key]).conversations:,}",
-            wording.mean(key, figure),
-            wording.span(key, figure.interval),
-            wording.span(key, figure.difference, signed=True),
-            figure.finding or "",
-        )
-        for key, metric in METRICS.items()
-        for shown in [wording.arms_for(key, found.arms)]
-        for arm in shown
-    )
+    rows = []
+    for key, metric in METRICS.items():
+        for number, arm in enumerate(wording.arms_for(key, found.arms)):
+            figure = arm.metrics[key]
+            cells = (
+                metric.title if number == 0 else "",
+                wording.name(arm),
+                f"{figure.conversations:,}",
+                wording.mean(key, figure),
+                wording.span(key, figure.interval),
+                wording.span(key, figure.difference, signed=True),
+                figure.finding or "",
+            )
+            rows.append(cells)
     write_table(("", "ARM", "N", "MEAN", "INTERVAL", "AGAINST THE CONTROL", "FINDING"), rows)

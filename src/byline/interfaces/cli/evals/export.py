@@ -27,7 +27,7 @@ _NOTHING_YET = {
 
 
 def export(
-    form: Annotated[
+    format_name: Annotated[
         Literal["sft", "dpo", "kto", "atif", "rollouts"],
         typer.Option(
             "--format",
@@ -58,27 +58,32 @@ def export(
     from byline.evals.training import summary
     from byline.evals.training.export import write
 
-    if min_score is not None and (form == "dpo" or not math.isfinite(min_score)):
+    if min_score is not None and (format_name == "dpo" or not math.isfinite(min_score)):
         raise UsageError("--min-score must be a number, and is not for dpo.")
     if file and output:
         raise UsageError("Name the file once.")
     home = Home.locate()
     manifest_path: Path | None
-    data_path, manifest_path = _places(home, file or output, manifest, form)
+    data_path, manifest_path = _output_paths(home, file or output, manifest, format_name)
     settings = load_settings(home.config)
     with open_store(home) as database, ExitStack() as stack:
-        notes = stack.enter_context(replacing(manifest_path))
+        manifest_file = stack.enter_context(replacing(manifest_path))
         data = stack.enter_context(replacing(data_path)) if data_path else sys.stdout.buffer
         totals = summary.read_outcomes(
-            home, database, settings, form, min_score, lambda found: write(found, form, data, notes)
+            home,
+            database,
+            settings,
+            format_name,
+            min_score,
+            lambda found: write(found, format_name, data, manifest_file),
         )
         data.flush()
         if not totals.rows and data_path:
             data.close()
             if data_path.exists():  # An earlier export stays, and so must its manifest.
-                notes.close()
+                manifest_file.close()
                 manifest_path = None
-    _report(totals, form, manifest_path)
+    _report(totals, format_name, manifest_path)
 
 
 def write_held_back(counts: Mapping[Any, int], tell: Callable[[str], None]) -> None:
@@ -88,30 +93,32 @@ def write_held_back(counts: Mapping[Any, int], tell: Callable[[str], None]) -> N
         tell(f"Held back: {count:,}, since {REASONS[reason]}")
 
 
-def _places(
-    home: Home, file: Path | None, manifest: Path | None, form: str
+def _output_paths(
+    home: Home, file: Path | None, manifest: Path | None, format_name: str
 ) -> tuple[Path | None, Path]:
-    data = real(file) if file and str(file) != "-" else None
+    data_path = real(file) if file and str(file) != "-" else None
     if manifest:
-        notes = real(manifest)
-    elif data:
-        notes = data.with_name(f"{data.name.removesuffix('.jsonl')}.manifest.jsonl")
+        manifest_path = real(manifest)
+    elif data_path:
+        manifest_path = data_path.with_name(
+            f"{data_path.name.removesuffix('.jsonl')}.manifest.jsonl"
+        )
     else:
         home.manifests.mkdir(mode=0o700, exist_ok=True)
-        notes = home.manifests / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{form}.jsonl"
-    if notes == data:
+        manifest_path = home.manifests / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{format_name}.jsonl"
+    if manifest_path == data_path:
         raise UsageError("The data and its manifest cannot be the same file.")
-    for path in filter(None, (data, notes)):
+    for path in filter(None, (data_path, manifest_path)):
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not a plain file.")
         if not path.parent.is_dir():
             raise UsageError(f"There is no folder {path.parent}.")
         if path.parent == home.root and path.exists():
             raise UsageError(f"{path} is one of Byline's own files.")
-    return data, notes
+    return data_path, manifest_path
 
 
-def _report(totals: "Totals", form: str, manifest: Path | None) -> None:
+def _report(totals: "Totals", format_name: str, manifest: Path | None) -> None:
     if totals.rows:
         say(f"Exported {totals.turns:,} turns in {totals.rows:,} rows.")
     if totals.redacted:
@@ -123,7 +130,7 @@ def _report(totals: "Totals", form: str, manifest: Path | None) -> None:
     if totals.rows:
         return
     if not totals.held_back:
-        cause = _NOTHING_YET.get(form, "No model has answered yet.")
+        cause = _NOTHING_YET.get(format_name, "No model has answered yet.")
     elif totals.held_back.keys() & {"no_consent", "withdrawn"}:
         cause = "Consent must stand both when a turn is made and now. See `byline consent`."
     else:

@@ -40,9 +40,9 @@ def feedback(
         raise UsageError("Say which answer first, as in: byline feedback last up")
     with open_store() as database:
         named = receipt and database.query(stored.whole_id, receipt)
-        rival = over and database.query(stored.whole_id, over)
-        if rating is not None or rival is not None:
-            database.change(stored.give, _given(named or "", rating, rival))
+        other = over and database.query(stored.whole_id, over)
+        if rating is not None or other is not None:
+            database.change(stored.give, _parse_rating(named or "", rating, other))
         rows = database.query(stored.list_feedback, named)
     columns = {
         "TIME": lambda row: local_time(row["time"]),
@@ -52,7 +52,7 @@ def feedback(
     list_rows([*map(asdict, rows)], as_json, columns, f"{named or 'Byline'} has no feedback.")
 
 
-def _given(receipt: str, rating: str | None, over: str | None) -> "Given":
+def _parse_rating(receipt: str, rating: str | None, over: str | None) -> "Given":
     from byline.store.training.feedback import Given
 
     if rating is not None and over is not None:

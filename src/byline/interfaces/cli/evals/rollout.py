@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from byline.core.config import Home, Settings, load_settings
 from byline.core.errors import UsageError
 from byline.core.system.files import expand
+from byline.core.text import plural
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.evals.trainer import Version, checked_version
 from byline.interfaces.cli.models.names import usable_name
@@ -83,7 +84,8 @@ def rollout(
     from byline.store.training import consents
 
     sampling: dict[str, Any] = {"temperature": temperature}
-    sampling |= {} if top_p is None else {"top_p": top_p}
+    if top_p is not None:
+        sampling["top_p"] = top_p
     if not all(map(math.isfinite, sampling.values())):
         raise UsageError("--temperature and --top-p must be numbers.")
     try:
@@ -105,25 +107,32 @@ def rollout(
     async def run() -> list["RolloutResult"]:
         with open_store(home) as database, database.liveness(home.run) as liveness:
             has_consent = consent or database.query(consents.consent_of, [EVERYONE]).stands
-            _forewarn(choice, settings, has_consent)
+            _warn_if_not_exportable(choice, settings, has_consent)
             async with OwnProxy(home) as proxy:
-                shared = Rollout(
-                    *(home, database, liveness, ProxyClient(proxy.address, home.log), limited),
-                    *(name, sampling, max_tokens, checked_version(version)),
+                runner = Rollout(
+                    home,
+                    database,
+                    liveness,
+                    ProxyClient(proxy.address, home.log),
+                    limited,
+                    name,
+                    sampling,
+                    max_tokens,
+                    checked_version(version),
                     wants_tokens=wants_tokens,
                     consents=consent,
                     on_event=status.follow,
                     warn=warn,
                 )
                 try:
-                    return await _attempt_all(shared, tasks, attempts, seed, jobs, status, as_json)
+                    return await _attempt_all(runner, tasks, attempts, seed, jobs, status, as_json)
                 finally:
                     status.clear()
 
-    raise typer.Exit(_sum_up(asyncio.run(run()), wants_tokens))
+    raise typer.Exit(_summarise(asyncio.run(run()), wants_tokens))
 
 
-def _forewarn(choice: Choice, settings: Settings, has_consent: bool) -> None:
+def _warn_if_not_exportable(choice: Choice, settings: Settings, has_consent: bool) -> None:
     from byline.evals.training.reasons import REASONS
 
     if not has_consent:
@@ -139,7 +148,7 @@ def _forewarn(choice: Choice, settings: Settings, has_consent: bool) -> None:
 
 
 async def _attempt_all(
-    shared: "Rollout",
+    runner: "Rollout",
     tasks: dict[str, "Task"],
     attempts: int,
     seed: int | None,
@@ -157,9 +166,13 @@ async def _attempt_all(
             status.wait(f"Task {name}, attempt {number} of {attempts}")
             own_seed = None if seed is None else seed + number - 1
             result = RolloutResult(name, number, f"{run}/{name}")
-            results.append(result := await shared.attempt(tasks[name], result, own_seed))
+            result = await runner.attempt(tasks[name], result, own_seed)
+            results.append(result)
             status.clear()
-            write_json(result) if as_json else write(_in_words(result))
+            if as_json:
+                write_json(result)
+            else:
+                write(_in_words(result))
 
     workers = [asyncio.create_task(work()) for _ in range(jobs)]
     try:
@@ -175,21 +188,21 @@ def _in_words(result: "RolloutResult") -> str:
     start = f"{one_line(result.task, 40)}  attempt {result.attempt}"
     if result.reward is None:
         return f"{start}  not scored: {one_line(result.error or '', 400)}"
-    steps = f"{result.steps} step{'s' * (result.steps != 1)}"
+    steps = plural(result.steps, "step")
     facts = (f"reward {result.reward:g}", steps, f"session {result.session}", result.stopped)
     return "  ".join([start, *filter(None, facts)])
 
 
-def _sum_up(results: list["RolloutResult"], wanted_tokens: bool) -> int:
+def _summarise(results: list["RolloutResult"], wanted_tokens: bool) -> int:
     rewards = [it.reward for it in results if it.reward is not None]
     if rewards:
         say(f"Mean reward {sum(rewards) / len(rewards):.3g} over {len(rewards):,} attempts.")
     if failed := len(results) - len(rewards):
         complain(f"{failed:,} of {len(results):,} attempts could not be scored.")
-    lacking = sum(it.steps - it.steps_with_token_ids for it in results) if wanted_tokens else 0
-    if lacking:
+    without_ids = sum(it.steps - it.steps_with_token_ids for it in results) if wanted_tokens else 0
+    if without_ids:
         complain(
-            f"The server returned no token ids for {lacking:,} of its replies, so --format "
+            f"The server returned no token ids for {without_ids:,} of its replies, so --format "
             "rollouts will leave those out. See docs/rollouts.md for the servers that give them."
         )
-    return int(bool(failed or lacking))
+    return 1 if failed or without_ids else 0

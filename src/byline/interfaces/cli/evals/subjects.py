@@ -1,4 +1,4 @@
-"""`--token` and `--session`, as consent and a trainer's server are set for them."""
+"""The subject of a consent or of a trainer's binding: everyone, a token or a session."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +21,7 @@ ForSession = Annotated[
 def subjects_for(
     database: "Database", token: str | None, session: str | None, withdrawing: bool
 ) -> list[str]:
-    """What is taken back is taken from revoked tokens of that name too."""
+    """The subjects that the options name. A withdrawal covers revoked tokens of that name too."""
     from byline.store.access.tokens import list_tokens
     from byline.store.sessions.records import find_session
 
@@ -52,13 +52,16 @@ def consent_for(driver: "Driver", subject: str) -> Consent:
     return consents.consent_of(driver, above(subject, lambda it: lineage(driver, it)))
 
 
-def parts_of(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:
+def name_subjects(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:
+    """For each subject, its token's name and its session's id, either of which may be None."""
     from byline.store.access.tokens import list_tokens
 
     names, found = {it.hash: it.name for it in list_tokens(database)}, []
     for subject in subjects:
         kind, _, rest = subject.partition(":")
-        token, _, session = rest.partition("/") if kind == "token" else ("", "", rest)
+        token, session = "", rest
+        if kind == "token":
+            token, _, session = rest.partition("/")
         found.append({"token": names.get(token), "session": session or None})
     return found
 

@@ -13,7 +13,7 @@ from byline.interfaces.cli.evals.subjects import (
     ForToken,
     consent_for,
     in_words,
-    parts_of,
+    name_subjects,
     subjects_for,
 )
 from byline.interfaces.cli.options import AsJson
@@ -31,7 +31,7 @@ Version = Annotated[
     str | None,
     typer.Option(metavar="TEXT", help="A name for the model's version, if its server gives none."),
 ]
-_SAY_WHOSE = "Say whose calls, with --token or --session."
+_NO_SUBJECT = "Say whose calls, with --token or --session."
 
 
 @app.callback(invoke_without_command=True)
@@ -46,11 +46,11 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
 
     with open_store() as database:
         found = database.query(list_pointers)
-        whose = parts_of(database, [it.subject for it in found])
+        names = name_subjects(database, [it.subject for it in found])
     list_rows(
         [
             parts | {"model": it.model, "version": it.version, "since": it.since}
-            for it, parts in zip(found, whose, strict=True)
+            for it, parts in zip(found, names, strict=True)
         ],
         as_json,
         {
@@ -64,7 +64,7 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command("set")
-def point(
+def set_trainer(
     model: Annotated[
         str, typer.Argument(metavar="LANE/ID", help="The model, on a lane that you run yourself.")
     ],
@@ -85,8 +85,8 @@ def point(
     with open_store(home) as database:
         (subject,) = subjects_for(database, token, session, withdrawing=False)
         if subject == EVERYONE:
-            raise UsageError(_SAY_WHOSE)
-        who = in_words(parts_of(database, [subject])[0])
+            raise UsageError(_NO_SUBJECT)
+        who = in_words(name_subjects(database, [subject])[0])
         consent = database.query(consent_for, subject)
         if consent.refuses(timestamp()):
             raise UsageError(f"Consent is off for {who}. See `byline consent`.")
@@ -104,8 +104,8 @@ def unset(token: ForToken = None, session: ForSession = None) -> None:
     with open_store() as database:
         subjects = subjects_for(database, token, session, withdrawing=True)
         if subjects == [EVERYONE]:
-            raise UsageError(_SAY_WHOSE)
-        who = in_words(parts_of(database, subjects)[0])
+            raise UsageError(_NO_SUBJECT)
+        who = in_words(name_subjects(database, subjects)[0])
         removed = database.change(
             lambda driver: [trainer_bindings.unpoint(driver, subject) for subject in subjects]
         )

@@ -62,7 +62,7 @@ def explain(
                 f"{wanted.requested} is one model, which is never replaced, and no route.{known}"
             )
         origin = CallOrigin(
-            session, None, token and token.lower(), _is_limited(database, token), purpose
+            session, None, token and token.lower(), _is_first_party_only(database, token), purpose
         )
         disabled = disabled_by(os.environ.get(DISABLE, ""), settings)
         needs = Needs(tools, images, tokens)
@@ -92,7 +92,7 @@ def explain(
     write_table(("MODEL", "WOULD BE", "WHY"), rows)
 
 
-def _is_limited(database: "Database", name: str | None) -> bool:
+def _is_first_party_only(database: "Database", name: str | None) -> bool:
     from byline.store.access.tokens import live_tokens
 
     live = live_tokens(database)

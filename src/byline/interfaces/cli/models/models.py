@@ -47,8 +47,12 @@ def models(
 
 
 def _cells(row: ModelListing) -> tuple[str, ...]:
-    aliases = f"Also called {', '.join(row.aliases)}." if row.aliases else ""
-    remarks = ("The default." * row.default, aliases, row.note and row.note.partition(" Run `")[0])
+    remarks = ["The default."] if row.default else []
+    if row.aliases:
+        remarks.append(f"Also called {', '.join(row.aliases)}.")
+    if row.note:
+        remarks.append(row.note.partition(" Run `")[0])
+    calls = "1 call" if row.calls == 1 else f"{row.calls:,} calls"
     return (
         row.model,
         row.vendor or "-",
@@ -57,6 +61,6 @@ def _cells(row: ModelListing) -> tuple[str, ...]:
         f"{row.price.input:g}, {row.price.output:g}" if row.price else "-",
         "yes" if row.in_catalogue else "no",
         "yes" if row.usable else "no",
-        f"{row.calls:,} call{'s' * (row.calls > 1)}" if row.used else "no",
-        " ".join(filter(None, remarks)),
+        calls if row.used else "no",
+        " ".join(remarks),
     )

@@ -32,11 +32,11 @@ def register(
 
     Its weights are copied.
     """
-    from byline.llm.local import register as shelf
+    from byline.llm.local.register import register as add_model
 
     status = StatusLine()
     try:
-        added = shelf.register(Home.locate(), name, real(source), like, quantize, status.show)
+        added = add_model(Home.locate(), name, real(source), like, quantize, status.show)
     finally:
         status.clear()
     write(added)

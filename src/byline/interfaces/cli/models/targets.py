@@ -19,6 +19,7 @@ Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the log and 
 
 
 def find_target(target: str, home: Home, database: "Database") -> tuple[str, Settings]:
+    """The target's canonical name, and the settings that it was checked against."""
     from byline.interfaces.cli.running_settings import settings_in_force
 
     try:

@@ -65,26 +65,26 @@ def audit(
     from byline.llm.fingerprints import Examiner
     from byline.llm.fingerprints.loading import load_rules
 
-    failures, mapped, home = _failures(fail_on or []), parse_map(mapping or []), Home.find()
+    failures, mapped, home = _parse_fail_on(fail_on or []), parse_map(mapping or []), Home.find()
     examiner = Examiner(load_rules(home, *fingerprints or []))
     if html:
-        _check_page(html)
-    places = _existing(paths) if paths else _usual(home)
+        _check_html_path(html)
+    places = _existing(paths) if paths else _default_paths(home)
     with closing(ByteMeter(draws=not (jsonl and sys.stdout.isatty()))) as meter:
         found = survey(places, examiner, mapped, meter, _write_row if jsonl else None, inventory)
     sys.stdout.flush()
-    has_something = not set(found.barren) >= set(places)
-    is_shown = has_something and not jsonl
+    found_logs = any(place not in found.barren for place in places)
+    is_shown = found_logs and not jsonl
     if is_shown:
         write_report(found.report, found.notes)
     write_notes(found.notes, mapped, found.inventory, sys.stdout if is_shown else sys.stderr)
-    if html and has_something:
+    if html and found_logs:
         from byline.audit.page import render
 
         html.write_text(render(found), "utf-8", errors="replace")
         say(f"Wrote {html}.")
     # A shell's * brings in unrelated files, so one of those among others is only skipped.
-    if empty := [p for p in found.barren if not has_something or (paths and p.is_dir())]:
+    if empty := [p for p in found.barren if not found_logs or (paths and p.is_dir())]:
         is_json = any(skip.what == NO_RESPONSES for skip in found.notes.skips)
         advice = _TRY_MAP if is_json else ""
         raise UsageError(f"No log could be read in {', '.join(map(str, empty))}.{advice}")
@@ -101,14 +101,14 @@ def _write_row(row: object) -> None:
     write_json(row)
 
 
-def _failures(written: list[str]) -> set[str]:
+def _parse_fail_on(written: list[str]) -> set[str]:
     named = {word.removesuffix("s") for word in re.findall(r"[^,\s]+", " ".join(written).lower())}
     if not named <= set(_FAILURES):
         raise UsageError(f"--fail-on takes some of: {', '.join(_FAILURES)}.")
     return named | {"mismatch"}
 
 
-def _check_page(path: Path) -> None:
+def _check_html_path(path: Path) -> None:
     """`--html *.jsonl` would otherwise write over a log."""
     if not path.parent.is_dir() or path.is_dir():
         raise UsageError(f"--html needs a file in a folder that exists, which {path} is not.")
@@ -125,7 +125,7 @@ def _existing(paths: list[Path]) -> list[Path]:
     return paths
 
 
-def _usual(home: Home) -> list[Path]:
+def _default_paths(home: Home) -> list[Path]:
     from byline.audit.default_paths import usual_places
 
     if home.store != home.database:

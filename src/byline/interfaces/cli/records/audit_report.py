@@ -14,11 +14,13 @@ _MOST_SESSIONS = 3
 
 def write_report(report: AuditReport, notes: Notes) -> None:
     subagents = report.subagents
-    files = ", ".join(f"{_some(n, 'file')} ({format})" for format, n in notes.files.most_common())
+    files = ", ".join(
+        f"{_counted(n, 'file')} ({format})" for format, n in notes.files.most_common()
+    )
+    sessions = _counted(len(report.sessions) - subagents, "session")
     write(
-        f"{_some(report.responses, 'response')} in "
-        f"{_some(len(report.sessions) - subagents, 'session')} and {_some(subagents, 'subagent')}, "
-        f"from {files or 'no log'}."
+        f"{_counted(report.responses, 'response')} in {sessions} and "
+        f"{_counted(subagents, 'subagent')}, from {files or 'no log'}."
     )
     if not report.responses:
         return
@@ -57,7 +59,7 @@ def write_notes(
 ) -> None:
     if items:
         write("", file=file)
-        rows = ((item.kind, item.name, item.use, _shipped(item)) for item in items)
+        rows = ((item.kind, item.name, item.use, _found_in(item)) for item in items)
         write_table(("KIND", "NAME", "SEEN IN USE", "SHIPPED IN"), rows, file)
     elif items is not None:
         write("\nThe other files name no model, endpoint, key or switch.", file=file)
@@ -75,7 +77,7 @@ def write_notes(
     if skips := notes.skips:
         whole = len({skip.file for skip in skips if skip.line is None})
         parts = sum(skip.count for skip in skips if skip.line is not None)
-        write(f"\nSkipped {_some(whole, 'file')} and {_some(parts, 'record')}:", file=file)
+        write(f"\nSkipped {_counted(whole, 'file')} and {_counted(parts, 'record')}:", file=file)
         for skip in skips[:_MOST_LISTED]:
             where = skip.file if skip.line is None else f"{skip.file}:{skip.line}"
             times = f", and {skip.count - 1:,} more like it" if skip.count > 1 else ""
@@ -90,8 +92,8 @@ def _write_finding(finding: Finding) -> None:
     named = ", ".join(list(finding.sessions)[:_MOST_SESSIONS])
     more = ", ..." if len(finding.sessions) > _MOST_SESSIONS else ""
     served = f", served by {', '.join(sorted(finding.hosts))}" if finding.hosts else ""
-    sessions = _some(len(finding.sessions), "session")
-    lines = [f"{_some(finding.responses, 'response')}{served}, in {sessions}: {named}{more}"]
+    sessions = _counted(len(finding.sessions), "session")
+    lines = [f"{_counted(finding.responses, 'response')}{served}, in {sessions}: {named}{more}"]
     lines += [
         f"- {words}: {where.count:,}, first at {where.file}:{where.line}"
         for words, where in finding.evidence.items()
@@ -104,7 +106,7 @@ def _write_indented(lines: Iterable[str]) -> None:
         write(f"  {_line(line)}")
 
 
-def _shipped(item: InventoryItem) -> str:
+def _found_in(item: InventoryItem) -> str:
     return f"{item.file} and {item.files - 1:,} more" if item.files > 1 else item.file or "-"
 
 
@@ -112,5 +114,5 @@ def _line(text: str) -> str:
     return one_line(text, 2000)
 
 
-def _some(count: int, noun: str) -> str:
+def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

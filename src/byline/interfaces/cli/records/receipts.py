@@ -59,7 +59,7 @@ def receipts(
     with open_store() as database:
         found = find_receipts(
             database,
-            session=_whole_id(database, session) if session else None,
+            session=_full_session_id(database, session) if session else None,
             receipt=receipt,
             token=token,
             model=model,
@@ -100,11 +100,13 @@ def _write_in_full(found: list[Receipt]) -> None:
     for name, value in msgspec.to_builtins(found[0]).items():
         if isinstance(value, dict):
             value = ", ".join(f"{kind} {count:,}" for kind, count in value.items())
-        for line in value if isinstance(value, tuple | list) else [value] * (value is not None):
+        if value is None:
+            continue
+        for line in value if isinstance(value, tuple | list) else [value]:
             write(f"{name:<15} {one_line(str(line), 3000)}")
 
 
-def _whole_id(database: "Database", start: str) -> str:
+def _full_session_id(database: "Database", start: str) -> str:
     from byline.store.ledger.receipts import sessions_starting
     from byline.store.sessions.records import find_session
 

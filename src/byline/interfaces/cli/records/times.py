@@ -17,8 +17,10 @@ def parse_time(text: str, end_of_day: bool = False) -> datetime:
         days_ago = {"today": 0, "yesterday": 1}.get(text.lower())
         if days_ago is not None:
             text = str(datetime.now().date() - timedelta(days=days_ago))
-        whole_day = end_of_day and len(text) <= len("2026-01-31")
-        return (datetime.fromisoformat(text.upper()) + timedelta(days=whole_day)).astimezone(UTC)
+        time = datetime.fromisoformat(text.upper())
+        if end_of_day and len(text) <= len("2026-01-31"):
+            time += timedelta(days=1)
+        return time.astimezone(UTC)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{text!r} is not a time. Write 2026-01-31, 2026-01-31T09:30, today or 2h."

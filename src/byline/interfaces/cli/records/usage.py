@@ -9,7 +9,7 @@ import typer
 from byline.core.config import Home, Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
-from byline.interfaces.cli.clients.tokens import unmatched
+from byline.interfaces.cli.clients.tokens import unknown_token_problem
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.records.times import parse_time
@@ -66,7 +66,7 @@ def usage(
             say("No calls were made in that time.")
         settings = load_settings(home.config)
         _write_budgets(settings, database)
-        if problem := unmatched(settings, live_tokens(database)):
+        if problem := unknown_token_problem(settings, live_tokens(database)):
             warn(problem)
 
 
@@ -74,10 +74,10 @@ def _day(written: str | None) -> str | None:
     if written is None:
         return None
     ages = {"today": "0d", "yesterday": "1d"}
-    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", written := written.strip())
-    return timestamp(
-        parse_time(f"{written}T00:00Z" if is_date else ages.get(written.lower(), written))
-    )[:10]
+    written = written.strip()
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
+        written += "T00:00Z"
+    return timestamp(parse_time(ages.get(written.lower(), written)))[:10]
 
 
 def _cells(row: dict[str, Any], groups: list[str]) -> tuple[str, ...]:

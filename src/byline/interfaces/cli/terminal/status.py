@@ -21,19 +21,19 @@ class StatusLine:
     def show(self, progress: Progress) -> None:
         if sys.stderr.isatty():
             self._draw(progress)
-        elif (
-            stage := (progress.label, 4 * progress.done // (progress.total or 1))
-        ) != self._showing:
+            return
+        stage = (progress.label, 4 * progress.done // (progress.total or 1))
+        if stage != self._showing:
             self._showing = stage
             say(f"{progress.label} {_amount(progress)}".rstrip())
 
     def follow(self, event: object) -> None:
-        """Shows a model's being fetched or loaded, of all that a call tells."""
+        """Shows a model's download or loading, and ignores a call's other events."""
         if isinstance(event, Progress) and event.unit != "tokens":
             self.show(event)
 
     def wait(self, label: str) -> None:
-        """A sign of life, which a log has no use for."""
+        """Shows a spinner, in a terminal only."""
         if sys.stderr.isatty():
             self._draw(Progress(label))
 
@@ -77,7 +77,7 @@ def _amount(progress: Progress) -> str:
 
 
 class ByteMeter:
-    """Progress through some files. Work that is soon over shows none."""
+    """Shows progress through some files, once the work has taken half a second."""
 
     def __init__(self, draws: bool) -> None:
         self._status, self._draws = StatusLine(), draws
