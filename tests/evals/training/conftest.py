@@ -36,7 +36,8 @@ def trainer(byline, home):
         double.name = f"{name}/policy"
         store_key(home, name, double.key)
         byline.configure(f'[lanes.{name}]\nkind = "chat"\nbase_url = "{double.url}"')
-        byline.configure("first_party = true" * first_party)
+        if first_party:
+            byline.configure("first_party = true")
         return double
 
     yield start

@@ -6,8 +6,11 @@ from atif import Trajectory
 from byline.llm.training_policy.gate import WITHHELD
 from byline.store.access.tokens import create_token, revoke_token
 from tests.doubles import Turn, bash, call
+from tests.evals.training.manifests import held, manifest
 from tests.proxy.harness import every_client, hello
 from tests.proxy.sdks import TALKS
+
+pytestmark = pytest.mark.slow
 
 ESSAY = "The heron stands on one leg so as to keep the other warm."
 CODE = """def fib(count):
@@ -25,16 +28,6 @@ def exported(cli, form="sft", *more):
 
 def said(row, key="messages"):
     return [(it["role"], it["content"]) for it in row[key] if it["role"] != "system"]
-
-
-def manifest(done):
-    path = done.stderr.partition("The manifest is ")[2].splitlines()[0]
-    with open(path) as file:
-        return [*map(json.loads, file)]
-
-
-def held(done):
-    return [it["reason"] for it in manifest(done) if it["type"] == "held_back"]
 
 
 def test_nothing_of_a_client_is_stored_or_exported_without_consent(gateway, cli):
@@ -278,7 +271,7 @@ async def test_a_file_that_is_made_private_takes_its_readers_with_it(harness, cl
     assert held(cli("export", "-f", "sft", status=1)) == ["private"] * 2
 
 
-async def test_what_a_barred_subagent_wrote_does_not_come_back_by_any_door(harness, cli):
+async def test_what_a_barred_subagent_wrote_does_not_come_back_by_any_route(harness, cli):
     cli("consent", "on")
     harness.cloud.script = [
         Turn(calls=[call("remember", text="zqx is noted")]),

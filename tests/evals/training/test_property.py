@@ -120,7 +120,7 @@ def route(doubles):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 8])
-def test_of_outside_clients(gateway, cli, seed):
+def test_nothing_barred_leaks_from_outside_clients_conversations(gateway, cli, seed):
     oracle = Oracle(cli, seed, lambda session: ("--token", "tester", "--session", session))
     dice, doubles = oracle.dice, dict(gateway.lanes)
     doubles["marked"] = gateway.lane("deepseek", "marked")
@@ -167,7 +167,9 @@ def test_of_outside_clients(gateway, cli, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [5, 7])
-async def test_of_the_agent(harness, cli, byline, trainer, seed, tmp_path):
+async def test_nothing_barred_leaks_from_the_agents_sessions(
+    harness, cli, byline, trainer, seed, tmp_path
+):
     oracle = Oracle(cli, seed, lambda session: ("--session", session))
     dice, doubles = oracle.dice, {"cloud": harness.cloud, "own": harness.own, "lab": trainer()}
     for name in ("marked", "open"):

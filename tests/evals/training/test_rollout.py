@@ -16,6 +16,7 @@ def tasks_file(workspace, *tasks):
     return path
 
 
+@pytest.mark.slow
 def test_groups_of_attempts_are_scored_in_fresh_sandboxes(byline, trainer, workspace, cli, home):
     lab = trainer()
     home.instructions.write_text("The user's own instructions.")
@@ -58,12 +59,14 @@ def test_groups_of_attempts_are_scored_in_fresh_sandboxes(byline, trainer, works
     assert cli("sessions").stdout == "" and not home.snapshots.exists()
 
 
+@pytest.mark.slow
 def test_an_attempt_cannot_escape_its_check(byline, model, workspace):
     model.script = [bash("touch tests"), Turn("Done.")]
     task = {"prompt": "Hi", "check": "true", "check_files": {"tests/a": ""}}
     assert byline.rows("rollout", tasks_file(workspace, task), "-n", 1)[0]["reward"] == 0
 
 
+@pytest.mark.slow
 def test_it_says_first_what_could_not_be_exported(byline, model, workspace):
     model.script = [Turn("Hi.")]
     file = tasks_file(workspace, {"prompt": "Hi", "check": "true"})
@@ -73,6 +76,7 @@ def test_it_says_first_what_could_not_be_exported(byline, model, workspace):
     assert "No token ids" in warnings and "reward 1" in done.stdout
 
 
+@pytest.mark.slow
 def test_faults_are_not_scored_as_failures_of_the_policy(byline, trainer, workspace, cli):
     lab = trainer(NoIdsDouble)
     lab.script = [refusal(500, "Out of memory"), Turn("Hi."), bash("true")]

@@ -6,9 +6,11 @@ from byline.llm.training_policy.gate import WITHHELD
 from byline.server.schemas import NewModel
 from tests.doubles import Turn, call
 from tests.doubles.trainers import NoIdsDouble, SglangDouble, spelt
-from tests.evals.training.test_export import held
+from tests.evals.training.manifests import held
 from tests.proxy.harness import every_client, hello
 from tests.proxy.sdks import TALKS
+
+pytestmark = pytest.mark.slow
 
 
 def point(cli, *more):
@@ -58,7 +60,7 @@ def test_sealed_reasoning_is_refused_with_a_receipt(gateway, cli, dialect, kind)
     assert gateway.lab.requests == []
 
 
-def test_the_server_sees_nothing_barred_and_those_ids_stay_home(gateway, cli):
+def test_the_server_sees_nothing_barred_and_those_ids_are_not_exported(gateway, cli):
     talk = TALKS["chat"](gateway, forgetful=True, question="Unconsented")
     talk.ask(gateway.own.name)
     cli("consent", "on")
@@ -136,7 +138,7 @@ def test_a_turn_that_needs_redacting_has_no_ids_exported(gateway, cli, where):
     assert "[email redacted]" in cli("export", "-f", "sft").stdout
 
 
-def test_each_kind_of_server(gateway, cli):
+def test_a_server_that_returns_no_token_ids_is_noticed(gateway, cli):
     cli("consent", "on")
     for name, double in (("sgl", SglangDouble()), ("bare", NoIdsDouble())):
         gateway.lane("chat", name, "first_party = true", double).script = [Turn("Hi.")]

@@ -11,6 +11,8 @@ from PIL import Image
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call, refusal
 from tests.support import descendants, eventually, is_gone
 
+pytestmark = pytest.mark.slow
+
 
 def goes_on(byline, double):
     double.script = [Turn("Recovered.")]
@@ -24,7 +26,7 @@ def statuses(byline):
 
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
-def test_a_cut_stream(byline, lane, kind):
+def test_a_cut_stream_does_not_lose_the_conversation(byline, lane, kind):
     double = lane(kind)
     double.script = [Turn("Half an ans", cut=True)]
     done = byline("run", "Go", "--model", double.name, status=1)
@@ -35,7 +37,7 @@ def test_a_cut_stream(byline, lane, kind):
     assert statuses(byline) == ["error", "ok"]
 
 
-def test_a_missing_key(byline, lane):
+def test_a_missing_key_sends_nothing_and_says_how_to_add_it(byline, lane):
     double = lane()
     del byline.env[double.variable]
     report = byline.run("Go", "--model", double.name, status=1)
@@ -49,7 +51,7 @@ def test_a_missing_key(byline, lane):
     assert statuses(byline) == ["refused", "ok"]
 
 
-def test_an_unreachable_provider(byline):
+def test_an_unreachable_provider_is_named_in_the_error(byline):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
@@ -59,7 +61,7 @@ def test_an_unreachable_provider(byline):
     assert report["bylines"][0]["error_kind"] == "unreachable"
 
 
-def test_a_model_that_the_provider_lacks(byline, lane):
+def test_a_model_that_the_provider_lacks_gets_a_suggestion(byline, lane):
     lane()
     error = byline.run("Go", "--model", "anthropic/claude-hiaku-4-5", status=1)["error"]
     assert "(HTTP 404)" in error

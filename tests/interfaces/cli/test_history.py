@@ -11,6 +11,8 @@ import pytest
 from tests.doubles import Turn, bash, call, refusal
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 LINE = "The heron stands in the shallows at dawn."
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.doubles import Turn, bash, call
 
+pytestmark = pytest.mark.slow
+
 
 def everything_kept(byline):
     files = [

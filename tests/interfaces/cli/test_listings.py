@@ -4,6 +4,8 @@ import pytest
 
 from tests.doubles import Turn
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sessions(byline, lane):
@@ -73,8 +75,3 @@ def test_verify_and_doctor_find_an_edited_receipt(byline, sessions):
         connection.execute("UPDATE ledger SET model = 'local/x' WHERE writer = 2 AND seq = 1")
     assert "Chain 2: row 1 " in byline("verify", status=1).stdout
     assert "FAULT store" in byline("doctor", status=1).stdout
-
-
-def test_use_refuses_an_unknown_model_and_changes_nothing(byline):
-    assert "Did you mean openai/gpt-5.5" in byline("use", "opnai/gpt-5.5", status=2).stderr
-    assert not byline.home.config.exists()

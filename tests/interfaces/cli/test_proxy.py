@@ -15,19 +15,16 @@ import pytest
 
 from tests.doubles import Turn, call
 from tests.doubles.codex import CodexDouble
+from tests.interfaces.cli.support import start_proxy
 from tests.support import PATIENCE, eventually
 
-
-def serve(byline):
-    process = byline.start("proxy", "--port", "0")
-    listening = next(line for line in process.stderr if '"listening"' in line)
-    return process, re.search(r"http://127.0.0.1:(\d+)", listening)[1]
+pytestmark = pytest.mark.slow
 
 
 def test_from_connect_to_receipts(byline, lane):
     claude = lane("anthropic")
     byline.configure("[proxy]\ncapture = true")
-    proxy, port = serve(byline)
+    proxy, port = start_proxy(byline)
     for client in ("openai-sdk", "anthropic-sdk"):
         claude.script.append(Turn("Hello there."))
         printed = byline("connect", client, "--port", port).stdout
@@ -53,7 +50,7 @@ def test_a_call_under_way_when_the_proxy_ends(byline, lane, how):
     claude.script.append(Turn("Half", stall=True))
     byline.configure("[proxy]\nshutdown_seconds = 0.1")
     token = byline("tokens", "create", "mine").stdout.strip()
-    proxy, port = serve(byline)
+    proxy, port = start_proxy(byline)
     sdk = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key=token, max_retries=0)
     stream = sdk.responses.create(
         model=claude.name, input="Hi", stream=True, extra_headers={"session-id": "ABC"}
@@ -62,28 +59,11 @@ def test_a_call_under_way_when_the_proxy_ends(byline, lane, how):
     with pytest.raises(Exception, match=r"stopping|peer closed|Connection error"):
         list(stream)
     proxy.wait(PATIENCE)
-    serve(byline)
+    start_proxy(byline)
     eventually(
         lambda: [r["status"] for r in byline.rows("receipts", "--session", "AB")] == ["interrupted"]
     )
     byline("verify")
-
-
-def test_tokens(byline):
-    token = byline("tokens", "create", "Laptop", "--first-party").stdout
-    assert re.fullmatch(r"byl_\w{48}\n", token)
-    assert token.strip().encode() not in b"".join(
-        p.read_bytes() for p in byline.home.root.glob("*.db*")
-    )
-    assert "already" in byline("tokens", "create", "laptop", status=2).stderr
-    assert "Did you mean laptop" in byline("tokens", "revoke", "lapto", status=2).stderr
-    byline("tokens", "revoke", "LAPTOP")
-    byline("tokens", "create", "laptop")
-    rows = byline.rows("tokens", "list")
-    assert [(row["first_party"], bool(row["revoked"])) for row in rows] == [
-        (True, True),
-        (False, False),
-    ]
 
 
 def test_connect_makes_no_token_unless_a_lane_is_usable(byline):

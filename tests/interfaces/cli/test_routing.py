@@ -6,10 +6,14 @@ import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.doubles import Turn
-from tests.interfaces.cli.test_proxy import serve
+from tests.interfaces.cli.support import start_proxy
 from tests.proxy.harness import hello
 from tests.support import PATIENCE, eventually
+
+pytestmark = pytest.mark.slow
 
 
 def two_lanes(byline, lane):
@@ -66,17 +70,11 @@ def test_a_kill_cuts_another_process_and_lasts(byline, lane):
     ]
 
 
-def test_a_kill_works_while_the_settings_are_broken(byline):
-    byline.configure("[lanes.work")
-    assert "could not be checked" in byline("kill", "work").stderr
-    assert byline.rows("kill")[0]["in_force"]
-
-
 def test_a_signal_lets_calls_finish_and_takes_no_more(byline, lane):
     claude, go_on = lane("anthropic"), threading.Event()
     claude.script.append(Turn("Whole.", before=lambda: go_on.wait(PATIENCE)))
     headers = {"x-api-key": byline("tokens", "create", "mine").stdout.strip()}
-    proxy, port = serve(byline)
+    proxy, port = start_proxy(byline)
     url, body = (
         f"http://127.0.0.1:{port}/v1/messages",
         json.dumps(hello("messages", claude.name)).encode(),

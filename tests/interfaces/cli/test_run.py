@@ -10,11 +10,13 @@ from byline.agent.entries import SystemPrompt
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call
 from tests.support import SMALL_TOOLS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 # Fresh processes differ in their hash seeds, which must not change what the second run sends.
 @pytest.mark.parametrize("stream", [pytest.param("true", marks=pytest.mark.fresh), "false"])
-def test_a_tool_loop_is_accepted_and_its_reasoning_goes_home(byline, lane, workspace, kind, stream):
+def test_a_tool_loop_returns_reasoning_to_its_issuer(byline, lane, workspace, kind, stream):
     Image.new("RGB", (4, 4)).save(workspace / "logo.png")
     double = lane(kind, settings=f"stream = {stream}")
     double.script = [

@@ -10,6 +10,8 @@ import pytest
 from tests.doubles import Turn, bash, call
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def enter(terminal, line, prompt="you>"):
     terminal.expect_exact(prompt)
@@ -22,7 +24,7 @@ def finish(terminal):
     return terminal.exitstatus
 
 
-def test_chat(byline, lane, workspace):
+def test_a_chat_outlives_its_commands_and_interruptions(byline, lane, workspace):
     first, second = lane("anthropic"), lane("openai")
     first.script = [
         Turn("Rambling on", stall=True),
