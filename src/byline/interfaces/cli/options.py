@@ -7,12 +7,7 @@ import typer
 
 Model = Annotated[
     str | None,
-    typer.Option(
-        "--model",
-        "-m",
-        metavar="MODEL",
-        help="LANE/ID, an alias, a route or a GGUF file. See `byline models`.",
-    ),
+    typer.Option("--model", "-m", metavar="MODEL", help="LANE/ID, alias, route or GGUF file."),
 ]
 Workspace = Annotated[
     Path | None,

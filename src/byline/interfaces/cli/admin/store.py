@@ -23,14 +23,11 @@ app = typer.Typer(help="Back up Byline's database, or move it to PostgreSQL.", n
 
 @app.command()
 def copy(
-    url: Annotated[
-        str,
-        typer.Argument(metavar="URL", help="An empty database, as postgresql://USER@HOST/NAME."),
-    ],
+    url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://USER@HOST/NAME")],
 ) -> None:
     """Move the store from SQLite to PostgreSQL.
 
-    All of it is copied, and config.toml is changed to use the copy.
+    The database at URL must be empty. config.toml is changed to use the copy.
     """
     from byline.core.system.liveness import FileLiveness
     from byline.store import Database

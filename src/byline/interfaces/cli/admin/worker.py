@@ -14,10 +14,7 @@ from byline.interfaces.cli.terminal.output import say
 
 def worker(
     steps: Annotated[
-        int,
-        typer.Option(
-            min=1, max=10_000, metavar="N", help="How many steps of sessions to run at once."
-        ),
+        int, typer.Option(min=1, max=10_000, metavar="N", help="Steps to run at once.")
     ] = 32,
 ) -> None:
     """Run the daemon's sessions from Temporal, until Ctrl-C.

@@ -11,13 +11,12 @@ from byline.interfaces.cli.terminal.output import one_line, say, write
 
 def memory(
     words: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="WORDS", help="Search the memory and past conversations for these."),
+        list[str] | None, typer.Argument(metavar="WORDS", help="What to search for.")
     ] = None,
 ) -> None:
     """Print or search the agent's memory.
 
-    Private notes are included.
+    Private notes are included. A search covers past conversations too.
     """
     from byline.agent.context.memory import Memory
     from byline.agent.recall import recall

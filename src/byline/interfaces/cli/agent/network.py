@@ -10,9 +10,7 @@ from byline.interfaces.cli.terminal.output import list_rows, local_time
 
 
 def network(
-    session: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this session's connections.")
-    ] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the agent's connections, allowed and refused."""

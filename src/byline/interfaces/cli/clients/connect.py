@@ -31,19 +31,10 @@ _CLIENT_VENDORS = {
 def connect(
     client: Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(CLIENTS)}.")],
     model: Annotated[
-        str | None,
-        typer.Option(
-            "--model",
-            "-m",
-            metavar="MODEL",
-            help="The model to call; by default, the one set by `byline use`.",
-        ),
+        str | None, typer.Option("--model", "-m", metavar="MODEL", help="If not your default.")
     ] = None,
     port: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=65535, metavar="N", help="The proxy's port, if it is not the usual one."
-        ),
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="The proxy's port.")
     ] = None,
     first_party: FirstParty = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,

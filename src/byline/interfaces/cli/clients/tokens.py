@@ -10,13 +10,7 @@ from byline.core.config.remote import TOKEN
 from byline.core.errors import did_you_mean
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
-from byline.interfaces.cli.terminal.output import (
-    Row,
-    list_rows,
-    local_time,
-    say,
-    write,
-)
+from byline.interfaces.cli.terminal.output import Row, list_rows, local_time, say, write
 
 app = typer.Typer(help="Create, list or revoke tokens for the proxy.", no_args_is_help=True)
 

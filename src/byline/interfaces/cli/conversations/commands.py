@@ -21,8 +21,7 @@ Attach = Annotated[
     typer.Option("--attach", "-a", metavar="FILE", help="Send an image, a PDF or a text file."),
 ]
 NoDaemon = Annotated[
-    bool,
-    typer.Option("--no-daemon", help="Run in this process, even if `byline serve` is running."),
+    bool, typer.Option("--no-daemon", help="Run in this process, not in `byline serve`.")
 ]
 Sandbox = Annotated[
     Literal["auto", "bubblewrap", "vm", "seatbelt", "none"],
@@ -36,8 +35,7 @@ Session = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this
 
 def run(
     task: Annotated[
-        str | None,
-        typer.Argument(metavar="TASK", help="What to do, or - to read that from standard input."),
+        str | None, typer.Argument(metavar="TASK", help="What to do, or - for standard input.")
     ] = None,
     model: Model = None,
     workspace: Workspace = None,
@@ -47,8 +45,7 @@ def run(
     private: Private = False,
     attach: Attach = None,
     detach: Annotated[
-        bool,
-        typer.Option("--detach", help="Let `byline serve` run it, and print the session's id."),
+        bool, typer.Option("--detach", help="Leave it to `byline serve`; print the session's id.")
     ] = False,
     no_daemon: NoDaemon = False,
     as_json: Annotated[

@@ -45,15 +45,10 @@ def add(
         typer.Option(metavar="FIELDS", help='Repeat at these times, as in "30 8 * * mon-fri".'),
     ] = None,
     at: Annotated[
-        str | None,
-        typer.Option(
-            metavar="WHEN",
-            help="Run once, at a time such as 2026-01-31T09:30 or 09:30, or after 2h.",
-        ),
+        str | None, typer.Option(metavar="WHEN", help="Run once: 2026-01-31T09:30, 09:30 or 2h.")
     ] = None,
     zone: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The time zone, as in Europe/Paris; by default, yours."),
+        str | None, typer.Option(metavar="NAME", help="As in Europe/Paris; by default, yours.")
     ] = None,
     model: Model = None,
     workspace: Workspace = None,

@@ -37,15 +37,13 @@ def export(
         ),
     ],
     file: Annotated[
-        Path | None,
-        typer.Argument(metavar="FILE", help="Where to write; by default, standard output."),
+        Path | None, typer.Argument(metavar="FILE", help="By default, standard output.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="The same as FILE.")
     ] = None,
     manifest: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Where to write the manifest; by default, beside FILE."),
+        Path | None, typer.Option(metavar="FILE", help="By default, beside the data.")
     ] = None,
     min_score: Annotated[
         float | None, typer.Option(metavar="X", help="Only turns that are rated this or more.")

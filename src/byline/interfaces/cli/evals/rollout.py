@@ -31,41 +31,28 @@ if TYPE_CHECKING:
 
 
 def rollout(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="TASKS.jsonl", help="One JSON object per line, with a prompt and a check."
-        ),
-    ],
+    file: Annotated[Path, typer.Argument(metavar="TASKS.jsonl", help="One task per line.")],
     attempts: Annotated[
         int, typer.Option("--attempts", "-n", min=1, metavar="K", help="Attempts at each task.")
     ] = 4,
     model: Model = None,
     temperature: Annotated[
-        float, typer.Option(min=0, max=2, metavar="T", help="The sampling temperature.")
+        float, typer.Option(min=0, max=2, metavar="T", help="For sampling.")
     ] = 1.0,
     top_p: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, metavar="P", help="Sample from this much of the probability."),
+        float | None, typer.Option(min=0, max=1, metavar="P", help="Nucleus sampling.")
     ] = None,
     seed: Annotated[
-        int | None,
-        typer.Option(
-            min=0, max=2**30, metavar="N", help="Seed a task's attempts with N, N+1 and so on."
-        ),
+        int | None, typer.Option(min=0, max=2**30, metavar="N", help="Attempts use N, N+1, ...")
     ] = None,
     max_tokens: Annotated[
-        int | None,
-        typer.Option(min=1, max=10**9, metavar="N", help="The most tokens in one reply."),
+        int | None, typer.Option(min=1, max=10**9, metavar="N", help="Per reply.")
     ] = None,
     max_steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most model calls in one attempt.")
     ] = None,
     jobs: Annotated[
-        int,
-        typer.Option(
-            "--jobs", "-j", min=1, max=256, metavar="N", help="How many attempts to run at once."
-        ),
+        int, typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Attempts at once.")
     ] = 1,
     version: Version = None,
     consent: Annotated[
@@ -75,7 +62,8 @@ def rollout(
 ) -> None:
     """Attempt tasks several times, and score each attempt.
 
-    Each attempt has a fresh sandbox. Its score is recorded as a reward for training.
+    A task is a JSON object with a prompt, and a check: the command that scores it. Each attempt has
+    a fresh sandbox, and its score is recorded as a reward for training.
     """
     from byline.agent.proxy_client import ProxyClient
     from byline.evals.training.rollout import Rollout

@@ -23,10 +23,7 @@ if TYPE_CHECKING:
 
 def explain(
     route: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="ROUTE", help="A route's name; by default, the one set by `byline use`."
-        ),
+        str | None, typer.Argument(metavar="ROUTE", help="By default, your default route.")
     ] = None,
     token: Annotated[
         str | None, typer.Option(metavar="NAME", help="For a call made with this proxy token.")

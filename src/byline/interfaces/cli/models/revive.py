@@ -8,10 +8,7 @@ import typer
 from byline.core.config import Home
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.models.targets import TARGET_HELP, Reason, find_target
-from byline.interfaces.cli.terminal.output import (
-    say,
-    write,
-)
+from byline.interfaces.cli.terminal.output import say, write
 from byline.llm.routing.switches import DISABLE
 
 

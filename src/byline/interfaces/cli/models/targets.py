@@ -6,9 +6,7 @@ import typer
 
 from byline.core.config import Home, Settings
 from byline.core.errors import UsageError
-from byline.interfaces.cli.terminal.output import (
-    warn,
-)
+from byline.interfaces.cli.terminal.output import warn
 from byline.llm.routing.switches import printable, target_for
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from byline.llm.routing import resolve
 
 def use(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="LANE/ID, an alias, a route or a GGUF file.")
+        str, typer.Argument(metavar="MODEL", help="LANE/ID, alias, route or GGUF file.")
     ],
 ) -> None:
     """Set the default model or route."""

@@ -7,9 +7,7 @@ import typer
 from byline.core.config import Home, load_settings
 from byline.core.errors import BylineError
 from byline.interfaces.cli.database import open_store
-from byline.interfaces.cli.terminal.output import (
-    write_json,
-)
+from byline.interfaces.cli.terminal.output import write_json
 
 
 def capture(

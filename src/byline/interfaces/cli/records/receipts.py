@@ -30,12 +30,8 @@ def receipts(
     receipt: Annotated[
         str | None, typer.Argument(metavar="RECEIPT", help="A receipt's id, to show it in full.")
     ] = None,
-    session: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this session's calls.")
-    ] = None,
-    token: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this proxy token's calls.")
-    ] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session's.")] = None,
+    token: Annotated[str | None, typer.Option(metavar="NAME", help="Only this token's.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only calls to this LANE/ID, lane or id.")
     ] = None,

@@ -3,9 +3,7 @@
 import typer
 
 from byline.interfaces.cli.database import open_store
-from byline.interfaces.cli.terminal.output import (
-    write,
-)
+from byline.interfaces.cli.terminal.output import write
 
 
 def verify() -> None:
