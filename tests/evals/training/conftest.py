@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from byline.core.config.keys import store_key
-from tests.agent.conftest import add_lane, studio  # noqa: F401
+from tests.agent.conftest import add_lane, harness  # noqa: F401
 from tests.commands import command
 from tests.doubles import Turn
 from tests.doubles.trainers import VllmDouble
@@ -36,7 +36,8 @@ def trainer(byline, home):
         double.name = f"{name}/policy"
         store_key(home, name, double.key)
         byline.configure(f'[lanes.{name}]\nkind = "chat"\nbase_url = "{double.url}"')
-        byline.configure("first_party = true" * first_party)
+        if first_party:
+            byline.configure("first_party = true")
         return double
 
     yield start

@@ -6,9 +6,11 @@ from byline.llm.training_policy.gate import WITHHELD
 from byline.server.schemas import NewModel
 from tests.doubles import Turn, call
 from tests.doubles.trainers import NoIdsDouble, SglangDouble, spelt
-from tests.evals.training.test_export import held
+from tests.evals.training.manifests import held
 from tests.proxy.harness import every_client, hello
 from tests.proxy.sdks import TALKS
+
+pytestmark = pytest.mark.slow
 
 
 def point(cli, *more):
@@ -58,7 +60,7 @@ def test_sealed_reasoning_is_refused_with_a_receipt(gateway, cli, dialect, kind)
     assert gateway.lab.requests == []
 
 
-def test_the_server_sees_nothing_barred_and_those_ids_stay_home(gateway, cli):
+def test_the_server_sees_nothing_barred_and_those_ids_are_not_exported(gateway, cli):
     talk = TALKS["chat"](gateway, forgetful=True, question="Unconsented")
     talk.ask(gateway.own.name)
     cli("consent", "on")
@@ -136,7 +138,7 @@ def test_a_turn_that_needs_redacting_has_no_ids_exported(gateway, cli, where):
     assert "[email redacted]" in cli("export", "-f", "sft").stdout
 
 
-def test_each_kind_of_server(gateway, cli):
+def test_a_server_that_returns_no_token_ids_is_noticed(gateway, cli):
     cli("consent", "on")
     for name, double in (("sgl", SglangDouble()), ("bare", NoIdsDouble())):
         gateway.lane("chat", name, "first_party = true", double).script = [Turn("Hi.")]
@@ -171,22 +173,22 @@ def test_only_the_users_own_chat_server_will_do(gateway, cli):
     assert gateway.lab.requests == []
 
 
-async def test_a_session_of_the_agent(studio, cli, trainer):
+async def test_a_session_of_the_agent(harness, cli, trainer):
     lab = trainer()
     cli("consent", "on")
-    studio.own.script, studio.cloud.script = [Turn("Own.")], [Turn("Theirs.")]
+    harness.own.script, harness.cloud.script = [Turn("Own.")], [Turn("Theirs.")]
     lab.improvise = lambda _: Turn("Policy.")
-    clean, sealed = await studio.new(model=studio.own.name), await studio.new()
+    clean, sealed = await harness.new(model=harness.own.name), await harness.new()
     for session in (clean, sealed):
-        await studio.say(session, "One")
+        await harness.say(session, "One")
         cli("trainer", "set", lab.name, "--session", session)
-    assert (await studio.say(clean, "Two")).turn.answer == "Policy."
-    assert lab.returned == [studio.own.issued]
+    assert (await harness.say(clean, "Two")).turn.answer == "Policy."
+    assert lab.returned == [harness.own.issued]
     assert "Own." in spelt(cli("export", "-f", "rollouts").rows[0]["prompt_ids"])
 
-    turn = (await studio.say(sealed, "Two")).turn
+    turn = (await harness.say(sealed, "Two")).turn
     assert "encrypted or signed reasoning" in turn.error and turn.bylines[0].status == "refused"
-    await studio.post(clean, "private")
-    await studio.post(clean, "model", NewModel(None))
-    assert "private session" in (await studio.say(clean, "Three")).turn.error
+    await harness.post(clean, "private")
+    await harness.post(clean, "model", NewModel(None))
+    assert "private session" in (await harness.say(clean, "Three")).turn.error
     assert len(lab.requests) == 1

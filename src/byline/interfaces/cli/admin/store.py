@@ -18,14 +18,17 @@ from byline.interfaces.cli.terminal.output import say, write
 if TYPE_CHECKING:
     from byline.store import Database
 
-app = typer.Typer(help="Back the store up, or move it to PostgreSQL.", no_args_is_help=True)
+app = typer.Typer(help="Back up Byline's database, or move it to PostgreSQL.", no_args_is_help=True)
 
 
 @app.command()
 def copy(
-    url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://..., which is empty.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="postgresql://USER@HOST/NAME")],
 ) -> None:
-    """Move this home's SQLite store to PostgreSQL, whole, and use that from now on."""
+    """Move the store from SQLite to PostgreSQL.
+
+    The database at URL must be empty. config.toml is changed to use the copy.
+    """
     from byline.core.system.liveness import FileLiveness
     from byline.store import Database
     from byline.store.db import copying
@@ -42,9 +45,9 @@ def copy(
     if others := FileLiveness(home.run).others():
         raise Conflict(f"Byline is running, as process {others[0]}. Stop it first.")
     with Database(home.database) as source, Database(url) as target:
-        with source.write() as frozen:  # Or a command could add something that is left behind.
-            copying.copy(frozen, target, _tell)
-            _compare(source, target)
+        with source.write() as locked:  # Or a command could add something that is left behind.
+            copying.copy(locked, target, _report_progress)
+            _check_copy(source, target)
             change_settings(home.config, {("database",): url})
         source.kind.flush()
     kept = home.database.rename(home.moved_database)
@@ -53,7 +56,10 @@ def copy(
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
-    """Write the store, as it is at one moment, to a SQLite file. Byline can go on running."""
+    """Copy the store to a new SQLite file.
+
+    Byline can go on running. The copy is of one moment.
+    """
     from byline.store import Database
     from byline.store.db import copying
 
@@ -67,19 +73,19 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         made = Path(scratch, "byline.db")
         with Database(store) as source, Database(made) as target:
-            with source.read() as moment:
-                copying.copy(moment, target, _tell)
+            with source.read() as snapshot:
+                copying.copy(snapshot, target, _report_progress)
             target.kind.flush()
         os.replace(made, path)
     write(f"Wrote {path}. It holds no keys, config.toml, memory or snapshots.")
 
 
-def _tell(table: str, rows: int) -> None:
+def _report_progress(table: str, rows: int) -> None:
     if rows:
         say(f"{table}: {rows:,}")
 
 
-def _compare(source: "Database", target: "Database") -> None:
+def _check_copy(source: "Database", target: "Database") -> None:
     from byline.store.ledger.receipts import verify
 
     if verify(target) != verify(source):

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
-from byline.core.config import Home, Settings
+from byline.core.config import Settings
 from byline.core.config.remote import TOKEN
 from byline.core.errors import did_you_mean
-from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
+from byline.interfaces.cli.database import open_store
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.terminal.output import Row, list_rows, local_time, say, write
 
-app = typer.Typer(help="Let other agents and SDKs use the proxy.", no_args_is_help=True)
+app = typer.Typer(help="Create, list or revoke tokens for the proxy.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="What its receipts will call it.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The token's name, as receipts show it.")]
 FirstParty = Annotated[
     bool, typer.Option("--first-party", help="Allow only the lanes that you run yourself.")
 ]
@@ -27,61 +29,54 @@ def create(
     ] = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from byline.store import Database
     from byline.store.access.tokens import create_token
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         write(create_token(database, name, first_party, agent))
     use = TOKEN if agent else "the client's API key"
     say(f"Use it as {use}. Only its hash is stored, so it cannot be shown again.")
 
 
 @app.command("list")
-def list_all(
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
-) -> None:
+def list_all(as_json: AsJson = False) -> None:
     """List the tokens, revoked ones too."""
-    from byline.store import Database
     from byline.store.access.tokens import list_tokens
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         tokens = list_tokens(database)
-    if as_json:
-        for token in tokens:
-            write_json(
-                {
-                    key: getattr(token, key)
-                    for key in ("name", "first_party", "agent", "created", "revoked")
-                }
-            )
-    elif tokens:
-        rows = (
-            (
-                t.name,
-                "first-party" if t.first_party else "all" + ", for the agent" * t.agent,
-                local_time(t.created),
-                local_time(t.revoked or "-"),
-            )
-            for t in tokens
-        )
-        write_table(("NAME", "LANES", "CREATED", "REVOKED"), rows)
-    else:
-        say("There are no tokens. Make one with `byline tokens create NAME`.")
+    fields = ("name", "first_party", "agent", "created", "revoked")
+    rows = [{name: getattr(token, name) for name in fields} for token in tokens]
+    columns = {
+        "NAME": lambda row: row["name"],
+        "LANES": _allowed_lanes,
+        "CREATED": lambda row: local_time(row["created"]),
+        "REVOKED": lambda row: local_time(row["revoked"] or "-"),
+    }
+    empty = "There are no tokens. Make one with `byline tokens create NAME`."
+    list_rows(rows, as_json, columns, empty)
+
+
+def _allowed_lanes(token: Row) -> str:
+    if token["first_party"]:
+        return "first-party"
+    return "all, for the agent" if token["agent"] else "all"
 
 
 @app.command()
 def revoke(name: Name) -> None:
-    """Stop a token from working, and delete the reasoning that was kept for it."""
-    from byline.store import Database
+    """Stop a token from working.
+
+    The reasoning that was kept for it is deleted.
+    """
     from byline.store.access.tokens import revoke_token
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         revoke_token(database, name)
     write(f"Revoked {name.lower()}.")
 
 
-def unmatched(settings: Settings, live: Collection[str]) -> str | None:
-    """A slip in a token's name would leave that token without its budget."""
+def unknown_token_problem(settings: Settings, live: Collection[str]) -> str | None:
+    """A token's name that is misspelt in config.toml would leave it without its budget."""
     for name in sorted(settings.named_tokens.difference(live)):
         advice = did_you_mean(name, live)
         return f"config.toml has a budget or a rule for {name}, which is no token in use.{advice}"

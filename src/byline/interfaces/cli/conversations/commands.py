@@ -1,4 +1,4 @@
-"""`byline run` and `byline chat`."""
+"""The options of `byline run` and `byline chat`. Their bodies, slow to import, are apart."""
 
 import asyncio
 import fcntl
@@ -21,11 +21,11 @@ Attach = Annotated[
     typer.Option("--attach", "-a", metavar="FILE", help="Send an image, a PDF or a text file."),
 ]
 NoDaemon = Annotated[
-    bool, typer.Option("--no-daemon", help="Run here, even if `byline serve` is running.")
+    bool, typer.Option("--no-daemon", help="Run in this process, not in `byline serve`.")
 ]
 Sandbox = Annotated[
     Literal["auto", "bubblewrap", "vm", "seatbelt", "none"],
-    typer.Option(case_sensitive=False, help="How commands are confined."),
+    typer.Option(case_sensitive=False, help="How the agent's commands are confined."),
 ]
 Continue = Annotated[
     bool, typer.Option("--continue", "-c", help="Go on with the workspace's latest session.")
@@ -35,7 +35,7 @@ Session = Annotated[str | None, typer.Option(metavar="ID", help="Go on with this
 
 def run(
     task: Annotated[
-        str | None, typer.Argument(help="What to do, or - to read that from standard input.")
+        str | None, typer.Argument(metavar="TASK", help="What to do, or - for standard input.")
     ] = None,
     model: Model = None,
     workspace: Workspace = None,
@@ -45,14 +45,17 @@ def run(
     private: Private = False,
     attach: Attach = None,
     detach: Annotated[
-        bool, typer.Option("--detach", help="Leave it to the daemon, and print the session's id.")
+        bool, typer.Option("--detach", help="Leave it to `byline serve`; print the session's id.")
     ] = False,
     no_daemon: NoDaemon = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one JSON object at the end.")
     ] = False,
 ) -> None:
-    """Do one task. With --continue and no task, finish the one that was stopped."""
+    """Give the agent one task, and print its answer.
+
+    With --continue or --session and no task, finish the turn that was stopped.
+    """
     from byline.interfaces.cli.conversations.client import Options
     from byline.interfaces.cli.conversations.run import do_task
 
@@ -65,8 +68,9 @@ def run(
         raise UsageError('Say what to do, as in: byline run "Summarise notes.txt"')
     if attach and task is None:
         raise UsageError("Say what to do with the attachment.")
-    place = (model, workspace, sandbox, continue_last, session)
-    options = Options(*place, private, not no_daemon, detach)
+    options = Options(
+        model, workspace, sandbox, continue_last, session, private, not no_daemon, detach
+    )
     raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
 
 
@@ -80,12 +84,15 @@ def chat(
     attach: Attach = None,
     no_daemon: NoDaemon = False,
 ) -> None:
-    """Talk to the agent. A line typed in mid-turn steers it, and /help lists the commands."""
-    from byline.interfaces.cli.conversations.chat import converse
+    """Talk to the agent.
+
+    A line that you type while it works steers it. /help lists the commands.
+    """
+    from byline.interfaces.cli.conversations.chat import chat_loop
     from byline.interfaces.cli.conversations.client import Options
 
     options = Options(model, workspace, sandbox, continue_last, session, private, not no_daemon)
-    raise typer.Exit(asyncio.run(converse(options, attach or [])))
+    raise typer.Exit(asyncio.run(chat_loop(options, attach or [])))
 
 
 def _input_is_waiting() -> bool:

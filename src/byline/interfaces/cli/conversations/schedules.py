@@ -6,6 +6,7 @@ import typer
 from msgspec.structs import asdict
 
 from byline.core.config import Home, load_settings
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson, Model, Private, Workspace
 from byline.interfaces.cli.paths import chosen_workspace, model_name
 from byline.interfaces.cli.terminal.output import list_rows, local_time, say, warn, write
@@ -15,20 +16,22 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def schedules(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the tasks that `byline serve` starts at set times."""
+    """List, add or remove tasks that run at set times.
+
+    With no command, list them. They run only while `byline serve` does.
+    """
     if context.invoked_subcommand:
         return
-    from byline.store import Database
     from byline.store.sessions.schedules import list_schedules
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = [asdict(schedule) for schedule in list_schedules(database)]
     columns = {
         "SCHEDULE": lambda row: row["id"],
         "NEXT": lambda row: local_time(row["next"]) if row["next"] else "done",
         "REPEATS": lambda row: f"{row['cron']} ({row['zone']})" if row["cron"] else "-",
         "LAST SESSION": lambda row: row["last_session"] or "-",
-        "WORKSPACE": lambda row: row["workspace"] + " (private)" * row["private"],
+        "WORKSPACE": lambda row: row["workspace"] + (" (private)" if row["private"] else ""),
         "TASK": lambda row: row["task"],
     }
     list_rows(found, as_json, columns, "There are no schedules. See `byline schedules add --help`.")
@@ -36,12 +39,13 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command()
 def add(
-    task: Annotated[str, typer.Argument(help="What to do.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="What to do.")],
     cron: Annotated[
-        str | None, typer.Option(metavar="FIELDS", help='As in "30 8 * * mon-fri".')
+        str | None,
+        typer.Option(metavar="FIELDS", help='Repeat at these times, as in "30 8 * * mon-fri".'),
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Once: 2026-01-31T09:30, 09:30 or 2h.")
+        str | None, typer.Option(metavar="WHEN", help="Run once: 2026-01-31T09:30, 09:30 or 2h.")
     ] = None,
     zone: Annotated[
         str | None, typer.Option(metavar="NAME", help="As in Europe/Paris; by default, yours.")
@@ -50,17 +54,19 @@ def add(
     workspace: Workspace = None,
     private: Private = False,
 ) -> None:
-    """Have a task done later, or again and again. Prints the schedule's id."""
+    """Schedule a task, and print the schedule's id.
+
+    Give --at to run it once, or --cron to repeat it.
+    """
     from byline.agent.schedules import ScheduleRequest, in_words, make
     from byline.interfaces.cli.connection import daemon_is_running
-    from byline.store import Database
     from byline.store.sessions.schedules import add_schedule
 
     home, folder = Home.locate(), str(chosen_workspace(workspace))
     task = task.encode(errors="replace").decode()
     wanted = ScheduleRequest(task, folder, cron, at, zone, model and model_name(model), private)
     made = make(wanted, load_settings(home.config))
-    with Database(home.store) as database:
+    with open_store(home) as database:
         add_schedule(database, made)
     write(made.id)
     say(f"It will run {in_words(made)}.")
@@ -69,11 +75,14 @@ def add(
 
 
 @app.command()
-def remove(schedule: Annotated[str, typer.Argument(help="Its id.")]) -> None:
+def remove(
+    schedule: Annotated[
+        str, typer.Argument(metavar="SCHEDULE", help="Its id, from `byline schedules`.")
+    ],
+) -> None:
     """Remove a schedule. The sessions that it has started stay."""
-    from byline.store import Database
     from byline.store.sessions.schedules import remove_schedule
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         remove_schedule(database, schedule)
     write(f"Removed {schedule}.")

@@ -12,28 +12,36 @@ from byline.server.schemas import UndoRequest, UndoResult
 
 
 def undo(
-    turns: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How far back.")] = 1,
+    turns: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="How many turns to undo.")
+    ] = 1,
     redo: Annotated[bool, typer.Option("--redo", help="Bring back what was undone.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put the workspace's files back as they were before the last turn that changed any."""
+    """Undo the agent's changes to your files.
+
+    The workspace goes back to how it was before the last turn that changed any file.
+    """
     from byline.core.config import Home
     from byline.interfaces.cli.connection import linked
 
     wanted = UndoRequest(str(chosen_workspace(workspace)), turns, redo, dry_run)
 
     async def ask() -> UndoResult:
-        async with linked(Home.locate()) as link:
-            return await link.client.post(UndoResult, "undo", body=wanted)
+        async with linked(Home.locate()) as connection:
+            return await connection.client.post(UndoResult, "undo", body=wanted)
 
     done = asyncio.run(ask())
-    write_json(done) if as_json else write_undone(done, wanted)
+    if as_json:
+        write_json(done)
+    else:
+        write_undone(done, wanted)
 
 
 def write_undone(done: UndoResult, wanted: UndoRequest) -> None:
-    would = "would be " * wanted.dry_run
+    would = "would be " if wanted.dry_run else ""
     for verb, paths in (("restored", done.restored), ("removed", done.removed)):
         for path in paths:
             write(f"{would}{verb}: {path}")

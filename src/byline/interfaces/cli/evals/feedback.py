@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
-from byline.core.config import Home
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import Row, list_rows, local_time
 
@@ -18,30 +18,32 @@ def feedback(
     receipt: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RECEIPT]", help="Its id, or `last` for the agent's latest answer."
+            metavar="RECEIPT", help="The answer's receipt, or `last` for the agent's latest."
         ),
     ] = None,
     rating: Annotated[
-        str | None, typer.Argument(metavar="[up|down|SCORE|clear]", show_default=False)
+        str | None,
+        typer.Argument(metavar="RATING", help="up, down, a score such as 0.8, or clear."),
     ] = None,
     over: Annotated[
         str | None, typer.Option(metavar="RECEIPT", help="Prefer it to this other answer.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rate an answer, or prefer it to another. With no rating, list what has been said."""
-    from byline.store import Database
-    from byline.store.db.driver import Driver
+    """Rate an answer, or prefer it to another.
+
+    With no rating, list the feedback so far.
+    """
     from byline.store.training import feedback as stored
 
     if (over and not receipt) or (receipt or "").lower() in ("up", "down", "clear"):
         raise UsageError("Say which answer first, as in: byline feedback last up")
-    with Database(Home.locate().store) as database, Driver(database) as driver:
-        named, rival = (it and stored.whole_id(driver, it) for it in (receipt, over))
-        if rating is not None or rival is not None:
-            with driver.transaction():
-                stored.give(driver, _given(named or "", rating, rival))
-        rows = stored.list_feedback(driver, named)
+    with open_store() as database:
+        named = receipt and database.query(stored.whole_id, receipt)
+        other = over and database.query(stored.whole_id, over)
+        if rating is not None or other is not None:
+            database.change(stored.give, _parse_rating(named or "", rating, other))
+        rows = database.query(stored.list_feedback, named)
     columns = {
         "TIME": lambda row: local_time(row["time"]),
         "RECEIPT": lambda row: row["receipt"],
@@ -50,7 +52,7 @@ def feedback(
     list_rows([*map(asdict, rows)], as_json, columns, f"{named or 'Byline'} has no feedback.")
 
 
-def _given(receipt: str, rating: str | None, over: str | None) -> "Given":
+def _parse_rating(receipt: str, rating: str | None, over: str | None) -> "Given":
     from byline.store.training.feedback import Given
 
     if rating is not None and over is not None:

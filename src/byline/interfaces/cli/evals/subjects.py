@@ -1,16 +1,17 @@
-"""`--token` and `--session`, as consent and a trainer's server are set for them."""
+"""The subject of a consent or of a trainer's binding: everyone, a token or a session."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from byline.core.errors import NotFound, UsageError, did_you_mean
-from byline.llm.training_policy.consent import EVERYONE, of_session, of_token
+from byline.llm.training_policy.consent import EVERYONE, Consent, above, of_session, of_token
 
 if TYPE_CHECKING:
     from byline.store import Database
+    from byline.store.db.driver import Driver
 
-ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this token's calls.")]
+ForToken = Annotated[str | None, typer.Option(metavar="NAME", help="For this proxy token's calls.")]
 ForSession = Annotated[
     str | None,
     typer.Option(metavar="ID", help="For this session. With --token, for that client's session."),
@@ -20,7 +21,7 @@ ForSession = Annotated[
 def subjects_for(
     database: "Database", token: str | None, session: str | None, withdrawing: bool
 ) -> list[str]:
-    """What is taken back is taken from revoked tokens of that name too."""
+    """The subjects that the options name. A withdrawal covers revoked tokens of that name too."""
     from byline.store.access.tokens import list_tokens
     from byline.store.sessions.records import find_session
 
@@ -43,13 +44,24 @@ def subjects_for(
     return [of_session(info.id)]
 
 
-def parts_of(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:
+def consent_for(driver: "Driver", subject: str) -> Consent:
+    """The consent that applies to a subject: its own, and that of all that it belongs to."""
+    from byline.store.sessions.records import lineage
+    from byline.store.training import consents
+
+    return consents.consent_of(driver, above(subject, lambda it: lineage(driver, it)))
+
+
+def name_subjects(database: "Database", subjects: list[str]) -> list[dict[str, str | None]]:
+    """For each subject, its token's name and its session's id, either of which may be None."""
     from byline.store.access.tokens import list_tokens
 
     names, found = {it.hash: it.name for it in list_tokens(database)}, []
     for subject in subjects:
         kind, _, rest = subject.partition(":")
-        token, _, session = rest.partition("/") if kind == "token" else ("", "", rest)
+        token, session = "", rest
+        if kind == "token":
+            token, _, session = rest.partition("/")
         found.append({"token": names.get(token), "session": session or None})
     return found
 

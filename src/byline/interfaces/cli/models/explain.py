@@ -7,44 +7,51 @@ import typer
 
 from byline.core.config import Home
 from byline.core.errors import UsageError, did_you_mean
+from byline.interfaces.cli.database import open_store
+from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import write, write_json, write_table
 from byline.llm.routing import choose
 from byline.llm.routing.experiments import open_to
 from byline.llm.routing.permits import CallOrigin
-from byline.llm.routing.routes import Candidate, Needs, plan
+from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
 from byline.llm.routing.switches import DISABLE, disabled_by
 
 if TYPE_CHECKING:
     from byline.store import Database
+    from byline.store.db.driver import Driver
 
 
 def explain(
     route: Annotated[
-        str | None, typer.Argument(metavar="[ROUTE]", help="By default, your default.")
+        str | None, typer.Argument(metavar="ROUTE", help="By default, your default route.")
     ] = None,
     token: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For this token's calls.")
+        str | None, typer.Option(metavar="NAME", help="For a call made with this proxy token.")
     ] = None,
     purpose: Annotated[
-        Literal["main", "subagent", "summary"], typer.Option(case_sensitive=False)
+        Literal["main", "subagent", "summary"],
+        typer.Option(case_sensitive=False, help="What the call is for."),
     ] = "main",
     tools: Annotated[bool, typer.Option("--tools", help="For a call that offers tools.")] = False,
     images: Annotated[bool, typer.Option("--images", help="For a call with images.")] = False,
-    tokens: Annotated[int, typer.Option(min=0, metavar="N", help="For a prompt of this size.")] = 0,
+    tokens: Annotated[
+        int, typer.Option(min=0, metavar="N", help="For a prompt of this many tokens.")
+    ] = 0,
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="For this session's next call.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Show which of a route's models would take a call now, and why. No model is called."""
+    """Show which model a route would choose now, and why.
+
+    A route is a list of models in config.toml. The options describe a call, which is not made.
+    """
     from byline.interfaces.cli.running_settings import settings_in_force
-    from byline.store import Database
-    from byline.store.db.driver import Driver
     from byline.store.ledger.conditions import conditions
 
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
-        settings = settings_in_force(home, driver)
+    with open_store(home) as database:
+        settings = settings_in_force(home, database)
         wanted = choose(route, None, settings)
         if wanted.route is None:
             known = f" The routes are: {', '.join(settings.routes)}." if settings.routes else ""
@@ -52,12 +59,16 @@ def explain(
                 f"{wanted.requested} is one model, which is never replaced, and no route.{known}"
             )
         origin = CallOrigin(
-            session, None, token and token.lower(), _is_limited(database, token), purpose
+            session, None, token and token.lower(), _is_first_party_only(database, token), purpose
         )
         disabled = disabled_by(os.environ.get(DISABLE, ""), settings)
-        now = conditions(driver, home, settings, disabled, origin, wanted.requested)
         needs = Needs(tools, images, tokens)
-        planned = plan(wanted, origin, needs, None, now, settings, 0, () if session else None)
+
+        def plan_now(driver: "Driver") -> RoutePlan:
+            now = conditions(driver, home, settings, disabled, origin, wanted.requested)
+            return plan(wanted, origin, needs, None, now, settings, 0, () if session else None)
+
+        planned = database.query(plan_now)
     rows = [(c.choice.name, *_verdict(c, c is planned.order[0])) for c in planned.order]
     if as_json:
         for model, verdict, why in rows:
@@ -78,7 +89,7 @@ def explain(
     write_table(("MODEL", "WOULD BE", "WHY"), rows)
 
 
-def _is_limited(database: "Database", name: str | None) -> bool:
+def _is_first_party_only(database: "Database", name: str | None) -> bool:
     from byline.store.access.tokens import live_tokens
 
     live = live_tokens(database)

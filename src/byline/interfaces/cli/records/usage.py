@@ -1,6 +1,7 @@
 """`byline usage`."""
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,13 +9,15 @@ import typer
 from byline.core.config import Home, Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
-from byline.interfaces.cli.clients.tokens import unmatched
-from byline.interfaces.cli.records.receipts import moment
+from byline.interfaces.cli.clients.tokens import unknown_token_problem
+from byline.interfaces.cli.database import open_store
+from byline.interfaces.cli.options import AsJson
+from byline.interfaces.cli.records.times import parse_time
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
 from byline.server.reports.calls import money
 
 if TYPE_CHECKING:
-    from byline.store.db.driver import Driver
+    from byline.store import Database
 
 _GROUPS = ("day", "token", "lane", "model")
 
@@ -22,7 +25,9 @@ _GROUPS = ("day", "token", "lane", "model")
 def usage(
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="model, lane, token or day, or several."),
+        typer.Option(
+            metavar="WHAT", help="Group by model, lane, token or day, or several with commas."
+        ),
     ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="DAY", help="From this day, or an age such as 7d.")
@@ -30,12 +35,13 @@ def usage(
     until: Annotated[
         str | None, typer.Option(metavar="DAY", help="Up to and including this day.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object to a line.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Sum calls, tokens and cost, and show how much of each budget is spent. Days are in UTC."""
-    from byline.store import Database
+    """Add up calls, tokens and cost, and show budgets.
+
+    Days are in UTC.
+    """
     from byline.store.access.tokens import live_tokens
-    from byline.store.db.driver import Driver
     from byline.store.ledger.spending import totals
 
     default = _GROUPS if as_json else ("model",)
@@ -43,7 +49,7 @@ def usage(
     if not groups or set(groups) - set(_GROUPS):
         raise UsageError(f"--by takes some of: {', '.join(_GROUPS)}.")
     home = Home.locate()
-    with Database(home.store) as database, Driver(database) as driver:
+    with open_store(home) as database:
         rows = totals(database, groups, _day(since), _day(until))
         if as_json:
             for row in rows:
@@ -59,8 +65,8 @@ def usage(
         else:
             say("No calls were made in that time.")
         settings = load_settings(home.config)
-        _write_budgets(settings, driver)
-        if problem := unmatched(settings, live_tokens(database)):
+        _write_budgets(settings, database)
+        if problem := unknown_token_problem(settings, live_tokens(database)):
             warn(problem)
 
 
@@ -68,10 +74,10 @@ def _day(written: str | None) -> str | None:
     if written is None:
         return None
     ages = {"today": "0d", "yesterday": "1d"}
-    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", written := written.strip())
-    return timestamp(
-        moment(f"{written}T00:00Z" if is_date else ages.get(written.lower(), written))
-    )[:10]
+    written = written.strip()
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
+        written += "T00:00Z"
+    return timestamp(parse_time(ages.get(written.lower(), written)))[:10]
 
 
 def _cells(row: dict[str, Any], groups: list[str]) -> tuple[str, ...]:
@@ -84,12 +90,12 @@ def _cells(row: dict[str, Any], groups: list[str]) -> tuple[str, ...]:
     return (*names, *counts, money(row["cost"]) + unknown)
 
 
-def _write_budgets(settings: Settings, driver: "Driver") -> None:
+def _write_budgets(settings: Settings, database: "Database") -> None:
     from byline.server.reports.budgets import allowances
 
     rows = [
         (it.token or "(overall)", it.period, money(it.spent), money(it.limit))
-        for it in allowances(settings, driver)
+        for it in database.query(partial(allowances, settings))
     ]
     if rows:
         write("")
