@@ -107,9 +107,9 @@ def fill(home: Home, count: int) -> None:
                     if call.token:
                         subjects, body = (
                             tuple(for_client("0", session)),
-                            client_turns.Body(
-                                client_turns.Asker("client", session),
-                                (client_turns.Heard(told),),
+                            client_turns.TurnBody(
+                                client_turns.ClientIdentity("client", session),
+                                (client_turns.HistoryMessage(told),),
                                 reply,
                                 "end",
                             ),
@@ -128,7 +128,7 @@ def fill(home: Home, count: int) -> None:
                     add_entries(connection, session, 0, stored)
         with writing(database, liveness) as (_, batch):
             for _, last in transcripts.values():
-                feedback.give(batch.driver, feedback.Given(last, score=1))
+                feedback.give(batch.driver, feedback.FeedbackRequest(last, score=1))
 
 
 # In a small process of its own, since a child's peak of memory starts from its parent's.

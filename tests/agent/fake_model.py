@@ -41,8 +41,12 @@ class FakeModel:
         receipt = Receipt(id=f"r-{secrets.token_hex(8)}", time=timestamp(), **names)
         observe(Opened(receipt, 200_000))
         if isinstance(reply := self.script.pop(0), str):
-            return Finished(Reply(Message("assistant", (Text(reply),)), "end", Usage(), None), receipt)
-        return Finished(Reply(Message("assistant", tuple(reply)), "tool_calls", Usage(), None), receipt)
+            return Finished(
+                Reply(Message("assistant", (Text(reply),)), "end", Usage(), None), receipt
+            )
+        return Finished(
+            Reply(Message("assistant", tuple(reply)), "tool_calls", Usage(), None), receipt
+        )
 
 
 def _problem_with(request):

@@ -34,7 +34,7 @@ from byline.llm.compat.delivery import Delivery
 from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.providers.reader import deltas_of
 from byline.llm.routing import hand_off
-from byline.llm.routing.reasoning_lookup import KnownReasoning, Trail
+from byline.llm.routing.reasoning_lookup import KnownReasoning, RequestClues
 from byline.llm.routing.relay import RelayedRequest, restored
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT
 from tests.proxy.harness import hello
@@ -243,7 +243,7 @@ def test_a_damaged_request_is_refused_or_sent_but_never_a_crash(dialect, message
         target = Target("model", "here", kinds()[kind], Model(reasoning="budget"))
         try:
             inbound = client.decode_request(body)
-            Trail(inbound.request)
+            RequestClues(inbound.request)
             if target.kind.dialect == dialect:
                 RelayedRequest(client, inbound, known, target, stream=True)
             else:

@@ -36,6 +36,8 @@ alone, in at most {words} words."""
 
 @dataclass(frozen=True)
 class Cut:
+    """Where to cut a transcript, and the request that summarises what comes before."""
+
     kept: int  # The position of the first entry that stays as it is.
     quoted: int
     request: Request

@@ -23,7 +23,7 @@ from byline.core.conversation import (
     Request,
     TextDelta,
 )
-from byline.core.conversation.eligibility import CLEAR, Eligibility
+from byline.core.conversation.eligibility import ELIGIBLE, Eligibility
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.store import Database
@@ -61,7 +61,7 @@ class ModelCaller:
         screened, lines = judged.request(len(self.entries))
         if screened.system != request.system:
             changes += ("withheld the memory, which may not be trained on",)
-        standings = tuple(line.standing for _, line in lines)
+        standings = tuple(line.eligibility for _, line in lines)
         return await self._ask(screened, changes, standings)
 
     async def summarise(self, cut: compaction.Cut) -> AssistantMessage | TurnHalted:
@@ -75,7 +75,7 @@ class ModelCaller:
             if place < cut.kept or isinstance(self.entries[place], Compaction)
         ]
         record = [line.message for line in gate.shown(lines)]
-        return await self._ask(compaction.to_summarise(None, record, cut.window), (), (CLEAR,))
+        return await self._ask(compaction.to_summarise(None, record, cut.window), (), (ELIGIBLE,))
 
     async def _for_trainer(self) -> Judged | None:
         """The transcript as judged for training, if the calls go to a trainer's server."""

@@ -21,11 +21,11 @@ from byline.agent.entries import (
 from byline.agent.session import timed_with_files
 from byline.agent.tools.memory import without_memory
 from byline.core.conversation import Message, Request, Text
-from byline.core.conversation.eligibility import CLEAR, Eligibility
+from byline.core.conversation.eligibility import ELIGIBLE, Eligibility
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
 from byline.llm.training_policy.gate import JudgedMessage
-from byline.store.sessions.records import lineage, standing
+from byline.store.sessions.records import lineage, parent_and_privacy
 from byline.store.training.judge import Judge
 
 _RETOLD = Eligibility("retold")
@@ -60,7 +60,7 @@ class Judged:
         return request, lines
 
     def _saying(self, message: Message, place: int) -> JudgedMessage:
-        return JudgedMessage(message, self.lines[place].standing, self.lines[place].time)
+        return JudgedMessage(message, self.lines[place].eligibility, self.lines[place].time)
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,12 @@ class Provenance:
         for place, line in lines.items():
             quoted = getattr(getattr(read.entries[place], "sources", None), "quoted", ())
             if quoted and not line.bar and not all(self._is_clear(*it) for it in quoted):
-                lines[place] = replace(line, standing=_RETOLD)
+                lines[place] = replace(line, eligibility=_RETOLD)
         lines = dict(zip(lines, gate.screen([*lines.values()], barred), strict=True))
         is_tainted = False
         for place, line in lines.items():  # A summary may have been shown all that came before.
             if is_tainted and type(read.entries[place]) is Compaction and not line.bar:
-                lines[place] = replace(line, standing=_RETOLD)
+                lines[place] = replace(line, eligibility=_RETOLD)
             is_tainted |= bool(line.bar) and type(read.entries[place]) is not SystemPrompt
         return lines
 
@@ -135,7 +135,7 @@ class Provenance:
         judge, driver = self._judge, self._judge.driver
         (times, entries), ancestry = self._timed(session), lineage(driver, session)
         consent = judge.consent(for_agent(ancestry))
-        is_private = standing(driver, session)[1] or bool(
+        is_private = parent_and_privacy(driver, session)[1] or bool(
             exposure.now_private(ancestry[0], self, self._private, by_name=True)
         )
         authors = judge.authors([it.receipt for it in entries if isinstance(it, _BY_MODELS)])
@@ -152,9 +152,9 @@ class Provenance:
                 )
             elif type(entry) is SystemPrompt:
                 # It is sent anew with each call, and so under that call's consent.
-                lines[place] = JudgedMessage(message, CLEAR, time)
+                lines[place] = JudgedMessage(message, ELIGIBLE, time)
             else:
-                lines[place] = JudgedMessage(message, Eligibility(bar) if bar else CLEAR, time)
+                lines[place] = JudgedMessage(message, Eligibility(bar) if bar else ELIGIBLE, time)
         return _Read(ancestry[0], entries, lines)
 
 

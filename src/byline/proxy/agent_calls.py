@@ -38,7 +38,7 @@ from byline.proxy.services import ProxyServices
 from byline.store.db.driver import Driver
 from byline.store.ledger.experiments import keep_alternative
 from byline.store.ledger.writer import Write
-from byline.store.sessions.records import lineage, standing
+from byline.store.sessions.records import lineage, parent_and_privacy
 from byline.store.training.consents import consent_of
 from byline.store.training.trainer_bindings import TrainerBinding, find_binding
 
@@ -94,7 +94,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
 
 def _origin(call: Call, reader: Driver) -> CallOrigin:
     """The store says whether a session is private, so a bug in the agent cannot hide that."""
-    parent, private = standing(reader, call.session)
+    parent, private = parent_and_privacy(reader, call.session)
     purpose = "replay" if call.replays else call.purpose
     return CallOrigin(
         call.session, parent, None, private, purpose, position=call.position, copies=call.replays

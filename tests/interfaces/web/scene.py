@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from byline.core.conversation import Receipt, Usage, timestamp
 from byline.store import Database
-from byline.store.training.feedback import Given, give
+from byline.store.training.feedback import FeedbackRequest, give
 from tests.doubles import Turn, bash, call, refusal
 from tests.support import writing
 
@@ -115,7 +115,9 @@ def fill_experiment(home, arms, count):
                 )
                 batch.open(made)
                 batch.close(made)
-                rated.append(Given(made.id, score=float(dice.random() < 0.55 + 0.2 * rank)))
+                rated.append(
+                    FeedbackRequest(made.id, score=float(dice.random() < 0.55 + 0.2 * rank))
+                )
         with writing(database, liveness) as (_, batch):
             for given in rated:
                 give(batch.driver, given)

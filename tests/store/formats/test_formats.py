@@ -1,6 +1,7 @@
 """What a released Byline stored must open, whole, for ever."""
 
 import sqlite3
+from base64 import b64decode
 from contextlib import closing
 from pathlib import Path
 from typing import get_args
@@ -8,15 +9,16 @@ from typing import get_args
 import msgspec
 import pytest
 
-from byline.agent.entries import Entry
+from byline.agent.details import Checklist, NotAllowed
+from byline.agent.entries import ApprovalDecided, ApprovalRequested, Entry, ToolFinished
 from byline.agent.history import messages
 from byline.agent.seen import who_saw
-from byline.agent.session import load_entries
+from byline.agent.session import load_entries, load_with_files
 from byline.core.config import Settings
 from byline.core.conversation import Message, Reply, Request, Text
 from byline.llm.routing import resolve
 from byline.llm.routing.reasoning import digests
-from byline.llm.routing.reasoning_lookup import Trail, restore
+from byline.llm.routing.reasoning_lookup import RequestClues, restore
 from byline.llm.training_policy import digests as trail
 from byline.proxy.endpoint import remote
 from byline.proxy.login import Logins
@@ -29,6 +31,7 @@ from byline.store.db.tables import REVISION
 from byline.store.ledger.reasoning_store import recall
 from byline.store.ledger.receipts import find_receipts, verify
 from byline.store.ledger.spending import calls_by_model
+from byline.store.sessions.approvals import decision_on
 from byline.store.sessions.records import list_sessions
 from byline.store.sessions.schedules import list_schedules
 from tests.commands import command
@@ -58,7 +61,7 @@ def test_what_the_agent_stored_keeps_its_meaning(home):
     with Database(home.database) as database:
         sessions = list_sessions(database)
         kinds = {type(entry) for it in sessions for entry in load_entries(database, it.id)}
-        assert kinds == set(get_args(Entry))
+        assert kinds == set(get_args(Entry)) - {ApprovalRequested, ApprovalDecided}
         assert [(bool(it.parent), it.private) for it in sessions[1:]] == [
             (True, True),
             (False, True),
@@ -68,6 +71,20 @@ def test_what_the_agent_stored_keeps_its_meaning(home):
         assert [it.cron for it in list_schedules(database)] == ["0 9 * * *"]
         seen = who_saw(Path("/w/notes.txt"), database).sightings
     assert {it.exposure for it in seen} == {"shown", "retold"}
+
+
+def test_approvals_and_blobs_keep_their_meaning(home):
+    with closing(sqlite3.connect(home.database)) as connection:
+        connection.executescript((HERE / "0008.sql").read_text())
+    with Database(home.database) as database:
+        entries = load_with_files(database, list_sessions(database)[-1].id)
+        (waiting,) = [it.approval for it in entries if isinstance(it, ApprovalRequested)][1:]
+        assert decision_on(database, waiting.id) is None
+    (decided,) = [it for it in entries if isinstance(it, ApprovalDecided)]
+    assert (decided.decision.answer, decided.decision.by) == ("no", "api")
+    read, plan, refused = (it for it in entries if isinstance(it, ToolFinished))
+    assert b64decode(read.result.images[0].data).startswith(b"\x89PNG")
+    assert (plan.details, refused.details) == (Checklist(("Look",), 0), NotAllowed())
 
 
 async def test_stored_reasoning_still_finds_its_issuer(home, monkeypatch):
@@ -83,12 +100,12 @@ def test_a_stored_token_still_works_and_finds_its_reasoning(home):
         ((reply,),) = connection.execute("SELECT reply FROM captures")
     said = msgspec.json.decode(reply, type=Reply).message
     history = (Message("user", (Text("Hi"),)), Message("assistant", (Text("Hello."),)))
-    clues = Trail(Request(history, "Be brief.")).turns
+    clues = RequestClues(Request(history, "Be brief.")).turns
     with Database(home.database) as database, Driver(database) as driver:
         token = find_token(driver, "byl_example")
         known = recall(driver, token.hash, 36_500, clues, digests(said)).known_to(issuer)
     assert restore(history[1], known.kept[1]).reasoning == said.reasoning
-    assert len(known.at_home) == 1
+    assert len(known.issued_digests) == 1
 
 
 def test_what_was_recorded_for_training_keeps_its_meaning(home):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from byline.agent.mcp.secrets import is_telling, secrets_in, secrets_within
+from byline.agent.mcp.secrets import secrets_in, secrets_within, suggests_secret
 from byline.core.errors import BylineError
 from byline.core.system.files import decode_text
 
@@ -162,7 +162,7 @@ def _secret_options(command: tuple[str, ...]) -> list[tuple[str, str]]:
     return [
         (option, value)
         for option, value in pairwise(words)
-        if option.startswith("-") and not value.startswith("-") and is_telling(option)
+        if option.startswith("-") and not value.startswith("-") and suggests_secret(option)
     ]
 
 

@@ -21,14 +21,14 @@ _PLAIN = re.compile(
 )
 
 
-def is_telling(name: str) -> bool:
+def suggests_secret(name: str) -> bool:
     return bool(_TELLING_NAME.search(name))
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
     """The value of a variable or header, unless it is plainly no secret, and its secret parts."""
     value = value.strip()
-    if is_telling(name):
+    if suggests_secret(name):
         if len(value) >= 4 and not _SWITCH.fullmatch(value):
             yield value
     elif not _PLAIN.fullmatch(value):

@@ -18,6 +18,8 @@ _LONGEST_SOCKET_FOLDER = 75  # A socket's whole path must fit in 104 bytes on ma
 
 @dataclass(frozen=True)
 class Home:
+    """The paths of Byline's own files."""
+
     root: Path
     cache: Path
 

@@ -16,4 +16,4 @@ class Eligibility(Struct, frozen=True, omit_defaults=True):
     thinks: bool = False  # Its plain thinking may go too, since a first-party model wrote it.
 
 
-CLEAR = Eligibility()
+ELIGIBLE = Eligibility()

@@ -17,6 +17,8 @@ class Native(Struct, frozen=True):
 
 
 class Text(Struct, frozen=True, omit_defaults=True, tag="text"):
+    """A piece of text in a message."""
+
     text: str
     native: Native | None = None
 
@@ -33,7 +35,7 @@ class _File(Struct, frozen=True, omit_defaults=True):
 
 
 class Image(_File, frozen=True, tag="image"):
-    pass
+    """A picture in a message or a result."""
 
 
 class Document(_File, frozen=True, tag="document"):
@@ -59,6 +61,8 @@ ToolForm = Literal["function", "text", "search"]
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True, tag="tool_call"):
+    """A model's request to run a tool."""
+
     id: str  # Unique within its message only: some models repeat ids from turn to turn.
     name: str
     arguments: str  # As the model wrote them, which may not be JSON.
@@ -94,6 +98,8 @@ Part = Content | Reasoning | ToolCall | ToolResult | Opaque
 
 
 class Message(Struct, frozen=True):
+    """One turn of the user or of a model."""
+
     role: Literal["user", "assistant"]
     parts: tuple[Part, ...]
 
@@ -115,6 +121,8 @@ class Message(Struct, frozen=True):
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
+    """A tool as a model is told of it."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
@@ -124,6 +132,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
 
 
 class ToolChoice(Struct, frozen=True):
+    """Whether a model must call a tool, and which."""
+
     mode: Literal["auto", "none", "required"] = "auto"
     name: str | None = None  # The one tool that is required.
     parallel: bool = True
@@ -138,6 +148,8 @@ class OutputFormat(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
+    """All that a model is sent."""
+
     messages: tuple[Message, ...]
     system: str = ""
     tools: tuple[Tool, ...] = ()
@@ -179,6 +191,8 @@ Stop = Literal["end", "tool_calls", "length", "refusal", "paused"]
 
 
 class Reply(Struct, frozen=True):
+    """A model's whole answer."""
+
     message: Message
     stop: Stop
     usage: Usage | None  # None if the provider did not say.

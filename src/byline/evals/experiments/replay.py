@@ -14,7 +14,6 @@ from byline.agent.session import load_with_files
 from byline.core.conversation import Call, Event, Failed, Message, Receipt
 from byline.core.errors import UsageError
 from byline.store import Database
-from byline.store.db.driver import Driver
 from byline.store.ledger.experiments import alternative
 from byline.store.ledger.receipts import copies_of, find_receipts
 from byline.store.sessions.records import SessionInfo
@@ -101,13 +100,12 @@ class Recording:
 
 def sides_of(database: Database, receipt: str) -> list[Side]:
     sides = []
-    with Driver(database) as driver:
-        for copy in copies_of(database, receipt):
-            if reply := alternative(driver, copy.id):
-                sides.append(side_of(copy.model, reply.message, copy))
-            else:
-                why = _NO_REPLY.get(copy.status, "It was cut short, since Byline stopped first.")
-                sides.append(Side(copy.model, "", [], copy, copy.error or why))
+    for copy in copies_of(database, receipt):
+        if reply := database.query(alternative, copy.id):
+            sides.append(side_of(copy.model, reply.message, copy))
+        else:
+            why = _NO_REPLY.get(copy.status, "It was cut short, since Byline stopped first.")
+            sides.append(Side(copy.model, "", [], copy, copy.error or why))
     return sides
 
 

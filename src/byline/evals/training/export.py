@@ -15,24 +15,13 @@ from byline.evals.training.formats import HeldBack, Reason, RowOrHeldBack
 from byline.evals.training.reasons import REASONS
 from byline.evals.training.threads import Threads
 from byline.store.training import feedback
+from byline.store.training.answers import answers_in_no_thread
 from byline.store.training.samples import find_sample
 
 if TYPE_CHECKING:
     from byline.store.db.driver import Driver
 
 Format = Literal["sft", "dpo", "kto", "atif", "rollouts"]
-
-# The answers that are in no thread.
-_LEFT_OUT = """
-SELECT o.receipt, o.model, o.copies IS NOT NULL OR o.purpose = 'summary' AND o.token IS NULL,
-o.token IS NULL
-FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
-WHERE o.entry = 'opened' AND c.status = 'ok' AND (
-    o.copies IS NOT NULL
-    OR o.token IS NOT NULL AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.receipt = o.receipt)
-    OR o.token IS NULL
-    AND (o.purpose = 'summary' OR NOT EXISTS (SELECT 1 FROM sessions s WHERE s.id = o.session))
-)"""
 
 
 @dataclass
@@ -72,7 +61,7 @@ def outcomes(
             yield from formats.sft(thread, min_score)
         else:
             yield from formats.trajectory(thread, min_score)
-    for receipt, model, is_aside, is_agents in driver.stream(_LEFT_OUT):
+    for receipt, model, is_aside, is_agents in answers_in_no_thread(driver):
         if is_aside:
             yield HeldBack(receipt, model, "aside")
         else:

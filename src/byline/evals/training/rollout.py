@@ -93,7 +93,7 @@ class Rollout:
                 if halted and (not answers or halted.failure not in _ITS_OWN_FAULT):
                     raise BylineError(halted.reason)
                 reward = await self._check(runtime, task, answer)
-                given = feedback.Given(answers[-1].receipt, score=reward)
+                given = feedback.FeedbackRequest(answers[-1].receipt, score=reward)
                 await self.store.write(Database.change, feedback.give, given)
                 return replace(result, reward=reward, stopped=halted.reason if halted else None)
             except (StoreError, SandboxMissing):
@@ -103,7 +103,7 @@ class Rollout:
             finally:
                 await runtime.close()
                 await self.store.write(
-                    Database.change, trainer_bindings.unpoint, of_session(session)
+                    Database.change, trainer_bindings.unbind, of_session(session)
                 )
 
     async def _set_up(self, runtime: SessionRuntime, task: Task) -> None:
@@ -123,7 +123,7 @@ class Rollout:
         if self.consents:
             database.change(consents.say, of_session(session), True)
         if self.wants_tokens:
-            database.change(trainer_bindings.point, of_session(session), self.model, self.version)
+            database.change(trainer_bindings.bind, of_session(session), self.model, self.version)
 
     async def _work(self, runtime: SessionRuntime, task: Task, seed: int | None) -> list[Entry]:
         # The plain prompt, so that nothing of the user's own sways the attempt or is trained on.

@@ -16,11 +16,8 @@ from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.ledger import experiments
 from byline.store.sessions.records import groups_by_session, lineage
 from byline.store.training import client_history, client_turns, feedback
+from byline.store.training.answers import place_of_call
 from byline.store.training.judge import Judge
-
-_CALL = """
-SELECT session, token, position, copies FROM ledger WHERE receipt = ? AND entry = 'opened'
-"""
 
 
 class Thread(Struct, frozen=True):
@@ -42,6 +39,8 @@ class Thread(Struct, frozen=True):
 
 
 class Threads:
+    """Every thread in the store, screened for training."""
+
     def __init__(self, judge: Judge, private: Sequence[Path]) -> None:
         """`private` has the paths that the user has made private."""
         self._judge, self._driver = judge, judge.driver
@@ -56,7 +55,7 @@ class Threads:
 
     def ending_in(self, receipt: str) -> Thread | None:
         """The request of that call, and its reply. None if they were not kept."""
-        for session, token, position, copies in self._driver.run(_CALL, receipt):
+        for session, token, position, copies in place_of_call(self._driver, receipt):
             if token:
                 chain = client_history.chain_to(self._judge, receipt)
                 return self._of_client(chain, alone=True) if chain else None
@@ -102,11 +101,11 @@ class Threads:
                 return None
             author = self._judge.authors([receipt]).get(receipt)
             consent = self._judge.consent(for_agent(lineage(self._driver, session)))
-            standing = self._judge.of_reply(author, consent)
+            eligibility = self._judge.of_reply(author, consent)
             if any(line.bar == "private" for line in lines):
-                standing = Eligibility("private")
+                eligibility = Eligibility("private")
             model = author.model if author else None
-            own = JudgedMessage(reply.message, standing, None, receipt, model, reply.stop)
+            own = JudgedMessage(reply.message, eligibility, None, receipt, model, reply.stop)
             last = gate.screen([*lines, own], judged.barred)[-1]
         elif position in judged.lines and type(judged.entries[position]) is AssistantMessage:
             last = judged.lines[position]

@@ -18,7 +18,7 @@ NO_DAEMON = "That needs the daemon. Start it with `byline serve`."
 
 
 @dataclass(frozen=True)
-class Link:
+class ServerLink:
     """The API, and whether it is the daemon's or this command's own."""
 
     client: ApiClient
@@ -31,14 +31,14 @@ def daemon_is_running(home: Home) -> bool:
 
 
 @asynccontextmanager
-async def linked(
+async def connect_to_server(
     home: Home, *, calls_models: bool = False, use_daemon: bool = True, needs_daemon: bool = False
-) -> AsyncIterator[Link]:
+) -> AsyncIterator[ServerLink]:
     async with AsyncExitStack() as stack:
         if use_daemon and daemon_is_running(home):
             client = ApiClient(home.daemon_socket())
             if not calls_models or await _suits(client, needs_daemon):
-                yield Link(client, is_daemon=True)
+                yield ServerLink(client, is_daemon=True)
                 return
         elif needs_daemon:
             raise UsageError(NO_DAEMON)
@@ -50,7 +50,7 @@ async def linked(
 
         path = home.sockets() / f"{secrets.token_hex(6)}.sock"
         await stack.enter_async_context(hosting(home, proxy, path))
-        yield Link(ApiClient(path), is_daemon=False)
+        yield ServerLink(ApiClient(path), is_daemon=False)
 
 
 async def _suits(client: ApiClient, is_needed: bool) -> bool:

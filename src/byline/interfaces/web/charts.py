@@ -8,6 +8,8 @@ Series = Mapping[str, Mapping[str, float]]  # By name, then by day.
 
 
 class ChartMark(NamedTuple):
+    """One bar or point."""
+
     colour: int
     x: float
     y: float
@@ -17,6 +19,8 @@ class ChartMark(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """All that is needed to draw one chart."""
+
     marks: list[ChartMark]
     slot: float  # The width of a day.
     ticks: list[str]  # From the top down.

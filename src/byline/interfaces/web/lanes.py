@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +24,9 @@ from byline.interfaces.web.pages import (
 )
 from byline.llm.routing import resolve
 from byline.llm.routing.names import member
-from byline.llm.routing.routes import Cooling, in_words
-from byline.llm.routing.switches import DISABLE, covering, disabled_by, printable, target_for
+from byline.llm.routing.routes import Cooldown, in_words
+from byline.llm.routing.switches import DISABLE, covering, disabled_by, target_for
+from byline.server import switches
 from byline.server.reports.models import model_rows
 from byline.store.ledger import browsing, lanes
 from byline.store.ledger.spending import calls_by_model
@@ -42,7 +44,7 @@ class Health(NamedTuple):
     key: str | None  # Where it is, and never what.
     obstacle: str | None
     off_by: str | None  # The switch.
-    cooling: Cooling | None
+    cooling: Cooldown | None
     calls: int
     failures: int
 
@@ -85,12 +87,11 @@ def switch(request: web.Request) -> web.Response:
     action, target, reason = form(request, "action", "target", "reason")
     if action not in ("kill", "revive"):
         raise UsageError("The action is kill or revive.")
-    database = database_of(request)
-    if action == "kill" or target not in database.query(lanes.switches):
-        target = target_for(target, settings_of(request))
-    if action == "revive":
-        database.change(lanes.end_cooldowns, target)
-    database.change(lanes.switch, action, target, printable(reason))
+    find_target = partial(target_for, settings=settings_of(request))
+    if action == "kill":
+        switches.kill(database_of(request), find_target(target), reason)
+    else:
+        switches.revive(database_of(request), target, reason, find_target)
     return go_to("/control")
 
 

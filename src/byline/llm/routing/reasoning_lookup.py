@@ -59,7 +59,7 @@ class KnownReasoning:
     """What the store says about a request's history, with one issuer in mind."""
 
     kept: dict[int, StoredReasoning]  # By the turn's place among the request's messages.
-    at_home: frozenset[str]  # The digests of those pieces of reasoning that it issued.
+    issued_digests: frozenset[str]  # The digests of those pieces of reasoning that it issued.
     rejected: bool = False  # The issuer has just rejected its own, so none is listed.
 
 
@@ -105,7 +105,7 @@ class RecalledReasoning:
         return None
 
 
-class Trail:
+class RequestClues:
     """The clues to each turn of a request, and to the reply that it is about to get."""
 
     def __init__(self, request: Request) -> None:

@@ -85,7 +85,7 @@ def _verdict(
     stored = digests(own.slots) if own else []
     if carried and all(isinstance(part, Reasoning) for part in turn.parts):
         return "drop"
-    if carried and known.at_home.issuperset(carried) and len(carried) >= len(stored):
+    if carried and known.issued_digests.issuperset(carried) and len(carried) >= len(stored):
         return "keep"
     if stored:
         return "restore"
@@ -131,7 +131,7 @@ class RelayedRequest:
         yield from self._with_sent_ids(items[done:])
 
     def _turn(self, items: list[Json], turn: Message, kept: StoredReasoning | None) -> list[Json]:
-        if not self._known.at_home.issuperset(compactions(turn)):
+        if not self._known.issued_digests.issuperset(compactions(turn)):
             raise ModelError(
                 "unsupported",
                 "The history holds an encrypted compaction that this lane did not issue. "

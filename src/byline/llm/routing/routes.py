@@ -32,7 +32,7 @@ class Needs(Struct, frozen=True):
         return cls(bool(request.tools), images, estimate(request))
 
 
-class Cooling(Struct, frozen=True):
+class Cooldown(Struct, frozen=True):
     """A pause after a failure, during which routes avoid a lane or a model."""
 
     seconds: float  # That are left.
@@ -44,7 +44,7 @@ class Conditions(Struct, frozen=True):
     """The kill switches, cooldowns and history that a route's plan depends on."""
 
     switches: Mapping[str, str]
-    cooling: Mapping[str, Cooling]  # By lane or by LANE/ID.
+    cooling: Mapping[str, Cooldown]  # By lane or by LANE/ID.
     obstacle: Callable[[Choice], Failure | None]  # A missing key, or a budget.
     last_answered: Callable[[int | None], str | None]  # In this session, under that rule.
     enrolled: Callable[[str, str], Trial | None]  # By experiment and conversation.

@@ -32,7 +32,7 @@ class JudgedMessage(Struct, frozen=True):
     """A message, whether it may be trained on, and where it came from."""
 
     message: Message
-    standing: Eligibility
+    eligibility: Eligibility
     time: str | None = None
     receipt: str | None = None  # These two are set for a reply whose origin is known.
     model: str | None = None
@@ -40,7 +40,7 @@ class JudgedMessage(Struct, frozen=True):
 
     @property
     def bar(self) -> Bar | None:
-        return self.standing.bar
+        return self.eligibility.bar
 
 
 def screen(lines: Sequence[JudgedMessage], barred: Iterable[str] = ()) -> list[JudgedMessage]:
@@ -65,9 +65,9 @@ def screen(lines: Sequence[JudgedMessage], barred: Iterable[str] = ()) -> list[J
         if is_reply:
             calls_bar = bar
         if bar:
-            done.append(line if line.bar else replace(line, standing=Eligibility(bar)))
+            done.append(line if line.bar else replace(line, eligibility=Eligibility(bar)))
         elif is_reply:
-            done.append(replace(line, message=plain(message, line.standing.thinks)))
+            done.append(replace(line, message=plain(message, line.eligibility.thinks)))
         else:
             done.append(line)
     return done
@@ -100,9 +100,9 @@ def shown(lines: Sequence[JudgedMessage]) -> list[JudgedMessage]:
             found.append(line)
         elif owed := [it for it in line.message.results if it.call_id in awaited]:
             blanks = tuple(ToolResult(it.call_id, WITHHELD) for it in owed)
-            found.append(JudgedMessage(Message("user", blanks), line.standing))
+            found.append(JudgedMessage(Message("user", blanks), line.eligibility))
         elif not (found and found[-1].bar and not found[-1].message.results):
-            found.append(JudgedMessage(Message("user", (Text(WITHHELD),)), line.standing))
+            found.append(JudgedMessage(Message("user", (Text(WITHHELD),)), line.eligibility))
         if line.message.role == "assistant":
             awaited = set() if line.bar else {call.id for call in line.message.calls}
     return found

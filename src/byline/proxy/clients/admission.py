@@ -12,7 +12,7 @@ from byline.core.conversation import ModelError, Purpose
 from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.fields import parse
 from byline.llm.routing.permits import CallOrigin
-from byline.llm.routing.reasoning_lookup import Trail
+from byline.llm.routing.reasoning_lookup import RequestClues
 from byline.store.access.tokens import Token, find_token
 from byline.store.db.driver import Driver
 
@@ -34,7 +34,7 @@ class AdmittedRequest(Struct, frozen=True):
     token: Token
     headers: Mapping[str, str]
     inbound: ClientRequest
-    clues: Trail
+    clues: RequestClues
     is_large: bool
 
 
@@ -46,7 +46,7 @@ async def admit(dialect: ClientDialect, request: web.Request, reader: Driver) ->
     def read() -> AdmittedRequest:
         inbound = dialect.decode_request(parse(data))
         return AdmittedRequest(
-            dialect, token, request.headers, inbound, Trail(inbound.request), is_large
+            dialect, token, request.headers, inbound, RequestClues(inbound.request), is_large
         )
 
     return await asyncio.to_thread(read) if is_large else read()

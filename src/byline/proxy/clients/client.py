@@ -154,7 +154,7 @@ class ClientCall:
     def _rejected_by(self, issuer: str) -> KnownReasoning:
         known = self._recalled.known_to(issuer)
         return KnownReasoning(
-            known.kept, known.at_home.difference(self._admitted.clues.compactions)
+            known.kept, known.issued_digests.difference(self._admitted.clues.compactions)
         )
 
     def _known(self, issuer: str, with_reasoning: bool) -> KnownReasoning:
@@ -162,7 +162,7 @@ class ClientCall:
         if with_reasoning:
             return known
         others = {place: kept for place, kept in known.kept.items() if kept.issuer != issuer}
-        return KnownReasoning(others, known.at_home.intersection(history), rejected=True)
+        return KnownReasoning(others, known.issued_digests.intersection(history), rejected=True)
 
     async def tell(self, event: Opened | Notice | Progress) -> None:
         if isinstance(event, Opened):  # Only now is it known which model local/default is.

@@ -8,13 +8,13 @@ from byline.core.errors import Forbidden, NotFound, UsageError
 from byline.proxy.clients.admission import authenticate, read_body
 from byline.proxy.services import ProxyServices
 from byline.store.ledger.writer import LedgerBatch
-from byline.store.training.feedback import Given, give
+from byline.store.training.feedback import FeedbackRequest, give
 
 
 async def feedback(services: ProxyServices, request: web.Request) -> web.StreamResponse:
     token = authenticate(request.headers, services.reader)
     try:
-        given = msgspec.json.decode(await read_body(request), type=Given)
+        given = msgspec.json.decode(await read_body(request), type=FeedbackRequest)
     except (ValueError, RecursionError) as error:
         raise ModelError("bad_request", f"The body is wrong: {error}") from None
 

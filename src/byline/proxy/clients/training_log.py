@@ -15,7 +15,13 @@ from byline.llm.training_policy.consent import for_client
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Write
 from byline.store.training import client_history, client_turns
-from byline.store.training.client_turns import Asker, Body, ClientTurn, Heard, Prompt
+from byline.store.training.client_turns import (
+    ClientIdentity,
+    ClientTurn,
+    HistoryMessage,
+    Prompt,
+    TurnBody,
+)
 from byline.store.training.consents import consent_of
 from byline.store.training.judge import Judge
 from byline.store.training.trainer_bindings import find_binding
@@ -30,7 +36,7 @@ class TrainingLog:
         self, reader: Driver, settings: Settings, token: str, origin: CallOrigin, request: Request
     ) -> None:
         """`token` is its hash."""
-        self._origin, self._asker = origin, Asker(origin.token or "", origin.session)
+        self._origin, self._asker = origin, ClientIdentity(origin.token or "", origin.session)
         self._subjects = for_client(token, origin.parent_session, origin.session)
         self.consent = consent_of(reader, self._subjects)
         self.binding = find_binding(reader, self._subjects)
@@ -58,7 +64,7 @@ class TrainingLog:
         )
         eligibility = terms.of_answer(seen, self._settings, self._settings)
         parent, heard = self._history
-        body = Body(
+        body = TurnBody(
             self._asker,
             heard,
             gate.plain(reply, eligibility.thinks),
@@ -93,7 +99,7 @@ class TrainingLog:
         return [*digests.split_results(self._request.messages)]
 
     @cached_property
-    def _history(self) -> tuple[str | None, tuple[Heard, ...]]:
+    def _history(self) -> tuple[str | None, tuple[HistoryMessage, ...]]:
         """The latest recorded turn that this call goes on from, and what has been said since."""
         places = digests.places(self._subjects[-1], self._messages)
         for number in reversed(range(len(places))):
@@ -105,17 +111,17 @@ class TrainingLog:
         heard = [*map(self._heard, self._messages)]
         return None, (*map(self._opening, heard[:opening]), *heard[opening:])
 
-    def _opening(self, heard: Heard) -> Heard:
+    def _opening(self, heard: HistoryMessage) -> HistoryMessage:
         """A history that starts afresh in mid-session has been summarised, in a model's words."""
         origin = self._origin
         own = origin.session if len(heard.message.text) >= _SHORTEST_SUMMARY else None
         return replace(heard, follows=tuple(it for it in (origin.parent_session, own) if it))
 
-    def _heard(self, message: Message) -> Heard:
+    def _heard(self, message: Message) -> HistoryMessage:
         if message.role == "user":
-            return Heard(message, echoes=self._echoed(echoes.pieces(message)))
+            return HistoryMessage(message, echoes=self._echoed(echoes.pieces(message)))
         author = client_turns.latest_saying(self._reader, digests.gist(self._token, message))
-        return Heard(gate.plain(message, thinks=False), author)
+        return HistoryMessage(gate.plain(message, thinks=False), author)
 
     def _echoed(self, pieces: Iterable[str]) -> tuple[str, ...]:
         return client_turns.echoed(

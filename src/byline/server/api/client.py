@@ -24,6 +24,8 @@ _decoder = msgspec.json.Decoder(SessionEvent)
 
 
 class DaemonGone(BylineError):
+    """The daemon stopped in the middle of a request."""
+
     def __init__(self) -> None:
         super().__init__(
             "The daemon has stopped. The conversation is saved, and a turn that was under way goes "

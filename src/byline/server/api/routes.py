@@ -19,7 +19,7 @@ from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions import schedules as stored
 from byline.store.sessions.blobs import read_blob
 from byline.store.sessions.records import SessionInfo, list_sessions
-from byline.store.training.feedback import Given, give
+from byline.store.training.feedback import FeedbackRequest, give
 
 T = TypeVar("T")
 Choosing = TypeVar("Choosing", schemas.NewSession, schemas.NewModel)
@@ -132,7 +132,7 @@ class _Api:
         await self._manager.decide(request.match_info["id"], answer, self._origin(request))
 
     async def feedback(self, request: web.Request) -> None:
-        await self._store.write(Database.change, give, await _body(request, Given))
+        await self._store.write(Database.change, give, await _body(request, FeedbackRequest))
 
     async def undo(self, request: web.Request) -> object:
         return await undo.undo(self._manager, await _body(request, schemas.UndoRequest))

@@ -9,6 +9,8 @@ from byline.store.ledger.budgets import spent_since
 
 
 class Allowance(NamedTuple):
+    """One budget, and how much of it is spent."""
+
     token: str | None  # None for all calls.
     period: str
     spent: float

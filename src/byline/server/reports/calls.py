@@ -1,9 +1,9 @@
 """What is said of a model call, or of several together. No I/O."""
 
-import re
 from collections.abc import Sequence
 
 from byline.core.conversation import Receipt
+from byline.llm.routing.fallback_reasons import fallback_in
 
 _VERDICTS = {  # The gravest first.
     "mismatch": "MISMATCH: the fingerprints are those of another model, of the {} family",
@@ -11,8 +11,6 @@ _VERDICTS = {  # The gravest first.
     "consistent": "fingerprints: consistent with {}",
     "inconclusive": "fingerprints: inconclusive",
 }
-# As `proxy.calls` tells it.
-_STORY = re.compile(r"; (\S+ (?:failed|was refused|was passed over).*)")
 
 
 def money(dollars: float | None) -> str:
@@ -47,4 +45,4 @@ def latest_changes(calls: Sequence[Receipt]) -> list[str]:
 
 def fallback(call: Receipt) -> str | None:
     """Why the models ahead of this one in its route did not answer, if there were any."""
-    return found[1] if (found := _STORY.search(call.reason)) else None
+    return fallback_in(call.reason)

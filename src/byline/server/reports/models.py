@@ -14,6 +14,8 @@ from byline.llm.routing import Choice, known_models, resolve
 
 
 class ModelListing(Struct, kw_only=True):
+    """One model in `byline models` and on the page."""
+
     model: str
     lane: str
     vendor: str | None = None

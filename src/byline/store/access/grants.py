@@ -9,6 +9,8 @@ from byline.store.db.tables import grants
 
 
 class Grant(Struct, frozen=True):
+    """A lasting approval."""
+
     kind: str
     subject: str
     session: str | None  # None for all of them.

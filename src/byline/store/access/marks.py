@@ -14,6 +14,8 @@ Cause = Literal["setting", "user", "written", "git"]
 
 
 class Mark(NamedTuple):
+    """A path that is private, and why."""
+
     path: Path
     cause: Cause
     time: str

@@ -11,11 +11,11 @@ BUSY_SECONDS = 30
 
 
 class StoreError(BylineError):
-    pass
+    """The store could not be read or written."""
 
 
 class StoreBusy(StoreError):
-    pass
+    """Another program held the store for too long."""
 
 
 class DatabaseBackend(Protocol):

@@ -44,6 +44,8 @@ _ESCAPE = "\ufdd0"
 
 
 class Postgres:
+    """The back end for a PostgreSQL server."""
+
     is_remote = True
     error: type[Exception] = psycopg.Error
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"

@@ -12,6 +12,8 @@ from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
 
 
 class Sqlite:
+    """The back end for a SQLite file."""
+
     is_remote = False
     error: type[Exception] = sqlite3.Error
     begin_read = "BEGIN"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from byline.core.conversation import Failure, timestamp
 from byline.llm.routing.permits import CallOrigin
-from byline.llm.routing.routes import Cooling
+from byline.llm.routing.routes import Cooldown
 from byline.store.db.driver import Driver
 
 _LAST_ANSWERED = """
@@ -22,7 +22,7 @@ WHERE excluded.asked OR NOT cooldowns.asked
 """
 
 
-class Switching(Struct, frozen=True):
+class SwitchChange(Struct, frozen=True):
     """One entry in the log of kill switches."""
 
     time: str
@@ -45,18 +45,18 @@ def switch(driver: Driver, action: str, target: str, reason: str) -> None:
     driver.run(logged, timestamp(), action, target, reason)
 
 
-def switch_log(driver: Driver) -> list[Switching]:
+def switch_log(driver: Driver) -> list[SwitchChange]:
     return [
-        Switching(*row)
+        SwitchChange(*row)
         for row in driver.run("SELECT time, action, target, reason FROM switch_log ORDER BY id")
     ]
 
 
-def cooling(driver: Driver) -> dict[str, Cooling]:
+def cooling(driver: Driver) -> dict[str, Cooldown]:
     """By lane, or by LANE/ID where only that model is at fault."""
     now = time.time()
     rows = driver.run("SELECT target, until, cause, asked FROM cooldowns WHERE until > ?", now)
-    return {name: Cooling(until - now, cause, bool(asked)) for name, until, cause, asked in rows}
+    return {name: Cooldown(until - now, cause, bool(asked)) for name, until, cause, asked in rows}
 
 
 def start_cooldown(driver: Driver, target: str, failure: Failure, seconds: float) -> None:

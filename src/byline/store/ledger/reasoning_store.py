@@ -78,6 +78,6 @@ def seal(driver: Driver, issuer: str, digests: list[str]) -> None:
 
 def forget(driver: Driver, issuer: str, known: KnownReasoning) -> None:
     """The issuer has rejected this reasoning, and would again on each later call."""
-    driver.run_in("DELETE FROM seals WHERE issuer = ? AND digest IN", known.at_home, issuer)
+    driver.run_in("DELETE FROM seals WHERE issuer = ? AND digest IN", known.issued_digests, issuer)
     handles = {kept.handle for kept in known.kept.values() if kept.issuer == issuer}
     driver.run_in("DELETE FROM custody WHERE handle IN", handles)

@@ -71,7 +71,7 @@ def workspaces(database: Database) -> list[str]:
         return list(connection.scalars(lasting.distinct()))
 
 
-def standing(driver: Driver, session: str | None) -> tuple[str | None, bool]:
+def parent_and_privacy(driver: Driver, session: str | None) -> tuple[str | None, bool]:
     """Its parent, and whether it is private. One that is not there is taken to be."""
     for parent, private in driver.run("SELECT parent, private FROM sessions WHERE id = ?", session):
         return parent, bool(private)
@@ -88,7 +88,7 @@ def lineage(driver: Driver, session: str | None) -> list[str]:
     found: list[str] = []
     while session:
         found.insert(0, session)
-        session = standing(driver, session)[0]
+        session = parent_and_privacy(driver, session)[0]
     return found
 
 

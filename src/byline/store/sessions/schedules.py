@@ -11,6 +11,8 @@ from byline.store.db.tables import schedules
 
 
 class Schedule(Struct, frozen=True):
+    """A task, and when it is next due."""
+
     id: str
     task: str
     workspace: str

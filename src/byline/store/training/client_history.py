@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from byline.core.conversation.eligibility import CLEAR, Eligibility
+from byline.core.conversation.eligibility import ELIGIBLE, Eligibility
 from byline.llm.training_policy.consent import Consent
 from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.training import client_turns
-from byline.store.training.client_turns import Asker, ClientTurn, Heard
+from byline.store.training.client_turns import ClientIdentity, ClientTurn, HistoryMessage
 from byline.store.training.judge import Author, Judge
 
 _RETOLD = Eligibility("retold")
@@ -37,7 +37,11 @@ def lines_of(judge: Judge, chain: Sequence[ClientTurn]) -> Iterator[JudgedMessag
 
 
 def heard_lines(
-    judge: Judge, heard: Sequence[Heard], asker: Asker, consent: Consent, time: str
+    judge: Judge,
+    heard: Sequence[HistoryMessage],
+    asker: ClientIdentity,
+    consent: Consent,
+    time: str,
 ) -> list[JudgedMessage]:
     if bar := judge.consent_bar(consent, time):
         return [JudgedMessage(each.message, Eligibility(bar), time) for each in heard]
@@ -55,7 +59,7 @@ def heard_lines(
         ):
             eligibility = _RETOLD
         else:
-            eligibility = CLEAR
+            eligibility = ELIGIBLE
         lines.append(JudgedMessage(each.message, eligibility, time))
     return lines
 
@@ -86,7 +90,7 @@ def _eligibility(
     )
 
 
-def _earlier_reply(judge: Judge, heard: Heard) -> Eligibility:
+def _earlier_reply(judge: Judge, heard: HistoryMessage) -> Eligibility:
     """Judged as the recorded turn with the same text. That may be another's, so no thinking."""
     if not (turn := client_turns.find_turn(judge.driver, heard.receipt or "")):
         return Eligibility("unknown")

@@ -14,7 +14,7 @@ from byline.store.db.driver import Driver
 _PASSAGE = 4  # Stored pieces, which come to fifteen words.
 
 
-class Heard(Struct, frozen=True, omit_defaults=True):
+class HistoryMessage(Struct, frozen=True, omit_defaults=True):
     """A message of a client's history. This and the next three are storage formats."""
 
     message: Message
@@ -23,7 +23,7 @@ class Heard(Struct, frozen=True, omit_defaults=True):
     follows: tuple[str, ...] = ()  # The sessions that it may be a summary of.
 
 
-class Asker(Struct, frozen=True, omit_defaults=True):
+class ClientIdentity(Struct, frozen=True, omit_defaults=True):
     """A client's token name and session, as receipts have them."""
 
     token: str
@@ -37,11 +37,11 @@ class Prompt(Struct, frozen=True):
     tools: tuple[Tool, ...]
 
 
-class Body(Struct, frozen=True, omit_defaults=True):
+class TurnBody(Struct, frozen=True, omit_defaults=True):
     """The new messages of a recorded turn, and its reply."""
 
-    asker: Asker
-    heard: tuple[Heard, ...]
+    asker: ClientIdentity
+    heard: tuple[HistoryMessage, ...]
     reply: Message
     stop: Stop
     system_echoes: tuple[str, ...] = ()
@@ -57,10 +57,10 @@ class ClientTurn(Struct, frozen=True):
     parent: str | None
     heir: str | None
     prompt: str
-    body: Body
+    body: TurnBody
 
 
-_body, _subjects = msgspec.json.Decoder(Body), msgspec.json.Decoder(tuple[str, ...])
+_body, _subjects = msgspec.json.Decoder(TurnBody), msgspec.json.Decoder(tuple[str, ...])
 
 
 def keep_prompt(driver: Driver, prompt: Prompt) -> str:

@@ -24,7 +24,7 @@ WHERE o.token IS NULL AND o.purpose = 'main' ORDER BY o.time DESC LIMIT 1
 _ALL = "SELECT receipt, nullif(rival, ''), kind, value, time FROM feedback"
 
 
-class Given(Struct, frozen=True, forbid_unknown_fields=True):
+class FeedbackRequest(Struct, frozen=True, forbid_unknown_fields=True):
     """A request to give feedback: the public body of both feedback routes."""
 
     receipt: str
@@ -44,7 +44,7 @@ class Feedback(Struct, frozen=True):
     time: str
 
 
-def give(driver: Driver, given: Given, token: Token | None = None) -> None:
+def give(driver: Driver, given: FeedbackRequest, token: Token | None = None) -> None:
     """Within a transaction. An outside client can speak only of its own calls."""
     said = (given.thumb, given.score, given.over, given.clear or None)
     if sum(it is not None for it in said) != 1:

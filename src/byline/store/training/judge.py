@@ -11,7 +11,7 @@ from byline.llm.training_policy.consent import Consent
 from byline.store.db.driver import Driver
 from byline.store.ledger import policies
 from byline.store.training import consents
-from byline.store.training.client_turns import Asker
+from byline.store.training.client_turns import ClientIdentity
 
 _EVIDENCE = """
 SELECT o.receipt, o.time, o.model, o.policy, c.reported, c.verdict, c.family
@@ -59,11 +59,11 @@ class Judge:
             for receipt, time, *seen in self.driver.run_in(_EVIDENCE, receipts)
         }
 
-    def answers_in(self, asker: Asker, session: str, before: str) -> list[str]:
+    def answers_in(self, asker: ClientIdentity, session: str, before: str) -> list[str]:
         """The receipts of an outside client's, the latest last."""
         return [it for (it,) in self.driver.run(_EARLIER, asker.token, before, session)]
 
-    def has_lapsed(self, asker: Asker, consent: Consent, time: str) -> bool:
+    def has_lapsed(self, asker: ClientIdentity, consent: Consent, time: str) -> bool:
         """Whether the client had made any call before the consent that it had at `time`."""
         start = min(consent.unbroken_since(time), self._bound_since or time)
         if asker.session is None:

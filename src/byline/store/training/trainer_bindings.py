@@ -23,7 +23,7 @@ class TrainerBinding(Struct, frozen=True):
     since: str
 
 
-def point(driver: Driver, subject: str, model: str, version: str | None) -> None:
+def bind(driver: Driver, subject: str, model: str, version: str | None) -> None:
     earlier = find_binding(driver, [subject])
     # The same server, with a new version of the policy, has been shown what came before.
     is_same_lane = earlier and earlier.model.partition("/")[0] == model.partition("/")[0]
@@ -31,11 +31,11 @@ def point(driver: Driver, subject: str, model: str, version: str | None) -> None
     driver.run(_BIND, subject, model, version, since)
 
 
-def unpoint(driver: Driver, subject: str) -> bool:
+def unbind(driver: Driver, subject: str) -> bool:
     return bool(driver.run("DELETE FROM pointers WHERE subject = ? RETURNING 1", subject))
 
 
-def list_pointers(driver: Driver) -> list[TrainerBinding]:
+def list_bindings(driver: Driver) -> list[TrainerBinding]:
     return [TrainerBinding(*row) for row in driver.run(f"{_BINDINGS} ORDER BY since")]
 
 

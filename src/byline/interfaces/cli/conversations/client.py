@@ -12,7 +12,7 @@ from typing import Literal
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
 from byline.core.sandbox_kind import SandboxKind
-from byline.interfaces.cli.connection import Link, linked
+from byline.interfaces.cli.connection import ServerLink, connect_to_server
 from byline.interfaces.cli.conversations.keyboard import Keyboard
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.paths import chosen_workspace, model_name
@@ -48,7 +48,7 @@ class Options:
 class ChatClient:
     """One conversation in the terminal, held through the API."""
 
-    def __init__(self, home: Home, link: Link, screen: Screen, options: Options) -> None:
+    def __init__(self, home: Home, link: ServerLink, screen: Screen, options: Options) -> None:
         self.home, self.link, self.client, self._screen = home, link, link.client, screen
         self.session: str | None = None  # Made when there is first something to say.
         self.workspace = ""
@@ -182,7 +182,7 @@ async def open_chat(options: Options, screen: Screen, may_ask: bool) -> AsyncIte
 
         await first_run.offer(home, settings)
     ways = {"use_daemon": options.use_daemon, "needs_daemon": options.detach}
-    async with linked(home, calls_models=True, **ways) as link:
+    async with connect_to_server(home, calls_models=True, **ways) as link:
         chat = ChatClient(home, link, screen, options)
         chat.workspace = str(workspace)
         if not is_new:
@@ -198,7 +198,7 @@ async def open_chat(options: Options, screen: Screen, may_ask: bool) -> AsyncIte
             say("Background processes end with this command. `byline serve` would keep them.")
 
 
-async def _earlier(options: Options, link: Link, workspace: Path | None) -> SessionSummary:
+async def _earlier(options: Options, link: ServerLink, workspace: Path | None) -> SessionSummary:
     if options.session:
         earlier = await link.client.get(SessionSummary, "sessions", options.session)
         if options.workspace and str(chosen_workspace(options.workspace)) != earlier.workspace:

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from byline.core.config import Home
 from byline.core.errors import UsageError
+from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson, SessionId
 from byline.interfaces.cli.terminal.output import (
     is_interactive,
@@ -30,15 +31,17 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def sessions(context: typer.Context, as_json: AsJson = False) -> None:
-    """List conversations, the latest last, each with its subagents."""
+    """List, show, export or delete conversations.
+
+    With no command, list them, the latest last, each with its subagents.
+    """
     if context.invoked_subcommand:
         return
-    from byline.store import Database
     from byline.store.ledger.receipts import Spending, spending_by_session
     from byline.store.sessions.records import list_sessions
 
     home, rows = Home.locate(), []
-    with Database(home.store) as database:
+    with open_store(home) as database:
         spending, found = spending_by_session(database), list_sessions(database)
         is_alive = database.liveness(home.run).is_alive
         held = {info.id for info in found if info.holder and is_alive(info.holder)}
@@ -81,11 +84,10 @@ def show(session: SessionId) -> None:
     """Print a conversation, with its bylines."""
     from byline.agent.session import load_timed
     from byline.interfaces.cli.conversations.replay import replay
-    from byline.store import Database
     from byline.store.ledger.receipts import agents_receipts
     from byline.store.sessions.records import find_session
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = find_session(database, session).id
         times, entries = load_timed(database, found)
         receipts = agents_receipts(database, found)
@@ -96,34 +98,35 @@ def show(session: SessionId) -> None:
 def export(session: SessionId) -> None:
     """Print a conversation as JSON, with its subagents and its receipts."""
     from byline.server.sessions.export import exported
-    from byline.store import Database
     from byline.store.sessions.records import find_session
 
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         write_json(exported(database, find_session(database, session)))
 
 
 @app.command()
 def delete(
-    ids: Annotated[list[str], typer.Argument(metavar="SESSION...", help="Ids, or their starts.")],
+    ids: Annotated[list[str], typer.Argument(metavar="SESSION", help="Ids, or their starts.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
-    """Delete conversations with their subagents, snapshots, notes and schedules. Receipts stay."""
-    from byline.interfaces.cli.connection import linked
+    """Delete conversations, but not their receipts.
+
+    Their subagents, snapshots, notes and schedules go too.
+    """
+    from byline.interfaces.cli.connection import connect_to_server
     from byline.interfaces.cli.terminal.ask import ask
     from byline.interfaces.cli.terminal.output import one_line
-    from byline.store import Database
     from byline.store.sessions.records import find_session
 
     if not (yes or is_interactive()):
         raise UsageError("There is no terminal to ask at. To delete for good, pass --yes.")
     if "" in ids:
         raise UsageError("A session's id cannot be empty.")
-    with Database(Home.locate().store) as database:
+    with open_store() as database:
         found = {info.id: info for info in (find_session(database, each) for each in ids)}
 
     async def go() -> None:
-        async with linked(Home.locate()) as link:
+        async with connect_to_server(Home.locate()) as link:
             for detail in found.values():
                 question = f'Delete {detail.id}, "{one_line(detail.title)}", for good? [y/N]'
                 if yes or await ask(question) in ("y", "yes"):
@@ -135,12 +138,14 @@ def delete(
 
 
 @app.command()
-def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to say.")]) -> None:
+def steer(
+    session: SessionId, text: Annotated[str, typer.Argument(metavar="TEXT", help="What to say.")]
+) -> None:
     """Say something to a session that the daemon is running."""
-    from byline.interfaces.cli.connection import linked
+    from byline.interfaces.cli.connection import connect_to_server
 
     async def go() -> None:
-        async with linked(Home.locate(), needs_daemon=True) as link:
+        async with connect_to_server(Home.locate(), needs_daemon=True) as link:
             if not (detail := await link.client.get(SessionDetail, "sessions", session)).running:
                 raise UsageError(f"Session {detail.id} is not running.")
             message = NewMessage(text.encode(errors="replace").decode())
@@ -151,11 +156,14 @@ def steer(session: SessionId, text: Annotated[str, typer.Argument(help="What to 
 
 @app.command()
 def cancel(session: SessionId) -> None:
-    """Stop a session's turn, even one that a crash cut short, and its background processes."""
-    from byline.interfaces.cli.connection import linked
+    """Stop a session's turn and its background processes.
+
+    It works on a turn that a crash cut short too.
+    """
+    from byline.interfaces.cli.connection import connect_to_server
 
     async def go() -> None:
-        async with linked(Home.locate()) as link:
+        async with connect_to_server(Home.locate()) as link:
             detail = await link.client.get(SessionDetail, "sessions", session)
             if not (detail.unfinished or detail.processes):
                 raise UsageError(f"Session {detail.id} is not running.")

@@ -25,12 +25,12 @@ def undo(
     The workspace goes back to how it was before the last turn that changed any file.
     """
     from byline.core.config import Home
-    from byline.interfaces.cli.connection import linked
+    from byline.interfaces.cli.connection import connect_to_server
 
     wanted = UndoRequest(str(chosen_workspace(workspace)), turns, redo, dry_run)
 
     async def ask() -> UndoResult:
-        async with linked(Home.locate()) as connection:
+        async with connect_to_server(Home.locate()) as connection:
             return await connection.client.post(UndoResult, "undo", body=wanted)
 
     done = asyncio.run(ask())

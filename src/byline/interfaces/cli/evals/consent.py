@@ -73,7 +73,7 @@ def _record(driver: "Driver", subjects: list[str], granted: bool) -> None:
 
 
 def _confirm(database: "Database", subject: str, granted: bool) -> None:
-    from byline.store.training.trainer_bindings import list_pointers
+    from byline.store.training.trainer_bindings import list_bindings
 
     who = in_words(name_subjects(database, [subject])[0])
     if granted:
@@ -83,7 +83,7 @@ def _confirm(database: "Database", subject: str, granted: bool) -> None:
         return
     write(f"Consent is off for {who}. Nothing of it can be exported, whenever it was said.")
     say("Exports that were made before are not recalled.")
-    if subject == EVERYONE and database.query(list_pointers):
+    if subject == EVERYONE and database.query(list_bindings):
         say("Calls that are pointed at a trainer's server are now refused. See `byline trainer`.")
 
 

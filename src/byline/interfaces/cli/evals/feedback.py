@@ -11,7 +11,7 @@ from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import Row, list_rows, local_time
 
 if TYPE_CHECKING:
-    from byline.store.training.feedback import Given
+    from byline.store.training.feedback import FeedbackRequest
 
 
 def feedback(
@@ -52,20 +52,20 @@ def feedback(
     list_rows([*map(asdict, rows)], as_json, columns, f"{named or 'Byline'} has no feedback.")
 
 
-def _parse_rating(receipt: str, rating: str | None, over: str | None) -> "Given":
-    from byline.store.training.feedback import Given
+def _parse_rating(receipt: str, rating: str | None, over: str | None) -> "FeedbackRequest":
+    from byline.store.training.feedback import FeedbackRequest
 
     if rating is not None and over is not None:
         raise UsageError("Give either a rating or --over.")
     match rating and rating.strip().lower():
         case None:
-            return Given(receipt, over=over)
+            return FeedbackRequest(receipt, over=over)
         case "up" | "down" as thumb:
-            return Given(receipt, thumb=thumb)
+            return FeedbackRequest(receipt, thumb=thumb)
         case "clear":
-            return Given(receipt, clear=True)
+            return FeedbackRequest(receipt, clear=True)
     try:
-        return Given(receipt, score=float(rating or ""))
+        return FeedbackRequest(receipt, score=float(rating or ""))
     except ValueError:
         raise UsageError("A rating is up, down, clear, or a score such as 0.8.") from None
 

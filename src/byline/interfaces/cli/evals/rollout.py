@@ -1,10 +1,10 @@
 """`byline rollout`."""
 
-from contextlib import AsyncExitStack
 import asyncio
 import math
 import secrets
 import sys
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -42,10 +42,10 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    from byline.store.training.trainer_bindings import list_pointers
+    from byline.store.training.trainer_bindings import list_bindings
 
     with open_store() as database:
-        found = database.query(list_pointers)
+        found = database.query(list_bindings)
         names = name_subjects(database, [it.subject for it in found])
     list_rows(
         [
@@ -107,7 +107,7 @@ def unset(token: ForToken = None, session: ForSession = None) -> None:
             raise UsageError(_NO_SUBJECT)
         who = in_words(name_subjects(database, subjects)[0])
         removed = database.change(
-            lambda driver: [trainer_bindings.unpoint(driver, subject) for subject in subjects]
+            lambda driver: [trainer_bindings.unbind(driver, subject) for subject in subjects]
         )
     if not any(removed):
         raise UsageError(f"Nothing is set for {who}. See `byline trainer`.")
@@ -121,8 +121,8 @@ def _bind(
 
     earlier = trainer_bindings.find_binding(driver, [subject])
     if earlier and consent.refuses(earlier.since):  # Consent was withdrawn since, so start anew.
-        trainer_bindings.unpoint(driver, subject)
-    trainer_bindings.point(driver, subject, model, version)
+        trainer_bindings.unbind(driver, subject)
+    trainer_bindings.bind(driver, subject, model, version)
 
 
 def checked_version(version: str | None) -> str | None:

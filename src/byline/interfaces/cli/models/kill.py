@@ -21,7 +21,7 @@ from byline.llm.routing import known_models
 from byline.llm.routing.switches import WATCH_SECONDS, covered
 
 if TYPE_CHECKING:
-    from byline.store.ledger.lanes import Switching
+    from byline.store.ledger.lanes import SwitchChange
 
 _MOST_NAMED = 5
 
@@ -59,7 +59,7 @@ def kill(
         warn("That covers no model that Byline knows or has called. Check `byline models --all`.")
 
 
-def _show_log(log: "list[Switching]", off: dict[str, str], as_json: bool) -> None:
+def _show_log(log: "list[SwitchChange]", off: dict[str, str], as_json: bool) -> None:
     latest = {entry.target: entry for entry in log}
     rows = [(entry, entry.target in off and latest[entry.target] is entry) for entry in log]
     if as_json:
