@@ -18,7 +18,7 @@ from PIL import Image
 from tests.doubles import Turn, bash, call, refusal
 from tests.releases.installation import CLAUDE, GPT, OWN_MODEL, TIMEOUT, until
 
-CONNECTOR = Path(__file__).parents[1] / "connectors" / "server.py"
+CONNECTOR = Path(__file__).parents[1] / "agent" / "mcp" / "server.py"
 DENIED_PORT, GRANTED_PORT = 28121, 28122
 CLIENTS = ("codex", "claude-code", "pi", "opencode", "openai-sdk", "anthropic-sdk")
 EXPORT_FORMATS = ("sft", "dpo", "kto", "atif", "rollouts")
