@@ -17,11 +17,13 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     """Where the text of an entry came from. `byline seen` is built on it. Paths are absolute."""
 
     files: tuple[str, ...] = ()  # Some or all of each is in the text.
-    reach: tuple[str, ...] = ()  # Folders that a program could read on the way,
-    barred: tuple[str, ...] = ()  # all but these paths.
+    reach: tuple[str, ...] = ()  # Folders in which a program could read unseen,
+    barred: tuple[str, ...] = ()  # all but these paths. The nearer of the two decides.
     quoted: tuple[tuple[str, int], ...] = ()  # Sessions, each as far as a position.
     via: str = ""  # How it came, as in "a shell command", if the tool's name would not say.
-    authored: bool = False  # The model wrote `files` whole, and so learned nothing from them.
+    opened: tuple[str, ...] = ()  # Files that a program opened, and that it did not quote.
+    identities: dict[str, str] = {}  # Of `files` and `opened`, by which a rename is followed.
+    contents: tuple[int, ...] = ()  # Digests of the files that came whole, such as images.
 
 
 class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):

@@ -66,7 +66,7 @@ class Agent:
             return "moved"
         if transcript.is_answered(entries):
             return "over"
-        objection, trainer = await session.store.read(self._conditions, session.id)
+        objection, trainer = await session.store.read(self._conditions, session)
         if reason := limits.exceeded(transcript.turn(entries), allowed) or objection:
             await session.append(TurnHalted(reason))
         elif system_prompt := await prompt.needed(entries, self._runtime, trainer):
@@ -89,9 +89,9 @@ class Agent:
         return children
 
     def _conditions(
-        self, database: Database, session: str
+        self, database: Database, session: Session
     ) -> tuple[str | None, TrainerBinding | None]:
-        return self._runtime.objection(), database.query(trainer_of, session)
+        return self._runtime.objection(session.entries), database.query(trainer_of, session.id)
 
     async def _call_model(self, session: Session, caller: ModelCaller) -> list[Entry]:
         self._announced.pop(session.id, None)

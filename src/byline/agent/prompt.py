@@ -47,6 +47,7 @@ async def needed(
     offers += [await runtime.get(toolset).offer(recipient) for toolset in registry.toolsets()]
     sources = Sources(
         tuple(path for it in offers for path in it.sources.files),
+        identities={path: key for it in offers for path, key in it.sources.identities.items()},
         quoted=tuple(quoted for it in offers for quoted in it.sources.quoted),
     )
     text = "\n\n".join(paragraph for it in offers for paragraph in it.paragraphs)

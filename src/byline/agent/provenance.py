@@ -1,5 +1,6 @@
 """Who wrote each entry of a transcript, and so whether it may be trained on."""
 
+from byline.agent.exposure.sources import now_private
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from byline.agent import exposure, history
+from byline.agent import history
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
@@ -136,7 +137,7 @@ class Provenance:
         (times, entries), ancestry = self._timed(session), lineage(driver, session)
         consent = judge.consent(for_agent(ancestry))
         is_private = parent_and_privacy(driver, session)[1] or bool(
-            exposure.now_private(ancestry[0], self, self._private, by_name=True)
+            now_private(ancestry[0], self.entries, self._private)
         )
         authors = judge.authors([it.receipt for it in entries if isinstance(it, _BY_MODELS)])
         lines = {}

@@ -7,10 +7,10 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
-from byline.agent import exposure, transcript
+from byline.agent import transcript
 from byline.agent.approvals import Approvals, Connect
 from byline.agent.entries import Entry
-from byline.agent.seen import Transcripts
+from byline.agent.exposure.screening import Screening
 from byline.agent.session import Session, hold
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
@@ -87,7 +87,7 @@ class SessionRuntime:
         self._resources: dict[object, Resource] = {}
         self._refusals: list[dict[str, str]] = []
         self._turn = 0
-        self._cleared: list[Path] = []  # Private paths of which the session holds nothing.
+        self._screening = Screening(store.database, session, self.tell)
         self._snapshot: asyncio.Task[None] | None = None
 
     def hold(self, session: str) -> AbstractAsyncContextManager[Session]:
@@ -110,7 +110,7 @@ class SessionRuntime:
         self.privacy = privacy_guard_for(
             self.home, self.store.database, settings, self.workspace, self.private, self.tell
         )
-        await asyncio.to_thread(self.privacy.check)
+        await asyncio.to_thread(self._check_privacy)
         if kind == "none" and await self.has_private_paths():
             raise UsageError(
                 "With private paths or in a private session, commands must run in a sandbox. "
@@ -131,17 +131,10 @@ class SessionRuntime:
                 if await asyncio.to_thread(Snapshots(self.home.snapshots).note_if_idle, *turn):
                     self._snapshot = None
 
-    def objection(self) -> str | None:
-        """Why no more of this session may be sent to a model. It reads the store."""
-        if self.private or (chosen := self.privacy.chosen()) == self._cleared:
-            return None
-        if path := exposure.now_private(self.session, Transcripts(self.store.database), chosen):
-            return (
-                f"This session holds text from {path}, which has since been made private. Make "
-                "the session private too, or start another."
-            )
-        self._cleared = chosen
-        return None
+    def objection(self, entries: Sequence[Entry]) -> str | None:
+        """Why no more of this session may be sent to a model. It uses the store."""
+        self._screening.refresh(self.privacy, self.settings.privacy.common)
+        return None if self.private else self._screening.objection(self.privacy, entries)
 
     async def has_private_paths(self) -> bool:
         if self.private or self.privacy.wanted:
@@ -199,6 +192,10 @@ class SessionRuntime:
         if self.kind and self.network:
             await self.network.close()
         self.kind = None
+
+    def _check_privacy(self) -> None:
+        self.privacy.check()
+        self._screening.refresh(self.privacy, self.settings.privacy.common, afresh=True)
 
     def _on_loop(self, act: Callable[[], None]) -> None:
         if threading.get_ident() == self._thread:

@@ -88,6 +88,9 @@ class Attempt:
                 self.endpoint = endpoint = await self._prepare(rejected_key)
                 price = await self._price()
                 outbound = await self._caller.build(self._choice, endpoint, with_reasoning)
+                if not self._choice.lane.first_party:
+                    services, lane = self._services, self._choice.lane_name
+                    await services.private_check.check(outbound.body, lane, services.reader)
                 self.outbound = outbound
         except (BylineError, OSError) as error:
             return await self.refuse(failure_of(error))

@@ -1,5 +1,6 @@
 """What the calls of one proxy share."""
 
+from byline.proxy.private_check import PrivateCheck
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ class ProxyServices:
     local: LocalRuntime
     examiner: Examiner
     logins: Logins = field(default_factory=Logins)
+    private_check: PrivateCheck = field(default_factory=PrivateCheck)
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.
     under_way: dict[asyncio.Task[Any], CancelScope] = field(default_factory=dict)
     shadows: set[asyncio.Task[Any]] = field(default_factory=set)  # Those of `under_way`.

@@ -3,6 +3,7 @@
 The approved path has no links in it. If one appears after the check, the open fails.
 """
 
+from byline.sandbox.tracing import own_open
 import errno
 import os
 import secrets
@@ -34,7 +35,7 @@ def open_folder(root: Path, relative: bytes, *, create: bool = False) -> Iterato
 
 
 def read_file(workspace: Path, path: Path) -> bytes:
-    with _parent(workspace, path, create=False) as folder:
+    with _parent(workspace, path, create=False) as folder, own_open(path):
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:

@@ -12,7 +12,7 @@ import pytest
 from byline.agent.details import Checklist, NotAllowed
 from byline.agent.entries import ApprovalDecided, ApprovalRequested, Entry, ToolFinished
 from byline.agent.history import messages
-from byline.agent.seen import who_saw
+from byline.agent.exposure.seen import who_saw
 from byline.agent.session import load_entries, load_with_files
 from byline.core.config import Settings
 from byline.core.conversation import Message, Reply, Request, Text

@@ -1,5 +1,7 @@
 """Processes that outlive the tool call that started them, such as a development server."""
 
+from contextlib import AbstractAsyncContextManager
+from byline.sandbox.tracing import Trace
 import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -26,6 +28,7 @@ class BackgroundProcess:
     process: Process
     boundary: Boundary
     masks: frozenset[object]  # What its sandbox hides.
+    trace: Trace
     watcher: asyncio.Task[None] = field(init=False)
     ended_for: str | None = None
     gave_way: bool = False
@@ -43,7 +46,7 @@ class BackgroundProcesses:
         return {number: it for number, it in enumerate(self._all, 1) if not it.watcher.done()}
 
     async def start(
-        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: FolderLock, masks: Masks
+        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: FolderLock, masks: Masks, traced: AbstractAsyncContextManager[Trace]
     ) -> int:
         """Takes over the claim. Returns the process's number."""
         async with AsyncExitStack() as stack:
@@ -51,9 +54,10 @@ class BackgroundProcesses:
             if len(self.alive) >= _MOST_RUNNING:
                 raise BylineError(f"{_MOST_RUNNING} processes are running. Stop one first.")
             hidden = await asyncio.to_thread(masks)
+            trace = await stack.enter_async_context(traced)
             process = await stack.enter_async_context(sandbox.background(command, limits))
             self._all.append(
-                running := BackgroundProcess(command, process, sandbox.boundary, hidden)
+                running := BackgroundProcess(command, process, sandbox.boundary, hidden, trace)
             )
             running.watcher = asyncio.create_task(_watch(running, claim, masks, stack.pop_all()))
             number = len(self._all)

@@ -1,5 +1,6 @@
 """What a tool and a toolset are, and what a tool takes and gives."""
 
+from byline.agent.exposure.programs import identities, names
 import inspect
 import os
 from collections.abc import Iterable, Sequence
@@ -173,9 +174,5 @@ class Toolset:
         """Frees what it holds."""
 
 
-def names(paths: Iterable[Path]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(os.fsencode(path).decode(errors="replace") for path in paths))
-
-
 def from_files(*paths: Path) -> Sources:
-    return Sources(files=names(paths))
+    return Sources(names(paths), identities=identities(paths))

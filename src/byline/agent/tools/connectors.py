@@ -1,5 +1,11 @@
 """The tools of the user's MCP servers."""
 
+from contextlib import AsyncExitStack
+from pathlib import Path
+from byline.agent.tools.tracing import Tracing
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.tracing import Trace
+from byline.agent.exposure.programs import names
 import asyncio
 from typing import Any
 
@@ -19,7 +25,6 @@ from byline.agent.tools.base import (
     ToolContext,
     ToolOutput,
     Toolset,
-    names,
 )
 from byline.core.conversation import ToolCall
 from byline.core.errors import BylineError
@@ -54,7 +59,8 @@ class ConnectorCall(BaseTool):
             await context.require(CallConnector(self.tool.server, self.tool.name, self.arguments))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
-        connectors = context.runtime.get(ConnectorTools).connectors
+        toolset = context.runtime.get(ConnectorTools)
+        connectors = await toolset.connectors()
         if self.tool.local:
             await context.runtime.keep_undo()
         result = await connectors.call(self.tool, self.arguments, context.limits.seconds)
@@ -62,7 +68,10 @@ class ConnectorCall(BaseTool):
         text = history.abridged(result.text, context.limits.output) or "Done, with no output."
         sources = Sources()
         if self.tool.local:
-            sources = Sources(reach=("/",), barred=names(connectors.hidden))
+            boundary = Boundary(context.runtime.workspace, connectors.hidden)
+            via = f"the connector tool {context.call.name}"
+            tracing = context.runtime.get(Tracing)
+            sources = await tracing.sources(text, toolset.trace, boundary, [Path("/")], via)
         return ToolOutput(text, result.is_error, tuple(pictures), sources)
 
 
@@ -74,24 +83,29 @@ class ConnectorTools(Toolset):
         self._connectors = SessionConnectors(
             runtime.home, runtime.settings, runtime.privacy, runtime.backend, runtime.warn
         )
+        self.trace: Trace | None = None
+        self._tracing = AsyncExitStack()
 
-    @property
-    def connectors(self) -> SessionConnectors:
+    async def connectors(self) -> SessionConnectors:
+        """A server may read a file at any time and tell of it later, so it is traced throughout."""
+        if not self.trace and not self.runtime.private and self.runtime.home.connectors.exists():
+            self.trace = await self._tracing.enter_async_context(self.runtime.get(Tracing).traced())
         self._connectors.privacy = self.runtime.privacy  # Each turn has a new one.
         return self._connectors
 
     async def offer(self, recipient: Recipient) -> Offer:
         if recipient.small:
             return Offer()
-        return Offer([tool.offered for tool in await self.connectors.tools()])
+        return Offer([tool.offered for tool in await (await self.connectors()).tools()])
 
     async def find(self, call: ToolCall) -> ConnectorCall | None:
         if self.runtime.private:
             raise BylineError("A private session has no connectors.")
-        for tool in await self.connectors.tools():
+        for tool in await (await self.connectors()).tools():
             if tool.offered.name == call.name:
                 return ConnectorCall(tool, Connectors.check(tool, call.arguments))
         return None
 
     async def close(self) -> None:
         await self._connectors.close()
+        await self._tracing.aclose()

@@ -1,5 +1,8 @@
 """Reading, changing and searching the workspace's files."""
 
+from msgspec.structs import replace
+from byline.agent.exposure.file_digests import of_whole
+from byline.agent.exposure.programs import names
 import asyncio
 from typing import Annotated
 
@@ -14,7 +17,6 @@ from byline.agent.tools.base import (
     ToolOutput,
     Toolset,
     from_files,
-    names,
 )
 from byline.core.errors import BylineError
 from byline.core.text import plural
@@ -41,6 +43,7 @@ class Read(BaseTool):
                 listed = sandbox.list(self.path) or ["[The folder is empty.]"]
                 data, sources = "\n".join(listed).encode(), from_files()
         if images.is_image(data):
+            sources = replace(sources, contents=of_whole(data))
             picture = await asyncio.to_thread(images.sendable, data)
             return ToolOutput(f"{self.path} is an image.", images=(picture,), sources=sources)
         if attachments.is_pdf(data):
@@ -69,7 +72,7 @@ class Write(BaseTool):
             raise BylineError(f"{self.path} names a folder. Give the path of a file.")
         async with context.runtime.sandbox(writes=True) as sandbox:
             sandbox.write(self.path, self.content.encode())
-            sources = Sources(names([sandbox.locate(self.path)]), authored=True)
+            sources = from_files(sandbox.locate(self.path))
         lines = plural(len(text_files.lines_of(self.content)), "line")
         return ToolOutput(f"Wrote {self.path} ({lines}).", sources=sources)
 

@@ -1,5 +1,6 @@
 """What the agent knows beyond this conversation: its memory, and past sessions."""
 
+from byline.agent.exposure.programs import names
 import asyncio
 from datetime import date
 from typing import Annotated
@@ -20,7 +21,6 @@ from byline.agent.tools.base import (
     Toolset,
     Words,
     from_files,
-    names,
 )
 
 _HEADING = "From your memory:\n"
@@ -81,11 +81,10 @@ class MemoryTools(Toolset):
     def _notes(self, budget: int) -> tuple[list[str], Sources]:
         database = self.runtime.store.database
         is_barred = recall.barring(database, self.runtime.privacy)
-        notes = {
-            path: text
-            for path, text in self.memory.digest(budget, is_barred)
-            if not is_barred(path)
-        }
+        is_private, notes = recall.private_test(database, self.runtime.privacy), {}
+        for path, text in self.memory.digest(budget, is_barred):
+            if not is_barred(path):
+                notes[path] = "\n".join(line for line in text.split("\n") if not is_private(line))
         quoted = recall.noted("".join(notes.values()), database, self.memory)
         return [_HEADING + text for text in notes.values()], Sources(names(notes), quoted=quoted)
 

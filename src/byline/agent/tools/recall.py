@@ -1,15 +1,16 @@
 """Searching the memory and past conversations."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-from byline.agent import exposure, transcript
+from byline.agent import transcript
 from byline.agent.context import notes, ranking
 from byline.agent.context.memory import Memory
 from byline.agent.entries import AssistantMessage, Compaction, Entry, Sources, UserMessage, decode
-from byline.agent.seen import Transcripts
+from byline.agent.exposure.screening import private_text
+from byline.agent.exposure.sources import now_private
 from byline.agent.session import load_entries
 from byline.llm.providers.wire import object_in
 from byline.sandbox.privacy import PrivacyGuard
@@ -26,7 +27,7 @@ _MOST_HITS = 8
 def recall(
     query: str, database: Database, memory: Memory, privacy: PrivacyGuard, session: str | None
 ) -> tuple[str, Sources]:
-    is_barred = barring(database, privacy)
+    is_barred, is_private = barring(database, privacy), private_test(database, privacy)
     passages: list[tuple[Path | StoredEntry, str]] = [
         *memory.passages(is_barred),
         *said(query, database, privacy.private, session),
@@ -34,7 +35,7 @@ def recall(
     hits = [
         (key, text)
         for key, text in ranking.best(query, passages, 4 * _MOST_HITS)
-        if not is_barred(key if isinstance(key, Path) else key.session)
+        if not is_barred(key if isinstance(key, Path) else key.session) and not is_private(text)
     ][:_MOST_HITS]
     text = "\n\n".join(f"[{_label(key)}] {' '.join(text.split())}" for key, text in hits)
     files = tuple({str(key.resolve()) for key, _ in hits if isinstance(key, Path)})
@@ -49,15 +50,23 @@ def recall(
 def barring(database: Database, privacy: PrivacyGuard) -> Callable[[Path | str], bool]:
     """Tells whether a file is private, or a session has read one that has since been made so."""
     chosen = [] if privacy.private else privacy.chosen()
-    transcripts = Transcripts(database) if chosen else None
+    transcripts = cache(partial(load_entries, database))
 
     @cache
     def is_barred(place: Path | str) -> bool:
         if isinstance(place, Path):
             return not privacy.private and privacy.is_private(place)
-        return bool(transcripts and exposure.now_private(place, transcripts, chosen))
+        return bool(now_private(place, transcripts, chosen))
 
     return is_barred
+
+
+def private_test(database: Database, privacy: PrivacyGuard) -> Callable[[str], bool]:
+    """Tells whether some text comes from a private file, by whatever way."""
+    if privacy.private:
+        return lambda _: False
+    known = private_text(database)
+    return lambda text: bool(known.source_of(text))
 
 
 def noted(shown: str, database: Database, memory: Memory) -> tuple[tuple[str, int], ...]:

@@ -1,5 +1,9 @@
 """Commands, in the foreground and in the background."""
 
+from pathlib import Path
+from byline.agent.tools.tracing import Tracing
+from byline.sandbox.tracing import Trace
+from byline.agent.exposure.programs import names
 import asyncio
 import re
 import textwrap
@@ -19,7 +23,6 @@ from byline.agent.tools.base import (
     ToolContext,
     ToolOutput,
     Toolset,
-    names,
 )
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
@@ -82,14 +85,17 @@ class Bash(BaseTool):
     async def execute(self, context: ToolContext) -> ToolOutput:
         with context.runtime.refusals() as refused:
             async with context.runtime.sandbox(writes=True) as sandbox:
-                outcome = await sandbox.run(self.command, context.limits)
+                async with context.runtime.get(Tracing).traced() as trace:
+                    outcome = await sandbox.run(self.command, context.limits)
+                said = f"{self.command}\n{outcome.output}"
+                sources = await _sources(said, trace, sandbox.boundary, context.runtime)
         lines = [outcome.output.rstrip("\n"), _ending(outcome)]
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
             lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
         text = "\n".join(filter(str.strip, lines)) or "Done, with no output."
-        return ToolOutput(text, bool(outcome.status), sources=_reach(sandbox.boundary, context))
+        return ToolOutput(text, bool(outcome.status), sources=sources)
 
 
 class Start(BaseTool):
@@ -125,7 +131,7 @@ class Start(BaseTool):
         claim, boundary = await runtime.privacy.enter()
         sandbox = runtime.sandbox_within(boundary)
         masks, processes = runtime.privacy.masks, runtime.get(ShellTools).processes
-        number = await processes.start(self.command, sandbox, context.limits, claim, masks)
+        number = await processes.start(self.command, sandbox, context.limits, claim, masks, runtime.get(Tracing).traced())
         running = processes.find(number)
         running.url = address
         await running.process.wait(_FIRST_WORDS_SECONDS)
@@ -201,7 +207,7 @@ async def _progress_of(
     else:
         state = f"has ended. {_ending(outcome)}".strip() if outcome else "is running."
     text = "\n".join(filter(None, [f"Process {number} {state}", *lines, output.rstrip("\n")]))
-    return ToolOutput(text, sources=_reach(running.boundary, context))
+    return ToolOutput(text, sources=await _sources(output, running.trace, running.boundary, context.runtime))
 
 
 def _private_in(command: str, boundary: Boundary) -> list[str]:
@@ -216,9 +222,10 @@ def _ending(outcome: Outcome) -> str:
     return f"[Exit status {outcome.status}.]" if outcome.status else ""
 
 
-def _reach(boundary: Boundary, context: ToolContext) -> Sources:
-    if (backend := context.runtime.backend) is None or backend.name == "none":
-        return Sources(reach=("/",), via=_VIA)
-    folders = (boundary.workspace, *boundary.mounts)
-    barred = (path for path in boundary.hidden if any(map(path.is_relative_to, folders)))
-    return Sources(reach=names(folders), barred=names(barred), via=_VIA)
+async def _sources(text: str, trace: Trace, boundary: Boundary, runtime: SessionRuntime) -> Sources:
+    tracing, backend = runtime.get(Tracing), runtime.backend.name if runtime.backend else "none"
+    if backend == "none":
+        return await tracing.sources(text, trace, Boundary(boundary.workspace), [Path("/")], _VIA)
+    # A virtual machine reads from its own cache, which the host does not see.
+    trace.is_whole &= backend == "bubblewrap"
+    return await tracing.sources(text, trace, boundary, boundary.mounts, _VIA)

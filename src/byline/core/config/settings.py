@@ -108,6 +108,8 @@ class PrivacySettings(Struct, frozen=True):
 
     paths: tuple[str, ...] = ()
     model: str | None = None
+    # Names of files whose text is no secret, though a private file has it too.
+    common: tuple[str, ...] = ("licen[cs]e*", "copying*", "*.example", "*.sample", "*.template")
 
 
 class NetworkSettings(Struct, frozen=True):

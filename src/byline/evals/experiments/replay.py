@@ -1,16 +1,17 @@
 """A session's recorded calls made again on another model, whose tool calls are never run."""
 
+from functools import partial
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from byline.agent import exposure, history
+from byline.agent import history
 from byline.agent.entries import AssistantMessage, Entry, ToolFinished, UserMessage
 from byline.agent.proxy_client import ProxyClient
-from byline.agent.seen import Transcripts
-from byline.agent.session import load_with_files
+from byline.agent.exposure.sources import now_private
+from byline.agent.session import load_entries, load_with_files
 from byline.core.conversation import Call, Event, Failed, Message, Receipt
 from byline.core.errors import UsageError
 from byline.store import Database
@@ -57,9 +58,9 @@ class Recording:
 
     def check_privacy(self, private: list[Path]) -> None:
         """The proxy keeps a private session to first-party lanes, but cannot know of this."""
-        library = Transcripts(self._database)
+        transcripts = partial(load_entries, self._database)
         if not self._info.private and (
-            path := exposure.now_private(self._info.id, library, private)
+            path := now_private(self._info.id, transcripts, private)
         ):
             raise UsageError(
                 f"This session holds text from {path}, which has since been made private. Make the "

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from byline.agent.context import images, text_files
 from byline.agent.runtime import privacy_guard_for
-from byline.agent.seen import who_saw
+from byline.agent.exposure.seen import who_saw
 from byline.core.errors import BylineError, NotFound
 from byline.interfaces.web import markup
 from byline.interfaces.web.pages import MANAGER, database_of, page, reads, render, session_of

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-from byline.agent import exposure
+from byline.agent.exposure import sources
 from byline.agent.entries import AssistantMessage
 from byline.agent.session import load_entries
 from byline.core.conversation import Message, Receipt
@@ -42,7 +42,7 @@ def receipt(request: web.Request) -> web.Response:
         "lane": settings_of(request).all_lanes.get(call.lane),
         "reasoning": answers[place].message.reasoning if place is not None else [],
         "position": position if entries else None,
-        "held": exposure.held(entries[:position], call.purpose == "summary"),
+        "held": sources.of_request(entries[:position], call.purpose == "summary"),
     }
     if "bare" in request.query:
         return web.Response(text=render("receipt_body.html", **facts), content_type="text/html")

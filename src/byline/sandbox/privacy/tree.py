@@ -13,6 +13,7 @@ Survey = dict[str, str]  # By path, something that any change to the file alters
 Skip = Callable[[str], bool]
 
 _AT_FDCWD, _NO_FOLLOW, _BIRTH = -100, 0x100, 0x800
+_LIBC = ctypes.CDLL(None)
 _MOST_COMPARED, _MOST_COMPARED_BYTES, _FEWEST_COMPARED_BYTES = 2000, 50 * 2**20, 8
 
 
@@ -73,8 +74,14 @@ def identity(path: Path | str) -> tuple[str | None, str | None]:
         return None, None
     statx = ctypes.create_string_buffer(256)
     with suppress(AttributeError):  # Python has no statx, and nor do some C libraries.
-        ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), _NO_FOLLOW, _BIRTH, statx)
+        _LIBC.statx(_AT_FDCWD, os.fsencode(path), _NO_FOLLOW, _BIRTH, statx)
     if not struct.unpack_from("I", statx)[0] & _BIRTH:
         return str(inode), None
     seconds, nanoseconds = struct.unpack_from("qI", statx, 80)
     return str(inode), f"{seconds}.{nanoseconds}"
+
+
+def identity_key(path: Path | str) -> str:
+    """`identity` as one word. Empty without a time of birth, since inodes are soon used again."""
+    inode, born = identity(path)
+    return f"{inode}:{born}" if born else ""

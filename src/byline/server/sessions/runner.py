@@ -199,7 +199,7 @@ class SessionRunner:
             info = await self._store.read(find_session, self.id)
             kind = message.sandbox or info.sandbox
             turn.runtime = runtime = await self.prepare(info.workspace, info.private, kind)
-            if objection := await self._store.reading(runtime.objection):
+            if objection := await self._store.reading(runtime.objection, session.entries):
                 raise UsageError(objection)
             title = info.title or title_of(message.text or "")
             activate = partial(self._activate, title, kind, message, origin)

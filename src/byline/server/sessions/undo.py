@@ -1,5 +1,6 @@
 """Putting a workspace back as it was before a turn."""
 
+from byline.agent.exposure.programs import names
 import asyncio
 import logging
 from contextlib import AsyncExitStack
@@ -7,7 +8,6 @@ from pathlib import Path
 
 from byline.agent.entries import Note
 from byline.agent.runtime import privacy_guard_for
-from byline.agent.tools.base import names
 from byline.core.errors import Conflict, UsageError
 from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy.tree import contents

@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 from byline.store.db.database import Database
 from byline.store.db.tables import marks
 
-Cause = Literal["setting", "user", "written", "git"]
+Cause = Literal["setting", "user", "written", "git", "moved"]
 
 
 class Mark(NamedTuple):

@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 
@@ -392,4 +392,55 @@ approvals = Table(
     Column("request", Text, nullable=False),
     Column("decision", Text),
     Index("approvals_root", "root"),
+)
+
+# Digests of the text of private files, by which the proxy knows it in a request.
+private_texts = Table(
+    "private_texts",
+    metadata,
+    Column("path", LargeBinary, primary_key=True),
+    Column("stamp", Text, nullable=False),  # It differs once the file has changed.
+    Column("identity", Text, nullable=False),
+    Column("chosen", Boolean, nullable=False),  # By the user, and not by a session's writing it.
+    Column("version", BigInteger, nullable=False),  # Random, and new with each change.
+    Column("lines", BigInteger, nullable=False),
+    Column("digests", LargeBinary, nullable=False),
+    Index("private_texts_version", "version"),
+)
+
+# These three are an index of transcripts for `byline seen`, which can be made again from them.
+indexed_sessions = Table(
+    "indexed_sessions",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("length", BigInteger, nullable=False),
+    Column("outline", Text, nullable=False),  # Where its prompts and summaries stand.
+    Column("quotations", Text),
+)
+
+indexed_sources = Table(
+    "indexed_sources",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("key", Text, primary_key=True),  # Entries with the same source share a row.
+    Column("kind", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("identity", Text),
+    Column("barred", Text),
+    Column("level", Text, nullable=False),
+    Column("how", Text, nullable=False),
+    Column("form", Text, nullable=False),
+    Column("first_at", BigInteger, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
+    Index("indexed_sources_path", "path"),
+    _sparse("indexed_sources_identity", "identity"),
+)
+
+indexed_texts = Table(
+    "indexed_texts",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("entries", Text, nullable=False),  # Whose the digests are.
+    Column("digests", LargeBinary, nullable=False),
 )

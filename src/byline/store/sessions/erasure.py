@@ -1,5 +1,6 @@
 """Taking sessions' content out of the store. Their receipts stay."""
 
+from byline.store.sessions import exposure_index
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -61,6 +62,7 @@ def erase(database: Database, family: Collection[str]) -> None:
 
 def _erase_derived(connection: Connection, among: Collection[str]) -> None:
     """What was made from these sessions' text, and so may hold it."""
+    exposure_index.forget(connection, among)
     for table in (alternatives, samples):
         connection.execute(delete(table).where(table.c.receipt.in_(_receipts_of(among))))
 

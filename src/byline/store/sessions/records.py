@@ -1,5 +1,6 @@
 """Sessions, and the tree that they form with their subagents."""
 
+from collections.abc import Collection
 import secrets
 from collections.abc import Iterator
 
@@ -81,6 +82,10 @@ def parent_and_privacy(driver: Driver, session: str | None) -> tuple[str | None,
 def groups_by_session(driver: Driver) -> Iterator[tuple[str, str | None]]:
     """Every session with its rollout's group, the oldest first."""
     return driver.stream("SELECT id, rollout FROM sessions ORDER BY created")
+
+
+def titles(driver: Driver, among: Collection[str]) -> dict[str, str]:
+    return dict(driver.run_in("SELECT id, title FROM sessions WHERE id IN", among))
 
 
 def lineage(driver: Driver, session: str | None) -> list[str]:

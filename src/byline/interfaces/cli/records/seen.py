@@ -22,7 +22,7 @@ def seen(
     as_json: AsJson = False,
 ) -> None:
     """Show which models were shown a file, and when."""
-    from byline.agent.seen import who_saw
+    from byline.agent.exposure.seen import who_saw
 
     target = real(path)
     if not target.exists():

@@ -96,8 +96,6 @@ def _describe(entry: Json, call: Json, workspace: str) -> None:
             entry["sources"]["files"] = [os.path.normpath(os.path.join(workspace, path))]
     if name in _VIA:
         entry["sources"]["via"] = _VIA[name]
-    if name == "write":
-        entry["sources"]["authored"] = True
     if failed and result["text"].startswith("The user did not allow this"):
         entry["details"] = {"type": "denied"}
     elif name == "plan" and not failed:

@@ -1,0 +1,50 @@
+"""The digests of files as they are on disk."""
+
+from itertools import chain
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from byline.agent.context import pdfs, text_files
+from byline.core.digests import pieces
+from byline.core.digests.licences import without_licences
+from byline.core.errors import BylineError
+from byline.core.skipped_folders import SKIPPED_BY_SEARCH
+from byline.sandbox.files import read_file
+from byline.sandbox.privacy import tree
+
+LONGEST_TEXT = 4 * 2**20  # Characters of one file.
+_SMALLEST = 8  # Bytes. Any number of files hold just "1" or "{}".
+
+
+def files_at(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The ordinary file at `path`, or those under it."""
+    inside = tree.walk(path, lambda it: os.path.basename(it) in SKIPPED_BY_SEARCH)
+    for name in chain([str(path)], (entry.path for entry in inside)):
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.lstat(name)).st_mode):
+                yield Path(name), status
+
+
+def of_whole(data: bytes) -> tuple[int, ...]:
+    return (pieces.digest(data),) if len(data) >= _SMALLEST else ()
+
+
+def of_file(path: Path, every_run: bool) -> tuple[set[int], int]:
+    """Its digests, and how many stand for lines. A file that is not text has just one."""
+    try:
+        data = read_file(path.parent, path)
+    except (BylineError, OSError):
+        return set(), 0
+    lines = pieces.lines_of(_text_in(data)[:LONGEST_TEXT])
+    found, count = pieces.of_file(without_licences(lines), every_run)
+    is_all_common = lines and not found and len(data) > 200
+    return found if is_all_common else found.union(of_whole(data)), count
+
+
+def _text_in(data: bytes) -> str:
+    with suppress(BylineError):
+        return pdfs.pdf_text(data, enough=LONGEST_TEXT) if pdfs.is_pdf(data) else text_files.plain(data)
+    return ""

@@ -1,0 +1,136 @@
+"""What a lane, a vendor or a model has been shown."""
+
+from byline.core import catalog
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from byline.agent.exposure import holdings, indexing
+from byline.agent.exposure.holdings import Holding, Window
+from byline.agent.exposure.seen import holding_of, windows
+from byline.core.config import Settings
+from byline.core.errors import UsageError
+from byline.llm.routing.handoff import UNSEEN_IMAGES
+from byline.llm.routing.switches import covered, target_for
+from byline.store import Database
+from byline.store.db.driver import Driver
+from byline.store.ledger.sent import SentCall, SentCalls
+from byline.store.sessions import exposure_index
+from byline.store.sessions.exposure_index import Level
+from byline.store.sessions.records import titles
+
+Kind = Literal["file", "folder", "upload"]
+HeldBySource = dict[tuple[Kind, str], list[Holding]]
+
+
+class ShownItem(Struct, frozen=True, omit_defaults=True):
+    """A file, an upload, or a folder in which programs were not traced."""
+
+    kind: Kind
+    exposure: Level
+    how: str
+    session: str
+    model: str  # The first to have it so,
+    first: str  # and when.
+    path: str | None = None
+    name: str | None = None  # Of an upload, which has no path.
+
+
+class ShownConversation(Struct, frozen=True):
+    """A conversation that the target took part in, and so was shown what was said in."""
+
+    session: str
+    title: str
+    models: list[str]
+    calls: int
+    first: str
+    last: str
+    items: list[ShownItem]
+
+
+class Shown(Struct, frozen=True):
+    """All that one target has been shown. It is the JSON of `GET /api/seen`."""
+
+    target: str
+    conversations: list[ShownConversation]  # The latest first.
+    outside: int  # These two count calls that could not be examined.
+    deleted: int
+
+
+def shown_to(database: Database, typed: str, settings: Settings) -> Shown:
+    indexing.catch_up(database)
+    return database.query(_shown_to, typed, settings)
+
+
+def _shown_to(driver: Driver, typed: str, settings: Settings) -> Shown:
+    sent = SentCalls(driver)
+    used, unexamined = sent.models_by_session(), sent.without_transcript()
+    called = {model for _, model in used} | {model for _, model, _ in unexamined}
+    target, models = _models_of(typed, called, settings)
+    named = titles(driver, {session for session, model in used if model in models})
+    outlines, without_images = exposure_index.outlines(driver, named), sent.changed_by(UNSEEN_IMAGES)
+    index, conversations = _Index(driver), []
+    for session, outline in outlines.items():
+        calls = [it for it in sent.by_session([session]).get(session, ()) if it.model in models]
+        if calls:
+            items = _items(index.of(session), list(windows(sent, calls, outline, without_images)))
+            facts = sorted({it.model for it in calls}), len(calls), calls[0].time, calls[-1].time
+            conversations.append(ShownConversation(session, named[session], *facts, list(items)))
+    conversations.sort(key=lambda it: it.last, reverse=True)
+    outside = sum(count for token, model, count in unexamined if token and model in models)
+    deleted = sum(count for token, model, count in unexamined if not token and model in models)
+    return Shown(target, conversations, outside, deleted)
+
+
+def _models_of(typed: str, called: set[str], settings: Settings) -> tuple[str, set[str]]:
+    """A lane may have left the settings since. Its models are then known by their names alone."""
+    word = typed.strip().lower()
+    models = set()
+    for name in called:
+        lane, _, model_id = name.lower().partition("/")
+        vendor = (catalog.family(model_id.rpartition("/")[2]).vendor or "").lower()
+        if word in (name.lower(), lane, f"lane:{lane}", model_id, vendor or lane, f"vendor:{vendor}"):
+            models.add(name)
+    try:
+        word = target_for(typed, settings)
+    except UsageError:
+        if not models:
+            raise
+    return word, models.union(covered(word, called, settings))
+
+
+def _items(sources: HeldBySource, calls: list[tuple[SentCall, Window]]) -> Iterator[ShownItem]:
+    for (kind, path), held in sorted(sources.items()):
+        best: tuple[Holding, SentCall] | None = None
+        ceiling = min(map(holdings.rank, held))
+        for call, window in calls:
+            found = holdings.surest(holdings.as_held(it, window) for it in held)
+            if found and (not best or holdings.rank(found) < holdings.rank(best[0])):
+                best = found, call
+                if holdings.rank(found) == ceiling:
+                    break
+        if best:
+            found, call = best
+            where = {"name": path} if kind == "upload" else {"path": path}
+            yield ShownItem(kind, found.level, found.how, call.session, call.model, call.time, **where)
+
+
+class _Index:
+    def __init__(self, driver: Driver) -> None:
+        self._driver, self._quotations = driver, exposure_index.quotations(driver)
+
+    def of(self, session: str) -> HeldBySource:
+        """With what reached it from the sessions that it quotes, and from those that they do."""
+        related, waiting = {session}, [session]
+        while waiting:
+            quoted = {it.session for it in self._quotations.get(waiting.pop(), ())} - related
+            related |= quoted
+            waiting += quoted
+        own: dict[tuple[Kind, str], dict[str, list[Holding]]] = defaultdict(dict)
+        for row in (row for it in related for row in exposure_index.sources_of(self._driver, it)):
+            own[row.kind, row.path].setdefault(row.session, []).append(holding_of(row))
+        quotations = {it: self._quotations[it] for it in related & self._quotations.keys()}
+        every = {key: holdings.with_quotations(it, quotations).get(session) for key, it in own.items()}
+        return {key: held for key, held in every.items() if held}

@@ -1,0 +1,1 @@
+"""Recognising a file's text in other text, by digests of its pieces. No I/O."""
