@@ -115,7 +115,7 @@ async def test_going_private_stops_processes_and_cannot_be_undone(harness, diary
     await harness.post(session, "private")
     assert (await asyncio.to_thread(psutil.wait_procs, sleepers, 30))[1] == []
     happened = await harness.do("cat private/*", call("fetch", url="x.test"), session=session)
-    assert happened.results == [SECRET, "A private session has no network."]
+    assert happened.results == [SECRET, "A private session has no network, and so no fetch."]
 
 
 async def test_another_sessions_process_cannot_watch_for_private_writes(harness, diary):

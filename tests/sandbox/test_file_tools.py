@@ -81,7 +81,7 @@ async def test_what_cannot_be_read_is_an_error_for_the_model(tool, workspace, pa
         ("bash", '{"command": 3}', "Expected `str`"),
         ("bash", '{"command": "a\\u0000"}', "NUL"),
         ("write", '{"path": "f", "content": "\\ud83d"}', "Invalid arguments"),
-        ("python", "{}", "The tools are bash, read, write, edit,"),
+        ("python", "{}", "The tools are bash, start, process, read,"),
     ],
 )
 async def test_malformed_calls_are_errors_for_the_model(tool, name, raw, expected):

@@ -15,7 +15,7 @@ from byline.store import Database, StoreError
 from byline.store.db.tables import ledger, metadata
 from byline.store.ledger.receipts import find_receipts, verify
 from byline.store.sessions.records import find_session
-from byline.store.sessions.transcripts import Lease, read_transcript
+from byline.store.sessions.transcripts import Lease, Row, read_transcript
 from tests.servers import either_database, on_postgres
 from tests.support import ROOT, create_session, eventually, record, writing
 
@@ -113,7 +113,7 @@ def test_a_removal_is_found(database, written, script):
 def test_the_latest_chain_is_missed_by_the_transcript_that_cites_it(database, home, written):
     with database.liveness(home.run) as liveness:
         Lease(database, liveness, create_session(database, "/w", "title")).append(
-            0, [("{}", "r21")]
+            0, [Row("{}", "r21")]
         )
     assert verify(database).problems == []
     tamper(database, "DELETE FROM ledger WHERE writer = 3; DELETE FROM writers WHERE id = 3")
@@ -150,14 +150,14 @@ def test_a_session_has_one_holder_and_a_stale_one_cannot_write(database, home):
     with database.liveness(home.run) as second:
         with database.liveness(home.run) as first:
             old = Lease(database, first, session)
-            old.append(0, [("a", None)])
+            old.append(0, [Row("a", None)])
             with pytest.raises(BylineError, match="in use by process"):
                 Lease(database, second, session)
         new = Lease(database, second, session)
         for lease, position in ((old, 1), (new, 0), (new, 2)):
             with pytest.raises(StoreError):
-                lease.append(position, [("wrong", None)])
-        new.append(1, [("b", None)])
+                lease.append(position, [Row("wrong", None)])
+        new.append(1, [Row("b", None)])
     assert [row.entry for row in read_transcript(database, session)] == ["a", "b"]
 
 
@@ -177,7 +177,7 @@ def test_any_text_comes_back_as_it_was(database, home, text):
     session = create_session(database, "/w", text)
     with database.liveness(home.run) as liveness:
         record(database, liveness, written := replace(finished(receipt("r")), reason=text))
-        Lease(database, liveness, session).append(0, [(text, None)])
+        Lease(database, liveness, session).append(0, [Row(text, None)])
     assert find_session(database, session).title == text
     assert [row.entry for row in read_transcript(database, session)] == [text]
     assert list(find_receipts(database)) == [written] and verify(database).problems == []
@@ -208,7 +208,7 @@ def test_a_lease_that_ends_while_the_database_is_away_is_given_up_later(database
             with suppress(Conflict, StoreError):
                 return Lease(database, liveness, session)
 
-        eventually(taken_again).append(0, [("a", None)])
+        eventually(taken_again).append(0, [Row("a", None)])
 
 
 def test_a_newer_store_is_refused_untouched(home):

@@ -1,6 +1,7 @@
 """Chromium and axe-core, kept among the tests' downloads."""
 
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -11,11 +12,12 @@ from tests.support import unavailable
 
 AXE = "axe-core@4.14.1"
 PACKAGE = "chromium-headless-shell"
+OLDEST = 152  # An older one cannot keep WebRTC from a preview.
 
 
 def chromium(cache):
     """The program, and what it needs in its environment. Debian's is unpacked, not installed."""
-    if found := os.environ.get("BYLINE_TEST_CHROMIUM") or shutil.which("chromium"):
+    if found := os.environ.get("BYLINE_TEST_CHROMIUM") or _recent_on_the_path():
         return found, {}
     folder = cache / "chromium"
     folder.mkdir(parents=True, exist_ok=True)
@@ -32,6 +34,14 @@ def chromium(cache):
     libraries = {str(path.parent) for path in (folder / "root").rglob("*.so*")}
     program = folder / "root/usr/lib/chromium" / PACKAGE
     return str(program), {"LD_LIBRARY_PATH": os.pathsep.join(sorted(libraries))}
+
+
+def _recent_on_the_path():
+    if not (program := shutil.which("chromium")):
+        return None
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=60).stdout
+    version = re.search(r"(\d+)\.", said)
+    return program if version and int(version[1]) >= OLDEST else None
 
 
 def _unpack(folder):
