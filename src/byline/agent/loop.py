@@ -24,6 +24,7 @@ from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
 from byline.core.conversation import Request, ToolCall
 from byline.store import Database
+from byline.store.sessions.transcripts import posted
 from byline.store.training.trainer_bindings import TrainerBinding
 
 State = Literal["moved", "waiting", "over"]
@@ -62,11 +63,11 @@ class Agent:
         allowed = limits.of(entries, self._runtime.settings.limits)
         if pending := transcript.pending_calls(entries):
             return await self._use_tools(session, pending, allowed)
-        if await session.read_inbox():
-            return "moved"
         if transcript.is_answered(entries):
-            return "over"
-        objection, trainer = await session.store.read(self._conditions, session.id)
+            return "moved" if await session.read_inbox() else "over"
+        has_inbox, objection, trainer = await session.store.read(self._conditions, session.id)
+        if has_inbox and await session.read_inbox():
+            return "moved"
         if reason := limits.exceeded(transcript.turn(entries), allowed) or objection:
             await session.append(TurnHalted(reason))
         elif system_prompt := await prompt.needed(entries, self._runtime, trainer):
@@ -90,8 +91,10 @@ class Agent:
 
     def _conditions(
         self, database: Database, session: str
-    ) -> tuple[str | None, TrainerBinding | None]:
-        return self._runtime.objection(), database.query(trainer_of, session)
+    ) -> tuple[bool, str | None, TrainerBinding | None]:
+        """All that a model call needs of the store, in one trip to a thread."""
+        has_inbox = bool(posted(database, session)[0])
+        return has_inbox, self._runtime.objection(), database.query(trainer_of, session)
 
     async def _call_model(self, session: Session, caller: ModelCaller) -> list[Entry]:
         self._announced.pop(session.id, None)

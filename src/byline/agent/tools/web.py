@@ -4,6 +4,7 @@ import asyncio
 
 from byline.agent.approvals import Connect
 from byline.agent.context import attachments, images, text_files
+from byline.agent.details import NotAllowed
 from byline.agent.tools.base import (
     BaseTool,
     Count,
@@ -15,7 +16,7 @@ from byline.agent.tools.base import (
     Words,
 )
 from byline.core.errors import BylineError
-from byline.sandbox.network import fetch, search
+from byline.sandbox.network import Refused, fetch, search
 from byline.sandbox.network.download import web_address
 
 
@@ -39,7 +40,10 @@ class Fetch(BaseTool):
             await context.ask(Connect(host))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
-        page = await fetch(self.url, context.runtime.gate)
+        try:
+            page = await fetch(self.url, context.runtime.gate)
+        except Refused as error:
+            return ToolOutput(str(error), is_error=True, details=NotAllowed())
         if images.is_image(page.data):
             picture = await asyncio.to_thread(images.sendable, page.data)
             return ToolOutput(f"{page.url} is an image.", images=(picture,))

@@ -35,9 +35,9 @@ class FolderLock:
 
     async def take(self, waiting: Callable[[], None]) -> None:
         try:
-            if not await self._try_in_thread():
+            if not await self._try_without_blocking():
                 waiting()
-                while not await self._try_in_thread():
+                while not await self._try_without_blocking():
                     await asyncio.sleep(_POLL_SECONDS)
         except asyncio.CancelledError:
             await self.release()  # It may have been taken as the cancellation came.
@@ -68,8 +68,10 @@ class FolderLock:
                 for path in claims.glob("*.claim"):
                     self._conflicts(path)
 
-    async def _try_in_thread(self) -> bool:
-        """It may mark the changes of a holder that died, which uses the store."""
+    async def _try_without_blocking(self) -> bool:
+        """It may mark the changes of a private holder that died, which uses the store."""
+        if not any(self._path.parent.glob("*.before")):
+            return self._try_take()
         return await uninterrupted(asyncio.to_thread(self._try_take))
 
     def _try_take(self) -> bool:

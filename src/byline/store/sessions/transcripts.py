@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from byline.core.conversation import timestamp
 from byline.core.errors import Conflict
@@ -38,6 +38,13 @@ class StoredEntry(NamedTuple):
 
 
 _STORED = select(*transcript.c["session", "position", "time", "entry"])
+# Every step runs these, and building a statement costs more than running it.
+_ADD = insert(transcript)
+_GROW = update(sessions).where(sessions.c.id == bindparam("session"))
+_LENGTH = select(sessions.c.length).filter_by(id=bindparam("session"), holder=bindparam("holder"))
+_POSTED = (
+    select(*inbox.c["id", "entry"]).filter_by(session=bindparam("session")).order_by(inbox.c.id)
+)
 
 
 def read_transcript(
@@ -79,7 +86,7 @@ def spoken(database: Database, private: bool) -> Iterator[StoredEntry]:
 def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
     now = timestamp()
     connection.execute(
-        insert(transcript),
+        _ADD,
         [
             {"session": session, "position": n, "time": now, "entry": entry, "receipt": receipt}
             for n, (entry, receipt, _) in enumerate(rows, position)
@@ -87,8 +94,8 @@ def add_entries(connection: Connection, session: str, position: int, rows: Seque
     )
     for row in rows:
         add_blobs(connection, session, row.blobs)
-    grown = {"length": position + len(rows), "updated": now}
-    connection.execute(update(sessions).where(sessions.c.id == session), grown)
+    grown = {"session": session, "length": position + len(rows), "updated": now}
+    connection.execute(_GROW, grown)
 
 
 def post(database: Database, session: str, *entries: str) -> None:
@@ -99,9 +106,8 @@ def post(database: Database, session: str, *entries: str) -> None:
 
 def posted(database: Database, session: str) -> tuple[list[str], Also]:
     """The entries that are waiting, and what takes them out of the inbox."""
-    query = select(inbox.c.id, inbox.c.entry).where(inbox.c.session == session)
     with database.read() as connection:
-        found = {row.id: row.entry for row in connection.execute(query.order_by(inbox.c.id))}
+        found = {row.id: row.entry for row in connection.execute(_POSTED, {"session": session})}
     return [*found.values()], lambda it: it.execute(delete(inbox).where(inbox.c.id.in_(found)))
 
 
@@ -112,7 +118,7 @@ class Lease:
         self.session = session
         self.database = database
         row = sessions.c.id == session
-        self._held = (row, sessions.c.holder == liveness.name)
+        self._holder = liveness.name
         with database.write() as connection:
             holder = connection.scalar(select(sessions.c.holder).where(row))
             if holder and liveness.is_alive(holder):
@@ -122,7 +128,8 @@ class Lease:
     def append(self, position: int, rows: Sequence[Row], also: Also | None = None) -> None:
         """Add all of `rows` at `position`, or none if the transcript does not end there."""
         with self.database.write() as connection:
-            if connection.scalar(select(sessions.c.length).where(*self._held)) != position:
+            held = {"session": self.session, "holder": self._holder}
+            if connection.scalar(_LENGTH, held) != position:
                 raise StoreError(f"Another process has taken over session {self.session}.")
             if rows:
                 add_entries(connection, self.session, position, rows)
@@ -145,4 +152,5 @@ class Lease:
 
     def _let_go(self) -> None:
         with self.database.write() as connection:
-            connection.execute(update(sessions).where(*self._held).values(holder=None))
+            held = update(sessions).filter_by(id=self.session, holder=self._holder)
+            connection.execute(held.values(holder=None))
