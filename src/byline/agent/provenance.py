@@ -1,6 +1,5 @@
 """Who wrote each entry of a transcript, and so whether it may be trained on."""
 
-from byline.agent.exposure.sources import now_private
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -19,6 +18,7 @@ from byline.agent.entries import (
     ToolFinished,
     UserMessage,
 )
+from byline.agent.exposure.sources import now_private
 from byline.agent.session import timed_with_files
 from byline.agent.tools.memory import without_memory
 from byline.core.conversation import Message, Request, Text

@@ -136,6 +136,10 @@ class SessionRuntime:
         self._screening.refresh(self.privacy, self.settings.privacy.common)
         return None if self.private else self._screening.objection(self.privacy, entries)
 
+    def refresh_private_files(self) -> None:
+        """It uses the store."""
+        self._screening.refresh(self.privacy, self.settings.privacy.common, afresh=True)
+
     async def has_private_paths(self) -> bool:
         if self.private or self.privacy.wanted:
             return True
@@ -195,7 +199,7 @@ class SessionRuntime:
 
     def _check_privacy(self) -> None:
         self.privacy.check()
-        self._screening.refresh(self.privacy, self.settings.privacy.common, afresh=True)
+        self.refresh_private_files()
 
     def _on_loop(self, act: Callable[[], None]) -> None:
         if threading.get_ident() == self._thread:

@@ -1,6 +1,5 @@
 """What the calls of one proxy share."""
 
-from byline.proxy.private_check import PrivateCheck
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from byline.llm.routing.switches import covering
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
+from byline.proxy.private_check import PrivateCheck
 from byline.proxy.recorder import Recorder
 from byline.store.db.driver import Driver
 from byline.store.ledger import lanes

@@ -3,7 +3,6 @@
 The approved path has no links in it. If one appears after the check, the open fails.
 """
 
-from byline.sandbox.tracing import own_open
 import errno
 import os
 import secrets
@@ -13,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from byline.sandbox.boundary import Denied
+from byline.sandbox.tracing import own_open
 
 LARGEST_FILE = 64 * 2**20
 

@@ -98,7 +98,9 @@ class Watcher:
         """Takes in all that has happened so far."""
         for number, mask, name in self._events():
             folder = self._folders.get(number)
-            if mask & _OVERFLOW or (mask & (_MOVE_SELF | _IGNORED) and folder == str(self._workspace)):
+            if mask & _OVERFLOW or (
+                mask & (_MOVE_SELF | _IGNORED) and folder == str(self._workspace)
+            ):
                 self._give_up()
             elif mask & _IGNORED:
                 self._folders.pop(number, None)

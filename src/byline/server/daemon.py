@@ -44,7 +44,7 @@ async def serve(
     ready: Callable[[str], None],
 ) -> None:
     """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
-    from byline.server import scheduler
+    from byline.server import indexer, scheduler
     from byline.server.api.auth import AuthMiddleware
     from byline.server.api.relay import ProxyRelay
 
@@ -88,7 +88,8 @@ async def serve(
         for number in _ENDINGS:
             asyncio.get_running_loop().add_signal_handler(number, leave)
         ready(auth.url)
-        work = [asyncio.create_task(it) for it in (stop.wait(), scheduler.keep_going(manager))]
+        duties = scheduler.keep_going(manager), indexer.keep_indexing(manager.services)
+        work = [asyncio.create_task(it) for it in (stop.wait(), *duties)]
         ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         for task in left:
             task.cancel()

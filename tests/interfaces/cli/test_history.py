@@ -32,12 +32,12 @@ def test_seen_tells_shown_from_within_reach(byline, model, workspace):
     model.script = [bash("wc bird.txt"), Turn("A."), Turn("B.")]
     byline.run("Count")
     byline.run("Look", "--attach", "bird.txt")
-    by_shell = ("possible", "a shell command that names it")
+    by_shell = ("possible", "a shell command that opened it")
     assert ways(byline, "bird.txt") == [by_shell, ("shown", "an attachment")]
-    assert ways(byline, "other") == [("possible", "a shell command")]
+    assert ways(byline, "other") == []
     assert ways(byline, workspace.parent / "outside") == []
     table = byline("seen", ".").stdout
-    assert "Was shown it" in table and "could have read it" in table and model.name in table
+    assert "Was shown it" in table and "may have read it" in table and model.name in table
 
 
 def test_seen_follows_a_file_into_a_summary(byline, model):

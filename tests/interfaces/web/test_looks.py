@@ -72,6 +72,8 @@ def test_the_pages_of_a_conversation(byline, daemon, model, lane, visit, look):
     for name, path in {"files": "files", "file": "files?path=site/index.html"}.items():
         expect(visit(f"{at}/{path}").locator(".sighting").first).to_be_visible()
         look(name)
+    expect(visit("/seen?by=anthropic").get_by_text("brief.txt").first).to_be_visible()
+    look("seen-by")
     for name, path in {"preview": f"{at}/preview", "new": "/", "search": "/search?q=brief"}.items():
         visit(path)
         look(name)

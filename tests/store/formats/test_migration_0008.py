@@ -68,4 +68,4 @@ def test_results_gain_what_their_tools_names_used_to_say(migrated):
     _, plan, schedule, bash, write = load_entries(migrated, "s")[2:]
     assert (plan.details, schedule.details) == (Checklist(("Look", "Leap"), 1), NotAllowed())
     assert bash.sources == Sources(reach=("/w",), via="a shell command")
-    assert write.sources == Sources(("/w/a",), authored=True)
+    assert write.sources == Sources(("/w/a",))

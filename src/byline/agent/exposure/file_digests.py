@@ -1,10 +1,10 @@
 """The digests of files as they are on disk."""
 
-from itertools import chain
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from byline.agent.context import pdfs, text_files
@@ -46,5 +46,9 @@ def of_file(path: Path, every_run: bool) -> tuple[set[int], int]:
 
 def _text_in(data: bytes) -> str:
     with suppress(BylineError):
-        return pdfs.pdf_text(data, enough=LONGEST_TEXT) if pdfs.is_pdf(data) else text_files.plain(data)
+        return (
+            pdfs.pdf_text(data, enough=LONGEST_TEXT)
+            if pdfs.is_pdf(data)
+            else text_files.plain(data)
+        )
     return ""

@@ -30,22 +30,30 @@ from byline.store.sessions.exposure_index import (
     SourceRow,
     TextRow,
 )
+from byline.store.sessions.records import family_of
 from byline.store.sessions.transcripts import read_transcript
 
 _SESSIONS_AT_ONCE = 50
 _LONGEST_TYPED = 4000  # Characters. So little is worth indexing in full.
-_DAMAGED = "an entry that is damaged"
+DAMAGED = "an entry that is damaged"
 
 
-def catch_up(database: Database, most: int | None = None) -> bool:
-    """Indexes what has been added to any transcript, or to `most` of them. True if some is left."""
+def catch_up(database: Database, most: int | None = None) -> int:
+    """Indexes what has been added to every transcript, or to `most`. Returns how many had any."""
     waiting = list(exposure_index.backlog(database).items())
-    taken = waiting[:most]
-    for start in range(0, len(taken), _SESSIONS_AT_ONCE):
-        batch = taken[start : start + _SESSIONS_AT_ONCE]
+    _index(database, waiting[:most])
+    return len(waiting)
+
+
+def index_family(database: Database, root: str) -> None:
+    _index(database, list(exposure_index.backlog(database, family_of(database, root)).items()))
+
+
+def _index(database: Database, waiting: list[tuple[str, int]]) -> None:
+    for start in range(0, len(waiting), _SESSIONS_AT_ONCE):
+        batch = waiting[start : start + _SESSIONS_AT_ONCE]
         additions = [addition(it, _legible(database, it), done) for it, done in batch]
         database.change(exposure_index.add, additions)
-    return len(taken) < len(waiting)
 
 
 def addition(session: str, entries: Sequence[Entry | None], start: int) -> Addition:
@@ -73,7 +81,9 @@ def addition(session: str, entries: Sequence[Entry | None], start: int) -> Addit
         if found := _digests(entry) | set(own.contents):
             digests += pack(found)
             texts.append(TextRow(len(digests) // 8, position, how, form))
-    return Addition(session, start, len(entries), outline, quotations, sources, texts, bytes(digests))
+    return Addition(
+        session, start, len(entries), outline, quotations, sources, texts, bytes(digests)
+    )
 
 
 def _legible(database: Database, session: str) -> list[Entry | None]:
@@ -105,7 +115,9 @@ def _source_rows(
         yield row._replace(path=path, identity=identity, how=f"{how} that opened it")
     for folder in sources.reach:
         barred = [it for it in sources.barred if it.startswith(folder)]
-        yield row._replace(kind="folder", path=folder, barred=json.dumps(barred) if barred else None)
+        yield row._replace(
+            kind="folder", path=folder, barred=json.dumps(barred) if barred else None
+        )
 
 
 def _how(entry: Entry | None, call: ToolCall | None) -> str:
@@ -119,10 +131,14 @@ def _how(entry: Entry | None, call: ToolCall | None) -> str:
         case ToolFinished() if entry.sources.via:
             return entry.sources.via
         case ToolFinished() if call:
-            return f"the connector tool {call.name}" if entry.sources.reach else f"the {call.name} tool"
+            return (
+                f"the connector tool {call.name}"
+                if entry.sources.reach
+                else f"the {call.name} tool"
+            )
         case Compaction():
             return "a summary"
-    return "a model's own words" if entry else _DAMAGED
+    return "a model's own words" if entry else DAMAGED
 
 
 def _form(entry: Entry | None) -> Form:
@@ -146,7 +162,11 @@ def _digests(entry: Entry | None) -> set[int]:
         case _:
             texts = []
     is_typed = isinstance(entry, UserMessage)
-    return {it for text in texts for it in pieces.of_text(text, is_typed and len(text) <= _LONGEST_TYPED)}
+    return {
+        it
+        for text in texts
+        for it in pieces.of_text(text, is_typed and len(text) <= _LONGEST_TYPED)
+    }
 
 
 def _texts(message: Message) -> Iterator[str]:

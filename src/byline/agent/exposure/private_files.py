@@ -1,8 +1,8 @@
 """Keeping the digests of private files up to date, and following a file that is moved out."""
 
-from contextlib import suppress
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -95,3 +95,14 @@ class PrivateFiles:
                 found.update(earlier[: max(_MOST_KEPT - len(found), 0)])
                 batch.append((changed[path], FileDigests(str(path), pack(found - shared), lines)))
             private_texts.put_texts(self._database, batch)
+
+
+def forget_texts(database: Database, paths: Sequence[Path]) -> None:
+    """Of the files at or under `paths`, also as they were known before a move."""
+    is_inside = PathSet(paths, exact=True)
+    identities = {tree.identity_key(it) for path in paths for it, _ in file_digests.files_at(path)}
+    known = private_texts.private_files(database)
+    gone = [
+        path for path, it in known.items() if is_inside(path) or it.identity in identities - {""}
+    ]
+    private_texts.remove_texts(database, gone)

@@ -1,8 +1,7 @@
 """The sources of a program's output, from the files that it opened."""
 
-import re
-from byline.sandbox.boundary import PathSet
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from byline.agent.context import text_files
 from byline.agent.entries import Sources
 from byline.core.errors import BylineError
-from byline.sandbox.boundary import Boundary
+from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy.tree import identity_key
 from byline.sandbox.tracing import Trace

@@ -38,7 +38,8 @@ class Screening:
         if (chosen := guard.chosen()) != self._cleared:
             transcripts = cache(partial(load_entries, self._database))
             if path := now_private(self._session, transcripts, chosen):
-                return f"This session holds text from {path}, which has since been made private. {_WAY_OUT}"
+                held = f"This session holds text from {path}, which has since been made private."
+                return f"{held} {_WAY_OUT}"
             self._cleared, self._cleared_files = chosen, set()
         taken = (it for it in entries if type(it) is ToolFinished or type(it) is UserMessage)
         whole = {digest for it in taken for digest in it.sources.contents} if chosen else set()

@@ -1,12 +1,12 @@
 """Which models were shown a file: the index of transcripts, set against the receipts."""
 
-import os
-from itertools import accumulate
 import json
+import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from msgspec import Struct
@@ -70,7 +70,7 @@ def windows(
 
 def holding_of(row: SourceRow) -> Holding:
     how = row.how
-    if row.kind == "folder":
+    if row.kind == "folder" and how != indexing.DAMAGED:
         how += " that was not traced"
     return Holding(row.level, how, row.form, row.first, row.last)
 
@@ -99,7 +99,9 @@ def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
     seen.outside = -len(examined)
     shown = Holding("shown", "a captured request", "text", 0, 0)
     everything = Window(None, 0, 1, True)
-    seen.sightings += _sightings(((it, everything) for it in examined if captured[it.receipt]), [shown])
+    seen.sightings += _sightings(
+        ((it, everything) for it in examined if captured[it.receipt]), [shown]
+    )
     seen.sightings.sort(key=lambda it: it.first)
     for token, _, count in sent.without_transcript():
         if token:

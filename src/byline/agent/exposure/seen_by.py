@@ -1,6 +1,5 @@
 """What a lane, a vendor or a model has been shown."""
 
-from byline.core import catalog
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
@@ -10,6 +9,7 @@ from msgspec import Struct
 from byline.agent.exposure import holdings, indexing
 from byline.agent.exposure.holdings import Holding, Window
 from byline.agent.exposure.seen import holding_of, windows
+from byline.core import catalog
 from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.llm.routing.handoff import UNSEEN_IMAGES
@@ -70,7 +70,10 @@ def _shown_to(driver: Driver, typed: str, settings: Settings) -> Shown:
     called = {model for _, model in used} | {model for _, model, _ in unexamined}
     target, models = _models_of(typed, called, settings)
     named = titles(driver, {session for session, model in used if model in models})
-    outlines, without_images = exposure_index.outlines(driver, named), sent.changed_by(UNSEEN_IMAGES)
+    outlines, without_images = (
+        exposure_index.outlines(driver, named),
+        sent.changed_by(UNSEEN_IMAGES),
+    )
     index, conversations = _Index(driver), []
     for session, outline in outlines.items():
         calls = [it for it in sent.by_session([session]).get(session, ()) if it.model in models]
@@ -91,7 +94,14 @@ def _models_of(typed: str, called: set[str], settings: Settings) -> tuple[str, s
     for name in called:
         lane, _, model_id = name.lower().partition("/")
         vendor = (catalog.family(model_id.rpartition("/")[2]).vendor or "").lower()
-        if word in (name.lower(), lane, f"lane:{lane}", model_id, vendor or lane, f"vendor:{vendor}"):
+        if word in (
+            name.lower(),
+            lane,
+            f"lane:{lane}",
+            model_id,
+            vendor or lane,
+            f"vendor:{vendor}",
+        ):
             models.add(name)
     try:
         word = target_for(typed, settings)
@@ -114,7 +124,9 @@ def _items(sources: HeldBySource, calls: list[tuple[SentCall, Window]]) -> Itera
         if best:
             found, call = best
             where = {"name": path} if kind == "upload" else {"path": path}
-            yield ShownItem(kind, found.level, found.how, call.session, call.model, call.time, **where)
+            yield ShownItem(
+                kind, found.level, found.how, call.session, call.model, call.time, **where
+            )
 
 
 class _Index:
@@ -132,5 +144,7 @@ class _Index:
         for row in (row for it in related for row in exposure_index.sources_of(self._driver, it)):
             own[row.kind, row.path].setdefault(row.session, []).append(holding_of(row))
         quotations = {it: self._quotations[it] for it in related & self._quotations.keys()}
-        every = {key: holdings.with_quotations(it, quotations).get(session) for key, it in own.items()}
+        every = {
+            key: holdings.with_quotations(it, quotations).get(session) for key, it in own.items()
+        }
         return {key: held for key, held in every.items() if held}

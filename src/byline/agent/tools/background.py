@@ -1,16 +1,15 @@
 """Processes that outlive the tool call that started them, such as a development server."""
 
-from contextlib import AbstractAsyncContextManager
-from byline.sandbox.tracing import Trace
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.privacy import FolderLock
 from byline.sandbox.process import CommandLimits, Process
+from byline.sandbox.tracing import Trace
 from byline.sandbox.workspace import Sandbox
 
 Masks = Callable[[], frozenset[object]]
@@ -46,7 +45,13 @@ class BackgroundProcesses:
         return {number: it for number, it in enumerate(self._all, 1) if not it.watcher.done()}
 
     async def start(
-        self, command: str, sandbox: Sandbox, limits: CommandLimits, claim: FolderLock, masks: Masks, traced: AbstractAsyncContextManager[Trace]
+        self,
+        command: str,
+        sandbox: Sandbox,
+        limits: CommandLimits,
+        claim: FolderLock,
+        masks: Masks,
+        traced: AbstractAsyncContextManager[Trace],
     ) -> int:
         """Takes over the claim. Returns the process's number."""
         async with AsyncExitStack() as stack:

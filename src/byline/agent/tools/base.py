@@ -1,9 +1,7 @@
 """What a tool and a toolset are, and what a tool takes and gives."""
 
-from byline.agent.exposure.programs import identities, names
 import inspect
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +13,7 @@ from msgspec import Meta, Struct
 from byline.agent.approvals import Deed, Key
 from byline.agent.details import Details
 from byline.agent.entries import Sources, ToolFinished
+from byline.agent.exposure.programs import identities, names
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.conversation import Image, Tool, ToolCall, ToolResult

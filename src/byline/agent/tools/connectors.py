@@ -1,12 +1,8 @@
 """The tools of the user's MCP servers."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from pathlib import Path
-from byline.agent.tools.tracing import Tracing
-from byline.sandbox.boundary import Boundary
-from byline.sandbox.tracing import Trace
-from byline.agent.exposure.programs import names
-import asyncio
 from typing import Any
 
 import msgspec
@@ -26,8 +22,11 @@ from byline.agent.tools.base import (
     ToolOutput,
     Toolset,
 )
+from byline.agent.tools.tracing import Tracing
 from byline.core.conversation import ToolCall
 from byline.core.errors import BylineError
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.tracing import Trace
 
 
 class CallConnector(Deed, frozen=True):

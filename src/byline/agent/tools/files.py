@@ -1,15 +1,13 @@
 """Reading, changing and searching the workspace's files."""
 
-from msgspec.structs import replace
-from byline.agent.exposure.file_digests import of_whole
-from byline.agent.exposure.programs import names
 import asyncio
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from byline.agent.context import attachments, grep, images, text_files
-from byline.agent.entries import Sources
+from byline.agent.exposure.file_digests import of_whole
 from byline.agent.tools.base import (
     BaseTool,
     Count,

@@ -1,6 +1,5 @@
 """What the agent knows beyond this conversation: its memory, and past sessions."""
 
-from byline.agent.exposure.programs import names
 import asyncio
 from datetime import date
 from typing import Annotated
@@ -10,6 +9,7 @@ from msgspec import Meta
 from byline.agent import history
 from byline.agent.context.memory import Memory
 from byline.agent.entries import Sources
+from byline.agent.exposure.programs import names
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools import recall
 from byline.agent.tools.base import (

@@ -1,12 +1,9 @@
 """Commands, in the foreground and in the background."""
 
-from pathlib import Path
-from byline.agent.tools.tracing import Tracing
-from byline.sandbox.tracing import Trace
-from byline.agent.exposure.programs import names
 import asyncio
 import re
 import textwrap
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
@@ -24,9 +21,11 @@ from byline.agent.tools.base import (
     ToolOutput,
     Toolset,
 )
+from byline.agent.tools.tracing import Tracing
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
+from byline.sandbox.tracing import Trace
 from byline.sandbox.workspace import check_command
 
 _FIRST_WORDS_SECONDS = 1.5
@@ -131,7 +130,9 @@ class Start(BaseTool):
         claim, boundary = await runtime.privacy.enter()
         sandbox = runtime.sandbox_within(boundary)
         masks, processes = runtime.privacy.masks, runtime.get(ShellTools).processes
-        number = await processes.start(self.command, sandbox, context.limits, claim, masks, runtime.get(Tracing).traced())
+        number = await processes.start(
+            self.command, sandbox, context.limits, claim, masks, runtime.get(Tracing).traced()
+        )
         running = processes.find(number)
         running.url = address
         await running.process.wait(_FIRST_WORDS_SECONDS)
@@ -207,7 +208,9 @@ async def _progress_of(
     else:
         state = f"has ended. {_ending(outcome)}".strip() if outcome else "is running."
     text = "\n".join(filter(None, [f"Process {number} {state}", *lines, output.rstrip("\n")]))
-    return ToolOutput(text, sources=await _sources(output, running.trace, running.boundary, context.runtime))
+    return ToolOutput(
+        text, sources=await _sources(output, running.trace, running.boundary, context.runtime)
+    )
 
 
 def _private_in(command: str, boundary: Boundary) -> list[str]:

@@ -52,7 +52,8 @@ def words_of(line: str) -> list[bytes]:
 
 def of_file(lines: Iterable[str], every_run: bool) -> tuple[set[int], int]:
     """A file's digests, and how many of them stand for whole lines."""
-    words, whole = [], set()
+    words: list[bytes] = []
+    whole: set[int] = set()
     for line in lines:
         words += (own := words_of(line))
         whole.update(_of_line(line, own))
@@ -61,7 +62,8 @@ def of_file(lines: Iterable[str], every_run: bool) -> tuple[set[int], int]:
 
 def of_text(text: str, every_run: bool) -> set[int]:
     """The digests of a message or a result, whose lines may have something put before them."""
-    words, found = [], set()
+    words: list[bytes] = []
+    found: set[int] = set()
     for line in lines_of(text):
         words += (own := words_of(line))
         found.update(_of_line(line, own))

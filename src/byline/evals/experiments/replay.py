@@ -1,7 +1,7 @@
 """A session's recorded calls made again on another model, whose tool calls are never run."""
 
-from functools import partial
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from byline.agent import history
 from byline.agent.entries import AssistantMessage, Entry, ToolFinished, UserMessage
-from byline.agent.proxy_client import ProxyClient
 from byline.agent.exposure.sources import now_private
+from byline.agent.proxy_client import ProxyClient
 from byline.agent.session import load_entries, load_with_files
 from byline.core.conversation import Call, Event, Failed, Message, Receipt
 from byline.core.errors import UsageError
@@ -59,9 +59,7 @@ class Recording:
     def check_privacy(self, private: list[Path]) -> None:
         """The proxy keeps a private session to first-party lanes, but cannot know of this."""
         transcripts = partial(load_entries, self._database)
-        if not self._info.private and (
-            path := now_private(self._info.id, transcripts, private)
-        ):
+        if not self._info.private and (path := now_private(self._info.id, transcripts, private)):
             raise UsageError(
                 f"This session holds text from {path}, which has since been made private. Make the "
                 "session private too, and then replay it on a first-party model."

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-from byline.agent.exposure import sources
 from byline.agent.entries import AssistantMessage
+from byline.agent.exposure import sources
 from byline.agent.session import load_entries
 from byline.core.conversation import Message, Receipt
 from byline.core.errors import NotFound

@@ -16,6 +16,7 @@ from byline.interfaces.web import (
     notebook,
     preview,
     receipts,
+    seen,
     welcome,
 )
 from byline.interfaces.web.pages import MANAGER, errors_shown, secure
@@ -31,7 +32,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.on_response_prepare.append(secure)
     for part in (
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
-        welcome,
+        seen, welcome,
     ):  # fmt: skip
         app.add_routes(part.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from byline.sandbox.boundary import Boundary
-from byline.sandbox.git.repositories import Repository, ask_git, find_repositories
+from byline.sandbox.boundary import Boundary, PathSet
+from byline.sandbox.git.repositories import Repository, ask_git
 from byline.sandbox.privacy.tree import contents
 from byline.store.access.marks import Mark
 
@@ -19,17 +21,33 @@ class GitCopies(NamedTuple):
     is_certain: bool = True
 
 
-def find_copies(boundary: Boundary, marks: Sequence[Mark]) -> Iterator[GitCopies]:
-    for repository in find_repositories(boundary)[0]:
+def find_copies(
+    boundary: Boundary, repositories: Sequence[Repository], marks: Sequence[Mark]
+) -> Iterator[GitCopies]:
+    is_hidden = PathSet(mark.path for mark in marks if mark.cause != "git")
+    blobs = cache(lambda: _blobs_of([it for it in marks if it.cause not in ("written", "git")]))
+    for repository in repositories:
         tree = repository.marker.parent
-        inside = [m for m in marks if m.path.is_relative_to(tree) and m.cause != "git"]
         # A repository that is private as a whole holds nothing that could get out.
-        inside = [m for m in inside if m.path != tree and m.path != repository.folder]
-        if inside and (copies := _copies(repository, boundary, inside)):
+        if is_hidden(tree) or is_hidden(repository.folder):
+            continue
+        inside = [m for m in marks if m.path.is_relative_to(tree) and m.cause != "git"]
+        if copies := _copies(repository, boundary, inside, blobs()):
             yield copies
 
 
-def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> GitCopies | None:
+def last_change(repository: Repository) -> tuple[object, ...]:
+    """It differs after git has staged, committed or fetched anything."""
+    times: list[object] = [repository.folder]
+    for name in (".", "objects", "objects/pack", "logs/HEAD", "refs/heads"):
+        with suppress(OSError):
+            times.append((repository.folder / name).stat().st_mtime_ns)
+    return tuple(times)
+
+
+def _copies(
+    repository: Repository, boundary: Boundary, marks: list[Mark], blobs: set[str]
+) -> GitCopies | None:
     tree, folder = repository.marker.parent, repository.folder
 
     def ask(among: list[Mark], *arguments: str) -> list[str] | None:
@@ -47,7 +65,7 @@ def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Gi
     answers = [
         tracked,
         ask(chosen, *history),
-        _under_other_names(repository, boundary, chosen),
+        _under_other_names(repository, boundary, set(blobs)),
         ask(written, *history, f"--since={since}Z"),
         ask(written, "diff", "--cached", "--name-only", "--no-ext-diff", "--no-renames"),
     ]
@@ -56,14 +74,17 @@ def _copies(repository: Repository, boundary: Boundary, marks: list[Mark]) -> Gi
     return GitCopies(shared, None, is_certain=False) if None in answers else None
 
 
-def _under_other_names(
-    repository: Repository, boundary: Boundary, marks: list[Mark]
-) -> list[str] | None:
-    """A file may have been committed before it was moved to a private place."""
-    blobs = {
+def _blobs_of(marks: list[Mark]) -> set[str]:
+    return {
         hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
         for data in contents(mark.path for mark in marks)
     }
+
+
+def _under_other_names(
+    repository: Repository, boundary: Boundary, blobs: set[str]
+) -> list[str] | None:
+    """A file may have been committed before it was moved to a private place, or in a clone."""
     if not blobs:
         return []
     for row in ask_git(repository.folder, boundary, "ls-files", "--stage", "-z") or ():

@@ -12,7 +12,7 @@ from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.git.repositories import find_repositories
 from byline.sandbox.privacy import marking, patterns, tree
 from byline.sandbox.privacy.claims import FolderLock
-from byline.sandbox.privacy.copies import find_copies
+from byline.sandbox.privacy.copies import GitCopies, find_copies, last_change
 from byline.store import Database
 from byline.store.access.marks import Mark, list_marks
 from byline.store.sessions.records import workspaces
@@ -45,6 +45,7 @@ class PrivacyGuard:
         self._home, self._database, self._tell = home, database, tell
         self._searched_for: dict[Path, frozenset[Mark]] = {}
         self._in_doubt: list[Path] = []
+        self._git_state: object = None  # The marks and repositories that were last compared.
 
     def marks(self, *roots: Path) -> list[Mark]:
         """All of them, after a fresh look at `roots`, or else at the workspace."""
@@ -61,8 +62,7 @@ class PrivacyGuard:
         return list_marks(database)
 
     def paths(self, *roots: Path) -> list[Path]:
-        real = (Path(os.path.realpath(mark.path)) for mark in self.marks(*roots))
-        return list(dict.fromkeys([*real, *self._in_doubt]))
+        return self._real(self.marks(*roots))
 
     def paths_everywhere(self) -> list[Path]:
         """For a connector, which is not held to one folder."""
@@ -85,6 +85,7 @@ class PrivacyGuard:
     def check(self) -> None:
         """Before a turn: raises if it cannot be kept to the promise."""
         workspace, self._in_doubt, self._searched_for = self.boundary.workspace, [], {}
+        self._git_state = None
         self.settle()
         marks = self.marks()
         if not self.private and PathSet(self.paths() if marks else ())(workspace):
@@ -97,19 +98,44 @@ class PrivacyGuard:
                 f"{count:,} paths in {workspace} are private, and a sandbox can hide only "
                 f"{_MOST_HIDDEN:,}. Run `byline privacy mark` on folders that hold them."
             )
-        for copies in find_copies(self.boundary, marks) if marks else ():
+        if copies := self._hide_git_copies(marks):
+            raise UsageError(
+                f"{copies.tracked} is meant to be private, but git tracks it, so its copies "
+                "can be read from the repository and pushed. Run `git rm -r --cached` on it, "
+                f"and add it to .gitignore. {copies.folder} is now private too. If the file "
+                "was never committed, run `git prune`, then `byline privacy unmark` on that."
+            )
+
+    def _hide_git_copies(self, marks: list[Mark]) -> GitCopies | None:
+        """Returns a repository that tracks a private path even now, if there is one."""
+        repositories, tracking = find_repositories(self.boundary)[0] if marks else [], None
+        state = {it for it in marks if it.cause != "git"}, [last_change(it) for it in repositories]
+        if state == self._git_state:
+            return None
+        self._git_state, self._in_doubt = state, []
+        for copies in find_copies(self.boundary, repositories, marks):
             if not copies.is_certain:
                 self._in_doubt.append(copies.folder)
                 self._tell(f"Git did not say what {copies.folder} holds, so it is hidden for now.")
-            elif marking.mark(self._database, [copies.folder], "git") and not copies.tracked:
+            elif marking.mark(self._database, [copies.folder], "git"):
                 self._tell(f"{copies.folder} holds copies of private files, so it is private too.")
             if copies.tracked:
-                raise UsageError(
-                    f"{copies.tracked} is meant to be private, but git tracks it, so its copies "
-                    "can be read from the repository and pushed. Run `git rm -r --cached` on it, "
-                    f"and add it to .gitignore. {copies.folder} is now private too. If the file "
-                    "was never committed, run `git prune`, then `byline privacy unmark` on that."
-                )
+                tracking = copies
+        return tracking
+
+    def _to_hide(self, runs_commands: bool) -> list[Path]:
+        """The user may commit or mark a file while a turn is under way."""
+        marks = self.marks()
+        if not marks:
+            return list(self._in_doubt)
+        if runs_commands:
+            self._hide_git_copies(marks)
+            marks = list_marks(self._database)
+        return self._real(marks)
+
+    def _real(self, marks: list[Mark]) -> list[Path]:
+        real = (Path(os.path.realpath(mark.path)) for mark in marks)
+        return list(dict.fromkeys([*real, *self._in_doubt]))
 
     @asynccontextmanager
     async def entered(self, writes: bool) -> AsyncIterator[Boundary]:
@@ -117,7 +143,7 @@ class PrivacyGuard:
         if self.private and not writes:
             yield self.boundary
             return
-        claim, boundary = await self.enter()
+        claim, boundary = await self.enter(writes)
         try:
             yield boundary
         finally:
@@ -133,12 +159,14 @@ class PrivacyGuard:
         await claim.take(lambda: self._tell(_WAITING.format(other)))
         return claim
 
-    async def enter(self) -> tuple[FolderLock, Boundary]:
+    async def enter(self, writes: bool = True) -> tuple[FolderLock, Boundary]:
         """The boundary holds until the claim is released, which marks what was written."""
         claim = await self.claim(self.boundary.workspace)
         try:
             if not self.private:
-                return claim, self.boundary.withholding(await asyncio.to_thread(self.paths))
+                return claim, self.boundary.withholding(
+                    await asyncio.to_thread(self._to_hide, writes)
+                )
             claim.remember(await asyncio.to_thread(self._survey, self.boundary.workspace))
             # A commit would put private files where `git push` sends them.
             repositories, _ = find_repositories(self.boundary)

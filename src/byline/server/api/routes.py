@@ -1,13 +1,17 @@
 """The routes of the API. See docs/api.md."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
 from byline.agent import schedules
+from byline.agent.exposure.seen import who_saw
+from byline.agent.exposure.seen_by import shown_to
 from byline.core.conversation.approval import Origin
 from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.server import environment, schemas
@@ -27,7 +31,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
 _STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
-_QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}}
+_QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}, "seen": {"path", "by"}}
 
 
 def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
@@ -47,6 +51,7 @@ def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
         ("GET", "/sessions/{id}/turn", api.turn),
         ("GET", "/sessions/{id}/receipts", api.receipts),
         ("GET", "/sessions/{id}/blobs/{digest}", api.blob),
+        ("GET", "/seen", api.seen),
         ("GET", "/approvals", api.approvals),
         ("POST", "/approvals/{id}", api.decide),
         ("POST", "/feedback", api.feedback),
@@ -123,6 +128,18 @@ class _Api:
         info = await self._info(request)
         data = await self._store.read(read_blob, info.id, request.match_info["digest"])
         return web.Response(body=data, content_type="application/octet-stream")
+
+    async def seen(self, request: web.Request) -> object:
+        path, by = request.query.get("path"), request.query.get("by")
+        if by and not path:
+            return await self._store.read(shown_to, by, self._manager.services.settings())
+        if by or not path or not os.path.isabs(path) or "\0" in path:
+            raise UsageError(
+                "Give ?path= with an absolute path, or else ?by= with a lane, a vendor or a model."
+            )
+        return await self._store.reading(
+            who_saw, Path(os.path.realpath(path)), self._store.database
+        )
 
     async def approvals(self, _: web.Request) -> object:
         return await self._store.reading(self._queries.approvals)

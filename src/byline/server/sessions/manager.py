@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from byline.agent.entries import ModelChoice
 from byline.agent.turns import STOPPED
 from byline.core.conversation.approval import Answer, ApprovalDecision, Origin
@@ -16,6 +18,7 @@ from byline.server.event_bus import Subscriber
 from byline.server.events import Appended
 from byline.server.schemas import NewMessage, NewModel, NewSession, Sent
 from byline.server.services import Services
+from byline.server.sessions.messages import split_private_command
 from byline.server.sessions.queries import SessionQueries
 from byline.server.sessions.runner import SessionRunner
 from byline.server.sessions.subscription import Subscription
@@ -64,6 +67,11 @@ class SessionManager:
 
     async def send(self, info: SessionInfo, message: NewMessage, origin: Origin) -> Sent:
         runner = await self.own_runner(info)
+        if (rest := split_private_command(message.text)) is not None:
+            await runner.go_private()
+            if not (rest or message.attachments):
+                return Sent(began=False)
+            message = replace(message, text=rest)
         return await runner.send(message, origin, _PATIENCE.get(origin, 0))
 
     @asynccontextmanager

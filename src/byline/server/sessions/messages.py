@@ -2,20 +2,34 @@
 
 import asyncio
 import os
-from contextlib import AsyncExitStack
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
+from itertools import islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from byline.agent.context.attachments import attach
 from byline.agent.entries import UserMessage
+from byline.agent.exposure.file_digests import of_whole
+from byline.agent.exposure.screening import private_text
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import from_files
 from byline.core.conversation import Content, Message, Text
 from byline.core.conversation.approval import Origin
 from byline.core.errors import BylineError, UsageError, describe
+from byline.core.skipped_folders import SKIPPED_BY_SEARCH
+from byline.sandbox.boundary import Boundary
 from byline.sandbox.files import read_file
+from byline.sandbox.privacy import tree
 from byline.server.schemas import Attachment, NewMessage
+from byline.store.access.private_texts import PrivateText
 
 _LONGEST_TEXT = 400_000  # Bytes of one attachment.
+_MOST_SEARCHED = 10_000
+_GO_PRIVATE = "Use --private, or type /private."
+_PRIVATE_COMMAND = re.compile(r"(?im)\A\s*/private(?=\s|\Z)|^[ \t]*/private[ \t\r]*$")
 
 
 async def compose(
@@ -23,21 +37,63 @@ async def compose(
 ) -> UserMessage:
     if not (message.text or "").strip():
         raise UsageError("Say what to do.")
+    if steers:  # A new turn has just done so.
+        await asyncio.to_thread(runtime.refresh_private_files)
     parts: list[Content] = [Text(message.text or "")]
+    private = PrivateText([])
+    if not runtime.private:
+        # The proxy would hold it too, but then this conversation could never go on.
+        private = await runtime.store.read(private_text)
+        await asyncio.to_thread(_refuse_if_private, private, parts, ())
+        if message.attachments:
+            private = await runtime.store.read(private_text, written_too=True)
     paths, names = [], []
+    contents: list[int] = []
     for attachment in message.attachments:
         try:
             name, data, path = await _read(attachment, runtime)
-            parts += await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
+            attached = await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
+            await asyncio.to_thread(_refuse_if_private, private, attached, of_whole(data))
         except (BylineError, OSError) as error:
             which = attachment.path or attachment.name
             raise UsageError(f"Cannot attach {which}: {describe(error)}") from None
+        parts += attached
         names.append(name)
-        if path:
+        contents += of_whole(data)
+        if path := path or await asyncio.to_thread(_original, name, data, runtime.privacy.boundary):
             paths.append(path)
-    return UserMessage(
-        Message("user", tuple(parts)), from_files(*paths), steers, tuple(names), origin
+    sources = replace(from_files(*paths), contents=tuple(contents))
+    return UserMessage(Message("user", tuple(parts)), sources, steers, tuple(names), origin)
+
+
+def split_private_command(text: str | None) -> str | None:
+    """If a line of it is `/private`, as tools' results tell users to type: the rest."""
+    rest, count = _PRIVATE_COMMAND.subn("", text or "", count=1)
+    return rest.strip() if count else None
+
+
+def _refuse_if_private(
+    private: PrivateText, parts: Iterable[Content], whole: Sequence[int]
+) -> None:
+    texts = (it.text if isinstance(it, Text) else getattr(it, "wording", None) for it in parts)
+    source = private.source_of_files(list(whole)) or private.source_of(
+        "\n".join(filter(None, texts))
     )
+    if source:
+        raise UsageError(f"It holds text of {source}, which is private. {_GO_PRIVATE}")
+
+
+def _original(name: str, data: bytes, boundary: Boundary) -> Path | None:
+    """The workspace's file that was uploaded, if it is soon found. A browser gives no path."""
+
+    def skip(path: str) -> bool:
+        return boundary.hides(path) or os.path.basename(path) in SKIPPED_BY_SEARCH
+
+    for entry in islice(tree.walk(boundary.workspace, skip), _MOST_SEARCHED):
+        with suppress(BylineError, OSError):
+            if entry.name == name and read_file(boundary.workspace, Path(entry.path)) == data:
+                return Path(entry.path)
+    return None
 
 
 async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, bytes, Path | None]:
@@ -54,7 +110,7 @@ async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, b
         if not runtime.private:  # A private command may be writing it just now.
             stack.push_async_callback((await runtime.privacy.claim(path)).release)
         if await asyncio.to_thread(runtime.is_withheld, path):
-            raise UsageError("It is private. Use --private, or type /private.")
+            raise UsageError(f"It is private. {_GO_PRIVATE}")
         try:
             data = await asyncio.to_thread(read_file, path.parent, path)
         except OSError as error:

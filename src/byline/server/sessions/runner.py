@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from byline.agent import transcript, turns
 from byline.agent.entries import Entry, Note, TurnHalted, encode
+from byline.agent.exposure.indexing import index_family
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, hold
 from byline.agent.tools.background import BackgroundProcess
@@ -235,6 +236,8 @@ class SessionRunner:
             self.warn(self.fault)
         finally:
             await self._end(turn)
+        with suppress(StoreError):  # Whatever is left, `seen` indexes when it is asked.
+            await asyncio.to_thread(index_family, self._store.database, self.id)
 
     async def _execute(self, turn: Turn) -> None:
         try:

@@ -1,12 +1,12 @@
 """Putting a workspace back as it was before a turn."""
 
-from byline.agent.exposure.programs import names
 import asyncio
 import logging
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from byline.agent.entries import Note
+from byline.agent.exposure.programs import names
 from byline.agent.runtime import privacy_guard_for
 from byline.core.errors import Conflict, UsageError
 from byline.sandbox.boundary import Boundary, PathSet

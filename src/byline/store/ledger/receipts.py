@@ -10,7 +10,7 @@ from sqlalchemy import func, or_, select
 from byline.core.conversation import Receipt, Usage, timestamp
 from byline.store.db.backend import StoreError
 from byline.store.db.database import Database
-from byline.store.db.tables import captures, ledger, transcript, writers
+from byline.store.db.tables import ledger, transcript, writers
 from byline.store.ledger.chain import Row, problems_in
 from byline.store.sessions.records import family_of
 
@@ -60,7 +60,6 @@ def find_receipts(
     since: datetime | None = None,
     until: datetime | None = None,
     last: int | None = None,
-    examinable: bool = False,
 ) -> Iterator[Receipt]:
     """Oldest first. `model` is LANE/ID, a lane, an id, or the name that was asked for."""
     query = RECEIPTS.where(opened.c.receipt == receipt) if receipt else RECEIPTS
@@ -69,9 +68,6 @@ def find_receipts(
         query = query.where(or_(opened.c.session.in_(family), opened.c.parent_session == session))
     if token:
         query = query.where(opened.c.token == token.lower())
-    if examinable:  # The agent's own, which have transcripts, and those that were captured.
-        own = select(ledger.c.receipt).filter_by(entry="opened", token=None)
-        query = query.where(opened.c.receipt.in_(own.union(select(captures.c.receipt))))
     if model:
         bare_id = func.substr(opened.c.model, func.length(opened.c.lane) + 2)
         names = (opened.c.model, opened.c.lane, opened.c.requested, bare_id)
@@ -100,14 +96,6 @@ def copies_of(database: Database, receipt: str) -> list[Receipt]:
     query = RECEIPTS.where(opened.c.copies == receipt).order_by(opened.c.time)
     with database.read() as connection:
         return [*map(to_receipt, connection.execute(query).mappings())]
-
-
-def count_outside(database: Database) -> int:
-    """The calls of outside clients that were sent."""
-    refused = select(closed.c.receipt).where(closed.c.status == "refused")
-    query = select(func.count(ledger.c.token)).where(ledger.c.receipt.not_in(refused))
-    with database.read() as connection:
-        return connection.scalar(query) or 0
 
 
 def sessions_starting(database: Database, prefix: str) -> set[str]:

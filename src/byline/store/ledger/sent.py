@@ -28,7 +28,9 @@ class SentCalls:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._refused = {it for (it,) in driver.run("SELECT receipt FROM ledger WHERE status = 'refused'")}
+        self._refused = {
+            it for (it,) in driver.run("SELECT receipt FROM ledger WHERE status = 'refused'")
+        }
 
     def by_session(self, sessions: Collection[str]) -> dict[str, list[SentCall]]:
         """The agent's own, in order."""

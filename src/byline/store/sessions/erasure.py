@@ -1,6 +1,5 @@
 """Taking sessions' content out of the store. Their receipts stay."""
 
-from byline.store.sessions import exposure_index
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -24,6 +23,7 @@ from byline.store.db.tables import (
     transcript,
     visits,
 )
+from byline.store.sessions import exposure_index
 
 
 def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> set[str]:

@@ -74,12 +74,14 @@ class Addition(NamedTuple):
     digests: bytes
 
 
-def backlog(database: Database) -> dict[str, int]:
+def backlog(database: Database, among: Collection[str] = ()) -> dict[str, int]:
     """The sessions that have grown, each with how much of it is indexed."""
     done = indexed_sessions.c.length
     query = select(sessions.c.id, done).outerjoin(
         indexed_sessions, indexed_sessions.c.session == sessions.c.id
     )
+    if among:
+        query = query.where(sessions.c.id.in_(among))
     with database.read() as connection:
         rows = connection.execute(query.where(done.is_(None) | (done < sessions.c.length)))
         return {session: length or 0 for session, length in rows}
@@ -94,7 +96,9 @@ def add(driver: Driver, additions: Collection[Addition]) -> None:
             continue
         facts = json.dumps(new.outline), json.dumps(new.quotations) if new.quotations else None
         driver.run("DELETE FROM indexed_sessions WHERE session = ?", new.session)
-        driver.run("INSERT INTO indexed_sessions VALUES (?, ?, ?, ?)", new.session, new.length, *facts)
+        driver.run(
+            "INSERT INTO indexed_sessions VALUES (?, ?, ?, ?)", new.session, new.length, *facts
+        )
         driver.run_each(_ADD_SOURCE, [(key, *row) for key, row in new.sources.items()])
         if new.digests:
             row = new.session, new.start, json.dumps(new.texts), new.digests

@@ -1,8 +1,7 @@
 """Sessions, and the tree that they form with their subagents."""
 
-from collections.abc import Collection
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 from msgspec import Struct

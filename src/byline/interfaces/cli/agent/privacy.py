@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from byline.core.config import Home, load_settings
+from byline.core.config.settings import PrivacySettings
 from byline.core.errors import UsageError
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
@@ -21,6 +22,7 @@ _CAUSES = {
     "user": "you marked it",
     "written": "a private session wrote it",
     "git": "it holds copies of private files",
+    "moved": "it was moved from a private folder",
 }
 
 
@@ -56,12 +58,14 @@ def privacy(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def mark(paths: Paths) -> None:
     """Make files or folders private."""
+    from byline.agent.exposure.private_files import PrivateFiles
     from byline.sandbox.privacy import marking
 
     if missing := [path for path in paths if not real(path).exists()]:
         raise UsageError(f"There is no {missing[0]}.")
     with open_store() as database:
         marking.mark(database, map(real, paths), "user")
+        PrivateFiles(database, say).refresh(_common_names())
     for path in paths:
         write(f"{real(path)} is private. `byline seen` says who has been shown it already.")
 
@@ -69,6 +73,7 @@ def mark(paths: Paths) -> None:
 @app.command()
 def unmark(paths: Paths) -> None:
     """Let any model see these files or folders again."""
+    from byline.agent.exposure.private_files import forget_texts
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
     from byline.store.access.marks import remove_marks
@@ -86,10 +91,22 @@ def unmark(paths: Paths) -> None:
             files = {(it.inode, it.born) for it in inside if it.inode}
             same = [it for it in marks if it in inside or (it.inode, it.born) in files]
             remove_marks(database, (it.path for it in same))
+            forget_texts(database, [path, *(it.path for it in same)])
             for below in (it.path for it in inside if real(it.path) != path):
                 if not guard.is_private(below):
                     write(f"{below} is no longer private.")
-            if guard.is_private(path):
+            if guard.is_private(path) and path.exists():
                 warn(f"{path} is still private, by [privacy] in config.toml or a folder above it.")
                 raise typer.Exit(1)
-            write(f"{path} is no longer private.")
+            if guard.is_private(path):
+                write(f"The text that was in {path} is no longer private.")
+            else:
+                write(f"{path} is no longer private.")
+
+
+def _common_names() -> tuple[str, ...]:
+    """A mark must be made even while config.toml is broken."""
+    try:
+        return load_settings(Home.locate().config).privacy.common
+    except UsageError:
+        return PrivacySettings().common

@@ -1,41 +1,100 @@
 """`byline seen`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import asdict
 
+from byline.core.config import Home, load_settings
+from byline.core.errors import UsageError
+from byline.core.text import plural
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.paths import real
-from byline.interfaces.cli.terminal.output import local_time, warn, write, write_json, write_table
+from byline.interfaces.cli.terminal.output import (
+    local_time,
+    one_line,
+    say,
+    warn,
+    write,
+    write_json,
+    write_table,
+)
+
+if TYPE_CHECKING:
+    from byline.store import Database
 
 _HEADINGS = {
     "shown": "Was shown it, in whole or in part:",
     "retold": "Was shown text written by a model that had been shown it:",
-    "possible": "Was shown the output of a program that could have read it:",
+    "possible": "Was shown the output of a program that may have read it, with none of it quoted:",
 }
+_BY_HELP = "Ask instead what a lane, a vendor or a model has been shown."
 
 
 def seen(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a folder.")],
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A file or a folder.", show_default=False)
+    ] = None,
+    by: Annotated[str | None, typer.Option("--by", metavar="TARGET", help=_BY_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show which models were shown a file, and when."""
+    """Show who was shown a file, or what a company was shown."""
+    if path is not None and by is None:
+        _who_saw(path, as_json)
+    elif by is not None and path is None:
+        _shown_to(by, as_json)
+    else:
+        raise UsageError("Give a PATH, or else --by with a lane, a vendor or a model.")
+
+
+def _shown_to(target: str, as_json: bool) -> None:
+    from byline.agent.exposure.seen_by import shown_to
+
+    with open_store(home := Home.locate()) as database:
+        _index_if_need_be(database)
+        found = shown_to(database, target, load_settings(home.config))
+    for conversation in found.conversations:
+        if as_json:
+            facts = {key: value for key, value in asdict(conversation).items() if key != "items"}
+            for row in (
+                {"kind": "conversation", "exposure": "shown", **facts},
+                *conversation.items,
+            ):
+                write_json(row)
+            continue
+        calls = f"{plural(conversation.calls, 'call')} to {', '.join(conversation.models)}"
+        write(f"{conversation.session}  {one_line(conversation.title)}", "bold")
+        write(f"What was said in it, in {calls}, the last at {local_time(conversation.last)}.")
+        if conversation.items:
+            rows = [
+                (it.exposure, it.path or f"{it.name} (uploaded)", it.how)
+                for it in conversation.items
+            ]
+            write_table(("EXPOSURE", "FILE", "THROUGH"), rows)
+        write("")
+    if not (found.conversations or as_json):
+        write(f"No call that could be examined went to {found.target}.")
+    _write_unexamined(found.outside, found.deleted, as_json)
+
+
+def _who_saw(path: Path, as_json: bool) -> None:
     from byline.agent.exposure.seen import who_saw
 
     target = real(path)
     if not target.exists():
         warn(f"There is no {target} now. This goes by what once had that path.")
     with open_store() as database:
+        _index_if_need_be(database)
         found = who_saw(target, database)
+    if found.uncompared:
+        large = plural(found.uncompared, "large file")
+        warn(f"{large} in it could not be looked for by content. Ask about each by itself.")
     if as_json:
         for sighting in found.sightings:
             write_json(sighting)
-        if found.outside or found.deleted:
-            write_json(
-                {"exposure": "unexamined", "outside": found.outside, "deleted": found.deleted}
-            )
+        _write_unexamined(found.outside, found.deleted, as_json)
         return
     for exposure, heading in _HEADINGS.items():
         rows = [
@@ -57,6 +116,21 @@ def seen(
             write("")
     if not found.sightings:
         write(f"No call that could be examined held any of {target}.")
-    write(f"Calls of outside clients that could not be examined: {found.outside:,}.")
-    if found.deleted:
-        write(f"Calls of deleted sessions, which cannot be examined: {found.deleted:,}.")
+    _write_unexamined(found.outside, found.deleted, as_json)
+
+
+def _index_if_need_be(database: "Database") -> None:
+    from byline.agent.exposure.indexing import catch_up
+
+    if (waiting := catch_up(database, most=20)) > 20:
+        say(f"Indexing {waiting:,} conversations. This happens once.")
+
+
+def _write_unexamined(outside: int, deleted: int, as_json: bool) -> None:
+    if as_json:
+        if outside or deleted:
+            write_json({"exposure": "unexamined", "outside": outside, "deleted": deleted})
+        return
+    write(f"Calls of outside clients that could not be examined: {outside:,}.")
+    if deleted:
+        write(f"Calls of deleted sessions, which cannot be examined: {deleted:,}.")

@@ -1,0 +1,81 @@
+"""Recognising a file's text however it was carried, and not where it is only common."""
+
+import json
+import textwrap
+
+import pytest
+
+from byline.core.digests import pieces
+from byline.core.digests.licences import without_licences
+from byline.core.digests.matching import FileDigests, Matcher, pack
+from tests.support import ROOT
+
+DIARY = """\
+Tuesday 29 December 2026
+The doctor thinks that the pain in my left knee comes from the fall last spring, and not from age.
+I have not told Marta about the loan.
+2026-03-14,pharmacy,41.20
+PAYMENTS_KEY=pk7Hq92LmZx04RtYb8Wc
+明日は田中さんと病院へ行く約束をしています
+"""
+LINES = DIARY.splitlines()
+MIT = (ROOT / "LICENSE").read_text()
+
+
+def matches(file, text, stored):
+    """Either side may be the one that is stored, and so has only some of its runs."""
+    found, lines = pieces.of_file(without_licences(pieces.lines_of(file)), stored == "text")
+    if not found:
+        return False
+    matcher = Matcher([FileDigests("file", pack(found), lines)])
+    return bool(matcher.match(pack(pieces.of_text(text, stored == "file"))))
+
+
+@pytest.mark.parametrize("stored", ["file", "text"])
+@pytest.mark.parametrize(
+    "carried",
+    [
+        *LINES[1:],
+        json.dumps({"output": DIARY}),
+        json.dumps(json.dumps(LINES[5])),
+        f"     3\t{LINES[2]}",
+        f"notes/diary.txt:3:{LINES[2]}",
+        f"\x1b[32m+{LINES[2].upper()}\x1b[m",
+        "\n".join(f"> {line}" for line in textwrap.wrap(LINES[1], 20)),
+        f"I wrote that {LINES[1][:80]} but was it so?",
+        "Is pk7Hq92LmZx04RtYb8Wc still good?",
+    ],
+)
+def test_a_line_is_known_whatever_carried_it(carried, stored):
+    assert matches(DIARY, carried, stored)
+
+
+@pytest.mark.parametrize("stored", ["file", "text"])
+@pytest.mark.parametrize(
+    "shared",
+    [
+        MIT,
+        "\n".join(f"# {line}" for line in textwrap.wrap(MIT, 57)),
+        "#!/usr/bin/env python3\nfrom __future__ import annotations\nimport collections\n",
+        "try:\n    raise NotImplementedError\nexcept Exception as error:\n    return None\n",
+        "Tuesday 29 December 2026",
+        "0, " * 80,
+        "-" * 80,
+    ],
+    ids=["licence", "header", "imports", "code", "date", "zeros", "rule"],
+)
+def test_what_any_file_might_hold_is_no_match(shared, stored):
+    file = f"{shared}\n{LINES[2]}\n{LINES[3]}\n"
+    assert not matches(file, f"{shared}\nSomething else altogether.", stored)
+    assert matches(file, LINES[2], stored)
+
+
+def test_short_lines_count_only_together_or_as_the_whole_file():
+    shopping = "Oat milk, two\nBrown bread\nGreen lentils\nWashing powder\n"
+    assert not matches(shopping, "brown bread", "file")
+    assert matches(shopping, "Oat milk, two\nBrown bread\nGreen lentils", "file")
+    assert matches("swordfish42\n", "The word is swordfish42", "file")
+
+
+def test_the_recipe_does_not_change():
+    assert pieces.of_text(LINES[2], every_run=False) == {1219936239545657109}
