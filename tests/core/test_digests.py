@@ -70,6 +70,13 @@ def test_what_any_file_might_hold_is_no_match(shared, stored):
     assert matches(file, LINES[2], stored)
 
 
+@pytest.mark.parametrize("stored", ["file", "text"])
+def test_a_file_of_short_lines_of_code_is_known_as_a_whole(stored):
+    code = "def total(rows):\n    owed = sum(rows)\n    if owed > limit:\n        warn(owed)\n"
+    code += "    for row in rows:\n        pay(row, account)\n    return owed - refunds(rows)\n"
+    assert matches(code, f"Here:\n{code}", stored)
+
+
 def test_short_lines_count_only_together_or_as_the_whole_file():
     shopping = "Oat milk, two\nBrown bread\nGreen lentils\nWashing powder\n"
     assert not matches(shopping, "brown bread", "file")

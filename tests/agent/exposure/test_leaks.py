@@ -126,6 +126,7 @@ async def test_a_file_that_is_moved_out_stays_private_until_it_is_unmarked(harne
     moved = harness.workspace / "moved.txt"
     happened = await meanwhile(harness, lambda: diary.rename(moved), "rev moved.txt")
     assert "moved.txt" in happened.turn.error and "thgindim" not in harness.sent_out
+    harness.cloud.script.clear()
     assert "is private" in (await harness.do(call("read", path="moved.txt"))).results[0]
     byline("privacy", "unmark", moved)
     assert (await harness.do("cat moved.txt")).results == [SECRET]

@@ -33,7 +33,7 @@ def of_whole(data: bytes) -> tuple[int, ...]:
 
 
 def of_file(path: Path, every_run: bool) -> tuple[set[int], int]:
-    """Its digests, and how many stand for lines. A file that is not text has just one."""
+    """As `pieces.of_file`. A file that is not text has just one."""
     try:
         data = read_file(path.parent, path)
     except (BylineError, OSError):

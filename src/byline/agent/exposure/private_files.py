@@ -8,7 +8,7 @@ from pathlib import Path
 
 from byline.agent.exposure import file_digests
 from byline.core.digests.matching import FileDigests, pack, unpack
-from byline.core.digests.pieces import digest
+from byline.core.digests.pieces import STRONG, digest
 from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy import marking, tree
 from byline.store import Database
@@ -86,6 +86,7 @@ class PrivateFiles:
         if not changed:
             return
         shared = {it for path in common for it in file_digests.of_file(path, every_run=True)[0]}
+        shared |= {it ^ STRONG for it in shared}
         paths = list(changed)
         for start in range(0, len(paths), _AT_ONCE):
             batch = []

@@ -12,7 +12,7 @@ _FILTER_BITS = 22
 
 
 class FileDigests(NamedTuple):
-    """One file's digests, packed, and how many of them stand for its lines."""
+    """One file's digests, packed, and how many of them a text could have at most."""
 
     name: str
     packed: bytes
@@ -37,7 +37,8 @@ class Matcher:
         digests = numpy.frombuffer(b"".join(it.packed for it in files), "<u8")
         owners = numpy.arange(len(files), dtype="u4").repeat([len(it.packed) // 8 for it in files])
         order = digests.argsort()
-        self._digests, self._owners = digests[order], owners[order]
+        self._digests, self._owners = digests[order] | STRONG, owners[order]
+        self._is_strong = (digests[order] & STRONG).astype(bool)
         # Most digests are ruled out by their top bits, far quicker than by a search.
         self._filter = numpy.zeros(2**_FILTER_BITS, bool)
         self._filter[digests >> (64 - _FILTER_BITS)] = True
@@ -57,9 +58,9 @@ class Matcher:
         hits = self._numpy.frombuffer(packed, "<u8")[self.places(packed)]
         starts, ends = self._digests.searchsorted(hits), self._digests.searchsorted(hits, "right")
         score: Counter[int] = Counter()
-        for digest, start, end in zip(hits.tolist(), starts, ends, strict=True):
-            for owner in self._owners[start:end].tolist():
-                score[owner] += _WEAK_NEEDED if digest & STRONG else 1
+        for start, end in zip(starts, ends, strict=True):
+            for place in range(start, end):
+                score[int(self._owners[place])] += _WEAK_NEEDED if self._is_strong[place] else 1
         for owner, points in score.most_common():
             name, lines = self._files[owner]
             if points >= min(_WEAK_NEEDED, max(lines, 1)):

@@ -8,10 +8,10 @@ is stored keeps some of its runs, and the side that is compared with it tries al
 import re
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, islice
 
 RUN = 40  # About nine words. Fewer could be in two texts by chance.
-STRONG = 1  # The lowest bit of a digest: this piece alone shows a match.
+STRONG = 1  # The lowest bit of a file's digest: this piece alone shows a match.
 
 _STRIDE = 16
 _SHORTEST_LINE, _SHORTEST_WITH_DIGITS, _SHORTEST_STRONG = 10, 14, 24
@@ -19,7 +19,7 @@ _WIDE = "\u3040-\u9fff\uac00-\ud7af"  # Scripts in which each character is a wor
 _WORD = re.compile(rf"[{_WIDE}]|[^\W_{_WIDE}]+")
 _ESCAPE = re.compile(r"\\+(u[0-9a-fA-F]{4}|[nrt])|\x1b\[[0-9;]*m")
 _PREFIX_END = re.compile(r"^\s*\d+\W|[\t:|]")  # Of a line's number, or of its file's name.
-_CODE = re.compile(r"[(){}\[\];=<>]|^\s*(return|raise|except|def|class|const|let|else)\b")
+_CODE = re.compile(r"[(){}\[\];=<>]|^\s*try:|^\s*(return|raise|except|def|class|const|let|else)\b")
 _LITERAL = re.compile(r"""["']|\d""")
 _DIGITS = re.compile(rb"(\D*\d){4}")
 _TOKEN = re.compile(rb"(?=(?:\D*\d){3})(?=(?:[^a-z]*[a-z]){3}).{16,128}")
@@ -31,13 +31,18 @@ _DATE = re.compile(
 _BOILERPLATE = re.compile(
     r"\W*(import \S+( as \w+|,.*| from .*)?$|import \{|from \S+ import |include\s*[<\"]"
     r"|using [\w.]+;|package [\w.]+;?$|if __name__|use strict|doctype |meta (charset|name)|xml vers"
-    r"|usr/bin/env|copyright (\(c\)|©|\d)|spdx-|all rights reserved|(the )?\w+ licen[cs]e\b.{0,8}$)"
+    r"|usr/bin/env|.{0,20}copyright (\(c\)|©|\d)|spdx-"
+    r"|all rights reserved|(the )?\w+ licen[cs]e\b.{0,8}$)"
 )
 
 
-def digest(piece: bytes, strong: bool = True) -> int:
-    value = int.from_bytes(blake2b(piece, digest_size=8).digest(), "little")
-    return value | STRONG if strong else value & ~STRONG
+def digest(piece: bytes) -> int:
+    return int.from_bytes(blake2b(piece, digest_size=8).digest(), "little") | STRONG
+
+
+def weak(value: int) -> int:
+    """For a short line, or for short lines of code, which two files may share by chance."""
+    return value & ~STRONG
 
 
 def lines_of(text: str) -> list[str]:
@@ -51,28 +56,38 @@ def words_of(line: str) -> list[bytes]:
 
 
 def of_file(lines: Iterable[str], every_run: bool) -> tuple[set[int], int]:
-    """A file's digests, and how many of them stand for whole lines."""
+    """A file's digests, each marked strong or weak, and how many a text could have at most."""
     words: list[bytes] = []
-    whole: set[int] = set()
+    found: set[int] = set()
+    is_code = bytearray()  # For each byte of the words.
     for line in lines:
         words += (own := words_of(line))
-        whole.update(_of_line(line, own))
-    return whole | _of_words(words, every_run), len(whole)
+        piece, has_code = b"".join(own), bool(_CODE.search(line))
+        is_plain_code = has_code and len(piece) < RUN and not _LITERAL.search(line)
+        is_code += bytes([is_plain_code]) * len(piece)
+        if _is_telling(piece) and not is_plain_code:
+            has_figures = len(piece) >= _SHORTEST_WITH_DIGITS and bool(_DIGITS.match(piece))
+            is_long = len(piece) >= (RUN if has_code else _SHORTEST_STRONG)
+            found.add(digest(piece) if has_figures or is_long else weak(digest(piece)))
+    count = len(found)
+    for start, run in runs(words, every_run):
+        found.add(weak(run) if is_code[start] else run)
+    return found | _tokens(words), len(found) if any(is_code) else count
 
 
 def of_text(text: str, every_run: bool) -> set[int]:
     """The digests of a message or a result, whose lines may have something put before them."""
     words: list[bytes] = []
-    found: set[int] = set()
+    ends: set[bytes] = set()
     for line in lines_of(text):
         words += (own := words_of(line))
-        found.update(_of_line(line, own))
-        for _, prefix in zip(range(3), _PREFIX_END.finditer(line), strict=False):
-            found.update(_of_line(rest := line[prefix.end() :], words_of(rest)))
+        ends.add(b"".join(own))
+        for prefix in islice(_PREFIX_END.finditer(line), 3):
+            ends.add(b"".join(words_of(line[prefix.end() :])))
         if every_run:  # A short line may be the end of a sentence that introduces it.
-            for start in range(max(len(own) - 9, 1), len(own)):
-                found.update(_of_line("", own[start:]))
-    return found | _of_words(words, every_run)
+            ends.update(b"".join(own[start:]) for start in range(-min(len(own), 9), 0))
+    found = {digest(piece) for piece in ends if len(piece) >= _SHORTEST_LINE}
+    return found | _tokens(words) | {run for _, run in runs(words, every_run)}
 
 
 def runs(words: list[bytes], every_run: bool) -> Iterator[tuple[int, int]]:
@@ -86,23 +101,13 @@ def runs(words: list[bytes], every_run: bool) -> Iterator[tuple[int, int]]:
                 yield start, digest(run)
 
 
-def _of_words(words: list[bytes], every_run: bool) -> set[int]:
-    tokens = {digest(word) for word in words if len(word) >= 16 and _TOKEN.fullmatch(word)}
-    return tokens | {found for _, found in runs(words, every_run)}
+def _tokens(words: list[bytes]) -> set[int]:
+    return {digest(word) for word in words if len(word) >= 16 and _TOKEN.fullmatch(word)}
 
 
-def _of_line(line: str, words: list[bytes]) -> Iterator[int]:
-    """A short line is weak evidence, and a short line of code with no value in it is none."""
-    piece = b"".join(words)
-    if len(piece) < _SHORTEST_LINE or (len(piece) < 32 and _DATE.fullmatch(piece)):
-        return
-    has_figures = len(piece) >= _SHORTEST_WITH_DIGITS and bool(_DIGITS.match(piece))
-    if len(piece) >= RUN or has_figures:
-        yield digest(piece)
-    elif not _CODE.search(line):
-        yield digest(piece, strong=len(piece) >= _SHORTEST_STRONG)
-    elif _LITERAL.search(line):
-        yield digest(piece, strong=False)
+def _is_telling(line: bytes) -> bool:
+    is_date = len(line) < 32 and _DATE.fullmatch(line)
+    return len(line) >= _SHORTEST_LINE and len(set(line)) > 3 and not is_date
 
 
 def _unescaped(escape: re.Match[str]) -> str:
