@@ -13,8 +13,12 @@ from benchmarks.proxy_rig import free_port
 from tests.conda import fetch
 from tests.support import eventually
 
-either_database = pytest.mark.parametrize("home", ["sqlite", "postgres"], indirect=True)
-on_postgres = pytest.mark.parametrize("home", ["postgres"], indirect=True)
+either_database = pytest.mark.parametrize(
+    "home", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
+on_postgres = pytest.mark.parametrize(
+    "home", [pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 
 # PostgreSQL will not run as root. In a user namespace, root can go by another number.
 _NOT_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []

@@ -12,6 +12,8 @@ from aiohttp import web
 from tests.doubles import Turn, call
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 SERVER = {"command": sys.executable, "args": [str(ROOT / "tests/agent/mcp/server.py")]}
 
 
@@ -110,7 +112,6 @@ async def test_the_agent_schedules_only_with_approval(harness, byline):
     assert made["zone"] == "Asia/Tokyo" and "T23:30" in made["next"]
 
 
-@pytest.mark.slow
 async def test_a_real_connector_asks_and_keeps_its_secret(harness, byline, home, monkeypatch):
     monkeypatch.setenv("NOTES_TOKEN", token := "tok-5f1c9e77ab")
     broken = {"command": sys.executable, "args": ["-c", "raise SystemExit('No luck')"]}

@@ -9,6 +9,8 @@ from byline.server import events
 from byline.server.schemas import NewMessage
 from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call, refusal
 
+pytestmark = pytest.mark.slow
+
 TOO_LONG = refusal(400, "prompt is too long: 9000 tokens > 8000 maximum")
 
 

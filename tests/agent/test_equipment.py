@@ -10,6 +10,8 @@ from byline.server.schemas import Attachment, NewModel
 from tests.agent.context.samples import pdf
 from tests.doubles import Turn, call
 
+pytestmark = pytest.mark.slow
+
 
 def tool_names(request):
     return [tool.get("function", tool)["name"] for tool in request["tools"]]

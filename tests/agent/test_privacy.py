@@ -13,6 +13,8 @@ from byline.server.schemas import Attachment, NewModel, UndoRequest, UndoResult
 from tests.doubles import Turn, call, refusal
 from tests.support import descendants
 
+pytestmark = pytest.mark.slow
+
 SECRET = "the heron flies at midnight"
 LOOK_EVERYWHERE = "grep -ra heron . .. 2>/dev/null; true"
 

@@ -2,8 +2,12 @@ import asyncio
 import json
 import threading
 
+import pytest
+
 from byline.server import events
 from tests.doubles import Turn, bash, call, refusal
+
+pytestmark = pytest.mark.slow
 
 
 def delegate(*models):

@@ -14,6 +14,8 @@ from tests.doubles import Turn, bash, call
 from tests.server.running import until
 from tests.support import descendants, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.fresh
 def test_who_may_come_in(daemon, byline, model):

@@ -19,6 +19,8 @@ from tests.doubles import Turn, bash, call, refusal
 from tests.interfaces.web.scene import fill_ledger
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 RECEIPT = Receipt(id="r", time="", requested="a/b", lane="a", model="a/b", reason="it is yours")
 
 

@@ -16,6 +16,8 @@ from tests.proxy.harness import Gateway, hello
 from tests.servers import either_database, free_port
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def contents(place):
     with Database(place) as database, database.read() as connection:

@@ -15,7 +15,7 @@ from tests.proxy.sdks import ChatTalk
 from tests.servers import on_postgres
 from tests.support import PATIENCE, eventually
 
-pytestmark = on_postgres
+pytestmark = [on_postgres, pytest.mark.slow]
 
 
 @pytest.fixture
