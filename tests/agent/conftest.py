@@ -130,5 +130,5 @@ async def stepped(home, workspace, monkeypatch):
             runtime = SessionRuntime(home, store, liveness, root, workspace, False, hooks)
             await runtime.prepare(Settings(default="anthropic/claude-opus-4-8"), "none")
             async with runtime.hold(root) as session:
-                yield Rig(runtime, session, hooks)
+                yield Rig(runtime, session, hooks, liveness)
             await runtime.close()

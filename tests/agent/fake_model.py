@@ -87,8 +87,8 @@ class Hooks:
 class Rig:
     """One held session, stepped by hand."""
 
-    def __init__(self, runtime, session, hooks):
-        self.runtime, self.session, self.hooks = runtime, session, hooks
+    def __init__(self, runtime, session, hooks, liveness):
+        self.runtime, self.session, self.hooks, self.liveness = runtime, session, hooks, liveness
         self.model = FakeModel()
         self.agent = Agent(self.model, runtime)
 
@@ -105,7 +105,7 @@ class Rig:
 
     async def answer(self, answer):
         decision = ApprovalDecision(answer, "api")
-        await self.runtime.store.write(approvals.answer, self.question.id, decision)
+        await self.runtime.store.write(approvals.answer, self.liveness, self.question.id, decision)
 
     @property
     def question(self):

@@ -17,6 +17,7 @@ from byline.agent.session import load_entries, load_with_files
 from byline.agent.tools import registry
 from byline.agent.tools.base import BaseTool, Toolset
 from byline.core.conversation import Message, Text, ToolCall
+from byline.core.errors import BylineError
 from byline.store import Database
 from byline.store.sessions.blobs import all_blobs
 from byline.store.sessions.erasure import erase
@@ -135,6 +136,9 @@ class Order(BaseTool):
 
     lines: list[Line]
 
+    def summary(self):
+        return self.lines[0].item
+
 
 def test_a_schema_keeps_its_nested_types():
     schema = Order.definition().parameters
@@ -142,6 +146,18 @@ def test_a_schema_keeps_its_nested_types():
     with pytest.raises(jsonschema.ValidationError, match="'item' is a required"):
         jsonschema.validate({"lines": [{"quantity": 2}]}, schema)
     assert Order.parse('{"lines": [{"item": "tea"}]}').lines == [Line("tea")]
+
+
+def test_nested_arguments_may_be_null_but_not_misnamed():
+    assert Order.parse('{"lines": [{"item": "tea", "quantity": null}]}').lines == [Line("tea")]
+    with pytest.raises(BylineError, match="unknown field `qty`"):
+        Order.parse('{"lines": [{"item": "tea", "qty": 50}]}')
+
+
+def test_a_summary_that_fails_gives_way_to_the_arguments(monkeypatch):
+    monkeypatch.setattr(registry, "tools", lambda: [Order])
+    assert registry.summary(call("order", lines=[{"item": "tea"}])) == "tea"
+    assert registry.summary(call("order", lines=[])) == '{"lines": []}'
 
 
 async def test_a_toolset_is_made_once_and_closed_with_the_runtime(stepped):

@@ -6,10 +6,14 @@ import pytest
 
 from byline.agent import approvals as agent_approvals
 from byline.agent import turns
+from byline.agent.approvals import Connect
 from byline.agent.details import NotAllowed
 from byline.agent.loop import Agent
 from byline.core.conversation import ToolCall, timestamp
+from byline.core.conversation.approval import ApprovalDecision
 from byline.core.errors import NotFound, UsageError
+from byline.store.sessions.approvals import add_approval, answer
+from byline.store.sessions.network_log import list_visits
 from byline.store.sessions.schedules import list_schedules
 from examples import expenses
 from tests.agent.fake_model import call
@@ -133,3 +137,33 @@ async def test_a_delay_counts_from_when_the_user_was_asked(stepped):
     assert await stepped.go_on() == "over"
     (made,) = await stepped.runtime.store.read(list_schedules)
     assert datetime.fromisoformat(made.next) == asked + timedelta(hours=2)
+
+
+async def test_a_fetch_that_was_denied_never_begins(stepped):
+    await stepped.ask([call("fetch", url="http://birds.test/")], "Very well.")
+    await stepped.answer("no")
+    assert await stepped.go_on() == "over" and "started" not in stepped.tags
+    assert stepped.results[0].details == NotAllowed()
+    (logged,) = await stepped.runtime.store.read(list_visits, None)
+    assert (logged["host"], logged["allowed"]) == ("birds.test", False)
+
+
+async def test_a_yes_that_comes_after_a_schedules_time_makes_none(stepped, monkeypatch):
+    await stepped.ask([call("schedule", task="Rest", at="2h")], "Too late.")
+    await stepped.answer("once")
+    monkeypatch.setattr("byline.agent.tools.schedule._LATE", timedelta(hours=-3))
+    await stepped.go_on()
+    assert "too late" in stepped.results[0].result.text
+    assert await stepped.runtime.store.read(list_schedules) == []
+
+
+async def test_the_question_of_a_command_whose_process_died_grants_nothing(stepped):
+    asked = agent_approvals.approval_for(Connect("birds.test"), datetime.now(UTC))
+
+    def answer_it(database):
+        with database.write() as connection:
+            add_approval(connection, stepped.session.id, asked, "1-dead")
+        answer(database, stepped.liveness, asked.id, ApprovalDecision("always", "api"))
+
+    with pytest.raises(NotFound):
+        await stepped.runtime.store.write(answer_it)

@@ -54,6 +54,20 @@ def test_a_question_outlives_a_restart(daemon, model, workspace, asks):
     assert events[0]["origin"] == events[3]["decision"]["by"] == "api"
 
 
+@pytest.mark.fresh
+def test_a_script_does_not_wait_on_a_question_from_before_a_restart(
+    daemon, byline, model, workspace
+):
+    model.script = [Turn(calls=[REST]), Turn("Done.")]
+    session, _ = asked_in(daemon.start(), workspace)
+    daemon.kill()
+    daemon.start()
+    eventually(lambda: daemon.get(f"/sessions/{session}")["running"])
+    assert "needs approval" in byline("sessions").stdout
+    assert byline.run("Never mind", "--continue")["answer"] == "Done."
+    assert daemon.get("/schedules") == []
+
+
 def test_a_script_is_told_no_and_sees_no_question_to_answer(daemon, model, workspace):
     model.script = [Turn(calls=[REST]), Turn("Done.")]
     daemon.finish(session := daemon.start().begin("Go"))

@@ -149,16 +149,16 @@ class Approvals:
         finally:
             await self._store.write(self._post_outcome, approval)
         if decision.answer in ("no", "once"):
-            self._for_calls[deed.key] = decision
+            self._for_calls.setdefault(deed.key, decision)  # Never over another call's yes.
         return decision
 
     @contextmanager
-    def during_call(self, decided: Mapping[Key, ApprovalDecision]) -> Iterator[None]:
+    def during_call(self, allowed: Mapping[Key, ApprovalDecision]) -> Iterator[None]:
         """Subagents share a network, so an answer holds until all their calls under way end."""
         if not self._calls:
             self._for_calls.clear()
         self._calls += 1
-        self._for_calls.update(decided)
+        self._for_calls.update(allowed)
         try:
             yield
         finally:

@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec import inspect as types
 
 from byline.agent.approvals import Deed, Key
 from byline.agent.details import Details
@@ -24,6 +26,7 @@ from byline.sandbox.process import CommandLimits
 Count = Annotated[int, Meta(ge=1)]
 Words = Annotated[str, Meta(min_length=1)]
 
+_type_info = cache(types.type_info)
 _WHY_NOT = {"nobody": "They were not there to ask.", "expiry": "They did not answer in time."}
 
 
@@ -41,19 +44,15 @@ class ToolContext:
     limits: CommandLimits
     # When the call first asked for approval, so that "in two hours" means what the user was shown.
     now: datetime
-    decided: dict[Key, ApprovalDecision] = field(default_factory=dict)
-
-    async def ask(self, deed: Deed) -> ApprovalDecision:
-        """For `authorize` only, which is left here and begun again once the user has answered."""
-        decision = await self.runtime.approvals.check(self.session, self.call.id, deed, self.now)
-        self.decided[deed.key] = decision
-        return decision
+    allowed: dict[Key, ApprovalDecision] = field(default_factory=dict)
 
     async def require(self, deed: Deed) -> None:
-        """As `ask`, and a no ends the call."""
-        if not (decision := await self.ask(deed)).allows:
+        """For `authorize` only, which is left here and begun again once the user has answered."""
+        decision = await self.runtime.approvals.check(self.session, self.call.id, deed, self.now)
+        if not decision.allows:
             what, why = deed.subject()[:100], _WHY_NOT.get(decision.by, "They said no.")
             raise ApprovalRefused(f"The user did not allow this ({deed.kind} {what}). {why}")
+        self.allowed[deed.key] = decision
 
 
 class ToolOutput(Struct, frozen=True):
@@ -109,10 +108,8 @@ class BaseTool(Struct, forbid_unknown_fields=True):
     @classmethod
     def parse(cls, arguments: str) -> Self:
         try:
-            given = msgspec.json.decode(arguments, type=dict[str, Any])
-            # Models write null for an argument that they mean to leave out, and "5" for 5.
-            given = {name: value for name, value in given.items() if value is not None}
-            return msgspec.convert(given, cls, strict=False)
+            given = _tidied(msgspec.json.decode(arguments, type=dict[str, Any]), _type_info(cls))
+            return msgspec.convert(given, cls, strict=False)  # Models write "5" for 5.
         except (ValueError, RecursionError) as error:
             expected = ", ".join(cls.__struct_fields__)
             raise BylineError(
@@ -171,6 +168,28 @@ class Toolset:
 
     async def close(self) -> None:
         """Frees what it holds."""
+
+
+def _tidied(value: Any, kind: types.Type) -> Any:
+    """At any depth: models write null for what they leave out, and must hear of a wrong name."""
+    match kind:
+        case types.StructType() if isinstance(value, dict):
+            fields = {it.encode_name: it.type for it in kind.fields}
+            given = {name: it for name, it in value.items() if it is not None}
+            if unknown := given.keys() - fields.keys() - {kind.tag_field}:
+                raise ValueError(f"Object contains unknown field `{min(unknown)}`")
+            return {
+                name: _tidied(it, fields.get(name, types.AnyType())) for name, it in given.items()
+            }
+        case types.CollectionType() if isinstance(value, list):
+            return [_tidied(it, kind.item_type) for it in value]
+        case types.Metadata():
+            return _tidied(value, kind.type)
+        case types.UnionType() if (
+            len(real := [it for it in kind.types if not isinstance(it, types.NoneType)]) == 1
+        ):
+            return _tidied(value, real[0])
+    return value
 
 
 def names(paths: Iterable[Path]) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ async def authorize(context: ToolContext) -> BaseTool | ToolOutput:
 async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
     try:
-        with context.runtime.approvals.during_call(context.decided):
+        with context.runtime.approvals.during_call(context.allowed):
             return await tool.execute(context)
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)

@@ -6,7 +6,6 @@ from pkgutil import resolve_name
 
 from byline.agent.tools.base import BaseTool, Toolset
 from byline.core.conversation import ToolCall
-from byline.core.errors import BylineError
 
 # In the order of the prompt.
 TOOLSETS = [
@@ -36,15 +35,17 @@ def tool_named(name: str) -> type[BaseTool] | None:
     return next((tool for tool in tools() if tool.tool_name == name), None)
 
 
-def parsed(call: ToolCall) -> BaseTool | None:
-    """None if no listed tool has that name, or the arguments do not fit it."""
-    with suppress(BylineError):
-        if tool := tool_named(call.name):
-            return tool.parse(call.arguments)
-    return None
-
-
 def summary(call: ToolCall) -> str:
     """One line on what a call is about. Any text in it may be a model's."""
-    text = tool.summary() if (tool := parsed(call)) else call.arguments
+    text = call.arguments
+    with suppress(Exception):  # A tool's mistake here must not make a conversation unreadable.
+        if tool := tool_named(call.name):
+            text = tool.parse(call.arguments).summary()
     return " ".join(text[:200].split())
+
+
+def diff(call: ToolCall) -> tuple[str, str] | None:
+    with suppress(Exception):
+        if tool := tool_named(call.name):
+            return tool.parse(call.arguments).diff()
+    return None

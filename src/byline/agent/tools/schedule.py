@@ -1,6 +1,7 @@
 """Having a task done later."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta
@@ -9,7 +10,11 @@ from byline.agent import schedules, transcript
 from byline.agent.approvals import Deed
 from byline.agent.entries import AssistantMessage, Entry, ModelChoice
 from byline.agent.tools.base import BaseTool, ToolContext, ToolOutput, Toolset, Words
+from byline.core.conversation import timestamp
+from byline.core.errors import BylineError
 from byline.store.sessions.schedules import Schedule, add_schedule
+
+_LATE = timedelta(minutes=1)
 
 
 class RunUnattended(Deed, frozen=True):
@@ -47,6 +52,8 @@ class AddSchedule(BaseTool):
     async def authorize(self, context: ToolContext) -> None:
         made = self._schedule(context)
         when = schedules.in_words(made)
+        if made.next and made.next < timestamp(datetime.now(UTC) - _LATE):
+            raise BylineError(f"The user answered too late for this to run {when}. Ask them when.")
         await context.require(
             RunUnattended(made.task, when, made.workspace, made.model, made.private)
         )

@@ -6,6 +6,7 @@ from byline.agent.approvals import Connect
 from byline.agent.context import attachments, images, text_files
 from byline.agent.details import NotAllowed
 from byline.agent.tools.base import (
+    ApprovalRefused,
     BaseTool,
     Count,
     Offer,
@@ -18,6 +19,7 @@ from byline.agent.tools.base import (
 from byline.core.errors import BylineError
 from byline.sandbox.network import Refused, fetch, search
 from byline.sandbox.network.download import web_address
+from byline.sandbox.network.gate import NOT_APPROVED, NetworkAttempt
 
 
 class Fetch(BaseTool):
@@ -33,11 +35,15 @@ class Fetch(BaseTool):
         return self.url
 
     async def authorize(self, context: ToolContext) -> None:
-        # Asked before the call begins, it outlives a restart. The gate applies the answer.
+        # Asked here, and not by the gate, the question outlives a restart.
         runtime, url = context.runtime, web_address(self.url.strip())
-        host = runtime.gate.question_about(url.raw_host or "", url.port or 0)
-        if host and runtime.settings.network.ask:
-            await context.ask(Connect(host))
+        host, port = url.raw_host or "", url.port or 0
+        if (label := runtime.gate.question_about(host, port)) and runtime.settings.network.ask:
+            try:
+                await context.require(Connect(label))
+            except ApprovalRefused:
+                runtime.log(NetworkAttempt(host, port, None, False, NOT_APPROVED))
+                raise
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         try:

@@ -79,10 +79,16 @@ class SessionReader:
         )
         own = (it for it in receipts if it.session == self.info.id)
         rated = database.query(thumbs, [it.id for it in receipts])
+        waiting = {approval.id for approval in self._manager.queries.approvals()}
         for item in thread.items(self.entries, start, end, own):
             children = {step.child: self._child(step.child) for step in item.steps if step.child}
             found[f"item-{item.position}"] = render(
-                "item.html", item=item, children=children, session=self.info.id, rated=rated
+                "item.html",
+                item=item,
+                children=children,
+                session=self.info.id,
+                rated=rated,
+                waiting=waiting,
             )
         return found
 

@@ -1,5 +1,6 @@
 """A transcript as the items that a conversation's page is made of. No I/O."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -61,8 +62,7 @@ class ToolStep:
 
     @property
     def diff(self) -> list[tuple[str, str]]:
-        tool = registry.parsed(self.call)
-        if not (change := tool.diff() if tool else None):
+        if not (change := registry.diff(self.call)):
             return []
         old, new = (abridged(text, _LONGEST_SHOWN) for text in change)
         return list(difference(old, new))
@@ -70,7 +70,7 @@ class ToolStep:
     @property
     def given(self) -> dict[str, str]:
         named = object_in(self.call.arguments) or {"arguments": self.call.arguments}
-        return {name: abridged(str(value), _LONGEST_SHOWN) for name, value in named.items()}
+        return {name: abridged(_as_text(value), _LONGEST_SHOWN) for name, value in named.items()}
 
 
 @dataclass
@@ -136,6 +136,10 @@ def items(
         elif isinstance(entry, stored.ApprovalDecided) and entry.approval in asked:
             asked[entry.approval].decision = entry.decision
     return found
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def pictures(entry: stored.Entry) -> dict[int, Image]:

@@ -12,6 +12,8 @@ import msgspec
 from byline.core import hosts
 from byline.core.errors import BylineError, describe
 
+NOT_APPROVED = "it is not listed and was not approved"
+
 _RESOLVE_SECONDS = 20
 _CONNECT_SECONDS = 10
 _MOST_ADDRESSES = 8
@@ -90,7 +92,7 @@ class Gate:
             elif await self._questions.ask(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
             else:
-                reason = "it is not listed and was not approved"
+                reason = NOT_APPROVED
                 raise _refusal(label, reason)
             allowed = True
             async with asyncio.timeout(_RESOLVE_SECONDS):

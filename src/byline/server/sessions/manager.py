@@ -79,7 +79,8 @@ class SessionManager:
 
     async def decide(self, approval: str, answer: Answer, origin: Origin) -> None:
         """Answers a question, whichever process is waiting for it."""
-        root = await self.store.write(approvals.answer, approval, ApprovalDecision(answer, origin))
+        decision, liveness = ApprovalDecision(answer, origin), self.services.liveness
+        root = await self.store.write(approvals.answer, liveness, approval, decision)
         if (runner := self.runners.get(root)) and runner.runtime:
             await runner.approvals_changed()
 

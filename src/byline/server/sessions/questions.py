@@ -31,6 +31,11 @@ class Questions:
         """Those from before a restart wait until they expire: whoever saw them was cut off."""
         self._kept = {approval.id for approval in await self._open()}
 
+    def expect(self, patience: float) -> None:
+        """Someone has joined the turn. If they do not attend it, they must not be kept waiting."""
+        self.patience = max(self.patience, patience)
+        self._kept.clear()
+
     async def refresh(self) -> None:
         async with self._refreshing:
             waiting = await self._open()

@@ -87,8 +87,9 @@ class SessionRunner:
             raise UsageError("Attachments need a text to go with.")
         async with self._changing:
             if self.is_running and await self._steer(message, origin):
-                self.questions.patience = max(self.questions.patience, patience)
+                self.questions.expect(patience)
                 return Sent(began=False)
+            self.questions.expect(0)
             await self._begin(message, origin, patience)
             return Sent(began=True)
 

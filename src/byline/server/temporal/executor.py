@@ -54,6 +54,8 @@ class TemporalExecutor:
                 if warn_at and time.monotonic() > warn_at:
                     turn.bus.publish(NoticeEvent(turn.id, _UNTAKEN, is_warning=True))
                     warn_at = None
+            with suppress(StoreError):  # What came while the last of it was being read.
+                await self._pass_on(turn)
             ending.result()
         finally:
             ending.cancel()

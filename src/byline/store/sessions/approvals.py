@@ -37,8 +37,7 @@ def open_approvals(
     """The oldest first."""
     with database.read() as connection:
         found = _undecided(connection, **({"root": root} if root else {}))
-    current = [it for it in found if it.approval.expires > timestamp()]
-    return [it for it in current if not it.process or liveness.is_alive(it.process)]
+    return [it for it in found if _stands(it, liveness)]
 
 
 def decision_on(database: Database, approval: str) -> ApprovalDecision | None:
@@ -47,11 +46,13 @@ def decision_on(database: Database, approval: str) -> ApprovalDecision | None:
     return msgspec.json.decode(stored, type=ApprovalDecision) if stored else None
 
 
-def answer(database: Database, approval: str, decision: ApprovalDecision) -> str:
+def answer(
+    database: Database, liveness: Liveness, approval: str, decision: ApprovalDecision
+) -> str:
     """The user's answer, of which only the first counts. Returns the session that was asking."""
     with database.write() as connection:
         found = _undecided(connection, id=approval)
-        if not found or found[0].approval.expires <= timestamp():
+        if not found or not _stands(found[0], liveness):
             raise NotFound("No such approval is waiting. It may have been answered or withdrawn.")
         root, asked, _ = found[0]
         if decision.answer not in asked.answers:
@@ -75,6 +76,12 @@ def close_unanswered(database: Database, approval: str, decision: ApprovalDecisi
 def withdraw_all(connection: Connection, root: str) -> None:
     """At the end of a turn. A background process may go on waiting for its own answer."""
     _close(connection, WITHDRAWN, root=root, process=None)
+
+
+def _stands(question: OpenApproval, liveness: Liveness) -> bool:
+    if question.approval.expires <= timestamp():
+        return False
+    return not question.process or liveness.is_alive(question.process)
 
 
 def _undecided(connection: Connection, **only: str) -> list[OpenApproval]:

@@ -38,13 +38,15 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand:
         return
     from byline.store.ledger.receipts import Spending, spending_by_session
+    from byline.store.sessions.approvals import open_approvals
     from byline.store.sessions.records import list_sessions
 
     home, rows = Home.locate(), []
     with open_store(home) as database:
         spending, found = spending_by_session(database), list_sessions(database)
-        is_alive = database.liveness(home.run).is_alive
-        held = {info.id for info in found if info.holder and is_alive(info.holder)}
+        liveness = database.liveness(home.run)
+        waiting = {it.root for it in open_approvals(database, liveness)}
+        held = {info.id for info in found if info.holder and liveness.is_alive(info.holder)}
     for branch, info in _tree(found):
         spent = spending.get(info.id, Spending())
         running = info.id in held
@@ -56,6 +58,7 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
             continue
         traits = {
             "running": running,
+            "needs approval": info.id in waiting,
             "cut short": not running and info.active is not None,
             "private": info.private,
             "scheduled": info.schedule,
