@@ -3,10 +3,12 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from byline.core.config import Settings
 from byline.core.errors import BylineError
 from byline.core.system import memory
+from byline.core.system.steady_clock import steady_time
 from byline.llm.routing.switches import WATCH_SECONDS
 from byline.proxy.logs import report
 from byline.proxy.services import ProxyServices
@@ -65,16 +67,24 @@ async def release_memory_when_idle(services: ProxyServices) -> None:
             memory.release()
 
 
-async def purge_periodically(services: ProxyServices, database: Database) -> None:
+async def purge_periodically(
+    services: ProxyServices, database: Database, last_active: float | None
+) -> None:
     while True:
         with suppress(BylineError):
-            while await asyncio.to_thread(_purge_some, database, services.policy.current()):
+            settings = services.policy.current()
+            steady = await asyncio.to_thread(steady_time, services.home.clock, last_active)
+            while await asyncio.to_thread(_purge_some, database, settings, steady):
+                settings = services.policy.current()
                 await asyncio.sleep(0.1)  # Calls get their turn at the store.
         await asyncio.sleep(_TIDY_SECONDS)
 
 
-def _purge_some(database: Database, settings: Settings) -> bool:
+def _purge_some(database: Database, settings: Settings, steady: float) -> bool:
+    """Where the two clocks differ, each step goes by the one that deletes less."""
+    earlier, later = (datetime.fromtimestamp(it, UTC) for it in sorted((steady, time.time())))
     with Driver(database) as driver, driver.transaction():
-        more = retention.purge(driver, settings.proxy.keep_days)
+        retention.redate(driver, later)
+        more = retention.purge(driver, settings.proxy.keep_days, earlier)
         days = settings.proxy.receipt_days
-        return more or (days is not None and retention.prune(driver, days))
+        return more or (days is not None and retention.prune(driver, days, earlier))

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from byline.store.db.backend import BUSY_SECONDS, StoreBusy
+from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Ledger, LedgerBatch
 
@@ -26,6 +26,7 @@ class Recorder:
         if not driver.kind.is_remote:
             driver.run("PRAGMA busy_timeout = 0")
         self._driver, self._ledger = driver, ledger
+        self.has_failed = False  # The store has refused a write since `/healthz` last tried one.
         self._thread = ThreadPoolExecutor(1, "commit")
         self._waiting: list[Job] = []
         self._writing: asyncio.Task[None] | None = None
@@ -52,6 +53,8 @@ class Recorder:
         try:
             results = await self._transact([write for write, _ in batch])
         except Exception as error:  # Each caller must hear of it, or wait for ever.
+            if isinstance(error, StoreError) and not isinstance(error, StoreBusy):
+                self.has_failed = True
             if len(batch) > 1 and not isinstance(error, StoreBusy):
                 for job in batch:  # One call's fault must not cost the others their receipts.
                     await self._write([job])
@@ -70,6 +73,7 @@ class Recorder:
             return await loop.run_in_executor(self._thread, self._transact_at_once, writes)
         await self._begin()
         try:
+            self._driver.began_write()
             with self._ledger.writing() as batch:
                 results = [write(batch) for write in writes]
             await asyncio.get_running_loop().run_in_executor(

@@ -14,6 +14,7 @@ from byline.core.system.listening import listen
 from byline.llm.local.runtime import LocalRuntime
 from byline.proxy import maintenance
 from byline.proxy.agent_calls import agent_app
+from byline.proxy.health import StoreHealth
 from byline.proxy.http import http_session
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
@@ -22,6 +23,7 @@ from byline.proxy.services import ProxyServices
 from byline.proxy.verdicts import examiner_for
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
+from byline.store.ledger import retention
 from byline.store.ledger.writer import Ledger
 
 _SHADOWS_GRACE_SECONDS = 2  # The answer has been given, but a command is waiting to exit.
@@ -63,18 +65,20 @@ async def serving(
             home, Policy(home.config), reader, recorder, http, local, examiner_for(home)
         )
         _observe(services, stack)
+        last_active = retention.last_active(reader)  # Before this clock has dated any row.
         await maintenance.recover(services, ledger)
 
         runners = [await listen(agent_app(services), agent)] if agent else []
         if clients:
             from byline.proxy.clients.app import client_app
 
-            runners.append(await listen(client_app(services), clients))
+            app = client_app(services, StoreHealth(database, recorder))
+            runners.append(await listen(app, clients))
         background = (
             maintenance.watch(services),
             maintenance.recover_periodically(services, ledger),
             maintenance.release_memory_when_idle(services),
-            maintenance.purge_periodically(services, database),
+            maintenance.purge_periodically(services, database, last_active),
         )
         for work in background:
             stack.callback(asyncio.create_task(work).cancel)

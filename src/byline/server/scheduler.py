@@ -13,11 +13,12 @@ from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
-from byline.core.system.timetable import next_time
+from byline.core.system.timetable import corrected_time, next_time
 from byline.llm.routing.switches import DISABLE
 from byline.server.sessions.manager import SessionManager
 from byline.server.sessions.questions import GRACE_SECONDS
 from byline.store import Database, StoreError
+from byline.store.db.async_store import AsyncStore
 from byline.store.sessions import schedules
 from byline.store.sessions.records import (
     SessionInfo,
@@ -41,8 +42,7 @@ async def keep_going(manager: SessionManager) -> None:
             for schedule in await manager.store.read(schedules.list_schedules):
                 now = datetime.now(UTC)
                 try:
-                    if schedule.next is not None and schedule.next <= timestamp(now):
-                        await manager.store.write(_start, schedule, now)
+                    await _start_if_due(manager.store, schedule, now)
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
             for info in await manager.store.read(active_sessions):
@@ -61,6 +61,18 @@ async def keep_going(manager: SessionManager) -> None:
 def _complain(text: str) -> None:
     """Once, though the cause is met again at each tick."""
     log.warning("%s", text)
+
+
+async def _start_if_due(store: AsyncStore, schedule: schedules.Schedule, now: datetime) -> None:
+    if schedule.next is None:
+        return
+    if schedule.next <= timestamp(now):
+        await store.write(_start, schedule, now)
+    elif schedule.cron:
+        due = datetime.fromisoformat(schedule.next)
+        if sooner := corrected_time(schedule.cron, schedule.zone, due, now):
+            await store.write(schedules.reschedule, schedule, timestamp(sooner))
+            log.info("The clock has gone back. Schedule %s is next due at %s.", schedule.id, sooner)
 
 
 def _start(database: Database, schedule: schedules.Schedule, now: datetime) -> None:

@@ -14,6 +14,18 @@ from byline.core.errors import BylineError, describe
 from byline.core.system.files import expand
 
 _LONGEST_SOCKET_FOLDER = 75  # A socket's whole path must fit in 104 bytes on macOS.
+_DATABASE, _GUARDS = "byline.db", "guards.json"
+
+
+class HomeServer(str):
+    """The URL of a home's store. Whoever opens it needs the files beside byline.db too."""
+
+    instead_of: Path
+
+
+def guards_file_of(database: Path) -> Path | None:
+    """None for a file that is not a home's store, such as a backup."""
+    return database.with_name(_GUARDS) if database.name == _DATABASE else None
 
 
 @dataclass(frozen=True)
@@ -46,12 +58,19 @@ class Home:
 
     @property
     def database(self) -> Path:
-        return self.root / "byline.db"
+        return self.root / _DATABASE
 
     @property
     def store(self) -> Path | str:
         """The file, unless config.toml names a server."""
-        if server := server_in(self.config):
+        if self.restoring.exists():
+            raise BylineError(
+                f"A restore of {self.root} has not finished. Unless it is still running, run "
+                "`byline restore` again with the same file."
+            )
+        if url := server_in(self.config):
+            server = HomeServer(url)
+            server.instead_of = self.database
             return server
         if self.moved_database.exists() and not self.database.exists():
             raise BylineError(f"The store was moved to PostgreSQL. Set database in {self.config}.")
@@ -60,6 +79,24 @@ class Home:
     @property
     def moved_database(self) -> Path:
         return self.root / "byline.db.copied"
+
+    @property
+    def guards(self) -> Path:
+        return self.root / _GUARDS
+
+    @property
+    def clock(self) -> Path:
+        return self.root / "clock.json"
+
+    @property
+    def restoring(self) -> Path:
+        """It exists while a restore moves files, and so after one that was cut short."""
+        return self.root / "restoring"
+
+    @property
+    def replaced(self) -> Path:
+        """What each restore has replaced."""
+        return self.root / "replaced"
 
     @cached_property
     def keys(self) -> Path:

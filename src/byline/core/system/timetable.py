@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from byline.core.errors import UsageError, did_you_mean
+from byline.core.system.steady_clock import SKEW_SECONDS
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -78,6 +79,13 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
         raise UsageError(f"The cron expression {cron!r} has a {problem}. {advice}") from None
     # In an hour that the clocks repeat, cronsim can offer a time from its first pass.
     return next((due for local in times if (due := local.astimezone(UTC)) > after), None)
+
+
+def corrected_time(cron: str, zone: str, due: datetime, now: datetime) -> datetime | None:
+    """The right time, if `due` skips a run because a clock that was ahead worked it out."""
+    # A clock that is set back by seconds must not repeat the run that has just been made.
+    latest = next_time(cron, zone, now + timedelta(seconds=SKEW_SECONDS))
+    return next_time(cron, zone, now) if latest and due > latest else None
 
 
 def _tzinfo(zone: str) -> tzinfo:

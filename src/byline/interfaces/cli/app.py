@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from byline import __version__
 from byline.core.errors import BylineError, describe
-from byline.interfaces.cli.admin import doctor, sandbox, serve, store, worker
+from byline.interfaces.cli.admin import backup, doctor, sandbox, serve, store, worker
 from byline.interfaces.cli.agent import approvals, connectors, memory, network, privacy, skills
 from byline.interfaces.cli.clients import connect, proxy, tokens
 from byline.interfaces.cli.conversations import commands, schedules, sessions, undo
@@ -82,6 +82,8 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     },
     "Maintenance": {
         "doctor": doctor.doctor,
+        "backup": backup.backup,
+        "restore": backup.restore,
         "store": store.app,
         "sandbox": sandbox.app,
         "worker": worker.worker,

@@ -27,10 +27,10 @@ from byline.proxy.clients.client import ClientCall
 from byline.proxy.clients.counting import TokenCountCall
 from byline.proxy.clients.feedback import feedback
 from byline.proxy.clients.response import ClientResponse
+from byline.proxy.health import StoreHealth
 from byline.proxy.logs import report
 from byline.proxy.metrics import Metrics
 from byline.proxy.services import ProxyServices
-from byline.store import StoreError
 
 KEEP_ALIVE_SECONDS = 10.0
 _CALLS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
@@ -38,8 +38,8 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 _STOPPING = Failed(Failure("unavailable", "The proxy is stopping.", 503))
 
 
-def client_app(services: ProxyServices) -> web.Application:
-    routes, app = _Routes(services), web.Application(client_max_size=LARGEST_CALL)
+def client_app(services: ProxyServices, health: StoreHealth) -> web.Application:
+    routes, app = _Routes(services, health), web.Application(client_max_size=LARGEST_CALL)
     handlers: list[tuple[str, str, Handler]] = [
         *(
             ("POST", path, partial(routes.call, CLIENT_DIALECTS[dialect]))
@@ -64,8 +64,8 @@ def client_app(services: ProxyServices) -> web.Application:
 
 
 class _Routes:
-    def __init__(self, services: ProxyServices) -> None:
-        self._services = services
+    def __init__(self, services: ProxyServices, health: StoreHealth) -> None:
+        self._services, self._health = services, health
         self._metrics = metrics = Metrics(services)
         services.observers.append(lambda receipt, *_: metrics.count(receipt))
 
@@ -133,10 +133,9 @@ class _Routes:
     async def health(self, _: web.Request) -> web.StreamResponse:
         policy = self._services.policy
         version = policy.current().version
-        try:  # So that a load balancer turns to a replica that can reach it.
-            self._services.reader.run("SELECT 1")
-        except StoreError:
-            return web.json_response({"status": "no_store", "policy": version}, status=503)
+        status = await self._health.status()
+        if status != "ok":  # So that a load balancer turns to a replica that can record calls.
+            return web.json_response({"status": status, "policy": version}, status=503)
         return web.json_response(
             {"status": "ok", "policy": version, "settings_rejected": bool(policy.problem)}
         )

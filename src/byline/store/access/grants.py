@@ -43,6 +43,6 @@ def list_grants(database: Database) -> list[Grant]:
 
 
 def revoke(database: Database, subject: str, **only: str) -> bool:
-    with database.write() as connection:
+    with database.write_guards() as connection:
         matching = func.lower(grants.c.subject) == subject.lower()
         return bool(connection.execute(delete(grants).where(matching).filter_by(**only)).rowcount)

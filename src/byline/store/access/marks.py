@@ -33,13 +33,13 @@ def list_marks(database: Database) -> list[Mark]:
 def put_marks(database: Database, new: Iterable[Mark]) -> None:
     rows = {mark.path: mark._asdict() | {"path": os.fsencode(mark.path)} for mark in new}
     if rows:
-        with database.write() as connection:
+        with database.write_guards() as connection:
             for row in rows.values():
                 connection.execute(delete(marks).where(marks.c.path == row["path"]))
             connection.execute(insert(marks), list(rows.values()))
 
 
 def remove_marks(database: Database, paths: Iterable[Path]) -> None:
-    with database.write() as connection:
+    with database.write_guards() as connection:
         for path in paths:
             connection.execute(delete(marks).where(marks.c.path == os.fsencode(path)))

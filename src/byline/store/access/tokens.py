@@ -67,7 +67,7 @@ def live_tokens(database: Database) -> dict[str, Token]:
 
 def revoke_token(database: Database, name: str) -> None:
     """Also deletes the reasoning that was stored for the token, which no other may use."""
-    with database.write() as connection:
+    with database.write_guards() as connection:
         live = {row.name: row.hash for row in connection.execute(select(tokens).where(_LIVE))}
         if not (found := live.get(name.lower())):
             # The name is not repeated, since it may be the token itself.

@@ -1,11 +1,13 @@
 """What a kind of database provides, and the errors that all of them raise."""
 
+import errno
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 from sqlalchemy import Engine
 
-from byline.core.errors import BylineError
+from byline.core.errors import BylineError, describe
 
 BUSY_SECONDS = 30
 
@@ -18,6 +20,25 @@ class StoreBusy(StoreError):
     """Another program held the store for too long."""
 
 
+class StoreFull(StoreError):
+    """The disk has no room for a write."""
+
+
+class StoreDamaged(StoreError):
+    """The file or one of its tables is corrupt."""
+
+
+class StoreReplaced(StoreError):
+    """The file is no longer the one that was opened."""
+
+
+def explain_os_error(error: OSError) -> StoreError:
+    """For the small files that are kept beside the store."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return StoreFull(f"Cannot write {describe(error)}. The disk is full: free some space.")
+    return StoreError(f"Cannot use the store: {describe(error)}.")
+
+
 class DatabaseBackend(Protocol):
     """Writers take turns in each kind, so that a check and the write after it are one step."""
 
@@ -27,6 +48,20 @@ class DatabaseBackend(Protocol):
     error: type[Exception]  # The base of its driver's.
     begin_read: str
     begin_write: str
+    guards_file: Path | None  # None unless this is a home's own store.
+    identity_query: str | None  # Its answer changes when a shared store is made anew.
+
+    def opened(self) -> AbstractContextManager[None]:
+        """Entered for as long as the store is in use. It closes the connections at the end."""
+
+    def prepare(self) -> None:
+        """Once the store is known to be in today's format."""
+
+    def check(self) -> None:
+        """Before each transaction: raises if this is no longer the store that was opened."""
+
+    def began_write(self, connection: Any) -> None:
+        """At the start of each write transaction."""
 
     def statement(self, written: str) -> str:
         """With its driver's placeholders in place of each `?`."""

@@ -1,6 +1,7 @@
 """Copying one store into another, of either kind."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from sqlalchemy import Connection, Table, func, insert, select
 
@@ -27,6 +28,14 @@ def copy(source: Connection, target: Database, tell: Callable[[str, int], None])
                 sequence = func.pg_get_serial_sequence(table.name, numbered.name)
                 written.execute(select(func.setval(sequence, func.max(numbered))))
             tell(table.name, count)
+
+
+def copy_to_file(source: Database, path: Path, tell: Callable[[str, int], None]) -> None:
+    """As it is at one moment, to a new SQLite file."""
+    with Database(path) as target:
+        with source.read() as snapshot:
+            copy(snapshot, target, tell)
+        target.kind.flush()
 
 
 def _count(connection: Connection, table: Table) -> int:

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
@@ -15,6 +15,7 @@ from byline.core.errors import BylineError, lacks_extra
 from byline.core.system.liveness import FileLiveness, Liveness
 from byline.store.db.backend import DatabaseBackend, StoreError
 from byline.store.db.driver import Driver
+from byline.store.db.guard_file import changing_guards, reconcile
 from byline.store.db.sqlite import Sqlite
 from byline.store.db.tables import REVISION, metadata
 
@@ -31,27 +32,39 @@ class Database:
         """A file, or a PostgreSQL URL."""
         self.kind: DatabaseBackend = Sqlite(place) if isinstance(place, Path) else _server(place)
         self.loop_thread: int | None = None  # Of an event loop, which must not wait on it.
+        self._opened = ExitStack()
 
     def __enter__(self) -> Self:
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(self.kind.opened())
             with self.read() as connection:
                 found = self._revision(connection)
             if found != REVISION:
                 self._migrate()
-        except BaseException:
-            self.kind.engine.dispose()
-            raise
+            self.kind.prepare()
+            with Driver(self) as driver:
+                reconcile(driver)
+            self._opened = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.kind.engine.dispose()
+        self._opened.close()
 
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view, which does not hold up writers."""
         return self._transaction(self.kind.begin_read)
 
-    def write(self) -> AbstractContextManager[Connection]:
-        return self._transaction(self.kind.begin_write)
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._transaction(self.kind.begin_write) as connection:
+            Driver.within(self, connection).began_write()
+            yield connection
+
+    @contextmanager
+    def write_guards(self) -> Iterator[Connection]:
+        """As `write`, for what adds or lifts a guard. It keeps guards.json in step."""
+        with self.write() as connection, changing_guards(Driver.within(self, connection)):
+            yield connection
 
     def query(
         self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
@@ -64,9 +77,9 @@ class Database:
     def change(
         self, function: Callable[Concatenate[Driver, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Calls a writing function that is shared with the proxy, in one transaction."""
+        """Calls a writing function that is shared with the proxy. It may change guards."""
         self._check_thread()
-        with Driver(self) as driver, driver.transaction():
+        with Driver(self) as driver, driver.transaction(), changing_guards(driver):
             return function(driver, *args, **kwargs)
 
     def liveness(self, folder: Path, role: str = "") -> Liveness:
@@ -82,6 +95,7 @@ class Database:
     @contextmanager
     def _transaction(self, first: str) -> Iterator[Connection]:
         self._check_thread()
+        self.kind.check()
         try:
             with self.kind.engine.begin() as connection:
                 connection.exec_driver_sql(first)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Protocol, Self
 
-from sqlalchemy import PoolProxiedConnection
+from sqlalchemy import Connection, PoolProxiedConnection
 from sqlalchemy.exc import DBAPIError
 
 from byline.store.db.backend import DatabaseBackend, StoreError
@@ -27,6 +27,13 @@ class Driver:
         self.kind = database.kind
         self._borrowed: PoolProxiedConnection | None = None
         self._connection: Any = None
+
+    @classmethod
+    def within(cls, database: _HasBackend, connection: Connection) -> Self:
+        """For statements in a transaction that SQLAlchemy has begun, and will end."""
+        driver = cls(database)
+        driver._connection = connection.connection.driver_connection
+        return driver
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +79,7 @@ class Driver:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """One view for all that is read meanwhile. It does not hold up writers."""
+        self.kind.check()
         self.run(self.kind.begin_read)
         try:
             yield
@@ -82,10 +90,18 @@ class Driver:
     def transaction(self) -> Iterator[None]:
         try:
             self.run(self.kind.begin_write)
+            self.began_write()
             yield
             self.run("COMMIT")
         finally:
             self.roll_back()
+
+    def began_write(self) -> None:
+        """Raises if the store has been deleted or replaced, so that no write is silently lost."""
+        try:
+            self.kind.began_write(self._connection)
+        except self.kind.error as error:
+            raise self._explain(error) from None
 
     def roll_back(self) -> None:
         if self._connection and self.kind.in_transaction(self._connection):

@@ -3,7 +3,8 @@
 import re
 import secrets
 import time
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -15,8 +16,11 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy import Text, create_engine
 from sqlalchemy.ext.compiler import compiles
 
+from byline.core.config.home import HomeServer, guards_file_of
 from byline.core.errors import UsageError
-from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
+from byline.core.system.files import locked
+from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreDamaged, StoreError, StoreFull
+from byline.store.db.in_use import InUse
 
 Connection = psycopg.Connection[Any]
 
@@ -41,6 +45,13 @@ SET lock_timeout = '{BUSY_SECONDS}s'; SET tcp_keepalives_idle = 10;
 SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"""
 # Text cannot hold a NUL there. This character, which Unicode keeps for such uses, escapes it.
 _ESCAPE = "\ufdd0"
+_FAULTS: dict[type[BaseException], type[StoreError]] = {
+    psycopg.errors.LockNotAvailable: StoreBusy,
+    psycopg.errors.DiskFull: StoreFull,
+    psycopg.errors.DataCorrupted: StoreDamaged,
+    psycopg.errors.IndexCorrupted: StoreDamaged,
+    psycopg.errors.UndefinedTable: StoreDamaged,
+}
 
 
 class Postgres:
@@ -53,6 +64,10 @@ class Postgres:
     begin_write = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '20s';
     SELECT pg_advisory_xact_lock({_WRITERS})"""
+    # Loading a dump makes each table anew, with another number.
+    identity_query: str | None = """
+    SELECT oid::text || '/' || 'marks'::regclass::oid::text FROM pg_database
+    WHERE datname = current_database()"""
 
     def __init__(self, url: str) -> None:
         try:
@@ -63,10 +78,32 @@ class Postgres:
         if "@" in f"{host}{name}" or not re.fullmatch(r"[\d,]*", self._options.get("port", "")):
             raise UsageError(_UNREADABLE)  # Part of a password has been taken for one of these.
         self.name = f"{name} on {host}".strip()
+        self._home_file = url.instead_of if isinstance(url, HomeServer) else None
+        self.guards_file = guards_file_of(self._home_file) if self._home_file else None
         self._failed: tuple[float, str] | None = None
         self.engine = create_engine(
             "postgresql+psycopg://", creator=self.connect, max_overflow=-1, pool_pre_ping=True
         )
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self.engine.dispose)
+            if self._home_file:  # Only so that `byline restore` knows that the home is in use.
+                with suppress(OSError), locked(self._home_file.with_suffix(".lock")):
+                    in_use = stack.enter_context(InUse(self._home_file))
+                    if in_use.is_alone:
+                        in_use.record(None)
+            yield
+
+    def prepare(self) -> None:
+        pass
+
+    def check(self) -> None:
+        pass  # A database that is dropped takes its connections with it.
+
+    def began_write(self, connection: Connection) -> None:
+        pass
 
     def connect(self) -> Connection:
         # While it is away, each of a crowd of calls would otherwise wait to find that out.
@@ -99,7 +136,7 @@ class Postgres:
         return connection.cursor(f"rows_{secrets.token_hex(4)}")
 
     def explain(self, cause: BaseException | None) -> StoreError:
-        kind = StoreBusy if isinstance(cause, psycopg.errors.LockNotAvailable) else StoreError
+        kind = _FAULTS.get(type(cause), StoreError) if cause else StoreError
         said = str(cause).partition("\n")[0].rstrip(".")  # The rest can quote a row.
         return kind(f"Cannot use the database {self.name}: {said}.")
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from byline.core.config.settings import Budget
 from byline.core.conversation import Failure, Receipt
+from byline.core.system.steady_clock import SKEW_SECONDS
 from byline.store.db.driver import Driver
 
 _MINUTE = 60
@@ -37,8 +38,10 @@ def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure
             reservation.most,
         )
     if reservation.is_new and any(budget.per_minute for _, budget in reservation.budgets):
-        driver.run("DELETE FROM admissions WHERE time <= ?", time.time() - _MINUTE)
-        driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, time.time())
+        now = time.time()
+        stale = "DELETE FROM admissions WHERE time <= ? OR time > ?"
+        driver.run(stale, now - _MINUTE, now + SKEW_SECONDS)
+        driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, now)
     return None
 
 
@@ -79,14 +82,20 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
 
 
 def spent_since(driver: Driver, token: str | None, start: str) -> float:
-    query = f"SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day >= ? AND {_WHOSE}"
-    return round(float(driver.run(query, start, token)[0][0]), 10)
+    """In the day or the month that `start` names. Later rows are from a clock that was ahead."""
+    query = (
+        "SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day BETWEEN ? AND ? "
+        f"AND {_WHOSE}"
+    )
+    return round(float(driver.run(query, start, f"{start}-31", token)[0][0]), 10)
 
 
 def _wait(driver: Driver, token: str | None, per_minute: int) -> float | None:
     query = (
-        f"SELECT time FROM admissions WHERE time > ? AND {_WHOSE} ORDER BY time DESC LIMIT 1 "
-        "OFFSET ?"
+        f"SELECT time FROM admissions WHERE time > ? AND time <= ? AND {_WHOSE} "
+        "ORDER BY time DESC LIMIT 1 OFFSET ?"
     )
-    start = time.time() - _MINUTE
-    return next((at - start for (at,) in driver.run(query, start, token, per_minute - 1)), None)
+    now = time.time()
+    start = now - _MINUTE
+    rows = driver.run(query, start, now + SKEW_SECONDS, token, per_minute - 1)
+    return next((at - start for (at,) in rows), None)

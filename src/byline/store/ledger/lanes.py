@@ -5,14 +5,16 @@ import time
 from msgspec import Struct
 
 from byline.core.conversation import Failure, timestamp
+from byline.core.system.steady_clock import latest_plausible
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.routes import Cooldown
 from byline.store.db.driver import Driver
+from byline.store.db.guard_file import changing_guards
 
 _LAST_ANSWERED = """
 SELECT o.model FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 WHERE o.session = ? AND coalesce(o.token, '') = ? AND o.requested = ? AND coalesce(o.rule, 0) = ?
-AND c.status = 'ok' AND o.copies IS NULL
+AND c.status = 'ok' AND o.copies IS NULL AND o.time <= ?
 ORDER BY o.time DESC LIMIT 1
 """
 _COOL = """
@@ -20,6 +22,8 @@ INSERT INTO cooldowns (target, until, cause, asked) VALUES (?, ?, ?, ?) ON CONFL
 DO UPDATE SET until = excluded.until, cause = excluded.cause, asked = excluded.asked
 WHERE excluded.asked OR NOT cooldowns.asked
 """
+_BEGAN = " at "  # In `cause`, before the time at which the cooldown began.
+_LONGEST_UNDATED_SECONDS = 86_400  # For a row of an earlier release. No provider is given longer.
 
 
 class SwitchChange(Struct, frozen=True):
@@ -38,11 +42,12 @@ def switches(driver: Driver) -> dict[str, str]:
 
 def switch(driver: Driver, action: str, target: str, reason: str) -> None:
     """Within a transaction."""
-    driver.run("DELETE FROM switches WHERE target = ?", target)
-    if action == "kill":
-        driver.run("INSERT INTO switches (target, reason) VALUES (?, ?)", target, reason)
-    logged = "INSERT INTO switch_log (time, action, target, reason) VALUES (?, ?, ?, ?)"
-    driver.run(logged, timestamp(), action, target, reason)
+    with changing_guards(driver):
+        driver.run("DELETE FROM switches WHERE target = ?", target)
+        if action == "kill":
+            driver.run("INSERT INTO switches (target, reason) VALUES (?, ?)", target, reason)
+        logged = "INSERT INTO switch_log (time, action, target, reason) VALUES (?, ?, ?, ?)"
+        driver.run(logged, timestamp(), action, target, reason)
 
 
 def switch_log(driver: Driver) -> list[SwitchChange]:
@@ -56,13 +61,26 @@ def cooling(driver: Driver) -> dict[str, Cooldown]:
     """By lane, or by LANE/ID where only that model is at fault."""
     now = time.time()
     rows = driver.run("SELECT target, until, cause, asked FROM cooldowns WHERE until > ?", now)
-    return {name: Cooldown(until - now, cause, bool(asked)) for name, until, cause, asked in rows}
+    return {
+        name: Cooldown(until - now, cause.partition(_BEGAN)[0], bool(asked))
+        for name, until, cause, asked in rows
+        if not _began_in_the_future(cause, until - now)
+    }
+
+
+def _began_in_the_future(cause: str, seconds_left: float) -> bool:
+    if began := cause.partition(_BEGAN)[2]:
+        return began > timestamp(latest_plausible())
+    return seconds_left > _LONGEST_UNDATED_SECONDS
 
 
 def start_cooldown(driver: Driver, target: str, failure: Failure, seconds: float) -> None:
     now, asked = time.time(), failure.retry_after is not None
     driver.run("DELETE FROM cooldowns WHERE until <= ?", now)
-    driver.run(_COOL, target, now + seconds, f"a failure ({failure.kind})", asked)
+    if target not in cooling(driver):  # One from a clock that was ahead must not outrank this.
+        driver.run("DELETE FROM cooldowns WHERE target = ?", target)
+    cause = f"a failure ({failure.kind}){_BEGAN}{timestamp()}"
+    driver.run(_COOL, target, now + seconds, cause, asked)
 
 
 def clear_cooldowns(driver: Driver, lane: str, model: str) -> None:
@@ -85,5 +103,6 @@ def last_answered(
     """The model that last answered this session under that name and rule."""
     if origin.session is None:
         return None
-    rows = driver.run(_LAST_ANSWERED, origin.session, origin.token or "", requested, rule or 0)
+    asked = origin.session, origin.token or "", requested, rule or 0
+    rows = driver.run(_LAST_ANSWERED, *asked, timestamp(latest_plausible()))
     return next((model for (model,) in rows), None)

@@ -4,12 +4,14 @@ import msgspec
 
 from byline.core.config import Settings
 from byline.core.conversation import timestamp
+from byline.core.system.steady_clock import latest_plausible
 from byline.llm.providers.wire import dumps
 from byline.store.db.driver import Driver
 
 _KEEP = "INSERT INTO policies (version, time, settings) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 _LAST_USED = """
-SELECT p.settings FROM ledger l JOIN policies p ON p.version = l.policy ORDER BY l.time DESC LIMIT 1
+SELECT p.settings FROM ledger l JOIN policies p ON p.version = l.policy
+WHERE l.time <= ? ORDER BY l.time DESC LIMIT 1
 """
 
 
@@ -23,5 +25,5 @@ def find(driver: Driver, version: str | None) -> Settings | None:
 
 
 def last_used(driver: Driver) -> Settings | None:
-    rows = driver.run(_LAST_USED)
+    rows = driver.run(_LAST_USED, timestamp(latest_plausible()))
     return msgspec.json.decode(rows[0][0], type=Settings) if rows else None

@@ -43,6 +43,11 @@ def remove_schedule(database: Database, schedule: str) -> None:
             raise NotFound(f"There is no schedule {schedule!r}. See `byline schedules`.")
 
 
+def reschedule(database: Database, schedule: Schedule, then: str) -> None:
+    with database.write() as connection:
+        advance(connection, schedule, then, schedule.last_session)
+
+
 def advance(connection: Connection, due: Schedule, then: str | None, session: str | None) -> bool:
     """False if this run has been taken already, or the schedule removed."""
     unchanged = update(schedules).where(schedules.c.id == due.id, schedules.c.next == due.next)

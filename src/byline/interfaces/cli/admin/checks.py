@@ -24,6 +24,7 @@ from byline.llm.routing import resolve
 from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.store.access.tokens import live_tokens
+from byline.store.db import health
 from byline.store.ledger.receipts import verify
 
 
@@ -50,6 +51,8 @@ def _settings(home: Home) -> str:
 
 def _store(home: Home) -> str:
     with open_store(home) as database:
+        health.check_tables(database, with_indexes=True)
+        health.check_writes(database)
         verdict = verify(database)
     if verdict.problems:
         raise BylineError("A chain of receipts is broken. Run `byline verify`.")

@@ -12,7 +12,7 @@ from byline.core.config.load import change_settings, load_settings
 from byline.core.config.remote import require_own_proxy
 from byline.core.config.store import is_server
 from byline.core.errors import BylineError, Conflict, UsageError
-from byline.interfaces.cli.paths import real
+from byline.interfaces.cli.admin.backup import new_file
 from byline.interfaces.cli.terminal.output import say, write
 
 if TYPE_CHECKING:
@@ -63,21 +63,17 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file
     from byline.store import Database
     from byline.store.db import copying
 
-    path, store = real(file), Home.locate().store
+    store = Home.locate().store
     if isinstance(store, Path) and not store.exists():
         raise UsageError(f"There is no store at {store}.")
-    if path.exists():
-        raise UsageError(f"{path} is there already. Name a new file.")
-    if not path.parent.is_dir():
-        raise UsageError(f"There is no folder {path.parent}.")
+    path = new_file(file)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
-        made = Path(scratch, "byline.db")
-        with Database(store) as source, Database(made) as target:
-            with source.read() as snapshot:
-                copying.copy(snapshot, target, _report_progress)
-            target.kind.flush()
+        made = Path(scratch, "backup.db")
+        with Database(store) as source:
+            copying.copy_to_file(source, made, _report_progress)
         os.replace(made, path)
     write(f"Wrote {path}. It holds no keys, config.toml, memory or snapshots.")
+    say("`byline backup` saves those too.")
 
 
 def _report_progress(table: str, rows: int) -> None:

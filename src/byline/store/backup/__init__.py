@@ -1,0 +1,1 @@
+"""Backing up a whole home, and restoring it. See docs/backups.md."""
