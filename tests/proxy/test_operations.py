@@ -152,7 +152,7 @@ def test_retention_keeps_chains_verifiable_and_totals_whole(
         ask(gateway, gpt)
     cutoff = gateway.receipts()[3].time
     gateway.sql(damage)
-    monkeypatch.setattr(retention, "oldest_kept", lambda _: cutoff)
+    monkeypatch.setattr(retention, "oldest_kept", lambda *_: cutoff)
     monkeypatch.setattr(retention, "_ROWS_AT_ONCE", 2)
     with Driver(gateway.database) as driver:
         while retention.prune(driver, 30):

@@ -19,6 +19,7 @@ from byline.store.db.backend import (
     StoreFull,
     explain_os_error,
 )
+from byline.store.db.stamps import stamp_in
 from byline.store.db.store_file import StoreFile
 
 
@@ -54,8 +55,12 @@ class Sqlite:
         self.check()
         if self._file.stamp.store:
             return
-        with suppress(sqlite3.Error), self.migrating(), closing(self.connect()) as connection:
-            if connection.execute("PRAGMA application_id").fetchone() == (0,):
+        with (
+            suppress(sqlite3.Error, StoreError),
+            self.migrating(),
+            closing(self.connect()) as connection,
+        ):
+            if not stamp_in(connection).store:
                 connection.execute(f"PRAGMA application_id = {secrets.randbelow(2**31 - 1) + 1}")
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
@@ -64,9 +69,10 @@ class Sqlite:
 
     def began_write(self, connection: sqlite3.Connection) -> None:
         self._file.check()
-        store, checkpoints = self._file.stamp
-        if store and connection.execute("PRAGMA user_version").fetchone() == (checkpoints,):
-            connection.execute(f"PRAGMA user_version = {checkpoints + 1}")
+        current = stamp_in(connection)
+        self._file.check_contents(current)
+        if current.store and current == self._file.stamp:
+            connection.execute(f"PRAGMA user_version = {current.checkpoints + 1}")
 
     def statement(self, written: str) -> str:
         return written

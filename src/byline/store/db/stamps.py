@@ -39,6 +39,12 @@ def is_foreign(log: Stamp, file: Stamp) -> bool:
     return log.store != file.store or log.checkpoints > file.checkpoints + 1
 
 
+def stamp_in(connection: sqlite3.Connection) -> Stamp:
+    (store,) = connection.execute("PRAGMA application_id").fetchone()
+    (checkpoints,) = connection.execute("PRAGMA user_version").fetchone()
+    return Stamp(store, checkpoints)
+
+
 def stamp_of_file(path: Path) -> Stamp | None:
     """Without regard to the log. None if the file cannot be read as a database."""
     if not path.exists():
@@ -49,11 +55,9 @@ def stamp_of_file(path: Path) -> Stamp | None:
         with closing(sqlite3.connect(address, uri=True)) as connection:
             # Or a checkpoint that has written the header, and not yet the rest, is an error.
             connection.execute("PRAGMA writable_schema = ON")
-            (store,) = connection.execute("PRAGMA application_id").fetchone()
-            (checkpoints,) = connection.execute("PRAGMA user_version").fetchone()
+            return stamp_in(connection)
     except sqlite3.Error:
         return None
-    return Stamp(store, checkpoints)
 
 
 def stamp_of_log(path: Path) -> Stamp | None:

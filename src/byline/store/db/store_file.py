@@ -62,6 +62,12 @@ class StoreFile:
         if self._was_overwritten:
             raise self._replaced()
 
+    def check_contents(self, current: stamps.Stamp) -> None:
+        """As a writer sees them. SQLite's own `.restore` replaces them through the log."""
+        if not stamps.follows(current, self.stamp):
+            self._was_overwritten = True
+            raise self._replaced()
+
     def has_moved(self) -> bool:
         status = self._status()
         return status is None or status.st_ino != self.inode
