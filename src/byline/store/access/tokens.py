@@ -52,6 +52,7 @@ def find_token(driver: Driver, secret: str) -> Token | None:
     )
     for name, first_party, created, agent in driver.run(query, digest := _hash(secret)):
         return Token(digest, name, bool(first_party), created, None, bool(agent))
+    driver.kind.check()  # If the store has been replaced, the token is not to blame.
     return None
 
 

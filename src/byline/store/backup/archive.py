@@ -104,7 +104,8 @@ def _unpack_entries(path: Path, packed: gzip.GzipFile, folder: Path) -> Manifest
             if parts == (_MANIFEST,) and content:
                 manifest = _read_manifest(path, content)
             elif parts[:1] == (_HOME,) and len(parts) > 1:
-                if problem := _unpack_entry(entry, content, folder, parts[1:]):
+                problem = _unpack_entry(entry, content, folder, parts[1:])
+                if problem:
                     raise BadBackup(f"{path} cannot be restored: {entry.name!a} {problem}.")
     if manifest is None:
         raise _not_a_backup(path)

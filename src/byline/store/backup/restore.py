@@ -98,7 +98,9 @@ def _names_a_server(home: Home) -> bool:
 
 
 def _swap(home: Home, staged: Home, file: Path, store_alone: bool) -> Path | None:
-    guards = combined(load_guards(home.guards) or NO_GUARDS, load_guards(staged.guards) or NO_GUARDS)
+    guards = combined(
+        load_guards(home.guards) or NO_GUARDS, load_guards(staged.guards) or NO_GUARDS
+    )
     save_guards(home.guards, guards)
     outgoing = [path for path in store_files(home) if os.path.lexists(path) and path != file]
     incoming = [path for path in store_files(staged) if path.exists()]

@@ -17,6 +17,7 @@ from byline.store.db.backend import (
     StoreDamaged,
     StoreError,
     StoreFull,
+    StoreReplaced,
     explain_os_error,
 )
 from byline.store.db.stamps import stamp_in
@@ -88,6 +89,10 @@ class Sqlite:
 
     def explain(self, cause: BaseException | None) -> StoreError:
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        try:
+            self._file.check()
+        except StoreReplaced as replaced:  # Reading such a file gives errors that would mislead.
+            return replaced
         is_missing = str(cause).startswith("no such table")
         if is_missing or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return self.damaged(str(cause))
