@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from byline.core.config import Settings
 from byline.core.errors import BylineError
 from byline.core.system import memory
-from byline.core.system.steady_clock import steady_time
+from byline.core.system.steady_clock import SteadyClock, read_clock
 from byline.llm.routing.switches import WATCH_SECONDS
 from byline.proxy.logs import report
 from byline.proxy.services import ProxyServices
@@ -73,16 +73,16 @@ async def purge_periodically(
     while True:
         with suppress(BylineError):
             settings = services.policy.current()
-            steady = await asyncio.to_thread(steady_time, services.home.clock, last_active)
-            while await asyncio.to_thread(_purge_some, database, settings, steady):
+            clock = await asyncio.to_thread(read_clock, services.home.clock, last_active)
+            while await asyncio.to_thread(_purge_some, database, settings, clock):
                 settings = services.policy.current()
                 await asyncio.sleep(0.1)  # Calls get their turn at the store.
         await asyncio.sleep(_TIDY_SECONDS)
 
 
-def _purge_some(database: Database, settings: Settings, steady: float) -> bool:
-    """Where the two clocks differ, each step goes by the one that deletes less."""
-    earlier, later = (datetime.fromtimestamp(it, UTC) for it in sorted((steady, time.time())))
+def _purge_some(database: Database, settings: Settings, clock: SteadyClock) -> bool:
+    """Where the time is in doubt, each step goes by the reading that deletes less."""
+    earlier, later = (datetime.fromtimestamp(it, UTC) for it in clock.bounds(time.time()))
     with Driver(database) as driver, driver.transaction():
         retention.redate(driver, later)
         more = retention.purge(driver, settings.proxy.keep_days, earlier)

@@ -13,7 +13,7 @@ from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
-from byline.core.system.timetable import corrected_time, next_time
+from byline.core.system.timetable import latest_next_time, next_time
 from byline.llm.routing.switches import DISABLE
 from byline.server.sessions.manager import SessionManager
 from byline.server.sessions.questions import GRACE_SECONDS
@@ -69,9 +69,10 @@ async def _start_if_due(store: AsyncStore, schedule: schedules.Schedule, now: da
     if schedule.next <= timestamp(now):
         await store.write(_start, schedule, now)
     elif schedule.cron:
-        due = datetime.fromisoformat(schedule.next)
-        if sooner := corrected_time(schedule.cron, schedule.zone, due, now):
-            await store.write(schedules.reschedule, schedule, timestamp(sooner))
+        latest = latest_next_time(schedule.cron, schedule.zone, now)
+        if latest and schedule.next > timestamp(latest):
+            sooner = timestamp(next_time(schedule.cron, schedule.zone, now))
+            await store.write(schedules.reschedule, schedule, sooner)
             log.info("The clock has gone back. Schedule %s is next due at %s.", schedule.id, sooner)
 
 

@@ -1,5 +1,6 @@
 """`byline backup` and `byline restore` lose nothing, whatever they are given."""
 
+import errno
 import gzip
 import io
 import os
@@ -317,6 +318,16 @@ def test_a_bad_backup_is_named_and_changes_nothing(home, saved, tmp_path, case):
     before = files_in(home.root)
     said = command(home, "restore", bad, "--yes", status=2).stderr
     assert words in said and str(bad) in said
+    assert files_in(home.root) == before
+
+
+def test_a_restore_with_no_room_says_so_and_changes_nothing(home, saved, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = files_in(home.root)
+    monkeypatch.setattr(shutil, "copyfileobj", no_room)
+    assert f"{home.root}: No space left" in command(home, "restore", saved, status=1).stderr
     assert files_in(home.root) == before
 
 

@@ -11,7 +11,7 @@ from byline.core.conversation import Failure, Receipt, timestamp
 from byline.core.conversation import receipt as receipts
 from byline.core.system import steady_clock
 from byline.core.system.steady_clock import advanced, started
-from byline.core.system.timetable import corrected_time
+from byline.core.system.timetable import latest_next_time, next_time
 from byline.proxy import maintenance
 from byline.server import scheduler
 from byline.server.reports.budgets import allowances
@@ -118,8 +118,8 @@ def test_a_schedule_that_ran_in_the_future_is_due_again_at_its_next_real_time(ho
 @pytest.mark.parametrize("cron", ["30 8 * * *", "* * * * *", "30 8 1 1 *"])
 def test_a_clock_that_is_set_back_by_seconds_repeats_no_run(cron):
     ran = datetime(2030, 1, 1, 8, 30, tzinfo=UTC)
-    due = scheduler.next_time(cron, "UTC", ran)
-    assert corrected_time(cron, "UTC", due, ran - timedelta(seconds=5)) is None
+    due = next_time(cron, "UTC", ran)
+    assert latest_next_time(cron, "UTC", ran - timedelta(seconds=5)) >= due
 
 
 def add_receipts(home, *offsets):
@@ -162,7 +162,7 @@ def token(home):
 def test_retention_deletes_only_what_is_really_old(home, token, monkeypatch, has_read_the_clock):
     add_receipts(home, -40, -20, 0)
     if has_read_the_clock:
-        steady_clock.steady_time(home.clock, None)
+        steady_clock.read_clock(home.clock, None)
     with clock_off_by(400 * DAY):
         for _ in range(2):
             assert kept_by_a_proxy(home, token, monkeypatch) == ({"-20", "0"}, {"-20", "0"})
@@ -179,6 +179,15 @@ def test_a_row_from_the_future_does_not_stop_retention(home, token, monkeypatch)
         assert not database.change(retention.purge, 30, datetime.now(UTC) + timedelta(days=29))
         assert database.change(retention.purge, 30, datetime.now(UTC) + timedelta(days=31))
         assert database.query(lambda driver: driver.run("SELECT * FROM captures")) == []
+
+
+def test_a_home_that_began_in_the_future_is_safe_from_a_second_jump(home, token, monkeypatch):
+    with clock_off_by(400 * DAY):
+        kept_by_a_proxy(home, token, monkeypatch)
+    add_receipts(home, 0)
+    kept_by_a_proxy(home, token, monkeypatch)
+    with clock_off_by(400 * DAY):
+        assert kept_by_a_proxy(home, token, monkeypatch) == ({"0"}, {"0"})
 
 
 def test_a_clock_that_is_briefly_behind_costs_no_capture(home, token, monkeypatch):
@@ -209,4 +218,4 @@ def test_time_for_which_the_machine_was_off_is_believed_in_the_end():
 @pytest.mark.parametrize("text", ["", "[]", '{"believed": "soon"}'])
 def test_a_damaged_record_of_the_clock_falls_back_on_the_last_activity(home, text):
     home.clock.write_text(text)
-    assert steady_clock.steady_time(home.clock, 1000.0) == 1000
+    assert steady_clock.read_clock(home.clock, 1000.0).believed == 1000

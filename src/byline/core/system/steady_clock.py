@@ -28,6 +28,11 @@ class SteadyClock(Struct, frozen=True):
     tried_for: float
     uptime: float
 
+    def bounds(self, now: float) -> tuple[float, float]:
+        """The earliest and the latest that the true time is taken to be."""
+        readings = (self.believed, self.on_trial, now)
+        return min(readings), max(readings)
+
 
 def started(now: float, uptime: float, last_active: float | None) -> SteadyClock:
     """With no earlier reading, only the time of Byline's last activity is known to have come."""
@@ -44,7 +49,7 @@ def advanced(clock: SteadyClock, now: float, uptime: float) -> SteadyClock:
     return SteadyClock(clock.believed + passed, on_trial, clock.tried_for + passed, uptime)
 
 
-def steady_time(path: Path, last_active: float | None) -> float:
+def read_clock(path: Path, last_active: float | None) -> SteadyClock:
     """Reads the clock, and keeps in `path` what the next reading needs."""
     now = time.time()
     try:
@@ -53,7 +58,7 @@ def steady_time(path: Path, last_active: float | None) -> float:
         clock = started(now, uptime(), last_active)
     with suppress(OSError):  # A full disk is no reason to keep what has expired.
         write_private(path, msgspec.json.encode(clock))
-    return clock.believed
+    return clock
 
 
 def latest_plausible() -> datetime:

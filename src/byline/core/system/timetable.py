@@ -81,11 +81,10 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
     return next((due for local in times if (due := local.astimezone(UTC)) > after), None)
 
 
-def corrected_time(cron: str, zone: str, due: datetime, now: datetime) -> datetime | None:
-    """The right time, if `due` skips a run because a clock that was ahead worked it out."""
+def latest_next_time(cron: str, zone: str, now: datetime) -> datetime | None:
+    """A next time that is later than this was worked out by a clock that was ahead."""
     # A clock that is set back by seconds must not repeat the run that has just been made.
-    latest = next_time(cron, zone, now + timedelta(seconds=SKEW_SECONDS))
-    return next_time(cron, zone, now) if latest and due > latest else None
+    return next_time(cron, zone, now + timedelta(seconds=SKEW_SECONDS))
 
 
 def _tzinfo(zone: str) -> tzinfo:

@@ -18,6 +18,7 @@ from msgspec import Struct
 from byline import __version__
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
+from byline.core.system.files import decode_text
 
 FORMAT = 1
 
@@ -114,7 +115,7 @@ def _unpack_entries(path: Path, packed: gzip.GzipFile, folder: Path) -> Manifest
 
 def _read_manifest(path: Path, content: IO[bytes]) -> Manifest:
     try:
-        manifest = msgspec.json.decode(content.read(_LARGEST_MANIFEST), type=Manifest)
+        manifest = msgspec.json.decode(decode_text(content.read(_LARGEST_MANIFEST)), type=Manifest)
     except (ValueError, RecursionError) as error:
         raise BadBackup(f"{path} has a damaged {_MANIFEST} ({error}).") from None
     if manifest.format > FORMAT:

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import select, update
 
 from byline.core.config import Home
+from byline.core.errors import BylineError
 from byline.store.backup.archive import BadBackup, unpack
 from byline.store.db import health
 from byline.store.db.backend import StoreDamaged, StoreError, StoreFull
@@ -25,14 +26,16 @@ def is_store_alone(file: Path) -> bool:
 
 
 def stage(file: Path, staged: Home) -> None:
-    if is_store_alone(file):
-        for suffix in ("", "-wal"):  # A copy made after a crash has its last writes in the log.
-            if (source := Path(f"{file}{suffix}")).exists():
-                copy = Path(f"{staged.database}{suffix}")
-                copy.touch(mode=0o600)
-                shutil.copyfile(source, copy)
-    else:
-        unpack(file, staged.root)
+    try:
+        if is_store_alone(file):
+            _copy_store(file, staged.database)
+        else:
+            unpack(file, staged.root)
+    except OSError as error:
+        raise BylineError(
+            f"Cannot unpack {file} in {staged.root.parent}: {error.strerror or error}. "
+            "Nothing was restored."
+        ) from None
     _check_is_a_store(file, staged.database)
     try:
         with Database(staged.database) as database:
@@ -45,6 +48,14 @@ def stage(file: Path, staged: Home) -> None:
     except StoreError as error:
         problem = str(error).replace(f"{staged.root}{os.sep}", "its ")
         raise BadBackup(f"{file} cannot be restored: {problem}") from None
+
+
+def _copy_store(file: Path, store: Path) -> None:
+    for suffix in ("", "-wal"):  # A copy made after a crash has its last writes in the log.
+        if (source := Path(f"{file}{suffix}")).exists():
+            copy = Path(f"{store}{suffix}")
+            copy.touch(mode=0o600)
+            shutil.copyfile(source, copy)
 
 
 def _check_is_a_store(file: Path, store: Path) -> None:
