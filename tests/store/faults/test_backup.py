@@ -269,6 +269,12 @@ def with_a_bit_flipped(saved, place):
     return data
 
 
+def with_a_key_altered(saved):
+    """Uncompressed, since a flipped bit in compressed data can leave the content as it is."""
+    stored = gzip.compress(gzip.decompress(saved.read_bytes()), compresslevel=0)
+    return stored.replace(b"sk-secret", b"sk-secreu")
+
+
 def store_after(change):
     def make(saved):
         path = shutil.copy(saved.with_name("home") / "byline.db", saved.with_name("copy.db"))
@@ -289,7 +295,7 @@ BAD = {
     "other tar": (lambda it: repacked(it, leave_out=["byline-backup.json"]), "is not a file that"),
     "half": (lambda it: it.read_bytes()[: it.stat().st_size // 2], "cut short"),
     "all but a byte": (lambda it: it.read_bytes()[:-1], "cut short"),
-    "a flipped bit": (lambda it: with_a_bit_flipped(it, it.stat().st_size // 2), "damaged"),
+    "a flipped bit": (with_a_key_altered, "damaged"),
     "a wrong checksum": (lambda it: with_a_bit_flipped(it, -6), "damaged"),
     "newer": (with_another("byline-backup.json", b'{"format": 2}'), "newer Byline"),
     "bad manifest": (with_another("byline-backup.json", b"[]"), "damaged byline-backup.json"),
