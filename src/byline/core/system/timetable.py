@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from byline.core.errors import UsageError, did_you_mean
+from byline.core.system.steady_clock import SKEW_SECONDS
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -78,6 +79,12 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
         raise UsageError(f"The cron expression {cron!r} has a {problem}. {advice}") from None
     # In an hour that the clocks repeat, cronsim can offer a time from its first pass.
     return next((due for local in times if (due := local.astimezone(UTC)) > after), None)
+
+
+def latest_next_time(cron: str, zone: str, now: datetime) -> datetime | None:
+    """A next time that is later than this was worked out by a clock that was ahead."""
+    # A clock that is set back by seconds must not repeat the run that has just been made.
+    return next_time(cron, zone, now + timedelta(seconds=SKEW_SECONDS))
 
 
 def _tzinfo(zone: str) -> tzinfo:

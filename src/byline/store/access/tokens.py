@@ -52,6 +52,7 @@ def find_token(driver: Driver, secret: str) -> Token | None:
     )
     for name, first_party, created, agent in driver.run(query, digest := _hash(secret)):
         return Token(digest, name, bool(first_party), created, None, bool(agent))
+    driver.kind.check()  # If the store has been replaced, the token is not to blame.
     return None
 
 
@@ -67,7 +68,7 @@ def live_tokens(database: Database) -> dict[str, Token]:
 
 def revoke_token(database: Database, name: str) -> None:
     """Also deletes the reasoning that was stored for the token, which no other may use."""
-    with database.write() as connection:
+    with database.write_guards() as connection:
         live = {row.name: row.hash for row in connection.execute(select(tokens).where(_LIVE))}
         if not (found := live.get(name.lower())):
             # The name is not repeated, since it may be the token itself.
