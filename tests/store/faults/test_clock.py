@@ -1,5 +1,6 @@
 """A clock that was briefly ahead leaves nothing blocked, postponed or deleted."""
 
+from byline.store.training import consents
 import asyncio
 import time
 from contextlib import closing, contextmanager
@@ -219,3 +220,14 @@ def test_time_for_which_the_machine_was_off_is_believed_in_the_end():
 def test_a_damaged_record_of_the_clock_falls_back_on_the_last_activity(home, text):
     home.clock.write_text(text)
     assert steady_clock.read_clock(home.clock, 1000.0).believed == 1000
+
+
+@either_database
+def test_consent_given_while_the_clock_was_ahead_can_be_withdrawn(home):
+    with Database(home.store) as database:
+        with clock_off_by(30 * DAY), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(consents, "datetime", _FromTime)
+            for _ in range(2):
+                database.change(consents.say, "everyone", True)
+        database.change(consents.say, "everyone", False)
+        assert not database.query(consents.consent_of, ["everyone"]).stands

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from byline.core.config import Settings
 from byline.core.conversation import timestamp
 from byline.store.db.driver import Driver
-from byline.store.ledger.budgets import spent_since
+from byline.store.ledger.budgets import spent_in_period
 
 
 class Allowance(NamedTuple):
@@ -20,7 +20,7 @@ class Allowance(NamedTuple):
 def allowances(settings: Settings, driver: Driver) -> list[Allowance]:
     now = timestamp()
     return [
-        Allowance(token, period, spent_since(driver, token, start), limit)
+        Allowance(token, period, spent_in_period(driver, token, start), limit)
         for token, budget in [(None, settings.budget), *settings.budgets.items()]
         for period, limit, start in (
             ("today", budget.day, now[:10]),

@@ -68,7 +68,7 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
                     f"{whose} cannot count {model}, which has no price. Give it one in "
                     "config.toml.",
                 )
-            spent = spent_since(driver, token, start)
+            spent = spent_in_period(driver, token, start)
             if spent >= limit:
                 return Failure("budget", f"{whose}, ${limit:g} a {period}, is spent.")
             ((held,),) = driver.run(
@@ -81,7 +81,7 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
     return None
 
 
-def spent_since(driver: Driver, token: str | None, start: str) -> float:
+def spent_in_period(driver: Driver, token: str | None, start: str) -> float:
     """In the day or the month that `start` names. Later rows are from a clock that was ahead."""
     query = (
         "SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day BETWEEN ? AND ? "

@@ -123,7 +123,7 @@ def set_fields(connection: Connection, *among: str, **fields: object) -> None:
 
 def make_private(database: Database, session: str) -> None:
     family = family_of(database, session)
-    with database.write() as connection:
+    with database.write_guards() as connection:
         set_fields(connection, *family, private=True)
 
 

@@ -2,17 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
 
 from byline.core.conversation import timestamp
 from byline.llm.training_policy.consent import Consent, ConsentRecord
 from byline.store.db.driver import Driver
 
 _RECORDS = "SELECT subject, time, granted FROM consents"
+_ADD = "INSERT INTO consents (subject, time, granted) VALUES (?, ?, ?)"
+_AHEAD = "FROM consents WHERE granted AND time > ?"
 
 
 def say(driver: Driver, subject: str, granted: bool) -> None:
-    statement = "INSERT INTO consents (subject, time, granted) VALUES (?, ?, ?)"
-    driver.run(statement, subject, timestamp(), granted)
+    now = datetime.now(UTC)
+    if not granted:  # A yes from when the clock was ahead would come after this no, and undo it.
+        ahead = driver.run(f"SELECT DISTINCT subject {_AHEAD}", timestamp(now))
+        driver.run(f"DELETE {_AHEAD}", timestamp(now))
+        before = timestamp(now - timedelta(microseconds=1))
+        driver.run_each(_ADD, [(it, before, True) for (it,) in ahead])
+    driver.run(_ADD, subject, timestamp(now), granted)
 
 
 def said(driver: Driver, subjects: Collection[str] | None = None) -> dict[str, list[ConsentRecord]]:
