@@ -159,3 +159,25 @@ async def test_typing_private_in_any_interface_does_what_it_says(harness, diary,
     harness.own.script = [Turn("Safe with me.")]
     await harness.post(session, "messages", NewMessage(typed.format("My PIN is midnight")))
     assert (await harness.detail(session)).private and harness.cloud.requests == []
+
+
+def test_an_outside_client_is_held_too(daemon, byline, model, workspace):
+    (workspace / "t.txt").write_text(SECRET)
+    byline("privacy", "mark", "t.txt")
+    token = byline("tokens", "create", "editor").stdout.strip()
+    model.script = [Turn("Hello.")]
+
+    def post(route, text):
+        body = {
+            "model": model.name,
+            "max_tokens": 9,
+            "messages": [{"role": "user", "content": text}],
+        }
+        headers = {"authorization": f"Bearer {token}"}
+        return daemon.http.post(f"{daemon.url}/v1/{route}", json=body, headers=headers)
+
+    daemon.start()
+    for route in ("chat/completions", "messages", "messages/count_tokens"):
+        response = post(route, f"Proofread this.\n{SECRET}")
+        assert response.status_code == 403 and "t.txt" in response.text
+    assert post("messages", "Hello").is_success and len(model.requests) == 1

@@ -1,6 +1,5 @@
 """A clock that was briefly ahead leaves nothing blocked, postponed or deleted."""
 
-from byline.store.training import consents
 import asyncio
 import time
 from contextlib import closing, contextmanager
@@ -22,6 +21,7 @@ from byline.store.ledger import captures, lanes, retention
 from byline.store.ledger.receipts import find_receipts, verify
 from byline.store.sessions.records import list_sessions, set_fields
 from byline.store.sessions.schedules import Schedule, add_schedule, list_schedules
+from byline.store.training import consents
 from tests.doubles import refusal
 from tests.proxy.harness import Gateway, hello
 from tests.servers import either_database
