@@ -11,6 +11,7 @@ import pytest
 
 from byline.agent.details import Checklist, NotAllowed
 from byline.agent.entries import ApprovalDecided, ApprovalRequested, Entry, ToolFinished
+from byline.agent.exposure.screening import private_text
 from byline.agent.exposure.seen import who_saw
 from byline.agent.history import messages
 from byline.agent.session import load_entries, load_with_files
@@ -85,6 +86,17 @@ def test_approvals_and_blobs_keep_their_meaning(home):
     read, plan, refused = (it for it in entries if isinstance(it, ToolFinished))
     assert b64decode(read.result.images[0].data).startswith(b"\x89PNG")
     assert (plan.details, refused.details) == (Checklist(("Look",), 0), NotAllowed())
+
+
+def test_stored_digests_still_know_their_text(home):
+    with closing(sqlite3.connect(home.database)) as connection:
+        connection.executescript((HERE / "0009.sql").read_text())
+    with Database(home.database) as database:
+        assert (
+            private_text(database).source_of("I have not told Marta about the loan") == "/w/diary"
+        )
+        assert who_saw(Path("/w/a.png"), database).sightings == []  # No call followed its reading.
+        assert who_saw(Path("/w/notes.txt"), database).sightings
 
 
 async def test_stored_reasoning_still_finds_its_issuer(home, monkeypatch):

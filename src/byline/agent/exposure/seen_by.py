@@ -59,29 +59,32 @@ class Shown(Struct, frozen=True):
     deleted: int
 
 
-def shown_to(database: Database, typed: str, settings: Settings) -> Shown:
+def shown_to(
+    database: Database, typed: str, settings: Settings, start: int = 0, end: int | None = None
+) -> Shown:
+    """With the conversations from `start` to `end`, counted from the latest."""
     indexing.catch_up(database)
-    return database.query(_shown_to, typed, settings)
+    return database.query(_shown_to, typed, settings, slice(start, end))
 
 
-def _shown_to(driver: Driver, typed: str, settings: Settings) -> Shown:
+def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> Shown:
     sent = SentCalls(driver)
     used, unexamined = sent.models_by_session(), sent.without_transcript()
-    called = {model for _, model in used} | {model for _, model, _ in unexamined}
+    called = {model for _, model, _ in used} | {model for _, model, _ in unexamined}
     target, models = _models_of(typed, called, settings)
-    named = titles(driver, {session for session, model in used if model in models})
-    outlines, without_images = (
-        exposure_index.outlines(driver, named),
-        sent.changed_by(UNSEEN_IMAGES),
+    latest = sorted(
+        ((time, it) for it, model, time in used if model in models and it), reverse=True
     )
+    outlines = exposure_index.outlines(driver, {session for _, session in latest})
+    sessions = [it for it in dict.fromkeys(it for _, it in latest) if it in outlines][wanted]
+    named, without_images = titles(driver, sessions), sent.changed_by(UNSEEN_IMAGES)
     index, conversations = _Index(driver), []
-    for session, outline in outlines.items():
-        calls = [it for it in sent.by_session([session]).get(session, ()) if it.model in models]
-        if calls:
-            items = _items(index.of(session), list(windows(sent, calls, outline, without_images)))
-            facts = sorted({it.model for it in calls}), len(calls), calls[0].time, calls[-1].time
-            conversations.append(ShownConversation(session, named[session], *facts, list(items)))
-    conversations.sort(key=lambda it: it.last, reverse=True)
+    for session in sessions:
+        calls = [it for it in sent.by_session([session])[session] if it.model in models]
+        requests = list(windows(sent, calls, outlines[session], without_images))
+        items = list(_items(index.of(session), requests))
+        facts = sorted({it.model for it in calls}), len(calls), calls[0].time, calls[-1].time
+        conversations.append(ShownConversation(session, named[session], *facts, items))
     outside = sum(count for token, model, count in unexamined if token and model in models)
     deleted = sum(count for token, model, count in unexamined if not token and model in models)
     return Shown(target, conversations, outside, deleted)
@@ -115,7 +118,10 @@ def _items(sources: HeldBySource, calls: list[tuple[SentCall, Window]]) -> Itera
     for (kind, path), held in sorted(sources.items()):
         best: tuple[Holding, SentCall] | None = None
         ceiling = min(map(holdings.rank, held))
+        earliest = min(it.first for it in held)
         for call, window in calls:
+            if window.end <= earliest and window.prompt != earliest:
+                continue
             found = holdings.surest(holdings.as_held(it, window) for it in held)
             if found and (not best or holdings.rank(found) < holdings.rank(best[0])):
                 best = found, call

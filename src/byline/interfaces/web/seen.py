@@ -16,12 +16,13 @@ _TO_A_PAGE = 40
 def seen_by(request: web.Request) -> web.Response:
     database, target = database_of(request), request.query.get("by", "").strip()
     start = whole_number(request, "from") or 0
+    end = start + _TO_A_PAGE
     return page(
         request,
         "seen_by.html",
         target=target,
         lanes=sorted({model.partition("/")[0] for model in calls_by_model(database)}),
-        shown=shown_to(database, target, settings_of(request)) if target else None,
-        start=start,
-        end=start + _TO_A_PAGE,
+        shown=shown_to(database, target, settings_of(request), start, end + 1) if target else None,
+        most=_TO_A_PAGE,
+        end=end,
     )

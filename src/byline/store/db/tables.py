@@ -20,6 +20,8 @@ REVISION = "0009"
 
 metadata = MetaData()
 
+_REFUSED = text("status = 'refused'")
+
 
 def _sparse(name: str, *columns: str) -> Index:
     """Of only the rows that have the first column."""
@@ -94,6 +96,7 @@ ledger = Table(
     Index("ledger_session_time", "session", "time"),
     _sparse("ledger_parent", "parent_session"),
     Index("ledger_time", "time"),
+    Index("ledger_refused", "receipt", sqlite_where=_REFUSED, postgresql_where=_REFUSED),
 )
 
 sessions = Table(

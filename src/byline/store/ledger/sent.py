@@ -7,6 +7,8 @@ from typing import NamedTuple
 from byline.store.db.driver import Driver
 
 _OPENED = "FROM ledger WHERE entry = 'opened'"
+_REFUSED = "SELECT receipt FROM ledger WHERE status = 'refused'"
+_SENT = f"receipt NOT IN ({_REFUSED})"
 _CALLS = f"SELECT session, time, receipt, model, lane, position, purpose, token {_OPENED}"
 
 
@@ -28,9 +30,7 @@ class SentCalls:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._refused = {
-            it for (it,) in driver.run("SELECT receipt FROM ledger WHERE status = 'refused'")
-        }
+        self._refused = {it for (it,) in driver.run(_REFUSED)}
 
     def by_session(self, sessions: Collection[str]) -> dict[str, list[SentCall]]:
         """The agent's own, in order."""
@@ -44,15 +44,16 @@ class SentCalls:
         rows = self._driver.run_in(f"{_CALLS} AND receipt IN", set(receipts) - self._refused)
         return sorted(map(SentCall._make, rows), key=lambda it: it.time)
 
-    def models_by_session(self) -> list[tuple[str, str]]:
-        return self._driver.run(f"SELECT DISTINCT session, model {_OPENED} AND token IS NULL")
+    def models_by_session(self) -> list[tuple[str, str, str]]:
+        """Each with the time of its last call there."""
+        query = f"SELECT session, model, max(time) {_OPENED} AND token IS NULL AND {_SENT}"
+        return self._driver.run(f"{query} GROUP BY session, model")
 
     def without_transcript(self) -> list[tuple[str | None, str, int]]:
         """By token and model, how many there were. With no token, their session was deleted."""
         query = f"""SELECT token, model, count(*) {_OPENED}
         AND (token IS NOT NULL OR session IS NULL OR session NOT IN (SELECT id FROM sessions))
-        AND receipt NOT IN (SELECT receipt FROM ledger WHERE status = 'refused')
-        GROUP BY token, model"""
+        AND {_SENT} GROUP BY token, model"""
         return self._driver.run(query)
 
     def changed_by(self, words: str) -> set[str]:

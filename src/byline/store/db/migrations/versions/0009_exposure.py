@@ -50,3 +50,7 @@ def upgrade() -> None:
         Column("entries", Text, nullable=False),
         Column("digests", LargeBinary, nullable=False),
     )
+    refused = text("status = 'refused'")
+    op.create_index(
+        "ledger_refused", "ledger", ["receipt"], sqlite_where=refused, postgresql_where=refused
+    )
