@@ -86,6 +86,15 @@ def test_undo_restores_files_modes_and_empty_folders(upgraded, facts):
     assert scenario.list_files(upgraded.workspace) == facts["workspace_before"]
 
 
+def test_undo_names_what_an_old_snapshot_cannot_tell_from_the_users_work(upgraded):
+    (upgraded.workspace / "essay.txt").write_text("Mine")
+    (undone,) = upgraded.rows("undo --json")
+    assert "essay.txt" in undone["removed"] and "essay.txt" in undone["assumed"]
+    upgraded.run("undo", "--redo", "--turns", "2")  # The release had undone the draft.
+    assert (upgraded.workspace / "essay.txt").read_text() == "Mine"
+    assert (upgraded.workspace / "draft.txt").read_text() == "Draft.\n"
+
+
 def test_the_ledger_verifies_and_private_things_stay_private(upgraded, facts):
     upgraded.run("verify")
     assert "The user keeps a diary." in upgraded.run("memory")

@@ -6,7 +6,7 @@ from byline.agent.context.grep import search
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.git.repositories import find_repositories
 from byline.sandbox.privacy.patterns import matches
-from byline.sandbox.snapshots import Snapshots
+from byline.sandbox.snapshots import Snapshots, UndoOptions
 
 
 @pytest.mark.parametrize("name", [".cache", ".terraform", ".hg", ".svn", ".jj", "site-packages"])
@@ -15,9 +15,10 @@ def test_undo_covers_a_folder_that_cannot_be_regenerated(workspace, tmp_path, na
     (file := workspace / name / "state").write_text("needle")
     assert not search(Boundary(workspace), "needle", budget=4000).files
     snapshots = Snapshots(tmp_path / "snapshots")
-    snapshots.take(workspace, "session", 1, lambda path: False)
+    call = snapshots.begin(workspace, "session", 1, lambda path: False)
     file.unlink()
-    snapshots.undo(workspace, lambda path: False)
+    snapshots.end(workspace, call, lambda path: False)
+    snapshots.undo(workspace, lambda path: False, UndoOptions())
     assert file.read_text() == "needle"
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
@@ -12,9 +12,10 @@ from byline.agent.approvals import Approvals, Connect
 from byline.agent.entries import Entry
 from byline.agent.seen import Transcripts
 from byline.agent.session import Session, hold
+from byline.agent.undo_recorder import UndoRecorder
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
-from byline.core.errors import BylineError, UsageError, describe
+from byline.core.errors import BylineError, UsageError
 from byline.core.sandbox_kind import SandboxKind
 from byline.core.system.liveness import Liveness
 from byline.sandbox.backends.base import Backend, Network, Unconfined
@@ -22,7 +23,6 @@ from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.sandbox.privacy import PrivacyGuard
-from byline.sandbox.snapshots import Snapshots
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
@@ -86,9 +86,16 @@ class SessionRuntime:
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._resources: dict[object, Resource] = {}
         self._refusals: list[dict[str, str]] = []
-        self._turn = 0
         self._cleared: list[Path] = []  # Private paths of which the session holds nothing.
-        self._snapshot: asyncio.Task[None] | None = None
+        self.undo = UndoRecorder(
+            home.snapshots,
+            workspace,
+            session,
+            self.approvals,
+            enter=lambda: self.privacy.entered(writes=False),
+            has_processes=lambda: self.is_busy,
+            warn=self.warn,
+        )
 
     def hold(self, session: str) -> AbstractAsyncContextManager[Session]:
         return hold(self.store, self._liveness, session, self._hooks.appended)
@@ -121,15 +128,10 @@ class SessionRuntime:
             await self._confine(kind)
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
-        self._turn, self._snapshot = transcript.request_position(entries), None
+        self.undo.begin_turn(transcript.request_position(entries))
 
     async def end_turn(self) -> None:
-        if self._snapshot and not self.is_busy:
-            with suppress(BylineError, OSError):  # The snapshot then counts, as if it had worked.
-                hides = self.privacy.boundary.withholding(await self._withheld()).hides
-                turn = (self.workspace, self.session, self._turn, hides)
-                if await asyncio.to_thread(Snapshots(self.home.snapshots).note_if_idle, *turn):
-                    self._snapshot = None
+        await self.undo.end_turn()
 
     def objection(self) -> str | None:
         """Why no more of this session may be sent to a model. It reads the store."""
@@ -151,19 +153,18 @@ class SessionRuntime:
     @asynccontextmanager
     async def sandbox(self, writes: bool) -> AsyncIterator[Sandbox]:
         """For one action."""
-        if writes:
-            await self.keep_undo()
         async with self.privacy.entered(writes) as boundary:
-            yield self.sandbox_within(boundary)
+            is_recorded = writes and self.keeps_undo
+            async with self.undo.recording(boundary) if is_recorded else nullcontext():
+                yield self.sandbox_within(boundary)
 
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
         return Sandbox(boundary, self.backend or Unconfined(), self.network, self.warn)
 
     async def keep_undo(self) -> None:
-        """Before the first thing in a turn that could change the workspace."""
+        """Before something that could change the workspace other than through `sandbox`."""
         if self.keeps_undo:
-            self._snapshot = self._snapshot or asyncio.create_task(self._take_snapshot())
-            await asyncio.shield(self._snapshot)
+            await self.undo.record_from_now()
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""
@@ -196,6 +197,7 @@ class SessionRuntime:
     async def close(self) -> None:
         while self._resources:
             await self._resources.popitem()[1].close()
+        await self.undo.close()
         if self.kind and self.network:
             await self.network.close()
         self.kind = None
@@ -230,19 +232,6 @@ class SessionRuntime:
 
     async def _may_reach(self, host: str) -> bool:
         return self.settings.network.ask and (await self.approvals.ask_now(Connect(host))).allows
-
-    async def _withheld(self) -> list[Path]:
-        return [] if self.private else await asyncio.to_thread(self.privacy.paths)
-
-    async def _take_snapshot(self) -> None:
-        try:
-            async with self.privacy.entered(writes=False) as boundary:
-                take = Snapshots(self.home.snapshots).take
-                await asyncio.to_thread(
-                    take, self.workspace, self.session, self._turn, boundary.hides
-                )
-        except (BylineError, OSError) as error:
-            self.warn(f"This turn cannot be undone. {describe(error)}")
 
 
 def privacy_guard_for(

@@ -68,10 +68,22 @@ class UndoRequest(_Body, frozen=True):
     """The body of `POST /undo`."""
 
     workspace: str
-    turns: int = 1
+    turns: int = 1  # With `redo`, the number of undos.
     redo: bool = False
     dry_run: bool = False
     only_if: str | None = None  # The `plan` of a dry run.
+    all: bool = False  # The whole snapshot, the user's own edits included.
+    force: bool = False  # The agent's changes, even to files that someone else has changed too.
+    session: str | None = None  # Only this one's turns.
+    count_only: bool = False  # Nothing but `redos`, which needs no look at the files.
+
+
+class KeptCommit(Struct, frozen=True):
+    """A branch that the agent moved, and that undo leaves where it is."""
+
+    repository: str
+    branch: str  # HEAD if none was checked out.
+    commit: str | None  # None if the agent deleted the branch.
 
 
 class UndoResult(Struct, frozen=True):
@@ -83,6 +95,11 @@ class UndoResult(Struct, frozen=True):
     not_covered: list[str]
     private: list[str]  # Those of `restored` and `removed` that keep a mark.
     plan: str  # The same for the same turns and paths.
+    conflicts: list[str] = []  # Someone else changed these too, and their change stays.
+    unsure: list[str] = []  # Left, since their change may not be the agent's.
+    assumed: list[str] = []  # Those of `restored` and `removed` that may not be the agent's.
+    commits: list[KeptCommit] = []
+    redos: int = 0  # How many undos can now be redone.
 
 
 class SessionSummary(Struct, frozen=True):

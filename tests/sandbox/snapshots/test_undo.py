@@ -1,114 +1,22 @@
 import itertools
 import os
 import random
+import resource
 import shutil
 import signal
 import stat
-import subprocess
 import tempfile
 import time
-import traceback
 from pathlib import Path
 
 import pytest
 
 from byline.core.errors import BylineError
-from byline.sandbox.snapshots import Snapshots, scan, timeline
-from byline.sandbox.snapshots.storage import SnapshotStorage
-from tests.support import unavailable
+from byline.sandbox.snapshots import observation, scan
+from tests.sandbox.snapshots.project import Project, fork, killed_at, nothing, picture
 
 # The children that these tests fork use no lock that another thread could hold.
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-
-
-def nothing(path):
-    return False
-
-
-class Project:
-    def __init__(self, folder):
-        self.root, self.store = folder / "project", folder / "snapshots"
-        self.root.mkdir(parents=True)
-        self.snapshots, self.turns = Snapshots(self.store), itertools.count(1)
-
-    def write(self, files):
-        for name, text in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(text)
-
-    def turn(self, files=None, session="s", leave_out=nothing):
-        self.snapshots.take(self.root, session, next(self.turns), leave_out)
-        self.write(files or {})
-
-    def undo(self, leave_out=nothing, **options):
-        return self.snapshots.undo(self.root, leave_out, **options)
-
-    def redo(self, **options):
-        return self.snapshots.redo(self.root, nothing, **options)
-
-    def records(self):
-        folders = self.store.glob("*")
-        return [record for it in folders for record in SnapshotStorage(it).index().records]
-
-    def texts(self):
-        found = picture(self.root).items()
-        return {name: data.decode() for name, (mode, data) in found if stat.S_ISREG(mode)}
-
-    def blobs(self, text):
-        return [path for path in self.store.glob("*/blobs/*") if path.read_bytes() == text.encode()]
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-def picture(root):
-    found = {".": (root.stat().st_mode, None)}
-    for folder, folders, files in os.walk(root):
-        for path in (Path(folder, name) for name in folders + files):
-            mode = path.lstat().st_mode
-            data = path.read_bytes() if stat.S_ISREG(mode) else None
-            found[str(path.relative_to(root))] = (
-                mode,
-                path.readlink() if stat.S_ISLNK(mode) else data,
-            )
-    return found
-
-
-def fork(work):
-    """Starts `work` in a child, and returns a function that waits for its exit code."""
-    if child := os.fork():
-        return lambda: os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    try:
-        work()
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-
-
-def killed_at(step, work):
-    """Runs `work` until its step-th change to the disk. False if it ends before that."""
-
-    def doomed():
-        steps = itertools.count()
-
-        def fatal(call):
-            def wrapped(*args, **options):
-                if next(steps) == step:
-                    os.kill(os.getpid(), signal.SIGKILL)
-                return call(*args, **options)
-
-            return wrapped
-
-        for name in ("replace", "unlink", "rmdir", "mkdir", "fchmod"):
-            setattr(os, name, fatal(getattr(os, name)))
-        work()
-
-    code = fork(doomed)()
-    assert code in (0, -signal.SIGKILL)
-    return bool(code)
 
 
 def edit(root, chance):
@@ -132,28 +40,27 @@ def edit(root, chance):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
-def test_random_edits_are_undone_and_redone_exactly_and_git_is_untouched(project, seed):
-    git = shutil.which("git") or unavailable("git is not installed")
+@pytest.mark.parametrize("everything", [False, True])
+def test_random_edits_are_undone_and_redone_exactly(project, seed, everything):
     chance = random.Random(seed)
     edit(project.root, chance)
     project.write({".gitignore": ".env\n"})
-    for command in ("init -q", "add -A", "-c user.name=a -c user.email=a@b commit -qm first"):
-        quiet = ["-c", "maintenance.auto=false"]
-        subprocess.run([git, *quiet, *command.split()], cwd=project.root, check=True)
+    for command in ("init", "add -A", "commit -m first"):
+        project.git(command)
     states = [picture(project.root)]  # With every byte of .git.
     assert {".git/HEAD", ".git/index"} < states[0].keys()
     while len(states) < 5:
-        project.turn()
-        edit(project.root, chance)
+        with project.call():
+            edit(project.root, chance)
         if (state := picture(project.root)) != states[-1]:
             states.append(state)
     for state in reversed(states[:-1]):
-        project.undo()
+        project.undo(everything=everything)
         assert picture(project.root) == state
     for state in states[1:]:
-        project.redo()
+        project.redo(everything=everything)
         assert picture(project.root) == state
-    project.undo(turns=3)
+    project.undo(steps=3)
     assert picture(project.root) == states[1]
 
 
@@ -167,7 +74,7 @@ def test_a_turn_that_changed_nothing_does_not_count(project):
     for files in ({}, {"a": "1"}, {}, {"a": "2"}, {}):
         project.turn(files)
     assert [snapshot.turn for snapshot in project.undo().snapshots] == [4]
-    assert [snapshot.turn for snapshot in project.undo(turns=9).snapshots] == [2]
+    assert [snapshot.turn for snapshot in project.undo(steps=9).snapshots] == [2]
     assert [s.undone for s in project.records()] == [False] + [True] * 4
     with pytest.raises(BylineError, match="nothing to undo"):
         project.undo()
@@ -182,8 +89,7 @@ def test_with_no_snapshot_there_is_nothing_to_undo_or_redo(project):
 
 def test_a_resumed_turn_keeps_its_first_snapshot(project):
     project.turn({"a": "half"})
-    project.snapshots.take(project.root, "s", 1, nothing)
-    project.write({"b": "done"})
+    project.turn({"b": "done"}, new_turn=False)
     assert project.undo().removed == ["a", "b"]
 
 
@@ -198,16 +104,6 @@ def test_a_dry_run_reports_the_same_and_changes_nothing(project):
         assert (dry.restored, dry.removed) == (real.restored, removed)
 
 
-def test_work_done_after_an_undo_survives_a_redo(project):
-    project.turn({"a": "agent"})
-    project.undo()
-    project.write({"a": "mine"})
-    project.redo()
-    assert project.texts() == {"a": "agent"}
-    project.undo()
-    assert project.texts() == {"a": "mine"}
-
-
 def test_a_planted_link_leads_no_write_or_delete_outside(project, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -215,24 +111,22 @@ def test_a_planted_link_leads_no_write_or_delete_outside(project, tmp_path):
     project.write({"d/a": "1", "soft": "2", "hard": "theirs"})
     (project.root / "hard").chmod(0o700)
     before, theirs = picture(project.root), picture(outside)
-    project.turn()
-    shutil.rmtree(project.root / "d")
-    for name in ("soft", "hard"):
-        (project.root / name).unlink()
-    for name, to in {"d": ".", "new": ".", "soft": "a", scan.SCRATCH: "a"}.items():
-        (project.root / name).symlink_to(outside / to)
-    (project.root / "hard").hardlink_to(outside / "a")
+    with project.call():
+        shutil.rmtree(project.root / "d")
+        project.write({"soft": None, "hard": None})
+        for name, to in {"d": ".", "new": ".", "soft": "a", scan.SCRATCH: "a"}.items():
+            (project.root / name).symlink_to(outside / to)
+        (project.root / "hard").hardlink_to(outside / "a")
     project.undo()
     assert (picture(project.root), picture(outside)) == (before, theirs)
 
 
 def test_a_link_planted_after_the_scan_stops_the_restore(project, tmp_path):
     project.write({"d/a": "old"})
-    project.turn()
-    (project.root / "d/a").unlink()
+    project.turn({"d/a": None})
 
     def swap(path):  # The plan asks about the missing file, which the scan could not.
-        if path.name == "a":
+        if path.endswith("/a"):
             (project.root / "d").rename(tmp_path / "outside")
             (project.root / "d").symlink_to(tmp_path / "outside")
         return False
@@ -245,13 +139,13 @@ def test_a_link_planted_after_the_scan_stops_the_restore(project, tmp_path):
 @pytest.mark.parametrize("when", ["take", "undo"])
 def test_a_path_left_out_at_either_time_is_not_touched(project, when):
     def private(path):
-        return path in (project.root / "private", project.root / "gone")
+        return Path(path) in (project.root / "private", project.root / "gone")
 
     project.write({"private/a": "secret", "gone/b": "secret", "public": "old"})
-    project.turn(leave_out=private if when == "take" else nothing)
+    with project.call(leave_out=private if when == "take" else nothing):
+        project.write({"private/a": "changed", "private/new": "made", "public": "new"})
+        shutil.rmtree(project.root / "gone")
     assert bool(project.blobs("secret")) == (when == "undo")
-    project.write({"private/a": "changed", "private/new": "made", "public": "new"})
-    shutil.rmtree(project.root / "gone")
     assert project.undo(private if when == "undo" else nothing).not_covered == ["gone", "private"]
     assert project.texts() == {"private/a": "changed", "private/new": "made", "public": "old"}
 
@@ -261,11 +155,9 @@ def test_what_was_passed_over_is_never_deleted_and_is_reported(project):
     os.truncate(project.root / "big", scan.LARGEST_FILE + 1)
     os.mkfifo(project.root / "pipe")
     project.turn()
-    for name in ("env/pyvenv.cfg", "was-file"):
-        (project.root / name).unlink()
-    kept = {"big": "small now", "app/node_modules/x": "1", "was-file/cache/CACHEDIR.TAG": ""}
-    project.write({**kept, "app/index.js": "made"})
     assert not project.blobs("bulk")
+    kept = {"big": "small now", "app/node_modules/x": "1", "was-file/cache/CACHEDIR.TAG": ""}
+    project.turn({"env/pyvenv.cfg": None, "was-file": None, **kept, "app/index.js": "made"})
     done = project.undo()
     assert project.texts() == {**kept, "env/lib": "bulk"}
     assert (project.root / "pipe").is_fifo()
@@ -283,9 +175,11 @@ def test_read_only_folders_and_unreadable_files_do_not_stop_an_ordinary_user():
             project.write({"d/a": "old", "shut/a": "1", "sealed": "2"})
             for name, mode in {"d": 0o555, "shut": 0, "sealed": 0}.items():
                 (project.root / name).chmod(mode)
-            project.turn({"d/a": "new", "made/b": "3"})
-            for name, mode in {"made": 0o500, "shut": 0o700, "sealed": 0o600, ".": 0o500}.items():
-                (project.root / name).chmod(mode)
+            modes = {"made": 0o500, "shut": 0o700, "sealed": 0o600, ".": 0o500}
+            with project.call():
+                project.write({"d/a": "new", "made/b": "3"})
+                for name, mode in modes.items():
+                    (project.root / name).chmod(mode)
             assert project.undo().not_covered == ["sealed", "shut"]
             assert project.texts() == {"d/a": "old", "shut/a": "1", "sealed": "2"}
             assert stat.S_IMODE((project.root / "d").stat().st_mode) == 0o555
@@ -303,7 +197,7 @@ def test_an_edit_within_one_tick_of_the_clock_is_seen(project, monkeypatch):
 
 
 def test_only_changed_files_are_read_again_even_if_their_mtime_is_put_back(project, monkeypatch):
-    monkeypatch.setattr(timeline, "COARSEST_TICK", 0)
+    monkeypatch.setattr(observation, "COARSEST_TICK", 0)
     project.write({"a": "1", "b": "2"})
     old = (project.root / "a").stat()
     project.turn()
@@ -311,7 +205,7 @@ def test_only_changed_files_are_read_again_even_if_their_mtime_is_put_back(proje
         project.write({"a": "3"})
         os.utime(project.root / "a", ns=(old.st_atime_ns, old.st_mtime_ns))
     read, real = [], scan._read
-    monkeypatch.setattr(scan, "_read", lambda root, path: read.append(path) or real(root, path))
+    monkeypatch.setattr(scan, "_read", lambda *given: read.append(given[1]) or real(*given))
     project.turn()
     assert read == [b"a"]
 
@@ -341,10 +235,9 @@ def test_a_restore_killed_at_any_step_can_be_run_again(tmp_path, first):
         project = Project(tmp_path / str(step))
         project.turn({"a": "1", "d/b": "2", "f": "3"})
         states = {"undo": picture(project.root)}
-        project.turn({"a": "4"})
-        shutil.rmtree(project.root / "d")
-        (project.root / "f").unlink()
-        project.write({"d": "5", "f/c": "6"})
+        with project.call():
+            shutil.rmtree(project.root / "d")
+            project.write({"a": "4", "f": None, "d": "5", "f/c": "6"})
         states["redo"] = picture(project.root)
         if first == "redo":
             project.undo()
@@ -368,13 +261,11 @@ def test_work_done_after_a_killed_undo_is_not_lost(tmp_path):
         assert killed_at(step, project.undo)
         if project.texts()["a"] == "1":
             break
-    project.write({"mine": "5"})
-    project.undo()
-    assert project.texts() == {"a": "1", "b": "2"}
+    project.write({"mine": "5", "b": "mine too"})
+    assert project.undo().conflicts == ["b"]
+    assert project.texts() == {"a": "1", "b": "mine too", "mine": "5"}
     project.redo()
-    assert project.texts()["mine"] == "5"
-    project.redo()
-    assert project.texts() == {"a": "3", "b": "4"}
+    assert project.texts() == {"a": "3", "b": "mine too", "mine": "5"}
 
 
 @pytest.mark.slow
@@ -401,7 +292,7 @@ def test_processes_that_share_the_folder_lose_no_snapshot(project):
     waits = [fork(lambda session=session: work(session)) for session in "abc"]
     assert [wait() for wait in waits] == [0, 0, 0]
     assert len(project.records()) == 15
-    project.write({"a": "new"})
+    project.turn({"a": "new"})
     assert project.undo().restored == ["a"]
 
 
@@ -412,7 +303,7 @@ def test_old_snapshots_go_with_the_blobs_that_only_they_held(project):
         project.turn({"a": f"after {number}"})
     assert [s.turn for s in project.records()] == list(range(11, 41))
     assert not project.blobs("after 9") and project.blobs("throughout")
-    project.undo(turns=30)
+    project.undo(steps=30)
     assert project.texts()["a"] == "after 10"
 
 
@@ -421,7 +312,7 @@ def test_forgetting_a_session_takes_its_redo_state_and_spares_the_others(project
     project.turn({"a": "kept"}, session="other")
     project.turn({"b": "draft"})
     project.turn({"b": "final"})
-    project.undo(turns=2)
+    project.undo(steps=2)
     assert project.blobs("draft") and project.blobs("final")
     project.snapshots.forget({"s"})
     assert not project.blobs("draft") and not project.blobs("final")
@@ -449,6 +340,45 @@ def test_the_store_is_owner_only_and_a_newer_format_is_refused(project):
     project.turn()
     modes = [mode for name, (mode, _) in picture(project.store).items() if "lock" not in name]
     assert not any(mode & 0o077 for mode in modes)
-    next(project.store.glob("*/index.json")).write_text('{"version": 2, "records": 0}')
-    with pytest.raises(BylineError, match=r"format 2.*Upgrade"):
+    next(project.store.glob("*/index.json")).write_text('{"version": 3, "records": 0}')
+    with pytest.raises(BylineError, match=r"format 3.*Upgrade"):
         project.turn()
+
+
+def test_a_one_line_change_in_many_files_stores_only_a_few_pages(project):
+    def stored():
+        return sum(path.stat().st_size for path in project.store.glob("*/blobs/*"))
+
+    project.write({f"file{number}": "same" for number in range(3000)})
+    project.turn()
+    whole = stored()
+    project.turn({"file1500": "other", "file1500a": "new"})
+    assert whole > 300_000 and stored() - whole < 50_000
+
+
+def test_a_turn_that_fills_the_workspace_can_be_undone(project, monkeypatch):
+    monkeypatch.setattr(scan, "MOST_FILES", 5)
+    project.turn({str(number): f"bulk {number}" for number in range(9)})
+    assert not project.blobs("bulk 1")
+    project.undo()
+    assert project.texts() == {}
+    project.redo()
+    assert project.texts()["1"] == "bulk 1"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("earlier", [{}, {"old": "kept"}])
+def test_a_snapshot_that_cannot_be_written_leaves_no_remains(project, earlier):
+    def work():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))  # The kernel then refuses.
+        with pytest.raises(OSError, match="too large"):
+            project.begin()
+
+    if earlier:
+        project.turn(earlier)
+    before = set(project.store.glob("*/*/*"))
+    project.write({"a": "small", "b": "small too", "deep/large": "x" * 100_000})
+    assert fork(work)() == 0
+    assert set(project.store.glob("*/*/*")) == before
+    assert len(project.records()) == len(earlier)

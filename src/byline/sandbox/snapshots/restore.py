@@ -5,7 +5,7 @@ Each step is atomic, so a new plan can start from wherever a killed one stopped.
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def restore(
     steps: RestorePlan,
     target: Tree,
     leftovers: list[bytes],
-    read: Callable[[str], bytes],
+    read: Callable[[str], Iterable[bytes]],
 ) -> None:
     for path in [*leftovers, *reversed(steps.remove)]:
         with _writable_parent(workspace, path) as (folder, name), suppress(FileNotFoundError):
@@ -27,7 +27,7 @@ def restore(
             (os.rmdir if is_folder else os.unlink)(name, dir_fd=folder)
     for path in steps.write:
         entry = target.entries[path]
-        data = read(entry.blob) if entry.blob else b""
+        data = read(entry.blob) if entry.blob else ()
         with _writable_parent(workspace, path) as (folder, name):
             if entry.kind == "folder":
                 with suppress(FileExistsError):
@@ -41,7 +41,7 @@ def restore(
                 os.fchmod(folder, target.entries[path].mode)
 
 
-def _replace(folder: int, name: bytes, entry: TreeEntry, data: bytes) -> None:
+def _replace(folder: int, name: bytes, entry: TreeEntry, data: Iterable[bytes]) -> None:
     # Even for a change of mode: the old file may be a hard link to one outside the workspace.
     try:
         if entry.kind == "link":
@@ -49,7 +49,7 @@ def _replace(folder: int, name: bytes, entry: TreeEntry, data: bytes) -> None:
         else:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with open(os.open(SCRATCH, flags, 0o600, dir_fd=folder), "wb") as file:
-                file.write(data)
+                file.writelines(data)
                 os.fchmod(file.fileno(), entry.mode)
         _match_owner(folder, SCRATCH)
         os.replace(SCRATCH, name, src_dir_fd=folder, dst_dir_fd=folder)

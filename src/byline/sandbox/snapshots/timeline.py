@@ -1,288 +1,178 @@
-"""Taking snapshots, and moving a workspace back and forth between them."""
+"""The way in: recording a workspace around each tool call, and undoing and redoing turns."""
 
 import os
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cache
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from byline.core.errors import BylineError, UsageError
-from byline.sandbox.snapshots.restore import restore
-from byline.sandbox.snapshots.scan import LeaveOut, add_blobs, scan_tree
-from byline.sandbox.snapshots.storage import (
-    DamagedBlob,
-    SnapshotIndex,
-    SnapshotRecord,
-    SnapshotStorage,
-    UndoRecord,
-    digest,
-)
-from byline.sandbox.snapshots.tree import RestorePlan, Tree, TreeEntry, has_new_files, plan
+from byline.core.errors import Conflict, UsageError
+from byline.sandbox.snapshots.calls import OpenCall, find_calls
+from byline.sandbox.snapshots.changes import Certainty
+from byline.sandbox.snapshots.index import SnapshotIndex, SnapshotRecord
+from byline.sandbox.snapshots.observation import Observation
+from byline.sandbox.snapshots.planning import Spare
+from byline.sandbox.snapshots.scan import LeaveOut
+from byline.sandbox.snapshots.storage import DryRunStorage, SnapshotStorage, digest
+from byline.sandbox.snapshots.tree import Tree
+from byline.sandbox.snapshots.undoing import Restoration, Undoer, UndoOptions
 
 MOST_SNAPSHOTS = 30
-CLEAN_EVERY = 10  # Snapshots. Cleaning reads every manifest, which is too slow for each turn.
-COARSEST_TICK = 2 * 10**9  # Of file systems' clocks, in ns.
-
-Spare = Callable[[Path, str], bool]  # Whether a file that has gone, with this digest, stays gone.
+# Sweeping reads every page, which is too slow for each turn.
+SWEEP_EVERY = 10  # Snapshots.
+SWEEP_AFTER_BYTES = 256 * 2**20
 
 
 def _never(path: Path, blob: str) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """The turn that a snapshot was taken for, as an interface shows it."""
-
-    session: str
-    turn: int
-    time: str
-    undone: bool
-
-
-@dataclass(frozen=True)
-class Restoration:
-    """What an undo or a redo changed, or would change."""
-
-    snapshots: list[Snapshot]  # Oldest first.
-    restored: list[str]
-    removed: list[str]
-    not_covered: list[str]  # These have changed too, and were left as they are.
-
-
 class Snapshots:
-    """Takes snapshots of workspaces, and undoes and redoes turns with them."""
+    """Records what the agent changes in workspaces, and undoes and redoes its turns."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._remembered: dict[str, Tree] = {}  # The latest scan's, by its manifest.
 
-    def take(self, workspace: Path, session: str, turn: int, leave_out: LeaveOut) -> None:
-        """Records the workspace before a turn. A turn that resumes keeps its first snapshot."""
+    def begin(
+        self,
+        workspace: Path,
+        session: str,
+        turn: int,
+        leave_out: LeaveOut,
+        certainty: Certainty = "sure",
+    ) -> OpenCall:
+        """Before a call that may write. The first of a turn takes the turn's snapshot."""
         storage = self._storage(workspace)
         with storage.lock() as index:
-            if any((r.session, r.turn, r.idle) == (session, turn, False) for r in index.records):
-                return
-            started = time.time_ns()
-            tree, _ = scan_tree(workspace.resolve(), leave_out, limited=True)
-            add_blobs(workspace, tree, storage.store, _reusable_entries(storage, index))
-            index.records.append(SnapshotRecord(session, turn, started, storage.store_tree(tree)))
-            index.unfinished = False  # The next undo is of this turn.
-            index.taken += 1
-            del index.records[:-MOST_SNAPSHOTS]
-            index.undos = [undo for undo in index.undos if any(map(undo.covers, index.records))]
-            storage.commit(index)
-            if index.taken % CLEAN_EVERY == 0:
-                storage.remove_unused(index)
+            standing = [(it.session, it.turn) for it in index.records if not it.undone]
+            is_first = (session, turn) not in standing
+            if is_first:
+                self._remembered = {}  # So that each turn checks that the blobs are still there.
+            seen = self._observe(workspace, storage, index, leave_out, limited=is_first)
+            seen.note_guarded()
+            if is_first:
+                _add_turn(index, SnapshotRecord(session, turn, time.time_ns(), index.latest))
+            call = OpenCall(storage.calls, session, certainty)
+            try:
+                _save(storage, index, seen, new_turn=is_first)
+            except BaseException:
+                call.discard()
+                raise
+            return call
 
-    def note_if_idle(self, workspace: Path, session: str, turn: int, leave_out: LeaveOut) -> bool:
-        """Marks a turn that changed nothing, so that later edits are not taken for its work."""
+    def end(self, workspace: Path, call: OpenCall, leave_out: LeaveOut) -> None:
+        """After the call. If this fails, the next scan treats the call as one that was killed."""
         storage = self._storage(workspace)
-        with storage.lock() as index:
-            last = index.records[-1] if index.records else None
-            if not last or (last.session, last.turn, last.undone) != (session, turn, False):
-                return False
-            root = workspace.resolve()
-            tree, _ = scan_tree(root, leave_out, limited=False)
-            add_blobs(workspace, tree, digest, _reusable_entries(storage, index))
-            if plan(
-                tree, storage.tree(last.manifest), lambda it: leave_out(root / os.fsdecode(it))
-            ):
-                return False
-            last.idle = True
-            storage.commit(index)
-            return True
+        try:
+            with storage.lock() as index:
+                seen = self._observe(workspace, storage, index, leave_out, limited=False)
+                seen.note_guarded(ending=call.path)
+                _save(storage, index, seen, new_turn=False)
+                call.discard()
+        finally:
+            call.release()
 
     def undo(
-        self,
-        workspace: Path,
-        leave_out: LeaveOut,
-        *,
-        turns: int = 1,
-        dry_run: bool = False,
-        spare: Spare = _never,
+        self, workspace: Path, leave_out: LeaveOut, options: UndoOptions, spare: Spare = _never
     ) -> Restoration:
-        """Goes back over `turns` turns, or as many as there are; or ends an interrupted undo."""
-        if turns < 1:
-            raise UsageError("The number of turns to undo must be 1 or more.")
-        storage = self._storage(workspace)
-        with storage.lock() as index:
-            if not index.unfinished and all(record.undone for record in index.records):
-                raise BylineError(f"There is nothing to undo in {workspace}.")
-            current = _CurrentState(workspace, leave_out, storage, dry_run, spare)
-            if index.unfinished:
-                last = index.undos[-1]
-                undo, unsaved = UndoRecord(last.turns, last.idle, ""), current.has_new_work(last)
-            else:
-                undo, unsaved = current.plan_undo(index.records, turns), True
-            target = storage.tree(undo.turns[-1].manifest)
-            steps = current.checked_plan(target)
-            if not dry_run:
-                if unsaved:
-                    undo.saved = storage.store_tree(current.tree)
-                    index.undos.append(undo)
-                current.restore(index, steps, target)
-                _finish(storage, index, undo, undone=True)
-            return _report(undo, steps, undone=not dry_run)
+        """Takes back the latest turns that changed anything; or ends an interrupted undo."""
+        if not self._storage(workspace).index().records:
+            raise Conflict(f"There is nothing to undo in {workspace}.")
+        with self._undoer(workspace, leave_out, options, spare) as undoer:
+            return undoer.undo()
 
     def redo(
-        self,
-        workspace: Path,
-        leave_out: LeaveOut,
-        dry_run: bool = False,
-        spare: Spare = _never,
+        self, workspace: Path, leave_out: LeaveOut, options: UndoOptions, spare: Spare = _never
     ) -> Restoration:
-        """Brings back what the latest undo replaced."""
-        storage = self._storage(workspace)
-        with storage.lock() as index:
-            if not index.undos:
-                raise BylineError(f"There is nothing to redo in {workspace}.")
-            undo, started = index.undos[-1], time.time_ns()
-            current = _CurrentState(workspace, leave_out, storage, dry_run, spare)
-            target = storage.tree(undo.saved)
-            steps = current.checked_plan(target)
-            if not dry_run:
-                earliest = undo.turns[-1]
-                if index.unfinished:
-                    was_edited = current.has_new_work(undo)
-                else:
-                    was_edited = bool(current.plan(storage.tree(earliest.manifest)))
-                if was_edited:
-                    # Work done since the undo becomes the snapshot that the next undo goes back to.
-                    manifest = storage.store_tree(current.tree)
-                    index.records.append(
-                        SnapshotRecord(earliest.session, earliest.turn, started, manifest)
-                    )
-                current.restore(index, steps, target)
-                index.undos.pop()
-                _finish(storage, index, undo, undone=False)
-            return _report(undo, steps, undone=dry_run)
+        """Brings back what the latest undos replaced."""
+        if not self._storage(workspace).index().all_undos:
+            raise Conflict(f"There is nothing to redo in {workspace}.")
+        with self._undoer(workspace, leave_out, options, spare) as undoer:
+            return undoer.redo()
+
+    def count_undos(self, workspace: Path, session: str | None = None) -> int:
+        """How many can be redone. It does not look at the workspace."""
+        undos = self._storage(workspace).index().undos
+        return sum(session is None or session in undo.sessions for undo in undos)
 
     def forget(self, sessions: Collection[str]) -> None:
         for lock in self._folder.glob("*/lock"):
             storage = SnapshotStorage(lock.parent)
             with storage.lock() as index:
-                index.records = [r for r in index.records if r.session not in sessions]
-                undos = [
-                    undo
-                    for undo in index.undos
-                    if not any(record.session in sessions for record in (*undo.turns, *undo.idle))
-                ]
-                if undos[-1:] != index.undos[-1:]:
-                    index.unfinished = False
-                index.undos = undos
+                calls = find_calls(storage.calls)
+                is_needed = any(call.session not in sessions for call in calls)
+                if not is_needed and any(it.session in sessions for it in index.records):
+                    index.latest = ""  # It holds copies of the sessions' files.
+                _drop_sessions(index, sessions)
                 storage.commit(index)
+                for call in calls:
+                    if call.session in sessions:
+                        call.path.unlink(missing_ok=True)
                 storage.remove_unused(index)
 
-    def _storage(self, workspace: Path) -> SnapshotStorage:
-        return SnapshotStorage(self._folder / digest(os.fsencode(workspace.resolve()))[:32])
+    @contextmanager
+    def _undoer(
+        self, workspace: Path, leave_out: LeaveOut, options: UndoOptions, spare: Spare
+    ) -> Iterator[Undoer]:
+        if options.steps < 1:
+            raise UsageError("The number of turns to undo must be 1 or more.")
+        if options.everything and options.session:
+            raise UsageError("A whole snapshot cannot be put back for one session alone.")
+        storage = self._storage(workspace, DryRunStorage if options.dry_run else SnapshotStorage)
+        with storage.lock() as index:
+            yield Undoer(workspace.resolve(), storage, index, leave_out, spare, options)
 
-
-class _CurrentState:
-    """The workspace as a restore finds it."""
-
-    def __init__(
+    def _observe(
         self,
         workspace: Path,
-        leave_out: LeaveOut,
         storage: SnapshotStorage,
-        dry_run: bool,
-        spare: Spare,
-    ) -> None:
-        self._spare = spare
-        self._workspace, self._storage = workspace.resolve(), storage
-        self._left_out: Callable[[bytes], bool] = cache(
-            lambda path: leave_out(self._workspace / os.fsdecode(path))
+        index: SnapshotIndex,
+        leave_out: LeaveOut,
+        *,
+        limited: bool,
+    ) -> Observation:
+        root = workspace.resolve()
+        seen = Observation(
+            root, storage, index, leave_out, limited=limited, remembered=self._remembered
         )
-        # No limit, since a turn that filled the workspace is one to undo. And no stat cache, so
-        # that whatever is about to be replaced is known to have a sound copy.
-        self.tree, self._leftovers = scan_tree(self._workspace, leave_out, limited=False)
-        add_blobs(self._workspace, self.tree, digest if dry_run else storage.store, {})
+        self._remembered = {index.latest: seen.tree}
+        return seen
 
-    def plan(self, target: Tree) -> RestorePlan:
-        gone = target.entries.keys() - self.tree.entries.keys()
-        moved = {
-            path
-            for path in gone
-            if self._spare(self._workspace / os.fsdecode(path), target.entries[path].blob)
-        }
-        return plan(self.tree, target, lambda path: path in moved or self._left_out(path))
-
-    def checked_plan(self, target: Tree) -> RestorePlan:
-        steps = self.plan(target)
-        for path in steps.write:
-            try:
-                if blob := target.entries[path].blob:
-                    self._storage.read(blob)
-            except DamagedBlob:
-                name = path.decode(errors="replace")
-                raise DamagedBlob(
-                    f"The saved copy of {name} is damaged. Nothing changed."
-                ) from None
-        return steps
-
-    def plan_undo(self, records: list[SnapshotRecord], turns: int) -> UndoRecord:
-        undo, after = UndoRecord([], [], ""), self.tree
-        for record in reversed(records):
-            if not record.undone and len(undo.turns) < turns:
-                before = self._storage.tree(record.manifest)
-                did_work = not record.idle and plan(after, before, self._left_out)
-                if did_work:
-                    undo.turns.append(record)
-                else:
-                    undo.idle.append(record)
-                after = before
-        if not undo.turns:
-            raise BylineError(
-                f"There is nothing to undo in {self._workspace}: no turn changed what undo covers."
-            )
-        undo.idle = [r for r in undo.idle if records.index(r) > records.index(undo.turns[-1])]
-        return undo
-
-    def has_new_work(self, undo: UndoRecord) -> bool:
-        """Whether someone has worked in the workspace since a restore stopped halfway."""
-        return has_new_files(
-            self.tree, *map(self._storage.tree, (undo.saved, undo.turns[-1].manifest))
-        )
-
-    def restore(self, index: SnapshotIndex, steps: RestorePlan, target: Tree) -> None:
-        index.unfinished = True
-        self._storage.commit(index)
-        restore(self._workspace, steps, target, self._leftovers, self._storage.read)
+    def _storage(
+        self, workspace: Path, kind: type[SnapshotStorage] = SnapshotStorage
+    ) -> SnapshotStorage:
+        return kind(self._folder / digest(os.fsencode(workspace.resolve()))[:32])
 
 
-def _reusable_entries(storage: SnapshotStorage, index: SnapshotIndex) -> dict[bytes, TreeEntry]:
-    """The files of the last snapshot that cannot have changed unless their stamps have."""
-    # After a restart all is read again, which repairs any blob that a power cut damaged.
-    if index.records and (last := index.records[-1]).started > time.time_ns() - time.monotonic_ns():
-        with suppress(DamagedBlob):
-            stored, cutoff = storage.names(), last.started - COARSEST_TICK
-            entries = storage.tree(last.manifest).entries
-            return {p: e for p, e in entries.items() if e.stamp[0] < cutoff and e.blob in stored}
-    return {}
+def _add_turn(index: SnapshotIndex, record: SnapshotRecord) -> None:
+    index.records.append(record)
+    index.taken += 1
+    index.unfinished, index.left = False, None  # The next undo is of this turn.
+    del index.records[:-MOST_SNAPSHOTS]
+    index.undos = [undo for undo in index.undos if any(map(undo.covers, index.records))]
 
 
-def _finish(
-    storage: SnapshotStorage, index: SnapshotIndex, undo: UndoRecord, *, undone: bool
+def _save(
+    storage: SnapshotStorage, index: SnapshotIndex, seen: Observation, *, new_turn: bool
 ) -> None:
-    for record in filter(undo.covers, index.records):
-        record.undone = undone
-    index.unfinished = False
-    storage.commit(index)
+    if not (new_turn or seen.is_news):  # Most commands change nothing, and a commit syncs the disk.
+        seen.close_ended_calls()
+        return
+    must_sweep = index.unswept > SWEEP_AFTER_BYTES or (new_turn and index.taken % SWEEP_EVERY == 0)
+    if must_sweep:
+        index.unswept = 0
+    seen.commit()
+    if must_sweep:
+        with suppress(OSError):  # The snapshot itself is safe.
+            storage.remove_unused(index)
 
 
-def _snapshot(record: SnapshotRecord, undone: bool) -> Snapshot:
-    moment = datetime.fromtimestamp(record.started // 10**9, UTC)
-    return Snapshot(record.session, record.turn, moment.isoformat(), undone)
-
-
-def _report(undo: UndoRecord, steps: RestorePlan, *, undone: bool) -> Restoration:
-    removed = sorted(set(steps.remove) - set(steps.write))
-    return Restoration(
-        [_snapshot(record, undone) for record in reversed(undo.turns)],
-        restored=[os.fsdecode(path) for path in steps.write],
-        removed=[os.fsdecode(path) for path in removed],
-        not_covered=[os.fsdecode(path) for path in steps.not_covered],
-    )
+def _drop_sessions(index: SnapshotIndex, sessions: Collection[str]) -> None:
+    index.records = [record for record in index.records if record.session not in sessions]
+    undos = [undo for undo in index.undos if undo.sessions.isdisjoint(sessions)]
+    if undos[-1:] != index.undos[-1:]:
+        index.unfinished = False
+    index.undos = undos
+    if index.left and not index.left.undo.sessions.isdisjoint(sessions):
+        index.left = None

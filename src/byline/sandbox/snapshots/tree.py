@@ -26,6 +26,8 @@ class Tree(Struct):
 
     entries: dict[bytes, TreeEntry] = field(default_factory=dict)
     passed_over: dict[bytes, Stamp] = field(default_factory=dict)
+    # Each `.git` and what is in it. They are passed over too, as only a lost one is restored.
+    git: dict[bytes, TreeEntry] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,19 @@ def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Rest
     """The steps from `present` to `target`, around whatever either of them passed over."""
     now, then = present.entries, target.entries
     passed = present.passed_over.keys() | target.passed_over.keys()
-    not_covered = {path for path in passed if _stamp(present, path) != _stamp(target, path)}
+    not_covered = changed_but_passed_over(present, target)
     changed = set()
     for path in now.keys() | then.keys():
-        if same(now.get(path), then.get(path)) or not passed.isdisjoint(_self_and_parents(path)):
+        if same(now.get(path), then.get(path)) or not passed.isdisjoint(self_and_parents(path)):
             continue
         # What is no longer there was not offered to `left_out` by the scan.
-        if excluded := [step for step in _self_and_parents(path) if left_out(step)]:
+        if excluded := [step for step in self_and_parents(path) if left_out(step)]:
             not_covered.add(excluded[-1])
         else:
             changed.add(path)
 
     staying = present.passed_over.keys() | (now.keys() - changed)
-    occupied = {folder for path in staying for folder in _self_and_parents(parent(path))}
+    occupied = {above for it in set(map(parent, staying)) for above in self_and_parents(it)}
     remove = set()
     for path in changed & now.keys():
         old, new = now[path], then.get(path)
@@ -69,12 +71,9 @@ def plan(present: Tree, target: Tree, left_out: Callable[[bytes], bool]) -> Rest
     return RestorePlan(sorted(remove), sorted(changed & then.keys()), sorted(not_covered))
 
 
-def has_new_files(tree: Tree, *others: Tree) -> bool:
-    """Whether `tree` has a file or link that none of the others has."""
-    return any(
-        entry.kind != "folder" and not any(same(entry, other.entries.get(path)) for other in others)
-        for path, entry in tree.entries.items()
-    )
+def changed_but_passed_over(before: Tree, after: Tree) -> set[bytes]:
+    passed = before.passed_over.keys() | after.passed_over.keys()
+    return {path for path in passed if _stamp(before, path) != _stamp(after, path)}
 
 
 def same(a: TreeEntry | None, b: TreeEntry | None) -> bool:
@@ -83,11 +82,15 @@ def same(a: TreeEntry | None, b: TreeEntry | None) -> bool:
     return (a.kind, a.mode, a.blob, a.link) == (b.kind, b.mode, b.blob, b.link)
 
 
+def is_folder(entry: TreeEntry | None) -> bool:
+    return entry is not None and entry.kind == "folder"
+
+
 def parent(path: bytes) -> bytes:
     return path.rpartition(b"/")[0] or ROOT
 
 
-def _self_and_parents(path: bytes) -> Iterator[bytes]:
+def self_and_parents(path: bytes) -> Iterator[bytes]:
     while path != ROOT:
         yield path
         path = parent(path)

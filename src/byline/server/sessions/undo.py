@@ -1,8 +1,11 @@
-"""Putting a workspace back as it was before a turn."""
+"""Taking back the agent's changes to a workspace, and bringing them back."""
 
 import asyncio
 import logging
+import os
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from byline.agent.entries import Note
@@ -11,9 +14,10 @@ from byline.agent.tools.base import names
 from byline.core.errors import Conflict, UsageError
 from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy.tree import contents
-from byline.sandbox.snapshots import Restoration, Snapshots
+from byline.sandbox.snapshots import Restoration, Snapshots, UndoOptions
+from byline.sandbox.snapshots.changes import RefChange
 from byline.sandbox.snapshots.storage import digest
-from byline.server.schemas import UndoRequest, UndoResult
+from byline.server.schemas import KeptCommit, UndoRequest, UndoResult
 from byline.server.services import Services
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
@@ -21,14 +25,23 @@ from byline.store.sessions.records import SessionInfo, list_sessions, workspaces
 
 _UNDONE = "The user has undone your changes to the workspace's files from {} of your latest turns."
 _REDONE = "The user has brought back the changes that they had undone."
+_SOME_LEFT = " Some files were left as they were, because someone else may have changed them too."
+_COMMITS_STAY = " Your git commits were not undone."
 
 log = logging.getLogger(__name__)
 
 
 async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     services, workspace = manager.services, manager.workspace(wanted.workspace)
-    here = await manager.store.read(_sessions_in, workspace, services)
     snapshots, database = Snapshots(services.home.snapshots), manager.store.database
+    session = (await manager.find(wanted.session)).id if wanted.session else None
+    if wanted.count_only:
+        redos = await asyncio.to_thread(snapshots.count_undos, workspace, session)
+        return UndoResult([], [], [], [], [], "", redos=redos)
+    here = await manager.store.read(_sessions_in, workspace, services)
+    if session and session not in here:
+        raise UsageError(f"Session {session} is not one of the conversations in {workspace}.")
+    options = UndoOptions(wanted.turns, wanted.all, wanted.force, session)
     privacy = privacy_guard_for(
         services.home, database, services.settings(), workspace, True, log.info
     )
@@ -40,12 +53,8 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
         return blob in secrets and not is_marked(path)
 
     def go(boundary: Boundary, dry_run: bool) -> Restoration:
-        hides = boundary.hides
-        if wanted.redo:
-            return snapshots.redo(workspace, hides, dry_run, was_moved)
-        return snapshots.undo(
-            workspace, hides, turns=wanted.turns, dry_run=dry_run, spare=was_moved
-        )
+        move = snapshots.redo if wanted.redo else snapshots.undo
+        return move(workspace, boundary.hides, replace(options, dry_run=dry_run), was_moved)
 
     # Private paths are touched only if a private turn is undone, and then with nobody looking.
     boundary = privacy.boundary
@@ -62,13 +71,41 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     await asyncio.to_thread(privacy.marks)  # A restored file is a new one, which they must learn.
 
     sessions = [turn.session for turn in done.snapshots]
-    for session in () if wanted.dry_run else here.keys() & sessions:
-        note = _REDONE if wanted.redo else _UNDONE.format(sessions.count(session))
-        await manager.runner(session).add(Note(note))
+    for author in () if wanted.dry_run else here.keys() & sessions:
+        await manager.runner(author).add(Note(_note(done, sessions.count(author), wanted.redo)))
     still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
-    lists = (done.restored, done.removed, done.not_covered, still)
-    restored, removed, not_covered, still = (list(names(map(Path, paths))) for paths in lists)
-    return UndoResult(sessions, restored, removed, not_covered, still, _plan(done))
+    return UndoResult(
+        sessions,
+        restored=_shown(done.restored),
+        removed=_shown(done.removed),
+        not_covered=_shown(done.not_covered),
+        private=_shown(still),
+        plan=_plan(done),
+        conflicts=_shown(done.conflicts),
+        unsure=_shown(done.unsure),
+        assumed=_shown(done.assumed),
+        commits=[_kept(ref) for ref in done.commits],
+        redos=await asyncio.to_thread(snapshots.count_undos, workspace, session),
+    )
+
+
+def _note(done: Restoration, turns: int, redo: bool) -> str:
+    """What the model is told."""
+    note = _REDONE if redo else _UNDONE.format(turns)
+    if done.conflicts or done.unsure:
+        note += _SOME_LEFT
+    if done.commits:
+        note += _COMMITS_STAY
+    return note
+
+
+def _shown(paths: Iterable[str]) -> list[str]:
+    return list(names(map(Path, paths)))
+
+
+def _kept(ref: RefChange) -> KeptCommit:
+    (repository,) = _shown([os.fsdecode(ref.repository)])
+    return KeptCommit(repository, ref.name.removeprefix("refs/heads/"), ref.commit or None)
 
 
 def _sessions_in(database: Database, workspace: Path, services: Services) -> dict[str, SessionInfo]:
