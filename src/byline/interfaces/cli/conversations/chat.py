@@ -18,7 +18,7 @@ from byline.core.system.files import expand
 from byline.interfaces.cli.conversations.bylines import write_bylines
 from byline.interfaces.cli.conversations.client import ChatClient, Options, open_chat
 from byline.interfaces.cli.conversations.screen import Screen
-from byline.interfaces.cli.conversations.undo import write_undone
+from byline.interfaces.cli.conversations.undo import undo_and_report
 from byline.interfaces.cli.models.names import usable_name, warn_if_unlisted
 from byline.interfaces.cli.terminal.output import (
     complain,
@@ -31,7 +31,7 @@ from byline.interfaces.cli.terminal.output import (
 from byline.llm.routing import choose, resolve
 from byline.llm.routing.names import known_names, models_of
 from byline.server.api.client import DaemonGone
-from byline.server.schemas import UndoRequest, UndoResult
+from byline.server.schemas import UndoRequest
 
 _COMMANDS = {
     "/model": "show the model, or change it with /model LANE/ID",
@@ -40,7 +40,7 @@ _COMMANDS = {
     "/plan": "show the agent's plan",
     "/good": "give the last answer a thumb up",
     "/bad": "give it a thumb down",
-    "/undo": "put the workspace back as it was before the last turn",
+    "/undo": "take back the changes to files from this session's last turn",
     "/redo": "bring back what was undone",
     "/continue": "go on with a turn that was stopped",
     "/new": "start a new session",
@@ -110,8 +110,8 @@ class _LineHandler:
             case "/good" | "/bad" as which, _:
                 await self._rate("up" if which == "/good" else "down")
             case "/undo" | "/redo" as which, _:
-                wanted = UndoRequest(chat.workspace, redo=which == "/redo")
-                write_undone(await chat.client.post(UndoResult, "undo", body=wanted), wanted)
+                wanted = UndoRequest(chat.workspace, redo=which == "/redo", session=chat.session)
+                await undo_and_report(chat.client, wanted)
             case "/continue", _:
                 if not (detail := await chat.detail()) or not detail.unfinished:
                     raise UsageError("Nothing is unfinished.")

@@ -3,6 +3,7 @@
 import { compose, offerModels } from "./composer.js";
 import { confirmed, morph } from "./dom.js";
 import { api, attempt } from "./requests.js";
+import { undoControls } from "./undo.js";
 
 const scroller = document.getElementById("scroller");
 const form = document.getElementById("composer");
@@ -106,24 +107,7 @@ const actions = {
   async answer({ approval, answer }) {
     await api("POST", `/approvals/${approval}`, { answer });
   },
-  async undo() {
-    const planned = await api("POST", "/undo", { workspace, dry_run: true });
-    const { restored, removed, not_covered, sessions: [author] } = planned;
-    const other = author !== session && (await api("GET", `/sessions/${author}`));
-    const changes = [
-      ...(other ? [`These were made in another conversation, “${other.title}”.\n`] : []),
-      ...restored.map((name) => `Restore ${name}`),
-      ...removed.map((name) => `Remove ${name}`),
-      ...not_covered.map((name) => `Leave ${name}, which undo does not cover`),
-    ];
-    if (!(await confirmed("Undo the last changes in this folder?", changes.join("\n"), "Undo"))) return;
-    await api("POST", "/undo", { workspace, only_if: planned.plan });
-    byId("undone")?.toggleAttribute("hidden", false);
-  },
-  async redo() {
-    await api("POST", "/undo", { workspace, redo: true });
-    byId("undone").hidden = true;
-  },
+  ...undoControls(session, workspace),
   async delete() {
     const loss = "Its subagents, notes, snapshots and schedules go too. Its receipts and your files stay.";
     if (!(await confirmed("Delete this conversation for good?", loss, "Delete"))) return;
