@@ -11,6 +11,7 @@ from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SNAPSHOTS
 from byline.sandbox.files import open_folder
 from byline.sandbox.snapshots.storage import CHUNK
 from byline.sandbox.snapshots.tree import ROOT, Stamp, Tree, TreeEntry, parent
+from byline.sandbox.tracing import own_open
 
 LARGEST_FILE = 50 * 2**20
 MOST_FILES = 100_000
@@ -196,7 +197,10 @@ def _read(workspace: Path, path: bytes, largest: int) -> Iterator[bytes]:
     """Raises for a file that cannot be read, or has become something that is not covered."""
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
     try:
-        with open_folder(workspace, parent(path)) as folder:
+        with (
+            open_folder(workspace, parent(path)) as folder,
+            own_open(workspace / os.fsdecode(path)),
+        ):
             descriptor = os.open(os.path.basename(path), flags, dir_fd=folder)
         try:
             status = os.fstat(descriptor)
