@@ -91,7 +91,9 @@ def _json_with_comments(data: bytes) -> Any:
             return {}
         line = source.count(b"\n", 0, int(offset)) + 1
         raise BylineError(f"is not JSON at line {line}: {reason}") from None
-    except (ValueError, RecursionError):
+    except RecursionError:
+        raise BylineError("is nested too deeply") from None
+    except ValueError:
         raise BylineError("is not JSON in UTF-8") from None
 
 

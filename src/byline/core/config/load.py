@@ -10,6 +10,7 @@ from byline.core.config.remote import require_own_proxy
 from byline.core.config.rules import checked
 from byline.core.config.settings import Settings
 from byline.core.config.shape import WrongSetting, fit
+from byline.core.config.toml import UnreadableToml, parse_toml
 from byline.core.errors import UsageError
 from byline.core.system.files import decode_text, locked, write_private
 
@@ -20,10 +21,10 @@ def load_settings(path: Path) -> Settings:
 
 def _parse(text: str, path: Path) -> Settings:
     try:
-        return checked(fit(tomllib.loads(text), Settings), path.parent)
+        return checked(fit(parse_toml(text), Settings), path.parent)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}. {_advice(str(error))}") from None
-    except WrongSetting as error:
+    except (WrongSetting, UnreadableToml) as error:
         raise UsageError(f"{path}: {error}") from None
 
 

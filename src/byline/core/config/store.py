@@ -1,10 +1,10 @@
 """Finding `database` in config.toml, even while the rest of the file is broken."""
 
 import re
-import tomllib
 from pathlib import Path
 
 from byline.core.config.shape import WrongSetting
+from byline.core.config.toml import parse_toml
 from byline.core.errors import UsageError
 from byline.core.system.files import decode_text
 
@@ -32,8 +32,8 @@ def server_in(config: Path) -> str | None:
     if found is None:
         return None
     try:
-        url = tomllib.loads(f"url = {found[1].strip()}")["url"]
-    except tomllib.TOMLDecodeError:
+        url = parse_toml(f"url = {found[1].strip()}")["url"]
+    except ValueError:
         url = None
     try:
         return checked_server(url)

@@ -1,13 +1,13 @@
 """Reading the user's own fingerprints, which come before the built-in ones."""
 
 import re
-import tomllib
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from byline.core.config.home import Home
 from byline.core.config.shape import Key, WrongSetting, fit
+from byline.core.config.toml import parse_toml
 from byline.core.errors import UsageError, describe
 from byline.core.system.files import decode_text
 from byline.llm.fingerprints.rules import Rules, Signal, built_in
@@ -18,7 +18,7 @@ def load_rules(home: Home, *files: Path) -> Rules:
     rules = built_in()
     for path in (*own, *files):
         try:
-            rules = _checked(fit(tomllib.loads(decode_text(path.read_bytes())), Rules)).over(rules)
+            rules = _checked(fit(parse_toml(decode_text(path.read_bytes())), Rules)).over(rules)
         except (WrongSetting, ValueError) as error:
             raise UsageError(f"{path}: {error}") from None
         except OSError as error:
@@ -53,6 +53,8 @@ def _check_pattern(key: Key, pattern: str) -> None:
         re.compile(pattern, re.ASCII)
     except re.error as error:
         raise WrongSetting(key, f"is not a regular expression: {error.msg}.") from None
+    except (RecursionError, OverflowError):
+        raise WrongSetting(key, "nests too deeply or repeats too often.") from None
     # Patterns are joined into one, where their groups' names and numbers would clash.
     if compiled.groupindex or re.search(r"\\[1-9]", pattern):
         raise WrongSetting(key, "cannot name a group or refer back to one.")
