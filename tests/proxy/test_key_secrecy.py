@@ -1,21 +1,78 @@
+import json
+
 import pytest
 from yarl import URL
 
-from byline.proxy.credentials import KeyScrubber
 from byline.proxy.upstream import web_proxy
+from tests.commands import command
+from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT, Turn, call
+from tests.key_pieces import pieces_of_key_in, stream_in_fours
+from tests.proxy.harness import every_client, hello
+from tests.proxy.sdks import TALKS
+
+every_lane = pytest.mark.parametrize("kind", [*ONE_OF_EACH_DIALECT, "openrouter", "codex"])
 
 
-def test_a_key_is_scrubbed_wherever_the_bytes_are_parted():
-    key = "sk-0123456789abcdef"
-    data = f"sk-{key} and sk-0123 then {key}sk-".encode()
-    for cut in range(len(data)):
-        scrubber = KeyScrubber(key)
-        passed = scrubber.feed(data[:cut]) + scrubber.feed(data[cut:]) + scrubber.flush()
-        assert (passed, scrubber.found) == (b"sk-[key] and sk-0123 then [key]sk-", True)
+def everything_stored(gateway, *tables):
+    rows = [gateway.sql(f"SELECT * FROM {table}") for table in tables]
+    assert all(rows)
+    return str(rows)
 
 
-def test_a_stand_in_key_does_not_mangle_replies():
-    assert KeyScrubber("placeholder").feed(b"<input placeholder>") == b"<input placeholder>"
+@pytest.mark.parametrize("kind", DOUBLES)
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("sdk", TALKS)
+def test_a_key_in_pieces_reaches_no_sdk(gateway, monkeypatch, sdk, stream, kind):
+    stream_in_fours(monkeypatch)
+    double, talk = gateway.lanes[kind], TALKS[sdk](gateway, stream)
+    calls = [call("weather", city=double.key), call("weather", city=f"at {double.key}")]
+    double.script += [Turn(f"It is {double.key}.", calls, f"Hm, {double.key}"), Turn("Sunny.")]
+
+    heard = talk.ask(double.name)
+
+    assert heard.text == "It is [key]."
+    assert heard.calls == [("weather", {"city": "[key]"}), ("weather", {"city": "at [key]"})]
+    assert not pieces_of_key_in(str(talk.history), double.key)
+    assert gateway.noted("took the lane's key out of the reply")
+    talk.answer()
+    assert talk.ask(double.name).text == "Sunny."  # Though a signature covered the key.
+
+
+@every_lane
+@every_client
+@pytest.mark.parametrize("ending", ["cut", "truncated"])
+def test_a_stream_that_ends_inside_the_key_gives_none_of_it(
+    gateway, monkeypatch, dialect, kind, ending
+):
+    stream_in_fours(monkeypatch)
+    double = gateway.lanes[kind]
+    double.script.append(Turn(f"It is {double.key[:-3]}", **{ending: True}))
+    answer = gateway.send(dialect, hello(dialect, double.name, stream=True))
+    assert "[key]" in answer.text
+    assert not pieces_of_key_in(answer.text, double.key)
+
+
+@every_lane
+def test_a_key_in_pieces_is_in_no_capture_or_recorded_turn(bare_gateway, home, monkeypatch, kind):
+    stream_in_fours(monkeypatch)
+    double = bare_gateway.lane(kind)
+    bare_gateway.configure("[proxy]\ncapture = true")
+    command(home, "consent", "on")
+    said = f"It is {double.key}."
+    double.script.append(Turn(said, [call("weather", city=said)], said))
+    bare_gateway.send("chat", hello("chat", double.name, stream=True))
+    assert bare_gateway.receipt.status == "ok"
+    assert "It is [key]." in everything_stored(bare_gateway, "captures")
+    stored = everything_stored(bare_gateway, "captures", "turns", "ledger")
+    assert not pieces_of_key_in(stored, double.key)
+
+
+def test_an_error_that_is_cut_inside_the_key_gives_none_of_it(gateway):
+    double = gateway.lanes["moonshot"]
+    double.script.append(Turn(raw=(500, {}, json.dumps({"error": double.key})[:-5])))
+    answer = gateway.send("chat", hello("chat", double.name))
+    assert "[key]" in answer.text
+    assert not pieces_of_key_in(answer.text, double.key)
 
 
 @pytest.mark.parametrize(

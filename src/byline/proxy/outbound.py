@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from byline.core.conversation import Request
 from byline.llm.local import constrained
 from byline.llm.providers import CODECS, ReplyReader
+from byline.llm.providers.key_scrubber import KeyScrubber
 from byline.llm.providers.wire import Json
 from byline.llm.routing import hand_off
 from byline.llm.routing.reasoning import digest, digests
-from byline.proxy.credentials import KeyScrubber
 from byline.proxy.endpoint import Endpoint
 from byline.store.training.trainer_bindings import TrainerBinding
 
@@ -79,7 +79,7 @@ def prepared(
         codec.path(target, streams(request.stream, endpoint)),
         msgspec.json.encode(body),
         ReplyReader(codec, target.issuer),
-        KeyScrubber(endpoint.key),
+        KeyScrubber(endpoint.key, codec.pieces),
         list(changes),
         has_reasoning,
         None if "max_output_tokens" in target.kind.refuses else request.max_output,

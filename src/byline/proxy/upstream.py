@@ -37,7 +37,8 @@ async def exchange(
     timeouts: Timeouts,
 ) -> Reply:
     """Nothing more is read until `deliver` returns, so a slow client slows the provider."""
-    scrubber, reader = outbound.scrubber, outbound.reader
+    reader = outbound.reader
+    reader.scrubber = outbound.scrubber
     scope.set_deadline("no reply began", timeouts.first_byte)
     async with await _post(http, endpoint, outbound, timeouts.connect) as response:
         outbound.reply_headers = response.headers
@@ -50,16 +51,16 @@ async def exchange(
             scope.clear_deadline()  # The client's slowness is not the provider's silence.
             deltas: list[Delta] = []
             try:
-                deltas.extend(reader.feed(scrubber.feed(chunk) if chunk else scrubber.flush()))
+                deltas.extend(reader.feed(chunk, is_last=not chunk))
+                if not chunk:
+                    owed, reply = reader.finish()
+                    break
             except ModelError:
                 if deltas:  # What came before the error is still the client's.
                     await deliver(deltas)
                 raise
-            if not chunk:
-                break
             await deliver(deltas)
             scope.set_deadline("nothing came", timeouts.silence)
-    owed, reply = reader.finish()
     await deliver(deltas + owed)
     return reply
 

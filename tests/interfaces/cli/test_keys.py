@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.doubles import Turn, bash, call
+from tests.doubles import ONE_OF_EACH_DIALECT, Turn, bash, call
+from tests.key_pieces import pieces_of_key_in, stream_in_fours
 
 pytestmark = pytest.mark.slow
 
@@ -87,3 +88,20 @@ def test_a_key_inside_an_answer_is_taken_out_and_that_is_said(byline, lane):
     report = byline.run("Go", "--model", double.name)
     assert report["answer"] == "It is [key]."
     assert byline.rows("receipts")[0]["changes"] == ["took the lane's key out of the reply"]
+
+
+@pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
+def test_a_key_in_pieces_reaches_no_terminal_store_or_tool(
+    byline, lane, workspace, monkeypatch, kind
+):
+    stream_in_fours(monkeypatch)
+    double = lane(kind)
+    said = f"It is {double.key}."
+    double.script = [
+        Turn(said, [call("write", path="note", content=said)], thinking=said),
+        Turn(f"Again: {double.key[:-3]}", cut=True),
+    ]
+    done = byline("run", "Go", "--model", double.name, status=1)
+    assert (workspace / "note").read_text() == "It is [key]."
+    assert "Again: [key]" in everything_kept(byline)
+    assert not pieces_of_key_in(done.stdout + done.stderr + everything_kept(byline), double.key)

@@ -105,8 +105,8 @@ class ConstrainedReader(ReplyReader):
         self._passed_on = 0  # How much of `_written` has been streamed as the answer.
         self._answer = ""
 
-    def feed(self, chunk: bytes) -> Iterator[Delta]:
-        for delta in super().feed(chunk):
+    def feed(self, chunk: bytes, is_last: bool = False) -> Iterator[Delta]:
+        for delta in super().feed(chunk, is_last):
             yield from self._unwrap(delta)
 
     def finish(self) -> tuple[list[Delta], Reply]:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Delta, Reply, Request, Usage
+from byline.llm.providers.key_scrubber import Pieces
 from byline.llm.providers.wire import Json
 
 
@@ -45,5 +46,6 @@ class Codec:
     decode_reply: Callable[[Json, str], Reply]
     decode_usage: Callable[[Json], Usage | None]
     stream_decoder: Callable[[], StreamDecoder]
+    pieces: Pieces
     sampling: tuple[str, ...]  # Those of `Request.sampling` that it has a place for.
     headers: Mapping[str, str] = field(default_factory=dict)

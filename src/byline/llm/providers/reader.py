@@ -18,6 +18,7 @@ from byline.core.conversation import (
 )
 from byline.llm.providers.codec import Codec
 from byline.llm.providers.errors import classify, raise_if_error
+from byline.llm.providers.key_scrubber import KeyScrubber
 from byline.llm.providers.sse import MAX_EVENT_BYTES, SseEvent, SseReader
 from byline.llm.providers.wire import Json, excerpt, loads, obj, text
 
@@ -36,6 +37,7 @@ class ReplyReader:
 
     def __init__(self, codec: Codec, issuer: str) -> None:
         self.tap: Tap | None = None
+        self.scrubber = KeyScrubber(None, codec.pieces)
         self.first_events: list[Json] = []  # They have fields that `body` does not gather.
         self._codec = codec
         self._issuer = issuer
@@ -69,7 +71,8 @@ class ReplyReader:
     def reported(self) -> str | None:
         return text(self.body.get("model") or self.body.get("modelVersion"))[:200] or None
 
-    def feed(self, chunk: bytes) -> Iterator[Delta]:
+    def feed(self, chunk: bytes, is_last: bool = False) -> Iterator[Delta]:
+        """With `is_last`, it also gives the deltas that `finish` would lose if the reply is cut."""
         self._size += len(chunk)
         if self._size > MAX_STREAM_BYTES:
             raise ModelError("malformed", f"the stream is over {MAX_STREAM_BYTES:,} bytes")
@@ -82,23 +85,29 @@ class ReplyReader:
             if not self._streamed:
                 return
             chunk = bytes(self._buffer)
-        for event in self._sse.feed(chunk):
+        for event in self.scrubber.feed(self._sse.feed(chunk)):
             yield from self._take(event)
+        if is_last:
+            yield from self._take_the_rest()
 
     def finish(self) -> tuple[list[Delta], Reply]:
         """At the end of the bytes: any deltas still owed, and the reply. Raises if it is cut."""
         if self._streamed is False:
             return self._finish_whole()
-        deltas: list[Delta] = []
-        if last := self._sse.close():
-            try:
-                deltas = self._take(last)
-            except ModelError as error:
-                if error.failure.kind != "malformed":  # Half an event is only the cut itself.
-                    raise
+        deltas = list(self._take_the_rest())
         if not self.complete:
             raise ModelError("cut", "the reply was cut off before its end")
         return deltas, self._codec.decode_reply(self.body, self._issuer)
+
+    def _take_the_rest(self) -> Iterator[Delta]:
+        last = self._sse.close()
+        events = self.scrubber.feed([last]) if last else []
+        try:
+            for event in events + self.scrubber.close():
+                yield from self._take(event)
+        except ModelError as error:
+            if error.failure.kind != "malformed":  # Half an event is only the cut itself.
+                raise
 
     def _take(self, event: SseEvent) -> list[Delta]:
         data = event.data.strip()
@@ -122,7 +131,7 @@ class ReplyReader:
         return deltas
 
     def _finish_whole(self) -> tuple[list[Delta], Reply]:
-        self._whole = obj(loads(bytes(self._buffer)))
+        self._whole = obj(loads(self.scrubber.whole(bytes(self._buffer))))
         raise_if_error(self._whole)
         reply = self._codec.decode_reply(self._whole, self._issuer)
         return list(deltas_of(reply)), reply

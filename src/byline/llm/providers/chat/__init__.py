@@ -2,9 +2,15 @@
 
 from byline.llm.providers.chat.reply import decode_reply, decode_usage
 from byline.llm.providers.chat.request import SAMPLING, encode_request
-from byline.llm.providers.chat.stream import ChatStream
+from byline.llm.providers.chat.stream import ChatStream, pieces
 from byline.llm.providers.codec import Codec
 
 CODEC = Codec(
-    lambda *_: "/chat/completions", encode_request, decode_reply, decode_usage, ChatStream, SAMPLING
+    lambda *_: "/chat/completions",
+    encode_request,
+    decode_reply,
+    decode_usage,
+    ChatStream,
+    pieces,
+    SAMPLING,
 )

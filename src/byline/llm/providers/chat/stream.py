@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from byline.core.conversation import (
     ArgumentsDelta,
@@ -110,6 +110,27 @@ class ChatStream:
             piece = text(piece) or dumps(piece)
             _extend(call["function"], {"arguments": piece}, "arguments")
             yield ArgumentsDelta(position, piece)
+
+
+def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
+    """The `Pieces` of Chat Completions."""
+    for choice in objects(event.get("choices")):
+        number, delta = count(choice.get("index")), obj(choice.get("delta"))
+        for field in delta:
+            if field != "role":  # Hosts have names of their own for reasoning.
+                yield (number, field), delta, field
+        for chunk in objects(delta.get("content")):
+            yield (number, "content"), chunk, "text"
+            for thought in objects(chunk.get("thinking")):
+                yield (number, "content", "thinking"), thought, "text"
+        for detail in objects(delta.get("reasoning_details")):
+            for field in ("text", "summary"):
+                yield (number, "reasoning_details", field), detail, field
+        for call in objects(delta.get("tool_calls")):
+            which = (number, "tool_calls", count(call.get("index")))
+            yield which, obj(call.get("function")), "arguments"
+            yield which, obj(call.get("custom")), "input"
+        yield (number, "function_call"), obj(delta.get("function_call")), "arguments"
 
 
 def starts_another_call(current_id: str, call_id: str, name: str) -> bool:

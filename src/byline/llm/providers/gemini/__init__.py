@@ -5,7 +5,7 @@ from urllib.parse import quote
 from byline.llm.providers.codec import Codec, Target
 from byline.llm.providers.gemini.reply import decode_reply, decode_usage
 from byline.llm.providers.gemini.request import SAMPLING, encode_request
-from byline.llm.providers.gemini.stream import GeminiStream
+from byline.llm.providers.gemini.stream import GeminiStream, pieces
 
 
 def _path(target: Target, streamed: bool) -> str:
@@ -13,4 +13,6 @@ def _path(target: Target, streamed: bool) -> str:
     return f"/models/{model}:{'streamGenerateContent?alt=sse' if streamed else 'generateContent'}"
 
 
-CODEC = Codec(_path, encode_request, decode_reply, decode_usage, GeminiStream, tuple(SAMPLING))
+CODEC = Codec(
+    _path, encode_request, decode_reply, decode_usage, GeminiStream, pieces, tuple(SAMPLING)
+)

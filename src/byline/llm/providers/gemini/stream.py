@@ -1,3 +1,5 @@
+from collections.abc import Hashable, Iterator
+
 from byline.core.conversation import (
     ArgumentsDelta,
     CallStart,
@@ -53,6 +55,13 @@ class GeminiStream:
                     ArgumentsDelta(index, decoded.arguments),
                 ]
         return []
+
+
+def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
+    """The `Pieces` of Gemini, whose tool calls come whole."""
+    for candidate in objects(event.get("candidates"))[:1]:
+        for part in objects(obj(candidate.get("content")).get("parts")):
+            yield bool(part.get("thought")), part, "text"
 
 
 def _joins(part: Json) -> bool:

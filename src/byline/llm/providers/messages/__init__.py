@@ -3,7 +3,7 @@
 from byline.llm.providers.codec import Codec
 from byline.llm.providers.messages.reply import decode_reply, decode_usage
 from byline.llm.providers.messages.request import SAMPLING, encode_request
-from byline.llm.providers.messages.stream import MessagesStream
+from byline.llm.providers.messages.stream import MessagesStream, pieces
 
 CODEC = Codec(
     lambda *_: "/messages",
@@ -11,6 +11,7 @@ CODEC = Codec(
     decode_reply,
     decode_usage,
     MessagesStream,
+    pieces,
     tuple(SAMPLING),
     headers={"anthropic-version": "2023-06-01"},
 )

@@ -1,3 +1,4 @@
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 
 from byline.core.conversation import (
@@ -68,6 +69,19 @@ class MessagesStream:
         if index in self._calls and (arguments := text(piece.get("partial_json"))):
             return [ArgumentsDelta(self._calls[index], arguments)]
         return []
+
+
+def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
+    """The `Pieces` of Messages. Citations divide an answer, so text runs on from block to block."""
+    if event.get("type") == "content_block_start":
+        for field in ("text", "thinking"):
+            yield field, obj(event.get("content_block")), field
+    elif event.get("type") == "content_block_delta":
+        for field in (delta := obj(event.get("delta"))):
+            if field == "partial_json":
+                yield count(event.get("index")), delta, field
+            elif field != "type":
+                yield field, delta, field
 
 
 def _finished(block: Json) -> Json:

@@ -3,8 +3,14 @@
 from byline.llm.providers.codec import Codec
 from byline.llm.providers.responses.reply import decode_reply, decode_usage
 from byline.llm.providers.responses.request import SAMPLING, encode_request
-from byline.llm.providers.responses.stream import ResponsesStream
+from byline.llm.providers.responses.stream import ResponsesStream, pieces
 
 CODEC = Codec(
-    lambda *_: "/responses", encode_request, decode_reply, decode_usage, ResponsesStream, SAMPLING
+    lambda *_: "/responses",
+    encode_request,
+    decode_reply,
+    decode_usage,
+    ResponsesStream,
+    pieces,
+    SAMPLING,
 )

@@ -1,3 +1,5 @@
+from collections.abc import Hashable, Iterator
+
 from byline.core.conversation import (
     ArgumentsDelta,
     CallStart,
@@ -59,3 +61,8 @@ class ResponsesStream:
         output = listed if len(listed) > len(finished) else finished
         self.body = {**self.body, **response, "status": status, "output": output}
         self.complete = True
+
+
+def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
+    """The `Pieces` of Responses."""
+    yield (text(event.get("type")), count(event.get("output_index"))), event, "delta"
