@@ -1,7 +1,22 @@
 """Errors whose message is written for the user and shown without a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+# What to say when a system call fails for want of something that will be free again later.
+SHORTAGES = {
+    errno.EMFILE: (
+        "Byline has run out of file descriptors. Try again when less is running, or raise the "
+        "limit (`ulimit -n`)."
+    ),
+    errno.ENFILE: "This machine has run out of file descriptors. Try again when less is running.",
+    errno.EAGAIN: (
+        "Byline has run out of processes. Try again when less is running, or raise the limit "
+        "(`ulimit -u`, or the container's or service's own)."
+    ),
+    errno.ENOMEM: "This machine has run out of memory. Try again when less is running.",
+}
 
 
 class BylineError(Exception):
@@ -28,6 +43,10 @@ class Conflict(BylineError):
     """The action cannot be done just now, as while a turn is under way."""
 
 
+class OutOfResources(BylineError):
+    """Descriptors, processes or memory have run out, which says nothing of what works here."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the choices nearest to `word`, with a leading space; or nothing."""
     word = word.lower()
@@ -51,5 +70,7 @@ def describe(error: BylineError | OSError) -> str:
     """An error in plain words, without Python's "[Errno 28]"."""
     if isinstance(error, BylineError):
         return str(error)
+    if error.errno in (errno.EMFILE, errno.ENFILE):  # The file that met the limit is not at fault.
+        return SHORTAGES[error.errno]
     reason = error.strerror or str(error) or type(error).__name__
     return f"{error.filename}: {reason}" if error.filename else reason

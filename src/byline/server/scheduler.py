@@ -15,6 +15,7 @@ from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
 from byline.core.system.timetable import next_time
 from byline.llm.routing.switches import DISABLE
+from byline.server.sessions.idle import close_idle
 from byline.server.sessions.manager import SessionManager
 from byline.server.sessions.questions import GRACE_SECONDS
 from byline.store import Database, StoreError
@@ -30,7 +31,6 @@ from byline.store.sessions.transcripts import add_entries
 
 _TICK_SECONDS = 1
 _AFTER_A_FAULT_SECONDS = 60
-_IDLE_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 async def keep_going(manager: SessionManager) -> None:
     while True:
         try:
+            await close_idle(manager.runners)  # First, since the rest fails without descriptors.
             for schedule in await manager.store.read(schedules.list_schedules):
                 now = datetime.now(UTC)
                 try:
@@ -50,7 +51,6 @@ async def keep_going(manager: SessionManager) -> None:
                     await _take_up(manager, info)
                 except StoreError as error:
                     _complain(str(error))
-            await _close_idle(manager)
         except (BylineError, OSError) as error:
             log.warning("%s", describe(error))
             await asyncio.sleep(10 * _TICK_SECONDS)
@@ -112,10 +112,3 @@ async def _take_up(manager: SessionManager, info: SessionInfo) -> None:
         except (BylineError, OSError) as error:
             log.warning("Session %s cannot go on. %s", info.id, describe(error))
             await runner.give_up(describe(error))
-
-
-async def _close_idle(manager: SessionManager) -> None:
-    for runner in list(manager.runners.values()):
-        is_idle = not runner.is_in_use and time.monotonic() - runner.last_used > _IDLE_SECONDS
-        if is_idle and manager.runners.get(runner.id) is runner:
-            await manager.runners.pop(runner.id).close()

@@ -11,6 +11,7 @@ from byline.sandbox import process
 from byline.sandbox.backends import environment as clients
 from byline.sandbox.backends.base import Network, environment
 from byline.sandbox.backends.namespace import Namespace
+from byline.sandbox.backends.shortage import naming_shortages
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate
 from byline.sandbox.process import CommandLimits, LocalProcess, Outcome, Process
@@ -66,7 +67,7 @@ class Bubblewrap:
                 bwrap = [*nsenter, *bwrap, "--share-net"]
         proxy, certificates = clients.through_gate(port, boundary) if port else ({}, [])
         inside = ("--chdir", str(boundary.workspace), "--", *process.shell(command, limits))
-        with _etc_files() as files:
+        with naming_shortages(), _etc_files() as files:
             mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
             argv = [*bwrap, *certificates, *mounts, *inside]
             # bwrap stays on as process 1, where its environment can be read. So that is clean too.

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from byline.core.errors import BylineError
+from byline.core.errors import BylineError, OutOfResources
 from byline.core.sandbox_kind import SandboxKind
 from byline.sandbox.backends.base import Backend
 from byline.sandbox.backends.bubblewrap import Bubblewrap, remedy
 from byline.sandbox.backends.conda import fetch_bwrap, fetched_bwrap
 from byline.sandbox.backends.seatbelt import Seatbelt
 from byline.sandbox.backends.selfcheck import find_flaw
+from byline.sandbox.backends.shortage import naming_shortages, raise_if_shortage
 from byline.sandbox.boundary import Boundary
 
 _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
@@ -28,6 +29,7 @@ class BackendSearch:
 async def find_backend(
     kind: SandboxKind, boundary: Boundary, cache: Path, say: Callable[[str], None]
 ) -> BackendSearch:
+    """Raises `OutOfResources` if it cannot tell just now."""
     if kind == "seatbelt" or (kind == "auto" and sys.platform == "darwin"):
         problem = await find_flaw(Seatbelt())
         if problem:
@@ -39,7 +41,8 @@ async def find_backend(
         return await find_vm(boundary, cache, say)
     if sys.platform != "linux":
         return BackendSearch(None, "bubblewrap needs Linux.")
-    return await _find_bubblewrap(boundary, cache, say)
+    with naming_shortages():
+        return await _find_bubblewrap(boundary, cache, say)
 
 
 async def find_vm(
@@ -53,6 +56,8 @@ async def find_vm(
         return BackendSearch(None, f"The virtual machine runs inside bubblewrap. {outer.problem}")
     try:
         return BackendSearch(await prepare(GuestImage(cache), outer.backend.program, say, rebuild))
+    except OutOfResources:
+        raise
     except BylineError as error:
         return BackendSearch(None, str(error))
 
@@ -78,6 +83,7 @@ async def _find_bubblewrap(
             say("Fetching bubblewrap, the sandbox, from conda-forge. This happens once.")
         own = str(await fetch_bwrap(cache))
     except BylineError as error:
+        raise_if_shortage(str(error))
         return BackendSearch(None, "\n".join(filter(None, (failed, f"{error}.", _INSTALL))))
     if problem := await find_flaw(Bubblewrap(own)):
         return BackendSearch(None, f"{own} failed its check: {problem}.\n{remedy(own)}")

@@ -1,6 +1,8 @@
 """The network namespace that a session's commands share on Linux, and the ways in and out."""
 
 import asyncio
+import errno
+import os
 import socket
 import subprocess
 import sys
@@ -9,8 +11,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from byline.core.errors import BylineError, describe
+from byline.core.errors import BylineError, OutOfResources, describe
 from byline.sandbox.backends.forwards import Forwards
+from byline.sandbox.backends.shortage import naming_shortages, raise_if_shortage
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import proxying
 from byline.sandbox.network.gate import Gate, dial
@@ -38,11 +41,16 @@ class Namespace:
             if not self.problem and not (self._helper and self._helper.is_alive()):
                 await self._stop()
                 try:
-                    await self._start(boundary.which("nsenter"))
+                    with naming_shortages():
+                        await self._start(boundary.which("nsenter"))
                 except BaseException as error:
                     await self._stop()
+                    # After a shortage, the next command tries again.
+                    if isinstance(error, OutOfResources):
+                        raise
                     if not isinstance(error, BylineError | OSError):
                         raise
+                    raise_if_shortage(str(error))
                     self.problem = f"The sandbox has no network: {describe(error)}."
             if self._helper is None:
                 return [], None
@@ -139,7 +147,9 @@ class _Helper:
     def _request(self, family: int) -> tuple[int, socket.socket]:
         with self._lock:
             self._channel.send(bytes([family]))
-            pid, descriptors, _, _ = socket.recv_fds(self._channel, 16, 1)
+            pid, descriptors, flags, _ = socket.recv_fds(self._channel, 16, 1)
+        if flags & socket.MSG_CTRUNC:  # The kernel drops a descriptor for which there is no room.
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
         if not descriptors:
             raise OSError("its helper gave no socket")
         made = socket.socket(fileno=descriptors[0])

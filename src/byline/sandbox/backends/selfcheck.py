@@ -6,8 +6,9 @@ import socket
 import tempfile
 from pathlib import Path
 
-from byline.core.errors import describe
+from byline.core.errors import SHORTAGES, describe
 from byline.sandbox.backends.base import Backend
+from byline.sandbox.backends.shortage import naming_shortages, raise_if_shortage
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.process import CommandLimits
 
@@ -15,7 +16,20 @@ _LIMITS = CommandLimits(seconds=15, memory_mb=256, output=2000)
 
 
 async def find_flaw(backend: Backend) -> str | None:
-    """What the back end fails to do, or None if it passes."""
+    """What the back end fails to do, or None if it passes.
+
+    Raises `OutOfResources` if the check could not be made just now.
+    """
+    with naming_shortages():
+        # With no descriptor left, tempfile would say that there is no usable temporary folder.
+        socket.socket().close()
+        flaw = await _try_to_escape(backend)
+    if flaw:
+        raise_if_shortage(flaw)
+    return flaw
+
+
+async def _try_to_escape(backend: Backend) -> str | None:
     with tempfile.TemporaryDirectory(prefix="byline-") as folder, socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         listener.listen()
@@ -39,6 +53,8 @@ async def find_flaw(backend: Backend) -> str | None:
         try:
             outcome = await backend.run(script, Boundary(workspace, (hidden,), (fixed,)), _LIMITS)
         except OSError as error:
+            if error.errno in SHORTAGES:
+                raise
             return f"it does not start ({describe(error)})"
         if outcome.status or not (workspace / "ran").exists():
             return f"it does not start ({outcome.output.strip() or outcome.stopped_for})"

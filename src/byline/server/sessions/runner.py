@@ -66,9 +66,13 @@ class SessionRunner:
         return self._running is not None
 
     @property
-    def is_in_use(self) -> bool:
+    def is_working(self) -> bool:
         is_busy = self.runtime and self.runtime.is_busy
-        return bool(self._running or self._changing.locked() or self.bus.subscribers or is_busy)
+        return bool(self._running or self._changing.locked() or is_busy)
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.is_working or bool(self.bus.subscribers)
 
     @property
     def processes(self) -> list[ProcessInfo]:
@@ -149,6 +153,12 @@ class SessionRunner:
                 await self._store.write(make_private, self.id)
             await self._store.write(post, self.id, encode(Note(_NOW_PRIVATE)))
             await self._read_inbox()
+
+    async def close_runtime_if_idle(self) -> None:
+        """The next turn makes a new one."""
+        if not self.is_working:
+            async with self._changing:
+                await self._close_runtime()
 
     async def close(self) -> None:
         async with self._changing:
