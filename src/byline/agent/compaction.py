@@ -17,7 +17,7 @@ from byline.agent.entries import (
     UserMessage,
 )
 from byline.core.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
-from byline.llm.routing.size import BYTES_PER_TOKEN, estimate
+from byline.llm.routing.size import BYTES_PER_TOKEN, estimate, oversized
 
 # As shares of the model's window:
 _FULL = 0.75  # The rest is for the reply.
@@ -50,6 +50,8 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
     window = _window(entries)
     if not overflowed and (not window or _size(entries, request) < _FULL * window):
         return None
+    if oversized(_unanswered(entries), window):
+        return None  # It will be refused, and the history is better left as it is.
     size = estimate(request)
     if overflowed:  # Whatever the window is said to be, this did not fit.
         window = min(window or size, size)
@@ -69,6 +71,17 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
 def has_helped(entries: Sequence[Entry], compacted: Compaction) -> bool:
     before, after = (history.request(it)[0] for it in (entries, [*entries, compacted]))
     return estimate(after) <= (1 - _LEAST_GAIN / 2) * estimate(before)
+
+
+def _unanswered(entries: Sequence[Entry]) -> list[Message]:
+    """What the user has said in this turn that no model has yet seen."""
+    said = []
+    for entry in reversed(entries[transcript.request_position(entries) :]):
+        if isinstance(entry, AssistantMessage):
+            break
+        if isinstance(entry, UserMessage):
+            said.append(entry.message)
+    return said
 
 
 def _window(entries: Sequence[Entry]) -> int | None:

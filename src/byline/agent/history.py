@@ -15,10 +15,12 @@ from byline.agent.entries import (
     ToolFinished,
     ToolStarted,
     TurnHalted,
+    TurnResumed,
     UserMessage,
 )
 from byline.core.conversation import Message, Part, Request, Text, ToolResult
 from byline.llm.routing.reasoning import is_reasoning, without_reasoning
+from byline.llm.routing.size import estimate
 
 _ABANDONED = "[That request was stopped. Go on with it only if the next message asks you to.]"
 _REFUSED = "It cannot be shown: the provider refused the request that held it."
@@ -26,6 +28,9 @@ _SUMMARY = "[The conversation so far was too long to keep. This is a summary of 
 _REQUEST = "[The request that you are working on, in the user's own words:]\n\n{}"
 _PLAN = "[Your plan:]\n\n{}"
 _UNSIGNED = "left out reasoning that was signed over an earlier prompt or history"
+_LEFT_OUT = "left out a message that was too long for the model"
+_TOO_LONG = Message("user", (Text("[A message was left out here, because it was too long.]"),))
+_LONG_TOKENS = 4000  # A shorter message is not what fills a model's context.
 
 
 def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
@@ -54,6 +59,8 @@ def placed(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...], list[int
     if dropped:
         changes.append(f"{_UNSIGNED} ({dropped})")
     said, places = _messages(window, kept)
+    if left_out := sum(message is _TOO_LONG for message in said):
+        changes.append(f"{_LEFT_OUT} ({left_out})")
     made = Request(
         (*opening, *said), begun.system, begun.tools, begun.max_output, sampling=begun.sampling
     )
@@ -69,6 +76,7 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
     places: list[int] = []
     accepted = 0  # How many of them a model has answered.
     is_open = False  # The model owes an answer.
+    left_out: dict[int, Message] = {}  # This turn's messages that were too long, by their index.
     for place, entry in enumerate(entries, start):
         match entry:
             case ToolFinished():
@@ -83,6 +91,8 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
                 if is_open and not entry.steers:
                     # Or a request that the user stopped would read as part of this one.
                     found.append(_said(_ABANDONED))
+                if not entry.steers:
+                    left_out = {}
                 found.append(entry.message)
                 is_open = True
             case Note():
@@ -90,6 +100,16 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
             case TurnHalted(failure="bad_request"):
                 # If a new file was the cause, sending it again would end the session for good.
                 found[accepted:] = map(_without_files, found[accepted:])
+            case TurnHalted(failure="context_overflow"):
+                # No summary has helped, so with these every later turn would fail too.
+                for index in range(accepted, len(found)):
+                    if _is_long_request(found[index]):
+                        left_out[index], found[index] = found[index], _TOO_LONG
+            case TurnResumed():
+                # The user may have chosen a model that can hold them.
+                while left_out:
+                    index, message = left_out.popitem()
+                    found[index] = message
         places += [place] * (len(found) - len(places))
     return found, places
 
@@ -123,6 +143,10 @@ def _summary(compacted: Compaction, entries: Sequence[Entry]) -> Message:
 
 def _said(text: str) -> Message:
     return Message("user", (Text(text),))
+
+
+def _is_long_request(message: Message) -> bool:
+    return not message.results and estimate(Request((message,))) > _LONG_TOKENS
 
 
 def _without_files(message: Message) -> Message:

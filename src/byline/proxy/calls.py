@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from byline.core.catalog.prices import load_prices, prices_are_loaded
 from byline.core.config import Settings
-from byline.core.conversation import Failed, Failure, Finished, Notice, Receipt
+from byline.core.conversation import Failed, Failure, Finished, Notice, Opened, Receipt
 from byline.core.errors import BylineError
 from byline.llm.providers.errors import blames_reasoning
 from byline.llm.routing import Choice, experiments, failover, fallback_reasons
 from byline.llm.routing.permits import budgets_for
 from byline.llm.routing.routes import Needs, RoutePlan, plan
+from byline.llm.routing.too_long import too_long
 from byline.proxy.attempt import CANCELLED, Attempt, failure_of
 from byline.proxy.caller import Caller, CopyableCaller
 from byline.proxy.cancellation import Abandoned, CancelScope
@@ -88,6 +89,8 @@ class ModelCall:
         return await self._attempt(first).refuse(replace(soonest, message=message))
 
     async def _try(self, choice: Choice) -> Outcome:
+        if failure := too_long(self._caller.request, choice, self._caller.origin):
+            return await self._refuse_too_long(choice, failure)
         remedies: list[str] = []  # Each is tried once.
         rejected_key = None
         while True:
@@ -112,6 +115,13 @@ class ModelCall:
             if remedy in remedies:
                 return outcome
             remedies.append(remedy)
+
+    async def _refuse_too_long(self, choice: Choice, failure: Failure) -> Failed:
+        refused = await self._attempt(choice).refuse(failure)
+        assert refused.receipt is not None
+        # The agent needs the model's context, to tell whether a summary would make room.
+        await self._caller.tell(Opened(refused.receipt, choice.model.context))
+        return refused
 
     def _send_copies(self, choice: Choice, receipt: Receipt) -> None:
         """Starts the shadows, after the real call is admitted so that none can take its budget."""
