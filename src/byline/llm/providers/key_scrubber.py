@@ -22,6 +22,7 @@ from byline.llm.providers.wire import Json, loads, obj, text
 # Where an event may have pieces of longer texts. For each: something that tells that text from
 # the reply's others, an object, and the name of the field in it.
 Pieces = Callable[[Json], Iterable[tuple[Hashable, Json, str]]]
+_Search = Callable[[bytes], object]
 
 _SHORTEST_KEY = 16
 # Many words end as a key begins, in "s". With fewer of its characters than this, a text waits for
@@ -60,7 +61,7 @@ class KeyScrubber:
         is_secret = key and len(key) >= _SHORTEST_KEY and any(map(str.isdigit, key))
         self._key = key if key and is_secret else ""
         self._pieces = pieces
-        self._may_have_key = _key_pattern(self._key[:_SUSPECT_LENGTH]).search
+        self._has_start, self._may_have_key = _searches(self._key[:_SUSPECT_LENGTH])
         self._count = 0
         self._held: deque[_HeldEvent] = deque()
         # For each text that ends as the key begins, the pieces that make up that end.
@@ -107,7 +108,8 @@ class KeyScrubber:
                 self._extend(which, _Piece(held.number, holder, field))
 
     def _extend(self, which: Hashable, piece: _Piece) -> None:
-        pieces = [*self._endings.pop(which, ()), piece]
+        pieces = self._endings.pop(which, [])
+        pieces.append(piece)
         while (start := (ending := _joined(pieces)).find(self._key)) >= 0:
             self._replace(pieces, start, start + len(self._key))
         if begun := begun_length(ending, self._key):
@@ -126,9 +128,11 @@ class KeyScrubber:
     def _first_to_keep(self) -> int:
         first = self._count + 1
         for pieces in self._endings.values():
-            is_latest = pieces[-1].event_number == self._count
-            is_suspect = begun_length(_joined(pieces), self._key) >= _SUSPECT_LENGTH
-            if is_latest or is_suspect or pieces[-1].field in _ARGUMENT_FIELDS:
+            if (
+                pieces[-1].event_number == self._count
+                or pieces[-1].field in _ARGUMENT_FIELDS
+                or begun_length(_joined(pieces), self._key) >= _SUSPECT_LENGTH
+            ):
                 first = min(first, pieces[0].event_number)
         return first
 
@@ -161,21 +165,21 @@ class KeyScrubber:
             raise ModelError("malformed", "the reply is nested too deeply") from None
         return msgspec.json.encode(payload)
 
-    def _has_start(self, data: bytes) -> bool:
-        return any(sign.encode() in data for sign in _signs(self._key[:_SUSPECT_LENGTH]))
-
-
-def _signs(start: str) -> list[str]:
-    """JSON that holds the key has one of these. Encoders differ on what they escape."""
-    return [start, "\\"] if re.search(r"[^\w.-]", start) else [start]
-
 
 @lru_cache(maxsize=64)
-def _key_pattern(start: str) -> re.Pattern[bytes]:
-    """Finds JSON with the key's start, or a value that ends in part of that. Most has neither."""
-    forms = [re.escape(start[:length]) + '"(?!:)' for length in range(1, len(start))]
-    forms += map(re.escape, _signs(start))
-    return re.compile("|".join(forms).encode())
+def _searches(start: str) -> tuple[_Search, _Search]:
+    """For JSON with the key's start; and for that or a value that ends in part of the start.
+
+    Most events have neither, and need not be parsed here.
+    """
+    whole = [re.escape(start)]
+    if re.search(r"[^\w.-]", start):  # Encoders differ on which other characters they escape.
+        whole.append(r"\\")
+    parts = [re.escape(start[:length]) + '"(?!:)' for length in range(1, len(start))]
+    return (
+        re.compile("|".join(whole).encode()).search,
+        re.compile("|".join(whole + parts).encode()).search,
+    )
 
 
 def _joined(pieces: list[_Piece]) -> str:

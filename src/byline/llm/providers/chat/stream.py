@@ -116,21 +116,25 @@ def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
     """The `Pieces` of Chat Completions."""
     for choice in objects(event.get("choices")):
         number, delta = count(choice.get("index")), obj(choice.get("delta"))
-        for field in delta:
-            if field != "role":  # Hosts have names of their own for reasoning.
+        for field, value in delta.items():
+            if isinstance(value, str):  # Any, since hosts have names of their own for reasoning.
                 yield (number, field), delta, field
-        for chunk in objects(delta.get("content")):
-            yield (number, "content"), chunk, "text"
-            for thought in objects(chunk.get("thinking")):
-                yield (number, "content", "thinking"), thought, "text"
-        for detail in objects(delta.get("reasoning_details")):
-            for field in ("text", "summary"):
-                yield (number, "reasoning_details", field), detail, field
-        for call in objects(delta.get("tool_calls")):
-            which = (number, "tool_calls", count(call.get("index")))
-            yield which, obj(call.get("function")), "arguments"
-            yield which, obj(call.get("custom")), "input"
-        yield (number, "function_call"), obj(delta.get("function_call")), "arguments"
+            elif field == "content":
+                for chunk in objects(value):
+                    yield (number, field), chunk, "text"
+                    for thought in objects(chunk.get("thinking")):
+                        yield (number, field, "thinking"), thought, "text"
+            elif field == "reasoning_details":
+                for detail in objects(value):
+                    yield (number, field, "text"), detail, "text"
+                    yield (number, field, "summary"), detail, "summary"
+            elif field == "tool_calls":
+                for call in objects(value):
+                    which = (number, field, count(call.get("index")))
+                    yield which, obj(call.get("function")), "arguments"
+                    yield which, obj(call.get("custom")), "input"
+            elif field == "function_call":
+                yield (number, field), obj(value), "arguments"
 
 
 def starts_another_call(current_id: str, call_id: str, name: str) -> bool:
