@@ -1,9 +1,8 @@
-"""A file that nests without end gives a message, whichever of the user's files it is."""
+"""A file that nests without end gives a message, and no traceback."""
 
 import pytest
 
 from byline.agent.context import front_matter
-from byline.agent.mcp import entries
 from byline.core.config import load_settings
 from byline.core.config.store import server_in
 from byline.core.errors import UsageError
@@ -41,14 +40,6 @@ def test_a_fingerprints_pattern(home, pattern):
     home.fingerprints.write_text(f"[endpoints]\nmine = '{pattern}'")
     with pytest.raises(UsageError, match=r"endpoints\.mine nests too deeply or repeats"):
         load_rules(home)
-
-
-@pytest.mark.parametrize("opening", ["[", '{"a":'])
-def test_mcp_json(opening):
-    data = '{"mcpServers": ' + opening * 200_000
-    servers, (problem,) = entries.parse(data.encode(), {}, set())
-    assert servers == {}
-    assert "mcp.json is nested too deeply" in problem
 
 
 @pytest.mark.parametrize("value", [LISTS, "{a: " * DEEP, "\n" + "- " * DEEP], ids=len)

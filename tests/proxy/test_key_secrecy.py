@@ -19,6 +19,7 @@ def everything_stored(gateway, *tables):
     return str(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DOUBLES)
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("sdk", TALKS)

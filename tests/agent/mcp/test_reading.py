@@ -47,7 +47,7 @@ def test_an_empty_file_is_no_fault(data):
         ('// ééééééé\r{"a" "hush"\r\r}'.encode(), "line 2"),
         (rb'{"a": "C:\hush"}', "escape"),
         (b"\xff", "UTF-8"),
-        (b"[" * 100_000, "not JSON"),
+        (b"[" * 100_000, "nested too deeply"),
         (b'{"hush": {}}', "mcpServers"),
     ],
     ids=["no colon", "after accents", "backslash", "not text", "too deep", "no servers"],
