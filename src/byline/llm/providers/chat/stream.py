@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from byline.core.conversation import (
     ArgumentsDelta,
@@ -110,6 +110,31 @@ class ChatStream:
             piece = text(piece) or dumps(piece)
             _extend(call["function"], {"arguments": piece}, "arguments")
             yield ArgumentsDelta(position, piece)
+
+
+def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
+    """The `Pieces` of Chat Completions."""
+    for choice in objects(event.get("choices")):
+        number, delta = count(choice.get("index")), obj(choice.get("delta"))
+        for field, value in delta.items():
+            if isinstance(value, str):  # Any, since hosts have names of their own for reasoning.
+                yield (number, field), delta, field
+            elif field == "content":
+                for chunk in objects(value):
+                    yield (number, field), chunk, "text"
+                    for thought in objects(chunk.get("thinking")):
+                        yield (number, field, "thinking"), thought, "text"
+            elif field == "reasoning_details":
+                for detail in objects(value):
+                    yield (number, field, "text"), detail, "text"
+                    yield (number, field, "summary"), detail, "summary"
+            elif field == "tool_calls":
+                for call in objects(value):
+                    which = (number, field, count(call.get("index")))
+                    yield which, obj(call.get("function")), "arguments"
+                    yield which, obj(call.get("custom")), "input"
+            elif field == "function_call":
+                yield (number, field), obj(value), "arguments"
 
 
 def starts_another_call(current_id: str, call_id: str, name: str) -> bool:
