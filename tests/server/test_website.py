@@ -79,4 +79,4 @@ def test_two_subagents_build_a_site_through_a_change_of_model_and_a_kill(
         (designer.name, "retold", 3),
     }
     assert seen("site/style.css") == {(designer.name, "shown", 2), (successor.name, "retold", 2)}
-    assert seen("count") == {(successor.name, "possible", 1)}
+    assert seen("count") == set()  # The command that wrote it was killed, and its output lost.

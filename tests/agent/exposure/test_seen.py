@@ -63,10 +63,13 @@ async def test_a_paste_and_an_upload_count(harness, seen, tmp_path):
     assert seen(elsewhere) == [("shown", "an attachment")]
 
 
-async def test_a_background_process_is_traced_and_bylines_own_reads_are_not(harness, seen):
+async def test_a_background_process_is_traced_and_bylines_own_reads_are_not(
+    harness, seen, tmp_path
+):
     waits = "until test -e go; do sleep 0.05; done; wc spend.csv"
     session = (await harness.do(call("start", command=waits))).session
-    harness.put("diary.txt", DIARY * 2)  # The next turn's snapshot reads it.
+    (saved := tmp_path / "saved").write_text(DIARY * 2)
+    saved.rename(harness.workspace / "diary.txt")  # The next snapshot reads it.
     later = call("search", pattern="nowhere"), "touch go", call("process", number=1, wait=30)
     await harness.do(*later, session=session)
     assert seen("spend.csv") == [("possible", "a shell command that opened it")]

@@ -78,7 +78,7 @@ class Notice(Struct, frozen=True, tag="notice"):
 
 
 class Opened(Struct, frozen=True, tag="opened"):
-    """The receipt is committed and the request is about to leave."""
+    """The receipt is committed. Unless it is too long to send, the request now leaves."""
 
     receipt: Receipt
     context: int | None  # The model's window in tokens, if known.
