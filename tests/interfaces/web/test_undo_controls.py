@@ -44,6 +44,9 @@ def test_a_conflict_is_shown_and_another_conversations_work_stays(byline, model,
     undo(page, "Leave notes.txt, which someone else has changed too")
     expect(page.locator("#undone")).to_contain_text("may have changed them: notes.txt")
     assert sorted(os.listdir(workspace)) == ["notes.txt", "theirs"]
+    expect(page.get_by_text("Some files were left")).to_be_visible()
+    expect(page.get_by_role("button", name="Stop")).to_be_hidden()
+    expect(page.get_by_label("Delete this conversation")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Replace them too").click()
     page.get_by_role("button", name="Replace", exact=True).click()
     expect(page.locator("#undone")).to_have_text("The changes were undone.", use_inner_text=True)

@@ -107,7 +107,8 @@ const actions = {
   async answer({ approval, answer }) {
     await api("POST", `/approvals/${approval}`, { answer });
   },
-  ...undoControls(session, workspace),
+  // While the model is being told of an undo, the conversation looks as if it were at work.
+  ...undoControls(session, workspace, () => source && follow()),
   async delete() {
     const loss = "Its subagents, notes, snapshots and schedules go too. Its receipts and your files stay.";
     if (!(await confirmed("Delete this conversation for good?", loss, "Delete"))) return;

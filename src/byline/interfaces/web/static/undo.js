@@ -5,8 +5,8 @@ import { api } from "./requests.js";
 
 const MOST_IN_A_NOTE = 4;
 
-/** Returns the actions of the buttons. */
-export function undoControls(session, workspace) {
+/** Returns the actions of the buttons. `onDone` is called after each undo or redo. */
+export function undoControls(session, workspace, onDone) {
   const redoButton = document.getElementById("redo");
   const note = document.getElementById("undone");
   const post = (wish) => api("POST", "/undo", { workspace, ...wish });
@@ -34,6 +34,7 @@ export function undoControls(session, workspace) {
   async function carryOut(wish, planned) {
     const done = await post({ ...wish, only_if: planned.plan });
     last = wish;
+    onDone();
     await showRedos();
     if (note) showOutcome(note, done, wish.redo);
   }
