@@ -2,6 +2,8 @@
 
 import asyncio
 import errno
+import json
+import sys
 
 import pytest
 
@@ -9,6 +11,7 @@ from byline.sandbox.snapshots import scan
 from byline.sandbox.snapshots.storage import SnapshotStorage
 from byline.server.schemas import NewMessage, UndoRequest, UndoResult
 from tests.doubles import Turn, bash, call
+from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -96,3 +99,16 @@ async def test_a_workspace_over_the_limit_works_with_a_warning_and_no_question(
     happened = await harness.do("touch a", "touch b")
     assert happened.notices.count("cannot be undone") == 1 and "approve" not in happened.notices
     assert (harness.workspace / "b").exists()
+
+
+async def test_a_connectors_write_is_undone_and_an_edit_after_it_is_not(
+    harness, byline, home, workspace
+):
+    server = {"command": sys.executable, "args": [str(ROOT / "tests/agent/mcp/server.py")]}
+    home.connectors.write_text(json.dumps({"mcpServers": {"notes": server}}))
+    byline.configure('[connectors]\nallow = ["notes"]')
+    write = Turn(calls=[call("notes__shell", command=f"touch {workspace}/made")])
+    harness.cloud.script = [write, Turn("Done.", before=lambda: harness.put("essay", "mine"))]
+    await harness.say(await harness.new(), "Go")
+    done = await undo(harness)
+    assert (done.removed, done.assumed, done.unsure) == (["made"], [], [])

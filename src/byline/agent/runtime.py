@@ -92,7 +92,6 @@ class SessionRuntime:
             workspace,
             session,
             self.approvals,
-            enter=lambda: self.privacy.entered(writes=False),
             has_processes=lambda: self.is_busy,
             warn=self.warn,
         )
@@ -130,8 +129,8 @@ class SessionRuntime:
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self.undo.begin_turn(transcript.request_position(entries))
 
-    async def end_turn(self) -> None:
-        await self.undo.end_turn()
+    def end_turn(self) -> None:
+        self.undo.end_turn()
 
     def objection(self, entries: Sequence[Entry]) -> str | None:
         """Why no more of this session may be sent to a model. It uses the store."""
@@ -157,11 +156,6 @@ class SessionRuntime:
 
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
         return Sandbox(boundary, self.backend or Unconfined(), self.network, self.warn)
-
-    async def keep_undo(self) -> None:
-        """Before something that could change the workspace other than through `sandbox`."""
-        if self.keeps_undo:
-            await self.undo.record_from_now()
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from byline.agent.approvals import Approvals, Deed
 from byline.core.errors import BylineError, describe
@@ -43,19 +42,15 @@ class UndoRecorder:
         session: str,
         approvals: Approvals,
         *,
-        enter: Callable[[], AbstractAsyncContextManager[Boundary]],
         has_processes: Callable[[], bool],
         warn: Callable[[str], None],
     ) -> None:
-        """`enter` gives the boundary within which the workspace may be read."""
         self._folder, self._workspace, self._session = folder, workspace, session
-        self._approvals, self._enter = approvals, enter
+        self._approvals = approvals
         self._has_processes, self._warn = has_processes, warn
         self._open: set[OpenCall] = set()
-        self._open_ended: dict[asyncio.Task[Any], OpenCall] = {}
         self._background: OpenCall | None = None
         self._toucher: asyncio.Task[None] | None = None
-        self._endings: set[asyncio.Task[None]] = set()
         self._beginning = asyncio.Lock()  # So that subagents do not each ask the same question.
         self.begin_turn(0)
 
@@ -63,53 +58,33 @@ class UndoRecorder:
         self._turn, self._snapshots = turn, Snapshots(self._folder)
         self._is_unprotected = self._was_refused = False
 
-    async def end_turn(self) -> None:
-        for task in list(self._open_ended):
-            await self._end_open_ended(task)
+    def end_turn(self) -> None:
         self._snapshots = Snapshots(self._folder)  # An idle session need not keep a tree in memory.
 
     @asynccontextmanager
     async def recording(self, boundary: Boundary) -> AsyncIterator[None]:
         """Around an action that may write. Raises if it must not go ahead."""
-        if earlier := self._open_ended.pop(_this_task(), None):
-            await self._end(earlier, boundary)
-        call = await self._begin(boundary, "sure")
+        call = await self._begin(boundary)
         try:
             yield
         finally:
             if call:
                 await self._end(call, boundary)
 
-    async def record_from_now(self) -> None:
-        """For an action whose end is not reported. Raises if it must not go ahead.
-
-        It lasts until the caller's next recorded action, or the end of its task or turn. The user
-        may edit files in that time, so its changes are only assumed to be the agent's.
-        """
-        if (task := _this_task()) in self._open_ended:
-            return
-        async with self._enter() as boundary:
-            call = await self._begin(boundary, "assumed")
-        if call:
-            self._open_ended[task] = call
-            task.add_done_callback(self._end_soon)  # A turn that is stopped has no `end_turn`.
-
     async def close(self) -> None:
         """Call it once the background processes have ended."""
-        tasks = [*self._endings, *filter(None, [self._toucher])]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._toucher and self._toucher.cancel():
+            await asyncio.wait([self._toucher])
         for call in self._open:
             call.release()
-        self._open, self._open_ended, self._background = set(), {}, None
+        self._open, self._background = set(), None
 
-    async def _begin(self, boundary: Boundary, certainty: Certainty) -> OpenCall | None:
+    async def _begin(self, boundary: Boundary) -> OpenCall | None:
         async with self._beginning:
             if self._is_unprotected:
                 return None
             try:
-                return await self._open_call(boundary, certainty)
+                return await self._open_call(boundary, "sure")
             except TooLarge as error:
                 self._warn(f"This turn cannot be undone. {error}")
             except (BylineError, OSError) as error:
@@ -155,21 +130,6 @@ class UndoRecorder:
             except (BylineError, OSError) as error:
                 self._warn(f"Undo may not cover all of the last action. {describe(error)}")
 
-    def _end_soon(self, task: asyncio.Task[Any]) -> None:
-        if task in self._open_ended:
-            self._endings.add(ending := asyncio.create_task(self._end_open_ended(task)))
-            ending.add_done_callback(self._endings.discard)
-
-    async def _end_open_ended(self, task: asyncio.Task[Any]) -> None:
-        if not (call := self._open_ended.pop(task, None)):
-            return
-        try:
-            with suppress(BylineError, OSError):
-                async with self._enter() as boundary:
-                    await self._end(call, boundary)
-        finally:
-            self._release(call)
-
     async def _keep_touching(self) -> None:
         while self._open:
             await asyncio.sleep(TOUCH_SECONDS)
@@ -183,12 +143,6 @@ class UndoRecorder:
         if call in self._open:
             self._open.remove(call)
             call.release()
-
-
-def _this_task() -> asyncio.Task[Any]:
-    task = asyncio.current_task()
-    assert task is not None
-    return task
 
 
 def _discard(opening: asyncio.Task[OpenCall]) -> None:

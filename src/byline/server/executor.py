@@ -77,4 +77,4 @@ class LocalExecutor:
 
     async def _run(self, session: Session, runtime: SessionRuntime) -> None:
         await Agent(self._model, runtime).run(session)
-        await runtime.end_turn()
+        runtime.end_turn()

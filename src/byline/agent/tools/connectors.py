@@ -1,7 +1,7 @@
 """The tools of the user's MCP servers."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +60,9 @@ class ConnectorCall(BaseTool):
     async def execute(self, context: ToolContext) -> ToolOutput:
         toolset = context.runtime.get(ConnectorTools)
         connectors = await toolset.connectors()
-        if self.tool.local:
-            await context.runtime.keep_undo()
-        result = await connectors.call(self.tool, self.arguments, context.limits.seconds)
+        # A local server may change the workspace, which undo must know of.
+        async with context.runtime.sandbox(writes=True) if self.tool.local else nullcontext():
+            result = await connectors.call(self.tool, self.arguments, context.limits.seconds)
         pictures = [await asyncio.to_thread(images.sendable, data) for data in result.images]
         text = history.abridged(result.text, context.limits.output) or "Done, with no output."
         sources = Sources()

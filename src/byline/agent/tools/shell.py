@@ -126,16 +126,16 @@ class Start(BaseTool):
             address = await runtime.network.forward(self.port)
             runtime.tell(f"Port {self.port} of the sandbox is open at {address}")
             lines.append(f"The user can open it at {address}")
-        await runtime.keep_undo()
-        claim, boundary = await runtime.privacy.enter()
-        sandbox = runtime.sandbox_within(boundary)
         masks, processes = runtime.privacy.masks, runtime.get(ShellTools).processes
-        number = await processes.start(
-            self.command, sandbox, context.limits, claim, masks, runtime.get(Tracing).traced()
-        )
-        running = processes.find(number)
-        running.url = address
-        await running.process.wait(_FIRST_WORDS_SECONDS)
+        async with runtime.sandbox(writes=True):  # For undo. The process takes a lock of its own.
+            claim, boundary = await runtime.privacy.enter()
+            sandbox, traced = runtime.sandbox_within(boundary), runtime.get(Tracing).traced()
+            number = await processes.start(
+                self.command, sandbox, context.limits, claim, masks, traced
+            )
+            running = processes.find(number)
+            running.url = address
+            await running.process.wait(_FIRST_WORDS_SECONDS)
         return await _progress_of(number, running, context, lines)
 
 

@@ -76,7 +76,7 @@ class WorkerSession:
                 self._is_ready = True
         state = await self._agent.step(session)
         if state == "over" and session.id == self._root.id:
-            await self.runtime.end_turn()
+            self.runtime.end_turn()
         if state == "waiting":
             return await self._agent.wait(session)
         return None if state == "over" else []
