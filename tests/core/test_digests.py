@@ -77,6 +77,40 @@ def test_a_file_of_short_lines_of_code_is_known_as_a_whole(stored):
     assert matches(code, f"Here:\n{code}", stored)
 
 
+@pytest.mark.parametrize("stored", ["file", "text"])
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (f'<?xml version="1.0"?><note><body>{LINES[1]}</body></note>', LINES[1]),
+        ("DEBUG=1\nDB_PASSWORD=hunter2!x\n", "Is DB_PASSWORD=hunter2!x a bad one?"),
+        (
+            "URL=postgres://app:Tr0ub4dor@db/shop\nA=1\n",
+            "Try psql postgres://app:Tr0ub4dor@other now",
+        ),
+    ],
+    ids=["one line of XML", "a setting", "a login"],
+)
+def test_short_secrets_and_long_lines_are_known(file, text, stored):
+    assert matches(file, text, stored)
+
+
+@pytest.mark.parametrize("stored", ["file", "text"])
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("node_modules\n", "Please delete node_modules"),
+        (
+            "Date,Description,Amount,Balance,Category\n2026-01-03,tea,4.50",
+            "Date,Description,Amount,Balance,Category",
+        ),
+        ("Traceback (most recent call last):\nZeroDivisionError: division by zero",) * 2,
+    ],
+    ids=["a name", "a heading", "a traceback"],
+)
+def test_names_headings_and_tracebacks_are_no_match(file, text, stored):
+    assert not matches(file, text, stored)
+
+
 def test_short_lines_count_only_together_or_as_the_whole_file():
     shopping = "Oat milk, two\nBrown bread\nGreen lentils\nWashing powder\n"
     assert not matches(shopping, "brown bread", "file")
@@ -85,4 +119,4 @@ def test_short_lines_count_only_together_or_as_the_whole_file():
 
 
 def test_the_recipe_does_not_change():
-    assert pieces.of_text(LINES[2], every_run=False) == {1219936239545657109}
+    assert pieces.of_text(LINES[2], every_run=False) == {1219936239545657111}

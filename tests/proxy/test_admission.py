@@ -206,7 +206,9 @@ def test_ordinary_bodies_just_work(gateway, encode, headers):
 def test_a_large_body_is_taken_up_to_the_limit(gateway):
     gpt = gateway.lanes["openai"]
     gpt.script.append(Turn("Hi"))
-    assert gateway.send("chat", hello("chat", gpt.name, "x" * 31 * MB)).status == 200
+    body = hello("chat", gpt.name, "x" * MB)
+    body["messages"] *= 31  # One message of that size would be refused as too long for the model.
+    assert gateway.send("chat", body).status == 200
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,9 @@ async def test_a_licence_and_an_example_file_do_not_trip_it(harness, diary):
     assert "WARRANTY" in (await harness.do("cat open.py .env.example")).results[0]
 
 
-@pytest.mark.parametrize("typed", ["/private", "/private\n{}", "Very well.\n/PRIVATE\n{}"])
+@pytest.mark.parametrize(
+    "typed", ["/private", "/private: {}", "/private\n{}", "Very well.\n/PRIVATE\n{}"]
+)
 async def test_typing_private_in_any_interface_does_what_it_says(harness, diary, typed):
     session = await harness.new()
     harness.own.script = [Turn("Safe with me.")]
@@ -181,3 +183,14 @@ def test_an_outside_client_is_held_too(daemon, byline, model, workspace):
         response = post(route, f"Proofread this.\n{SECRET}")
         assert response.status_code == 403 and "t.txt" in response.text
     assert post("messages", "Hello").is_success and len(model.requests) == 1
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("licence.txt", "utf-8"), ("old.txt", "latin-1")])
+async def test_a_copy_is_held_whatever_the_files_name_or_encoding(harness, diary, name, encoding):
+    data = "Le héron s'envole à minuit du vieux moulin près de l'écluse, après l'été.".encode(
+        encoding
+    )
+    for path in (diary.with_name(name), harness.workspace / "copy"):
+        path.write_bytes(data)
+    harness.cloud.script = [bash("cat copy")]
+    assert name in (await harness.say(await harness.new(), "Go")).turn.error

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -127,3 +128,17 @@ async def test_a_damaged_entry_is_possible_and_a_deleted_session_leaves_no_index
         await harness.client.request("DELETE", "sessions", session)
         for table in ("indexed_sessions", "indexed_sources", "indexed_texts"):
             assert store.execute(f"SELECT * FROM {table}").fetchall() == []
+
+
+async def test_what_git_prints_of_an_old_version_counts(harness, seen, workspace):
+    gone = harness.put("café notes.md", "An old thought")
+    for command in ("init", "add .", "commit -m One"):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(
+            ["git", *identity, *command.split()], cwd=workspace, capture_output=True, check=True
+        )
+    gone.unlink()
+    harness.put("diary.txt", "Rewritten")
+    await harness.do("git show -- '*.md'", "git show HEAD:diary.txt")
+    assert seen(gone) == [("shown", "a shell command")]
+    assert [level for level, _ in seen("diary.txt")] == ["possible"]

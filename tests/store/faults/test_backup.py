@@ -90,6 +90,7 @@ def test_a_restore_keeps_what_it_replaces_and_todays_guards(home, workspace, tok
     home.config.write_text('[privacy]\npaths = ["tax/**"]\n')
     said = command(home, "restore", saved).stdout
     assert guards_in(home, token) == expected
+    assert "are not counted" in command(home, "seen", workspace).stderr
     assert load_settings(home.config).privacy.paths == ("tax/**",)
     assert "# Mine." in home.config.read_text()
     assert home.api_token.read_text() == "changed after a leak"

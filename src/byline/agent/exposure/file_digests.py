@@ -37,11 +37,16 @@ def of_file(path: Path, every_run: bool) -> tuple[set[int], int]:
     try:
         data = read_file(path.parent, path)
     except (BylineError, OSError):
-        return set(), 0
-    lines = pieces.lines_of(_text_in(data)[:LONGEST_TEXT])
-    found, count = pieces.of_file(without_licences(lines), every_run)
+        return set(), pieces.ENOUGH
+    text = _text_in(data)[:LONGEST_TEXT]
+    lines = pieces.lines_of(text)
+    found, needed = pieces.of_file(without_licences(lines), every_run)
+    # A command's output is read as UTF-8, whatever the file's encoding.
+    printed = data[:LONGEST_TEXT].decode(errors="replace") if text and not pdfs.is_pdf(data) else ""
+    if "\ufffd" in printed:
+        found |= pieces.of_file(without_licences(pieces.lines_of(printed)), every_run)[0]
     is_all_common = lines and not found and len(data) > 200
-    return found if is_all_common else found.union(of_whole(data)), count
+    return found if is_all_common else found.union(of_whole(data)), needed
 
 
 def _text_in(data: bytes) -> str:

@@ -1,26 +1,27 @@
 """Keeping the digests of private files up to date, and following a file that is moved out."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from byline.agent.exposure import file_digests
 from byline.core.digests.matching import FileDigests, pack, unpack
-from byline.core.digests.pieces import STRONG, digest
+from byline.core.digests.pieces import ENOUGH, digest
 from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy import marking, tree
 from byline.store import Database
 from byline.store.access import private_texts
 from byline.store.access.marks import Mark, list_marks
-from byline.store.access.private_texts import PrivateFile
+from byline.store.access.private_texts import COMMON, PrivateFile
 from byline.store.sessions.records import workspaces
 
 _MOST_KEPT = 2_000_000  # Digests of one file, with those of its earlier versions.
 _AT_ONCE = 100
 _WORTH_TELLING = 2 * 2**20
-_REST = 20  # A look at every file is not repeated until this many times as long has passed.
+# A look at more than a few files is not repeated until this many times as long has passed.
+_FEW_FILES, _REST = 200, 20
 
 
 class PrivateFiles:
@@ -42,17 +43,19 @@ class PrivateFiles:
         for mark in sorted(marks, key=lambda it: it.cause != "written"):
             for path, status in file_digests.files_at(mark.path) if mark.cause != "git" else ():
                 files[path] = status, mark.cause != "written"
-        shared = self._common_files(common, list(files)) if files else {}
-        version = f"{digest(ascii(sorted(shared.items())).encode()):x}"
+        shared = known.pop(COMMON, None)
+        if (files or shared) and (afresh or marks != self._marks):
+            self._keep_common(common, files.keys(), shared, bool(marks))
         changed = {}
         for path, (status, chosen) in files.items():
-            stamp = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}:{version}"
+            stamp = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
             if not (old := known.get(path)) or (old.stamp, old.chosen) != (stamp, chosen):
                 changed[path] = PrivateFile(stamp, tree.identity_key(path), chosen)
-        self._due = time.monotonic() + _REST * (time.monotonic() - began)
+        if len(files) > _FEW_FILES:
+            self._due = time.monotonic() + _REST * (time.monotonic() - began)
         if sum(files[path][0].st_size for path in changed) > _WORTH_TELLING:
             self._tell("Reading the private files, to know their text if it turns up elsewhere.")
-        self._store(changed, list(shared))
+        self._store(changed)
         is_marked = PathSet((mark.path for mark in marks), exact=True)
         if unmarked := [path for path in known if not is_marked(path)]:
             private_texts.remove_texts(self._database, unmarked)
@@ -72,29 +75,39 @@ class PrivateFiles:
         ]
         return marking.mark(self._database, moved, "moved")
 
-    def _common_files(self, patterns: Sequence[str], private: list[Path]) -> dict[Path, int]:
-        """Those at the top of a workspace, private or beside a private file, with their times."""
+    def _keep_common(
+        self,
+        patterns: Sequence[str],
+        private: Collection[Path],
+        old: PrivateFile | None,
+        wanted: bool,
+    ) -> None:
+        """From ordinary files at the top of a workspace, or beside a private file."""
+        if not wanted:
+            private_texts.remove_texts(self._database, [COMMON])
+            return
         folders = {*map(Path, workspaces(self._database)), *(path.parent for path in private)}
-        found = {}
+        times = {}
         for entry in (entry for folder in folders for entry in tree.entries(folder)):
             if any(fnmatchcase(entry.name.lower(), it.lower()) for it in patterns):
                 with suppress(OSError):
-                    found[Path(entry.path)] = entry.stat().st_mtime_ns
-        return found
+                    if Path(entry.path) not in private:
+                        times[entry.path] = entry.stat().st_ctime_ns
+        new = PrivateFile(f"{digest(ascii(sorted(times.items())).encode()):x}", "", True)
+        if new != old:
+            found = {it for path in times for it in file_digests.of_file(Path(path), True)[0]}
+            row = FileDigests(str(COMMON), pack(found), ENOUGH)
+            private_texts.put_texts(self._database, [(new, row)])
 
-    def _store(self, changed: dict[Path, PrivateFile], common: list[Path]) -> None:
-        if not changed:
-            return
-        shared = {it for path in common for it in file_digests.of_file(path, every_run=True)[0]}
-        shared |= {it ^ STRONG for it in shared}
+    def _store(self, changed: dict[Path, PrivateFile]) -> None:
         paths = list(changed)
         for start in range(0, len(paths), _AT_ONCE):
             batch = []
             for path in paths[start : start + _AT_ONCE]:
-                found, lines = file_digests.of_file(path, every_run=False)
+                found, needed = file_digests.of_file(path, every_run=False)
                 earlier = unpack(private_texts.digests_of(self._database, path))
                 found.update(earlier[: max(_MOST_KEPT - len(found), 0)])
-                batch.append((changed[path], FileDigests(str(path), pack(found - shared), lines)))
+                batch.append((changed[path], FileDigests(str(path), pack(found), needed)))
             private_texts.put_texts(self._database, batch)
 
 

@@ -17,6 +17,8 @@ from byline.sandbox.tracing import Trace
 _MOST_NAMED, _MOST_FOLDERS = 1000, 200
 _MOST_COMPARED, _LARGEST_COMPARED = 50, 2**18
 _SHORTEST_LINE = 12
+_DIFF_HEADER = re.compile(r'(?m)^(?:--- "?a|\+\+\+ "?b)/([^\t\n\0"]+)')
+_GIT_OBJECT = re.compile(r"""\bgit .{0,80}?(?:show|cat-file) .{0,80}?\S:([^\s\0'";|&]+)""")
 _PREFIX = re.compile(r"^(\S+:\d+:|\S+:|\s*\d+[\t:]|[-+])")
 
 
@@ -41,6 +43,12 @@ def sources_of(
         visible = (it for it in trace.opened if not boundary.hides(it))
         opened = [it for it in visible if not os.path.basename(it).startswith(".byline-")]
     quoted = _quoted(text, opened, workspace)
+    if trace and "git" in text:
+        # Git prints old versions of a file without opening it.
+        tops = [os.path.dirname(it) for it in trace.unwatched if os.path.basename(it) == ".git"]
+        tops = tops or [str(it) for it in workspace.parents if (it / ".git").exists()][:1]
+        quoted += _in_repositories(_DIFF_HEADER.findall(text), tops)
+        opened += _in_repositories(_GIT_OBJECT.findall(text), tops)
     if len(opened) > _MOST_NAMED:
         folders = sorted({os.path.dirname(path) for path in opened})
         reach += folders if len(folders) <= _MOST_FOLDERS else [workspace]
@@ -60,6 +68,19 @@ def sources_of(
         opened=names(path for path in opened if path not in quoted),
         identities=identities([*quoted, *opened]),
     )
+
+
+def _in_repositories(relative: list[str], tops: list[str]) -> list[str]:
+    """Where a name fits several repositories, it counts for each."""
+    found = []
+    for name in dict.fromkeys(relative):
+        # Git escapes the bytes of an unusual name in octal.
+        raw = re.sub(
+            rb"\\([0-3][0-7]{2})", lambda it: bytes([int(it[1], 8)]), name.encode(errors="replace")
+        )
+        paths = [os.path.normpath(os.path.join(top, os.fsdecode(raw).strip("/"))) for top in tops]
+        found += [path for path in paths if os.path.lexists(path)] or paths
+    return found
 
 
 def _quoted(text: str, opened: list[str], workspace: Path) -> list[str]:

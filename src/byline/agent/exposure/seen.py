@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from byline.agent.exposure import file_digests, holdings, indexing
 from byline.agent.exposure.holdings import Holding, Window
+from byline.core.config import Home
 from byline.core.digests.matching import FileDigests, Matcher, pack
 from byline.core.system.files import decode_text
 from byline.llm.routing.handoff import UNSEEN_IMAGES
@@ -156,9 +157,9 @@ def _within_budget(sizes: list[tuple[int, Path]]) -> list[Path]:
 def _by_content(driver: Driver, files: list[Path]) -> Iterator[tuple[str, Holding]]:
     probes = []
     for file in files:
-        found, lines = file_digests.of_file(file, every_run=True)
+        found, needed = file_digests.of_file(file, every_run=True)
         if found:
-            probes.append(FileDigests(str(file), pack(found), lines))
+            probes.append(FileDigests(str(file), pack(found), needed))
     if not probes:
         return
     matcher = Matcher(probes)
@@ -193,3 +194,13 @@ def _texts(value: object) -> list[str]:
         inner = value.values() if isinstance(value, dict) else value
         return [text for each in inner for text in _texts(each)]
     return [value] if isinstance(value, str) else []
+
+
+def missing_since_restore(home: Home) -> str | None:
+    """A restore takes calls out of the store, and keeps what it replaced."""
+    if not home.replaced.is_dir() or not any(home.replaced.iterdir()):
+        return None
+    return (
+        "A backup has been restored, so calls made between the backup and the restore are not "
+        f"counted. The store that has them is in {home.replaced}."
+    )

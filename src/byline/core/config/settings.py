@@ -108,8 +108,15 @@ class PrivacySettings(Struct, frozen=True):
 
     paths: tuple[str, ...] = ()
     model: str | None = None
-    # Names of files whose text is no secret, though a private file has it too.
-    common: tuple[str, ...] = ("licen[cs]e*", "copying*", "*.example", "*.sample", "*.template")
+    # Names of ordinary files whose text is no secret, though a private file has it too.
+    common: tuple[str, ...] = (
+        "licen[cs]e",
+        "licen[cs]e.*",
+        "copying",
+        "*.example",
+        "*.sample",
+        "*.template",
+    )
 
 
 class NetworkSettings(Struct, frozen=True):

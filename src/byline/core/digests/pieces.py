@@ -6,21 +6,31 @@ is stored keeps some of its runs, and the side that is compared with it tries al
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import accumulate, islice
 
 RUN = 40  # About nine words. Fewer could be in two texts by chance.
-STRONG = 1  # The lowest bit of a file's digest: this piece alone shows a match.
+ENOUGH = 8  # Points that make a match.
+# The lowest two bits of a file's digest say how many points the piece is worth.
+POINTS = (1, 3, 0, ENOUGH)
+CODE, WEAK, STRONG = 0, 1, 3
 
 _STRIDE = 16
+_FEW_LINES = 30  # A longer program has comments that others have too.
+_LONGEST_CODE = 100  # A line. Data and prose run longer.
 _SHORTEST_LINE, _SHORTEST_WITH_DIGITS, _SHORTEST_STRONG = 10, 14, 24
 _WIDE = "\u3040-\u9fff\uac00-\ud7af"  # Scripts in which each character is a word.
 _WORD = re.compile(rf"[{_WIDE}]|[^\W_{_WIDE}]+")
 _ESCAPE = re.compile(r"\\+(u[0-9a-fA-F]{4}|[nrt])|\x1b\[[0-9;]*m")
 _PREFIX_END = re.compile(r"^\s*\d+\W|[\t:|]")  # Of a line's number, or of its file's name.
-_CODE = re.compile(r"[(){}\[\];=<>]|^\s*try:|^\s*(return|raise|except|def|class|const|let|else)\b")
-_LITERAL = re.compile(r"""["']|\d""")
+_CODE = re.compile(
+    r"\w\(|[;{]$|\w = |^\s*(return|raise|except|def|class|const|let|else|try|if .*:$)"
+)
+_TABLE_HEADING = re.compile(r"([^\d,;\t]{1,40}[,;\t]){2,}[^\d,;\t.]{1,40}")
+_SETTING = re.compile(r"\S*(pass|pwd|secret|token|key|pin)\w*\W{1,5}(?=\S*\d)[^\s(]{6,}\s*")
+_LOGIN = re.compile(r"://([^\s:/@]*:(?=[^\s@]*\d)[^\s/@]{8,})@")
+_ASSIGNMENT = re.compile(r"(?<!\S)[^\s=]{1,60}=\S{1,100}")
 _DIGITS = re.compile(rb"(\D*\d){4}")
 _TOKEN = re.compile(rb"(?=(?:\D*\d){3})(?=(?:[^a-z]*[a-z]){3}).{16,128}")
 _DATE = re.compile(
@@ -32,7 +42,8 @@ _BOILERPLATE = re.compile(
     r"\W*(import \S+( as \w+|,.*| from .*)?$|import \{|from \S+ import |include\s*[<\"]"
     r"|using [\w.]+;|package [\w.]+;?$|if __name__|use strict|doctype |meta (charset|name)|xml vers"
     r"|usr/bin/env|.{0,20}copyright (\(c\)|©|\d)|spdx-"
-    r"|all rights reserved|(the )?\w+ licen[cs]e\b.{0,8}$)"
+    r"|all rights reserved|(the )?\w+ licen[cs]e\b.{0,8}$"
+    r"|traceback \(most|file \".*\", line \d|\w+(error|exception): .{0,40}$)"
 )
 
 
@@ -40,39 +51,39 @@ def digest(piece: bytes) -> int:
     return int.from_bytes(blake2b(piece, digest_size=8).digest(), "little") | STRONG
 
 
-def weak(value: int) -> int:
-    """For a short line, or for short lines of code, which two files may share by chance."""
-    return value & ~STRONG
-
-
 def lines_of(text: str) -> list[str]:
     """Folded and unescaped, and without the lines that any file might have."""
     lines = _ESCAPE.sub(_unescaped, text).casefold().splitlines()
-    return [line for line in lines if not _BOILERPLATE.match(line)]
+    return [line for line in lines if len(line) > 120 or not _BOILERPLATE.match(line)]
 
 
 def words_of(line: str) -> list[bytes]:
     return [word.encode() for word in _WORD.findall(line)]
 
 
-def of_file(lines: Iterable[str], every_run: bool) -> tuple[set[int], int]:
-    """A file's digests, each marked strong or weak, and how many a text could have at most."""
+def of_file(lines: list[str], every_run: bool) -> tuple[set[int], int]:
+    """A file's digests, each with its weight, and the points that a text must reach to match."""
+    filled = [line for line in lines if line.strip()]
+    is_code = sum(bool(_CODE.search(line)) for line in filled) > 0.3 * len(filled)
     words: list[bytes] = []
     found: set[int] = set()
-    is_code = bytearray()  # For each byte of the words.
-    for line in lines:
+    weights, total = bytearray(), 0  # The first is of a run that starts at each byte of the words.
+    for number, line in enumerate(filled):
         words += (own := words_of(line))
-        piece, has_code = b"".join(own), bool(_CODE.search(line))
-        is_plain_code = has_code and len(piece) < RUN and not _LITERAL.search(line)
-        is_code += bytes([is_plain_code]) * len(piece)
-        if _is_telling(piece) and not is_plain_code:
-            has_figures = len(piece) >= _SHORTEST_WITH_DIGITS and bool(_DIGITS.match(piece))
-            is_long = len(piece) >= (RUN if has_code else _SHORTEST_STRONG)
-            found.add(digest(piece) if has_figures or is_long else weak(digest(piece)))
-    count = len(found)
-    for start, run in runs(words, every_run):
-        found.add(weak(run) if is_code[start] else run)
-    return found | _tokens(words), len(found) if any(is_code) else count
+        piece = b"".join(own)
+        if _is_generic(line, piece, is_first=number == 0 and len(filled) > 1):
+            weights += bytes([CODE]) * len(piece)
+            continue
+        is_prose = len(filled) <= _FEW_LINES and not _CODE.search(line)
+        in_code = is_code and not is_prose and len(piece) <= _LONGEST_CODE
+        weights += bytes([CODE if in_code else STRONG]) * len(piece)
+        if len(piece) >= (_SHORTEST_WITH_DIGITS if in_code else _SHORTEST_LINE):
+            found.add(_weighted(digest(piece), weight := _weight_of(line, piece, in_code)))
+            total += POINTS[weight]
+        found.update(map(digest, _logins(line)))
+    if in_runs := {_weighted(run, weights[start]) for start, run in runs(words, every_run)}:
+        total += sum(map(len, words)) // RUN
+    return found | in_runs | _tokens(words), ENOUGH if total < POINTS[WEAK] else min(total, ENOUGH)
 
 
 def of_text(text: str, every_run: bool) -> set[int]:
@@ -84,6 +95,9 @@ def of_text(text: str, every_run: bool) -> set[int]:
         ends.add(b"".join(own))
         for prefix in islice(_PREFIX_END.finditer(line), 3):
             ends.add(b"".join(words_of(line[prefix.end() :])))
+        ends.update(_logins(line))
+        if "=" in line:
+            ends.update(b"".join(words_of(it)) for it in _ASSIGNMENT.findall(line))
         if every_run:  # A short line may be the end of a sentence that introduces it.
             ends.update(b"".join(own[start:]) for start in range(-min(len(own), 9), 0))
     found = {digest(piece) for piece in ends if len(piece) >= _SHORTEST_LINE}
@@ -105,9 +119,31 @@ def _tokens(words: list[bytes]) -> set[int]:
     return {digest(word) for word in words if len(word) >= 16 and _TOKEN.fullmatch(word)}
 
 
-def _is_telling(line: bytes) -> bool:
-    is_date = len(line) < 32 and _DATE.fullmatch(line)
-    return len(line) >= _SHORTEST_LINE and len(set(line)) > 3 and not is_date
+def _logins(line: str) -> list[bytes]:
+    """The name and password in an address."""
+    return [b"".join(words_of(it)) for it in _LOGIN.findall(line)] if "@" in line else []
+
+
+def _is_generic(line: str, piece: bytes, is_first: bool) -> bool:
+    """A date, a table's heading, or a bare name such as a folder's."""
+    if len(set(piece)) <= 3 or (len(piece) < 32 and _DATE.fullmatch(piece)):
+        return True
+    if is_first and len(line) < 1000 and _TABLE_HEADING.fullmatch(line):
+        return True
+    return len(piece) < _SHORTEST_STRONG and not re.search(r"[\s\d,]", line.strip())
+
+
+def _weight_of(line: str, piece: bytes, in_code: bool) -> int:
+    if len(line) < 200 and _SETTING.fullmatch(line.strip()):
+        return STRONG
+    if in_code:
+        return CODE
+    has_figures = len(piece) >= _SHORTEST_WITH_DIGITS and _DIGITS.match(piece)
+    return STRONG if has_figures or len(piece) >= _SHORTEST_STRONG else WEAK
+
+
+def _weighted(value: int, weight: int) -> int:
+    return value & ~STRONG | weight
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from aiohttp import web
 
 from byline.agent.context import images, text_files
-from byline.agent.exposure.seen import who_saw
+from byline.agent.exposure.seen import missing_since_restore, who_saw
 from byline.agent.runtime import privacy_guard_for
 from byline.core.errors import BylineError, NotFound
 from byline.interfaces.web import markup
@@ -69,7 +69,10 @@ def seen(request: web.Request) -> web.Response:
     manager = request.app[MANAGER]
     path = wanted_path(request, privacy_of(manager, session_of(request).workspace).boundary)
     found = who_saw(path, database_of(request))
-    return web.Response(text=render("seen.html", seen=found), content_type="text/html")
+    return web.Response(
+        text=render("seen.html", seen=found, missing=missing_since_restore(manager.services.home)),
+        content_type="text/html",
+    )
 
 
 @routes.get("/c/{id}/raw")

@@ -2,8 +2,9 @@
 
 from aiohttp import web
 
+from byline.agent.exposure.seen import missing_since_restore
 from byline.agent.exposure.seen_by import shown_to
-from byline.interfaces.web.pages import database_of, page, reads, settings_of, whole_number
+from byline.interfaces.web.pages import MANAGER, database_of, page, reads, settings_of, whole_number
 from byline.store.ledger.spending import calls_by_model
 
 routes = web.RouteTableDef()
@@ -23,6 +24,7 @@ def seen_by(request: web.Request) -> web.Response:
         target=target,
         lanes=sorted({model.partition("/")[0] for model in calls_by_model(database)}),
         shown=shown_to(database, target, settings_of(request), start, end + 1) if target else None,
+        missing=missing_since_restore(request.app[MANAGER].services.home),
         most=_TO_A_PAGE,
         end=end,
     )

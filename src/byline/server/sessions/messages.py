@@ -29,7 +29,7 @@ from byline.store.access.private_texts import PrivateText
 _LONGEST_TEXT = 400_000  # Bytes of one attachment.
 _MOST_SEARCHED = 10_000
 _GO_PRIVATE = "Use --private, or type /private."
-_PRIVATE_COMMAND = re.compile(r"(?im)\A\s*/private(?=\s|\Z)|^[ \t]*/private[ \t\r]*$")
+_PRIVATE_COMMAND = re.compile(r"(?im)\A\s*/private([:,;!]+|\.*(?=\s|\Z))|^[ \t]*/private[ \t\r]*$")
 
 
 async def compose(

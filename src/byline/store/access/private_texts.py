@@ -14,6 +14,8 @@ from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.tables import private_texts
 
+COMMON = Path("(common)")  # The row for text that is no secret, though private files have it.
+
 
 class PrivateFile(NamedTuple):
     """A private file as it was when its digests were taken."""
@@ -40,7 +42,7 @@ def put_texts(database: Database, new: Iterable[tuple[PrivateFile, FileDigests]]
     with database.write() as connection:
         for file, digests in new:
             path, version = os.fsencode(digests.name), secrets.randbits(40)
-            facts = {"lines": digests.lines, "digests": digests.packed, **file._asdict()}
+            facts = {"needed": digests.needed, "digests": digests.packed, **file._asdict()}
             connection.execute(delete(private_texts).filter_by(path=path))
             connection.execute(insert(private_texts).values(path=path, version=version, **facts))
 
@@ -59,10 +61,10 @@ def version(driver: Driver) -> int | None:
 
 def stored_digests(driver: Driver, written_too: bool = False) -> list[FileDigests]:
     """A file that a private session wrote may be mostly text that was never secret."""
-    rows = driver.run("SELECT path, digests, lines, chosen FROM private_texts")
+    rows = driver.run("SELECT path, digests, needed, chosen FROM private_texts")
     return [
-        FileDigests(os.fsdecode(bytes(path)), bytes(packed), lines)
-        for path, packed, lines, chosen in rows
+        FileDigests(os.fsdecode(bytes(path)), bytes(packed), needed)
+        for path, packed, needed, chosen in rows
         if chosen or written_too
     ]
 
@@ -71,7 +73,9 @@ class PrivateText:
     """Names the private file, if any, that some text or some bytes come from."""
 
     def __init__(self, files: list[FileDigests]) -> None:
-        self._matcher = Matcher(files) if files else None
+        common = b"".join(it.packed for it in files if it.name == str(COMMON))
+        files = [it for it in files if it.name != str(COMMON) and it.packed]
+        self._matcher = Matcher(files, common) if files else None
 
     def source_of(self, text: str) -> str | None:
         if not self._matcher:

@@ -406,7 +406,7 @@ private_texts = Table(
     Column("identity", Text, nullable=False),
     Column("chosen", Boolean, nullable=False),  # By the user, and not by a session's writing it.
     Column("version", BigInteger, nullable=False),  # Random, and new with each change.
-    Column("lines", BigInteger, nullable=False),
+    Column("needed", BigInteger, nullable=False),
     Column("digests", LargeBinary, nullable=False),
     Index("private_texts_version", "version"),
 )

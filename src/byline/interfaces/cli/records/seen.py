@@ -116,6 +116,7 @@ def _who_saw(path: Path, as_json: bool) -> None:
             write("")
     if not found.sightings:
         write(f"No call that could be examined held any of {target}.")
+        write("Pasted text is compared with the file as it is now, so an old version's is missed.")
     _write_unexamined(found.outside, found.deleted, as_json)
 
 
@@ -127,6 +128,10 @@ def _index_if_need_be(database: "Database") -> None:
 
 
 def _write_unexamined(outside: int, deleted: int, as_json: bool) -> None:
+    from byline.agent.exposure.seen import missing_since_restore
+
+    if missing := missing_since_restore(Home.locate()):
+        warn(missing)
     if as_json:
         if outside or deleted:
             write_json({"exposure": "unexamined", "outside": outside, "deleted": deleted})

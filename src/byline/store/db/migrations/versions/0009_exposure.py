@@ -16,7 +16,7 @@ def upgrade() -> None:
         Column("identity", Text, nullable=False),
         Column("chosen", Boolean, nullable=False),
         Column("version", BigInteger, nullable=False),
-        Column("lines", BigInteger, nullable=False),
+        Column("needed", BigInteger, nullable=False),
         Column("digests", LargeBinary, nullable=False),
         Index("private_texts_version", "version"),
     )
