@@ -43,6 +43,8 @@ def matches(file, text, stored):
         f"\x1b[32m+{LINES[2].upper()}\x1b[m",
         "\n".join(f"> {line}" for line in textwrap.wrap(LINES[1], 20)),
         f"I wrote that {LINES[1][:80]} but was it so?",
+        f"What of this: {LINES[2]} Be brief.",
+        json.dumps({"task": LINES[2], "model": "any"}),
         "Is pk7Hq92LmZx04RtYb8Wc still good?",
     ],
 )

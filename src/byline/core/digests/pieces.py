@@ -24,6 +24,7 @@ _WIDE = "\u3040-\u9fff\uac00-\ud7af"  # Scripts in which each character is a wor
 _WORD = re.compile(rf"[{_WIDE}]|[^\W_{_WIDE}]+")
 _ESCAPE = re.compile(r"\\+(u[0-9a-fA-F]{4}|[nrt])|\x1b\[[0-9;]*m")
 _PREFIX_END = re.compile(r"^\s*\d+\W|[\t:|]")  # Of a line's number, or of its file's name.
+_CLAUSE_END = re.compile(r'[.!?:]\s|"')
 _CODE = re.compile(
     r"\w\(|[;{]$|\w = |^\s*(return|raise|except|def|class|const|let|else|try|if .*:$)"
 )
@@ -95,6 +96,9 @@ def of_text(text: str, every_run: bool) -> set[int]:
         ends.add(b"".join(own))
         for prefix in islice(_PREFIX_END.finditer(line), 3):
             ends.add(b"".join(words_of(line[prefix.end() :])))
+        if len(clauses := _CLAUSE_END.split(line)) > 1:  # Longer ones are found by their runs.
+            short = (it for it in clauses if _SHORTEST_STRONG <= len(it) < 2 * RUN)
+            ends.update(b"".join(words_of(it)) for it in short)
         ends.update(_logins(line))
         if "=" in line:
             ends.update(b"".join(words_of(it)) for it in _ASSIGNMENT.findall(line))
