@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from byline.store.sessions.exposure_index import Form, Level, Outline, Quotation
+from byline.store.sessions.exposure_index import Form, Level, Quotation, SessionOutline
 
 _RANKS = {"shown": 0, "retold": 1, "possible": 2}
 
@@ -28,7 +28,7 @@ class Window(NamedTuple):
     has_images: bool
 
 
-def window(outline: Outline, position: int, summarises: bool, has_images: bool) -> Window:
+def window(outline: SessionOutline, position: int, summarises: bool, has_images: bool) -> Window:
     """For the request that was made when the transcript had `position` entries."""
     earlier = bisect_left(outline.prompts, position)
     prompt = outline.prompts[earlier - 1] if earlier and not summarises else None

@@ -25,8 +25,8 @@ from byline.store.sessions import exposure_index
 from byline.store.sessions.exposure_index import (
     Addition,
     Form,
-    Outline,
     Quotation,
+    SessionOutline,
     SourceRow,
     TextRow,
 )
@@ -58,7 +58,7 @@ def _index(database: Database, waiting: list[tuple[str, int]]) -> None:
 
 def addition(session: str, entries: Sequence[Entry | None], start: int) -> Addition:
     """For the entries from `start` on. None stands for one that cannot be read."""
-    outline, quotations, texts, digests = Outline([], []), [], [], bytearray()
+    outline, quotations, texts, digests = SessionOutline([], []), [], [], bytearray()
     sources: dict[str, SourceRow] = {}
     calls: dict[str, ToolCall] = {}
     for position, entry in enumerate(entries):

@@ -24,7 +24,7 @@ from byline.store.db.driver import Driver
 from byline.store.ledger.captures import captured_requests
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
-from byline.store.sessions.exposure_index import Level, Outline, SourceRow, TextRow
+from byline.store.sessions.exposure_index import Level, SessionOutline, SourceRow, TextRow
 
 _TELLING_LINE = 24  # Characters. A shorter line could be in any request by chance.
 _MOST_LINES = 200
@@ -61,7 +61,7 @@ def who_saw(path: Path, database: Database) -> Seen:
 
 
 def windows(
-    sent: SentCalls, calls: list[SentCall], outline: Outline, without_images: set[str]
+    sent: SentCalls, calls: list[SentCall], outline: SessionOutline, without_images: set[str]
 ) -> Iterator[tuple[SentCall, Window]]:
     for call in calls:
         position = call.position or sent.length_at(call.session, call.time)

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from byline.sandbox.snapshots.calls import Call
+from byline.sandbox.snapshots.calls import RecordedCall
 from byline.sandbox.snapshots.changes import Certainty, Changes, FileChange
 
 _SUREST_FIRST: tuple[Certainty, ...] = ("sure", "assumed", "unsure")
 
 
-def attribute(changes: Changes, calls: Sequence[Call]) -> dict[str, Changes]:
+def attribute(changes: Changes, calls: Sequence[RecordedCall]) -> dict[str, Changes]:
     """Each session's share of the changes."""
     shares = {call.session: Changes() for call in calls}
     for change in changes.files:
@@ -30,7 +30,7 @@ def attribute(changes: Changes, calls: Sequence[Call]) -> dict[str, Changes]:
     return shares
 
 
-def _authors(change: FileChange, calls: Sequence[Call]) -> tuple[set[str], Certainty]:
+def _authors(change: FileChange, calls: Sequence[RecordedCall]) -> tuple[set[str], Certainty]:
     for certainty in _SUREST_FIRST:
         sessions = {call.session for call in calls if call.certainty_of(change) == certainty}
         if len(sessions) == 1:

@@ -48,7 +48,7 @@ class OpenCall:
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     """Any process's call, as a scan finds it."""
 
     path: Path
@@ -70,7 +70,7 @@ class Call:
         return "unsure"
 
 
-def find_calls(folder: Path) -> list[Call]:
+def find_calls(folder: Path) -> list[RecordedCall]:
     calls = []
     for path in folder.iterdir():
         with suppress(FileNotFoundError), path.open("rb") as file:
@@ -83,5 +83,5 @@ def find_calls(folder: Path) -> list[Call]:
                 session, certainty = msgspec.json.decode(file.read(), type=tuple[str, Certainty])
             except msgspec.DecodeError:  # It was cut short, so it belongs to no session.
                 session, certainty = "", "unsure"
-            calls.append(Call(path, session, certainty, ended))
+            calls.append(RecordedCall(path, session, certainty, ended))
     return calls

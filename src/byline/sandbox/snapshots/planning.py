@@ -33,7 +33,7 @@ Spare = Callable[[Path, str], bool]  # Whether a file that has gone, with this d
 
 
 @dataclass
-class Outcome:
+class UndoOutcome:
     """What an undo or a redo will do, and what it will leave."""
 
     files: RestorePlan
@@ -75,7 +75,7 @@ class Planner:
             lambda path: leave_out(os.path.join(workspace, os.fsdecode(path)))
         )
 
-    def taking_back(self, changes: Changes, *, force: bool, resuming: bool) -> Outcome:
+    def taking_back(self, changes: Changes, *, force: bool, resuming: bool) -> UndoOutcome:
         """Only these changes."""
         covered, not_covered = [], set(changes.not_covered)
         for change in changes.files:
@@ -92,11 +92,11 @@ class Planner:
         outcome.assumed = reversal.assumed & {*outcome.files.remove, *outcome.files.write}
         return outcome
 
-    def putting_back(self, manifest: str, changes: Changes) -> Outcome:
+    def putting_back(self, manifest: str, changes: Changes) -> UndoOutcome:
         """A whole snapshot, and the repositories that `changes` lost."""
         return self._going_to(self._storage.tree(manifest), changes)
 
-    def changes_made(self, outcome: Outcome) -> list[FileChange]:
+    def changes_made(self, outcome: UndoOutcome) -> list[FileChange]:
         paths = sorted({*outcome.files.remove, *outcome.files.write})
         return [FileChange(p, self._present.entries.get(p), outcome.target.get(p)) for p in paths]
 
@@ -107,20 +107,20 @@ class Planner:
                 return step
         return None
 
-    def _going_to(self, target: Tree, changes: Changes) -> Outcome:
+    def _going_to(self, target: Tree, changes: Changes) -> UndoOutcome:
         moved = {
             path
             for path in target.entries.keys() - self._present.entries.keys()
             if self._spare(self._workspace / os.fsdecode(path), target.entries[path].blob)
         }
         steps = plan(self._present, target, lambda path: path in moved or self._left_out(path))
-        outcome = Outcome(steps, dict(target.entries), set(steps.not_covered))
+        outcome = UndoOutcome(steps, dict(target.entries), set(steps.not_covered))
         # Of several losses of one repository, the first is that of the user's own.
         for lost in {it.path: it for it in reversed(changes.lost)}.values():
             self._add_repository(outcome, lost, changes)
         return outcome
 
-    def _add_repository(self, outcome: Outcome, lost: LostRepository, changes: Changes) -> None:
+    def _add_repository(self, outcome: UndoOutcome, lost: LostRepository, changes: Changes) -> None:
         path, saved = lost.path, self._storage.tree(lost.manifest)
         if not git.is_whole(saved, path) or not self._can_hold(outcome, path):
             outcome.not_covered.add(path)
@@ -138,7 +138,7 @@ class Planner:
             outcome.repositories[path] = steps
             outcome.target.update(target)
 
-    def _can_hold(self, outcome: Outcome, repository: bytes) -> bool:
+    def _can_hold(self, outcome: UndoOutcome, repository: bytes) -> bool:
         if git.is_hidden(self._present, repository) or self._left_out(repository):
             return False
         folder = parent(repository)

@@ -21,7 +21,7 @@ from byline.core.errors import BylineError
 from byline.core.system.files import locked, write_private
 from byline.sandbox.snapshots.changes import Changes
 from byline.sandbox.snapshots.index import VERSION, SnapshotIndex, Versioned
-from byline.sandbox.snapshots.pages import Page, join_pages, store_pages
+from byline.sandbox.snapshots.pages import TreePage, join_pages, store_pages
 from byline.sandbox.snapshots.tree import Tree
 
 CHUNK = 4 * 2**20  # A git pack can be too large to hold in memory.
@@ -163,8 +163,8 @@ class SnapshotStorage:
                     files.update(it.blob for it in (*page.entries.values(), *page.git.values()))
         return files | lists | visited
 
-    def _page(self, name: str) -> Page:
-        return msgspec.msgpack.decode(self.read(name), type=Page)
+    def _page(self, name: str) -> TreePage:
+        return msgspec.msgpack.decode(self.read(name), type=TreePage)
 
     def _write(self, chunks: Iterable[bytes]) -> str:
         hasher, size = hashlib.sha256(), 0

@@ -22,7 +22,7 @@ from byline.sandbox.snapshots.changes import (
 )
 from byline.sandbox.snapshots.index import LeftOver, SnapshotIndex, SnapshotRecord, UndoRecord
 from byline.sandbox.snapshots.observation import Observation
-from byline.sandbox.snapshots.planning import Outcome, Planner, Spare
+from byline.sandbox.snapshots.planning import Planner, Spare, UndoOutcome
 from byline.sandbox.snapshots.restore import restore
 from byline.sandbox.snapshots.scan import LeaveOut, add_blobs, scan_tree
 from byline.sandbox.snapshots.storage import DamagedBlob, SnapshotStorage
@@ -176,7 +176,7 @@ class Undoer:
     def _changes_of(self, records: Iterable[SnapshotRecord | UndoRecord]) -> Changes:
         return concatenate(self._storage.changes(record.changes) for record in records)
 
-    def _plan(self, changes: Changes, manifest: str) -> Outcome:
+    def _plan(self, changes: Changes, manifest: str) -> UndoOutcome:
         if self._options.everything:
             outcome = self._planner.putting_back(manifest, changes)
         else:
@@ -216,7 +216,7 @@ class Undoer:
         elif not (self._resuming and index.left and index.left.redo == redo):
             index.left = None
 
-    def _restore(self, outcome: Outcome) -> None:
+    def _restore(self, outcome: UndoOutcome) -> None:
         steps, index = outcome.steps, self._index
         self._copy_again([*steps.remove, *steps.write])
         index.unfinished = True
@@ -237,7 +237,7 @@ class Undoer:
         if again.passed_over or not all(same(it, present[p]) for p, it in again.entries.items()):
             raise Conflict("The folder is being changed, so nothing was undone. Try again.")
 
-    def _finish(self, undo: UndoRecord, outcome: Outcome, *, undone: bool) -> None:
+    def _finish(self, undo: UndoRecord, outcome: UndoOutcome, *, undone: bool) -> None:
         for record in self._covered(undo):
             record.undone = undone
             if outcome.repositories:  # Redo never deletes a repository, so these are back for good.
@@ -269,7 +269,7 @@ def _snapshot(record: SnapshotRecord) -> Snapshot:
     return Snapshot(record.session, record.turn, moment.isoformat())
 
 
-def _report(undo: UndoRecord, outcome: Outcome, changes: Changes) -> Restoration:
+def _report(undo: UndoRecord, outcome: UndoOutcome, changes: Changes) -> Restoration:
     def names(paths: Iterable[bytes]) -> list[str]:
         return [os.fsdecode(path) for path in sorted(paths)]
 

@@ -54,7 +54,7 @@ class Quotation(NamedTuple):
     end: int  # How much of that session the model had seen.
 
 
-class Outline(NamedTuple):
+class SessionOutline(NamedTuple):
     """The positions of a session's prompts, and of its summaries with what each kept."""
 
     prompts: list[int]
@@ -67,7 +67,7 @@ class Addition(NamedTuple):
     session: str
     start: int
     length: int
-    outline: Outline
+    outline: SessionOutline
     quotations: list[Quotation]  # These two are of the whole session.
     sources: dict[str, SourceRow]
     texts: list[TextRow]
@@ -131,9 +131,9 @@ def texts(driver: Driver) -> Iterator[tuple[str, str, bytes]]:
     return driver.stream("SELECT session, entries, digests FROM indexed_texts")
 
 
-def outlines(driver: Driver, among: Collection[str]) -> dict[str, Outline]:
+def outlines(driver: Driver, among: Collection[str]) -> dict[str, SessionOutline]:
     rows = driver.run_in("SELECT session, outline FROM indexed_sessions WHERE session IN", among)
-    return {session: Outline(*json.loads(outline)) for session, outline in rows}
+    return {session: SessionOutline(*json.loads(outline)) for session, outline in rows}
 
 
 def quotations(driver: Driver) -> dict[str, list[Quotation]]:
