@@ -207,3 +207,8 @@ def test_the_embedded_servers_limits_stay_with_it(load):
 def test_a_slip_in_the_name_of_the_users_own_lane_is_recognised(load):
     with pytest.raises(UsageError, match="Did you mean lab/any"):
         resolve("lba/any", load(EXAMPLE))
+
+
+def test_the_names_of_common_files_are_kept(home):
+    home.config.write_text('[privacy]\npaths = ["a"]\ncommon = ["notice"]')
+    assert load_settings(home.config).privacy.common == ("notice",)

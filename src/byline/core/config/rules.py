@@ -222,7 +222,8 @@ def _privacy(privacy: PrivacySettings, folder: Path) -> PrivacySettings:
                 ("privacy", "paths", str(number)),
                 "cannot use !, {a,b} or `..`. List each path by itself, with * and ** if need be.",
             )
-    return PrivacySettings(paths, privacy.model and _with_full_path(privacy.model, folder))
+    model = privacy.model and _with_full_path(privacy.model, folder)
+    return replace(privacy, paths=paths, model=model)
 
 
 def _network(network: NetworkSettings) -> NetworkSettings:
