@@ -30,6 +30,7 @@ class Timeouts(Struct, frozen=True):
     connect: Seconds = 20
     first_byte: Seconds = 600
     silence: Seconds = 600
+    total: Seconds = 3600  # A host can send keep-alives for ever.
 
 
 class Lane(Struct, frozen=True):
@@ -101,6 +102,7 @@ class Limits(Struct, frozen=True):
     command_memory_mb: Annotated[int, Meta(ge=32, le=10**9)] = 4096
     depth: Annotated[int, Meta(ge=0, le=8)] = 2
     subagents: Annotated[int, Meta(ge=1, le=64)] = 6
+    retries: Annotated[int, Meta(ge=0, le=100)] = 5  # Of one model call, after a passing error.
 
 
 class PrivacySettings(Struct, frozen=True):
