@@ -1,7 +1,9 @@
 """Fresh copies of real coding agents, with a Node of their own, kept among the tests' downloads.
 
 npm/package-lock.json pins what they depend on too. After a change to npm/package.json, run
-`npm install --package-lock-only --omit-lockfile-registry-resolved` in that folder.
+`npm install --package-lock-only --omit-lockfile-registry-resolved` in that folder. An optional
+package that could not be had is left with no version, on which `npm ci` fails once it can be: give
+it its version, `os` and `cpu`.
 """
 
 import hashlib
