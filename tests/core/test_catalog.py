@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import genai_prices
 import pytest
 
@@ -5,16 +8,21 @@ from byline.core import catalog
 from byline.core.config import Lane, Settings
 from byline.core.conversation import Usage
 from byline.llm.routing import known_models, resolve
+from byline.llm.routing.facts import vendor_price
 
 SETTINGS = Settings(lanes={"azure": Lane("azure", "https://example.openai.azure.com")})
 PRICED = [name for name in known_models(SETTINGS) if resolve(name, SETTINGS).lane.host.prices]
 
 
 def test_every_entry_has_its_facts_and_names_real_kinds():
-    for entry in catalog.entries().values():
-        assert entry.vendor and entry.context and entry.reasoning
-        assert set(entry.upstream) <= set(entry.kinds) <= set(catalog.kinds())
-        assert bool(entry.weights) == ("local" in entry.kinds)
+    for model_id, entry in catalog.entries().items():
+        assert entry.vendor and entry.context
+        assert entry.reasoning or catalog.family(model_id).reasoning, model_id
+        assert set(entry.upstream) <= set(catalog.kinds())
+        assert bool(entry.weights) == (model_id in catalog.suggested()["local"])
+    for kind, model_ids in catalog.suggested().items():
+        assert kind in catalog.kinds()
+        assert set(model_ids) <= set(catalog.entries())
     assert set(catalog.default_local_ids()) <= set(catalog.entries())
 
 
@@ -34,3 +42,74 @@ def test_costs_agree_with_genai_prices(name, usage):
 
 def test_an_unknown_model_has_no_price_rather_than_none_to_pay():
     assert resolve("anthropic/not-a-model", SETTINGS).price() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "like"),
+    [
+        ("anthropic/claude-lyric-9", "claude-fable-5-2"),
+        ("anthropic/claude-sonnet-9-1-20290101", "claude-sonnet-5-5"),
+        ("openai/gpt-9-sol", "gpt-6.2-sol"),
+        ("azure/gpt-9", "gpt-6.3-astra"),
+        ("gemini/gemini-9-flash", "gemini-3.8-flash"),
+        ("moonshot/kimi-k5", "kimi-k3"),
+        ("deepseek/deepseek-v9", "deepseek-v4-pro"),
+        ("mistral/mistral-huge-9", "mistral-medium-3-5"),
+        ("openrouter/anthropic/claude-opus-9.1", "claude-opus-5-5"),
+    ],
+)
+def test_a_version_newer_than_the_catalogue_has_a_context_and_a_price(name, like):
+    choice = resolve(name, SETTINGS)
+    assert choice.model.context >= 128_000
+    assert choice.priced_instead() == like
+    assert choice.price().output > 0
+
+
+def test_every_familys_stand_in_has_a_price():
+    likes = {family.like for family in catalog.families().values() if family.like}
+    assert [like for like in likes if not vendor_price(like)] == []
+
+
+def test_a_name_on_a_server_of_ones_own_implies_no_price_or_window():
+    settings = Settings(lanes={"lab": Lane("chat", "http://127.0.0.1:8000")})
+    choice = resolve("lab/gpt-9", settings)
+    assert (choice.price(), choice.model.context, choice.model.vendor) == (None, None, None)
+
+
+def test_facts_differ_by_kind_of_lane():
+    assert resolve("openai/gpt-6.2-sol", SETTINGS).model.context > 900_000
+    assert resolve("codex/gpt-6.2-sol", SETTINGS).model.context == 272_000
+    assert resolve("fireworks/kimi-k3", SETTINGS).model.max_output == 131_072
+    assert resolve("moonshot/kimi-k3", SETTINGS).model.max_output is None
+
+
+def test_a_resellers_name_finds_its_model():
+    model = resolve("openrouter/anthropic/claude-haiku-4.5:nitro", SETTINGS).model
+    assert (model.context, model.reasoning) == (200_000, "budget")
+
+
+@pytest.mark.parametrize(
+    ("address", "quirk"),
+    [
+        ("https://api.mistral.ai/v1", "strict_history"),
+        ("https://openrouter.ai/api/v1", "cache_markers"),
+        ("https://api.fireworks.ai/inference/v1", "fallback_output"),
+        ("http://localhost:11434/v1", "cuts_prompts"),
+    ],
+)
+def test_a_plain_chat_lane_at_a_known_address_has_that_hosts_quirks(address, quirk):
+    lane = Lane("chat", address)
+    assert getattr(lane.host, quirk)
+    assert (lane.url, lane.host.key_env) == (address, None)
+    assert not getattr(Lane("chat", "https://example.com/v1").host, quirk)
+
+
+def test_the_generator_keeps_old_models_and_drops_a_limit_that_is_only_the_window():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "catalog.py"))
+    row = {"mode": "chat", "supports_function_calling": True, "supports_reasoning": True}
+    row |= {"litellm_provider": "moonshot", "max_input_tokens": 1000, "max_output_tokens": 1000}
+    table = {"moonshot/kimi-k9": row, "moonshot/kimi-tts": row}
+    assert script["updated"]({"models": {"old": {}}}, table)["models"] == {
+        "old": {},
+        "kimi-k9": {"vendor": "moonshot", "context": 1000},
+    }

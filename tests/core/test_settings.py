@@ -212,3 +212,19 @@ def test_a_slip_in_the_name_of_the_users_own_lane_is_recognised(load):
 def test_the_names_of_common_files_are_kept(home):
     home.config.write_text('[privacy]\npaths = ["a"]\ncommon = ["notice"]')
     assert load_settings(home.config).privacy.common == ("notice",)
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ('{ x-api-key = "sk-secret" }', "byline keys set anthropic"),
+        ('{ Host = "example.com" }', "set by Byline itself"),
+        ('{ "x a: sk-secret" = "b" }', "has a name with a space"),
+        ('{ a = "sk-secret\\r\\nb: c" }', "one line of plain ASCII"),
+        ('{ a = "1", A = "2" }', "twice"),
+    ],
+)
+def test_a_wrong_header_is_named_but_never_quoted(load, headers, expected):
+    with pytest.raises(UsageError, match=expected) as raised:
+        load(f"[lanes.anthropic]\nheaders = {headers}")
+    assert "sk-secret" not in str(raised.value)

@@ -17,6 +17,7 @@ DOUBLES = {
     "moonshot": ChatDouble,
     "fireworks": chat.FireworksDouble,
     "deepseek": chat.DeepSeekDouble,
+    "mistral": chat.MistralDouble,
     "openrouter": chat.OpenRouterDouble,
     "ollama": chat.OllamaDouble,
 }

@@ -13,7 +13,18 @@ STATUSES = {401: "UNAUTHENTICATED", 404: "NOT_FOUND", 500: "INTERNAL"}
 
 class GeminiDouble(Provider):
     models = ("gemini-3.6-flash",)
+    models_path = "/v1beta/models"
     closing_events = 1
+
+    def listing(self, headers):
+        limits = {"inputTokenLimit": 524_288, "outputTokenLimit": 32_768}
+        methods = dict.fromkeys(self.models, "generateContent") | {"embedding-1": "embedContent"}
+        return {
+            "models": [
+                {"name": f"models/{name}", "supportedGenerationMethods": [method], **limits}
+                for name, method in methods.items()
+            ]
+        }
 
     def model_of(self, path, body):
         route = re.fullmatch(

@@ -11,18 +11,47 @@ from tests.doubles.provider import (
     require,
     require_closed,
     require_plain_root,
+    require_sound_markers,
 )
 
 VERSIONS = ("2023-06-01", "2026-10-21")
 BODY_FIELDS = """model max_tokens messages system tools tool_choice stream thinking output_config
     temperature top_p top_k stop_sequences metadata cache_control"""
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+# The second is newer than any catalogue. Both refuse `disabled`, and a forced tool.
+ALWAYS_THINK = ("claude-opus-5-5", "claude-lyric-9")
+THINK_UNASKED = ("claude-sonnet-5", *ALWAYS_THINK)
 ERRORS = {401: "authentication_error", 404: "not_found_error", 500: "api_error"}
 
 
 class MessagesDouble(Provider):
     path = "/v1/messages"
-    models = ("claude-opus-4-8", "claude-haiku-4-5")
+    models = ("claude-opus-4-8", "claude-haiku-4-5", *THINK_UNASKED)
     closing_events = 3
+    workspace = None  # Set for a key that spans several.
+
+    def listing(self, headers):
+        self._check_workspace(headers)
+
+        def supported(**abilities):
+            return {name: {"supported": value} for name, value in abilities.items()}
+
+        def row(name):
+            haiku = name == "claude-haiku-4-5"
+            types = supported(adaptive=not haiku, disabled=name not in ALWAYS_THINK)
+            efforts = supported(**dict.fromkeys(EFFORTS, not haiku))
+            abilities = {"thinking": {"types": types}, "effort": efforts}
+            limits = {"max_input_tokens": 400_000, "max_tokens": _most_output(name)}
+            return {"type": "model", "id": name, "capabilities": abilities, **limits}
+
+        return {"data": [row(name) for name in self.models], "has_more": False}
+
+    def _check_workspace(self, headers):
+        require(
+            not self.workspace or headers.get("anthropic-workspace-id") == self.workspace,
+            "anthropic-workspace-id is required when authenticating with an identity-linked API "
+            "key; send the id of the workspace this request acts in.",
+        )
 
     def model_of(self, path, body):
         if path == f"{self.path}/count_tokens":
@@ -39,12 +68,18 @@ class MessagesDouble(Provider):
 
     def check(self, body, headers):
         require(headers.get("anthropic-version") in VERSIONS, "anthropic-version is required")
+        self._check_workspace(headers)
         allowed = BODY_FIELDS
         if "context-management" in headers.get("anthropic-beta", ""):
             allowed += " context_management"
         only_fields(body, allowed, "body")
         haiku = "haiku" in body["model"]
-        require(0 < body.get("max_tokens", 0) <= (64_000 if haiku else 128_000), "max_tokens")
+        require(0 < body.get("max_tokens", 0) <= _most_output(body["model"]), "max_tokens")
+        if body.get("thinking", {}).get("type") == "disabled":
+            require(body["model"] not in ALWAYS_THINK, '"thinking.type.disabled" is not supported')
+            effort = body.get("output_config", {}).get("effort")
+            is_capped = body["model"] in THINK_UNASKED
+            require(not is_capped or effort not in ("xhigh", "max"), "this effort needs thinking")
         if thinking := _thinking(body):
             require(
                 thinking["type"] == ("enabled" if haiku else "adaptive"),
@@ -53,7 +88,7 @@ class MessagesDouble(Provider):
             require(
                 not haiku or 1024 <= thinking["budget_tokens"] < body["max_tokens"], "budget_tokens"
             )
-        require(json.dumps(body).count('"cache_control"') <= 4, "at most 4 cache breakpoints")
+        require_sound_markers([body.get(part) for part in ("tools", "system", "messages")])
         for tool in body.get("tools", []):
             require(re.fullmatch(r"[\w-]{1,64}", tool["name"]), "tools.name")
             require_plain_root(tool["input_schema"])
@@ -72,7 +107,7 @@ class MessagesDouble(Provider):
         require(not sampled or (haiku and not thinking), f"{sampled} cannot be set here")
         require(not {"temperature", "top_p"} <= sampled, "temperature and top_p cannot both be set")
         require(body.get("temperature", 0) <= 1, "temperature: range is 0 to 1")
-        efforts = [None] if haiku else [None, "low", "medium", "high", "xhigh", "max"]
+        efforts = [None] if haiku else [None, *EFFORTS]
         require(config.get("effort") in efforts, "this effort is not supported")
         if shape := config.get("format"):
             require_closed(shape["schema"], all_required=False)
@@ -81,6 +116,7 @@ class MessagesDouble(Provider):
             require(choice["type"] in ("auto", "any", "tool", "none"), "tool_choice.type")
             forced = choice["type"] in ("any", "tool")
             require(not (forced and haiku and thinking), "thinking forbids a forced tool")
+            require(not (forced and body["model"] in ALWAYS_THINK), "tool_choice is not supported")
             names = [tool["name"] for tool in body["tools"]]
             require(choice.get("name", names[0]) in names, "tool_choice names no tool")
 
@@ -200,13 +236,18 @@ class MessagesDouble(Provider):
         yield {"type": "message_stop"}
 
 
+def _most_output(model):
+    return {"claude-haiku-4-5": 64_000, "claude-lyric-9": 96_000}.get(model, 128_000)
+
+
 def _blocks(message):
     content = message["content"]
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _thinking(body):
-    thinking = body.get("thinking")
+    unasked = {"type": "adaptive"} if body["model"] in THINK_UNASKED else None
+    thinking = body.get("thinking", unasked)
     return thinking if thinking and thinking["type"] != "disabled" else None
 
 

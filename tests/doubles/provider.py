@@ -5,8 +5,10 @@ import hashlib
 import hmac
 import io
 import json
+import re
 import secrets
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,6 +23,7 @@ class Turn:
     truncated: bool = False  # The model hits its output limit.
     cut: bool = False  # The connection drops after the text.
     stall: bool = False  # Nothing follows the text until the client leaves.
+    pings: bool = False  # Only keep-alives follow the text, until the client leaves.
     raw: tuple | None = None  # (status, headers, body) in place of a reply.
     fails: dict | None = None  # An event that follows the stream's first, and ends it.
     before: object = None  # Called when the request has arrived.
@@ -75,6 +78,23 @@ def require_plain_root(schema):
     require(not {"anyOf", "oneOf", "allOf"} & set(schema), "no anyOf at a schema's top level")
 
 
+def marked_blocks(value):
+    if isinstance(value, dict) and "cache_control" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from marked_blocks(inner)
+
+
+def require_sound_markers(prompt):
+    """Anthropic's rules on cache_control."""
+    blocks = list(marked_blocks(prompt))
+    require(len(blocks) <= 4, "at most 4 cache breakpoints")
+    require(all(b.get("text", "none").strip() for b in blocks), "cache_control on empty text")
+    lives = [block["cache_control"].get("ttl", "5m") for block in blocks]
+    require(lives == sorted(lives), "a ttl='1h' block must not come after a ttl='5m' block")
+
+
 def images_in(value):
     if isinstance(value, dict) and value.get("type") in ("image", "image_url", "input_image"):
         source = value.get("source") or value["image_url"]
@@ -103,6 +123,7 @@ class Provider:
         self.rejections = []
         self.issued = []  # Reasoning that was handed out.
         self.returned = []  # For each request, the reasoning that came back.
+        self.lookups = []  # The paths of requests that were not model calls.
         self.connections = 0
         self.client_left = threading.Event()
         self._secret = secrets.token_bytes(16)
@@ -139,6 +160,20 @@ class Provider:
             require(self.script or self.improvise, "the script has run out", 500)
             return self.script.pop(0) if self.script else self.improvise(body)
 
+    def look_up(self, path, headers, body):
+        """The answer at an address that is not a model call."""
+        require(path.partition("?")[0] == self.models_path, f"no route {path}", 404)
+        key = self.key_of(headers)
+        require(key == self.key, f"Incorrect API key provided: {key}", 401)
+        return self.listing(headers)
+
+    @property
+    def models_path(self):
+        return re.sub(r"/(chat/completions|responses|messages)$", "/models", self.path)
+
+    def listing(self, headers):
+        return {"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]}
+
     def model_of(self, path, body):
         require(path == self.path, f"no route {path}", 404)
         return body.get("model")
@@ -155,6 +190,7 @@ class Provider:
             self.rejections,
             self.issued,
             self.returned,
+            self.lookups,
         ):
             record.clear()
         self.client_left.clear()
@@ -174,9 +210,19 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self, body=None):
+        provider = self.provider
+        provider.lookups.append(self.path)
+        try:
+            self._whole(200, {}, json.dumps(provider.look_up(self.path, self.headers, body)))
+        except Rejected as rejection:
+            self._whole(rejection.status, {}, json.dumps(provider.error(rejection)))
+
     def do_POST(self):
         provider = self.provider
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path in ("/api/generate", "/api/show"):
+            return self.do_GET(body)
         try:
             turn = provider.accept(self.path, self.headers, body)
         except Rejected as rejection:
@@ -212,7 +258,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        broken = turn.cut or turn.stall
+        broken = turn.cut or turn.stall or turn.pings
         events = events[: -self.provider.closing_events] if broken else events
         for event in [events[0], turn.fails] if turn.fails else events:
             name = (
@@ -221,6 +267,9 @@ class _Handler(BaseHTTPRequestHandler):
             data = event if isinstance(event, str) else json.dumps(event, ensure_ascii=False)
             frame = f"{name}data: {data}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame))
+        for _ in range(1200 if turn.pings else 0):
+            self.wfile.write(b"8\r\n: ping\n\n\r\n")
+            time.sleep(0.05)
         if turn.stall:
             self.connection.settimeout(60)
             self.connection.recv(1)

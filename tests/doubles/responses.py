@@ -26,7 +26,7 @@ FIELDS = {
 
 class ResponsesDouble(Provider):
     path = "/v1/responses"
-    models = ("gpt-5.6-sol", "gpt-5.5")
+    models = ("gpt-5.6-sol", "gpt-5.5", "gpt-6.2-sol", "gpt-9-sol")
     closing_events = 2
 
     def __init__(self):
@@ -108,7 +108,8 @@ class ResponsesDouble(Provider):
             shape.get("type") != "json_object" or "json" in said, "input must contain the word json"
         )
         require_closed(shape.get("strict") and shape["schema"])
-        efforts = (None, "none", "low", "medium", "high", "xhigh")
+        efforts = {None, "none", "low", "medium", "high", "xhigh", "max"}
+        efforts -= {"gpt-5.5": {"max"}, "gpt-5.6-sol": set()}.get(body["model"], {"none"})
         require(body.get("reasoning", {}).get("effort") in efforts, "unsupported effort")
         require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is below 16")
 
@@ -192,6 +193,13 @@ class ResponsesDouble(Provider):
 
 class AzureDouble(ResponsesDouble):
     path = "/openai/v1/responses"
+    tokens_per_minute = 100_000
+
+    def check(self, body, headers):
+        # It counts what a call could use, before the call is run.
+        is_within = body.get("max_output_tokens", 0) <= self.tokens_per_minute
+        require(is_within, "Requests have exceeded the token rate limit of your tier.", 429)
+        return super().check(body, headers)
 
     def key_of(self, headers):
         return headers.get("api-key", "")

@@ -100,7 +100,8 @@ def test_allowed_models(bare_gateway, kimi):
         403,
         403,
     ]
-    assert [m["id"] for m in bare_gateway.send("/v1/models", method="GET").json["data"]] == [KIMI]
+    listed = [m["id"] for m in bare_gateway.send("/v1/models", method="GET").json["data"]]
+    assert listed == ["moonshot/kimi-k3.1-pro", KIMI]
 
 
 def test_a_deployment_has_its_price_under_any_name(bare_gateway):

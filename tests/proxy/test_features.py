@@ -76,7 +76,7 @@ def test_a_model_that_cannot_see_is_told_of_the_image(gateway, dialect):
 @every_client
 @every_lane
 def test_a_pdf_arrives_or_is_refused_by_name(gateway, dialect, kind):
-    if kind not in ("moonshot", "fireworks", "deepseek", "ollama"):
+    if kind not in ("moonshot", "fireworks", "deepseek", "mistral", "ollama"):
         assert PDF in send(gateway, dialect, kind, [pdf(dialect)])[1]
         return
     answer = gateway.send(dialect, hello(dialect, gateway.lanes[kind].name, [pdf(dialect)]))

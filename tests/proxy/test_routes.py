@@ -14,13 +14,14 @@ from tests.proxy.sdks import TALKS, ChatTalk
 
 CLAUDE, GPT, KIMI = "anthropic/claude-opus-4-8", "openai/gpt-5.6-sol", "moonshot/kimi-k3"
 ROUTE = f'[routes.smart]\nmodels = ["{CLAUDE}", "{GPT}", "{KIMI}"]\n'
+LARGEST = f'[models."{GPT}"]\ncontext = 1_050_000\n'
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 PARIS = call("weather", city="Paris")
 
 
 @pytest.fixture
 def claude(gateway):
-    gateway.configure(ROUTE)
+    gateway.configure(ROUTE + LARGEST)
     return gateway.lanes["anthropic"]
 
 
@@ -86,7 +87,7 @@ def test_what_each_failure_leads_to(gateway, claude, gpt, turn, moves_on, cools)
 
 
 def test_an_overflow_moves_on_only_to_a_larger_context(gateway, claude, gpt):
-    gateway.configure(f'[routes.smart]\nmodels = ["{GPT}", "{CLAUDE}"]')
+    gateway.configure(f'[routes.smart]\nmodels = ["{GPT}", "{CLAUDE}"]\n{LARGEST}')
     gpt.script.append(refusal(400, "context_length_exceeded"))
     assert (
         gateway.send("chat", hello("chat", "smart")).json["error"]["code"]

@@ -1,12 +1,14 @@
 """Calling a model, which the agent can do only by asking the proxy."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Protocol
 
 import aiohttp
 import msgspec
 
+from byline.core.config.listings import LaneListing
 from byline.core.config.remote import Remote
 from byline.core.conversation import Call, Event, Failed, Failure, Finished
 from byline.core.errors import BylineError
@@ -37,21 +39,21 @@ class ProxyClient:
         if isinstance(ending := await self._post("warm", b"", observe), Failed):
             raise BylineError(ending.failure.message)
 
+    async def models(self, lane: str) -> LaneListing:
+        """Has the lane asked for its own list of models."""
+        try:
+            async with self._request("models", lane.encode()) as response:
+                if response.status != 200:
+                    raise BylineError(await response.text())
+                return msgspec.json.decode(await response.read(), type=LaneListing)
+        except aiohttp.ClientError:
+            raise BylineError(self._stopped) from None
+
     async def _post(
         self, route: str, body: bytes, observe: Callable[[Event], None]
     ) -> Finished | Failed | None:
-        connector, headers = None, {}
-        if isinstance(address := await self._address(), Remote):
-            url = f"{address.url}/v1/agent/{route}"
-            headers["authorization"] = f"Bearer {address.token}"
-            self._stopped = f"The proxy at {address.url} cannot be reached, or it stopped."
-        else:
-            url, connector = f"http://proxy/{route}", aiohttp.UnixConnector(str(address))
         try:
-            async with (
-                aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
-                http.post(url, data=body, headers=headers, allow_redirects=False) as response,
-            ):
+            async with self._request(route, body) as response:
                 if response.status != 200:
                     return _failed(f"The proxy refused the call: {(await response.text())[:500]}")
                 unfinished = b""
@@ -64,6 +66,21 @@ class ProxyClient:
         except aiohttp.ClientError:
             return _failed(self._stopped)
         return None
+
+    @asynccontextmanager
+    async def _request(self, route: str, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
+        connector, headers = None, {}
+        if isinstance(address := await self._address(), Remote):
+            url = f"{address.url}/v1/agent/{route}"
+            headers["authorization"] = f"Bearer {address.token}"
+            self._stopped = f"The proxy at {address.url} cannot be reached, or it stopped."
+        else:
+            url, connector = f"http://proxy/{route}", aiohttp.UnixConnector(str(address))
+        async with (
+            aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
+            http.post(url, data=body, headers=headers, allow_redirects=False) as response,
+        ):
+            yield response
 
 
 def _failed(message: str) -> Failed:

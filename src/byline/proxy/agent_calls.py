@@ -10,6 +10,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from byline.core.config import LOCAL_DEFAULT, Settings
+from byline.core.config.listings import LaneListing
 from byline.core.conversation import (
     Call,
     Delta,
@@ -29,9 +30,12 @@ from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning import last_lane, without_reasoning
 from byline.llm.training_policy import gate
 from byline.llm.training_policy.consent import for_agent
+from byline.proxy import endpoint as endpoints
 from byline.proxy import trainer
+from byline.proxy.advice import with_advice
 from byline.proxy.attempt import failure_of
 from byline.proxy.calls import ModelCall
+from byline.proxy.credentials import scrub_failure
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.outbound import Outbound, translated
 from byline.proxy.services import ProxyServices
@@ -89,7 +93,30 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
             await tell(Failed(failure_of(error)))
         return response
 
-    return {"call": handle, "warm": warm}
+    async def models(request: web.Request) -> web.StreamResponse:
+        try:
+            answer = await _listing(services, (await request.text()).lower())
+        except (BylineError, OSError) as error:
+            raise web.HTTPBadGateway(text=failure_of(error).message) from None
+        return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
+
+    return {"call": handle, "warm": warm, "models": models}
+
+
+async def _listing(services: ProxyServices, lane: str) -> LaneListing:
+    settings = services.policy.current()
+    choice = resolve(f"{lane}/models", settings)
+    if choice.lane.host.listing == "none":
+        raise BylineError(f"A lane of kind {choice.lane.kind} does not list its models.")
+    if refusal := services.switched_off(choice, services.reader):
+        raise BylineError(refusal.message)
+    endpoint = await endpoints.remote(choice, services.home, services.logins, None)
+    try:
+        return await services.lane_models.refresh(lane, endpoint, settings.timeouts.connect)
+    except ModelError as error:
+        failure = scrub_failure(error.failure, *endpoint.secrets)
+        advised = with_advice(failure, choice, settings, f"Asking {lane} for its models")
+        raise BylineError(advised.message) from None
 
 
 def _origin(call: Call, reader: Driver) -> CallOrigin:

@@ -32,7 +32,7 @@ from byline.llm.routing.permits import budgets_for, forbidden
 from byline.llm.routing.switches import covering
 from byline.llm.routing.tools import count_invalid
 from byline.proxy import endpoint as endpoints
-from byline.proxy import trainer, verdicts
+from byline.proxy import ollama, trainer, verdicts
 from byline.proxy.advice import with_advice
 from byline.proxy.caller import Caller
 from byline.proxy.cancellation import Abandoned, CancelScope
@@ -101,6 +101,8 @@ class Attempt:
             if budgets.limits_money(limits)
             else 0
         )
+        if price and (stand_in := self._choice.priced_instead()):
+            outbound.changes.append(f"priced it as {stand_in}, since its own price is not known")
         receipt = self._receipt((*changes, *outbound.changes))
         if refused := await self._open(
             receipt, Reservation(limits, most, is_new, receipt.purpose == "shadow")
@@ -157,13 +159,16 @@ class Attempt:
         services, choice, settings = self._services, self._choice, self._settings
         if refusal := forbidden(choice, self._caller.origin, settings):
             raise ModelError(refusal.kind, refusal.message)
-        if choice.lane.kind != "local" and not choice.lane.login:
+        is_asked_first = choice.is_guessed or choice.lane.host.cuts_prompts
+        if choice.lane.kind != "local" and not choice.lane.login and not is_asked_first:
             return await endpoints.remote(choice, services.home, services.logins, None)
         # The receipt's transaction decides, but nothing is to be fetched for a model that is off.
         if refusal := services.switched_off(choice, services.reader):
             raise ModelError(refusal.kind, refusal.message)
-        if choice.lane.login:
-            return await endpoints.remote(choice, services.home, services.logins, rejected_key)
+        if choice.lane.kind != "local":
+            endpoint = await endpoints.remote(choice, services.home, services.logins, rejected_key)
+            self._choice = await services.lane_models.described(choice, endpoint)
+            return endpoint.for_model(self._choice.model)
         self._choice = choice = await services.local.obtain(choice, settings, self._caller.tell)
         return endpoints.embedded(
             choice, await services.local.serve(choice, settings, self._caller.tell)
@@ -235,20 +240,28 @@ class Attempt:
                 reply = await exchange(
                     http, endpoint, outbound, self._deliver, self._scope, timeouts
                 )
+                if endpoint.target.kind.cuts_prompts:
+                    await self._warn_of_window(endpoint.target.model.context, reply.usage)
                 if outbound.binding:
-                    self._sample, self._notes = await trainer.sample(
-                        http, endpoint, outbound, reply.stop
-                    )
+                    self._sample, notes = await trainer.sample(http, endpoint, outbound, reply.stop)
+                    self._notes += notes
                     if not self._sample:
-                        await self._caller.tell(Notice(f"{receipt.model}: {self._notes[0]}."))
+                        await self._caller.tell(Notice(f"{receipt.model}: {notes[0]}."))
                 return "ok", reply
         except (Abandoned, ConnectionError):  # The second is the client's connection.
             self._scope.abandon()
             return "interrupted" if self._scope.by_shutdown else "cancelled", CANCELLED
         except ModelError as error:
-            return "error", scrub_failure(error.failure, endpoint.key)
+            return "error", scrub_failure(error.failure, *endpoint.secrets)
         except Exception as error:
             return "error", _our_fault(error, endpoint)
+
+    async def _warn_of_window(self, context: int | None, usage: Usage | None) -> None:
+        request = self._caller.request
+        if cut := ollama.cut_prompt(request, context, usage):
+            self._notes.append(cut)
+        if warning := cut or ollama.small_window(request, context):
+            await self._caller.tell(Notice(f"{warning}. {ollama.ADVICE}"))
 
     def _judged(self, receipt: Receipt, outbound: Outbound) -> Receipt:
         found = verdicts.judge(self._services.examiner, self._choice, outbound)
@@ -327,7 +340,7 @@ def failure_of(error: BylineError | OSError) -> Failure:
 
 def _our_fault(error: Exception, endpoint: Endpoint) -> Failure:
     """A bug in Byline as a failure, so that the receipt closes and the lane is not blamed."""
-    report("fault", traceback=scrub(traceback.format_exc(), endpoint.key))
+    report("fault", traceback=scrub(traceback.format_exc(), *endpoint.secrets))
     return Failure("unavailable", f"Byline met a {type(error).__name__}; see the proxy's log", 500)
 
 

@@ -26,6 +26,7 @@ class CancelScope:
         self._covers: frozenset[str] = frozenset()
         self._deadline = math.inf
         self._awaiting = ("", 0.0)
+        self._end, self._total = math.inf, 0.0
 
     @contextmanager
     def cancellable(self, name: str, covers: frozenset[str]) -> Iterator[None]:
@@ -43,7 +44,10 @@ class CancelScope:
                 raise ModelError(cause.kind, cause.message) from None
             raise Abandoned from None
         finally:
-            self._task, self._deadline = None, math.inf
+            self._task, self._deadline, self._end = None, math.inf, math.inf
+
+    def limit_total(self, seconds: float) -> None:
+        self._end, self._total = time.monotonic() + seconds, seconds
 
     def set_deadline(self, what: str, seconds: float) -> None:
         self._deadline, self._awaiting = time.monotonic() + seconds, (what, seconds)
@@ -60,6 +64,9 @@ class CancelScope:
         if now > self._deadline:
             what, seconds = self._awaiting
             self._cut(Failure("timeout", f"{what} for {seconds:g} s"))
+        elif now > self._end:
+            said = f"the reply had not ended after {self._total:g} s (timeouts.total)"
+            self._cut(Failure("timeout", said))
         elif switches and (cause := killed(self._name, self._covers, switches)):
             self._cut(cause)
 

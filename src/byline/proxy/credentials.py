@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from byline.core.config import Home, Lane
+from byline.core.config.headers import VARIABLE, is_header_value, is_secret_header
 from byline.core.config.keys import check_private, key_source
 from byline.core.conversation import Failure
 from byline.core.errors import BylineError
@@ -26,17 +27,38 @@ def read_key(home: Home, name: str, lane: Lane) -> str | None:
     return key
 
 
+def read_headers(name: str, lane: Lane) -> tuple[dict[str, str], tuple[str, ...]]:
+    """A lane's extra headers with their variables filled in, and the secrets among them."""
+    headers = {}
+    secrets: list[str] = []
+    for header, written in lane.headers.items():
+        values = {it: os.environ.get(it, "").strip() for it in VARIABLE.findall(written)}
+        for variable, value in values.items():
+            if not value or not is_header_value(value):
+                raise BylineError(
+                    f"Lane {name} needs the variable {variable} for its header {header}. "
+                    "Set it to one line of plain ASCII."
+                )
+            written = written.replace(f"${{{variable}}}", value)
+        headers[header] = written
+        secrets += values.values()
+        if is_secret_header(header):
+            secrets.append(written.split()[-1])  # Without a scheme such as Bearer.
+    return headers, tuple(secrets)
+
+
 def _from_file(path: Path) -> str:
     check_private(path)
     return decode_text(path.read_bytes(), errors="replace")
 
 
-def scrub(text: str, key: str | None) -> str:
-    if not key or len(key) < _SHORTEST_IN_ERRORS:
-        return text
-    return replace_cut_key(text.replace(key, KEY_MARK), key)
+def scrub(text: str, *secrets: str | None) -> str:
+    for secret in secrets:
+        if secret and len(secret) >= _SHORTEST_IN_ERRORS:
+            text = replace_cut_key(text.replace(secret, KEY_MARK), secret)
+    return text
 
 
-def scrub_failure(failure: Failure, key: str | None) -> Failure:
-    detail = scrub_json(failure.detail, lambda text: scrub(text, key))
-    return replace(failure, message=scrub(failure.message, key), detail=detail)
+def scrub_failure(failure: Failure, *secrets: str | None) -> Failure:
+    detail = scrub_json(failure.detail, lambda text: scrub(text, *secrets))
+    return replace(failure, message=scrub(failure.message, *secrets), detail=detail)

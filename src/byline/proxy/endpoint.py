@@ -1,11 +1,13 @@
 """A lane made ready to call: its address, its key, and the id under which it issues reasoning."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
+from byline.core.catalog import Model
 from byline.core.config import Home
 from byline.core.config.keys import obstacle
 from byline.core.errors import BylineError
@@ -13,7 +15,7 @@ from byline.llm.local.model_cache import weights_of
 from byline.llm.local.runtime import RunningModel
 from byline.llm.providers import Target
 from byline.llm.routing import Choice
-from byline.proxy.credentials import read_key
+from byline.proxy.credentials import read_headers, read_key
 from byline.proxy.login import Logins
 
 
@@ -27,14 +29,30 @@ class Endpoint:
     embedded: RunningModel | None = field(default=None, repr=False)
     may_stream: bool = True
     account: str | None = None  # That of a ChatGPT login.
+    lane_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    header_secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def headers(self) -> dict[str, str]:
-        name = self.target.kind.key_header
-        if self.key is None:
-            return {}
-        account = {"chatgpt-account-id": self.account} if self.account else {}
-        return {name: f"Bearer {self.key}" if name == "authorization" else self.key} | account
+        name, headers = self.target.kind.key_header, dict(self.lane_headers)
+        if self.key is not None:
+            headers[name] = f"Bearer {self.key}" if name == "authorization" else self.key
+        if self.account:
+            headers["chatgpt-account-id"] = self.account
+        return headers
+
+    @property
+    def secrets(self) -> tuple[str | None, ...]:
+        return self.key, *self.header_secrets
+
+    def for_model(self, model: Model) -> "Endpoint":
+        """With other facts about its model."""
+        if not self.may_stream and (most := self.target.kind.most_unstreamed):
+            most = min(model.default_output or model.max_output or most, most)
+            model = msgspec.structs.replace(model, max_output=most, default_output=None)
+        if model is self.target.model:
+            return self
+        return replace(self, target=replace(self.target, model=model))
 
 
 async def remote(choice: Choice, home: Home, logins: Logins, rejected: str | None) -> Endpoint:
@@ -49,8 +67,10 @@ async def remote(choice: Choice, home: Home, logins: Logins, rejected: str | Non
         key, account = login.access, login.account
     # A login's token changes with each refresh, but its account stays.
     issuer = _issuer(choice, lane.host.dialect, lane.url, account or key)
+    headers, secrets = read_headers(choice.lane_name, lane)
     target = Target(choice.upstream, issuer, lane.host, choice.model)
-    return Endpoint(lane.url, key, target, may_stream=lane.stream, account=account)
+    endpoint = Endpoint(lane.url, key, target, None, lane.stream, account, headers, secrets)
+    return endpoint if lane.stream else endpoint.for_model(choice.model)
 
 
 def embedded(choice: Choice, served: RunningModel) -> Endpoint:

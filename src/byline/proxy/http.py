@@ -10,9 +10,9 @@ from yarl import URL
 from byline import __version__
 
 
-def http_session() -> aiohttp.ClientSession:
+def http_session(reuse: bool = True) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, force_close=not reuse),
         cookie_jar=aiohttp.DummyCookieJar(),  # Two accounts with one vendor share nothing.
         headers={"user-agent": f"byline/{__version__}"},
         timeout=aiohttp.ClientTimeout(total=None),

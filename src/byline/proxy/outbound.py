@@ -10,6 +10,7 @@ from byline.core.conversation import Request
 from byline.llm.local import constrained
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.key_scrubber import KeyScrubber
+from byline.llm.providers.limits import default_output
 from byline.llm.providers.wire import Json
 from byline.llm.routing import hand_off
 from byline.llm.routing.reasoning import digest, digests
@@ -37,14 +38,21 @@ class Outbound:
     sampling: Json = field(default_factory=dict)
 
 
-def streams(wanted: bool, endpoint: Endpoint) -> bool:
-    return endpoint.target.kind.always_streams or (wanted and endpoint.may_stream)
+def streams(request: Request, endpoint: Endpoint) -> bool:
+    kind = endpoint.target.kind
+    needs_to = _exceeds_unstreamed(request.max_output or default_output(endpoint.target), endpoint)
+    return kind.always_streams or (endpoint.may_stream and (request.stream or needs_to))
+
+
+def _exceeds_unstreamed(limit: int | None, endpoint: Endpoint) -> bool:
+    most = endpoint.target.kind.most_unstreamed
+    return bool(most and limit and limit > most)
 
 
 def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -> Outbound:
     """`more` is added to the body."""
     target = endpoint.target
-    request = replace(request, stream=streams(request.stream, endpoint))
+    request = replace(request, stream=streams(request, endpoint))
     request, changes = hand_off(request, target)
     has_reasoning = any(map(digests, request.messages))
     reader = None
@@ -76,7 +84,7 @@ def prepared(
     target = endpoint.target
     codec, header = CODECS[target.kind.dialect], target.kind.session_header
     return Outbound(
-        codec.path(target, streams(request.stream, endpoint)),
+        codec.path(target, streams(request, endpoint)),
         msgspec.json.encode(body),
         ReplyReader(codec, target.issuer),
         KeyScrubber(endpoint.key, codec.pieces),

@@ -16,6 +16,7 @@ from byline.proxy import maintenance
 from byline.proxy.agent_calls import agent_app
 from byline.proxy.health import StoreHealth
 from byline.proxy.http import http_session
+from byline.proxy.lane_models import LaneModels
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
 from byline.proxy.recorder import Recorder
@@ -61,8 +62,11 @@ async def serving(
         http = await stack.enter_async_context(http_session())
         local = LocalRuntime(home, http)
         stack.push_async_callback(local.stop)
+        # A call must not be sent on a connection that a server closed after one of these.
+        lane_models = LaneModels(home, await stack.enter_async_context(http_session(reuse=False)))
+        policy = Policy(home.config)
         services = ProxyServices(
-            home, Policy(home.config), reader, recorder, http, local, examiner_for(home)
+            home, policy, reader, recorder, http, local, examiner_for(home), lane_models
         )
         _observe(services, stack)
         last_active = retention.last_active(reader)  # Before this clock has dated any row.

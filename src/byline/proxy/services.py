@@ -15,6 +15,7 @@ from byline.llm.routing import Choice
 from byline.llm.routing.permits import CallOrigin, killed
 from byline.llm.routing.switches import covering
 from byline.proxy.cancellation import CancelScope
+from byline.proxy.lane_models import LaneModels
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
 from byline.proxy.private_check import PrivateCheck
@@ -37,6 +38,7 @@ class ProxyServices:
     http: aiohttp.ClientSession
     local: LocalRuntime
     examiner: Examiner
+    lane_models: LaneModels
     logins: Logins = field(default_factory=Logins)
     private_check: PrivateCheck = field(default_factory=PrivateCheck)
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.

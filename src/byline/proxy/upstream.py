@@ -15,12 +15,15 @@ from byline.core.config.settings import Timeouts
 from byline.core.conversation import Delta, ModelError, Reply
 from byline.llm.providers import CODECS, decode_error
 from byline.llm.providers.errors import seconds
+from byline.llm.providers.wire import loads
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.http import web_proxy
 from byline.proxy.outbound import Outbound
 
 _LARGEST_ERROR = 2**20
+_LARGEST_ANSWER = 16 * 2**20
+_BETAS = "anthropic-beta"
 # llama.cpp hangs up after a stream without saying so, under a call that follows at once. So a
 # self-hosted lane's connections are used again only once it has shown itself to be something else.
 _stay_open: set[str] = set()
@@ -39,6 +42,7 @@ async def exchange(
     """Nothing more is read until `deliver` returns, so a slow client slows the provider."""
     reader = outbound.reader
     reader.scrubber = outbound.scrubber
+    scope.limit_total(timeouts.total)
     scope.set_deadline("no reply began", timeouts.first_byte)
     async with await _post(http, endpoint, outbound, timeouts.connect) as response:
         outbound.reply_headers = response.headers
@@ -65,6 +69,31 @@ async def exchange(
     return reply
 
 
+async def ask(
+    http: aiohttp.ClientSession, endpoint: Endpoint, url: str, seconds: float, body: object = None
+) -> object:
+    """The JSON at one of a lane's addresses that is not a model call. A body makes it a POST."""
+    address = _parsed(url)
+    headers = {**CODECS[endpoint.target.kind.dialect].headers, **endpoint.headers}
+    try:
+        async with http.request(
+            "GET" if body is None else "POST",
+            address,
+            json=body,
+            headers=headers,
+            allow_redirects=False,
+            proxy=web_proxy(address),
+            timeout=aiohttp.ClientTimeout(total=seconds),
+        ) as response:
+            if not 200 <= response.status < 300:
+                raise await _error(response)
+            return loads(await _read_at_most(response, _LARGEST_ANSWER))
+    except TimeoutError:
+        raise ModelError("timeout", f"no answer from {address.origin()} in {seconds:g} s") from None
+    except aiohttp.ClientError:  # Its own text may quote a web proxy's password.
+        raise ModelError("unreachable", f"cannot reach {address.origin()}") from None
+
+
 async def _post(
     http: aiohttp.ClientSession, endpoint: Endpoint, outbound: Outbound, connect: float
 ) -> aiohttp.ClientResponse:
@@ -76,6 +105,8 @@ async def _post(
         **outbound.headers,
         **endpoint.headers,
     }
+    if _BETAS in outbound.headers and _BETAS in endpoint.lane_headers:  # A list, so both apply.
+        headers[_BETAS] += f",{outbound.headers[_BETAS]}"
     if endpoint.embedded or (endpoint.target.kind.open_ended and endpoint.url not in _stay_open):
         headers["connection"] = "close"
     body, outbound.body = outbound.body, b""  # A long stream need not hold on to its request.
@@ -112,16 +143,20 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
         return b""  # A stream says for itself whether it is whole.
 
 
+async def _read_at_most(response: aiohttp.ClientResponse, size: int) -> bytes:
+    body = bytearray()
+    with suppress(ModelError):
+        while len(body) < size and (chunk := await _read(response)):
+            body += chunk
+    return bytes(body)
+
+
 async def _error(response: aiohttp.ClientResponse) -> ModelError:
     if 300 <= response.status < 400:
         where = response.headers.get("location", "elsewhere")
         message = f"it redirects to {where}, which is not followed. Correct the lane's base_url"
         return ModelError("bad_request", message, response.status)
-    body = b""
-    with suppress(ModelError):
-        while len(body) < _LARGEST_ERROR and (chunk := await _read(response)):
-            body += chunk
-    error = decode_error(response.status, body)
+    error = decode_error(response.status, await _read_at_most(response, _LARGEST_ERROR))
     if (wait := _retry_after(response)) is not None:
         error.failure = replace(error.failure, retry_after=wait)
     return error

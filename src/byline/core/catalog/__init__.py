@@ -1,24 +1,29 @@
-"""What Byline knows about hosts and models. The facts are in the TOML files beside this one."""
+"""What Byline knows about hosts and models. The facts are in the data files beside this one."""
 
 from byline.core.catalog.entries import (
     CatalogEntry,
     Dialect,
+    Family,
     LaneKind,
     Model,
     ReasoningStyle,
     Weights,
     default_local_ids,
     entries,
+    families,
     family,
     find,
+    hosted,
     is_closed,
     kinds,
+    suggested,
 )
 from byline.core.catalog.prices import Price, list_price
 
 __all__ = [
     "CatalogEntry",
     "Dialect",
+    "Family",
     "LaneKind",
     "Model",
     "Price",
@@ -26,9 +31,12 @@ __all__ = [
     "Weights",
     "default_local_ids",
     "entries",
+    "families",
     "family",
     "find",
+    "hosted",
     "is_closed",
     "kinds",
     "list_price",
+    "suggested",
 ]  # fmt: skip

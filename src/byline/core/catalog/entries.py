@@ -28,6 +28,14 @@ class LaneKind(Struct, frozen=True, forbid_unknown_fields=True):
     open_ended: bool = False
     vendor: str | None = None
     efforts: tuple[str, ...] | None = None
+    most_context: int | None = None
+    sends_output_limit: bool = False
+    fallback_output: int | None = None
+    most_unstreamed: int | None = None
+    cache_markers: str | None = None
+    strict_history: bool = False
+    listing: Literal["names", "facts", "none"] = "facts"
+    cuts_prompts: bool = False
     documents: bool = True
     json_schemas: bool = True
     typed_branches: bool = False
@@ -41,6 +49,11 @@ class LaneKind(Struct, frozen=True, forbid_unknown_fields=True):
     thinking_off: dict[str, Any] = {}
     reasoning_placeholder: str | None = None
 
+    @property
+    def is_owner_named(self) -> bool:
+        """Whether a model's name is whatever the server's owner chose, and not its maker's."""
+        return self.open_ended and not self.prices
+
 
 class Weights(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Where an embedded model comes from: a file on this machine or a hub repository."""
@@ -53,7 +66,7 @@ class Weights(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     memory_gb: float = 0
 
 
-class Model(Struct, frozen=True, forbid_unknown_fields=True):
+class Model(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The facts about a model. None means that nobody has said."""
 
     vendor: str | None = None
@@ -63,6 +76,10 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     images: bool | None = None
     sampling: bool | None = None
     efforts: tuple[str, ...] | None = None
+    thinks_unasked: bool | None = None
+    forced_tools: Literal["always", "without_thinking", "never"] | None = None
+    strict_history: bool | None = None
+    default_output: int | None = None  # The user's limit, for a call that gives none.
     tools: Literal["native", "schema"] | None = None
     effort: str | None = None
     price: Price | None = None
@@ -70,11 +87,21 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CatalogEntry(Model, frozen=True):
-    """A model in the catalogue, with the kinds of lane that serve it and their names for it."""
+    """A model in the catalogue, with hosts' own names for it."""
 
     trainable: bool = False
-    kinds: tuple[str, ...] = ()
     upstream: dict[str, str] = {}
+
+
+class Family(Model, frozen=True):
+    """What the names that match one pattern have in common."""
+
+    like: str | None = None  # The entry that stands in for a version that the catalogue lacks.
+
+
+class _Generated(Struct):
+    models: dict[str, dict[str, Any]]
+    hosted: dict[str, Model]  # By KIND/NAME, for hosts that serve other vendors' models.
 
 
 class _Closed(Struct, forbid_unknown_fields=True):
@@ -85,9 +112,10 @@ class _Closed(Struct, forbid_unknown_fields=True):
 
 class _Models(Struct, forbid_unknown_fields=True):
     default_local: list[str]
+    suggested: dict[str, list[str]]
     closed: _Closed
-    families: dict[str, Model]
-    models: dict[str, CatalogEntry]
+    families: dict[str, Family]
+    models: dict[str, dict[str, Any]]
 
 
 @cache
@@ -95,8 +123,26 @@ def kinds() -> dict[str, LaneKind]:
     return msgspec.toml.decode(_read("kinds.toml"), type=dict[str, LaneKind])
 
 
+@cache
 def entries() -> dict[str, CatalogEntry]:
-    return _models().models
+    merged = dict(_generated().models)
+    for model_id, facts in _models().models.items():
+        merged[model_id] = merged.get(model_id, {}) | facts
+    return msgspec.convert(merged, dict[str, CatalogEntry])
+
+
+def suggested() -> dict[str, list[str]]:
+    """The ids to list for each kind of lane, with the best default first."""
+    return _models().suggested
+
+
+def families() -> dict[str, Family]:
+    return _models().families
+
+
+def hosted(kind: str, name: str) -> Model | None:
+    """A model as one host serves it, under that host's name for it."""
+    return _generated().hosted.get(f"{kind}/{name}")
 
 
 def default_local_ids() -> list[str]:
@@ -111,17 +157,19 @@ def undated(name: str) -> str:
 def find(name: str) -> tuple[str, CatalogEntry] | None:
     """The entry for an id, a dated snapshot of it, or some host's own name for it."""
     wanted = undated(name.lower())
+    if wanted in entries():
+        return wanted, entries()[wanted]
     for model_id, entry in entries().items():
-        if wanted == model_id or wanted in map(str.lower, entry.upstream.values()):
+        if wanted in map(str.lower, entry.upstream.values()):
             return model_id, entry
     return None
 
 
 @lru_cache(maxsize=1024)
-def family(name: str) -> Model:
+def family(name: str) -> Family:
     """What a model's name says about it, for one that the catalogue may lack."""
     last = name.lower().rpartition("/")[2]
-    return next((m for start, m in _models().families.items() if re.match(start, last)), Model())
+    return next((m for start, m in families().items() if re.match(start, last)), Family())
 
 
 def is_closed(names: Iterable[str], vendors: Iterable[str]) -> bool:
@@ -136,6 +184,11 @@ def is_closed(names: Iterable[str], vendors: Iterable[str]) -> bool:
 @cache
 def _models() -> _Models:
     return msgspec.toml.decode(_read("models.toml"), type=_Models)
+
+
+@cache
+def _generated() -> _Generated:
+    return msgspec.json.decode(_read("generated.json"), type=_Generated)
 
 
 def _read(name: str) -> bytes:

@@ -144,6 +144,10 @@ class Home:
         return self.root / "models"
 
     @property
+    def listings(self) -> Path:
+        return self.root / "listings"
+
+    @property
     def manifests(self) -> Path:
         return self.root / "manifests"
 

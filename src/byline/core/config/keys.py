@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from byline.core.config.headers import header_variables
 from byline.core.config.home import Home
 from byline.core.config.remote import is_remote, require_own_proxy
 from byline.core.config.settings import Lane, Settings
@@ -24,7 +25,8 @@ def takes_a_key(lane: Lane) -> bool:
 
 
 def key_variables(settings: Settings) -> set[str]:
-    return {found for it in settings.all_lanes.items() if (found := key_variable(*it))}
+    keys = {found for it in settings.all_lanes.items() if (found := key_variable(*it))}
+    return keys.union(*map(header_variables, settings.lanes.values()))
 
 
 def key_source(home: Home, name: str, lane: Lane) -> Path | str | None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from byline.core import catalog
 from byline.core.config import store
+from byline.core.config.headers import checked_headers
 from byline.core.config.settings import (
     LOCAL_DEFAULT,
     Experiment,
@@ -108,6 +109,7 @@ def _lane(key: Key, lane: Lane, folder: Path) -> Lane:
     return replace(
         lane,
         kind=kind,
+        headers=checked_headers(key, lane.headers, catalog.kinds()[kind].key_header),
         base_url=lane.base_url and _address((*key, "base_url"), lane.base_url),
         token_url=lane.token_url and _address((*key, "token_url"), lane.token_url),
         login=lane.login and str(folder / expand(lane.login)),

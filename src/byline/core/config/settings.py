@@ -45,14 +45,30 @@ class Lane(Struct, frozen=True):
     stream: bool = True
     timeouts: Timeouts | None = None
     on_mismatch: Literal["warn", "kill"] = "warn"
+    headers: dict[str, str] = field(default_factory=dict)
 
     @property
     def host(self) -> LaneKind:
-        return catalog.kinds()[self.kind]
+        return _host(self.kind, self.base_url)
 
     @property
     def url(self) -> str:
         return _endpoint(self.base_url or self.host.base_url or "", self.host.version_path)
+
+
+@lru_cache(maxsize=256)
+def _host(kind: str, base_url: str | None) -> LaneKind:
+    """A plain Chat lane at a known host's address has that host's quirks and prices."""
+    plain = catalog.kinds()[kind]
+    if kind != "chat" or not base_url:
+        return plain
+    address = urlsplit(base_url).netloc.lower().replace("localhost", "127.0.0.1")
+    for known in catalog.kinds().values():
+        if known.dialect == "chat" and urlsplit(known.base_url or "").netloc == address:
+            # Its address, its key and its models' names stay as the user wrote them.
+            own = ("base_url", "version_path", "auth", "key_env", "open_ended")
+            return msgspec.structs.replace(known, **{it: getattr(plain, it) for it in own})
+    return plain
 
 
 @lru_cache(maxsize=256)

@@ -147,6 +147,14 @@ class OutputFormat(Struct, frozen=True):
     strict: bool = False
 
 
+class CacheMark(Struct, frozen=True):
+    """A client's mark on where a prefix that it wants cached ends."""
+
+    place: Literal["system", "messages"]
+    text: str = ""  # That of the block which has the mark. Without any, the end of `place`.
+    ttl: str | None = None
+
+
 class Request(Struct, frozen=True, omit_defaults=True):
     """All that a model is sent."""
 
@@ -164,6 +172,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     budget: int | None = None  # The tokens to think for, where `effort` was given as a number.
     thinks: bool = True  # With no `effort`: whether to ask a model that must be asked to think.
     shows_reasoning: bool = False  # Whether to ask for a readable form of it.
+    cache_marks: tuple[CacheMark, ...] = ()  # With none, Byline places its own.
 
 
 class Usage(Struct, frozen=True):

@@ -21,6 +21,7 @@ HANDLE = re.compile(r"byline_[0-9a-f]{16}")
 SCHEMA_IN_PROMPT = "put the answer's schema in the system prompt, since the lane cannot enforce it"
 FIT_THIS = "Answer in JSON that fits:"
 PLACEHOLDER = "put a placeholder where the lane insists on reasoning"
+REPLY_TO_TOOL = "put a short reply between a tool's result and the user, as the model demands"
 
 
 def new_handle() -> str:

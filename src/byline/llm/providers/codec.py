@@ -1,5 +1,6 @@
 """What every dialect provides."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -18,6 +19,21 @@ class Target:
     issuer: str  # Stamped on the reasoning that comes back.
     kind: LaneKind
     model: Model
+
+    @property
+    def efforts(self) -> tuple[str, ...] | None:
+        return self.model.efforts or self.kind.efforts
+
+    @property
+    def has_strict_history(self) -> bool:
+        return self.kind.dialect == "chat" and bool(
+            self.kind.strict_history or self.model.strict_history
+        )
+
+    @property
+    def needs_cache_markers(self) -> bool:
+        """For Chat, where most hosts cache by themselves and some refuse a marker."""
+        return bool(self.kind.cache_markers and re.match(self.kind.cache_markers, self.upstream))
 
 
 class StreamDecoder(Protocol):

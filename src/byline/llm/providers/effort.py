@@ -23,8 +23,14 @@ def effort_for(budget: int) -> str:
 
 
 def nearest(effort: str, offered: Sequence[str]) -> str | None:
-    """The closest of `offered`. Some thinking never becomes none."""
-    if effort not in BUDGETS:
+    """The closest of `offered`, with ties going towards "high". Thinking never becomes none."""
+    ranks = list(BUDGETS)
+    thinking = [it for it in offered if it in ranks and (it != "none" or effort == "none")]
+    if effort not in ranks or not thinking:
         return None
-    thinking = [other for other in offered if other != "none" or effort == "none"]
-    return min(thinking, key=lambda other: abs(BUDGETS[other] - BUDGETS[effort]))
+
+    def distances(other: str) -> tuple[int, int]:
+        rank = ranks.index(other)
+        return abs(rank - ranks.index(effort)), abs(rank - ranks.index("high"))
+
+    return min(thinking, key=distances)

@@ -27,7 +27,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolResult,
 )
-from byline.llm.compat.protocol import PLACEHOLDER
+from byline.llm.compat.protocol import PLACEHOLDER, REPLY_TO_TOOL
 from byline.llm.providers import Target
 from byline.llm.providers.gemini.reply import SIGNATURE
 from byline.llm.providers.wire import object_in
@@ -75,7 +75,7 @@ class _History:
         self.changes: Counter[str] = Counter()
         self._target = target
         self._turns: list[tuple[Role, list[Part]]] = []
-        self._ids = CallIds(target.kind.dialect, self.changes)
+        self._ids = CallIds(target, self.changes)
         self._awaited: dict[str, list[str]] = {}  # From a stored call id to those that are sent.
 
     def add(self, message: Message) -> None:
@@ -96,6 +96,8 @@ class _History:
         if self._turns[-1][0] == "assistant":
             self.changes["asked the model to go on, in place of a prefilled answer"] += 1
             self._append("user", [Text(_GO_ON)])
+        if self._target.has_strict_history:  # The encoder writes them.
+            self.changes[REPLY_TO_TOOL] += sum(_goes_on_after_tools(it) for _, it in self._turns)
         return tuple(
             self._with_placeholder(Message(role, tuple(parts)))
             if role == "assistant"
@@ -212,6 +214,11 @@ class _History:
         fields = (first.native.fields if first.native else {}) | {SIGNATURE: _UNSIGNED}
         marked = replace(first, native=Native(self._target.issuer, fields))
         return replace(message, parts=tuple(marked if p is first else p for p in message.parts))
+
+
+def _goes_on_after_tools(parts: list[Part]) -> bool:
+    results = [part for part in parts if isinstance(part, ToolResult)]
+    return bool(results) and (len(results) < len(parts) or any(it.files for it in results))
 
 
 def _says_something(part: Part) -> bool:

@@ -2,16 +2,16 @@
 
 import re
 from pathlib import PurePath
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from byline.core import catalog
 from byline.core.catalog import CatalogEntry, Model, Price, Weights
 from byline.core.config import LOCAL_DEFAULT, Lane, ModelSettings, Settings
 from byline.core.conversation import ChosenBy
 from byline.core.errors import UsageError, did_you_mean
+from byline.llm.routing.facts import FREE, gather, set_fields, vendor_price
 
 _REASONS: dict[ChosenBy | None, str] = {
     "flag": "you named it with --model",
@@ -24,7 +24,6 @@ _REASONS: dict[ChosenBy | None, str] = {
     None: "the caller named it",
 }
 _MOST_REMEMBERED = 1000
-_FREE = Price(input=0, output=0)
 
 
 class Trial(Struct, frozen=True):
@@ -51,16 +50,35 @@ class Choice(Struct, frozen=True):
     also: tuple[str, ...] = ()  # The ids and likes of the user's entries for the same deployment.
     chooser: str | None = None  # The model that picked it for a subagent.
     trial: Trial | None = None
+    # As in `Facts`:
+    stated: frozenset[str] = frozenset()
+    is_guessed: bool = False
+    priced_like: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return f"{self.lane_name}/{self.id}"
 
+    def as_listed(self, listed: Model) -> "Choice":
+        """With what its lane says of it, except where the user has said otherwise."""
+        facts = {k: v for k, v in set_fields(listed, Model).items() if k not in self.stated}
+        return replace(self, model=replace(self.model, **facts))
+
     def price(self) -> Price | None:
+        """Its own, or failing that its stand-in's, so that limits on money still apply."""
+        return self.own_price() or (vendor_price(it) if (it := self.priced_instead()) else None)
+
+    def own_price(self) -> Price | None:
         provider = self.lane.host.prices
         return self.model.price or (
             catalog.list_price(provider, self.priced_as) if provider else None
         )
+
+    def priced_instead(self) -> str | None:
+        """The model whose price is used, if this one's is not known."""
+        if not self.lane.host.prices or self.own_price():
+            return None
+        return next(filter(vendor_price, self.priced_like), None)
 
 
 def choose(
@@ -144,12 +162,12 @@ def _resolve(name: str, settings: Settings) -> Choice:
 
 
 def known_models(settings: Settings) -> list[str]:
-    """The catalogue's models on every lane that is sure to serve them, and the user's own."""
+    """The suggested models on every lane that is sure to serve them, and the user's own."""
     listed = [
         f"{name}/{model_id}"
         for name, lane in settings.all_lanes.items()
-        for model_id, entry in catalog.entries().items()
-        if lane.kind in entry.kinds and not lane.host.open_ended
+        if not lane.host.open_ended
+        for model_id in catalog.suggested().get(lane.kind, ())
     ]
     return list(dict.fromkeys([LOCAL_DEFAULT, *listed, *settings.models]))
 
@@ -194,31 +212,15 @@ def _with_same_deployment(
 
 
 def _on_lane(lane_name: str, lane: Lane, model_id: str, own: ModelSettings) -> Choice:
-    """The catalogue's facts about a model, overlaid with the user's."""
     found = catalog.find(own.like or own.upstream or model_id) or catalog.find(model_id)
     entry_id, entry = found or ("", CatalogEntry())
-    if entry.weights and lane.kind != "local":  # Those limits are the embedded server's own.
-        entry = replace(entry, context=None, max_output=None)
     upstream = own.upstream or model_id
     if model_id.lower() == entry_id and not own.upstream and not lane.host.open_ended:
         model_id, upstream = entry_id, entry.upstream.get(lane.kind, entry_id)
-    facts = _set_fields(entry, Model) | _set_fields(own, Model)
-    if not lane.host.open_ended:  # There, a name is whatever the owner chose.
-        facts = _set_fields(catalog.family(entry_id or upstream), Model) | facts
-    if lane.kind == "local":
-        base = Weights() if own.path or own.repo else entry.weights
-        facts["weights"] = base and replace(base, **_set_fields(own, Weights))
-        facts.setdefault("price", _FREE)
-    else:
-        facts |= {"weights": None, "tools": None}
     priced_as = entry.upstream.get(lane.kind, entry_id) if own.like else upstream
-    return Choice(lane_name, lane, model_id, upstream, Model(**facts), priced_as)
-
-
-def _set_fields(source: Struct, shape: type[Struct]) -> dict[str, Any]:
-    return {
-        k: v for k, v in asdict(source).items() if k in shape.__struct_fields__ and v is not None
-    }
+    model, stated, is_guessed, priced_like = gather(lane, upstream, entry_id, own)
+    choice = Choice(lane_name, lane, model_id, upstream, model, priced_as)
+    return replace(choice, stated=stated, is_guessed=is_guessed, priced_like=priced_like)
 
 
 def _from_hub(model_id: str, repo: str, file: str | None, settings: Settings) -> Choice:
@@ -230,7 +232,7 @@ def _from_hub(model_id: str, repo: str, file: str | None, settings: Settings) ->
 
 def _local(model_id: str, weights: Weights | None) -> Choice:
     lane = Settings().all_lanes["local"]
-    return Choice("local", lane, model_id, model_id, Model(price=_FREE, weights=weights), model_id)
+    return Choice("local", lane, model_id, model_id, Model(price=FREE, weights=weights), model_id)
 
 
 def _unknown(name: str, settings: Settings) -> str:

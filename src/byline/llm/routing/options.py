@@ -2,10 +2,16 @@
 
 from msgspec.structs import replace
 
-from byline.core.conversation import ModelError, OutputFormat, Request
+from byline.core.conversation import ModelError, OutputFormat, Request, ToolChoice
 from byline.llm.compat.protocol import FIT_THIS, SCHEMA_IN_PROMPT
 from byline.llm.providers import CODECS, Target
 from byline.llm.providers.effort import budget_for, nearest
+from byline.llm.providers.limits import (
+    THINKING_OFF_FOR_TOOL,
+    TOOL_IN_PROMPT,
+    default_output,
+    demand_for_tool,
+)
 from byline.llm.providers.messages.thinking import first_reply_of_turn, why_not_think
 from byline.llm.providers.wire import dumps
 from byline.llm.routing import schemas
@@ -19,6 +25,7 @@ def fit_options(request: Request, target: Target, changes: list[str]) -> Request
     # In this order, since each depends on the one before.
     request = replace(request, max_output=_max_output(request, target, changes))
     request = replace(request, effort=_effort(request, target, changes))
+    request = _forced_tool(request, target, changes)
     request = replace(request, budget=_budget(request, target, changes))
     request = _sampling(request, target, changes)
     if request.for_openai:
@@ -50,7 +57,7 @@ def _max_output(request: Request, target: Target, changes: list[str]) -> int | N
     if asked and asked < _LEAST_RESPONSES_OUTPUT and target.kind.dialect == "responses":
         changes.append(f"raised the output limit to the lane's least, {_LEAST_RESPONSES_OUTPUT}")
         return _LEAST_RESPONSES_OUTPUT
-    return asked or limit
+    return asked or default_output(target)
 
 
 def _effort(request: Request, target: Target, changes: list[str]) -> str | None:
@@ -62,7 +69,7 @@ def _effort(request: Request, target: Target, changes: list[str]) -> str | None:
     effort = effort and fit_effort(effort, target, changes)
     if target.kind.dialect != "messages" or effort == "none":
         return effort
-    if not effort and not request.thinks:
+    if not effort and not request.thinks and not target.model.thinks_unasked:
         return "none"
     if target.model.reasoning == "budget" and (obstacle := _against_thinking(request)):
         changes.append(obstacle)
@@ -71,12 +78,26 @@ def _effort(request: Request, target: Target, changes: list[str]) -> str | None:
 
 
 def fit_effort(effort: str, target: Target, changes: list[str]) -> str | None:
-    offered = target.model.efforts or target.kind.efforts
+    offered = target.efforts
     if offered is None or effort in offered:
         return effort
     fitted = nearest(effort, offered)
     changes.append(f"changed the effort from {effort[:20]} to {fitted or 'the default'}")
     return fitted
+
+
+def _forced_tool(request: Request, target: Target, changes: list[str]) -> Request:
+    choice, rule = request.tool_choice, target.model.forced_tools
+    if not request.tools or choice.mode != "required":
+        return request
+    if rule == "never":
+        changes.append(TOOL_IN_PROMPT)
+        request = replace(request, tool_choice=ToolChoice(parallel=choice.parallel))
+        return _instructed(request, demand_for_tool(choice.name), request.output)
+    if rule == "without_thinking" and request.effort != "none":
+        changes.append(THINKING_OFF_FOR_TOOL)
+        return replace(request, effort="none")
+    return request
 
 
 def _budget(request: Request, target: Target, changes: list[str]) -> int | None:

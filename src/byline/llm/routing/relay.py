@@ -23,6 +23,7 @@ from byline.core.conversation import (
 from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.protocol import text_slots
 from byline.llm.providers import Target
+from byline.llm.providers.cache_markers import marks_in
 from byline.llm.providers.effort import BUDGETS
 from byline.llm.providers.wire import Json, count, obj, text
 from byline.llm.routing.call_ids import CallIds
@@ -74,7 +75,10 @@ def restored(
         elif carried := digests(messages[place]):
             changes[_UNKNOWN] += 0 if known.rejected else len(carried)
             messages[place] = without_reasoning(messages[place])
-    return replace(inbound.request, messages=tuple(messages)), inbound.changes + counted(changes)
+    request = replace(inbound.request, messages=tuple(messages))
+    if target.kind.dialect == "messages" or target.needs_cache_markers:
+        request = replace(request, cache_marks=marks_in(inbound.body))
+    return request, inbound.changes + counted(changes)
 
 
 def _verdict(
@@ -109,7 +113,7 @@ class RelayedRequest:
         self.has_reasoning = False
         self._relay, self._known, self._target = dialect.relay, known, target
         self._changes: Counter[str] = Counter()
-        self._ids = CallIds(dialect.name, self._changes)
+        self._ids = CallIds(target, self._changes)
         self._sent_ids: dict[str, str] = {}  # Only those that differ from the client's.
 
         self.body["model"] = target.upstream
@@ -194,7 +198,11 @@ class RelayedRequest:
         body, target, model = self.body, self._target, self._target.model
         *steps, key = self._relay.effort
         holder = obj(body.get(steps[0])) if steps else body
-        if (effort := text(holder.get(key))) in BUDGETS:
+        effort = text(holder.get(key))
+        if effort and model.reasoning == "none":
+            del holder[key]
+            yield "left out the effort, since the model does not reason"
+        elif effort in BUDGETS:
             notes: list[str] = []
             holder[key] = fit_effort(effort, target, notes)
             yield from notes
@@ -208,7 +216,9 @@ class RelayedRequest:
         )
         refused = (*target.kind.refuses, *RANDOMNESS) if fixed else target.kind.refuses
         for name in refused:
-            if (value := body.pop(name, None)) is not None and value is not False:
+            value = body.pop(name, None)
+            # A host without stream_options sends the usage unasked.
+            if value is not None and value is not False and name != "stream_options":
                 yield f"left out {name}, which the lane refuses"
 
     def _fit_to_the_host(self) -> None:

@@ -108,9 +108,7 @@ class ClientCall:
             outbound.changes[:0] = changes
             return outbound
         known = self._known(target.issuer, with_reasoning)
-        relayed = RelayedRequest(
-            dialect, inbound, known, target, streams(self.request.stream, endpoint)
-        )
+        relayed = RelayedRequest(dialect, inbound, known, target, streams(self.request, endpoint))
         request = replace(self.request, cache_key=self._cache_key)
         outbound = prepared(relayed.body, endpoint, relayed.changes, request, relayed.has_reasoning)
         outbound.headers |= _starting(admitted.headers, target.kind.client_headers)
@@ -172,7 +170,8 @@ class ClientCall:
         if self.relayed and not self._headers_shown:
             self._headers_shown = True
             shown = _starting(self._outbound.reply_headers, _SHOWN_HEADERS)
-            self._response.headers |= {k: scrub(v, self._endpoint.key) for k, v in shown.items()}
+            secrets = self._endpoint.secrets
+            self._response.headers |= {k: scrub(v, *secrets) for k, v in shown.items()}
         return self._response.write(self.delivery.feed(deltas))
 
     def conclude(self, receipt: Receipt, reply: Reply | None) -> tuple[list[str], Sequence[Write]]:

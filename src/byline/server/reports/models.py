@@ -8,6 +8,7 @@ from byline.core import catalog
 from byline.core.catalog import Price
 from byline.core.config import LOCAL_DEFAULT, Home, Lane, Settings
 from byline.core.config.keys import obstacle
+from byline.core.config.listings import LaneListing, saved_listing
 from byline.core.errors import UsageError
 from byline.llm.local.model_cache import file_on_disk
 from byline.llm.routing import Choice, known_models, resolve
@@ -43,9 +44,10 @@ def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterato
     aliased = {alias: choice for alias in settings.aliases if (choice := meaning(alias))}
     choices = {name: meaning(name) for name in [*known_models(settings), *calls]}
     choices |= {choice.name: choice for choice in filter(None, [*aliased.values(), default])}
+    listings = {name: saved_listing(home, name, lane) for name, lane in settings.all_lanes.items()}
     for name, choice in choices.items():
         row = (
-            _describe(choice, home)
+            _describe(_as_listed(choice, listings.get(choice.lane_name)), home)
             if choice
             else ModelListing(model=name, lane=name.partition("/")[0])
         )
@@ -57,11 +59,27 @@ def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterato
     yield from _without_a_lane(home, settings, set(choices))
 
 
+def listed_rows(
+    home: Home, settings: Settings, calls: dict[str, int], lane: str, listing: LaneListing
+) -> Iterator[ModelListing]:
+    """The models that a lane says that it has."""
+    for name in sorted(listing.models):
+        row = _describe(_as_listed(resolve(f"{lane}/{name}", settings), listing), home)
+        row.calls = calls.get(row.model, 0)
+        row.used = row.calls > 0
+        yield row
+
+
+def _as_listed(choice: Choice, listing: LaneListing | None) -> Choice:
+    listed = listing.models.get(choice.upstream) if listing and choice.is_guessed else None
+    return choice.as_listed(listed) if listed else choice
+
+
 def _without_a_lane(home: Home, settings: Settings, listed: set[str]) -> Iterator[ModelListing]:
     """Catalogue entries for kinds that need an address from the user, such as Azure."""
     covered = {lane.kind for lane in settings.all_lanes.values() if not lane.host.open_ended}
-    for model_id, entry in catalog.entries().items():
-        for kind in entry.kinds:
+    for kind, model_ids in catalog.suggested().items():
+        for model_id in model_ids:
             if kind not in covered and f"{kind}/{model_id}" not in listed:
                 row = _describe(
                     resolve(f"{kind}/{model_id}", Settings(lanes={kind: Lane(kind)})), home
@@ -77,6 +95,8 @@ def _describe(choice: Choice, home: Home) -> ModelListing:
         size = f" {weights.download_gb:g} GB" if weights.download_gb else ""
         problem = weights.path and f"There is no file {weights.path}."
         note = problem or f"Downloads{size} on first use."
+    if not note and (stand_in := choice.priced_instead()):
+        note = f"Priced as {stand_in}."
     if choice.name == LOCAL_DEFAULT:
         note = f"The first to be had of {', '.join(catalog.default_local_ids())}."
     return ModelListing(

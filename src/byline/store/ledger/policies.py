@@ -1,6 +1,7 @@
 """Each version of the settings that has routed a call."""
 
 import msgspec
+from msgspec.structs import replace
 
 from byline.core.config import Settings
 from byline.core.conversation import timestamp
@@ -16,7 +17,12 @@ WHERE l.time <= ? ORDER BY l.time DESC LIMIT 1
 
 
 def keep(driver: Driver, settings: Settings) -> None:
-    driver.run(_KEEP, settings.version, timestamp(), dumps(settings))
+    # A header's value may be a secret.
+    lanes = {
+        name: replace(lane, headers=dict.fromkeys(lane.headers, "[withheld]"))
+        for name, lane in settings.lanes.items()
+    }
+    driver.run(_KEEP, settings.version, timestamp(), dumps(replace(settings, lanes=lanes)))
 
 
 def find(driver: Driver, version: str | None) -> Settings | None:

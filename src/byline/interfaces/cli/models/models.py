@@ -1,16 +1,22 @@
 """`byline models`."""
 
+import asyncio
 from typing import Annotated
 
 import typer
 
-from byline.core.config import Home, load_settings
+from byline.core.config import Home, Settings, load_settings
+from byline.core.config.listings import LaneListing
+from byline.core.errors import BylineError, UsageError, did_you_mean
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say, write_json, write_table
-from byline.server.reports.models import ModelListing, model_rows
+from byline.server.reports.models import ModelListing, listed_rows, model_rows
 
 
 def models(
+    lane: Annotated[
+        str | None, typer.Argument(help="Ask this lane for its own list of models.")
+    ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Also list those that need a key or a lane.")
     ] = False,
@@ -24,7 +30,12 @@ def models(
     home = Home.locate()
     settings = load_settings(home.config)
     with open_store(home) as database:
-        rows = list(model_rows(home, settings, calls_by_model(database)))
+        calls = calls_by_model(database)
+    if lane is None:
+        rows = list(model_rows(home, settings, calls))
+    else:
+        listing = asyncio.run(_ask(home, settings, lane := lane.lower()))
+        rows = list(listed_rows(home, settings, calls, lane, listing))
     if as_json:
         for row in rows:
             write_json(row)
@@ -44,6 +55,22 @@ def models(
     write_table(headings, map(_cells, shown))
     if len(shown) < len(rows):
         say(f"{len(rows) - len(shown)} more need a key or a lane: see `byline models --all`.")
+
+
+async def _ask(home: Home, settings: Settings, lane: str) -> LaneListing:
+    from byline.agent.proxy_client import ProxyClient
+    from byline.proxy.launch import OwnProxy
+
+    if lane == "local":
+        raise UsageError("The local lane has no list of its own. See `byline models`.")
+    if lane not in settings.all_lanes:
+        advice = did_you_mean(lane, settings.all_lanes) or " See `byline keys list`."
+        raise UsageError(f"There is no lane {lane!r}.{advice}")
+    async with OwnProxy(home) as proxy:
+        listing = await ProxyClient(proxy.address, home.log).models(lane)
+    if not listing.models:
+        raise BylineError(f"Lane {lane} lists no models.")
+    return listing
 
 
 def _cells(row: ModelListing) -> tuple[str, ...]:

@@ -3,7 +3,13 @@ from collections.abc import Iterator
 from byline.llm.compat.messages.request import ATTRIBUTION, ATTRIBUTION_LEFT_OUT
 from byline.llm.compat.protocol import RelayRules, Slot
 from byline.llm.providers import Target
-from byline.llm.providers.effort import BUDGETS, budget_for, effort_for
+from byline.llm.providers.effort import BUDGETS, budget_for, effort_for, nearest
+from byline.llm.providers.limits import (
+    LEAST_THINKING,
+    THINKING_OFF_FOR_TOOL,
+    TOOL_IN_PROMPT,
+    demand_for_tool,
+)
 from byline.llm.providers.messages.request import encode_turn
 from byline.llm.providers.messages.thinking import first_reply_of_turn, why_not_think
 from byline.llm.providers.wire import Json, count, obj, objects, text
@@ -49,6 +55,8 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
             message["content"] = [block for block in message["content"] if block not in blank]
             yield "left out an empty text block"
     body["messages"] = [m for m in body["messages"] if m["content"] or m["role"] != "assistant"]
+    yield from _fit_forced_tool(body, target)
+    yield from _fit_thinking_off(body, target)
     yield from _restyle_thinking(body, target)
     if obj(body.get("thinking")).get("type") == "enabled" and (obstacle := _against_a_budget(body)):
         del body["thinking"]
@@ -58,6 +66,35 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
                 e for e in edits if "thinking" not in text(e.get("type"))
             ]
         yield obstacle
+
+
+def _fit_forced_tool(body: Json, target: Target) -> Iterator[str]:
+    choice, rule = obj(body.get("tool_choice")), target.model.forced_tools
+    if choice.get("type") not in ("any", "tool"):
+        return
+    if rule == "never":
+        choice["type"] = "auto"
+        system = body.get("system") or []
+        blocks = [{"type": "text", "text": system}] if isinstance(system, str) else system
+        demand = demand_for_tool(text(choice.pop("name", None)))
+        body["system"] = [*blocks, {"type": "text", "text": demand}]
+        yield TOOL_IN_PROMPT
+    elif rule == "without_thinking" and obj(body.get("thinking")).get("type") != "disabled":
+        body["thinking"] = {"type": "disabled"}
+        yield THINKING_OFF_FOR_TOOL
+
+
+def _fit_thinking_off(body: Json, target: Target) -> Iterator[str]:
+    if obj(body.get("thinking")).get("type") != "disabled" or not target.model.thinks_unasked:
+        return
+    config = obj(body.get("output_config"))
+    if target.efforts and "none" not in target.efforts:
+        del body["thinking"]
+        body["output_config"] = config | {"effort": nearest("none", target.efforts)}
+        yield LEAST_THINKING
+    elif config.get("effort") in ("xhigh", "max"):
+        config["effort"] = "high"
+        yield "lowered the effort to high, the most that the model takes without thinking"
 
 
 def _restyle_thinking(body: Json, target: Target) -> Iterator[str]:

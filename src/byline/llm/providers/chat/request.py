@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from byline.core.conversation import (
     Content,
@@ -12,6 +12,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolChoice,
 )
+from byline.llm.providers.cache_markers import mark_messages, system_blocks
 from byline.llm.providers.codec import Target
 from byline.llm.providers.wire import Json, object_in
 
@@ -19,14 +20,9 @@ SAMPLING = ("temperature", "top_p", "stop", "seed", "presence_penalty", "frequen
 
 
 def encode_request(request: Request, target: Target) -> Json:
-    messages = [{"role": "system", "content": request.system}] if request.system else []
-    for message in request.messages:
-        if message.role == "assistant":
-            messages.extend(encode_turn(message, target))
-        else:
-            messages.extend(_user(message))
+    messages = _messages(request, target)
     body: Json = {"model": target.upstream, "messages": messages, "stream": request.stream}
-    if request.stream:
+    if request.stream and "stream_options" not in target.kind.refuses:
         body["stream_options"] = {"include_usage": True}
     if request.tools:
         body["tools"] = [_tool(tool) for tool in request.tools]
@@ -42,6 +38,33 @@ def encode_request(request: Request, target: Target) -> Json:
     elif request.effort:
         body["reasoning_effort"] = request.effort
     return body | request.sampling
+
+
+def _messages(request: Request, target: Target) -> list[Json]:
+    is_marked = target.needs_cache_markers
+    messages: list[Json] = []
+    for message in request.messages:
+        if message.role == "assistant":
+            messages.extend(encode_turn(message, target))
+        else:
+            messages.extend(_user(message, in_parts=is_marked))
+    system: str | list[Json] = request.system
+    if is_marked:
+        mark_messages(messages, request.cache_marks)
+        system = system_blocks(request.system, request.cache_marks)
+    if target.has_strict_history:
+        messages = list(with_replies_to_tools(messages))
+    return [{"role": "system", "content": system}, *messages] if system else messages
+
+
+def with_replies_to_tools(messages: Iterable[Json]) -> Iterator[Json]:
+    """Mistral lets only the assistant speak after a tool."""
+    previous = None
+    for message in messages:
+        if previous == "tool" and message["role"] not in ("tool", "assistant"):
+            yield {"role": "assistant", "content": "OK."}
+        previous = message["role"]
+        yield message
 
 
 def _tool(tool: Tool) -> Json:
@@ -89,14 +112,14 @@ def _call(call: ToolCall) -> Json:
     return {"id": call.id, "type": "function", "function": function, **native}
 
 
-def _user(message: Message) -> Iterator[Json]:
+def _user(message: Message, in_parts: bool) -> Iterator[Json]:
     content: list[Content] = []
     for result in message.results:
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
         if result.files:  # A tool message holds only text, so these follow as the user's.
             content += [Text(f"From tool call {result.call_id}:"), *result.files]
     content += [part for part in message.parts if isinstance(part, Content)]
-    if any(not isinstance(part, Text) for part in content):
+    if any(in_parts or not isinstance(part, Text) for part in content):
         yield {"role": "user", "content": [_content(part) for part in content]}
     elif texts := [part.text for part in content if isinstance(part, Text)]:
         yield {"role": "user", "content": "\n\n".join(texts)}

@@ -12,8 +12,12 @@ from byline.core.conversation import (
     ToolChoice,
     ToolResult,
 )
+from byline.llm.providers.cache_markers import mark_messages, system_blocks
 from byline.llm.providers.codec import Target
 from byline.llm.providers.effort import budget_for
+from byline.llm.providers.limits import (
+    required_output,
+)
 from byline.llm.providers.wire import Json, object_in
 
 SAMPLING = {
@@ -22,24 +26,20 @@ SAMPLING = {
     "top_k": "top_k",
     "stop": "stop_sequences",
 }
-_CACHE = {"cache_control": {"type": "ephemeral"}}
-_UNKNOWN_MODEL_OUTPUT = 8192  # The dialect has no default, so ask for what every model allows.
 
 
 def encode_request(request: Request, target: Target) -> Json:
-    max_tokens = request.max_output or target.model.max_output or _UNKNOWN_MODEL_OUTPUT
+    max_tokens = request.max_output or required_output(target.model)
     messages = [_message(message) for message in request.messages]
-    # One breakpoint where the last request ended, to read the cache, and one here, to extend it.
-    for message in [message for message in messages if message["role"] == "user"][-2:]:
-        message["content"][-1] |= _CACHE
+    mark_messages(messages, request.cache_marks)
     body: Json = {
         "model": target.upstream,
         "max_tokens": max_tokens,
         "messages": messages,
         "stream": request.stream,
     }
-    if request.system:
-        body["system"] = [{"type": "text", "text": request.system, **_CACHE}]
+    if system := system_blocks(request.system, request.cache_marks):
+        body["system"] = system
     if request.tools:
         body["tools"] = [_tool(tool) for tool in request.tools]
         if request.tool_choice != ToolChoice():
@@ -54,7 +54,7 @@ def encode_request(request: Request, target: Target) -> Json:
 def _thinking(request: Request, target: Target, max_tokens: int) -> Json:
     effort = request.effort
     if effort == "none":
-        return {}
+        return {"thinking": {"type": "disabled"}} if target.model.thinks_unasked else {}
     if target.model.reasoning == "budget":
         budget = budget_for(effort, max_tokens)
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}

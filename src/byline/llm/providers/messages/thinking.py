@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from byline.llm.providers.effort import BUDGETS
+from byline.llm.providers.limits import THINKING_OFF_FOR_TOOL
 
 M = TypeVar("M")
 
@@ -28,5 +29,5 @@ def why_not_think(*, began_without: bool, budget: int | None, forces_tool: bool)
     if budget is not None and budget < BUDGETS["minimal"]:
         return "turned thinking off, since the output limit leaves no room for it"
     if forces_tool:
-        return "turned thinking off, since a tool call is forced"
+        return THINKING_OFF_FOR_TOOL
     return None
