@@ -83,9 +83,7 @@ class KeyScrubber:
     def close(self) -> list[SseEvent]:
         """At the end of a stream, whole or cut: the events that are still held."""
         for pieces in self._endings.values():
-            ending = _joined(pieces)
-            if (scrubbed := replace_cut_key(ending, self._key)) != ending:
-                self._replace(pieces, len(scrubbed) - len(KEY_MARK), len(ending))
+            self._replace_cut_key(pieces)
         self._endings.clear()
         return self._release(self._count + 1)
 
@@ -109,11 +107,22 @@ class KeyScrubber:
 
     def _extend(self, which: Hashable, piece: _Piece) -> None:
         pieces = self._endings.pop(which, [])
+        if self._starts_again(pieces, piece):
+            self._replace_cut_key(pieces)
         pieces.append(piece)
         while (start := (ending := _joined(pieces)).find(self._key)) >= 0:
             self._replace(pieces, start, start + len(self._key))
         if begun := begun_length(ending, self._key):
             self._endings[which] = _last(pieces, begun)
+
+    def _starts_again(self, pieces: list[_Piece], piece: _Piece) -> bool:
+        """Some hosts send all of a text so far in each piece, and so never finish its ending."""
+        return bool(pieces) and self._key[: begun_length(_joined(pieces), self._key)] in piece.text
+
+    def _replace_cut_key(self, pieces: list[_Piece]) -> None:
+        ending = _joined(pieces)
+        if (scrubbed := replace_cut_key(ending, self._key)) != ending:
+            self._replace(pieces, len(scrubbed) - len(KEY_MARK), len(ending))
 
     def _replace(self, pieces: list[_Piece], start: int, end: int) -> None:
         """`start` and `end` are places in the joined text. The mark goes where the key ends."""
