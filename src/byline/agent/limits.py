@@ -9,11 +9,16 @@ from byline.agent import transcript
 from byline.agent.entries import AssistantMessage, Entry, Sources, ToolFinished
 from byline.core.config import Limits
 from byline.core.conversation import ToolCall, ToolResult
+from byline.llm.providers.text_calls import MALFORMED_CALL
 from byline.sandbox.process import CommandLimits
 
 _REPEATS_BEFORE_STOPPING = 2
 _LONGEST_CIRCLE = 120  # Entries, of which a call makes up to three.
 _CUT_OFF = "Not run: your reply reached its length limit in this call. Do it in smaller pieces."
+_MALFORMED = (
+    "Not run: your tool call was malformed. Write it again, with a tool's name and with its "
+    "arguments as one valid JSON object."
+)
 _REPEAT = (
     "Not run: you have repeated this call and got the same result. Do something else, or answer."
 )
@@ -73,6 +78,8 @@ def turned_down(call: ToolCall, entries: Sequence[Entry]) -> ToolFinished | None
         return ToolFinished(
             ToolResult(call.id, _REPEAT, is_error=True), repeat=True, sources=Sources()
         )
+    if call.name == MALFORMED_CALL:
+        return ToolFinished(ToolResult(call.id, _MALFORMED, is_error=True), sources=Sources())
     return None
 
 

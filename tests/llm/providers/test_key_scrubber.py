@@ -62,11 +62,14 @@ class Reading:
     def __init__(self, dialect="chat", key=KEY):
         self.reader, self.text, self.passed = ReplyReader(CODECS[dialect], ""), "", []
         self.reader.scrubber = KeyScrubber(key, CODECS[dialect].pieces)
-        self.reader.tap = lambda event, _: self.passed.append(event.data)
+        self.reader.tap = self._let_through
+
+    def _let_through(self, event, _, deltas):
+        self.passed.append(event.data)
+        self.text += "".join(getattr(delta, "text", "") for delta in deltas)
 
     def feed(self, data, is_last=False):
-        deltas = self.reader.feed(data, is_last)
-        self.text += "".join(getattr(delta, "text", "") for delta in deltas)
+        list(self.reader.feed(data, is_last))
         return self.text
 
 
@@ -100,6 +103,12 @@ def test_a_stream_that_is_cut_at_any_byte_gives_no_secret_character():
         assert reading.text in ("[key]", "", "sk-a", "sk-ant-a", "sk-ant-api03")
         with pytest.raises(ModelError, match="cut off"):
             reading.reader.finish()
+
+
+def test_snapshots_do_not_spell_the_key_bit_by_bit():
+    whole = json.dumps({"key": KEY})
+    reading = read("chat arguments", [whole[:end] for end in range(1, len(whole) + 1)])
+    assert "[key]" in reading.text and "sk-ant-api03-4" not in reading.text
 
 
 def test_events_without_the_key_pass_byte_for_byte():

@@ -20,7 +20,7 @@ from byline.core.conversation import (
     Tool,
     ToolCall,
 )
-from byline.llm.providers.wire import object_in
+from byline.llm.providers.wire import object_in, rest_of
 
 Kind = Literal["text", "reasoning", "call"]
 
@@ -87,11 +87,11 @@ class Blocks:
     def finish(self, reply: Reply) -> Iterator[BlockEvent]:
         calls = reply.message.calls
         if (block := self._open) and block.call and block.call_index < len(calls):
-            yield from self._add(block, _rest(calls[block.call_index].arguments, block.text))
+            yield from self._add(block, rest_of(calls[block.call_index].arguments, block.text))
         if self._with_reasoning and not self.all and (reasoning := reply.message.reasoning):
             yield from self._think("\n\n".join(part.text for part in reasoning if part.text))
         said = "".join(block.text for block in self.all if block.kind == "text")
-        yield from self._say("text", _rest(reply.message.text, said))
+        yield from self._say("text", rest_of(reply.message.text, said))
         for call in calls[self._calls :]:
             yield from self._begin("call", self._known_as(call))
             yield from self._add(self.all[-1], call.arguments)
@@ -137,7 +137,3 @@ class Blocks:
         if block := self._open:
             self._open = None
             yield BlockEvent("close", block)
-
-
-def _rest(whole: str, sent: str) -> str:
-    return whole[len(sent) :] if whole.startswith(sent) else ""

@@ -14,6 +14,7 @@ from byline.llm.compat.protocol import ClientDialect, ReplyHead, StreamStart
 from byline.llm.compat.request_builder import ClientRequest
 from byline.llm.compat.rewriting import ReplyRewriter
 from byline.llm.providers import ReplyReader
+from byline.llm.providers.inline_thinking import OPENING_TAGS
 
 _COMMENT = b": waiting\n\n"
 
@@ -32,6 +33,11 @@ class Delivery:
     def expect(self, reader: ReplyReader, model: str, tools: Mapping[str, Tool] | None) -> None:
         """Begins an attempt. `tools` is None if its request was relayed, and not translated."""
         self._reader, self._writer = reader, None
+        body, system = self._inbound.body, self._inbound.request.system
+        if tools is None and (body.get("logprobs") or body.get("return_token_ids")):
+            reader.repair.leave_text()
+        elif any(tag in system for tag in OPENING_TAGS):  # The client reads the tags itself.
+            reader.repair.leave_thinking()
         self._passthrough = (
             Passthrough(self._opening, self._inbound, reader) if tools is None else None
         )
@@ -50,16 +56,16 @@ class Delivery:
 
     def feed(self, deltas: list[Delta]) -> bytes:
         if self._inbound.request.stream and self._reader.streamed:
-            return (self._writer or self._choose_writer()).feed(deltas)
+            return self._current_writer().feed(deltas)
         return b""
 
     def conclude(self, reply: Reply) -> tuple[list[str], list[str]]:
         """The ids that the client has for the reply's calls, and what it gets changed."""
-        return (self._writer or self._choose_writer()).conclude(reply)
+        return self._current_writer().conclude(reply)
 
     def finish(self, reply: Reply) -> bytes:
         """The rest of the stream or, for a client that wants none, the whole body."""
-        return (self._writer or self._choose_writer()).finish(reply)
+        return self._current_writer().finish(reply)
 
     def keep_alive(self) -> bytes:
         opening = self._opening
@@ -71,9 +77,14 @@ class Delivery:
         """The end of a stream that has begun."""
         return self._opening.frames.own(self._dialect.fail(self._opening.head, failure))
 
-    def _choose_writer(self) -> Passthrough | ReplyRewriter:
-        """Only the reply's first bytes tell whether it has the form that the client asked for."""
+    def _current_writer(self) -> Passthrough | ReplyRewriter:
+        """Until some of it has left, a reply may turn out to need rewriting."""
+        if self._writer and (self._writer.committed or self._writer is not self._passthrough):
+            return self._writer
         wanted, streamed = self._inbound.request.stream, self._reader.streamed
         fits = wanted == streamed or (streamed and self._dialect.name == "responses")
-        self._writer = self._passthrough if self._passthrough and fits else self._new_rewriter()
+        if self._passthrough and fits and not self._reader.repair.changes:
+            self._writer = self._passthrough
+        else:
+            self._writer, self._reader.tap = self._new_rewriter(), None
         return self._writer

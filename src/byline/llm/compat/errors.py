@@ -53,7 +53,7 @@ def openai_error(failure: Failure) -> tuple[int, Json]:
         kind = "insufficient_quota" if failure.kind in ("quota", "budget") else "rate_limit_error"
     error = {"type": kind, "param": None, "code": code, **failure.detail}
     if failure.kind == "context_overflow":
-        error["code"] = code
+        error |= {"type": kind, "code": code}
     return status, {
         "error": error | {"message": _worded(failure, "exceeds the context window", "Your input ")}
     }
@@ -61,6 +61,8 @@ def openai_error(failure: Failure) -> tuple[int, Json]:
 
 def anthropic_error(failure: Failure) -> tuple[int, Json]:
     own_type = text(failure.detail.get("type"))
+    if failure.kind == "context_overflow" and own_type != "request_too_large":
+        own_type = ""  # llama.cpp calls it a server's error, which a client would only retry.
     status = (
         (own_type and failure.status) or _ANTHROPIC_STATUS.get(failure.kind) or _status(failure)
     )

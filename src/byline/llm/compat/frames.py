@@ -21,6 +21,10 @@ class Frames:
         self._numbered = dialect == "responses"
         self._number = 0
 
+    def restart(self) -> None:
+        """For when the events so far were never sent."""
+        self._number = 0
+
     def own(self, events: Iterable[Json]) -> bytes:
         written = b""
         for event in events:
@@ -30,6 +34,12 @@ class Frames:
             name = b"event: %b\n" % event["type"].encode() if self._named else b""
             written += b"%bdata: %b\n\n" % (name, _encode(event))
         return written
+
+    def repaired(self, event: Json) -> bytes:
+        """An event from a part of the lane's stream in which some were added or left out."""
+        if self._numbered:
+            event["sequence_number"] = self._number
+        return self.passed(event, None)
 
     def passed(self, event: Json, data: bytes | None) -> bytes:
         """A lane's event. `data` is as it came, or None if `event` has been changed."""

@@ -86,8 +86,11 @@ class StreamStart:
         return f"resp_{self.head.handle}" if self._sent and self.head.provider_id is None else None
 
     def once(self) -> bytes:
-        sent, self._sent = self._sent, True
-        return b"" if sent else self.frames.own(self.dialect.start(self.head))
+        if self._sent:
+            return b""
+        self._sent = True
+        self.frames.restart()
+        return self.frames.own(self.dialect.start(self.head))
 
     def instead(self, provider_events: bytes, provider_id: str) -> bytes:
         if self._sent:

@@ -7,6 +7,19 @@ from typing import Any
 from byline.core.conversation import Failure, FailureKind, ModelError
 from byline.llm.providers.wire import Json, count, dumps, excerpt, loads, obj, objects, text
 
+_OVERFLOW = (
+    r"context[_ ](length|window|size)[_ ](has been )?exceeded",  # OpenAI, llama.cpp
+    r"(prompt|input) (is )?too long",  # Anthropic, Bedrock, Ollama, Z.ai
+    r"exceeds? (the )?(available |model's )?context",  # OpenAI, Anthropic, llama.cpp
+    r"prompt exceeds max(imum)? length|tokens in request more than max",  # Z.ai
+    r"context window exceeds limit",  # MiniMax
+    r"exceeded model token limit",  # Kimi
+    r"maximum (context|prompt|allowed input) length",  # vLLM, Mistral, OpenRouter, xAI
+    r"(input|prompt) token count.{0,40}exceeds the (maximum|limit)",  # Gemini, Copilot
+    r"(longer|greater) than the (model's )?context length",  # Together, SGLang, LM Studio
+    r"reduce the length of the messages",  # Groq
+    r"range of input length should be",  # DashScope
+)
 # A kind, its codes, and its phrases. The first match wins.
 _WORDING: list[tuple[FailureKind, str, str]] = [
     (
@@ -16,16 +29,26 @@ _WORDING: list[tuple[FailureKind, str, str]] = [
         r"insufficient (quota|balance|credits)|credit balance|api usage limits"
         r"|exceeded your current quota",
     ),
-    ("rate_limit", r"rate_limit|too_many_requests", r"too many requests"),
+    (
+        "rate_limit",  # Before an overflow, since these too speak of too many tokens, or are 413.
+        r"rate_limit|too_many_requests",
+        r"too many requests|tokens per (sec|min|hour|day)|too many tokens, please wait",
+    ),
     (
         "context_overflow",
-        r"context_length_exceeded|request_too_large",
-        r"context_length_exceeded|prompt is too long|exceeds the (available )?context"
-        r"|exceeded model token limit|maximum context length"
-        r"|input token count.*exceeds the maximum",
+        r"context_length_exceeded|context_window_exceeded|exceed_context_size|request_too_large"
+        r"|max_prompt_tokens_exceeded",
+        "|".join(_OVERFLOW),
     ),
     ("overloaded", r"overloaded", r"(is|are|currently) overloaded"),
-    ("bad_request", r"content_filter|content_policy", r"flagged (by|for|as)|requires moderation"),
+    (
+        "bad_request",  # In a stream these have no status, and would pass for an outage.
+        r"content_filter|(content|bio|cyber)_policy|policy_?violation|data_inspection_failed"
+        r"|data_residency_mismatch|image_(file_)?too_(large|small)|image_parse_error"
+        r"|unsupported_image|empty_image_file|failed_to_download_image|image_file_not_found",
+        r"flagged (by|for|as)|requires moderation|unsafe or sensitive content"
+        r"|content (filtering|management) policy",
+    ),
     ("auth", r"authentication_error|permission_error|invalid_api_key", r"api key not valid"),
     ("not_found", r"model_not_found|not_found_error|deploymentnotfound", r"no such model"),
 ]

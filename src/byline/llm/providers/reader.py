@@ -1,6 +1,6 @@
 """From the bytes of a successful HTTP reply to deltas and a `Reply`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from byline.core.conversation import (
@@ -13,20 +13,23 @@ from byline.core.conversation import (
     Reply,
     Text,
     TextDelta,
+    Tool,
     ToolCall,
     Usage,
 )
 from byline.llm.providers.codec import Codec
+from byline.llm.providers.endings import PARTIAL_TEXT
 from byline.llm.providers.errors import classify, raise_if_error
 from byline.llm.providers.key_scrubber import KeyScrubber
+from byline.llm.providers.repair import ReplyRepair
 from byline.llm.providers.sse import MAX_EVENT_BYTES, SseEvent, SseReader
 from byline.llm.providers.wire import Json, excerpt, loads, obj, text
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # White space and the bytes of a byte order mark.
 MAX_STREAM_BYTES = 256 * 2**20
 
-# Shown each sound event of a stream, with its JSON, before its deltas are yielded.
-Tap = Callable[[SseEvent, Json], None]
+# Shown each sound event of a stream, with its JSON and the deltas that it holds before repair.
+Tap = Callable[[SseEvent, Json, list[Delta]], None]
 
 
 class ReplyReader:
@@ -35,7 +38,9 @@ class ReplyReader:
     The first byte tells which, because some hosts send no content type and some ignore `stream`.
     """
 
-    def __init__(self, codec: Codec, issuer: str) -> None:
+    def __init__(self, codec: Codec, issuer: str, tools: Sequence[Tool] = ()) -> None:
+        """`tools` are those that the model may call."""
+        self.repair = ReplyRepair(issuer, tools)
         self.tap: Tap | None = None
         self.scrubber = KeyScrubber(None, codec.pieces)
         self.first_events: list[Json] = []  # They have fields that `body` does not gather.
@@ -48,6 +53,7 @@ class ReplyReader:
         self._whole: Json | None = None
         self._said_done = False
         self._size = 0
+        self._reply: Reply | None = None
 
     @property
     def streamed(self) -> bool:
@@ -72,7 +78,7 @@ class ReplyReader:
         return text(self.body.get("model") or self.body.get("modelVersion"))[:200] or None
 
     def feed(self, chunk: bytes, is_last: bool = False) -> Iterator[Delta]:
-        """With `is_last`, it also gives the deltas that `finish` would lose if the reply is cut."""
+        """With `is_last`, it also gives the deltas that `finish` would lose if the reply fails."""
         self._size += len(chunk)
         if self._size > MAX_STREAM_BYTES:
             raise ModelError("malformed", f"the stream is over {MAX_STREAM_BYTES:,} bytes")
@@ -83,21 +89,38 @@ class ReplyReader:
             if self._streamed is None and (start := chunk.lstrip(_BLANK)):
                 self._streamed = start[:1] not in b"{[<"
             if not self._streamed:
+                if is_last and self._streamed is False:
+                    yield from self._end()
                 return
             chunk = bytes(self._buffer)
         for event in self.scrubber.feed(self._sse.feed(chunk)):
             yield from self._take(event)
         if is_last:
             yield from self._take_the_rest()
+            yield from self._end()
 
     def finish(self) -> tuple[list[Delta], Reply]:
         """At the end of the bytes: any deltas still owed, and the reply. Raises if it is cut."""
+        deltas = [] if self._streamed is False else list(self._take_the_rest())
+        reply = self._reply or self._decode()
+        return [*deltas, *(self.repair.owed(reply) if self._streamed else deltas_of(reply))], reply
+
+    def _end(self) -> Iterator[Delta]:
+        try:
+            self._reply = self._decode()
+        except ModelError as error:  # `finish` raises it.
+            if self._streamed:
+                yield from self.repair.flush()
+            elif said := text(error.failure.detail.get(PARTIAL_TEXT)):
+                yield TextDelta(said)
+
+    def _decode(self) -> Reply:
         if self._streamed is False:
-            return self._finish_whole()
-        deltas = list(self._take_the_rest())
-        if not self.complete:
+            self._whole = obj(loads(self.scrubber.whole(bytes(self._buffer))))
+            raise_if_error(self._whole)
+        elif not self.complete:
             raise ModelError("cut", "the reply was cut off before its end")
-        return deltas, self._codec.decode_reply(self.body, self._issuer)
+        return self.repair.finish(self._codec.decode_reply(self.body, self._issuer))
 
     def _take_the_rest(self) -> Iterator[Delta]:
         last = self._sse.close()
@@ -126,15 +149,10 @@ class ReplyReader:
         raise_if_error(payload)
         if len(self.first_events) < 2:  # Azure's first has only its filters' results.
             self.first_events.append(payload)
+        repaired = self.repair.feed(deltas)
         if self.tap:
-            self.tap(event, payload)
-        return deltas
-
-    def _finish_whole(self) -> tuple[list[Delta], Reply]:
-        self._whole = obj(loads(self.scrubber.whole(bytes(self._buffer))))
-        raise_if_error(self._whole)
-        reply = self._codec.decode_reply(self._whole, self._issuer)
-        return list(deltas_of(reply)), reply
+            self.tap(event, payload, deltas)
+        return repaired
 
 
 def deltas_of(reply: Reply) -> Iterator[Delta]:

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from byline.core.conversation import Message, ModelError, Part, Stop, ToolCall, Usage
+from byline.core.conversation import Message, ModelError, Part, ToolCall, Usage
 
 Json = dict[str, Any]
 
 _LARGEST_COUNT = 10**12  # Far beyond any real count, and well inside a database integer.
+_DECODER = json.JSONDecoder()
 
 
 def loads(data: bytes) -> Any:
@@ -35,6 +36,27 @@ def object_in(written: str) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def leading_object(written: str) -> str:
+    """The start of `written`, up to the end of the JSON object that it begins with, if any."""
+    try:
+        value, end = _DECODER.raw_decode(written, len(written) - len(written.lstrip()))
+    except (ValueError, RecursionError):
+        return ""
+    return written[:end] if isinstance(value, dict) else ""
+
+
+def rest_of(whole: str, sent: str) -> str:
+    return whole[len(sent) :] if whole.startswith(sent) else ""
+
+
+def begun_tag(written: str, tag: str) -> tuple[str, str]:
+    """`written`, divided before an ending that more text could make into `tag`."""
+    start = written.rfind("<")
+    if start >= 0 and tag.startswith(written[start:]):
+        return written[:start], written[start:]
+    return written, ""
 
 
 def dumps(value: Any) -> str:
@@ -88,8 +110,3 @@ def assistant(parts: Iterable[Part]) -> Message:
             seen.add(part.id)
         kept.append(part)
     return Message("assistant", tuple(kept))
-
-
-def stop_for(message: Message, abnormal: Stop | None) -> Stop:
-    # Hosts disagree on what to report after a tool call, so the calls themselves decide.
-    return abnormal or ("tool_calls" if message.calls else "end")

@@ -17,7 +17,12 @@ def whole(head: ReplyHead, blocks: list[Block], reply: Reply) -> Json:
             message.setdefault("tool_calls", []).append(_call(block))
         elif not block.blank:
             message[_FIELDS[block.kind]] = (message.get(_FIELDS[block.kind]) or "") + block.text
-    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(reply)}
+    choice = {
+        "index": 0,
+        "message": message,
+        "logprobs": None,
+        "finish_reason": finish_reason(reply),
+    }
     return _framed(head, "chat.completion") | {"choices": [choice], "usage": usage(reply)}
 
 
@@ -37,7 +42,7 @@ def step(head: ReplyHead, step: BlockEvent) -> Iterator[Json]:
 
 
 def end(head: ReplyHead, _: list[Block], reply: Reply) -> Iterator[Json]:
-    yield _chunk(head, {}, _finish(reply))
+    yield _chunk(head, {}, finish_reason(reply))
     yield from usage_chunk(head, reply)
 
 
@@ -78,7 +83,7 @@ def _call(block: Block) -> Json:
     return {"id": block.call.id, "type": "function", "function": function}
 
 
-def _finish(reply: Reply) -> str:
+def finish_reason(reply: Reply) -> str:
     return _FINISH.get(reply.stop, "stop")
 
 

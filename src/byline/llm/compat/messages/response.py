@@ -6,7 +6,7 @@ from byline.llm.compat.errors import anthropic_error
 from byline.llm.compat.protocol import ReplyHead
 from byline.llm.providers.wire import Json, object_in
 
-_STOPS = {
+STOP_REASONS = {
     "end": "end_turn",
     "tool_calls": "tool_use",
     "length": "max_tokens",
@@ -99,7 +99,7 @@ def _input(written: str) -> Json:
 
 
 def _stop(reply: Reply) -> Json:
-    return {"stop_reason": _STOPS[reply.stop], "stop_sequence": None}
+    return {"stop_reason": STOP_REASONS[reply.stop], "stop_sequence": None}
 
 
 def _usage(usage: Usage | None) -> Json:

@@ -7,20 +7,15 @@ from byline.core.conversation import (
     Part,
     Reasoning,
     Reply,
-    Stop,
     Text,
     ToolCall,
     Usage,
 )
 from byline.llm.providers import wire
+from byline.llm.providers.endings import stop_for
 from byline.llm.providers.errors import classify
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
-_STOPS: dict[str, Stop] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "refusal",
-}
 # Where hosts put reasoning. Whichever were used go back as they came.
 _REASONING_FIELD = re.compile(r"reason|think|thought|signature|encrypted|extra_content")
 _PLAIN_FIELDS = {"role", "content", "tool_calls", "id", "type", "function", "index"}
@@ -30,14 +25,18 @@ def decode_reply(body: Json, issuer: str) -> Reply:
     if not (choices := objects(body.get("choices"))):
         raise ModelError("malformed", "the reply has no choices")
     choice = choices[0]
-    finish = text(choice.get("finish_reason"))
-    if choice.get("error") or finish in ("error", "insufficient_system_resource"):
-        raise classify(choice.get("error") or f"the model stopped with {finish!r}")
+    if choice.get("error"):
+        raise classify(choice["error"])
     said = obj(choice.get("message"))
     message = wire.assistant(_parts(said, issuer))
-    stop = wire.stop_for(message, "refusal" if said.get("refusal") else _STOPS.get(finish))
+    stop = stop_for("refusal" if said.get("refusal") else finish_reason(choice), message)
     thought = obj(obj(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens")
     return Reply(message, stop, decode_usage(body), text(body.get("model")) or None, count(thought))
+
+
+def finish_reason(choice: Json) -> str:
+    word = text(choice.get("finish_reason"))
+    return "" if word == "null" else word  # Some hosts spell it out while the reply goes on.
 
 
 def decode_usage(body: Json) -> Usage | None:

@@ -8,8 +8,9 @@ from byline.core.conversation import (
     ReasoningDelta,
     TextDelta,
 )
-from byline.llm.providers.chat.reply import answer_in, reasoning_fields, thinking_in
-from byline.llm.providers.wire import Json, count, dumps, obj, objects, text
+from byline.llm.providers.chat.calls import Placed, StreamedCalls
+from byline.llm.providers.chat.reply import answer_in, finish_reason, reasoning_fields, thinking_in
+from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _GATHERED = ("reasoning_content", "reasoning", "reasoning_details")
 
@@ -23,7 +24,7 @@ class ChatStream:
         self._message: Json = {"content": self._pieces}
         self._choice: Json = {"message": self._message}
         self._calls: list[Json] = []
-        self._position: dict[int, int] = {}  # From the host's index to a place in `_calls`.
+        self._streamed_calls = StreamedCalls()
 
     @property
     def complete(self) -> bool:
@@ -51,7 +52,8 @@ class ChatStream:
         if not choice:
             return []
         self.body["choices"] = [self._choice]
-        self._choice |= {key: choice[key] for key in ("finish_reason", "error") if choice.get(key)}
+        ending = {"finish_reason": finish_reason(choice), "error": choice.get("error")}
+        self._choice |= {key: value for key, value in ending.items() if value}
         return list(self._add(obj(choice.get("delta"))))
 
     def _add(self, delta: Json) -> Iterator[Delta]:
@@ -66,8 +68,8 @@ class ChatStream:
             yield ReasoningDelta(thinking)
         if answer := answer_in(delta):
             yield TextDelta(answer)
-        for fragment in objects(delta.get("tool_calls")):
-            yield from self._add_call(fragment)
+        for placed in self._streamed_calls.place(delta):
+            yield from self._add_call(placed)
 
     def _add_content(self, content: object) -> None:
         chunks = self._pieces
@@ -90,26 +92,20 @@ class ChatStream:
         _extend(last, detail, "text", "summary")
         last |= {key: value for key, value in detail.items() if value and not last.get(key)}
 
-    def _add_call(self, fragment: Json) -> Iterator[Delta]:
-        index, call_id = count(fragment.get("index")), text(fragment.get("id"))
-        function = obj(fragment.get("function"))
-        name = text(function.get("name"))
-        position = self._position.get(index)
-        if position is None or starts_another_call(self._calls[position]["id"], call_id, name):
-            position = self._position[index] = len(self._calls)
-            self._calls.append({"id": call_id, "function": {}})
+    def _add_call(self, placed: Placed) -> Iterator[Delta]:
+        fragment, streamed, is_first, more_name, piece = placed
+        if is_first:
+            self._calls.append({"function": {}})
             self._message["tool_calls"] = self._calls
-            yield CallStart(position, call_id, name)
-        call = self._calls[position]
-        call["id"] = call["id"] or call_id
-        if name:
-            call["function"]["name"] = name
+        call = self._calls[streamed.position]
+        call["id"], call["function"]["name"] = streamed.id, streamed.name
+        if is_first or more_name:
+            yield CallStart(streamed.position, streamed.id, streamed.name)
         if fragment.get("extra_content"):
             call["extra_content"] = fragment["extra_content"]
-        if piece := function.get("arguments"):
-            piece = text(piece) or dumps(piece)
+        if piece:
             _extend(call["function"], {"arguments": piece}, "arguments")
-            yield ArgumentsDelta(position, piece)
+            yield ArgumentsDelta(streamed.position, piece)
 
 
 def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
@@ -135,11 +131,6 @@ def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
                     yield which, obj(call.get("custom")), "input"
             elif field == "function_call":
                 yield (number, field), obj(value), "arguments"
-
-
-def starts_another_call(current_id: str, call_id: str, name: str) -> bool:
-    """Some hosts number every call 0, or not at all, so a name with a new id starts another."""
-    return name != "" and call_id != "" and current_id not in ("", call_id)
 
 
 def _only_text(event: Json) -> str | None:

@@ -5,16 +5,15 @@ from byline.core.conversation import (
     Part,
     Reasoning,
     Reply,
-    Stop,
     Text,
     ToolCall,
     Usage,
 )
 from byline.llm.providers import wire
+from byline.llm.providers.endings import stop_for
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
 SIGNATURE = "thoughtSignature"
-_FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED", "SPII")
 
 
 def decode_reply(body: Json, issuer: str) -> Reply:
@@ -23,17 +22,12 @@ def decode_reply(body: Json, issuer: str) -> Reply:
         raise ModelError("malformed", "the reply has no candidates")
     parts = objects(obj(candidate.get("content")).get("parts"))
     message = wire.assistant(filter(None, (decode_part(part, issuer) for part in parts)))
-    finish = text(candidate.get("finishReason"))
-    abnormal: Stop | None = None
-    if finish == "MAX_TOKENS":
-        abnormal = "length"
-    elif not candidate or any(word in finish for word in _FILTERED):
-        abnormal = "refusal"
-    elif finish not in ("", "STOP") and not message.calls:
-        raise ModelError("server", f"the model stopped with {finish}")
+    finish = text(candidate.get("finishReason")) if candidate else "blocked"
+    if finish == "UNEXPECTED_TOOL_CALL" and message.calls:
+        finish = "STOP"  # The call is whole, and the caller can tell the model what is wrong.
     thought = count(obj(body.get("usageMetadata")).get("thoughtsTokenCount"))
     reported = text(body.get("modelVersion")) or None
-    return Reply(message, wire.stop_for(message, abnormal), decode_usage(body), reported, thought)
+    return Reply(message, stop_for(finish, message), decode_usage(body), reported, thought)
 
 
 def is_blocked(body: Json) -> bool:

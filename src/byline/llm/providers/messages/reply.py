@@ -5,27 +5,20 @@ from byline.core.conversation import (
     Part,
     Reasoning,
     Reply,
-    Stop,
     Text,
     ToolCall,
     Usage,
 )
 from byline.llm.providers import wire
+from byline.llm.providers.endings import stop_for
 from byline.llm.providers.wire import Json, count, obj, objects, text
-
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-    "pause_turn": "paused",
-}
 
 
 def decode_reply(body: Json, issuer: str) -> Reply:
     if not isinstance(body.get("content"), list):
         raise ModelError("malformed", "the reply has no content")
     message = wire.assistant(decode_block(block, issuer) for block in objects(body["content"]))
-    stop = wire.stop_for(message, _STOPS.get(text(body.get("stop_reason"))))
+    stop = stop_for(text(body.get("stop_reason")), message)
     return Reply(message, stop, decode_usage(body), text(body.get("model")) or None)
 
 

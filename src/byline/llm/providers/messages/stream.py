@@ -88,5 +88,6 @@ def _finished(block: Json) -> Json:
     if written := text(block.pop("partial_json", None)):
         block["input"] = written  # Kept as text if it is broken, for the agent to report.
         with suppress(ModelError):
-            block["input"] = loads(written.encode())
+            if isinstance(parsed := loads(written.encode()), dict):
+                block["input"] = parsed
     return block

@@ -5,13 +5,13 @@ from byline.core.conversation import (
     Part,
     Reasoning,
     Reply,
-    Stop,
     Text,
     ToolCall,
     ToolForm,
     Usage,
 )
 from byline.llm.providers import wire
+from byline.llm.providers.endings import stop_for
 from byline.llm.providers.errors import classify
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
@@ -31,7 +31,7 @@ def decode_reply(body: Json, issuer: str) -> Reply:
         raise ModelError("malformed", "the reply has no output")
     items = objects(body["output"])
     message = wire.assistant(decode_item(item, issuer) for item in items)
-    stop = wire.stop_for(message, _abnormal_stop(body, items))
+    stop = stop_for(_ending(body, items), message)
     thought = obj(obj(body.get("usage")).get("output_tokens_details")).get("reasoning_tokens")
     return Reply(message, stop, decode_usage(body), text(body.get("model")) or None, count(thought))
 
@@ -48,16 +48,15 @@ def decode_usage(body: Json) -> Usage | None:
     )
 
 
-def _abnormal_stop(body: Json, items: list[Json]) -> Stop | None:
-    if body.get("status") in ("queued", "in_progress"):
-        return "paused"
-    if body.get("status") == "incomplete":
-        filtered = obj(body.get("incomplete_details")).get("reason") == "content_filter"
-        return "refusal" if filtered else "length"
+def _ending(body: Json, items: list[Json]) -> str:
+    status = text(body.get("status"))
+    if status == "incomplete":  # Whatever the reason, it is not a whole answer.
+        reason = obj(body.get("incomplete_details")).get("reason")
+        return reason if reason in ("content_filter", "model_context_window_exceeded") else status
     refused = any(
         c.get("type") == "refusal" for item in items for c in objects(item.get("content"))
     )
-    return "refusal" if refused else None
+    return "refusal" if refused else status
 
 
 def decode_item(item: Json, issuer: str) -> Part:

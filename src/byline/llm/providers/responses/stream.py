@@ -11,7 +11,7 @@ from byline.core.conversation import (
 from byline.llm.providers.responses.reply import decode_item
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
-_TERMINAL = ("response.completed", "response.incomplete", "response.failed")
+TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesStream:
@@ -50,11 +50,14 @@ class ResponsesStream:
                     return [ReasoningDelta(part.text)]
             case "response.created":
                 self.body = obj(event.get("response"))
-            case _ if kind in _TERMINAL:
+            case _ if kind in TERMINAL:
                 self._end(obj(event.get("response")), kind.removeprefix("response."))
         return []
 
     def _end(self, response: Json, status: str) -> None:
+        if status == "completed":  # Gateways end with this event whatever the response's status.
+            own = text(response.get("status"))
+            status = status if own in ("", "queued", "in_progress") else own
         finished = [item for _, item in sorted(self._items, key=lambda pair: pair[0])]
         listed = objects(response.get("output"))
         # Codex ends with an empty list; other hosts list items that they never marked as done.
