@@ -124,6 +124,7 @@ class Attempt:
                 Failure("unavailable", str(error), 503) if is_away else _our_fault(error, endpoint)
             )
             status, outcome, more, writes = "error", fault, [], ()
+        more += outbound.reader.repair.changes
         if outbound.scrubber.found:
             more.append("took the lane's key out of the reply")
         failure = (

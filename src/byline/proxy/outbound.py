@@ -75,10 +75,11 @@ def prepared(
 ) -> Outbound:
     target = endpoint.target
     codec, header = CODECS[target.kind.dialect], target.kind.session_header
+    callable_tools = () if request.tool_choice.mode == "none" else request.tools
     return Outbound(
         codec.path(target, streams(request.stream, endpoint)),
         msgspec.json.encode(body),
-        ReplyReader(codec, target.issuer),
+        ReplyReader(codec, target.issuer, callable_tools),
         KeyScrubber(endpoint.key, codec.pieces),
         list(changes),
         has_reasoning,

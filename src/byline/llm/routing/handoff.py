@@ -30,6 +30,7 @@ from byline.core.conversation import (
 from byline.llm.compat.protocol import PLACEHOLDER
 from byline.llm.providers import Target
 from byline.llm.providers.gemini.reply import SIGNATURE
+from byline.llm.providers.inline_thinking import put_back
 from byline.llm.providers.wire import object_in
 from byline.llm.providers.wire import text as text_in
 from byline.llm.routing.call_ids import CallIds
@@ -155,6 +156,7 @@ class _History:
 
     def _assistant(self, message: Message) -> tuple[Part, ...]:
         parts = [kept for part in message.parts if (kept := self._assistant_part(part))]
+        parts = list(put_back(parts))  # Only the target's own reasoning is left by now.
         said = any(map(_says_something, parts))
         # Gemini signs an answer on an empty text at its end.
         while parts and not _says_something(parts[-1]) and not (said and _is_signed(parts[-1])):

@@ -24,6 +24,7 @@ from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.protocol import text_slots
 from byline.llm.providers import Target
 from byline.llm.providers.effort import BUDGETS
+from byline.llm.providers.inline_thinking import put_back
 from byline.llm.providers.wire import Json, count, obj, text
 from byline.llm.routing.call_ids import CallIds
 from byline.llm.routing.handoff import (
@@ -147,7 +148,8 @@ class RelayedRequest:
             case "restore" if own:
                 self._changes[RESTORED] += 1
                 self.has_reasoning = True
-                items = self._relay.encode_turn(restore(turn, own), self._target)
+                whole = replace(turn, parts=put_back(restore(turn, own).parts))
+                items = self._relay.encode_turn(whole, self._target)
             case "strip":
                 self._count_withheld(turn, None if own else kept)
                 items = self._relay.strip(items if own else self._tidied(items, quietly=True))

@@ -15,6 +15,7 @@ from byline.core.conversation import Failed, Failure, Finished, ModelError
 from byline.core.errors import BylineError
 from byline.llm.compat import CLIENT_DIALECTS, ClientDialect
 from byline.llm.compat.request_builder import needs_state
+from byline.llm.providers.endings import PARTIAL_TEXT
 from byline.llm.providers.wire import Json, text
 from byline.llm.routing.client_names import choose_for_client, models_for_client
 from byline.llm.routing.permits import CallOrigin, forbidden
@@ -212,7 +213,7 @@ async def _nothing_here(request: web.Request) -> web.StreamResponse:
 
 def _for_client(failure: Failure, same_dialect: bool) -> Failure:
     """A client of the provider's dialect gets the provider's own words, which it may match on."""
-    if failure.kind == "unsupported":
+    if failure.kind == "unsupported" or PARTIAL_TEXT in failure.detail:  # Byline's own details.
         return failure
     if not same_dialect:
         return replace(failure, detail={})
