@@ -14,6 +14,7 @@ from byline.agent.entries import (
     Entry,
     ModelChoice,
     SystemPrompt,
+    TurnHalted,
     UserMessage,
 )
 from byline.core.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
@@ -54,7 +55,7 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
         return None  # It will be refused, and the history is better left as it is.
     size = estimate(request)
     if overflowed:  # Whatever the window is said to be, this did not fit.
-        window = min(window or size, size)
+        window = min(window or size, size) // 2 ** (_refusals(entries) - 1)
     assert window is not None
     start = earlier.kept if (earlier := transcript.last(Compaction, entries)) else 0
     cuts = [position for position in _cuts(entries) if position > start]
@@ -103,6 +104,16 @@ def _size(entries: Sequence[Entry], request: Request) -> int:
         if isinstance(entry, SystemPrompt | Compaction):
             break
     return estimate(request)
+
+
+def _refusals(entries: Sequence[Entry]) -> int:
+    """Overflows with no summary between them. Each after the first was the summariser's own."""
+    refusals = 0
+    for entry in reversed(entries):
+        if isinstance(entry, AssistantMessage | Compaction | TurnHalted):
+            break
+        refusals += isinstance(entry, ContextOverflow)
+    return refusals
 
 
 def _is_stuck(entries: Sequence[Entry]) -> bool:

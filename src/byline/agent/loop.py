@@ -105,7 +105,7 @@ class Agent:
         request, changes = history.request(session.entries)
         try:
             if cut := compaction.due(session.entries, request):
-                return [await _summarise(caller, cut)]
+                return [await _summarise(caller, cut, request)]
             return await _answer(caller, request, changes)
         except asyncio.CancelledError:
             if not self._runtime.is_closing:
@@ -185,18 +185,22 @@ async def _answer(caller: ModelCaller, request: Request, changes: tuple[str, ...
     if isinstance(outcome, AssistantMessage):
         reason = limits.shortfall(outcome)
         return [outcome, TurnHalted(reason)] if reason else [outcome]
+    return [_overflow_or_halt(caller, outcome, request)]
+
+
+def _overflow_or_halt(caller: ModelCaller, outcome: TurnHalted, request: Request) -> Entry:
     overflowed = ContextOverflow(outcome.receipt, caller.context)
     if outcome.failure == "context_overflow" and compaction.due(
         [*caller.entries, overflowed], request
     ):
-        return [overflowed]
-    return [outcome]
+        return overflowed
+    return outcome
 
 
-async def _summarise(caller: ModelCaller, cut: compaction.Cut) -> Entry:
+async def _summarise(caller: ModelCaller, cut: compaction.Cut, request: Request) -> Entry:
     outcome = await caller.summarise(cut)
     if isinstance(outcome, TurnHalted):
-        return outcome
+        return _overflow_or_halt(caller, outcome, request)
     summary = outcome.message.text.strip()
     compacted = Compaction(
         summary, cut.kept, cut.quoted, outcome.receipt, outcome.cost, outcome.seconds
