@@ -14,6 +14,7 @@ from byline.core.conversation.events import (
     Progress,
     ReasoningDelta,
     TextDelta,
+    Waiting,
 )
 from byline.core.conversation.failure import Failure, FailureKind, ModelError
 from byline.core.conversation.messages import (
@@ -44,5 +45,6 @@ __all__ = [
     "Event", "Failed", "Failure", "FailureKind", "Finished", "Image", "Message", "ModelError",
     "Native", "Notice", "Opaque", "Opened", "OutputFormat", "Part", "Progress", "Purpose",
     "Reasoning", "ReasoningDelta", "Receipt", "Reply", "Request", "Status", "Stop", "Text",
-    "TextDelta", "Tool", "ToolCall", "ToolChoice", "ToolForm", "ToolResult", "Usage", "timestamp",
+    "TextDelta", "Tool", "ToolCall", "ToolChoice", "ToolForm", "ToolResult", "Usage", "Waiting",
+    "timestamp",
 ]  # fmt: skip

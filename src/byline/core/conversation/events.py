@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from byline.core.conversation.eligibility import Eligibility
-from byline.core.conversation.failure import Failure
+from byline.core.conversation.failure import Failure, FailureKind
 from byline.core.conversation.messages import Reply, Request
 from byline.core.conversation.receipt import Purpose, Receipt
 
@@ -26,6 +26,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     replays: str | None = None  # The receipt of the call that this repeats.
     # One for each message, for a trainer's server. Its name is part of the proxy's protocol.
     standings: tuple[Eligibility, ...] | None = None
+    was_sent: bool = False  # An earlier attempt reached a model, so any shadows have had it.
 
 
 class TextDelta(Struct, frozen=True, tag="text"):
@@ -77,6 +78,16 @@ class Notice(Struct, frozen=True, tag="notice"):
     text: str
 
 
+class Waiting(Struct, frozen=True, tag="waiting"):
+    """From the agent, not the proxy: a call failed, and is made again at `until`."""
+
+    failure: FailureKind
+    reason: str
+    attempt: int  # The one to come.
+    attempts: int  # The most that will be made.
+    until: str
+
+
 class Opened(Struct, frozen=True, tag="opened"):
     """The receipt is committed. Unless it is too long to send, the request now leaves."""
 
@@ -96,6 +107,12 @@ class Failed(Struct, frozen=True, tag="failed"):
 
     failure: Failure
     receipt: Receipt | None = None
+    unreported_cost: float = 0  # A guess at what it cost beyond what its receipt says.
+    others: tuple["Failed", ...] = ()  # Why the rest of its route's models did not answer.
+
+    @property
+    def was_sent(self) -> bool:
+        return self.receipt is not None and self.receipt.status != "refused"
 
 
-Event = Delta | Notice | Opened | Finished | Failed
+Event = Delta | Notice | Waiting | Opened | Finished | Failed
