@@ -65,7 +65,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
         try:
             settings = services.policy.current()
             agent = _Agent(asked, settings, services.reader, response)
-            call = ModelCall(services, agent, settings)
+            call = ModelCall(services, agent, settings, is_copied=asked.was_sent)
         except BylineError as error:
             await _send(response, Failed(failure_of(error)))
             return response

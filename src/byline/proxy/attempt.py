@@ -139,13 +139,12 @@ class Attempt:
             duration_ms=_milliseconds(started, ended),
             cost=costs.cost(price, usage, outcome),
         )
-        await self._close(
-            receipt, failure, costs.unreported(price, usage, outcome, size, self._received), writes
-        )
+        guessed = costs.unreported(price, usage, outcome, size, self._received)
+        await self._close(receipt, failure, guessed, writes)
         return (
             Finished(outcome, receipt)
             if isinstance(outcome, Reply)
-            else Failed(failure or outcome, receipt)
+            else Failed(failure or outcome, receipt, guessed)
         )
 
     async def refuse(self, failure: Failure) -> Failed:

@@ -32,9 +32,11 @@ _REFRESHED = "sent it again with a refreshed login"
 class ModelCall:
     """One call, over all its attempts. It has its own task, so its receipts always get closed."""
 
-    def __init__(self, services: ProxyServices, caller: Caller, settings: Settings) -> None:
+    def __init__(
+        self, services: ProxyServices, caller: Caller, settings: Settings, is_copied: bool = False
+    ) -> None:
         self._services, self._caller, self._settings = services, caller, settings
-        self._is_new, self._is_copied = True, False
+        self._is_new, self._is_copied = True, is_copied
         self.scope = CancelScope()
         self.task = asyncio.create_task(self._run())
         services.under_way[self.task] = self.scope
@@ -76,7 +78,9 @@ class ModelCall:
             tried.append((choice, outcome.failure))
             clauses.append(fallback_reasons.tried(choice, outcome.failure, _was_refused(outcome)))
         if failures:  # What a provider said is of more use than why another was not asked.
-            return ([failed for failed in failures if not _was_refused(failed)] or failures)[-1]
+            last = ([failed for failed in failures if not _was_refused(failed)] or failures)[-1]
+            barred = [Failed(it.bar) for it in planned.order if it.bar]
+            return replace(last, others=tuple(it for it in failures + barred if it is not last))
         return await self._refuse(wanted, planned)
 
     async def _refuse(self, wanted: Choice, planned: RoutePlan) -> Failed:
