@@ -1,5 +1,6 @@
 """Small helpers for wording text and checking its form."""
 
+import math
 import re
 
 NAME_RULE = "up to 64 letters, digits, dots, - and _"  # What `is_valid_name` allows, in words.
@@ -10,6 +11,15 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count} {many or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    """A wait, rounded up: "4 s", "9 min", "3 h"."""
+    if seconds <= 120:
+        return f"{math.ceil(seconds)} s"
+    if seconds <= 7200:
+        return f"{math.ceil(seconds / 60)} min"
+    return f"{math.ceil(seconds / 3600)} h"
 
 
 def is_valid_name(name: str) -> bool:
