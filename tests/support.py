@@ -141,6 +141,10 @@ class Byline:
         with self.home.config.open("a") as file:
             file.write(f"\n{text}\n")
 
+    def without_retries(self):
+        """For a test of how a failure ends a turn. An answer then streams into a pipe too."""
+        self.configure("[limits]\nretries = 0")
+
     def close(self):
         for stop in self._started:
             stop()

@@ -2,6 +2,9 @@
 
 import json
 import secrets
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from byline.agent import transcript, turns
 from byline.agent.entries import ToolFinished, UserMessage
@@ -15,8 +18,10 @@ from byline.core.conversation import (
     Receipt,
     Reply,
     Text,
+    TextDelta,
     ToolCall,
     Usage,
+    Waiting,
     timestamp,
 )
 from byline.core.conversation.approval import ApprovalDecision
@@ -27,20 +32,38 @@ def call(tool, /, **arguments):
     return ToolCall(secrets.token_hex(4), tool, json.dumps(arguments))
 
 
+@dataclass
+class Fault:
+    """A call that fails, perhaps after some text."""
+
+    kind: str
+    retry_after: float | None = None
+    said: str = ""
+    cost: float = 0
+    seconds: float = 0
+
+
 class FakeModel:
-    """Each item of `script` is a reply: a text, or a list of calls."""
+    """Each item of `script` is a reply: a text, a list of calls, or a `Fault`."""
 
     def __init__(self):
-        self.script, self.requests = [], []
+        self.script, self.requests, self.calls = [], [], []
 
     async def call(self, call, observe):
         self.requests.append(call.request)
+        self.calls.append(call)
         if problem := _problem_with(call.request):
             return Failed(Failure("bad_request", problem))
         names = {"requested": "fake/model", "lane": "fake", "model": "fake/model", "reason": ""}
         receipt = Receipt(id=f"r-{secrets.token_hex(8)}", time=timestamp(), **names)
         observe(Opened(receipt, 200_000))
-        if isinstance(reply := self.script.pop(0), str):
+        if isinstance(reply := self.script.pop(0), Fault):
+            observe(TextDelta(reply.said))
+            closed = replace(
+                receipt, status="error", cost=reply.cost, duration_ms=int(reply.seconds * 1000)
+            )
+            return Failed(Failure(reply.kind, "It failed.", retry_after=reply.retry_after), closed)
+        if isinstance(reply, str):
             return Finished(
                 Reply(Message("assistant", (Text(reply),)), "end", Usage(), None), receipt
             )
@@ -68,7 +91,7 @@ def _problem_with(request):
 
 class Hooks:
     def __init__(self):
-        self.announced = []
+        self.announced, self.waits = [], []
 
     def appended(self, session, start):
         pass
@@ -76,6 +99,8 @@ class Hooks:
     def observe(self, session, event):
         if isinstance(event, ToolCall):
             self.announced.append(event)
+        elif isinstance(event, Waiting):
+            self.waits.append(event)
 
     def warn(self, text):
         pass
@@ -90,12 +115,17 @@ class Rig:
     def __init__(self, runtime, session, hooks, liveness):
         self.runtime, self.session, self.hooks, self.liveness = runtime, session, hooks, liveness
         self.model = FakeModel()
-        self.agent = Agent(self.model, runtime)
+        self.slept = []
+        self.agent = Agent(self.model, runtime, self._sleep)
 
-    async def ask(self, *script):
+    async def _sleep(self, seconds):
+        self.slept.append(seconds)
+
+    async def ask(self, *script, origin=None):
         """Begins a turn, and returns the state in which it comes to rest."""
         self.model.script = list(script)
-        await turns.begin(self.session, UserMessage(Message("user", (Text("Go"),))))
+        await turns.begin(self.session, UserMessage(Message("user", (Text("Go"),)), origin=origin))
+        self.runtime.begin_turn(self.session.entries)
         return await self.go_on()
 
     async def go_on(self):

@@ -60,7 +60,8 @@ class Model:
 async def test_no_private_byte_reaches_a_third_party(harness, byline, seed):
     cloud, own, dice = harness.cloud, harness.own, random.Random(seed)
     byline.configure(
-        f'paths = ["private/**", "*.key"]\n[limits]\nsteps = 5\n[proxy]\ncooldown_seconds = 0.01\n'
+        f'paths = ["private/**", "*.key"]\n[limits]\nsteps = 5\nretries = 1\n'
+        f"[proxy]\ncooldown_seconds = 0.01\n"
         f'[routes.out]\nmodels = ["{own.name}", "{cloud.name}"]\n'
         f'[routes.back]\nmodels = ["{cloud.name}", "{own.name}"]'
     )

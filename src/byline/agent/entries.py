@@ -139,6 +139,22 @@ class Compaction(Struct, frozen=True, tag="compacted"):
     seconds: float
 
 
+class RetryScheduled(Struct, frozen=True, tag="retry"):
+    """A model call failed, and is made again after a wait. What it had said is not kept."""
+
+    failure: FailureKind
+    reason: str
+    attempt: int  # The one that failed, from 1.
+    attempts: int  # The most that will be made.
+    wait: float
+    until: str
+    receipt: str | None
+    was_sent: bool  # Byline did not refuse it.
+    dropped: bool  # Part of an answer had been shown.
+    cost: float
+    seconds: float  # Of the attempt and the wait together.
+
+
 class TurnHalted(Struct, frozen=True, omit_defaults=True, tag="halted"):
     """The turn ended without a whole answer. What had been said is kept, but never sent."""
 
@@ -147,6 +163,9 @@ class TurnHalted(Struct, frozen=True, omit_defaults=True, tag="halted"):
     receipt: str | None = None
     failure: FailureKind | None = None
     by_user: bool = False
+    # Of the call that failed:
+    cost: float = 0
+    seconds: float = 0
 
 
 class TurnResumed(Struct, frozen=True, tag="resumed"):
@@ -172,6 +191,7 @@ Entry = (
     | ApprovalDecided
     | ContextOverflow
     | Compaction
+    | RetryScheduled
     | TurnHalted
     | TurnResumed
     | Note
@@ -190,8 +210,5 @@ def decode(stored: str) -> Entry:
 
 
 def receipt_of(entry: Entry) -> str | None:
-    return (
-        entry.receipt
-        if isinstance(entry, AssistantMessage | ContextOverflow | Compaction | TurnHalted)
-        else None
-    )
+    cites = AssistantMessage | ContextOverflow | Compaction | RetryScheduled | TurnHalted
+    return entry.receipt if isinstance(entry, cites) else None

@@ -2,15 +2,18 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from byline.agent import compaction, history, limits, prompt, subagents, transcript, turns
+from byline.agent import compaction, history, limits, prompt, retries, subagents, transcript, turns
 from byline.agent.approvals import ApprovalNeeded
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
     ContextOverflow,
     Entry,
+    RetryScheduled,
     ToolStarted,
     TurnHalted,
 )
@@ -22,7 +25,7 @@ from byline.agent.tools import dispatch
 from byline.agent.tools.base import DelegatingTool, ToolContext, ToolOutput
 from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
-from byline.core.conversation import Request, ToolCall
+from byline.core.conversation import Request, ToolCall, Waiting, timestamp
 from byline.store import Database
 from byline.store.sessions.transcripts import posted
 from byline.store.training.trainer_bindings import TrainerBinding
@@ -38,8 +41,13 @@ _NO_GAIN = (
 class Agent:
     """Advances sessions, one step at a time. All that it knows of one is in its transcript."""
 
-    def __init__(self, model: ModelClient, runtime: SessionRuntime) -> None:
-        self._model, self._runtime = model, runtime
+    def __init__(
+        self,
+        model: ModelClient,
+        runtime: SessionRuntime,
+        sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+    ) -> None:
+        self._model, self._runtime, self._sleep = model, runtime, sleep
         self._announced: dict[str, list[ToolCall]] = {}  # Of each session's latest reply.
 
     async def run(self, session: Session) -> None:
@@ -65,6 +73,8 @@ class Agent:
             return await self._use_tools(session, pending, allowed)
         if transcript.is_answered(entries):
             return "moved" if await session.read_inbox() else "over"
+        if retry := retries.pending(entries):
+            await self._wait_to_retry(session, retry)
         has_inbox, objection, trainer = await session.store.read(self._conditions, session)
         if has_inbox and await session.read_inbox():
             return "moved"
@@ -88,6 +98,14 @@ class Agent:
                 if transcript.is_over(held.entries) and not subagents.has_ended(held.entries):
                     await turns.resume(held)  # The user had stopped it.
         return children
+
+    async def _wait_to_retry(self, session: Session, retry: RetryScheduled) -> None:
+        """For what is left of the wait, which after a crash may be nothing."""
+        left = retries.seconds_until(retry, now := datetime.now(UTC))
+        until = timestamp(now + timedelta(seconds=left))
+        waiting = Waiting(retry.failure, retry.reason, retry.attempt + 1, retry.attempts, until)
+        self._runtime.observe(session.id, waiting)
+        await self._sleep(left)
 
     def _conditions(
         self, database: Database, session: Session
@@ -185,6 +203,8 @@ async def _answer(caller: ModelCaller, request: Request, changes: tuple[str, ...
     if isinstance(outcome, AssistantMessage):
         reason = limits.shortfall(outcome)
         return [outcome, TurnHalted(reason)] if reason else [outcome]
+    if isinstance(outcome, RetryScheduled):
+        return [outcome]
     overflowed = ContextOverflow(outcome.receipt, caller.context)
     if outcome.failure == "context_overflow" and compaction.due(
         [*caller.entries, overflowed], request
@@ -195,7 +215,7 @@ async def _answer(caller: ModelCaller, request: Request, changes: tuple[str, ...
 
 async def _summarise(caller: ModelCaller, cut: compaction.Cut) -> Entry:
     outcome = await caller.summarise(cut)
-    if isinstance(outcome, TurnHalted):
+    if not isinstance(outcome, AssistantMessage):
         return outcome
     summary = outcome.message.text.strip()
     compacted = Compaction(

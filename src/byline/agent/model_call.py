@@ -1,11 +1,19 @@
 """One model call, made for a session and within its limit on time."""
 
 import asyncio
+import random
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from byline.agent import compaction, limits, transcript
-from byline.agent.entries import AssistantMessage, Compaction, ModelChoice, TurnHalted
+from byline.agent import compaction, limits, retries, transcript
+from byline.agent.entries import (
+    AssistantMessage,
+    Compaction,
+    ModelChoice,
+    RetryScheduled,
+    TurnHalted,
+)
 from byline.agent.provenance import Judged, Provenance
 from byline.agent.proxy_client import ModelClient
 from byline.agent.runtime import SessionRuntime
@@ -15,7 +23,6 @@ from byline.core.conversation import (
     Call,
     Event,
     Failed,
-    FailureKind,
     Notice,
     Opened,
     Progress,
@@ -31,6 +38,8 @@ from byline.store.db.driver import Driver
 from byline.store.sessions.records import lineage
 from byline.store.training.judge import Judge
 from byline.store.training.trainer_bindings import TrainerBinding, find_binding
+
+CallOutcome = AssistantMessage | RetryScheduled | TurnHalted
 
 
 class ModelCaller:
@@ -53,9 +62,7 @@ class ModelCaller:
         self._said: list[str] = []  # Kept in case the call is stopped.
         self._purpose: Purpose = "subagent" if transcript.depth(self.entries) else "main"
 
-    async def answer(
-        self, request: Request, changes: tuple[str, ...]
-    ) -> AssistantMessage | TurnHalted:
+    async def answer(self, request: Request, changes: tuple[str, ...]) -> CallOutcome:
         if not (judged := await self._for_trainer()):
             return await self._ask(request, changes)
         screened, lines = judged.request(len(self.entries))
@@ -64,7 +71,7 @@ class ModelCaller:
         standings = tuple(line.eligibility for _, line in lines)
         return await self._ask(screened, changes, standings)
 
-    async def summarise(self, cut: compaction.Cut) -> AssistantMessage | TurnHalted:
+    async def summarise(self, cut: compaction.Cut) -> CallOutcome:
         self._purpose = "summary"
         if not (judged := await self._for_trainer()):
             return await self._ask(cut.request)
@@ -94,7 +101,9 @@ class ModelCaller:
         request: Request,
         changes: tuple[str, ...] = (),
         standings: tuple[Eligibility, ...] | None = None,
-    ) -> AssistantMessage | TurnHalted:
+    ) -> CallOutcome:
+        if earlier := retries.so_far(self.entries):
+            changes += (retries.change(earlier[0]),)
         call = Call(
             replace(request, cache_key=self._session),
             session=self._session,
@@ -102,6 +111,7 @@ class ModelCaller:
             position=len(self.entries),
             changes=changes,
             standings=standings,
+            was_sent=any(retry.was_sent for retry in earlier),
         )
         if chosen := transcript.last(ModelChoice, self.entries):
             call = replace(call, model=chosen.model, chosen_by=chosen.by, chooser=chosen.chooser)
@@ -111,8 +121,7 @@ class ModelCaller:
         except TimeoutError:
             return self.halted(limits.out_of_time(self._allowed))
         if isinstance(outcome, Failed):
-            self._receipt = outcome.receipt.id if outcome.receipt else self._receipt
-            return self.halted(outcome.failure.message, outcome.failure.kind)
+            return self._after_failure(outcome)
         reply, receipt = outcome.reply, outcome.receipt
         return AssistantMessage(
             reply.message,
@@ -125,10 +134,26 @@ class ModelCaller:
             receipt.usage.prompt + receipt.usage.output,
         )
 
-    def halted(
-        self, reason: str, failure: FailureKind | None = None, by_user: bool = False
-    ) -> TurnHalted:
-        return TurnHalted(reason, "".join(self._said), self._receipt, failure, by_user)
+    def halted(self, reason: str, by_user: bool = False) -> TurnHalted:
+        return TurnHalted(reason, "".join(self._said), self._receipt, by_user=by_user)
+
+    def _after_failure(self, failed: Failed) -> RetryScheduled | TurnHalted:
+        runtime = self._runtime
+        patience = retries.UNATTENDED if runtime.is_unattended else retries.WATCHED
+        policy = retries.RetryPolicy(
+            runtime.settings, self._allowed, patience, runtime.retries_malformed
+        )
+        dropped, now = any(self._said), datetime.now(UTC)
+        decided = policy.after(failed, self.entries, dropped, now, random.random())
+        if isinstance(decided, RetryScheduled):
+            return decided
+        self._receipt = failed.receipt.id if failed.receipt else self._receipt
+        return replace(
+            self.halted(decided),
+            failure=failed.failure.kind,
+            cost=retries.cost_of(failed),
+            seconds=retries.seconds_of(failed),
+        )
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, Opened):  # The clock starts when the request leaves.

@@ -64,6 +64,8 @@ class SessionRuntime:
     backend: Backend | None = None
     network: Network | None = None
     keeps_undo = True
+    retries_malformed = True  # A rollout scores such a reply, so it gets no second try.
+    is_unattended = False  # Nobody is waiting for its turn, so retries can take longer.
     is_closing = False  # Its turn is being left as it is, for another process to take up.
 
     def __init__(
@@ -127,6 +129,7 @@ class SessionRuntime:
             await self._confine(kind)
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
+        self.is_unattended = transcript.is_unattended(entries)
         self.undo.begin_turn(transcript.request_position(entries))
 
     def end_turn(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 from byline.agent.entries import (
     ApprovalDecided,
@@ -12,6 +12,7 @@ from byline.agent.entries import (
     Entry,
     ModelChoice,
     Note,
+    RetryScheduled,
     SubagentBudget,
     SubagentStarted,
     SystemPrompt,
@@ -27,7 +28,18 @@ from byline.core.conversation.approval import Approval, ApprovalDecision
 E = TypeVar("E")
 
 # These say nothing of whether a turn is over.
-_ASIDES = (SystemPrompt, SubagentBudget, ModelChoice, Note, ApprovalRequested, ApprovalDecided)
+_ASIDES = (
+    SystemPrompt,
+    SubagentBudget,
+    ModelChoice,
+    Note,
+    ApprovalRequested,
+    ApprovalDecided,
+    RetryScheduled,
+)
+
+_Work = AssistantMessage | Compaction | ToolFinished | RetryScheduled | TurnHalted
+_WORK = frozenset(get_args(_Work))
 
 # Where every step walks a whole transcript, `type(e) is` stands for `isinstance`, which takes five
 # times as long on a struct.
@@ -84,6 +96,12 @@ def turn(entries: Sequence[Entry]) -> Sequence[Entry]:
     return entries
 
 
+def is_unattended(entries: Sequence[Entry]) -> bool:
+    """Whether a schedule began the turn, and no person has taken it up since."""
+    request = last(UserMessage, turn(entries)[:1])
+    return request is not None and request.origin == "schedule"
+
+
 def answer(entries: Sequence[Entry]) -> tuple[str, TurnHalted | None]:
     """The last words of the latest turn, and what halted it if anything did."""
     end = latest(entries)
@@ -99,16 +117,12 @@ def cost(entries: Sequence[Entry]) -> float:
 
 
 def seconds(entries: Sequence[Entry]) -> float:
-    """Only work counts: not a model's download, nor the time between a crash and its resuming."""
+    """Work and waits to retry count: not a model's download, nor the time lost to a crash."""
     return sum(entry.seconds for entry in _work(entries))
 
 
-def _work(entries: Sequence[Entry]) -> list[AssistantMessage | Compaction | ToolFinished]:
-    return [
-        e
-        for e in entries
-        if type(e) is ToolFinished or type(e) is AssistantMessage or type(e) is Compaction
-    ]
+def _work(entries: Sequence[Entry]) -> list[_Work]:
+    return cast(list[_Work], [entry for entry in entries if type(entry) in _WORK])
 
 
 @dataclass(frozen=True)

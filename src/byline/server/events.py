@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from byline.agent.details import Details
-from byline.core.conversation import Receipt
+from byline.core.conversation import FailureKind, Receipt
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision, Origin
 
 
@@ -95,6 +95,18 @@ class NoteEvent(_Event, frozen=True, tag="note"):
     text: str
 
 
+class RetryEvent(_Event, frozen=True, tag="retry"):
+    """An attempt at a call failed, and another will follow. Its text is no part of the answer."""
+
+    failure: FailureKind
+    reason: str
+    attempt: int
+    attempts: int
+    until: str
+    dropped: bool  # Some of its text had been sent.
+    receipt: str | None
+
+
 class HaltEvent(_Event, frozen=True, tag="halt"):
     """The turn ended without a whole answer."""
 
@@ -135,6 +147,16 @@ class CallingEvent(_Event, frozen=True, tag="calling"):
     """A request is leaving for a model."""
 
     receipt: Receipt
+
+
+class WaitingEvent(_Event, frozen=True, tag="waiting"):
+    """The agent is waiting to make attempt number `attempt` at a call."""
+
+    failure: FailureKind
+    reason: str
+    attempt: int
+    attempts: int
+    until: str
 
 
 class TextEvent(_Event, frozen=True, tag="text"):
@@ -192,12 +214,14 @@ SessionEvent = (
     | ModelEvent
     | SummaryEvent
     | NoteEvent
+    | RetryEvent
     | HaltEvent
     | ResumedEvent
     | ApprovalRequestedEvent
     | ApprovalDecidedEvent
     | StatusEvent
     | CallingEvent
+    | WaitingEvent
     | TextEvent
     | ThinkingEvent
     | ProgressEvent

@@ -31,6 +31,10 @@ def live_event(
     match event:
         case conversation.Opened():
             return events.CallingEvent(session, event.receipt)
+        case conversation.Waiting():
+            return events.WaitingEvent(
+                session, event.failure, event.reason, event.attempt, event.attempts, event.until
+            )
         case conversation.TextDelta():
             return events.TextEvent(session, event.text)
         case conversation.ReasoningDelta():
@@ -74,6 +78,11 @@ def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> S
             return events.SummaryEvent(session, entry.summary, entry.receipt)
         case stored.Note():
             return events.NoteEvent(session, entry.text)
+        case stored.RetryScheduled():
+            progress = entry.attempt, entry.attempts, entry.until
+            return events.RetryEvent(
+                session, entry.failure, entry.reason, *progress, entry.dropped, entry.receipt
+            )
         case stored.TurnHalted():
             return events.HaltEvent(
                 session, entry.reason, entry.partial, entry.receipt, entry.by_user

@@ -9,7 +9,7 @@ import pytest
 
 from byline.store.ledger.receipts import verify
 from tests.commands import command
-from tests.doubles import Turn, bash, call
+from tests.doubles import Turn, bash, call, refusal
 from tests.proxy.harness import Gateway
 from tests.server.running import until
 from tests.servers import Temporal, on_postgres
@@ -147,3 +147,20 @@ def test_a_turn_outlasts_a_restart_of_the_database(daemon, byline, model, postgr
     eventually(lambda: daemon.http.get("/sessions").is_success)
     assert daemon.finish(session)["answer"] == "Done."
     assert (workspace / "log").read_text() == "one\n"
+
+
+def test_a_worker_retries_a_call_and_a_stop_ends_its_wait(daemon, byline, model, workspace):
+    worker = byline.start("worker", may_fork=True)
+    daemon.start()
+    working(worker)
+    model.script = [Turn("Half", cut=True), Turn("Whole.")]
+    done = byline("run", "Go")
+    assert done.stdout.startswith("Whole.\n") and "(attempt 2 of 6)" in done.stderr
+
+    model.script = [refusal(429, "Slow down", {"retry-after": "100"})]
+    session = daemon.begin("Go")
+    with daemon.events(session) as stream:
+        assert until("waiting", stream)["failure"] == "rate_limit"
+        daemon.post(f"/sessions/{session}/cancel")
+        assert until("halt", stream)["by_user"]
+    assert len(model.requests) == 3
