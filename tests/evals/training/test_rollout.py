@@ -79,6 +79,7 @@ def test_it_says_first_what_could_not_be_exported(byline, model, workspace):
 @pytest.mark.slow
 def test_faults_are_not_scored_as_failures_of_the_policy(byline, trainer, workspace, cli):
     lab = trainer(NoIdsDouble)
+    byline.without_retries()
     lab.script = [refusal(500, "Out of memory"), Turn("Hi."), bash("true")]
     file = tasks_file(
         workspace,

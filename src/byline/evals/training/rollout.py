@@ -81,7 +81,7 @@ class Rollout:
             runtime = SessionRuntime(
                 self.home, self.store, self.liveness, session, folder, False, hooks
             )
-            runtime.keeps_undo = False
+            runtime.keeps_undo = runtime.retries_malformed = False
             try:
                 await self._set_up(runtime, task)
                 await self.store.write(self._begin, session, folder, task, result.group)
