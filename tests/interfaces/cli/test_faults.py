@@ -28,6 +28,7 @@ def statuses(byline):
 @pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 def test_a_cut_stream_does_not_lose_the_conversation(byline, lane, kind):
     double = lane(kind)
+    byline.without_retries()
     double.script = [Turn("Half an ans", cut=True)]
     done = byline("run", "Go", "--model", double.name, status=1)
     assert done.stdout.startswith("Half an ans\n")
@@ -95,6 +96,7 @@ def test_a_store_that_cannot_grow(byline, lane):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_while_the_model_speaks(byline, lane, how):
     double = lane()
+    byline.without_retries()
     double.script = [Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     assert run.stdout.readline() == "So far\n"
@@ -189,6 +191,7 @@ def test_a_misspelt_first_model_does_not_pass_the_bill_to_its_fallback(byline, l
 
 def test_kill_9_of_the_proxy(byline, lane):
     double = lane()
+    byline.without_retries()
     double.script = [Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     run.stdout.readline()
@@ -212,6 +215,7 @@ def test_an_image_that_the_provider_refuses(byline, lane, workspace):
 
 def test_a_request_that_failed_is_not_passed_off_as_part_of_the_next(byline, lane):
     double = lane("moonshot")
+    byline.without_retries()
     double.script = [Turn(raw=(500, {}, "Oops")), Turn("Listed.")]
     byline("chat", "--model", double.name, input="Delete it\n/tmp is full, why?\n", status=1)
     assert double.requests[-1]["messages"][-1]["content"].split("\n\n") == [

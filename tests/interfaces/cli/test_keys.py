@@ -96,6 +96,7 @@ def test_a_key_in_pieces_reaches_no_terminal_store_or_tool(
 ):
     stream_in_fours(monkeypatch)
     double = lane(kind)
+    byline.without_retries()
     said = f"It is {double.key}."
     double.script = [
         Turn(said, [call("write", path="note", content=said)], thinking=said),

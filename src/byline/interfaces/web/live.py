@@ -69,7 +69,9 @@ def surroundings(
     """The pieces of the page other than its items."""
     is_subagent = bool(reader.info.parent)
     return {
-        "draft": render("draft.html", draft=draft, waiting=reader.waiting()),
+        "draft": render(
+            "draft.html", draft=draft, waiting=reader.waiting(), retry=reader.retry_wait()
+        ),
         "dock": render("dock.html", questions=questions, state=state, is_subagent=is_subagent),
     }
 

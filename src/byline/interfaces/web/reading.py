@@ -1,13 +1,14 @@
 """Reading a session for its page, and again as it grows."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
-from byline.agent import history, transcript
+from byline.agent import history, retries, transcript
 from byline.agent.details import Checklist
 from byline.agent.entries import Entry, ModelChoice, TurnHalted, UserMessage, decode
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
+from byline.core.text import duration
 from byline.interfaces.web import thread
 from byline.interfaces.web.pages import render
 from byline.server.reports.calls import fallback
@@ -35,6 +36,16 @@ class SessionState:
 
 
 @dataclass(frozen=True)
+class RetryWait:
+    """What the page shows while a session waits to make a call again."""
+
+    reason: str
+    left: str
+    attempt: int
+    attempts: int
+
+
+@dataclass(frozen=True)
 class SubagentView:
     """What its parent's page shows of a subagent."""
 
@@ -42,6 +53,7 @@ class SubagentView:
     running: bool
     calls: list[Receipt]
     latest: list[thread.ToolStep]
+    retry: RetryWait | None
 
     @property
     def signers(self) -> list[Receipt]:
@@ -97,6 +109,15 @@ class SessionReader:
         asked = (it for it in self._inbox() if isinstance(it, UserMessage))
         return [it.words for it in asked]
 
+    def retry_wait(self) -> RetryWait | None:
+        """From the transcript, so that it shows whichever process is doing the waiting."""
+        retry = retries.pending(self.entries)
+        if not retry or not (left := retries.seconds_until(retry, datetime.now(UTC))):
+            return None
+        if not self._manager.services.is_running(self.info):
+            return None
+        return RetryWait(retry.reason, duration(left), retry.attempt + 1, retry.attempts)
+
     def state(self) -> SessionState:
         runner = self._manager.runners.get(self.info.id)
         chosen = transcript.last(ModelChoice, [*self.entries, *self._inbox()])
@@ -131,4 +152,5 @@ class SessionReader:
         steps = [it for item in thread.items(reader.entries, start, end, ()) for it in item.steps]
         calls = agents_receipts(self._database, session)
         running = manager.services.is_running(reader.info)
-        return SubagentView(session, running, calls, steps[-_STEPS_OF_A_SUBAGENT:])
+        latest = steps[-_STEPS_OF_A_SUBAGENT:]
+        return SubagentView(session, running, calls, latest, reader.retry_wait())

@@ -22,6 +22,7 @@ _KINDS = {
     stored.AssistantMessage: "reply",
     stored.Compaction: "summary",
     stored.Note: "note",
+    stored.RetryScheduled: "retry",
     stored.TurnHalted: "halt",
 }
 

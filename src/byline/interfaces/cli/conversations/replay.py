@@ -46,6 +46,8 @@ def _write(event: events.SessionEvent) -> None:
             write(f"[From here on, models were sent this summary of the above] {event.text}", "dim")
         case events.NoteEvent():
             write(f"[{event.text}]", "dim")
+        case events.RetryEvent():
+            write(f"[Attempt {event.attempt} of {event.attempts}] {event.reason}", "dim")
         case events.HaltEvent():
             if event.partial:
                 write(event.partial)

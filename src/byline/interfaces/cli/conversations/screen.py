@@ -1,26 +1,32 @@
 """Showing a turn as it happens: the answer on standard output, the rest on standard error."""
 
 import sys
+from datetime import UTC, datetime
 
 import msgspec
 
 from byline.agent.details import Checklist
 from byline.core.conversation import Progress
-from byline.core.text import plural
+from byline.core.text import duration, plural
 from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
+
+_DROPPED = "[The answer above broke off, and was dropped.]"
 
 
 class Screen:
     """Writes a session's events to the terminal."""
 
     session = ""  # Any other whose events come is one of its subagents.
+    may_retry = True
 
     def __init__(self, stream_answer: bool) -> None:
         self._stream_answer = stream_answer
         self._status = StatusLine()
         self._mid_line = False
+        self._unwritten: list[str] = []  # Of the reply under way.
+        self._is_shown = False  # Some of that reply has been written.
         self._announced: list[events.CallInfo] = []
         self._held: list[events.SessionEvent] | None = None
 
@@ -66,15 +72,24 @@ class Screen:
     def _own(self, event: events.SessionEvent) -> None:
         match event:
             case events.TextEvent():
-                self._print(event.text)
+                self._unwritten.append(event.text)
+                # A person can be told that half an answer is dropped. A program cannot.
+                if sys.stdout.isatty() or not self.may_retry:
+                    self._write_answer()
             case events.ThinkingEvent():
                 self._wait("Thinking")
             case events.CallingEvent(receipt=receipt):
+                self._drop_answer()  # A worker that dies leaves one with no `retry` event.
                 doing = "Summarising with" if receipt.purpose == "summary" else "Asking"
                 self._wait(f"{doing} {receipt.model}")
             case events.ReplyEvent():
                 self._announced.clear()
-                self.settle()
+                self._end_answer()
+            case events.RetryEvent():
+                self._drop_answer()
+            case events.WaitingEvent():
+                self.warn(describe_wait(event))
+                self._wait("Waiting to try again")
             case events.ToolEvent():
                 self.say(describe_call(event.call))
                 self._announced.append(event.call)
@@ -85,15 +100,28 @@ class Screen:
             case events.SummaryEvent():
                 self.say("The earlier conversation was summarised to make room. It is all stored.")
             case events.HaltEvent():
-                self.settle()
+                self._end_answer()
                 complain(event.reason)
 
     def _wait(self, label: str) -> None:
         self._end_line()
         self._status.wait(label)
 
-    def _print(self, text: str) -> None:
+    def _end_answer(self) -> None:
+        self._write_answer()
+        self._is_shown = False
+        self.settle()
+
+    def _drop_answer(self) -> None:
+        self._unwritten.clear()
+        if self._is_shown:
+            self._is_shown = False
+            self.warn(_DROPPED)
+
+    def _write_answer(self) -> None:
+        text, self._unwritten = "".join(self._unwritten), []
         if self._stream_answer and text:
+            self._is_shown = True
             self._status.clear()
             sys.stdout.write(clean(text.replace("\r", "")))
             sys.stdout.flush()
@@ -118,12 +146,21 @@ def describe_result(result: events.ResultEvent) -> str:
     return f"  {label}{one_line(first)}{more}"
 
 
+def describe_wait(wait: events.WaitingEvent) -> str:
+    left = (datetime.fromisoformat(wait.until) - datetime.now(UTC)).total_seconds()
+    when = f"in {duration(left)}" if left > 0 else "now"
+    attempt = f"attempt {wait.attempt} of {wait.attempts}"
+    return f"{one_line(wait.reason, 300)} Trying again {when} ({attempt})."
+
+
 def _of_subagent(event: events.SessionEvent) -> str | None:
     match event:
         case events.ToolEvent():
             return describe_call(event.call)
         case events.ResultEvent(is_error=True):
             return describe_result(event)
+        case events.WaitingEvent():
+            return describe_wait(event)
         case events.HaltEvent():
             return one_line(event.reason, 300)
     return None
