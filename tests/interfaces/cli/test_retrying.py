@@ -75,3 +75,13 @@ def test_kill_9_in_a_wait_loses_neither_the_turn_nor_the_wait(byline, model):
     assert turn["answer"] == "Done." and times[1] - times[0] >= 4
     assert "attempt 2" in json.dumps(turn["bylines"][-1]["changes"])
     byline("verify")
+
+
+def test_a_training_export_has_only_the_attempt_that_answered(byline, lane):
+    own = lane("ollama", "own", "first_party = true")
+    byline.configure(f'[models."{own.name}"]\ntrainable = true')
+    own.script = [HALF, WHOLE]
+    byline("consent", "on")
+    byline.run("Go", "--model", own.name)
+    (row,) = map(json.loads, byline("export", "-f", "sft").stdout.splitlines())
+    assert [it["content"] for it in row["messages"][-2:]] == ["Go", WHOLE.text]
