@@ -1,6 +1,7 @@
 """Programs from conda-forge, kept among the tests' downloads."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 from byline.core.system.files import locked
 from tests.support import unavailable
@@ -13,7 +14,8 @@ def fetch(folder, *packages):
     with locked(folder / "lock"):
         if not stamp.exists() or stamp.read_text() != wanted:
             try:
-                asyncio.run(_install(folder, packages))
+                with ThreadPoolExecutor(1) as thread:  # Playwright runs a loop in this one.
+                    thread.submit(asyncio.run, _install(folder, packages)).result()
             except Exception as error:  # rattler's errors share no base class.
                 unavailable(f"{wanted} could not be fetched from conda-forge: {error}")
             stamp.write_text(wanted)
