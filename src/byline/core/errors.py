@@ -58,7 +58,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
         return max(ratio, 0.75) if len(word) > 3 and word in forms[0] else ratio
 
     scored = sorted(((likeness(c), c) for c in dict.fromkeys(choices)), key=lambda s: -s[0])
-    near = [choice for score, choice in scored[:3] if score >= max(0.6, scored[0][0] - 0.08)]
+    near = [choice for score, choice in scored[:3] if score >= max(0.6, scored[0][0] - 0.05)]
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 

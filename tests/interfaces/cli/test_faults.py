@@ -96,7 +96,6 @@ def test_a_store_that_cannot_grow(byline, lane):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_while_the_model_speaks(byline, lane, how):
     double = lane()
-    byline.without_retries()
     double.script = [Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     assert run.stdout.readline() == "So far\n"
@@ -191,7 +190,6 @@ def test_a_misspelt_first_model_does_not_pass_the_bill_to_its_fallback(byline, l
 
 def test_kill_9_of_the_proxy(byline, lane):
     double = lane()
-    byline.without_retries()
     double.script = [Turn("So far\n", stall=True)]
     run = byline.start("run", "Go", "--model", double.name)
     run.stdout.readline()

@@ -25,6 +25,13 @@ def test_a_pipe_gets_the_answer_once(byline, lane, kind):
     assert double.requests[0] == double.requests[1]
 
 
+def test_a_pipe_gets_a_different_answer_on_a_line_of_its_own(byline, model):
+    model.script = [HALF, Turn("The crane is white.")]
+    done = byline("run", "Go")
+    assert done.stdout.startswith("The heron\nThe crane is white.\n")
+    assert "was dropped" in done.stderr
+
+
 def test_the_records_have_each_attempt_and_the_answer_once(byline, model, workspace):
     (workspace / "brief.txt").write_text("A bird")
     model.script = [Turn(calls=[call("read", path="brief.txt")]), HALF, WHOLE]

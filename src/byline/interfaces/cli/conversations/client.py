@@ -174,7 +174,6 @@ class ChatClient:
 async def open_chat(options: Options, screen: Screen, may_ask: bool) -> AsyncIterator[ChatClient]:
     home = Home.locate()
     settings = load_settings(home.config)
-    screen.may_retry = settings.limits.retries > 0
     model = model_name(options.model) if options.model else None
     is_new = not (options.session or options.continue_last)
     workspace = None if options.session else chosen_workspace(options.workspace)

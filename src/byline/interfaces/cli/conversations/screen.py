@@ -19,14 +19,13 @@ class Screen:
     """Writes a session's events to the terminal."""
 
     session = ""  # Any other whose events come is one of its subagents.
-    may_retry = True
 
     def __init__(self, stream_answer: bool) -> None:
         self._stream_answer = stream_answer
         self._status = StatusLine()
         self._mid_line = False
-        self._unwritten: list[str] = []  # Of the reply under way.
-        self._is_shown = False  # Some of that reply has been written.
+        self._said = ""  # The reply under way.
+        self._written = ""  # What is out of it, or of an attempt at it that broke off.
         self._announced: list[events.CallInfo] = []
         self._held: list[events.SessionEvent] | None = None
 
@@ -72,10 +71,7 @@ class Screen:
     def _own(self, event: events.SessionEvent) -> None:
         match event:
             case events.TextEvent():
-                self._unwritten.append(event.text)
-                # A person can be told that half an answer is dropped. A program cannot.
-                if sys.stdout.isatty() or not self.may_retry:
-                    self._write_answer()
+                self._add_to_answer(event.text)
             case events.ThinkingEvent():
                 self._wait("Thinking")
             case events.CallingEvent(receipt=receipt):
@@ -107,28 +103,46 @@ class Screen:
         self._end_line()
         self._status.wait(label)
 
+    def _add_to_answer(self, text: str) -> None:
+        """A pipe cannot take back half an answer, so a retry that repeats it carries on from it."""
+        if not self._stream_answer:
+            return
+        is_repeating = len(self._said) < len(self._written)
+        self._said += text
+        if not is_repeating:
+            self._write(text)
+        elif self._said.startswith(self._written):
+            self._write(self._said[len(self._written) :])
+        elif not self._written.startswith(self._said):
+            self._start_afresh()
+
     def _end_answer(self) -> None:
-        self._write_answer()
-        self._is_shown = False
+        if self._said != self._written:
+            self._start_afresh()
+        self._said = self._written = ""
         self.settle()
 
     def _drop_answer(self) -> None:
-        self._unwritten.clear()
-        if self._is_shown:
-            self._is_shown = False
-            self.warn(_DROPPED)
+        self._said = ""
+        if self._written and sys.stdout.isatty():
+            self._start_afresh()
 
-    def _write_answer(self) -> None:
-        text, self._unwritten = "".join(self._unwritten), []
-        if self._stream_answer and text:
-            self._is_shown = True
+    def _start_afresh(self) -> None:
+        self._written = ""
+        self.warn(_DROPPED)
+        self._write(self._said)
+
+    def _write(self, text: str) -> None:
+        if text:
+            self._written += text
             self._status.clear()
             sys.stdout.write(clean(text.replace("\r", "")))
             sys.stdout.flush()
             self._mid_line = not text.endswith("\n")
 
     def _end_line(self) -> None:
-        if self._mid_line:
+        is_retrying = len(self._said) < len(self._written)
+        if self._mid_line and not is_retrying:
             self._mid_line = False
             print(flush=True)
 
