@@ -94,6 +94,8 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
 
 def _origin(call: Call, reader: Driver) -> CallOrigin:
     """The store says whether a session is private, so a bug in the agent cannot hide that."""
+    if call.purpose == "check" and call.session is None:  # Made-up prompts, from no session.
+        return CallOrigin(purpose="check")
     parent, private = parent_and_privacy(reader, call.session)
     purpose = "replay" if call.replays else call.purpose
     return CallOrigin(

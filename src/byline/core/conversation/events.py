@@ -7,7 +7,7 @@ from msgspec import Struct
 from byline.core.conversation.eligibility import Eligibility
 from byline.core.conversation.failure import Failure
 from byline.core.conversation.messages import Reply, Request
-from byline.core.conversation.receipt import Purpose, Receipt
+from byline.core.conversation.receipt import Check, Purpose, Receipt
 
 ChosenBy = Literal["flag", "chat", "page", "api", "schedule", "model", "parent"]
 
@@ -20,7 +20,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     chosen_by: ChosenBy | None = None
     session: str | None = None
     chooser: str | None = None  # The model that chose, if one did.
-    purpose: Purpose = "main"
+    purpose: Purpose | Check = "main"
     position: int | None = None  # The length of the transcript that the request was made from.
     changes: tuple[str, ...] = ()  # What the agent left out of it, for the receipt.
     replays: str | None = None  # The receipt of the call that this repeats.

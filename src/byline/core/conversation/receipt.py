@@ -11,6 +11,7 @@ from byline.core.conversation.messages import Usage
 Status = Literal["open", "ok", "error", "cancelled", "interrupted", "refused"]
 Purpose = Literal["main", "subagent", "summary"]
 Copy = Literal["shadow", "replay"]  # A call whose reply is only there to be compared.
+Check = Literal["check"]  # A made-up call of `byline doctor --live`, which has no session.
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -21,7 +22,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     session: str | None = None
     parent_session: str | None = None
     token: str | None = None  # The name of an outside client's token.
-    purpose: Purpose | Copy = "main"
+    purpose: Purpose | Copy | Check = "main"
     copies: str | None = None  # The receipt of the call that a shadow or a replay repeats.
     position: int | None = None  # How many entries the session's transcript had.
     requested: str

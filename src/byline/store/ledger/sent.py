@@ -53,6 +53,7 @@ class SentCalls:
         """By token and model, how many there were. With no token, their session was deleted."""
         query = f"""SELECT token, model, count(*) {_OPENED}
         AND (token IS NOT NULL OR session IS NULL OR session NOT IN (SELECT id FROM sessions))
+        AND (session IS NOT NULL OR coalesce(purpose, '') != 'check')
         AND {_SENT} GROUP BY token, model"""
         return self._driver.run(query)
 

@@ -11,7 +11,7 @@ FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 WHERE o.entry = 'opened' AND c.status = 'ok' AND (
     o.copies IS NOT NULL
     OR o.token IS NOT NULL AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.receipt = o.receipt)
-    OR o.token IS NULL
+    OR o.token IS NULL AND (o.session IS NOT NULL OR coalesce(o.purpose, '') != 'check')
     AND (o.purpose = 'summary' OR NOT EXISTS (SELECT 1 FROM sessions s WHERE s.id = o.session))
 )"""
 _CALL = """
