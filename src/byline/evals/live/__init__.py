@@ -1,0 +1,1 @@
+"""`byline doctor --live`: trying a real model with a few small calls."""
