@@ -12,6 +12,7 @@ from byline.core.config.keys import obstacle
 from byline.core.errors import NotFound
 from byline.core.system.files import expand
 from byline.interfaces.web import thread
+from byline.interfaces.web.lanes import offered_check
 from byline.interfaces.web.live import Draft, surroundings
 from byline.interfaces.web.pages import (
     MANAGER,
@@ -48,7 +49,8 @@ def new(request: web.Request) -> web.Response:
     if not settings.default and not recent:
         return go_to("/welcome")
     folders = dict.fromkeys([*(short(info.workspace) for info in recent), _FIRST_WORKSPACE])
-    return page(request, "new.html", workspaces=[*folders], **_choices(request, None))
+    check = offered_check(request)
+    return page(request, "new.html", workspaces=[*folders], check=check, **_choices(request, None))
 
 
 @routes.post("/workspace")

@@ -12,11 +12,13 @@ from byline.core.config import Lane
 from byline.core.config.keys import key_source, obstacle, store_key, takes_a_key
 from byline.core.config.load import change_settings, set_default
 from byline.core.errors import UsageError
+from byline.evals.live.offer import live_command
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
     form,
     go_to,
+    link,
     page,
     reads,
     settings_of,
@@ -78,7 +80,8 @@ def lanes_page(request: web.Request) -> web.Response:
     every = [health(*it) for it in settings.all_lanes.items()]
     shown = [it for it in every if not it.obstacle or it.name in settings.lanes]
     keyed = [name for name, lane in settings.all_lanes.items() if takes_a_key(lane)]
-    return page(request, "lanes.html", lanes=shown, keyed=keyed, off=off, fixed=fixed)
+    check = offered_check(request)
+    return page(request, "lanes.html", lanes=shown, keyed=keyed, off=off, fixed=fixed, check=check)
 
 
 @routes.post("/control/switch")
@@ -98,8 +101,15 @@ def switch(request: web.Request) -> web.Response:
 @routes.post("/control/key")
 @writes
 def set_key(request: web.Request) -> web.Response:
-    keep_key(request, *form(request, "lane", "key"))
-    return go_to("/control")
+    name, key = form(request, "lane", "key")
+    keep_key(request, name, key)
+    return go_to(link("/control", stored=name))
+
+
+def offered_check(request: web.Request) -> str | None:
+    """The command that tries the lane whose key has just been stored, if one has."""
+    name, settings = request.query.get("stored"), settings_of(request)
+    return live_command(name, settings) if name and name in settings.all_lanes else None
 
 
 def keep_key(request: web.Request, name: str, key: str) -> None:

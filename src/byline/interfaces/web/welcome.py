@@ -13,6 +13,7 @@ from byline.interfaces.web.pages import (
     MANAGER,
     form,
     go_to,
+    link,
     page,
     read_form,
     reads,
@@ -97,7 +98,7 @@ def use_provider(request: web.Request) -> web.Response:
     elif not key_source(services.home, choice.lane_name, choice.lane):
         raise UsageError(f"Paste your key for {choice.lane_name}.")
     set_default(services.home.config, model)
-    return go_to("/")
+    return go_to(link("/", stored=choice.lane_name))
 
 
 @routes.post("/welcome/local")

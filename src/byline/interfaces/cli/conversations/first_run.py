@@ -3,6 +3,7 @@
 from byline.core.config import LOCAL_DEFAULT, Home, Settings, set_default
 from byline.core.config.keys import key_source
 from byline.core.errors import UsageError
+from byline.evals.live.offer import live_command_for
 from byline.interfaces.cli.terminal.ask import ask
 from byline.interfaces.cli.terminal.output import say, warn
 from byline.llm.local.model_cache import (
@@ -40,6 +41,8 @@ async def offer(home: Home, settings: Settings) -> None:
             raise UsageError("No model was chosen.") from None
     set_default(home.config, numbered[answer])
     say(f"{numbered[answer]} is now your default. `byline use MODEL` changes it.")
+    if numbered[answer] != LOCAL_DEFAULT:
+        say(f"To check its key, tools, images and cache: {live_command_for(numbered[answer])}")
 
 
 def _providers(home: Home, settings: Settings) -> dict[str, str]:

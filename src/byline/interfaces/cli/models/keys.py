@@ -10,8 +10,15 @@ from byline.core.config import Home, load_settings
 from byline.core.config.keys import key_source, store_key, stored_keys, takes_a_key
 from byline.core.errors import UsageError, did_you_mean
 from byline.core.system.files import decode_text
+from byline.evals.live.offer import live_command, suggested_model
 from byline.interfaces.cli.options import AsJson
-from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
+from byline.interfaces.cli.terminal.output import (
+    is_interactive,
+    say,
+    write,
+    write_json,
+    write_table,
+)
 
 app = typer.Typer(help="Store, list or remove providers' API keys.", no_args_is_help=True)
 
@@ -28,7 +35,8 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
             "A key given here stays in the shell's history. Leave it off, and you are asked."
         )
     home, name = Home.locate(), lane.lower()
-    lanes = [n for n, it in load_settings(home.config).all_lanes.items() if takes_a_key(it)]
+    settings = load_settings(home.config)
+    lanes = [n for n, it in settings.all_lanes.items() if takes_a_key(it)]
     if name not in lanes:
         advice = (
             did_you_mean(name, lanes)
@@ -39,8 +47,14 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
         key = getpass.getpass(f"Key for {name} (not shown): ")
     else:
         key = decode_text(sys.stdin.buffer.read(), errors="replace")
+    is_first = name not in stored_keys(home)
     store_key(home, name, key.strip())
     write(f"Stored the key for {name} in {home.keys / name}.")
+    say(f"To try it with a few small calls, at any time: {live_command(name, settings)}")
+    if is_first and is_interactive() and (model := suggested_model(name, settings)):
+        from byline.interfaces.cli.models.live_check import check_model
+
+        check_model(home, model, ask_first=True)  # The key is stored, whatever this finds.
 
 
 @app.command("list")
