@@ -17,4 +17,16 @@ class NotAllowed(Struct, frozen=True, tag="denied"):
     """The call was not run, for want of the user's approval."""
 
 
-Details = Checklist | NotAllowed
+class FileChanged(Struct, frozen=True, tag="change"):
+    """What `edit` or `write` did to a file. No model is sent it, so it may quote unread lines."""
+
+    path: str  # From the workspace, or absolute if the file lies outside it.
+    # A unified diff, from its first "@@" line. A long one is cut at a line's end, and closes with a
+    # line that begins with a backslash. It is empty if nothing changed.
+    diff: str
+    # The lines of the whole change, even if `diff` is cut:
+    added: int
+    removed: int
+
+
+Details = Checklist | NotAllowed | FileChanged
