@@ -12,7 +12,8 @@ from byline.interfaces.cli.terminal.output import clean, complain, one_line, say
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
 
-_DROPPED = "[The answer above broke off, and was dropped.]"
+DROPPED = "[The answer above broke off, and was dropped.]"
+SUMMARISED = "The earlier conversation was summarised to make room. It is all stored."
 
 
 class Screen:
@@ -42,7 +43,7 @@ class Screen:
                 self._status.show(msgspec.convert(event, Progress, from_attributes=True))
         elif event.session == self.session:
             self._own(event)
-        elif line := _of_subagent(event):
+        elif line := describe_subagent(event):
             self.say(f"    {event.session[:6]} {line}")
 
     def pause(self) -> None:
@@ -94,7 +95,7 @@ class Screen:
                     self.say(describe_call(event.call))  # It was left over from a stopped turn.
                 self.say(describe_result(event))
             case events.SummaryEvent():
-                self.say("The earlier conversation was summarised to make room. It is all stored.")
+                self.say(SUMMARISED)
             case events.HaltEvent():
                 self._end_answer()
                 complain(event.reason)
@@ -129,7 +130,7 @@ class Screen:
 
     def _start_afresh(self) -> None:
         self._written = ""
-        self.warn(_DROPPED)
+        self.warn(DROPPED)
         self._write(self._said)
 
     def _write(self, text: str) -> None:
@@ -167,7 +168,7 @@ def describe_wait(wait: events.WaitingEvent) -> str:
     return f"{one_line(wait.reason, 300)} Trying again {when} ({attempt})."
 
 
-def _of_subagent(event: events.SessionEvent) -> str | None:
+def describe_subagent(event: events.SessionEvent) -> str | None:
     match event:
         case events.ToolEvent():
             return describe_call(event.call)

@@ -1,21 +1,17 @@
 """Putting a question to the person at the terminal."""
 
-import asyncio
-import os
 import sys
 import termios
+
+from byline.interfaces.cli.terminal.lines import read_burst
+from byline.interfaces.cli.terminal.output import warn
 
 
 async def ask(question: str) -> str:
     """The answer, in lower case. Ctrl-C cancels the task that is waiting for it."""
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before is no answer to this.
-    print(question, end=" ", file=sys.stderr, flush=True)
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        loop.remove_reader(sys.stdin)
-    if not (line := os.read(sys.stdin.fileno(), 4096)):
-        raise EOFError
-    return line.decode(errors="replace").strip().lower()
+    while True:
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before is no answer to this.
+        print(question, end=" ", file=sys.stderr, flush=True)
+        if "\n" not in (answer := (await read_burst()).removesuffix("\n")):
+            return answer.strip().lower()
+        warn("\nA paste is not taken as an answer.")

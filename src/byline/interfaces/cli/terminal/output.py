@@ -30,7 +30,7 @@ def one_line(text: str, width: int = 100) -> str:
 def write(text: str, style: str | None = None, file: TextIO | None = None) -> None:
     file = file or sys.stdout
     text = clean(text)
-    if style and file.isatty() and not os.environ.get("NO_COLOR"):
+    if style and file.isatty() and not (os.environ.get("NO_COLOR") or is_dumb()):
         text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
     print(text, file=file, flush=True)
 
@@ -50,6 +50,18 @@ def complain(text: str) -> None:
 
 def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def is_dumb() -> bool:
+    return os.environ.get("TERM", "").lower() in ("dumb", "unknown")
+
+
+def is_in_front() -> bool:
+    """A job in the background would be stopped for reading the terminal."""
+    try:
+        return is_interactive() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def write_json(value: object) -> None:

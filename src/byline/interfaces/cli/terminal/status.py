@@ -25,7 +25,7 @@ class StatusLine:
         stage = (progress.label, 4 * progress.done // (progress.total or 1))
         if stage != self._showing:
             self._showing = stage
-            say(f"{progress.label} {_amount(progress)}".rstrip())
+            say(f"{progress.label} {amount_of(progress)}".rstrip())
 
     def follow(self, event: object) -> None:
         """Shows a model's download or loading, and ignores a call's other events."""
@@ -63,10 +63,10 @@ class StatusLine:
             )
             self._bars.add_task(one_line(progress.label), total=progress.total or None, amount="")
             self._bars.start()
-        self._bars.update(self._bars.task_ids[0], completed=progress.done, amount=_amount(progress))
+        self._bars.update(self._bars.task_ids[0], completed=progress.done, amount=amount_of(progress))
 
 
-def _amount(progress: Progress) -> str:
+def amount_of(progress: Progress) -> str:
     if not progress.total:
         return ""
     if progress.unit == "bytes":

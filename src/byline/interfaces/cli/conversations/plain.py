@@ -1,0 +1,105 @@
+"""The front end for pipes, `--json` and terminals that cannot be redrawn."""
+
+import asyncio
+import sys
+import termios
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+
+from byline.core.conversation.approval import Approval
+from byline.interfaces.cli.conversations.frontend import (
+    COMMAND_MUST_WAIT,
+    WILL_READ,
+    Observer,
+    TurnControls,
+    choices_of,
+    split_command,
+)
+from byline.interfaces.cli.conversations.screen import Screen
+from byline.interfaces.cli.terminal.entered import Entered
+from byline.interfaces.cli.terminal.lines import read_entered
+from byline.interfaces.cli.terminal.output import is_in_front, is_interactive, say, warn
+from byline.server import events
+
+
+class PlainFrontend:
+    """Only ever appends text, and leaves the editing of lines to the terminal."""
+
+    def __init__(self, stream_answer: bool) -> None:
+        self._screen = Screen(stream_answer)
+
+    def busy(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
+        return nullcontext()  # Ctrl-C comes as a signal.
+
+    @asynccontextmanager
+    async def following(self, session: str, controls: TurnControls) -> AsyncIterator[Observer]:
+        self._screen.session = session
+        keyboard = _Keyboard(self._screen, controls)
+        try:
+            yield keyboard.observe
+        finally:
+            await keyboard.close()
+            self._screen.go_on()
+            self._screen.settle()
+
+
+class _Keyboard:
+    """What is typed while a turn is under way: the answer to a question, or else steering."""
+
+    def __init__(self, screen: Screen, controls: TurnControls) -> None:
+        self._screen, self._controls = screen, controls
+        self._asked: Approval | None = None
+        self._reading = asyncio.create_task(self._read()) if is_in_front() else None
+
+    async def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+            await asyncio.wait([self._reading])
+
+    def observe(self, event: events.SessionEvent) -> None:
+        self._screen.observe(event)
+        if isinstance(event, events.ApprovalEvent) and is_interactive():
+            self._ask(event.approval)
+        elif isinstance(event, events.DecidedEvent) and self._asked:
+            say("\nThe question no longer stands.")
+            self._asked = None
+            _forget_typing()
+            self._screen.go_on()
+
+    def _ask(self, approval: Approval) -> None:
+        self._screen.pause()
+        _forget_typing()
+        if not self._reading or self._reading.done():
+            self._reading = asyncio.create_task(self._read())
+        warn(approval.question)
+        print(choices_of(approval), end=" ", file=sys.stderr, flush=True)
+        self._asked = approval
+
+    async def _read(self) -> None:
+        with suppress(EOFError):  # Ctrl-D, or the terminal has gone.
+            while True:
+                self._take(await read_entered())
+        self._take(Entered(""))
+
+    def _take(self, entered: Entered) -> None:
+        if (asked := self._asked) and not entered.is_paste:
+            self._asked = None
+            self._screen.go_on()
+            self._screen.settle()
+            self._controls.answer(asked, entered)
+        elif split_command(entered):
+            self._screen.warn(COMMAND_MUST_WAIT)
+        elif entered.text:
+            self._screen.say(WILL_READ)
+            self._controls.steer(entered)
+            if asked:
+                self._ask_again(asked)
+
+    def _ask_again(self, asked: Approval) -> None:
+        print(f"The question stands. {choices_of(asked)}", end=" ", file=sys.stderr, flush=True)
+
+
+def _forget_typing() -> None:
+    """What was typed for one purpose must not serve another."""
+    with suppress(termios.error):
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
