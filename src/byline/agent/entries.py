@@ -11,6 +11,7 @@ from msgspec import Struct
 from byline.agent.details import Details
 from byline.core.conversation import ChosenBy, FailureKind, Message, Stop, Tool, ToolResult
 from byline.core.conversation.approval import Approval, ApprovalDecision, Origin
+from byline.core.mode import Mode
 
 
 class Sources(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +53,12 @@ class ModelChoice(Struct, frozen=True, omit_defaults=True, tag="chose"):
     model: str | None  # None for the default.
     by: ChosenBy
     chooser: str | None = None  # The model that chose, if one did.
+
+
+class ModeChoice(Struct, frozen=True, tag="mode"):
+    """The mode from here on. Only the user chooses one, and without one it is "auto"."""
+
+    mode: Mode
 
 
 class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
@@ -182,6 +189,7 @@ Entry = (
     SystemPrompt
     | SubagentBudget
     | ModelChoice
+    | ModeChoice
     | UserMessage
     | AssistantMessage
     | ToolStarted

@@ -7,6 +7,7 @@ from msgspec import Struct
 from byline.agent.details import Details
 from byline.core.conversation import FailureKind, Receipt
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision, Origin
+from byline.core.mode import Mode
 
 
 class _Event(Struct, frozen=True):
@@ -80,6 +81,12 @@ class ModelEvent(_Event, frozen=True, tag="model"):
     """Another model was chosen."""
 
     model: str | None
+
+
+class ModeEvent(_Event, frozen=True, tag="mode"):
+    """Another mode was chosen."""
+
+    mode: Mode
 
 
 class SummaryEvent(_Event, frozen=True, tag="summary"):
@@ -212,6 +219,7 @@ SessionEvent = (
     | ResultEvent
     | SubagentEvent
     | ModelEvent
+    | ModeEvent
     | SummaryEvent
     | NoteEvent
     | RetryEvent

@@ -6,7 +6,10 @@ from msgspec import Struct
 
 from byline.core.conversation import Receipt
 from byline.core.conversation.approval import Answer, Approval
+from byline.core.mode import Mode
 from byline.core.sandbox_kind import SandboxKind
+
+WhichTurn = int | Literal["all"]  # A conversation's turns are numbered from 1.
 
 
 class _Body(Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,6 +24,7 @@ class NewSession(_Body, frozen=True):
     private: bool = False
     sandbox: SandboxKind = "auto"
     by: Literal["api", "page", "flag", "chat"] = "api"
+    mode: Mode | None = None  # None for that of config.toml.
 
 
 class Attachment(_Body, frozen=True):
@@ -52,6 +56,12 @@ class NewModel(_Body, frozen=True):
     by: Literal["api", "page", "flag", "chat"] = "api"
 
 
+class NewMode(_Body, frozen=True):
+    """The body of `POST /sessions/ID/mode`."""
+
+    mode: Mode
+
+
 class Decision(_Body, frozen=True):
     """The body of `POST /approvals/ID`."""
 
@@ -76,6 +86,36 @@ class UndoRequest(_Body, frozen=True):
     force: bool = False  # The agent's changes, even to files that someone else has changed too.
     session: str | None = None  # Only this one's turns.
     count_only: bool = False  # Nothing but `redos`, which needs no look at the files.
+    paths: tuple[str, ...] = ()  # Only these files and folders, from the workspace or absolute.
+    turn: WhichTurn | None = None  # That turn of `session`, in place of the latest `turns`.
+
+
+class FileDiff(Struct, frozen=True):
+    """What became of one file."""
+
+    path: str  # From the workspace.
+    status: Literal["added", "modified", "deleted"]
+    added: int = 0  # Lines.
+    removed: int = 0
+    diff: str = ""  # Unified, from its first "@@" line.
+    binary: bool = False
+    too_large: bool = False  # `diff` is cut, or empty.
+    private: bool = False  # It has become private since, and so has no `diff` in this session.
+    reverted: bool = False
+    unsure: bool = False  # Some of the change may not be the agent's.
+    permissions: tuple[str, str] | None = None  # Before and after, in octal, if they changed.
+
+
+class TurnDiff(Struct, frozen=True):
+    """The answer to `GET /sessions/ID/diff`."""
+
+    session: str
+    turn: WhichTurn | None  # None if no turn has changed a file.
+    turns: list[int]  # Those that changed files, as far back as the snapshots go.
+    files: list[FileDiff]
+    more_files: int = 0  # Those that are not listed.
+    not_covered: list[str] = []  # These changed too, but snapshots keep no copy of them.
+    partial: bool = False  # It reaches back beyond the oldest snapshot, so changes may be missing.
 
 
 class KeptCommit(Struct, frozen=True):
@@ -133,6 +173,7 @@ class SessionDetail(SessionSummary, frozen=True):
     unfinished: bool
     plan: str | None
     processes: list[ProcessInfo]
+    mode: Mode = "auto"
 
 
 class TurnResult(Struct, frozen=True):

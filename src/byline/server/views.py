@@ -74,6 +74,8 @@ def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> S
             return events.ApprovalDecidedEvent(session, entry.approval, entry.decision)
         case stored.ModelChoice():
             return events.ModelEvent(session, entry.model)
+        case stored.ModeChoice():
+            return events.ModeEvent(session, entry.mode)
         case stored.Compaction():
             return events.SummaryEvent(session, entry.summary, entry.receipt)
         case stored.Note():

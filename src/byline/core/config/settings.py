@@ -13,6 +13,7 @@ from byline.core import catalog
 from byline.core.catalog import LaneKind, Price, ReasoningStyle
 from byline.core.conversation import Purpose
 from byline.core.errors import lacks_extra
+from byline.core.mode import Mode
 
 LOCAL_DEFAULT = "local/default"
 NO_OTEL = lacks_extra("proxy.traces", "otel")
@@ -242,6 +243,7 @@ class Settings(Struct, frozen=True, dict=True):
     timezone: str | None = None
     database: str | None = None  # Always None once it is loaded: see `Home.store`.
     temporal: Temporal | None = None
+    mode: Mode = "auto"  # Of new sessions.
 
     @cached_property
     def version(self) -> str:

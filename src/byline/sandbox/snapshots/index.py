@@ -24,6 +24,7 @@ class UndoRecord(Struct):
     idle: list[SnapshotRecord]  # The turns on the way that had nothing to take back.
     saved: str  # The manifest of the workspace as the undo found it.
     changes: str = ""  # What the undo itself changed.
+    paths: list[bytes] = field(default_factory=list)  # If it took only these, its turns stand.
 
     def covers(self, record: SnapshotRecord) -> bool:
         return any(record.started == own.started for own in (*self.turns, *self.idle))

@@ -12,6 +12,7 @@ from byline.sandbox.snapshots.changes import Certainty
 from byline.sandbox.snapshots.index import SnapshotIndex, SnapshotRecord
 from byline.sandbox.snapshots.observation import Observation
 from byline.sandbox.snapshots.planning import Spare
+from byline.sandbox.snapshots.review import TurnChanges, changes_by_turn
 from byline.sandbox.snapshots.scan import LeaveOut
 from byline.sandbox.snapshots.storage import DryRunStorage, SnapshotStorage, digest
 from byline.sandbox.snapshots.tree import Tree
@@ -96,6 +97,23 @@ class Snapshots:
         undos = self._storage(workspace).index().undos
         return sum(session is None or session in undo.sessions for undo in undos)
 
+    def changes_by_turn(self, workspace: Path, session: str) -> dict[int, TurnChanges]:
+        """As far as they have been recorded, which for a call is when it ends."""
+        storage = self._storage(workspace)
+        if not storage.index().records:
+            return {}
+        with storage.lock() as index:
+            return changes_by_turn(storage, index, session)
+
+    def kept_turns(self, workspace: Path, session: str) -> tuple[set[int], bool]:
+        """The session's turns that have a snapshot, and whether older ones have made room."""
+        index = self._storage(workspace).index()
+        kept = {record.turn for record in index.records if record.session == session}
+        return kept, index.taken > MOST_SNAPSHOTS
+
+    def read_blob(self, workspace: Path, name: str) -> bytes:
+        return self._storage(workspace).read(name)
+
     def forget(self, sessions: Collection[str]) -> None:
         for lock in self._folder.glob("*/lock"):
             storage = SnapshotStorage(lock.parent)
@@ -119,6 +137,8 @@ class Snapshots:
             raise UsageError("The number of turns to undo must be 1 or more.")
         if options.everything and options.session:
             raise UsageError("A whole snapshot cannot be put back for one session alone.")
+        if options.everything and options.paths:
+            raise UsageError("A whole snapshot cannot be put back for some files alone.")
         storage = self._storage(workspace, DryRunStorage if options.dry_run else SnapshotStorage)
         with storage.lock() as index:
             yield Undoer(workspace.resolve(), storage, index, leave_out, spare, options)

@@ -25,6 +25,7 @@ from byline.sandbox.snapshots.observation import Observation
 from byline.sandbox.snapshots.planning import Planner, Spare, UndoOutcome
 from byline.sandbox.snapshots.restore import restore
 from byline.sandbox.snapshots.scan import LeaveOut, add_blobs, scan_tree
+from byline.sandbox.snapshots.selection import select, without
 from byline.sandbox.snapshots.storage import DamagedBlob, SnapshotStorage
 from byline.sandbox.snapshots.tree import Tree, is_folder, same
 
@@ -38,6 +39,8 @@ class UndoOptions:
     force: bool = False  # Take back a change even where someone else has changed the file too.
     session: str | None = None  # Only this one's turns.
     dry_run: bool = False
+    paths: tuple[bytes, ...] = ()  # Only these files and folders, from the workspace.
+    turn: int | None = None  # Only this turn of `session`.
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Restoration:
     unsure: list[str]  # Left, since their change may not be the agent's.
     assumed: list[str]  # Restored or removed, though their change may not be the agent's.
     commits: list[RefChange]  # The branches that stay where the agent put them.
+    is_partial: bool = False  # It concerns only some files of those turns.
 
 
 class Undoer:
@@ -83,36 +87,43 @@ class Undoer:
         self._planner = Planner(workspace, storage, self._seen, leave_out, spare)
 
     def undo(self) -> Restoration:
-        index = self._index
+        index, paths, still_left = self._index, self._options.paths, Changes()
         if self._resuming:
             undo = index.undos[-1]
             planned = inverse(self._storage.changes(undo.changes).files)
-            changes = replace(self._changes_of(self._covered(undo)), files=planned)
+            changes = replace(self._to_take_back(undo), files=planned)
         elif left := self._left_over(redo=False):
-            undo, changes = index.undos[-1], self._storage.changes(left.changes)
+            undo, all_left = index.undos[-1], self._storage.changes(left.changes)
+            changes, still_left = select(all_left, paths), without(all_left, paths)
         else:
             undo = self._choose_turns()
-            changes = self._changes_of(self._covered(undo))
+            changes = self._to_take_back(undo)
             index.undos.append(undo)
         outcome = self._plan(changes, undo.turns[-1].manifest)
-        if not self._options.dry_run:
+        is_in_vain = undo.paths and not (undo.changes or outcome.steps)  # Nothing to redo, then.
+        if not (self._options.dry_run or is_in_vain):
             self._add_to_undo(undo, self._planner.changes_made(outcome))
-            self._note_left_over(undo, outcome.left_of(changes), redo=False)
+            self._note_left_over(
+                undo, concatenate([still_left, outcome.left_of(changes)]), redo=False
+            )
             self._restore(outcome)
             self._finish(undo, outcome, undone=True)
         return _report(undo, outcome, changes)
 
     def redo(self) -> Restoration:
-        index = self._index
+        index, still_left = self._index, Changes()
         if not self._resuming:
-            chosen = self._left_over(redo=True) or self._pop_undos()
+            chosen, still_left = self._choose_undo()
             index.undos.append(chosen)  # On top, where a killed redo is looked for.
         undo = index.undos[-1]
         changes = self._storage.changes(undo.changes)
         outcome = self._plan(changes, undo.saved)
-        if not self._options.dry_run:
+        is_in_vain = self._options.paths and not (self._resuming or outcome.steps)
+        if not (self._options.dry_run or is_in_vain):
             self._keep_overwritten(undo, changes, self._planner.changes_made(outcome))
-            self._note_left_over(undo, outcome.left_of(changes), redo=True)
+            self._note_left_over(
+                undo, concatenate([still_left, outcome.left_of(changes)]), redo=True
+            )
             self._restore(outcome)
             index.undos.pop()
             self._finish(undo, outcome, undone=False)
@@ -123,23 +134,40 @@ class Undoer:
         left, options = self._index.left, self._options
         if not left or left.redo != redo or options.steps > 1:
             return None
-        if options.session and options.session not in left.undo.sessions:
+        if not self._concerns(left.undo):
             return None
         return left.undo if options.force or options.everything else None
 
+    def _concerns(self, undo: UndoRecord) -> bool:
+        """Whether it is of the session, the turn and the paths that were asked for."""
+        if not any(map(self._is_asked_for, (*undo.turns, *undo.idle))):
+            return False
+        paths = self._options.paths
+        return not paths or select(self._storage.changes(undo.changes), paths) != Changes()
+
+    def _is_asked_for(self, record: SnapshotRecord) -> bool:
+        options = self._options
+        return options.session in (None, record.session) and options.turn in (None, record.turn)
+
+    def _to_take_back(self, undo: UndoRecord) -> Changes:
+        return select(self._changes_of(self._covered(undo)), undo.paths)
+
     def _choose_turns(self) -> UndoRecord:
-        undo, passed = UndoRecord([], [], self._index.latest), []
+        paths = self._options.paths
+        undo, passed = UndoRecord([], [], self._index.latest, paths=[*paths]), []
         entries = self._seen.tree.entries
+        # A file that an undo left can still be asked for, by its name and its turn.
+        takes_undone = bool(paths) and self._options.turn is not None
         for record in reversed(self._index.records):
-            if record.undone or self._options.session not in (None, record.session):
+            if (record.undone and not takes_undone) or not self._is_asked_for(record):
                 continue
-            changes = self._storage.changes(record.changes)
+            changes = select(self._storage.changes(record.changes), paths)
             reversal = reverse(entries, changes.files, force=self._options.force)
             if not (reversal.wanted or reversal.conflicts or reversal.unsure or changes.lost):
                 passed.append(record)
                 continue
             undo.turns.append(record)
-            undo.idle += passed
+            undo.idle += [] if paths else passed
             if len(undo.turns) == self._options.steps:
                 break
             entries, passed = applied(entries, reversal.wanted), []
@@ -149,21 +177,42 @@ class Undoer:
 
     def _nothing_to_undo(self, changes: Changes) -> str:
         place = "this session" if self._options.session else self._workspace
+        if paths := self._options.paths:
+            named = b", ".join(paths).decode(errors="replace")
+            return f"There is nothing to undo in {place}: no change of the agent's is in {named}."
         words = f"There is nothing to undo in {place}: no turn changed what undo covers."
         if _branches(changes.refs):
             words += " The agent's commits stay, since undo leaves git's history alone."
         return words
 
+    def _choose_undo(self) -> tuple[UndoRecord, Changes]:
+        """With what an earlier redo left, and this one is not asked for."""
+        if not (left := self._left_over(redo=True)):
+            return self._pop_undos(), Changes()
+        if part := self._split_off(left):
+            return part, self._storage.changes(left.changes)
+        return left, Changes()
+
+    def _split_off(self, undo: UndoRecord) -> UndoRecord | None:
+        """Takes the part for the paths that were asked for out of it, unless that is all of it."""
+        paths, changes = self._options.paths, self._storage.changes(undo.changes)
+        if not (rest := self._storage.store_changes(without(changes, paths))):
+            return None
+        undo.changes = rest
+        part = self._storage.store_changes(select(changes, paths))
+        return replace(undo, changes=part, paths=[*paths])
+
     def _pop_undos(self) -> UndoRecord:
         """Takes the latest undos off the list, and makes one of them."""
         index, session = self._index, self._options.session
-        chosen = [it for it in index.undos if session is None or session in it.sessions]
-        chosen = chosen[-self._options.steps :]
-        if not chosen:
+        if not (found := [it for it in index.undos if self._concerns(it)]):
             place = "this session" if session else self._workspace
             raise Conflict(f"There is nothing to redo in {place}.")
-        index.undos = [it for it in index.undos if it not in chosen]
+        chosen = [self._split_off(it) or it for it in found[-self._options.steps :]]
+        index.undos = [it for it in index.undos if not any(it is own for own in chosen)]
+        is_partial = all(it.paths for it in chosen)
         return UndoRecord(
+            paths=[path for it in chosen for path in it.paths] if is_partial else [],
             turns=[record for it in chosen for record in it.turns],
             idle=[record for it in chosen for record in it.idle],
             saved=chosen[0].saved,
@@ -239,7 +288,8 @@ class Undoer:
 
     def _finish(self, undo: UndoRecord, outcome: UndoOutcome, *, undone: bool) -> None:
         for record in self._covered(undo):
-            record.undone = undone
+            if not undo.paths:
+                record.undone = undone
             if outcome.repositories:  # Redo never deletes a repository, so these are back for good.
                 changes, back = self._storage.changes(record.changes), outcome.repositories
                 changes.lost = [it for it in changes.lost if it.path not in back]
@@ -283,4 +333,5 @@ def _report(undo: UndoRecord, outcome: UndoOutcome, changes: Changes) -> Restora
         unsure=names(outcome.unsure),
         assumed=names(outcome.assumed),
         commits=[it for it in _branches(changes.refs) if it.repository not in lost],
+        is_partial=bool(undo.paths),
     )

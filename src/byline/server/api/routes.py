@@ -16,7 +16,7 @@ from byline.core.conversation.approval import Origin
 from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.server import environment, schemas
 from byline.server.api.streams import stream
-from byline.server.sessions import deletion, undo
+from byline.server.sessions import deletion, diff, undo
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
 from byline.store.ledger.receipts import agents_receipts
@@ -31,7 +31,12 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 LARGEST_BODY = 64 * 2**20
 _STATUSES = ((NotFound, 404), (UsageError, 400), (Conflict, 409))
-_QUERIES = {"sessions": {"workspace"}, "events": {"after", "attend"}, "seen": {"path", "by"}}
+_QUERIES = {
+    "sessions": {"workspace"},
+    "events": {"after", "attend"},
+    "seen": {"path", "by"},
+    "diff": {"turn"},
+}
 
 
 def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
@@ -45,6 +50,8 @@ def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
         ("POST", "/sessions/{id}/messages", api.send),
         ("POST", "/sessions/{id}/cancel", api.cancel),
         ("POST", "/sessions/{id}/model", api.choose),
+        ("POST", "/sessions/{id}/mode", api.set_mode),
+        ("GET", "/sessions/{id}/diff", api.diff),
         ("POST", "/sessions/{id}/private", api.go_private),
         ("DELETE", "/sessions/{id}/processes/{number:[0-9]{1,9}}", api.stop_process),
         ("GET", "/sessions/{id}/events", api.events),
@@ -109,6 +116,14 @@ class _Api:
     async def choose(self, request: web.Request) -> None:
         info, new = await self._info(request), await _body(request, schemas.NewModel)
         await self._manager.choose(info, self._with_chooser(request, new))
+
+    async def set_mode(self, request: web.Request) -> None:
+        info, new = await self._info(request), await _body(request, schemas.NewMode)
+        await self._manager.set_mode(info, new.mode)
+
+    async def diff(self, request: web.Request) -> object:
+        info, turn = await self._info(request), diff.parse_turn(request.query.get("turn"))
+        return await self._store.reading(diff.diff_of, self._manager.services, info, turn)
 
     async def go_private(self, request: web.Request) -> None:
         runner = await self._manager.own_runner(await self._info(request))

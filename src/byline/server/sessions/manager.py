@@ -8,10 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from byline.agent.entries import ModelChoice
+from byline.agent.entries import ModeChoice, ModelChoice
+from byline.agent.session import rows
 from byline.agent.turns import STOPPED
 from byline.core.conversation.approval import Answer, ApprovalDecision, Origin
 from byline.core.errors import Conflict, UsageError
+from byline.core.mode import Mode
 from byline.llm.routing import resolve
 from byline.sandbox.boundary import Boundary
 from byline.server.event_bus import Subscriber
@@ -19,12 +21,14 @@ from byline.server.events import Appended
 from byline.server.schemas import NewMessage, NewModel, NewSession, Sent
 from byline.server.services import Services
 from byline.server.sessions.messages import split_private_command
+from byline.server.sessions.mode import set_mode
 from byline.server.sessions.queries import SessionQueries
 from byline.server.sessions.runner import SessionRunner
 from byline.server.sessions.subscription import Subscription
 from byline.store import Database
 from byline.store.sessions import approvals
 from byline.store.sessions.records import SessionInfo, add_session, find_session, new_id, root_of
+from byline.store.sessions.transcripts import add_entries
 
 # How long a question waits for someone to come, in seconds. From other origins, it does not.
 _PATIENCE = {"page": 300}
@@ -55,6 +59,8 @@ class SessionManager:
             facts = {"private": new.private, "sandbox": new.sandbox}
             with database.write() as connection:
                 add_session(connection, runner.id, workspace, "", **facts)
+                if (mode := new.mode or settings.mode) != "auto":
+                    add_entries(connection, runner.id, 0, rows([ModeChoice(mode)]))
 
         await self.store.write(add)
         self.runners[runner.id] = runner
@@ -104,6 +110,10 @@ class SessionManager:
         if new.model is not None:
             resolve(new.model, self.services.settings())
         await (await self.own_runner(info)).add(ModelChoice(new.model, new.by))
+
+    async def set_mode(self, info: SessionInfo, mode: Mode) -> None:
+        """It holds from the next tool call, for the session's subagents too."""
+        await set_mode(self.store, await self.own_runner(info), mode)
 
     def runner(self, root: str) -> SessionRunner:
         if root not in self.runners:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from byline.agent import history, transcript
 from byline.agent.entries import ModelChoice
+from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
 from byline.server.schemas import SessionDetail, SessionSummary, TurnResult, WaitingApproval
@@ -15,7 +16,7 @@ from byline.server.services import Services
 from byline.server.sessions.runner import SessionRunner
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.approvals import open_approvals
-from byline.store.sessions.records import SessionInfo
+from byline.store.sessions.records import SessionInfo, root_of
 from byline.store.sessions.transcripts import time_of
 
 
@@ -57,6 +58,7 @@ class SessionQueries:
             unfinished=not transcript.is_answered(entries),
             plan=plan.result.text if plan else None,
             processes=runner.processes if runner else [],
+            mode=ModeReader(root_of(self._database, info)).read(self._database),
         )
 
     def turn(self, info: SessionInfo) -> TurnResult:

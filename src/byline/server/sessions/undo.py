@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pathlib import Path
 from byline.agent.entries import Note
 from byline.agent.exposure.programs import names
 from byline.agent.runtime import privacy_guard_for
+from byline.agent.session import load_entries
 from byline.core.errors import Conflict, UsageError
 from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy.tree import contents
@@ -19,12 +21,16 @@ from byline.sandbox.snapshots.changes import RefChange
 from byline.sandbox.snapshots.storage import digest
 from byline.server.schemas import KeptCommit, UndoRequest, UndoResult
 from byline.server.services import Services
+from byline.server.sessions.diff import position_of, turn_positions
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
 from byline.store.sessions.records import SessionInfo, list_sessions, workspaces
 
 _UNDONE = "The user has undone your changes to the workspace's files from {} of your latest turns."
 _REDONE = "The user has brought back the changes that they had undone."
+_FILES_UNDONE = "The user has reverted your changes to: {}. Your other changes stay."
+_FILES_REDONE = "The user has brought back your changes to: {}."
+_MOST_NAMED = 20
 _SOME_LEFT = " Some files were left as they were, because someone else may have changed them too."
 _COMMITS_STAY = " Your git commits were not undone."
 
@@ -41,7 +47,7 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     here = await manager.store.read(_sessions_in, workspace, services)
     if session and session not in here:
         raise UsageError(f"Session {session} is not one of the conversations in {workspace}.")
-    options = UndoOptions(wanted.turns, wanted.all, wanted.force, session)
+    options = await manager.store.read(_options, wanted, workspace, session)
     privacy = privacy_guard_for(
         services.home, database, services.settings(), workspace, True, log.info
     )
@@ -71,8 +77,9 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     await asyncio.to_thread(privacy.marks)  # A restored file is a new one, which they must learn.
 
     sessions = [turn.session for turn in done.snapshots]
-    for author in () if wanted.dry_run else here.keys() & sessions:
-        await manager.runner(author).add(Note(_note(done, sessions.count(author), wanted.redo)))
+    is_news = not wanted.dry_run and (done.restored or done.removed or not wanted.paths)
+    for author in here.keys() & sessions if is_news else ():
+        await manager.runner(author).add(Note(_note(done, sessions.count(author), wanted)))
     still = [path for path in (*done.restored, *done.removed) if workspace / path in private]
     return UndoResult(
         sessions,
@@ -89,9 +96,37 @@ async def undo(manager: SessionManager, wanted: UndoRequest) -> UndoResult:
     )
 
 
-def _note(done: Restoration, turns: int, redo: bool) -> str:
+def _options(
+    database: Database, wanted: UndoRequest, workspace: Path, session: str | None
+) -> UndoOptions:
+    paths = tuple(_relative(path, workspace) for path in wanted.paths)
+    options = UndoOptions(wanted.turns, wanted.all, wanted.force, session, paths=paths)
+    if wanted.turn is None:
+        return options
+    if not session or wanted.turns != 1:
+        raise UsageError("To name a turn, name its session too, and give no number of turns.")
+    if wanted.turn == "all":
+        return replace(options, steps=sys.maxsize)
+    positions = turn_positions(load_entries(database, session))
+    return replace(options, turn=position_of(wanted.turn, positions))
+
+
+def _relative(name: str, workspace: Path) -> bytes:
+    """Links are not followed: one may be the very thing that is to be reverted."""
+    path = Path(os.path.normpath(workspace / name))
+    if not name or not path.is_relative_to(workspace):
+        raise UsageError(f"{name!r} is not a path in {workspace}.")
+    return os.fsencode(path.relative_to(workspace))
+
+
+def _note(done: Restoration, turns: int, wanted: UndoRequest) -> str:
     """What the model is told."""
-    note = _REDONE if redo else _UNDONE.format(turns)
+    note = _REDONE if wanted.redo else _UNDONE.format(turns)
+    if done.is_partial or wanted.paths or wanted.turn:
+        files = _shown(sorted([*done.restored, *done.removed]))
+        more = f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else ""
+        named = ", ".join(files[:_MOST_NAMED]) + more or "no file"
+        note = (_FILES_REDONE if wanted.redo else _FILES_UNDONE).format(named)
     if done.conflicts or done.unsure:
         note += _SOME_LEFT
     if done.commits:

@@ -83,6 +83,20 @@ def spoken(database: Database, private: bool) -> Iterator[StoredEntry]:
             yield StoredEntry(*row)
 
 
+def entries_of_type(
+    database: Database, session: str, tag: str, start: int = 0
+) -> tuple[int, list[str]]:
+    """The transcript's length, and at least those entries with the tag from `start` up to it."""
+    query = select(transcript.c.entry).where(
+        transcript.c.session == session,
+        transcript.c.position >= start,
+        transcript.c.entry.startswith(f'{{"type":"{tag}"'),
+    )
+    with database.read() as connection:
+        length = connection.scalar(select(sessions.c.length).filter_by(id=session)) or 0
+        return length, list(connection.scalars(query.order_by(transcript.c.position)))
+
+
 def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
     now = timestamp()
     connection.execute(
