@@ -23,6 +23,7 @@ from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.sandbox.privacy import PrivacyGuard
+from byline.sandbox.scratch import Scratch
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
@@ -84,6 +85,7 @@ class SessionRuntime:
         self.approvals = Approvals(store, session, liveness.name, hooks.approvals_changed)
         self.gate = Gate(lambda: self.settings.network.allow, self._may_reach, self.log)
         self.kind: SandboxKind | None = None
+        self.scratch = Scratch(home.scratch, session)
         self._liveness, self._hooks = liveness, hooks
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._resources: dict[object, Resource] = {}
@@ -153,12 +155,15 @@ class SessionRuntime:
     async def sandbox(self, writes: bool) -> AsyncIterator[Sandbox]:
         """For one action."""
         async with self.privacy.entered(writes) as boundary:
+            await asyncio.to_thread(self._prepare_scratch, boundary)
             is_recorded = writes and self.keeps_undo
             async with self.undo.recording(boundary) if is_recorded else nullcontext():
                 yield self.sandbox_within(boundary)
 
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
-        return Sandbox(boundary, self.backend or Unconfined(), self.network, self.warn)
+        backend = self.backend or Unconfined()
+        boundary = self.scratch.attached(boundary, backend.name)
+        return Sandbox(boundary, backend, self.network, self.warn)
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""
@@ -199,6 +204,11 @@ class SessionRuntime:
     def _check_privacy(self) -> None:
         self.privacy.check()
         self.refresh_private_files()
+
+    def _prepare_scratch(self, boundary: Boundary) -> None:
+        private = self.privacy.chosen_in_reach() if boundary.private else []
+        if path := self.scratch.prepare(private):
+            self.tell(f"{path} is now private, so the sandbox's home and /tmp were emptied.")
 
     def _on_loop(self, act: Callable[[], None]) -> None:
         if threading.get_ident() == self._thread:

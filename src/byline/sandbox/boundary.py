@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import byline
 from byline.core.config import Home
@@ -19,10 +19,21 @@ HOW_TO_ASK = (
     "Only a private session can reach it. Ask the user to type /private in this chat, or to start "
     "one with --private."
 )
+IN_PLAN_MODE = (
+    "The workspace is read-only in plan mode. Describe the change, and the user can switch mode "
+    "to have it made."
+)
 
 
 class Denied(BylineError):
     """A tool asked for something that it may not have."""
+
+
+class ScratchFolder(NamedTuple):
+    """A lasting folder outside the workspace, in which tools may write."""
+
+    source: Path  # On the host.
+    point: Path  # As commands see it.
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,9 @@ class Boundary:
     mounts: tuple[Path, ...] = ()  # Toolchains outside the workspace, to be read but not changed.
     programs: tuple[Path, ...] = ()  # Folders that go first on a command's PATH.
     private: tuple[Path, ...] = ()  # Those of `hidden` that a private session could reach.
+    is_read_only: bool = False  # Plan mode: the whole workspace, but not `home` or `tmp`.
+    home: ScratchFolder | None = None
+    tmp: ScratchFolder | None = None
 
     @classmethod
     def around(cls, folder: Path, home: Home) -> Self:
@@ -95,6 +109,36 @@ class Boundary:
     def hides(self) -> "PathSet":
         return PathSet(self.hidden)
 
+    @property
+    def scratch(self) -> list[ScratchFolder]:
+        return [folder for folder in (self.home, self.tmp) if folder]
+
+    @property
+    def shown(self) -> list[Path]:
+        """The host's paths that commands see at the same place, the system's own aside."""
+        return [self.workspace, *self.mounts]
+
+    def reserved_in(self, folder: ScratchFolder) -> set[Path]:
+        """The entries of a scratch folder that lead to a mount, as to a workspace under /tmp."""
+        inside = (path for path in self.shown if folder.point in path.parents)
+        return {folder.point / path.relative_to(folder.point).parts[0] for path in inside}
+
+    def locate_in_scratch(self, name: str) -> tuple[Path, Path] | None:
+        """If `name` is in the lasting home or /tmp: that folder and the path, both on the host."""
+        if "\0" in name:
+            return None
+        if self.home and name.partition("/")[0] == "~":
+            name = f"{self.home.point}{name[1:]}"
+        wanted = Path(os.path.normpath(name))
+        for folder in self.scratch:
+            if not wanted.is_relative_to(folder.point) or PathSet(self.reserved_in(folder))(wanted):
+                continue
+            path = Path(os.path.realpath(folder.source / wanted.relative_to(folder.point)))
+            if not path.is_relative_to(folder.source):
+                raise Denied(f"{name} is a link that leads elsewhere. Name its target instead.")
+            return folder.source, path
+        return None
+
     def locate(self, name: str, *, writing: bool = False) -> Path:
         """The real path that a tool's `name` leads to, if the tool may go there."""
         if "\0" in name:
@@ -104,6 +148,8 @@ class Boundary:
             raise Denied(f"{name} is private. {HOW_TO_ASK}")
         if name.startswith("~/") or not path.is_relative_to(self.workspace) or self.hides(path):
             raise Denied(f"{name} is outside the workspace. Use a path relative to the workspace.")
+        if writing and self.is_read_only:
+            raise Denied(f"{name} was not changed. {IN_PLAN_MODE}")
         in_git = ".git" in map(str.lower, path.relative_to(self.workspace).parts)
         if writing and (in_git or any(is_within(path, fixed) for fixed in self.read_only)):
             raise Denied(f"{name} is read-only, because it is later used outside the sandbox.")

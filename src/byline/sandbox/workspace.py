@@ -42,18 +42,27 @@ class Sandbox:
             finally:
                 await process.stop()
 
-    def locate(self, name: str) -> Path:
-        return self.boundary.locate(name)
+    def locate(self, name: str, *, writing: bool = False) -> Path:
+        """The path on the host, of a name in the workspace, the lasting home or /tmp."""
+        return self.locate_with_root(name, writing=writing)[1]
+
+    def locate_with_root(self, name: str, *, writing: bool = False) -> tuple[Path, Path]:
+        """First the folder that it lies in, from which it can be opened without following links."""
+        found = self.boundary.locate_in_scratch(name)
+        return found or (self.boundary.workspace, self.boundary.locate(name, writing=writing))
 
     def read(self, name: str) -> bytes:
-        return files.read_file(self.boundary.workspace, self.locate(name))
+        return files.read_file(*self.locate_with_root(name))
 
     def list(self, name: str) -> list[str]:
-        folder, is_private = self.locate(name), PathSet(self.boundary.private)
-        listed = files.list_folder(self.boundary.workspace, folder)
+        (root, folder), is_private = self.locate_with_root(name), PathSet(self.boundary.private)
+        listed = files.list_folder(root, folder)
         return [entry for entry in listed if not is_private(folder / entry)]
 
     def write(self, name: str, data: bytes) -> None:
+        if found := self.boundary.locate_in_scratch(name):
+            files.write_file(*found, data)
+            return
         with self._guarding_git() as boundary:
             files.write_file(boundary.workspace, boundary.locate(name, writing=True), data)
 

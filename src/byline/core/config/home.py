@@ -139,6 +139,11 @@ class Home:
         return self.root / "snapshots"
 
     @property
+    def scratch(self) -> Path:
+        """Each session's home and /tmp. As a hidden entry, it is left out of backups."""
+        return self.root / ".scratch"
+
+    @property
     def models(self) -> Path:
         """The user's own, which unlike those in the cache cannot be fetched again."""
         return self.root / "models"

@@ -12,6 +12,7 @@ from byline.sandbox.network import Gate
 from byline.sandbox.process import CommandLimits, Outcome, Process
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_INSTALLED_PROGRAMS = (".local/bin", ".cargo/bin", "go/bin", ".bun/bin")
 
 
 class Network(Protocol):
@@ -55,8 +56,18 @@ class Backend(Protocol):
 
 def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -> dict[str, str]:
     """A command's whole environment. Nothing is inherited, so no key can be."""
-    path = os.pathsep.join([*map(str, boundary.programs), path])
-    env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
+    env, installed = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}, []
+    if boundary.home:
+        home = boundary.home.point
+        installed = [home / name for name in _INSTALLED_PROGRAMS]
+        env |= {
+            "NPM_CONFIG_PREFIX": str(home / ".local"),
+            "PIP_BREAK_SYSTEM_PACKAGES": "1",  # They are read-only, so pip installs in the home.
+            "PIP_ROOT_USER_ACTION": "ignore",
+            "UV_LINK_MODE": "copy",  # No hard link can join the home and the workspace.
+        }
+    env["HOME"] = str(home)
+    env["PATH"] = os.pathsep.join([*map(str, [*installed, *boundary.programs]), path])
     for number, (key, value) in enumerate(boundary.git_settings):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return env | {"GIT_CONFIG_COUNT": str(len(boundary.git_settings))}
@@ -104,5 +115,10 @@ class Unconfined(ForegroundOnly):
     ) -> Outcome:
         if network and network.gate is None:
             raise BylineError("With no sandbox, a command cannot be kept off the network.")
+        if boundary.is_read_only:
+            raise BylineError(
+                "With no sandbox, plan mode cannot keep a command from changing files, so none "
+                "runs. Use the tools that read and search."
+            )
         env = environment(boundary, Path.home(), os.environ.get("PATH", SYSTEM_PATH))
         return await process.run(process.shell(command, limits), boundary.workspace, env, limits)

@@ -67,7 +67,7 @@ class Bubblewrap:
                 bwrap = [*nsenter, *bwrap, "--share-net"]
         proxy, certificates = clients.through_gate(port, boundary) if port else ({}, [])
         inside = ("--chdir", str(boundary.workspace), "--", *process.shell(command, limits))
-        with naming_shortages(), _etc_files() as files:
+        with naming_shortages(), _etc_files(boundary) as files:
             mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
             argv = [*bwrap, *certificates, *mounts, *inside]
             # bwrap stays on as process 1, where its environment can be read. So that is clean too.
@@ -76,11 +76,12 @@ class Bubblewrap:
 
 
 @contextmanager
-def _etc_files() -> Iterator[dict[str, int]]:
+def _etc_files(boundary: Boundary) -> Iterator[dict[str, int]]:
     """Programs expect localhost to resolve, and their user to have a name."""
+    home = boundary.home.point if boundary.home else "/tmp"
     contents = {
         "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
-        "/etc/passwd": f"agent:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n",
+        "/etc/passwd": f"agent:x:{os.getuid()}:{os.getgid()}::{home}:/bin/sh\n",
         "/etc/group": f"agent:x:{os.getgid()}:\n",
     }
     with ExitStack() as stack:
@@ -97,7 +98,7 @@ def _mounts(
     boundary: Boundary, limits: CommandLimits, files: dict[str, int]
 ) -> Iterator[tuple[str, ...]]:
     workspace = boundary.workspace
-    own = ("--bind", str(workspace), str(workspace))
+    own = ("--ro-bind" if boundary.is_read_only else "--bind", str(workspace), str(workspace))
     size = ("--size", str(limits.memory_mb * 2**20))
     shown = [workspace]
     if workspace == Path("/"):
@@ -112,7 +113,11 @@ def _mounts(
             elif path.exists():
                 yield "--ro-bind", str(path), str(path)
                 shown.append(path)
-    yield *size, "--tmpfs", "/tmp"
+    if not boundary.tmp:
+        yield *size, "--tmpfs", "/tmp"
+    yield from (("--bind", str(folder.source), str(folder.point)) for folder in boundary.scratch)
+    covered = _clear_the_way(boundary)
+    yield from (("--tmpfs", str(path)) for path in covered)
     read_only = list(boundary.read_only)
     for path in sorted(boundary.mounts):
         if path.is_relative_to(workspace):
@@ -126,14 +131,31 @@ def _mounts(
         yield own
     roots = set(shown)
     hidden = [path for path in boundary.hidden if not roots.isdisjoint((path, *path.parents))]
-    yield from protections(workspace, hidden, read_only)
+    yield from protections(workspace, hidden, read_only, boundary.is_read_only)
+    yield from (("--remount-ro", str(path)) for path in covered)
     yield "--remount-ro", "/dev"
     if workspace != Path("/"):
         yield "--remount-ro", "/"  # Or a file written beside the workspace would seem to be saved.
 
 
+def _clear_the_way(boundary: Boundary) -> list[Path]:
+    """The entries of the scratch folders that need a file system of their own, to hold mounts.
+
+    bubblewrap follows links as it makes a mount point, so none may be left there by a command.
+    """
+    covered = []
+    for folder in boundary.scratch:
+        for entry in sorted(boundary.reserved_in(folder)):
+            kept = folder.source / entry.name
+            if kept.is_symlink() or kept.is_file():
+                kept.unlink(missing_ok=True)
+            if entry not in boundary.shown:
+                covered.append(entry)
+    return covered
+
+
 def protections(
-    workspace: Path, hidden: list[Path], read_only: list[Path]
+    workspace: Path, hidden: list[Path], read_only: list[Path], is_all_read_only: bool = False
 ) -> Iterator[tuple[str, ...]]:
     """bubblewrap's arguments that hide some paths and make others read-only."""
     outermost = _outermost(hidden)
@@ -141,7 +163,7 @@ def protections(
     # A mount point cannot be renamed. Were a parent free to move, the next command would find
     # the protected path under a new name, unprotected.
     parents = {parent for path in outermost + read_only for parent in path.parents}
-    for parent in sorted(parents):
+    for parent in () if is_all_read_only else sorted(parents):
         if parent != workspace and parent.is_relative_to(workspace):
             yield "--bind", str(parent), str(parent)
     for path in read_only:

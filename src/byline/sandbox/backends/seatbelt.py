@@ -51,7 +51,7 @@ class Seatbelt(ForegroundOnly):
         with tempfile.TemporaryDirectory(prefix="byline-", ignore_cleanup_errors=True) as folder:
             scratch = Path(folder).resolve()
             env = environment(boundary, scratch, f"/opt/homebrew/bin:{SYSTEM_PATH}") | {
-                "TMPDIR": str(scratch)
+                "TMPDIR": str(boundary.tmp.point if boundary.tmp else scratch)
             }
             argv = [
                 "/usr/bin/sandbox-exec",
@@ -64,17 +64,17 @@ class Seatbelt(ForegroundOnly):
 def arguments(boundary: Boundary, scratch: Path) -> list[str]:
     """Later rules win. Paths go in as parameters, so that none can be read as a rule."""
     workspace = boundary.workspace
+    read_only = (workspace,) if boundary.is_read_only else boundary.read_only
+    writable = "allow file-read* file-write* file-map-executable"
     protected = (*boundary.read_only, *boundary.hidden)
     parents = sorted({p for path in protected for p in path.parents if p.is_relative_to(workspace)})
     rules = [
         *(("allow file-read* file-map-executable", "subpath", path) for path in boundary.mounts),
-        *(
-            ("allow file-read* file-write* file-map-executable", "subpath", p)
-            for p in (workspace, scratch)
-        ),
+        *((writable, "subpath", path) for path in (workspace, scratch)),
         *(("deny file-write-unlink", "literal", path) for path in parents),
-        *(("deny file-write*", "subpath", path) for path in boundary.read_only),
+        *(("deny file-write*", "subpath", path) for path in read_only),
         *(("deny file-read* file-write*", "subpath", path) for path in boundary.hidden),
+        *((writable, "subpath", folder.source) for folder in boundary.scratch),
     ]
     lines = [f'({action} ({match} (param "P{n}")))' for n, (action, match, _) in enumerate(rules)]
     values = [f"-DP{n}={path}" for n, (_, _, path) in enumerate(rules)]

@@ -73,6 +73,10 @@ class PrivacyGuard:
         """Those that the user made private, and not a session by writing to them."""
         return [mark.path for mark in list_marks(self._database) if mark.cause != "written"]
 
+    def chosen_in_reach(self) -> list[Path]:
+        """Those of them that a command could have copied before they were private."""
+        return list(filter(PathSet(self.boundary.shown), self.chosen()))
+
     def masks(self) -> frozenset[object]:
         """What a sandbox made now would hide. It does not follow a file that is replaced."""
         inside = PathSet([self.boundary.workspace, *self.boundary.mounts])

@@ -23,6 +23,7 @@ from byline.agent.tools.recall import notes_written
 from byline.core.config import Home
 from byline.core.errors import Conflict
 from byline.core.system.files import write_private
+from byline.sandbox.scratch import Scratch
 from byline.sandbox.snapshots import Snapshots
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
@@ -52,6 +53,8 @@ def _erase_everywhere(database: Database, home: Home, session: str) -> None:
     typed = {it.words for it in _legible(database, session) if isinstance(it, UserMessage)}
     _forget_input(home.history, typed)
     Snapshots(home.snapshots).forget(family)
+    for member in family:
+        Scratch(home.scratch, member).erase()
     Memory(home.memory, private=True).forget_sessions(family)
     _forget_elsewhere(database, family)
     erase(database, family)

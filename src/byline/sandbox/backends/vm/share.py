@@ -49,11 +49,12 @@ def build_share(boundary: Boundary, certificates: list[str]) -> Share:
             raise UsageError(f"A virtual machine has its own {root}, so cannot be given this one.")
     hidden = [path for path in boundary.hidden if not roots.isdisjoint((path, *path.parents))]
     binds: list[tuple[str, ...]] = [("--ro-bind", str(path), str(path)) for path in shown]
-    binds.append(("--bind", str(workspace), str(workspace)))
+    own = "--ro-bind" if boundary.is_read_only else "--bind"
+    binds.append((own, str(workspace), str(workspace)))
     if certificates:
         binds.append(tuple(certificates))
     mount_points = tuple(bind[-1] for bind in binds)
-    binds += protections(workspace, hidden, [*boundary.read_only, *inside])
+    binds += protections(workspace, hidden, [*boundary.read_only, *inside], boundary.is_read_only)
     guest = ("--ro-bind", str(Path(__file__).with_name("guest.py")), f"{ROOT}/guest.py")
     parent = str(workspace.parent)
     return Share(
