@@ -102,6 +102,7 @@ class Rollout:
                 return replace(result, error=describe(error))
             finally:
                 await runtime.close()
+                await asyncio.to_thread(runtime.scratch.erase)
                 await self.store.write(
                     Database.change, trainer_bindings.unbind, of_session(session)
                 )
@@ -138,6 +139,8 @@ class Rollout:
         return session.entries
 
     async def _check(self, runtime: SessionRuntime, task: Task, answer: str) -> float:
+        # A program or a module that the attempt left in its home would run in the check's place.
+        await asyncio.to_thread(runtime.scratch.erase)
         try:
             await _write(runtime, task.check_files)
         except (Denied, NotADirectoryError, IsADirectoryError, FileExistsError, PermissionError):
