@@ -27,6 +27,7 @@ _QUOTED = 0.15  # The user's latest request, in their own words.
 _READ = 0.5  # What the summariser is sent.
 _LEAST_GAIN = 0.1  # As a share of the request.
 _MOST_IN_A_ROW = 4
+_USUAL_WINDOW = 128_000
 
 _INSTRUCTIONS = """\
 Summarise this record of an agent's work, so that the agent can carry on without it. Keep what the \
@@ -67,6 +68,29 @@ def due(entries: Sequence[Entry], request: Request) -> Cut | None:
         return None
     quoted = int(_QUOTED * window * BYTES_PER_TOKEN)
     return Cut(kept, quoted, to_summarise(earlier, summarised, window), window)
+
+
+def on_request(entries: Sequence[Entry]) -> Cut | None:
+    """All that can be summarised now. None if there is nothing new."""
+    earlier, is_answered = transcript.last(Compaction, entries), transcript.is_answered(entries)
+    start = earlier.kept if earlier else 0
+    cuts = _cuts(entries)
+    if transcript.pending_calls(entries):
+        cuts.pop()
+    if not cuts or not transcript.last(AssistantMessage, entries[start : cuts[-1]]):
+        return None
+    window = _window(entries) or _USUAL_WINDOW
+    request = to_summarise(earlier, history.messages(entries[start : cuts[-1]]), window)
+    return Cut(
+        cuts[-1], 0 if is_answered else int(_QUOTED * window * BYTES_PER_TOKEN), request, window
+    )
+
+
+def fullness(entries: Sequence[Entry]) -> tuple[int, int | None]:
+    """About how many tokens the next request will have, and how many the model holds."""
+    if not transcript.last(SystemPrompt, entries):
+        return 0, None
+    return _size(entries, history.request(entries)[0]), _window(entries)
 
 
 def has_helped(entries: Sequence[Entry], compacted: Compaction) -> bool:

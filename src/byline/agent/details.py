@@ -13,6 +13,13 @@ class Checklist(Struct, frozen=True, tag="checklist"):
     done: int
 
 
+class CommandEnded(Struct, frozen=True, tag="command"):
+    """How a command ended."""
+
+    status: int
+    stopped_for: str | None = None  # The limit that ended it, if one did.
+
+
 class NotAllowed(Struct, frozen=True, tag="denied"):
     """The call was not run, for want of the user's approval."""
 
@@ -29,4 +36,4 @@ class FileChanged(Struct, frozen=True, tag="change"):
     removed: int
 
 
-Details = Checklist | NotAllowed | FileChanged
+Details = CommandEnded | Checklist | NotAllowed | FileChanged

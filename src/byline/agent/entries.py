@@ -62,6 +62,7 @@ class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
     steers: bool = False  # It came in the middle of a turn, and is part of that turn.
     attached: tuple[str, ...] = ()  # The names of the files that follow its first part.
     origin: Origin | None = None
+    attended: bool = True  # Whether anybody was there to answer questions.
 
     @property
     def words(self) -> str:
@@ -137,6 +138,7 @@ class Compaction(Struct, frozen=True, tag="compacted"):
     receipt: str
     cost: float | None
     seconds: float
+    by_user: bool = False  # It was asked for between turns, and no model call is to follow.
 
 
 class RetryScheduled(Struct, frozen=True, tag="retry"):

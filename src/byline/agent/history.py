@@ -134,9 +134,8 @@ def _summary(compacted: Compaction, entries: Sequence[Entry]) -> Message:
     parts = [_SUMMARY.format(compacted.summary)]
     if steps := plan(before[: compacted.kept]):
         parts.append(_PLAN.format(steps.result.text))
-    if said := [
-        it.message.text for it in before[position : compacted.kept] if type(it) is UserMessage
-    ]:
+    said = [it.message.text for it in before[position : compacted.kept] if type(it) is UserMessage]
+    if said and compacted.quoted:
         parts.append(_REQUEST.format(abridged("\n\n".join(said), compacted.quoted)))
     return _said("\n\n".join(parts))
 

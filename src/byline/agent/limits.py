@@ -35,7 +35,7 @@ def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
     """Why no further model call may be made in this turn."""
     answers = [entry for entry in turn if isinstance(entry, AssistantMessage)]
     if len(answers) >= limits.steps:
-        return f"Stopped at the limit of {limits.steps} steps (limits.steps)."
+        return out_of_steps(limits)
     if (cost := transcript.cost(turn)) >= limits.cost:
         return (
             f"Stopped at ${cost:.4g}, having reached the limit of ${limits.cost:g} (limits.cost)."
@@ -47,6 +47,16 @@ def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
     if sum(repeat for _, repeat in _stale_calls(turn)) >= _REPEATS_BEFORE_STOPPING:
         return "Stopped, because the model keeps repeating the same call."
     return None
+
+
+def afresh(entries: Sequence[Entry], limits: Limits) -> Limits:
+    """For a call between turns, which the last turn's time does not count against."""
+    used = math.ceil(transcript.seconds(transcript.turn(entries)))
+    return msgspec.structs.replace(limits, seconds=limits.seconds + used)
+
+
+def out_of_steps(limits: Limits) -> str:
+    return f"Stopped at the limit of {limits.steps} steps (limits.steps)."
 
 
 def out_of_time(limits: Limits) -> str:

@@ -6,7 +6,19 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from byline.agent import compaction, history, limits, prompt, retries, subagents, transcript, turns
+from msgspec.structs import replace
+
+from byline.agent import (
+    compaction,
+    history,
+    limits,
+    prompt,
+    retries,
+    subagents,
+    transcript,
+    turns,
+    wrap_up,
+)
 from byline.agent.approvals import ApprovalNeeded
 from byline.agent.entries import (
     AssistantMessage,
@@ -25,7 +37,8 @@ from byline.agent.tools import dispatch
 from byline.agent.tools.base import DelegatingTool, ToolContext, ToolOutput
 from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
-from byline.core.conversation import Request, ToolCall, Waiting, timestamp
+from byline.core.conversation import Request, ToolCall, ToolChoice, Waiting, timestamp
+from byline.core.errors import BylineError
 from byline.store import Database
 from byline.store.sessions.transcripts import posted
 from byline.store.training.trainer_bindings import TrainerBinding
@@ -78,13 +91,17 @@ class Agent:
         has_inbox, objection, trainer = await session.store.read(self._conditions, session)
         if has_inbox and await session.read_inbox():
             return "moved"
-        if reason := limits.exceeded(transcript.turn(entries), allowed) or objection:
-            await session.append(TurnHalted(reason))
+        if reason := limits.exceeded(turn := transcript.turn(entries), allowed):
+            await session.append(TurnHalted(f"{reason}{wrap_up.progress(turn)}"))
+        elif objection:
+            await session.append(TurnHalted(objection))
         elif system_prompt := await prompt.needed(entries, self._runtime, trainer):
             await session.append(system_prompt)
+        elif wrap_up.is_due(entries, allowed):
+            await session.append(wrap_up.NOTE)
         else:
             caller = ModelCaller(self._model, session, self._runtime, allowed, trainer)
-            await session.append(*await self._call_model(session, caller))
+            await session.append(*await self._call_model(session, caller, allowed))
         return "moved"
 
     async def wait(self, session: Session) -> list[str]:
@@ -98,6 +115,21 @@ class Agent:
                 if transcript.is_over(held.entries) and not subagents.has_ended(held.entries):
                     await turns.resume(held)  # The user had stopped it.
         return children
+
+    async def compact(self, session: Session) -> None:
+        """Summarises the conversation between turns. If that fails, nothing is stored."""
+        if not (cut := compaction.on_request(session.entries)):
+            raise BylineError("There is nothing new to summarise.")
+        _, objection, trainer = await session.store.read(self._conditions, session)
+        if objection:
+            raise BylineError(objection)
+        allowed = limits.afresh(session.entries, self._runtime.settings.limits)
+        caller = ModelCaller(self._model, session, self._runtime, allowed, trainer)
+        if not isinstance(outcome := await caller.summarise(cut), AssistantMessage):
+            raise BylineError(outcome.reason)
+        if reason := limits.shortfall(outcome):
+            raise BylineError(reason)
+        await session.append(replace(_compacted(outcome, cut), by_user=True))
 
     async def _wait_to_retry(self, session: Session, retry: RetryScheduled) -> None:
         """For what is left of the wait, which after a crash may be nothing."""
@@ -118,12 +150,17 @@ class Agent:
             database.query(trainer_of, session.id),
         )
 
-    async def _call_model(self, session: Session, caller: ModelCaller) -> list[Entry]:
+    async def _call_model(
+        self, session: Session, caller: ModelCaller, allowed: Limits
+    ) -> list[Entry]:
         self._announced.pop(session.id, None)
         request, changes = history.request(session.entries)
         try:
             if cut := compaction.due(session.entries, request):
                 return [await _summarise(caller, cut, request)]
+            if wrap_up.has_begun(session.entries):
+                request = replace(request, tool_choice=ToolChoice("none"))
+                return await _answer(caller, request, changes, limits.out_of_steps(allowed))
             return await _answer(caller, request, changes)
         except asyncio.CancelledError:
             if not self._runtime.is_closing:
@@ -198,10 +235,13 @@ class Agent:
             await self.run(held)
 
 
-async def _answer(caller: ModelCaller, request: Request, changes: tuple[str, ...]) -> list[Entry]:
+async def _answer(
+    caller: ModelCaller, request: Request, changes: tuple[str, ...], limit: str | None = None
+) -> list[Entry]:
+    """With a `limit`, the answer is only a report on work that is not finished."""
     outcome = await caller.answer(request, changes)
     if isinstance(outcome, AssistantMessage):
-        reason = limits.shortfall(outcome)
+        reason = limits.shortfall(outcome) or (None if outcome.message.calls else limit)
         return [outcome, TurnHalted(reason)] if reason else [outcome]
     return [_overflow_or_failure(caller, outcome, request)]
 
@@ -223,10 +263,12 @@ async def _summarise(caller: ModelCaller, cut: compaction.Cut, request: Request)
     outcome = await caller.summarise(cut)
     if not isinstance(outcome, AssistantMessage):
         return _overflow_or_failure(caller, outcome, request)
-    summary = outcome.message.text.strip()
-    compacted = Compaction(
-        summary, cut.kept, cut.quoted, outcome.receipt, outcome.cost, outcome.seconds
-    )
-    if summary and compaction.has_helped(caller.entries, compacted):
+    compacted = _compacted(outcome, cut)
+    if compacted.summary and compaction.has_helped(caller.entries, compacted):
         return compacted
     return TurnHalted(_NO_GAIN, receipt=outcome.receipt)
+
+
+def _compacted(outcome: AssistantMessage, cut: compaction.Cut) -> Compaction:
+    summary = outcome.message.text.strip()
+    return Compaction(summary, cut.kept, cut.quoted, outcome.receipt, outcome.cost, outcome.seconds)

@@ -1,5 +1,7 @@
 """What the agent knows about models: which are small, and which it may pick for a subagent."""
 
+from contextlib import suppress
+
 from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.llm.routing import choose, known_models, resolve
@@ -21,11 +23,21 @@ def is_small(model: str | None, settings: Settings, private: bool) -> bool:
 
 def menu(settings: Settings, private: bool) -> list[str]:
     """A line for each route that the user described, and for each lane that they wrote down."""
-    routes = [f"{name}: {it.description}" for name, it in settings.routes.items() if it.description]
+    described = {name: it.description for name, it in settings.routes.items() if it.description}
+    routes = [f"{_priced(name, settings)}: {words}" for name, words in described.items()]
     lanes = [name for name, lane in settings.lanes.items() if lane.first_party or not private]
     known = sorted(known_models(settings), key=lambda name: name not in settings.models)
     on_lanes = {lane: [model for model in known if model.startswith(f"{lane}/")] for lane in lanes}
-    return [*routes, *(", ".join(it[:4]) or f"{lane}/ID" for lane, it in on_lanes.items())]
+    priced = {lane: [_priced(it, settings) for it in ours[:4]] for lane, ours in on_lanes.items()}
+    return [*routes, *(", ".join(it) or f"{lane}/ID" for lane, it in priced.items())]
+
+
+def _priced(name: str, settings: Settings) -> str:
+    """The first look-up of a list price is slow."""
+    with suppress(UsageError):  # A call to it will say what is wrong.
+        if price := resolve(name, settings).price():
+            return f"{name} (${price.input:g}/${price.output:g})"
+    return name
 
 
 def unapproved(name: str, parents: str | None, settings: Settings, private: bool) -> list[str]:

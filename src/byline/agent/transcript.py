@@ -64,7 +64,7 @@ def latest(entries: Sequence[Entry]) -> Entry | None:
     for entry in reversed(entries):
         if isinstance(entry, UserMessage) and entry.steers:
             steering = steering or entry
-        elif not isinstance(entry, _ASIDES):
+        elif not isinstance(entry, _ASIDES) and not (type(entry) is Compaction and entry.by_user):
             # Steering that came too late does not start a stopped turn again.
             return entry if isinstance(entry, TurnHalted) else steering or entry
     return steering

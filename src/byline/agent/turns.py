@@ -1,5 +1,7 @@
 """Beginning a turn, stopping it, and taking it up again."""
 
+from collections.abc import Sequence
+
 from byline.agent import approvals, history, subagents, transcript
 from byline.agent.entries import (
     Entry,
@@ -20,13 +22,15 @@ _NOT_RUN = "This call was not run, because the turn was stopped."
 STOPPED = "Stopped, as you asked."
 
 
-async def begin(session: Session, message: UserMessage, also: Also | None = None) -> None:
+async def begin(
+    session: Session, message: UserMessage, also: Also | None = None, notes: Sequence[Note] = ()
+) -> None:
     """Calls left over from the last turn are answered, not run."""
     await approvals.withdraw(session)
     if left := transcript.pending_calls(session.entries):
         await session.append(*[await session.store.read(unfinished, it) for it in left])
     await session.read_inbox()
-    await session.append(message, also=also)
+    await session.append(*notes, message, also=also)
 
 
 async def resume(session: Session, also: Also | None = None) -> None:

@@ -2,16 +2,19 @@
 
 import asyncio
 import codecs
+import io
 import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import psutil
+
+from byline.core.errors import BylineError
 
 _MOST_PROCESSES = 512
 _WATCH_SECONDS = 0.2
@@ -20,11 +23,12 @@ _IDLE_WATCH_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class CommandLimits:
-    """The time, memory and output that one command may use."""
+    """The time, memory and output that one command may use, and who follows its output."""
 
     seconds: float
     memory_mb: int
     output: int  # Bytes that are kept: the first half of this and the last.
+    on_output: Callable[[bytes], None] | None = None  # It is shown every byte, as it comes.
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class Process(Protocol):
     def read(self) -> str:
         """The output since the last call."""
 
+    def send(self, data: bytes) -> None:
+        """To a background process's standard input. Nothing at all closes it."""
+
     async def wait(self, seconds: float) -> None:
         """Returns when it has ended, or after `seconds`."""
 
@@ -66,14 +73,23 @@ class LocalProcess:
         output: "_Output",
         limits: CommandLimits,
         clock: Callable[[], float] | None,
+        stdin: io.FileIO | None,
     ) -> None:
         self.outcome: Outcome | None = None
-        self._child, self._output = child, output
+        self._child, self._output, self._stdin = child, output, stdin
         self._exit = asyncio.create_task(child.wait())
         self._watching = asyncio.create_task(self._supervise(limits, clock))
 
     def read(self) -> str:
         return self._output.unread.take(final=self.outcome is not None)
+
+    def send(self, data: bytes) -> None:
+        if self._stdin is None or self._stdin.closed:
+            raise BylineError("The process's input is closed.")
+        if not data:
+            self._stdin.close()
+        elif (taken := self._stdin.write(data) or 0) < len(data):
+            raise BylineError(f"The process took only {taken:,} bytes. Give it a file instead.")
 
     async def wait(self, seconds: float) -> None:
         await asyncio.wait([self._watching], timeout=seconds)
@@ -100,6 +116,8 @@ class LocalProcess:
             stopped_for = await self._watch(limits, clock)
         finally:
             self._kill()
+            if self._stdin:
+                self._stdin.close()
             status = await self._child.wait()
             await self._output.close()
             self.outcome = Outcome(self._output.whole.take(final=True), status, stopped_for)
@@ -144,16 +162,24 @@ async def start(
     clock: Callable[[], float] | None,
     pass_fds: tuple[int, ...] = (),
 ) -> LocalProcess:
-    """The time limit is measured by `clock`. With none, there is no such limit."""
-    # A pipe of our own, since asyncio's would make `wait` last as long as any background job.
+    """The time limit is measured by `clock`. With none there is no limit, and it can take input."""
+    # Pipes of our own, since asyncio's would make `wait` last as long as any background job.
     reading, writing = os.pipe()
-    with os.fdopen(writing, "wb") as sink:  # Should the start fail, this closes the other end too.
+    with ExitStack() as theirs, ExitStack() as ours:
+        # Should the start fail, closing this closes the other end too.
+        sink = theirs.enter_context(io.FileIO(writing, "w"))
         _, output = await asyncio.get_running_loop().connect_read_pipe(
-            lambda: _Output(limits.output), os.fdopen(reading, "rb", buffering=0)
+            lambda: _Output(limits), io.FileIO(reading, "r")
         )
+        source, stdin = asyncio.subprocess.DEVNULL, None
+        if clock is None:
+            source, feeding = os.pipe()
+            theirs.callback(os.close, source)
+            stdin = ours.enter_context(io.FileIO(feeding, "w"))
+            os.set_blocking(feeding, False)
         child = await asyncio.create_subprocess_exec(
             *argv,
-            stdin=asyncio.subprocess.DEVNULL,
+            stdin=source,
             stdout=sink,
             stderr=sink,
             cwd=folder,
@@ -161,7 +187,8 @@ async def start(
             start_new_session=True,
             pass_fds=pass_fds,
         )
-    return LocalProcess(child, output, limits, clock)
+        ours.pop_all()
+    return LocalProcess(child, output, limits, clock, stdin)
 
 
 def _process_tree(pid: int) -> list[psutil.Process]:
@@ -181,8 +208,9 @@ def _memory(processes: list[psutil.Process], exact: bool) -> int:
 
 
 class _Output(asyncio.Protocol):
-    def __init__(self, limit: int) -> None:
-        self.whole, self.unread = ClippedOutput(limit), ClippedOutput(limit)
+    def __init__(self, limits: CommandLimits) -> None:
+        self.whole, self.unread = ClippedOutput(limits.output), ClippedOutput(limits.output)
+        self._on_output = limits.on_output
         self._ended = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -191,6 +219,8 @@ class _Output(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self.whole.add(data)
         self.unread.add(data)
+        if self._on_output:
+            self._on_output(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._ended.set()
@@ -208,7 +238,7 @@ class ClippedOutput:
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
-        self._head = self._tail = b""
+        self._head, self._tail = bytearray(), bytearray()
         self._size = 0
         # A character may arrive half before a `take` and half after it.
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -217,11 +247,12 @@ class ClippedOutput:
         self._size += len(data)
         space = self._half - len(self._head)
         self._head += data[:space]
-        self._tail = (self._tail + data[space:])[-self._half :]
+        self._tail += data[space:]
+        del self._tail[: -self._half]
 
     def take(self, final: bool) -> str:
         dropped = self._size - len(self._head) - len(self._tail)
         gap = f"\n[... {dropped:,} bytes left out ...]\n".encode() if dropped else b""
         data = self._head + gap + self._tail
-        self._head, self._tail, self._size = b"", b"", 0
+        self._head, self._tail, self._size = bytearray(), bytearray(), 0
         return self._decoder.decode(data, final)

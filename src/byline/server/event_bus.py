@@ -12,11 +12,13 @@ from byline.server.events import (
     CallingEvent,
     DecidedEvent,
     NoticeEvent,
+    OutputEvent,
     SessionEvent,
     StatusEvent,
 )
 
 _MOST_BEHIND = 50_000
+_MOST_OUTPUT = 20  # Events of a running command that a latecomer is shown.
 
 
 @dataclass(eq=False)
@@ -91,6 +93,11 @@ class EventBus:
                 self._question = [item]
             case DecidedEvent():
                 self._question = []
+            case OutputEvent():
+                kept = self._unsettled.setdefault(item.session, [])
+                kept.append(item)
+                if len(kept) > _MOST_OUTPUT and isinstance(kept[-_MOST_OUTPUT], OutputEvent):
+                    del kept[-_MOST_OUTPUT]
             case CallingEvent():
                 self._unsettled[item.session] = [item]
             case _:

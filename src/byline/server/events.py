@@ -67,6 +67,7 @@ class ResultEvent(_Event, frozen=True, tag="result"):
     files: tuple[str, ...]
     details: Details | None = None
     blobs: tuple[BlobInfo, ...] = ()
+    seconds: float = 0
 
 
 class SubagentEvent(_Event, frozen=True, tag="subagent"):
@@ -186,6 +187,13 @@ class ToolEvent(_Event, frozen=True, tag="tool"):
     call: CallInfo
 
 
+class OutputEvent(_Event, frozen=True, tag="output"):
+    """The latest that a running command has printed. A flood is cut to its end."""
+
+    call_id: str
+    text: str
+
+
 class NoticeEvent(_Event, frozen=True, tag="notice"):
     """Something that the user should know."""
 
@@ -226,6 +234,7 @@ SessionEvent = (
     | ThinkingEvent
     | ProgressEvent
     | ToolEvent
+    | OutputEvent
     | NoticeEvent
     | ApprovalEvent
     | DecidedEvent

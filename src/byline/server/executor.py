@@ -23,6 +23,7 @@ class Turn:
     hold: Callable[[], AbstractAsyncContextManager[Session]]
     show_approvals: Callable[[], Awaitable[None]]
     runtime: SessionRuntime | None = None  # None if it is joined while workers run it.
+    executor: "Executor | None" = None  # In place of the usual one.
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     _held: Session | None = None
     _holding: AsyncExitStack = field(default_factory=AsyncExitStack)
@@ -53,8 +54,10 @@ class Executor(Protocol):
 class LocalExecutor:
     """Takes steps in this process, holding the session throughout."""
 
-    def __init__(self, model: ModelClient) -> None:
-        self._model = model
+    def __init__(
+        self, model: ModelClient, work: Callable[[Agent, Session], Awaitable[None]] = Agent.run
+    ) -> None:
+        self._model, self._work = model, work
 
     async def run(self, turn: Turn) -> None:
         assert turn.runtime is not None
@@ -76,5 +79,5 @@ class LocalExecutor:
         return False
 
     async def _run(self, session: Session, runtime: SessionRuntime) -> None:
-        await Agent(self._model, runtime).run(session)
+        await self._work(Agent(self._model, runtime), session)
         runtime.end_turn()

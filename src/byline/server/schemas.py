@@ -133,6 +133,9 @@ class SessionDetail(SessionSummary, frozen=True):
     unfinished: bool
     plan: str | None
     processes: list[ProcessInfo]
+    tokens: int = 0  # About how many its next request will have.
+    context: int | None = None  # The window of the model that answered last.
+    cost: float = 0  # US dollars so far, with its subagents'. A call with no price counts as 0.
 
 
 class TurnResult(Struct, frozen=True):

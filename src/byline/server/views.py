@@ -7,6 +7,7 @@ from byline.agent.blobs import digest_of, files_in
 from byline.agent.session import Session
 from byline.agent.tools import registry
 from byline.core import conversation
+from byline.core.conversation.events import CommandOutput
 from byline.server import events
 from byline.server.events import SessionEvent
 
@@ -43,6 +44,8 @@ def live_event(
             return events.ProgressEvent(session, f"Preparing to use {event.name}", unit="none")
         case conversation.Progress():
             return events.ProgressEvent(session, event.label, event.done, event.total, event.unit)
+        case CommandOutput():
+            return events.OutputEvent(session, event.call_id, event.text)
         case conversation.Notice():
             return events.NoticeEvent(session, event.text)
         case conversation.ToolCall():
@@ -62,7 +65,7 @@ def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> S
             return events.ReplyEvent(session, message.text, calls, thoughts, entry.receipt)
         case stored.ToolFinished(result=result):
             call = _asked_for(result.call_id, entries, position)
-            facts = entry.sources.files, entry.details, _blobs(entry)
+            facts = entry.sources.files, entry.details, _blobs(entry), entry.seconds
             return events.ResultEvent(session, call, result.text, result.is_error, *facts)
         case stored.SubagentStarted():
             call = _asked_for(entry.call_id, entries, position)

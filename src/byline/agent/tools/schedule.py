@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from byline.agent import schedules, transcript
 from byline.agent.approvals import Deed
-from byline.agent.entries import AssistantMessage, Entry, ModelChoice
+from byline.agent.entries import AssistantMessage, Entry, ModelChoice, Sources
+from byline.agent.exposure.sources import now_private
+from byline.agent.runtime import SessionRuntime
+from byline.agent.session import load_entries
 from byline.agent.tools.base import BaseTool, ToolContext, ToolOutput, Toolset, Words
 from byline.core.conversation import timestamp
 from byline.core.errors import BylineError
-from byline.store.sessions.schedules import Schedule, add_schedule
+from byline.store import Database
+from byline.store.sessions.schedules import Schedule, add_schedule, list_schedules, remove_schedule
 
 _LATE = timedelta(minutes=1)
 
@@ -76,10 +81,73 @@ class AddSchedule(BaseTool):
         return schedules.make(wanted, runtime.settings, runtime.session, context.now)
 
 
-class ScheduleTools(Toolset):
-    """The tool for schedules."""
+class CancelSchedule(Deed, frozen=True):
+    """The removal of a schedule that this session did not make."""
 
-    tools = (AddSchedule,)
+    kind = "unschedule"
+
+    id: str
+    task: str
+
+    def subject(self) -> str:
+        return self.id
+
+    def question(self) -> str:
+        return f"Cancel schedule {self.id}?\n{self.task}"
+
+
+class Schedules(BaseTool):
+    """List the scheduled tasks, or cancel one."""
+
+    tool_name = "schedules"
+    for_subagents = False
+
+    cancel: Annotated[str, Meta(description="Its id")] = ""
+
+    def summary(self) -> str:
+        return f"cancel {self.cancel}" if self.cancel else ""
+
+    async def authorize(self, context: ToolContext) -> None:
+        if not self.cancel:
+            return
+        shown = await context.runtime.store.read(_visible, context.runtime)
+        found = next((it for it, _ in shown if it.id == self.cancel.lower()), None)
+        if found is None:
+            raise BylineError(f"There is no schedule {self.cancel[:40]!r}. List them first.")
+        if found.made_by != context.runtime.session:
+            await context.require(CancelSchedule(found.id, found.task))
+
+    async def execute(self, context: ToolContext) -> ToolOutput:
+        if self.cancel:
+            await context.runtime.store.write(remove_schedule, self.cancel)
+            return ToolOutput(f"Schedule {self.cancel} is cancelled.")
+        shown = await context.runtime.store.read(_visible, context.runtime)
+        lines = [
+            f"{it.id}: {schedules.in_words(it)}, in {it.workspace}: {it.task[:500]}"
+            for it, _ in shown
+        ]
+        quoted = tuple((it.made_by, end) for it, end in shown if it.made_by)
+        sources = Sources(quoted=quoted, via="a schedule's task")
+        return ToolOutput("\n".join(lines) or "Nothing is scheduled.", sources=sources)
+
+
+class ScheduleTools(Toolset):
+    """The tools for schedules."""
+
+    tools = (AddSchedule, Schedules)
+
+
+def _visible(database: Database, runtime: SessionRuntime) -> list[tuple[Schedule, int]]:
+    """Those still to run that this session may see, each with how much of its maker it retells."""
+    shown, transcripts = [], cache(partial(load_entries, database))
+    for schedule in list_schedules(database):
+        maker = schedule.made_by
+        is_private = schedule.private or (
+            maker and now_private(maker, transcripts, runtime.privacy.chosen())
+        )
+        if schedule.next and (runtime.private or not is_private):
+            shown.append((schedule, end_of_last_proposal(transcripts(maker)) if maker else 0))
+    return shown
 
 
 def end_of_last_proposal(entries: Sequence[Entry]) -> int:

@@ -1,19 +1,25 @@
 """Commands, in the foreground and in the background."""
 
 import asyncio
+import dataclasses
 import re
 import textwrap
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
+from byline.agent import limits, transcript
 from byline.agent.approvals import Deed
+from byline.agent.details import CommandEnded
 from byline.agent.entries import Sources
 from byline.agent.runtime import EXPOSED, SessionRuntime
 from byline.agent.tools.background import BackgroundProcess, BackgroundProcesses
 from byline.agent.tools.base import (
+    ApprovalRefused,
     BaseTool,
     Offer,
     Recipient,
@@ -21,14 +27,31 @@ from byline.agent.tools.base import (
     ToolOutput,
     Toolset,
 )
+from byline.agent.tools.command_output import OutputFollower
 from byline.agent.tools.tracing import Tracing
+from byline.core.conversation.events import CommandOutput
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
 from byline.sandbox.tracing import Trace
-from byline.sandbox.workspace import check_command
+from byline.sandbox.workspace import Sandbox, check_command
 
 _FIRST_WORDS_SECONDS = 1.5
+_BANNER_SECONDS = 0.3
+_PORT_SECONDS = 60
+_PROBE = (
+    "until (: </dev/tcp/127.0.0.1/{port} || : </dev/tcp/::1/{port}) 2>/dev/null; do sleep 0.1; done"
+)
+_RULES = (
+    "Each call is a new bash with no terminal or input: cd and variables do not carry over, and "
+    "what it leaves running is killed, so use `start` for a server. It is stopped after "
+    "{seconds} s unless you give a timeout. Long output is cut in the middle, and kept in a file."
+)
+_CONFINED = "It is not root, and can write only in the workspace, ~ and /tmp, all of which last."
+_GATED = "The user is asked before it reaches a new host."
+_TOO_SLOW = "[Give a longer timeout, or use `start` for something that keeps running.]"
+_CLOSED_PORT = "The user did not allow this port to be opened to them. Only commands can reach it."
+_PRIVATE_PORT = "A private session has no port forward, so only commands can reach it."
 _VIA = "a shell command"
 _IN_A_VM = (
     "Commands run as root in a Debian virtual machine, which keeps what you install. It may reboot "
@@ -68,12 +91,13 @@ class OpenPort(Deed, frozen=True):
 
 
 class Bash(BaseTool):
-    """Run a shell command. Only workspace files persist. Python is python3."""
+    """Run a shell command in the workspace. Python is python3."""
 
     tool_name = "bash"
     for_small_models = True
 
     command: str
+    timeout: Annotated[float, Meta(gt=0, description="Seconds")] | None = None
 
     def summary(self) -> str:
         return self.command
@@ -82,19 +106,28 @@ class Bash(BaseTool):
         await _permit(self.command, context)
 
     async def execute(self, context: ToolContext) -> ToolOutput:
-        with context.runtime.refusals() as refused:
+        follower = OutputFollower(partial(_show, context))
+        allowed = dataclasses.replace(
+            context.limits, seconds=_seconds(self.timeout, context), on_output=follower.add
+        )
+        with context.runtime.refusals() as refused, closing(follower):
             async with context.runtime.sandbox(writes=True) as sandbox:
                 async with context.runtime.get(Tracing).traced() as trace:
-                    outcome = await sandbox.run(self.command, context.limits)
+                    outcome = await sandbox.run(self.command, allowed)
                 said = f"{self.command}\n{outcome.output}"
                 sources = await _sources(said, trace, sandbox.boundary, context.runtime)
         lines = [outcome.output.rstrip("\n"), _ending(outcome)]
+        if follower.size > allowed.output:
+            lines.append(await asyncio.to_thread(follower.save, sandbox))
+        if outcome.stopped_for and "time limit" in outcome.stopped_for:
+            lines.append(_TOO_SLOW)
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
             lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
         text = "\n".join(filter(str.strip, lines)) or "Done, with no output."
-        return ToolOutput(text, bool(outcome.status), sources=sources)
+        ended = CommandEnded(outcome.status, outcome.stopped_for)
+        return ToolOutput(text, bool(outcome.status), sources=sources, details=ended)
 
 
 class Start(BaseTool):
@@ -104,7 +137,7 @@ class Start(BaseTool):
 
     command: str
     port: Annotated[
-        int, Meta(ge=0, le=65535, description="To get an address at which the user can open it")
+        int, Meta(ge=0, le=65535, description="Wait until it listens there, and let the user in")
     ] = 0
 
     def summary(self) -> str:
@@ -112,17 +145,15 @@ class Start(BaseTool):
 
     async def authorize(self, context: ToolContext) -> None:
         await _permit(self.command, context)
-        if not self.port:
-            return
-        if context.runtime.private:
-            raise BylineError(
-                "A private session has no port forward: a page can send what it shows anywhere."
-            )
-        await context.require(OpenPort(self.port, self.command))
+        if self.port and not context.runtime.private:
+            with suppress(ApprovalRefused):  # Commands can reach it all the same.
+                await context.require(OpenPort(self.port, self.command))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         runtime, lines, address = context.runtime, [], None
-        if self.port and runtime.network:
+        if self.port and OpenPort(self.port, self.command).key not in context.allowed:
+            lines.append(_PRIVATE_PORT if runtime.private else _CLOSED_PORT)
+        elif self.port and runtime.network:
             address = await runtime.network.forward(self.port)
             runtime.tell(f"Port {self.port} of the sandbox is open at {address}")
             lines.append(f"The user can open it at {address}")
@@ -135,17 +166,21 @@ class Start(BaseTool):
             )
             running = processes.find(number)
             running.url = address
-            await running.process.wait(_FIRST_WORDS_SECONDS)
+            if self.port:
+                lines.insert(0, await _await_port(self.port, running, sandbox, context))
+            else:
+                await running.process.wait(_FIRST_WORDS_SECONDS)
         return await _progress_of(number, running, context, lines)
 
 
 class Watch(BaseTool):
-    """Get the new output of a process that `start` began, or stop it."""
+    """Get the new output of a process that `start` began, send it input, or stop it."""
 
     tool_name = "process"
 
     number: int
     wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0
+    input: Annotated[str, Meta(description="End a line with \\n, or the input with \\u0004")] = ""
     stop: bool = False
 
     def summary(self) -> str:
@@ -153,10 +188,15 @@ class Watch(BaseTool):
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         running = context.runtime.get(ShellTools).processes.find(self.number)
-        await running.process.wait(min(self.wait, context.limits.seconds))
+        if self.input:
+            await _send(self.input, running, context)
+        await running.process.wait(_seconds(self.wait, context) if self.wait else 0)
         if self.stop:
             await context.runtime.get(ShellTools).processes.stop(running, "you stopped it")
-        return replace(await _progress_of(self.number, running, context, []), waited=self.wait > 0)
+        return replace(
+            await _progress_of(self.number, running, context, []),
+            waited=bool(self.wait or self.input),
+        )
 
 
 class ShellTools(Toolset):
@@ -169,8 +209,17 @@ class ShellTools(Toolset):
         self.processes = BackgroundProcesses()
 
     async def offer(self, recipient: Recipient) -> Offer:
-        offer = await super().offer(recipient)
-        return Offer(offer.tools, [_IN_A_VM]) if self.runtime.kind == "vm" else offer
+        bash, *others = (await super().offer(recipient)).tools
+        if not recipient.small:
+            bash = replace(bash, description=f"{bash.description} {self._rules()}")
+        return Offer([bash, *others], [_IN_A_VM] if self.runtime.kind == "vm" else [])
+
+    def _rules(self) -> str:
+        runtime = self.runtime
+        rules = _RULES.format(seconds=runtime.settings.limits.command_seconds)
+        if runtime.backend and runtime.backend.name == "bubblewrap":
+            rules += f" {_CONFINED}"
+        return rules if runtime.private or runtime.kind == "none" else f"{rules} {_GATED}"
 
     @property
     def is_busy(self) -> bool:
@@ -189,6 +238,49 @@ async def _permit(command: str, context: ToolContext) -> None:
             "There is no sandbox here, and private paths rule out a shell without one."
         )
     await context.require(RunUnconfined(command))
+
+
+def _show(context: ToolContext, text: str) -> None:
+    context.runtime.observe(context.session.id, CommandOutput(context.call.id, text))
+
+
+def _seconds(asked: float | None, context: ToolContext) -> float:
+    """The model may ask for more than the usual time, up to what its turn has left."""
+    entries = context.session.entries
+    allowed = limits.of(entries, context.runtime.settings.limits)
+    left = limits.seconds_left(transcript.turn(entries), allowed)
+    return min(asked, left) if asked else context.limits.seconds
+
+
+async def _await_port(
+    port: int, running: BackgroundProcess, sandbox: Sandbox, context: ToolContext
+) -> str:
+    """Until the port takes a connection, or the process ends."""
+    seconds = min(_PORT_SECONDS, context.limits.seconds)
+    allowed = dataclasses.replace(context.limits, seconds=seconds)
+    probe = asyncio.create_task(sandbox.run(_PROBE.format(port=port), allowed))
+    ended = asyncio.create_task(running.process.wait(seconds + 1))
+    try:
+        await asyncio.wait([probe, ended], return_when=asyncio.FIRST_COMPLETED)
+        is_ready = probe.done() and probe.result().status == 0
+    finally:
+        probe.cancel()
+        ended.cancel()
+        await asyncio.wait([probe, ended])
+    if is_ready:
+        await running.process.wait(_BANNER_SECONDS)
+        return f"Port {port} is ready."
+    return f"Nothing is listening on port {port}."
+
+
+async def _send(typed: str, running: BackgroundProcess, context: ToolContext) -> None:
+    said, end, _ = typed.partition("\x04")
+    async with context.runtime.sandbox(writes=True):  # For undo: it may act on what it is told.
+        if said:
+            running.process.send(said.encode())
+        if end:
+            running.process.send(b"")
+        await running.process.wait(_FIRST_WORDS_SECONDS)
 
 
 async def _progress_of(

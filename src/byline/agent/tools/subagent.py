@@ -1,5 +1,7 @@
 """Asking for a subagent. `agent.subagents` takes it from there."""
 
+import asyncio
+
 from byline.agent import models, transcript
 from byline.agent.approvals import Deed
 from byline.agent.entries import ModelChoice
@@ -54,5 +56,7 @@ class SubagentTools(Toolset):
         settings, offered = self.runtime.settings, (await super().offer(recipient)).tools
         if not offered or recipient.depth >= settings.limits.depth:
             return Offer()
-        menu = "".join(f"\n- {line}" for line in models.menu(settings, self.runtime.private))
-        return Offer(offered, [f"Models for subagents:{menu}"] if menu else [])
+        lines = await asyncio.to_thread(models.menu, settings, self.runtime.private)
+        menu = "".join(f"\n- {line}" for line in lines)
+        heading = "Models for subagents, with their prices for a million tokens in/out:"
+        return Offer(offered, [f"{heading}{menu}"] if menu else [])

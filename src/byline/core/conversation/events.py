@@ -88,6 +88,13 @@ class Waiting(Struct, frozen=True, tag="waiting"):
     until: str
 
 
+class CommandOutput(Struct, frozen=True, tag="output"):
+    """From the agent, not the proxy: the latest that a running command has printed."""
+
+    call_id: str
+    text: str
+
+
 class Opened(Struct, frozen=True, tag="opened"):
     """The receipt is committed. Unless it is too long to send, the request now leaves."""
 
@@ -115,4 +122,4 @@ class Failed(Struct, frozen=True, tag="failed"):
         return self.receipt is not None and self.receipt.status != "refused"
 
 
-Event = Delta | Notice | Waiting | Opened | Finished | Failed
+Event = Delta | Notice | Waiting | CommandOutput | Opened | Finished | Failed

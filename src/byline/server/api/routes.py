@@ -44,6 +44,7 @@ def routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
         ("DELETE", "/sessions/{id}", api.delete),
         ("POST", "/sessions/{id}/messages", api.send),
         ("POST", "/sessions/{id}/cancel", api.cancel),
+        ("POST", "/sessions/{id}/compact", api.compact),
         ("POST", "/sessions/{id}/model", api.choose),
         ("POST", "/sessions/{id}/private", api.go_private),
         ("DELETE", "/sessions/{id}/processes/{number:[0-9]{1,9}}", api.stop_process),
@@ -101,6 +102,10 @@ class _Api:
 
     async def cancel(self, request: web.Request) -> None:
         await self._manager.cancel(await self._info(request))
+
+    async def compact(self, request: web.Request) -> None:
+        runner = await self._manager.own_runner(await self._info(request))
+        await runner.compact()
 
     async def stop_process(self, request: web.Request) -> None:
         runner = await self._manager.own_runner(await self._info(request))

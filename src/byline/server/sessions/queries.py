@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
-from byline.agent import history, transcript
+from byline.agent import compaction, history, transcript
 from byline.agent.entries import ModelChoice
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
@@ -50,6 +50,7 @@ class SessionQueries:
     def detail(self, info: SessionInfo) -> SessionDetail:
         entries, runner = load_entries(self._database, info.id), self._runners.get(info.id)
         chosen, plan = transcript.last(ModelChoice, entries), history.plan(entries)
+        tokens, context = compaction.fullness(entries)
         return SessionDetail(
             **asdict(self.summaries([info])[0]),
             length=len(entries),
@@ -57,6 +58,9 @@ class SessionQueries:
             unfinished=not transcript.is_answered(entries),
             plan=plan.result.text if plan else None,
             processes=runner.processes if runner else [],
+            tokens=tokens,
+            context=context,
+            cost=transcript.cost(entries),
         )
 
     def turn(self, info: SessionInfo) -> TurnResult:

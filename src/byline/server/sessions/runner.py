@@ -7,11 +7,13 @@ from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from typing import cast
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from byline.agent import transcript, turns
+from byline.agent import compaction, situation, transcript, turns
 from byline.agent.entries import Entry, Note, TurnHalted, encode
 from byline.agent.exposure.indexing import index_family
+from byline.agent.loop import Agent
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, hold
 from byline.agent.tools.background import BackgroundProcess
@@ -24,7 +26,7 @@ from byline.llm.routing.switches import DISABLE
 from byline.server import views
 from byline.server.event_bus import EventBus
 from byline.server.events import Appended, NoticeEvent, StatusEvent
-from byline.server.executor import Turn
+from byline.server.executor import LocalExecutor, Turn
 from byline.server.faults import in_words
 from byline.server.schemas import NewMessage, ProcessInfo, Sent
 from byline.server.services import Services
@@ -110,6 +112,23 @@ class SessionRunner:
             else:
                 await self._begin(NewMessage(), None, patience)
             return self.is_running
+
+    async def compact(self) -> None:
+        """Begins to summarise the conversation, which subscribers follow as they do a turn."""
+        async with self._changing:
+            if self.is_running:
+                raise Conflict("A turn is under way. Stop it first, or wait for it.")
+            turn = self._new_turn()
+            try:
+                if not compaction.on_request(entries := (await turn.session()).entries):
+                    raise UsageError("There is nothing new to summarise.")
+                info = await self._store.read(find_session, self.id)
+                turn.runtime = await self.prepare(info.workspace, info.private, info.sandbox)
+                turn.executor = LocalExecutor(self._services.proxy, Agent.compact)
+                await self._start(turn, len(entries), 0)
+            finally:
+                if not self.is_running:
+                    await turn.release()
 
     async def cancel(self) -> None:
         if self._running:
@@ -218,7 +237,10 @@ class SessionRunner:
             if message.text is None:
                 await turns.resume(session, activate)
             else:
-                await turns.begin(session, await compose(message, runtime, origin), activate)
+                request = await compose(message, runtime, origin)
+                request = replace(request, attended=self.bus.is_attended or patience > 0)
+                notes = situation.time_passed(info.updated, runtime.settings) if info.length else []
+                await turns.begin(session, request, activate, notes)
             runtime.begin_turn(session.entries)
             await self._start(turn, len(session.entries), patience)
         finally:
@@ -253,9 +275,11 @@ class SessionRunner:
     async def _execute(self, turn: Turn) -> None:
         try:
             await self.questions.refresh()  # Some may be open from before.
-            await self._services.executor.run(turn)
+            await (turn.executor or self._services.executor).run(turn)
         except Exception as error:
             self.fault = in_words(error, self.id)
+            if turn.executor:  # No `halt` event will tell of it.
+                self.warn(self.fault)
 
     async def _finish(self, turn: Turn) -> bool:
         """False if steering came after the last step, so that the turn must go on."""

@@ -28,6 +28,14 @@ class GuestCommand:
     def add(self, data: bytes) -> None:
         self._whole.add(data)
         self._unread.add(data)
+        if self._limits.on_output:
+            self._limits.on_output(data)
+
+    def send(self, data: bytes) -> None:
+        raise BylineError(
+            "A process in a virtual machine takes no input from here. Start it as "
+            "`mkfifo /tmp/in; COMMAND <>/tmp/in`, and write to /tmp/in with bash."
+        )
 
     def end(self, status: int, out_of_memory: bool = False) -> None:
         memory = f"the memory limit of {self._limits.memory_mb} MB" if out_of_memory else None
