@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from byline.agent import compaction, history, transcript
 from byline.agent.entries import ModelChoice
+from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
 from byline.server.schemas import SessionDetail, SessionSummary, TurnResult, WaitingApproval
@@ -15,7 +16,7 @@ from byline.server.services import Services
 from byline.server.sessions.runner import SessionRunner
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.approvals import open_approvals
-from byline.store.sessions.records import SessionInfo
+from byline.store.sessions.records import SessionInfo, root_of
 from byline.store.sessions.transcripts import time_of
 
 
@@ -61,6 +62,7 @@ class SessionQueries:
             tokens=tokens,
             context=context,
             cost=transcript.cost(entries),
+            mode=ModeReader(root_of(self._database, info)).read(self._database),
         )
 
     def turn(self, info: SessionInfo) -> TurnResult:
