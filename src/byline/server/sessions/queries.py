@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
-from byline.agent import history, transcript
+from byline.agent import compaction, history, transcript
 from byline.agent.entries import ModelChoice
 from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
@@ -51,6 +51,7 @@ class SessionQueries:
     def detail(self, info: SessionInfo) -> SessionDetail:
         entries, runner = load_entries(self._database, info.id), self._runners.get(info.id)
         chosen, plan = transcript.last(ModelChoice, entries), history.plan(entries)
+        tokens, context = compaction.fullness(entries)
         return SessionDetail(
             **asdict(self.summaries([info])[0]),
             length=len(entries),
@@ -58,6 +59,9 @@ class SessionQueries:
             unfinished=not transcript.is_answered(entries),
             plan=plan.result.text if plan else None,
             processes=runner.processes if runner else [],
+            tokens=tokens,
+            context=context,
+            cost=transcript.cost(entries),
             mode=ModeReader(root_of(self._database, info)).read(self._database),
         )
 
