@@ -27,6 +27,10 @@ Sandbox = Annotated[
     Literal["auto", "bubblewrap", "vm", "seatbelt", "none"],
     typer.Option(case_sensitive=False, help="How the agent's commands are confined."),
 ]
+ModeOption = Annotated[
+    Literal["plan", "ask", "auto"] | None,
+    typer.Option(case_sensitive=False, help="Only read, ask before each change, or just work."),
+]
 Continue = Annotated[
     bool, typer.Option("--continue", "-c", help="Go on with the workspace's latest session.")
 ]
@@ -38,6 +42,7 @@ def run(
         str | None, typer.Argument(metavar="TASK", help="What to do, or - for standard input.")
     ] = None,
     model: Model = None,
+    mode: ModeOption = None,
     workspace: Workspace = None,
     sandbox: Sandbox = "auto",
     continue_last: Continue = False,
@@ -69,13 +74,14 @@ def run(
     if attach and task is None:
         raise UsageError("Say what to do with the attachment.")
     options = Options(
-        model, workspace, sandbox, continue_last, session, private, not no_daemon, detach
+        model, workspace, sandbox, continue_last, session, private, not no_daemon, detach, mode
     )
     raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
 
 
 def chat(
     model: Model = None,
+    mode: ModeOption = None,
     workspace: Workspace = None,
     sandbox: Sandbox = "auto",
     continue_last: Continue = False,
@@ -91,7 +97,9 @@ def chat(
     from byline.interfaces.cli.conversations.chat import chat_loop
     from byline.interfaces.cli.conversations.client import Options
 
-    options = Options(model, workspace, sandbox, continue_last, session, private, not no_daemon)
+    options = Options(
+        model, workspace, sandbox, continue_last, session, private, not no_daemon, mode=mode
+    )
     raise typer.Exit(asyncio.run(chat_loop(options, attach or [])))
 
 

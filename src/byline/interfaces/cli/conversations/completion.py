@@ -4,51 +4,55 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from byline.core.skipped_folders import CACHE_MARKERS, SKIPPED_BY_SEARCH
 from byline.core.system.files import expand, is_utf8
+from byline.interfaces.cli.conversations.frontend import Arguments
 from byline.interfaces.cli.conversations.mentions import as_mention
-from byline.interfaces.cli.terminal.menu import Suggestion
+from byline.interfaces.cli.conversations.slash_commands import COMMANDS
+from byline.interfaces.cli.terminal.suggestion import Suggestion
 
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]*)|([^\s"]*))$')
+_TAKE_ANY_FILE = ("/attach", "/seen")
 _MOST_FILES = 20_000
 _MOST_SUGGESTIONS = 50
 _LISTING_SECONDS = 5
 
 
 class Completer:
-    """`commands` has each command's purpose, and `arguments` what can follow it."""
+    """With no `arguments`, which say what can follow each command, it offers only files."""
 
     def __init__(self, workspace: Callable[[], str]) -> None:
-        self.commands: Mapping[str, str] = {}
-        self.arguments: Mapping[str, Callable[[str], Iterable[str]]] = {}
+        self.arguments: Arguments = {}
         self._workspace = workspace
         self._listing: tuple[str, float, list[str]] = ("", 0, [])
 
     def suggest(self, before: str) -> list[Suggestion]:
-        if re.fullmatch(r"/[A-Za-z]*", before):
-            names = [name for name in self.commands if name.startswith(before.lower())]
+        if self.arguments and re.fullmatch(r"/[A-Za-z]*", before):
+            names = [name for name in COMMANDS if name.startswith(before.lower())]
             return [
-                Suggestion(f"{name} ", name, self.commands[name], len(before))
+                Suggestion(f"{name} ", name, COMMANDS[name].purpose, len(before))
                 for name in sorted(names, key=lambda name: name != before)
             ]
         if mention := _MENTION.search(before):
             typed = mention[1] or mention[2] or ""
             return [
                 Suggestion(_mention_of(name), name, replaces=len(mention[0]))
-                for name in _best(typed, self.files(typed))
+                for name in _best(typed, self._files(typed))
             ]
         command, space, typed = before.partition(" ")
-        if space and (choices := self.arguments.get(command.lower())):
-            names = _best(typed, choices(typed))
-            return [Suggestion(name, name, replaces=len(typed)) for name in names if name != typed]
-        return []
+        names: list[str] = []
+        if space and command in self.arguments:
+            names = _best(typed, self.arguments[command]())
+        elif space and self.arguments and command in _TAKE_ANY_FILE:
+            names = _best(typed, self._files(typed))
+        return [] if typed in names else [Suggestion(it, it, replaces=len(typed)) for it in names]
 
-    def files(self, typed: str) -> list[str]:
+    def _files(self, typed: str) -> list[str]:
         """The workspace's, or those of the folder that is being typed if it lies outside."""
         workspace = self._workspace()
         if typed.startswith(("/", "~/", "./", "../")):
@@ -89,7 +93,9 @@ def _walk(workspace: Path) -> Iterator[str]:
         for name in names if CACHE_MARKERS.isdisjoint(names) else ():
             if not name.endswith("/"):
                 yield folder + name
-            elif name[:-1] not in SKIPPED_BY_SEARCH and not (workspace / folder / name).is_symlink():
+            elif (
+                name[:-1] not in SKIPPED_BY_SEARCH and not (workspace / folder / name).is_symlink()
+            ):
                 folders.append(folder + name)
 
 

@@ -1,32 +1,30 @@
 """What a conversation needs of the terminal, and what the terminal may do to a turn."""
 
 import asyncio
-import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Protocol
 
 from byline.core.conversation.approval import Answer, Approval
 from byline.core.errors import BylineError, NotFound
+from byline.interfaces.cli.conversations.question import ANSWERS, answer_in
 from byline.interfaces.cli.terminal.entered import Entered
 from byline.interfaces.cli.terminal.output import complain, say
+from byline.interfaces.cli.terminal.suggestion import Suggestion
 from byline.server.api.client import ApiClient
 from byline.server.events import SessionEvent
 from byline.server.schemas import Decision
 
-ANSWERS: dict[str, Answer] = {
-    "y": "once", "yes": "once", "once": "once", "s": "session", "session": "session",
-    "a": "always", "always": "always", "n": "no", "no": "no", "": "no",
-}  # fmt: skip
 COMMAND_MUST_WAIT = "A command must wait for the turn to end. Ctrl-C stops it."
 WILL_READ = "The agent will read that before its next step."
-_CHOICES = {"once": "[y] once", "session": "[s] for this session", "always": "[a] always"}
 
+Arguments = Mapping[str, Callable[[], Iterable[str]]]  # What can follow a command.
+CommandRunner = Callable[[Entered], Awaitable[object]]
 Observer = Callable[[SessionEvent], None]
 
 
 class TurnControls:
-    """Steers a turn and answers its questions, in the order given, without holding up its events."""
+    """Steers a turn and answers its questions, in order, without holding up its events."""
 
     def __init__(self, client: ApiClient, steer: Callable[[Entered], Awaitable[None]]) -> None:
         self._client, self._steer = client, steer
@@ -44,7 +42,8 @@ class TurnControls:
         self._later(self._decide(asked, answer_in(entered.text, asked)))
 
     async def wait(self) -> None:
-        await asyncio.gather(*self._sending)
+        while self._sending:
+            await self._sending.pop(0)
 
     async def _decide(self, asked: Approval, answer: Answer) -> None:
         try:
@@ -74,18 +73,17 @@ class Frontend(Protocol):
     ) -> AbstractAsyncContextManager[Observer]:
         """Lasts while its events come. What is typed meanwhile goes to `controls`."""
 
+    def offer_commands(self, run: CommandRunner, arguments: Arguments) -> None:
+        """To complete commands, and to run those that can be run during a turn."""
 
-def answer_in(text: str, asked: Approval) -> Answer:
-    answer = ANSWERS.get(text.lower(), "no")
-    return answer if answer in asked.answers else "no"
+    async def read(self) -> Entered:
+        """The next message or command. Raises EOFError when there will be none."""
 
+    async def pick(self, question: str, choices: Sequence[Suggestion]) -> str | None:
+        """The `text` of the one that was chosen, if one was."""
 
-def choices_of(asked: Approval) -> str:
-    offered = [words for answer, words in _CHOICES.items() if answer in asked.answers]
-    return ", ".join([*offered, "[N] no:"]) if len(offered) > 1 else "[y/N]"
+    def suspended(self) -> AbstractAsyncContextManager[None]:
+        """For code that reads the terminal by itself."""
 
-
-def split_command(entered: Entered) -> tuple[str, str] | None:
-    """A name and an argument, if it has the form of a command. "/etc/hosts is..." has not."""
-    found = re.fullmatch(r"(/[A-Za-z]+)(?:\s+(.*))?", entered.text, re.DOTALL)
-    return (found[1].lower(), found[2] or "") if found and not entered.is_paste else None
+    async def show_earlier(self) -> None:
+        """Shows the end of a conversation that is being taken up again."""

@@ -26,6 +26,8 @@ from byline.server import events
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _KEPT_OUTPUT = 4000
+_EARLIER_MESSAGES = 3
+_EARLIER = events.ReplyEvent | events.ResultEvent | events.HaltEvent | events.NoticeEvent
 
 
 class Scrollback(Protocol):
@@ -56,7 +58,7 @@ class LiveScreen:
     """The counterpart of `Screen` for a terminal that can be redrawn."""
 
     def __init__(self, scrollback: Scrollback, clock: Callable[[], float] = time.monotonic) -> None:
-        self.approved_diff: str | None = None  # It has just been printed, with its question.
+        self.printed_diff: str | None = None  # With its question, so not again with the result.
         self._scrollback, self._clock = scrollback, clock
         self._reply = _Reply()
         self._running: dict[str, _RunningCall] = {}
@@ -83,7 +85,19 @@ class LiveScreen:
 
     def print_message(self, prompt: str, text: str) -> None:
         lines = wrapped(plain(text, "bold"), self._scrollback.width, Text(prompt, "bold cyan"))
-        self._scrollback.print(lines)
+        self._scrollback.print([Text(), *lines])
+
+    def print_earlier(self, stored: list[events.SessionEvent], prompt: str) -> None:
+        """The last few exchanges of a conversation."""
+        starts = [number for number, it in enumerate(stored) if isinstance(it, events.MessageEvent)]
+        if len(starts) > _EARLIER_MESSAGES:
+            self.print(f"`byline sessions show {stored[0].session}` prints all of it.", "dim")
+            stored = stored[starts[-_EARLIER_MESSAGES] :]
+        for event in stored:
+            if isinstance(event, events.MessageEvent):
+                self.print_message(prompt, event.text)
+            elif isinstance(event, _EARLIER):
+                self.observe(event, stored[0].session)
 
     def print_last_result(self) -> None:
         if result := self._last_result:
@@ -168,8 +182,8 @@ class LiveScreen:
     def _print_result(self, result: events.ResultEvent) -> None:
         self._running.pop(result.call.id, None)
         change = result.details if isinstance(result.details, FileChanged) else None
-        is_known = bool(change and change.diff == self.approved_diff)
-        self._last_result, self.approved_diff = result, None
+        is_known = bool(change and change.diff == self.printed_diff)
+        self._last_result, self.printed_diff = result, None
         lines = results.result_lines(result, self._scrollback.width, with_diff=not is_known)
         self._print_call(result.call, lines)
         self._do("Working")

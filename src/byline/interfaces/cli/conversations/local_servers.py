@@ -56,7 +56,9 @@ def _on_loopback(setting: str, usual_port: int) -> str | None:
     setting = setting.strip().strip("\"'")
     with suppress(ValueError):
         url = urlsplit(setting if "://" in setting else f"http://{setting}")
-        host = ipaddress.ip_address("127.0.0.1" if url.hostname in (None, "localhost") else url.hostname)
+        host = ipaddress.ip_address(
+            "127.0.0.1" if url.hostname in (None, "localhost") else url.hostname
+        )
         if host.is_unspecified:  # It listens on every address.
             host = ipaddress.ip_address("127.0.0.1" if host.version == 4 else "::1")
         if host.is_loopback and url.scheme == "http":

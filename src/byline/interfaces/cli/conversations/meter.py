@@ -1,10 +1,15 @@
-"""The line under the editor: model, mode, context and cost. No I/O."""
+"""The line under the editor: model, mode, context and cost."""
 
 from dataclasses import dataclass
 
 from rich.text import Text
 
+from byline.core.config import load_settings
+from byline.core.errors import UsageError
+from byline.core.mode import Mode
+from byline.interfaces.cli.conversations.client import ChatClient
 from byline.interfaces.cli.terminal.styled import clipped, plain
+from byline.llm.routing import choose
 from byline.server.reports.calls import money
 
 _NEARLY_FULL = 0.65  # A summary comes at three quarters.
@@ -16,7 +21,7 @@ class Meter:
     """Where the session stands."""
 
     model: str = ""
-    mode: str = ""
+    mode: Mode = "auto"
     private: bool = False
     tokens: int = 0
     context: int | None = None
@@ -50,7 +55,21 @@ class Meter:
         if self.model and room >= 6:
             name = self.model if len(self.model) <= room else self.model.rpartition("/")[2]
             parts.insert(0, clipped(plain(name, "dim"), room))
-        return clipped(Text().join([separator.join(parts)]), width)
+        return clipped(separator.join(parts), width)
+
+
+async def read_meter(chat: ChatClient) -> Meter:
+    settings, detail = load_settings(chat.home.config), await chat.detail()
+    name = detail.model if detail else chat.model[0] if chat.model else None
+    try:
+        model = choose(name, None, settings, private=chat.private).requested
+    except UsageError:  # The next turn will say what is wrong with it.
+        model = name or ""
+    if not detail:
+        return Meter(model, chat.mode or settings.mode, chat.private)
+    has_unpriced = any(it.cost is None and it.status == "ok" for it in await chat.receipts())
+    figures = detail.tokens, detail.context, detail.cost, has_unpriced
+    return Meter(model, detail.mode, detail.private, *figures)
 
 
 def _short(tokens: int) -> str:

@@ -1,32 +1,53 @@
 """The front end for pipes, `--json` and terminals that cannot be redrawn."""
 
 import asyncio
+import signal
 import sys
 import termios
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 
 from byline.core.conversation.approval import Approval
+from byline.interfaces.cli.conversations.client import ChatClient
 from byline.interfaces.cli.conversations.frontend import (
     COMMAND_MUST_WAIT,
     WILL_READ,
+    Arguments,
+    CommandRunner,
     Observer,
     TurnControls,
-    choices_of,
-    split_command,
 )
+from byline.interfaces.cli.conversations.question import choices_of, diff_in
 from byline.interfaces.cli.conversations.screen import Screen
+from byline.interfaces.cli.conversations.slash_commands import split_command
+from byline.interfaces.cli.terminal.ask import ask
 from byline.interfaces.cli.terminal.entered import Entered
 from byline.interfaces.cli.terminal.lines import read_entered
-from byline.interfaces.cli.terminal.output import is_in_front, is_interactive, say, warn
+from byline.interfaces.cli.terminal.output import (
+    is_in_front,
+    is_interactive,
+    one_line,
+    say,
+    warn,
+    write,
+)
+from byline.interfaces.cli.terminal.suggestion import Suggestion
 from byline.server import events
+
+_MOST_LISTED = 20
 
 
 class PlainFrontend:
     """Only ever appends text, and leaves the editing of lines to the terminal."""
 
-    def __init__(self, stream_answer: bool) -> None:
-        self._screen = Screen(stream_answer)
+    def __init__(self, chat: ChatClient, stream_answer: bool = True) -> None:
+        self._chat, self._screen = chat, Screen(stream_answer)
 
     def busy(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
         return nullcontext()  # Ctrl-C comes as a signal.
@@ -41,6 +62,43 @@ class PlainFrontend:
             await keyboard.close()
             self._screen.go_on()
             self._screen.settle()
+
+    def offer_commands(self, run: CommandRunner, arguments: Arguments) -> None:
+        pass  # It has no completion, and holds its output for a question.
+
+    async def read(self) -> Entered:
+        if not sys.stdin.isatty():
+            # In a thread, since this process's event loop may be running sessions too.
+            if not (line := await asyncio.to_thread(sys.stdin.buffer.readline)):
+                raise EOFError
+            return Entered(line.decode("utf-8-sig", "replace").strip())
+        if sys.stdout.isatty():
+            print(self._chat.prompt, end="", flush=True)
+        loop, reading = asyncio.get_running_loop(), asyncio.create_task(read_entered())
+        loop.add_signal_handler(signal.SIGINT, reading.cancel)
+        try:
+            await asyncio.wait([reading])
+        finally:
+            loop.remove_signal_handler(signal.SIGINT)
+        if reading.cancelled():  # Ctrl-C gives up the line.
+            say("")
+            return Entered("")
+        return reading.result()
+
+    async def pick(self, question: str, choices: Sequence[Suggestion]) -> str | None:
+        numbered = {str(number): it for number, it in enumerate(choices[:_MOST_LISTED], 1)}
+        for number, choice in numbered.items():
+            write(f"{number:>2}. {one_line(choice.label)}  {choice.note}")
+        with suppress(EOFError):
+            if is_interactive() and (chosen := numbered.get(await ask(f"{question} Number:"))):
+                return chosen.text
+        return None
+
+    def suspended(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
+    async def show_earlier(self) -> None:
+        pass  # A pipe must get only new answers.
 
 
 class _Keyboard:
@@ -72,6 +130,8 @@ class _Keyboard:
         if not self._reading or self._reading.done():
             self._reading = asyncio.create_task(self._read())
         warn(approval.question)
+        if diff := diff_in(approval):
+            write(diff.rstrip("\n"), file=sys.stderr)
         print(choices_of(approval), end=" ", file=sys.stderr, flush=True)
         self._asked = approval
 
@@ -93,10 +153,7 @@ class _Keyboard:
             self._screen.say(WILL_READ)
             self._controls.steer(entered)
             if asked:
-                self._ask_again(asked)
-
-    def _ask_again(self, asked: Approval) -> None:
-        print(f"The question stands. {choices_of(asked)}", end=" ", file=sys.stderr, flush=True)
+                warn(f"The question stands. {choices_of(asked)}")
 
 
 def _forget_typing() -> None:

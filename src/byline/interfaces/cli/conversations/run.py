@@ -5,7 +5,7 @@ from pathlib import Path
 
 from byline.interfaces.cli.conversations.bylines import write_bylines
 from byline.interfaces.cli.conversations.client import Options, open_chat
-from byline.interfaces.cli.conversations.screen import Screen
+from byline.interfaces.cli.conversations.frontends import open_frontend
 from byline.interfaces.cli.terminal.output import is_interactive, say, write, write_json
 
 _INTERRUPTED = 130
@@ -14,8 +14,7 @@ _INTERRUPTED = 130
 async def do_task(
     task: str | None, attached: Sequence[Path], options: Options, as_json: bool
 ) -> int:
-    screen = Screen(stream_answer=not as_json)
-    async with open_chat(options, screen, may_ask=is_interactive() and not as_json) as chat:
+    async with open_chat(options, may_ask=is_interactive() and not as_json) as chat:
         if options.detach:
             await chat.send(task, attached)
             if as_json:
@@ -29,7 +28,8 @@ async def do_task(
             if not as_json:
                 write(turn.answer)
         else:
-            turn = await chat.take_turn(task, attached)
+            async with open_frontend(chat, as_json) as frontend:
+                turn = await chat.take_turn(frontend, task, attached)
         if as_json:
             write_json(turn)
         else:

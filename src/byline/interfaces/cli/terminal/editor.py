@@ -13,7 +13,8 @@ from prompt_toolkit.layout import BufferControl, Dimension, HSplit, Window
 from prompt_toolkit.widgets import SearchToolbar
 
 from byline.interfaces.cli.terminal.entered import Entered, Pastes
-from byline.interfaces.cli.terminal.menu import Menu, Suggestion
+from byline.interfaces.cli.terminal.menu import Menu
+from byline.interfaces.cli.terminal.suggestion import Suggestion
 
 _MOST_ROWS = 10
 

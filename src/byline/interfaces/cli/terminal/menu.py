@@ -1,23 +1,13 @@
 """A list to choose from with the arrow keys: completions, or sessions. No I/O."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from byline.interfaces.cli.terminal.output import one_line
 from byline.interfaces.cli.terminal.styled import clipped
-
-
-@dataclass(frozen=True)
-class Suggestion:
-    """Choosing it puts `text` in place of the `replaces` characters before the cursor."""
-
-    text: str
-    label: str
-    note: str = ""
-    replaces: int = 0
+from byline.interfaces.cli.terminal.suggestion import Suggestion
 
 
 class Menu:

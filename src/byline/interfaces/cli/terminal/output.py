@@ -30,7 +30,7 @@ def one_line(text: str, width: int = 100) -> str:
 def write(text: str, style: str | None = None, file: TextIO | None = None) -> None:
     file = file or sys.stdout
     text = clean(text)
-    if style and file.isatty() and not (os.environ.get("NO_COLOR") or is_dumb()):
+    if style and takes_colour(file):
         text = f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
     print(text, file=file, flush=True)
 
@@ -50,6 +50,14 @@ def complain(text: str) -> None:
 
 def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def takes_colour(file: TextIO) -> bool:
+    return file.isatty() and not (os.environ.get("NO_COLOR") or is_dumb())
+
+
+def can_redraw() -> bool:
+    return sys.stdout.isatty() and is_in_front() and not is_dumb()
 
 
 def is_dumb() -> bool:

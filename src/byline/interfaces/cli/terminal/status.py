@@ -63,7 +63,9 @@ class StatusLine:
             )
             self._bars.add_task(one_line(progress.label), total=progress.total or None, amount="")
             self._bars.start()
-        self._bars.update(self._bars.task_ids[0], completed=progress.done, amount=amount_of(progress))
+        self._bars.update(
+            self._bars.task_ids[0], completed=progress.done, amount=amount_of(progress)
+        )
 
 
 def amount_of(progress: Progress) -> str:

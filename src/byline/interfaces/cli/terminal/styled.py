@@ -5,13 +5,14 @@ A line is a rich `Text`, which is never read as markup.
 
 import io
 import os
+import sys
 from collections.abc import Iterable
 
 from rich.color import ColorSystem
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from byline.interfaces.cli.terminal.output import clean
+from byline.interfaces.cli.terminal.output import clean, takes_colour, write
 
 _console = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False)
 
@@ -48,6 +49,13 @@ def laid_out(renderable: RenderableType, width: int) -> list[Text]:
     for line in lines:
         line.rstrip()
     return lines
+
+
+def write_lines(lines: Iterable[Text]) -> None:
+    if takes_colour(sys.stdout):
+        print(to_ansi(lines), end="", flush=True)
+    else:
+        write("\n".join(line.plain for line in lines))
 
 
 def to_ansi(lines: Iterable[Text]) -> str:

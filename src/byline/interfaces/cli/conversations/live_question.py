@@ -1,0 +1,44 @@
+"""A question that waits above the editor, and what it leaves in the scrollback. No I/O."""
+
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from byline.core.conversation.approval import Answer, Approval, ApprovalDecision
+from byline.interfaces.cli.conversations.question import choices_of, diff_in
+from byline.interfaces.cli.terminal.diffs import diff_lines
+from byline.interfaces.cli.terminal.output import one_line
+from byline.interfaces.cli.terminal.styled import plain, wrapped
+
+_DRAFT_FIRST = "Send or clear your message (Ctrl-U), and then answer."
+
+
+@dataclass
+class LiveQuestion:
+    """An open approval."""
+
+    approval: Approval
+    behind_draft: bool  # A message was being typed, and the rest of that is no answer.
+    is_printed: bool = False  # It was too tall to be shown whole, so it is in the scrollback.
+
+    def body(self, width: int) -> list[Text]:
+        lines = [plain(self.approval.question, "yellow"), *diff_lines(diff_in(self.approval))]
+        return [Text(), *(row for line in lines for row in wrapped(line, width))]
+
+    def lines(self, width: int) -> list[Text]:
+        choices = _DRAFT_FIRST if self.behind_draft else choices_of(self.approval)
+        brief = [Text(), Text(one_line(self.approval.question, width), "yellow")]
+        body = brief if self.is_printed else self.body(width)
+        return body + wrapped(Text(choices, "bold yellow"), width)
+
+    def answered_here(self, answer: Answer) -> str:
+        return f"{ApprovalDecision(answer, 'terminal').in_words}: {self._subject}"
+
+    def ended_elsewhere(self, answer: Answer) -> str:
+        if answer == "no":  # Denied elsewhere, withdrawn or expired.
+            return f"The question no longer stands, and nothing was allowed: {self._subject}"
+        return f"{ApprovalDecision(answer, 'api').in_words}, elsewhere: {self._subject}"
+
+    @property
+    def _subject(self) -> str:
+        return one_line(f"{self.approval.kind} {self.approval.subject}", 80)
