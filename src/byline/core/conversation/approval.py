@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Origin = Literal["terminal", "page", "api", "schedule"]  # Where a message or an answer came from.
+# Where a message or an answer came from.
+Origin = Literal["terminal", "page", "api", "editor", "schedule"]
 Answer = Literal["no", "once", "session", "always"]
 
 

@@ -9,7 +9,7 @@ from byline.core.conversation.failure import Failure, FailureKind
 from byline.core.conversation.messages import Reply, Request
 from byline.core.conversation.receipt import Check, Purpose, Receipt
 
-ChosenBy = Literal["flag", "chat", "page", "api", "schedule", "model", "parent"]
+ChosenBy = Literal["flag", "chat", "page", "api", "editor", "schedule", "model", "parent"]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):

@@ -18,6 +18,7 @@ _REASONS: dict[ChosenBy | None, str] = {
     "chat": "you picked it with /model",
     "page": "you picked it on the web page",
     "api": "you named it through the API",
+    "editor": "you picked it in your editor",
     "schedule": "its schedule names it",
     "model": "{} picked it for this subagent",
     "parent": "a subagent keeps its parent's model unless it is given another",
