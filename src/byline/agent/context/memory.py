@@ -11,7 +11,7 @@ from datetime import date
 from pathlib import Path
 
 from byline.agent.context import notes, paths, text_files
-from byline.core.errors import BylineError, NotFound
+from byline.core.errors import BylineError, NotFound, UsageError
 from byline.core.system.files import locked, write_private
 from byline.sandbox.boundary import is_within
 
@@ -98,6 +98,28 @@ class Memory:
             if path.is_symlink():
                 raise BylineError(f"{path} is a link. Link its folder instead.")
             _rewrite(path, change)
+
+    def write(self, name: str, change: Callable[[str], str]) -> None:
+        """As `edit`, but it makes the file if need be."""
+        if not (match := re.fullmatch(r"(private/)?(\w[\w .-]{0,59}\.[mM][dD])", name)):
+            raise UsageError("Name the file as in notes.md or private/notes.md.")
+        with self._lock():
+            path = (self._private if match[1] else self._ordinary) / match[2]
+            if path.is_symlink():
+                raise UsageError(f"{path} is a link. Link its folder instead.")
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            _rewrite(path, change)
+            if not path.exists():
+                write_private(path, b"")
+
+    def delete(self, name: str, check: Callable[[str], object]) -> None:
+        """`check` is given the file's text, and raises if it is to stay."""
+        with self._lock():
+            for path, text in _texts(self._read_folders):
+                if self._name(path) == name:
+                    check(text)
+                    return path.unlink()
+        raise NotFound("The memory has no such file.")
 
     def forget_sessions(self, sessions: Iterable[str]) -> None:
         """Removes these sessions' notes. That includes private ones, as nothing is returned."""
