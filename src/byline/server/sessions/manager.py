@@ -65,14 +65,16 @@ class SessionManager:
     async def find(self, prefix: str) -> SessionInfo:
         return await self.store.read(find_session, prefix)
 
-    async def send(self, info: SessionInfo, message: NewMessage, origin: Origin) -> Sent:
+    async def send(
+        self, info: SessionInfo, message: NewMessage, origin: Origin, patience: float = 0
+    ) -> Sent:
         runner = await self.own_runner(info)
         if (rest := split_private_command(message.text)) is not None:
             await runner.go_private()
             if not (rest or message.attachments):
                 return Sent(began=False)
             message = replace(message, text=rest)
-        return await runner.send(message, origin, _PATIENCE.get(origin, 0))
+        return await runner.send(message, origin, patience or _PATIENCE.get(origin, 0))
 
     @asynccontextmanager
     async def subscribe(
