@@ -16,6 +16,7 @@ from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
 from byline.store.ledger import retention
 from byline.store.ledger.writer import Ledger
+from byline.store.sessions import idempotency
 
 _RECOVER_SECONDS = 15
 _IDLE_SECONDS = 5
@@ -85,6 +86,7 @@ def _purge_some(database: Database, settings: Settings, clock: SteadyClock) -> b
     earlier, later = (datetime.fromtimestamp(it, UTC) for it in clock.bounds(time.time()))
     with Driver(database) as driver, driver.transaction():
         retention.redate(driver, later)
+        idempotency.purge(driver, earlier)
         more = retention.purge(driver, settings.proxy.keep_days, earlier)
         days = settings.proxy.receipt_days
         return more or (days is not None and retention.prune(driver, days, earlier))

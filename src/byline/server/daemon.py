@@ -15,7 +15,7 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
-from byline.server.api import routes
+from byline.server.api.dispatch import LARGEST_BODY, web_routes
 from byline.server.services import open_services
 from byline.server.sessions.manager import SessionManager
 from byline.server.temporal import require_extra
@@ -30,8 +30,8 @@ async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Sess
         services = stack.enter_context(open_services(home, ProxyClient(proxy.address, home.log)))
         manager = SessionManager(services)
         stack.push_async_callback(manager.close)
-        app = web.Application(client_max_size=routes.LARGEST_BODY)
-        app.add_routes(routes.routes(manager, for_owner=True))
+        app = web.Application(client_max_size=LARGEST_BODY)
+        app.add_routes(web_routes(manager, for_owner=True))
         stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
         stack.callback(path.unlink, missing_ok=True)
         yield manager
@@ -71,8 +71,8 @@ async def serve(
                 await connect(temporal), temporal, manager.store
             )
 
-        app = web.Application(client_max_size=routes.LARGEST_BODY, middlewares=[auth.guard])
-        app.add_routes(routes.routes(manager, for_owner=False))
+        app = web.Application(client_max_size=LARGEST_BODY, middlewares=[auth.guard])
+        app.add_routes(web_routes(manager, for_owner=False))
         mount(app, manager)
         for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
             app.router.add_route("*", path, relay.handle)

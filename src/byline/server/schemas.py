@@ -20,7 +20,7 @@ class NewSession(_Body, frozen=True):
     model: str | None = None
     private: bool = False
     sandbox: SandboxKind = "auto"
-    by: Literal["api", "page", "flag", "chat"] = "api"
+    by: Literal["api", "page", "flag", "chat", "editor"] = "api"
 
 
 class Attachment(_Body, frozen=True):
@@ -49,7 +49,7 @@ class NewModel(_Body, frozen=True):
     """The body of `POST /sessions/ID/model`."""
 
     model: str | None  # None for the default.
-    by: Literal["api", "page", "flag", "chat"] = "api"
+    by: Literal["api", "page", "flag", "chat", "editor"] = "api"
 
 
 class Decision(_Body, frozen=True):
@@ -135,11 +135,41 @@ class SessionDetail(SessionSummary, frozen=True):
     processes: list[ProcessInfo]
 
 
+TurnState = Literal["idle", "running", "waiting", "interrupted", "completed", "stopped"]
+StopReason = Literal["cancelled", "length", "refusal", "limit", "error"]
+
+
 class TurnResult(Struct, frozen=True):
-    """A turn's answer and receipts."""
+    """A turn's answer and receipts. The answer is whole only if `state` is `completed`."""
 
     session: str
     answer: str
     bylines: list[Receipt]
     error: str | None
     shadows: list[Receipt] = []  # As they stand: nobody waits for them.
+    state: TurnState = "completed"
+    stop_reason: StopReason | None = None  # Why it is `stopped`.
+    approvals: list[WaitingApproval] = []  # What it is `waiting` for.
+    start: int | None = None  # The id of the event that began it.
+
+
+class MemoryFileInfo(Struct, frozen=True):
+    """A file of the memory, without its text."""
+
+    name: str
+    private: bool  # An ordinary session is denied some or all of it.
+    size: int  # In bytes of UTF-8.
+    version: str
+
+
+class MemoryFile(MemoryFileInfo, frozen=True):
+    """A file of the memory."""
+
+    text: str
+
+
+class NewMemoryText(_Body, frozen=True):
+    """The body of `PUT /memory/NAME`."""
+
+    text: str
+    only_if: str | None = None  # The `version` that was read.

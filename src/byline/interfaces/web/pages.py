@@ -13,8 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from byline.core.config import Settings
 from byline.core.errors import BylineError, NotFound, UsageError, describe
 from byline.interfaces.web import markup
+from byline.server.api.errors import status_of
 from byline.server.api.relay import is_the_proxys
-from byline.server.api.routes import Handler, status_of
+from byline.server.api.request import Handler
 from byline.server.reports import calls
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database

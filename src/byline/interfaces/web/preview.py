@@ -32,7 +32,7 @@ from byline.interfaces.web.pages import (
 )
 from byline.sandbox.files import read_file
 from byline.sandbox.privacy import tree
-from byline.server.api.routes import Handler
+from byline.server.api.request import Handler
 from byline.server.sessions.manager import SessionManager
 from byline.store.access import grants
 from byline.store.sessions.records import find_session

@@ -9,8 +9,9 @@ from aiohttp import web
 from byline.core.config import Home
 from byline.core.config.keys import check_private
 from byline.core.system.files import decode_text, write_private
+from byline.server.api.errors import failure
 from byline.server.api.relay import is_the_proxys
-from byline.server.api.routes import Handler, failure
+from byline.server.api.request import Handler
 
 _SIGN_IN = "/sign-in"
 _ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
@@ -76,7 +77,7 @@ class AuthMiddleware:
 def _refusal(request: web.Request, status: int, reason: str) -> web.Response:
     is_a_person = "text/html" in request.headers.get("accept", "")
     if not is_a_person:
-        return failure(status, reason)
+        return failure("unauthorized" if status == 401 else "forbidden", reason)
     text = _FOR_A_PERSON.format(_SIGNED_OUT if status == 401 else reason)
     return web.Response(status=status, text=text, content_type="text/html")
 

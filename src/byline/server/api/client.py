@@ -13,12 +13,27 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from byline.core.errors import BylineError, NotFound, UsageError
+from byline.core.conversation.approval import Origin
+from byline.core.errors import (
+    BylineError,
+    Conflict,
+    Forbidden,
+    NotFound,
+    OutOfResources,
+    UsageError,
+)
 from byline.server.events import SessionEvent
 
 T = TypeVar("T")
 
-_ERRORS: dict[int, type[BylineError]] = {400: UsageError, 404: NotFound, 413: UsageError}
+_ERRORS: dict[int, type[BylineError]] = {
+    400: UsageError,
+    403: Forbidden,
+    404: NotFound,
+    409: Conflict,
+    413: UsageError,
+    503: OutOfResources,
+}
 _LONGEST_EVENT = 2**27
 _decoder = msgspec.json.Decoder(SessionEvent)
 
@@ -36,8 +51,8 @@ class DaemonGone(BylineError):
 class ApiClient:
     """Calls the API over a Unix socket."""
 
-    def __init__(self, socket: Path) -> None:
-        self._socket = socket
+    def __init__(self, socket: Path, origin: Origin = "terminal") -> None:
+        self._socket, self._origin = socket, origin
 
     async def get(self, shape: type[T], *path: str, **query: str) -> T:
         return _decoded(await self.request("GET", *path, query=query), shape)
@@ -71,8 +86,8 @@ class ApiClient:
             with _explained():
                 reply, out = await asyncio.open_unix_connection(self._socket, limit=_LONGEST_EVENT)
                 stack.callback(out.close)
-                head = f"{method} {target} HTTP/1.0\r\ncontent-length: {len(data)}\r\n\r\n"
-                out.write(head.encode() + data)
+                headers = f"byline-origin: {self._origin}\r\ncontent-length: {len(data)}\r\n"
+                out.write(f"{method} {target} HTTP/1.0\r\n{headers}\r\n".encode() + data)
                 status = int((await reply.readuntil(b"\r\n\r\n")).split()[1])
                 if status >= 400:
                     raise _ERRORS.get(status, BylineError)(_complaint(await reply.read()))

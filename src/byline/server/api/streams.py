@@ -14,14 +14,13 @@ _HEADERS = {"content-type": "text/event-stream", "cache-control": "no-store"}
 
 
 async def stream(
-    request: web.Request, manager: SessionManager, info: SessionInfo
+    request: web.Request, manager: SessionManager, info: SessionInfo, after: int, attends: bool
 ) -> web.StreamResponse:
-    after = request.headers.get("last-event-id") or request.query.get("after") or "0"
-    if not (after.isascii() and after.isdigit() and len(after) < 12) or int(after) > info.length:
+    last = request.headers.get("last-event-id") or str(after)
+    if not (last.isascii() and last.isdigit() and len(last) < 12) or int(last) > info.length:
         raise UsageError(f"An event's id is a whole number, and the latest is {info.length}.")
-    attends = request.query.get("attend") in ("true", "1")
     response = web.StreamResponse(headers=_HEADERS)
-    async with manager.subscribe(info, int(after), attends) as subscription:
+    async with manager.subscribe(info, int(last), attends) as subscription:
         with suppress(ConnectionError, NotFound):
             while not subscription.is_lost:
                 batch = await subscription.next()

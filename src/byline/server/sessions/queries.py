@@ -1,21 +1,30 @@
 """What the API and the page say of sessions."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from msgspec.structs import asdict
 
-from byline.agent import history, transcript
-from byline.agent.entries import ModelChoice
+from byline.agent import history, limits, transcript
+from byline.agent.entries import Entry, ModelChoice
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
-from byline.server.schemas import SessionDetail, SessionSummary, TurnResult, WaitingApproval
+from byline.core.errors import NotFound
+from byline.server import turn_state
+from byline.server.schemas import (
+    SessionDetail,
+    SessionSummary,
+    StopReason,
+    TurnResult,
+    TurnState,
+    WaitingApproval,
+)
 from byline.server.services import Services
 from byline.server.sessions.runner import SessionRunner
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.approvals import open_approvals
-from byline.store.sessions.records import SessionInfo
+from byline.store.sessions.records import SessionInfo, find_session
 from byline.store.sessions.transcripts import time_of
 
 
@@ -59,24 +68,70 @@ class SessionQueries:
             processes=runner.processes if runner else [],
         )
 
-    def turn(self, info: SessionInfo) -> TurnResult:
-        """The latest one, with the receipts of its subagents' calls too."""
-        entries, runner = load_entries(self._database, info.id), self._runners.get(info.id)
-        answer, halted = transcript.answer(entries)
-        fault = runner.fault if runner else None
-        start = len(entries) - len(transcript.turn(entries))
-        calls = []
-        if began := time_of(self._database, info.id, start):
-            calls = self._receipts(info, datetime.fromisoformat(began))
-        own = [call for call in calls if not call.copies]
-        shadows = [call for call in calls if call.purpose == "shadow"]
-        return TurnResult(info.id, answer, own, halted.reason if halted else fault, shadows)
+    def latest_start(self, info: SessionInfo) -> int:
+        """The `start` of its latest turn, given that it has had one."""
+        return turn_state.starts(load_entries(self._database, info.id))[-1]
 
-    def _receipts(self, info: SessionInfo, since: datetime) -> list[Receipt]:
+    def turn(self, info: SessionInfo, start: int | None = None) -> TurnResult:
+        """The latest one, or that which began at `start`, with its subagents' receipts too."""
+        info = find_session(self._database, info.id)  # One row, so its holder fits its length.
+        entries = load_entries(self._database, info.id, 0, info.length)
+        starts = turn_state.starts(entries)
+        if start is not None and start not in starts:
+            raise NotFound(f"No turn of session {info.id} began at event {start}.")
+        if not starts:
+            return TurnResult(info.id, "", [], None, state="idle")
+        start = start or starts[-1]
+        end = next((later - 1 for later in starts if later > start), None)
+        entries = entries[:end]
+        state, fault = self._state(info, entries, is_latest=end is None)
+        approvals = self.approvals(info.id) if state == "running" else []
+        answer, halted = transcript.answer(entries)
+        reason: StopReason | None = "error" if state == "stopped" else None
+        if halted and state == "stopped":
+            allowed = limits.of(entries, self._services.settings().limits)
+            reason = turn_state.stop_reason(entries[start - 1 :], halted, allowed)
+        calls = self._receipts(info, start - 1, end, state == "running")
+        return TurnResult(
+            session=info.id,
+            answer=answer,
+            bylines=[call for call in calls if not call.copies],
+            error=halted.reason if halted else fault,
+            shadows=[call for call in calls if call.purpose == "shadow"],
+            state="waiting" if approvals else state,
+            stop_reason=reason,
+            approvals=approvals,
+            start=start,
+        )
+
+    def _state(
+        self, info: SessionInfo, entries: Sequence[Entry], is_latest: bool
+    ) -> tuple[TurnState, str | None]:
+        """With what ended the turn, if its transcript does not say."""
+        runner = self._runners.get(info.id) if is_latest else None
+        fault, is_over = runner.fault if runner else None, transcript.is_over(entries)
+        # A session is also held between turns, as when its model is changed.
+        is_unsettled = is_latest and (not is_over or info.active is not None)
+        if is_unsettled and self._services.is_running(info):
+            return "running", None
+        if is_over or fault:
+            return "completed" if transcript.is_answered(entries) else "stopped", fault
+        if not is_latest:
+            return "stopped", "The turn was cut short, and another was begun."
+        return "interrupted", None
+
+    def _receipts(
+        self, info: SessionInfo, first: int, end: int | None, is_running: bool
+    ) -> list[Receipt]:
         """The proxy closes a call's receipt a moment after the agent hangs up on it."""
-        for _ in range(0 if self._services.is_running(info) else 40):
+        since, until = self._time(info, first), self._time(info, end) if end else None
+        for _ in range(0 if is_running or end else 40):
             receipts = agents_receipts(self._database, info.id, since)
             if all(receipt.status != "open" or receipt.copies for receipt in receipts):
                 return receipts
             time.sleep(0.05)
-        return agents_receipts(self._database, info.id, since)
+        return agents_receipts(self._database, info.id, since, until)
+
+    def _time(self, info: SessionInfo, position: int) -> datetime | None:
+        written = time_of(self._database, info.id, position)
+        return datetime.fromisoformat(written) if written else None

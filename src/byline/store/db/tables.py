@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = MetaData()
 
@@ -446,4 +446,17 @@ indexed_texts = Table(
     Column("start", BigInteger, primary_key=True),
     Column("entries", Text, nullable=False),  # Whose the digests are.
     Column("digests", LargeBinary, nullable=False),
+)
+
+# The API's retry keys. One with no reply is being served by `process`, or else was cut short.
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),  # A digest of the request.
+    Column("created", Text, nullable=False),
+    Column("process", Text),
+    Column("session", Text),  # The row is deleted with it.
+    Column("reply", Text),
+    Index("idempotency_keys_created", "created"),
 )

@@ -13,6 +13,7 @@ from byline.store.db.tables import (
     blobs,
     consents,
     grants,
+    idempotency_keys,
     inbox,
     ledger,
     mail,
@@ -52,6 +53,9 @@ def erase(database: Database, family: Collection[str]) -> None:
         connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
         for table in (transcript, blobs, inbox, mail, grants, visits):
             connection.execute(delete(table).where(table.c.session.in_(family)))
+        # A key that is being served may be that of this very deletion.
+        served = delete(idempotency_keys).where(idempotency_keys.c.process.is_(None))
+        connection.execute(served.where(idempotency_keys.c.session.in_(family)))
         connection.execute(delete(approvals).where(approvals.c.root.in_(family)))
         connection.execute(delete(schedules).where(schedules.c.made_by.in_(family)))
         ran = update(schedules).where(schedules.c.last_session.in_(family))

@@ -1,0 +1,5 @@
+"""The routes of the API, a module for each subject. `api.table` says how to write one."""
+
+from byline.server.api.routes import memory, records, schedules, sessions, turns
+
+ROUTES = [*sessions.routes, *turns.routes, *records.routes, *memory.routes, *schedules.routes]
