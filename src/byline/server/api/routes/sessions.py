@@ -11,7 +11,7 @@ from byline.server import environment
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
 from byline.server.api.table import JsonReply, RouteTable
-from byline.server.schemas import NewModel, NewSession, SessionDetail, SessionSummary
+from byline.server.schemas import NewMode, NewModel, NewSession, SessionDetail, SessionSummary
 from byline.server.sessions import deletion
 from byline.store.sessions import records
 from byline.store.sessions.blobs import read_blob
@@ -63,6 +63,12 @@ async def delete_session(request: ApiRequest) -> None:
 async def set_model(request: ApiRequest, body: NewModel) -> None:
     """Choose the model, from the next call on."""
     await request.manager.choose(await request.session(), _with_chooser(request, body))
+
+
+@routes.post("/sessions/{id}/mode")
+async def set_mode(request: ApiRequest, body: NewMode) -> None:
+    """Choose the mode, from the next tool call on."""
+    await request.manager.set_mode(await request.session(), body.mode)
 
 
 @routes.post("/sessions/{id}/private")

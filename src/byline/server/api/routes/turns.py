@@ -16,12 +16,13 @@ from byline.server.schemas import (
     Decision,
     NewMessage,
     Sent,
+    TurnDiff,
     TurnResult,
     UndoRequest,
     UndoResult,
     WaitingApproval,
 )
-from byline.server.sessions import undo
+from byline.server.sessions import diff, undo
 from byline.server.sessions.messages import split_private_command
 from byline.server.sessions.waiting import wait_for_turn
 
@@ -47,6 +48,12 @@ class TurnQuery(Query, frozen=True):
 
     wait: Seconds = 0
     start: Annotated[int, Meta(ge=1, description="The `start` of the turn to read.")] | None = None
+
+
+class DiffQuery(Query, frozen=True):
+    """The query of `GET /sessions/ID/diff`."""
+
+    turn: Annotated[str, Meta(description="A turn's number, from 1, or `all`.")] | None = None
 
 
 class EventsQuery(Query, frozen=True):
@@ -115,6 +122,13 @@ async def list_approvals(request: ApiRequest, query: PageQuery) -> JsonReply[lis
 async def decide_approval(request: ApiRequest, body: Decision) -> None:
     """Answer a question. Only the first answer counts."""
     await request.manager.decide(request.path("id"), body.answer, request.origin)
+
+
+@routes.get("/sessions/{id}/diff")
+async def get_diff(request: ApiRequest, query: DiffQuery) -> TurnDiff:
+    """Read the changes to files, by default those of the latest turn that has any."""
+    info, turn = await request.session(), diff.parse_turn(query.turn)
+    return await request.store.reading(diff.diff_of, request.manager.services, info, turn)
 
 
 @routes.post("/undo")
