@@ -71,6 +71,13 @@ async def set_mode(request: ApiRequest, body: NewMode) -> None:
     await request.manager.set_mode(await request.session(), body.mode)
 
 
+@routes.post("/sessions/{id}/compact")
+async def compact_session(request: ApiRequest) -> None:
+    """Summarise the conversation so far, to make room in the model's context."""
+    runner = await request.manager.own_runner(await request.session())
+    await runner.compact()
+
+
 @routes.post("/sessions/{id}/private")
 async def make_private(request: ApiRequest) -> None:
     """Make a session private, for good."""
