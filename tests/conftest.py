@@ -40,6 +40,9 @@ def scratch_environment(tmp_path_factory):
         for name in [name for name in os.environ if INHERITED_SECRET.search(name)]:
             patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+        # A first run must not look for the developer's own servers.
+        patch.setenv("OLLAMA_HOST", "off")
+        patch.setenv("BYLINE_LM_STUDIO_HOST", "off")
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         patch.setenv("PYTHONWARNINGS", "error:The store was used on the event loop")
         yield

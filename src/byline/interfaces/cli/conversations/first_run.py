@@ -45,6 +45,8 @@ async def offer(home: Home, settings: Settings, may_ask: bool) -> None:
     if local and file_on_disk(home.cache, weights_of(local[0])):
         return
     servers = await asyncio.to_thread(find_servers, usual_addresses(os.environ))
+    if not servers:
+        say(_OWN_SERVER)
     if not may_ask:
         _tell_of(servers)
         return
@@ -55,12 +57,8 @@ async def offer(home: Home, settings: Settings, may_ask: bool) -> None:
             f"{c.id} ({weights_of(c).download_gb:g} GB)" for c in local
         )
         offers.insert(0, _Offer(LOCAL_DEFAULT, f"stays on this machine; downloads {downloads}"))
-    if not servers:
-        say(_OWN_SERVER)
     if len(offers) > bool(local):
         _save(home, await _choose(offers))
-    elif local and not await _agrees(f"The local model {offers[0].description}. Go on? [Y/n]"):
-        raise UsageError("No model was chosen. For a provider, run `byline keys set LANE`.")
 
 
 def _tell_of(servers: list[LocalServer]) -> None:
@@ -69,8 +67,6 @@ def _tell_of(servers: list[LocalServer]) -> None:
             f"{server.title} is running at {server.url}, with {one_line(', '.join(server.models))}."
             " To use it in place of a download, run `byline chat` in a terminal."
         )
-    if not servers:
-        say(_OWN_SERVER)
 
 
 async def _choose(offers: list[_Offer]) -> _Offer:
@@ -86,13 +82,6 @@ async def _choose(offers: list[_Offer]) -> _Offer:
         except EOFError:
             raise UsageError("No model was chosen.") from None
     return numbered[answer]
-
-
-async def _agrees(question: str) -> bool:
-    try:
-        return await ask(question) in ("", "y", "yes")
-    except EOFError:
-        return False
 
 
 def _save(home: Home, chosen: _Offer) -> None:

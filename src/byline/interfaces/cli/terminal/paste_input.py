@@ -54,6 +54,8 @@ class PasteAwareInput(Vt100Input):
     def _release(self) -> list[KeyPress]:
         keys, self._held = self._held, []
         if len(keys) < 2 or any(press.key == Keys.BracketedPaste for press in keys):
+            if keys:
+                self._last_paste = float("-inf")
             return keys
         text = "".join(press.data for press in keys).replace("\r\n", "\n").replace("\r", "\n")
         goes_on = self._last_read - self._last_paste < _SLOW_LINK_SECONDS and "\n" in text
