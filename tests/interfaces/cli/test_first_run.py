@@ -5,13 +5,13 @@ import tomllib
 import pexpect
 import pytest
 
+from byline.core.config import Home, load_settings
 from byline.interfaces.cli.conversations import first_run
 from byline.interfaces.cli.conversations.local_servers import (
     Addresses,
     find_servers,
     usual_addresses,
 )
-from byline.core.config import Home, load_settings
 from tests.doubles import Turn
 from tests.doubles.chat import OllamaDouble, OpenModelDouble
 from tests.doubles.provider import require

@@ -163,7 +163,9 @@ def test_a_long_diff_is_cut_and_can_be_printed_whole():
 
 def test_the_meter_keeps_mode_and_figures_when_narrow_and_admits_an_unknown_cost():
     meter = Meter("anthropic/claude-opus-4-8", "plan", False, 50_000, 200_000, 0.5)
-    assert meter.line(80).plain == "anthropic/claude-opus-4-8 · plan · context 25% of 200k · $0.5000"
+    assert (
+        meter.line(80).plain == "anthropic/claude-opus-4-8 · plan · context 25% of 200k · $0.5000"
+    )
     assert meter.line(30).plain == "plan · 25% of 200k · $0.5000"
     meter.has_unpriced = True
     assert meter.line(80).plain.endswith("at least $0.5000")

@@ -117,7 +117,11 @@ def test_a_paste_is_one_message_and_never_a_command(emulate, model, workspace):
 
 def test_only_what_is_typed_at_a_question_answers_it(emulate, daemon, model, workspace):
     wait = bash("until [ -e go ]; do sleep 0.05; done")
-    model.script = [wait, Turn(calls=[REST]), Turn(calls=[call("schedule", task="Nap", at="2099-01-01T09:00")])]
+    model.script = [
+        wait,
+        Turn(calls=[REST]),
+        Turn(calls=[call("schedule", task="Nap", at="2099-01-01T09:00")]),
+    ]
     daemon.start()
     terminal = emulate("run", "Go")
     terminal.sees("Running")

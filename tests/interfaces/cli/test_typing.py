@@ -58,14 +58,21 @@ def test_a_paste_is_a_commands_argument_only_after_a_typed_command():
     assert split_command(dragged.entered(draft)) == ("/private", "one\ntwo")
 
 
-@pytest.mark.parametrize("text", ["/etc/hosts is wrong", "/tmp is full", "/usr has no room"])
+@pytest.mark.parametrize("text", ["/etc/hosts is wrong", "/tmp is full", "/home has no room"])
 def test_a_path_is_not_a_command(text):
     assert split_command(Entered(text)) is None
 
 
 @pytest.fixture
 def files(workspace):
-    for name in ("a.py", "my", "my notes.txt", "src/parser.py", "node_modules/x/parser.js", "cache"):
+    for name in (
+        "a.py",
+        "my",
+        "my notes.txt",
+        "src/parser.py",
+        "node_modules/x/parser.js",
+        "cache",
+    ):
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).touch()
     return workspace

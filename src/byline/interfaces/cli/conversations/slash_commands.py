@@ -1,5 +1,6 @@
-"""The commands of `byline chat`, and telling one from a message. No I/O."""
+"""The commands of `byline chat`, and telling one from a message."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -49,10 +50,12 @@ MODES: dict[Mode, str] = {
 def split_command(entered: Entered) -> tuple[str, str] | None:
     """Its name and its argument, unless it is a message."""
     found = re.fullmatch(r"(/[A-Za-z]+)(?:\s+(.*))?", entered.text, re.DOTALL)
-    # "/etc/hosts is..." is a message. So is "/tmp is full", though "/modle gpt" is a typo.
-    if entered.is_paste or not found or (found[2] and not did_you_mean(found[1], COMMANDS)):
+    if entered.is_paste or not found:  # "/etc/hosts is..." is a message.
         return None
-    return found[1].lower(), found[2] or ""
+    name, argument = found[1].lower(), found[2] or ""
+    # So is "/home is full", though "/modle gpt" is a typo.
+    is_typo = did_you_mean(name, COMMANDS) and not os.path.exists(found[1])
+    return (name, argument) if name in COMMANDS or is_typo or not argument else None
 
 
 def mode_after(mode: Mode) -> Mode:
