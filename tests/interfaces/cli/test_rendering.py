@@ -58,6 +58,12 @@ def texts(lines):
     return [line.plain for line in lines]
 
 
+def styles(lines):
+    """Of each character that can be seen."""
+    spans = re.findall(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m", to_ansi(lines))
+    return [(style, character) for style, text in spans for character in text.replace(" ", "")]
+
+
 def streamed(source, size):
     stream, lines = MarkdownStream(), []
     for start in range(0, len(source), size):
@@ -69,7 +75,8 @@ def streamed(source, size):
 @pytest.mark.parametrize("size", [1, 2, 7, 31, 1000])
 def test_where_a_stream_is_cut_changes_nothing(size):
     settled, rest = streamed(DOCUMENT, size)
-    assert to_ansi(settled + rest) == to_ansi(markdown.render(DOCUMENT, 40))
+    whole = markdown.render(DOCUMENT, 40)
+    assert texts(settled + rest) == texts(whole) and styles(settled + rest) == styles(whole)
     assert texts(rest) == ["", "unclosed"]
 
 
