@@ -74,7 +74,8 @@ class LiveScreen:
             self.print(event.text, "yellow" if event.is_warning else "dim")
         elif isinstance(event, events.ProgressEvent):
             self._do(event.label)
-            self._amount = amount_of(msgspec.convert(event, Progress, from_attributes=True))
+            if event.unit != "none":
+                self._amount = amount_of(msgspec.convert(event, Progress, from_attributes=True))
         elif event.session == session:
             self._own(event)
         elif line := describe_subagent(event):
