@@ -70,7 +70,7 @@ def test_a_turn_is_rendered_and_its_changes_can_be_reviewed(emulate, model, work
     assert b"\x1b[?1049h" not in terminal.raw  # The alternate screen has no scrollback.
     assert "return a - b" in last_said(model.requests[0])
     assert "Be brief" in json.dumps(model.requests[1:])
-    terminal.sees(r"claude-opus-4-8 · auto · context \d+% of \w+ · \$0\.\d+\Z")
+    terminal.sees(r"claude-opus-4-8 · auto · context <?\d+% of \w+ · \$0\.\d+\Z")
 
     terminal.enter("/diff")
     terminal.sees(r"^Turn 1: .*\n\ncalc.py \+1 -1\n@@")
@@ -78,7 +78,7 @@ def test_a_turn_is_rendered_and_its_changes_can_be_reviewed(emulate, model, work
     terminal.sees("restored: calc.py")
     assert "a - b" in (workspace / "calc.py").read_text() and (workspace / "go").exists()
     terminal.enter("/seen")
-    terminal.sees(r"shown +\S*/\s*c\s*a")
+    terminal.sees(r"^shown +calc.py +an attachment")
     terminal.enter("/compact")
     terminal.sees(r"(?s)— summary: .*The context went from about")
     terminal.press("\x04")

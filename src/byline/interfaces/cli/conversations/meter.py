@@ -31,7 +31,8 @@ class Meter:
     @property
     def context_used(self) -> str:
         if self.context:
-            return f"{self.tokens / self.context:.0%} of {_short(self.context)}"
+            share = self.tokens / self.context
+            return f"{'<1%' if share < 0.01 else format(share, '.0%')} of {_short(self.context)}"
         return f"{_short(self.tokens)} tokens"
 
     @property

@@ -90,12 +90,12 @@ async def show_seen(chat: ChatClient) -> None:
 
     if not (calls := await chat.receipts()):
         raise UsageError("No model has been called yet. /seen PATH asks about any file.")
-    sessions = {call.session for call in calls}
+    sessions, inside = {call.session for call in calls}, f"{chat.workspace}/"
     for model in dict.fromkeys(call.model for call in calls):
         shown = await chat.client.get(Shown, "seen", by=model)
         here = [it for it in shown.conversations if it.session in sessions]
         rows = [
-            (it.exposure, it.path or f"{it.name} (uploaded)", it.how)
+            (it.exposure, (it.path or f"{it.name} (uploaded)").removeprefix(inside), it.how)
             for conversation in here
             for it in conversation.items
         ]

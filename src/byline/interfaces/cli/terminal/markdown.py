@@ -36,9 +36,8 @@ def render(source: str, width: int) -> list[Text]:
 def render_blocks(blocks: Sequence[SyntaxTreeNode], width: int, spaced: bool = True) -> list[Text]:
     lines: list[Text] = []
     for block in blocks:
-        if lines and spaced:
-            lines.append(Text())
-        lines += _block(block, width)
+        own = _block(block, width)
+        lines += [Text(), *own] if lines and own and spaced else own
     return lines
 
 
