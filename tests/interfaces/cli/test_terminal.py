@@ -96,6 +96,7 @@ def test_attaching_undoing_and_going_private(byline, lane, workspace):
     cloud.script, own.script = [bash("rm my*"), Turn("Gone.")], [Turn("Between us.")]
     terminal = byline.terminal("chat", "--model", cloud.name)
     enter(terminal, r"/attach my\ notes.txt")
+    terminal.expect("will go with your next message")
     enter(terminal, "Tidy up")
     terminal.expect("lane anthropic")
     enter(terminal, "/undo")

@@ -52,7 +52,8 @@ class LiveFrontend:
         self._display = Display(self._editor, self._compose)
         self._screen = LiveScreen(self._display)
         self._unread: deque[Entered] = deque()
-        self._has_input, self._has_ended = asyncio.Event(), False
+        self._has_input = asyncio.Event()
+        self._is_reading = self._has_ended = False
         self._stop: Callable[[], None] | None = None
         self._controls: TurnControls | None = None
         self._question: LiveQuestion | None = None
@@ -102,9 +103,12 @@ class LiveFrontend:
 
     async def read(self) -> Entered:
         self._request(self._read_meter)
+        self._display.redraw()
         while not (self._unread or self._has_ended):
+            self._is_reading = True
             self._has_input.clear()
             await self._has_input.wait()
+        self._is_reading = False
         await self._finish_requests()  # A change of mode must come before the message after it.
         if not self._unread:
             raise EOFError
@@ -132,7 +136,9 @@ class LiveFrontend:
             return "find> "
         if self._is_answering:
             return "answer> "
-        return "steer> " if self._stop else self._chat.prompt
+        if self._stop:
+            return "steer> "
+        return self._chat.prompt if self._is_reading else " " * len(self._chat.prompt)
 
     @property
     def wants_one_line(self) -> bool:
@@ -161,7 +167,7 @@ class LiveFrontend:
             self._screen.print(WILL_READ, "dim")
             self._controls.steer(entered)
         else:
-            self._take_draft(self.prompt)
+            self._take_draft(self._chat.prompt)
             self._unread.append(entered)
             self._has_input.set()
 
