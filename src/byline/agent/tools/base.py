@@ -64,6 +64,7 @@ class ToolOutput(Struct, frozen=True):
     sources: Sources = Sources()
     details: Details | None = None
     waited: bool = False
+    folders: tuple[Path, ...] = ()  # Those that it looked in, whether or not it quotes a file.
 
     def answering(self, call: ToolCall, seconds: float = 0) -> ToolFinished:
         text = self.text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
@@ -104,6 +105,11 @@ class BaseTool(Struct, forbid_unknown_fields=True):
         if schemas:
             parameters["$defs"] = schemas
         return Tool(cls.tool_name, " ".join((inspect.getdoc(cls) or "").split()), parameters)
+
+    @classmethod
+    def small_definition(cls) -> Tool:
+        """What a small model is offered, which may leave arguments out."""
+        return cls.definition()
 
     @classmethod
     def parse(cls, arguments: str) -> Self:
@@ -150,7 +156,7 @@ class Toolset:
 
     async def offer(self, recipient: Recipient) -> Offer:
         return Offer([
-            tool.definition()
+            tool.small_definition() if recipient.small else tool.definition()
             for tool in self.tools
             if (tool.for_small_models or not recipient.small)
             and (tool.for_private_sessions or not self.runtime.private)
@@ -160,6 +166,13 @@ class Toolset:
     async def find(self, call: ToolCall) -> BaseTool | None:
         """For tools that are not known until the session runs."""
         return None
+
+    async def before_call(self, context: ToolContext) -> None:
+        """Before any toolset's tool runs."""
+
+    async def after_call(self, context: ToolContext, output: ToolOutput) -> ToolOutput:
+        """May add to the result of any toolset's tool."""
+        return output
 
     @property
     def is_busy(self) -> bool:

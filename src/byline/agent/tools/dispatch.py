@@ -1,5 +1,6 @@
 """From a model's call to its result."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from byline.agent import transcript
@@ -39,11 +40,22 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
     try:
         with context.runtime.approvals.during_call(context.allowed):
-            return await tool.execute(context)
+            return await _execute_with_hooks(tool, context)
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)
     except OSError as error:
         return ToolOutput(f"{error.strerror or error}.", is_error=True)
+
+
+async def _execute_with_hooks(tool: BaseTool, context: ToolContext) -> ToolOutput:
+    toolsets = [context.runtime.get(toolset) for toolset in registry.toolsets()]
+    for toolset in toolsets:
+        await toolset.before_call(context)
+    output = await tool.execute(context)
+    for toolset in toolsets:
+        with suppress(BylineError, OSError):  # The work is done, and the model must hear of it.
+            output = await toolset.after_call(context, output)
+    return output
 
 
 async def _find(context: ToolContext) -> BaseTool:
