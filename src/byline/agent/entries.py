@@ -25,6 +25,7 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     opened: tuple[str, ...] = ()  # Files that a program opened, and that it did not quote.
     identities: dict[str, str] = {}  # Of `files` and `opened`, by which a rename is followed.
     contents: tuple[int, ...] = ()  # Digests of the files that came whole, such as images.
+    instructed: tuple[str, ...] = ()  # Folders whose AGENTS.md came with it.
 
 
 class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):
@@ -69,6 +70,7 @@ class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
     steers: bool = False  # It came in the middle of a turn, and is part of that turn.
     attached: tuple[str, ...] = ()  # The names of the files that follow its first part.
     origin: Origin | None = None
+    cut: tuple[str, ...] = ()  # Those of `attached` of which it holds only a part.
     attended: bool = True  # Whether anybody was there to answer questions.
 
     @property

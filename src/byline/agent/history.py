@@ -61,6 +61,8 @@ def placed(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...], list[int
     said, places = _messages(window, kept)
     if left_out := sum(message is _TOO_LONG for message in said):
         changes.append(f"{_LEFT_OUT} ({left_out})")
+    if cut := sum(len(entry.cut) for entry in window if type(entry) is UserMessage):
+        changes.append(f"sent only a part of an attachment ({cut})")
     made = Request(
         (*opening, *said), begun.system, begun.tools, begun.max_output, sampling=begun.sampling
     )

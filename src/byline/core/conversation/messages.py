@@ -43,6 +43,7 @@ class Document(_File, frozen=True, tag="document"):
 
     name: str = "document.pdf"
     wording: str | None = None  # Its text, for a lane that takes no PDFs.
+    is_wording_cut: bool = False  # It lacks some pages, or what they show.
 
 
 class Reasoning(Struct, frozen=True, tag="reasoning"):

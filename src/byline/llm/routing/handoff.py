@@ -129,6 +129,7 @@ class _History:
                     yield Text(_NO_IMAGE) if self._drops_images(1) else part
                 case Document() if part.wording and not self._reads(part):
                     self.changes["sent a PDF's text, since the lane takes no PDFs"] += 1
+                    self.changes["sent only a part of an attached PDF"] += part.is_wording_cut
                     yield Text(part.wording)
                 case Document() if not self._reads(part):
                     what = "a PDF by its URL" if self._target.kind.documents else "a PDF"
