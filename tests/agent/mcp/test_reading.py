@@ -4,6 +4,7 @@ import json
 import re
 import select
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,55 @@ def test_an_unreadable_file_is_explained(data, said):
 def test_each_clients_spelling_is_understood(given, transport, seconds):
     entry = read(a=given)[0]["a"]
     assert (entry.transport, entry.seconds) == (transport, seconds)
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"mcp": {"a": {"type": "local", "command": ["x", "y z"],
+                       "environment": {"K": "{env:MINE}"}},
+                 "b": {"type": "remote", "url": URL, "enabled": False}}, "theme": "dark"},
+        {"mcp": {"servers": {"a": {"command": "x", "args": ["y z"],
+                                   "env": {"K": "${input:my-key}"}}},
+                 "inputs": [{"id": "my-key", "type": "promptString", "password": True}]}},
+        {"servers": {"a": {"command": "x", "args": ["${input:d}"], "env": {"K": "${env:MINE}"}}},
+         "inputs": [{"id": "d", "default": "y z"}]},
+        {"context_servers": {"a": {"command": {"path": "x", "args": ["y z"],
+                                               "env": {"K": "$MINE"}}}}},
+        {"a": {"command": "x 'y z'", "env": {"K": "${MINE}"}, "transportType": "stdio"}},
+        {"mcpServers": {"a": {"command": "x", "args": ["y ${workspaceFolderBasename}"],
+                              "env": {"K": "${MINE}"}}}, "globalShortcut": ""},
+    ],
+    ids=["opencode", "VS Code's settings", "an input's default", "Zed", "no table", "Cursor"],
+)  # fmt: skip
+def test_each_clients_layout_gives_the_same_server(whole):
+    environ = ENVIRON | {"MCP_INPUT_MY_KEY": ENVIRON["MINE"]}
+    entries, problems = parse(json.dumps(whole).encode(), environ, set(), Path("/z"))
+    assert (list(entries), problems) == (["a"], [])
+    assert (entries["a"].command, entries["a"].env) == (("x", "y z"), {"K": ENVIRON["MINE"]})
+    assert ENVIRON["MINE"] in entries["a"].secrets
+
+
+def test_a_tool_that_was_switched_off_in_another_client_stays_off():
+    given = {"command": "/My Apps/x", "includeTools": ["get", "drop"], "disabledTools": ["drop"]}
+    entry = read(a=given)[0]["a"]
+    assert entry.command == ("/My Apps/x",)
+    assert [*filter(entry.offers, ("get", "drop", "put"))] == ["get"]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"command": "x", "envFile": ".env"}, "envFile"),
+        ({"url": URL, "headers": {"A": "{file:~/key}"}}, "{file:...}"),
+        ({"command": "${workspaceFolder}/x"}, "could replace it"),
+        ({"command": "x", "args": ["${input:api-key}"]}, "MCP_INPUT_API_KEY"),
+        ({"type": "local", "command": ["x", "{env:PROVIDER_KEY}"]}, "provider's key"),
+    ],
+)
+def test_what_cannot_be_honoured_is_said(given, said):
+    entries, [problem] = read(a=given)
+    assert not entries and said in problem
 
 
 def test_variables_are_expanded():

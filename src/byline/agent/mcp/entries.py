@@ -5,22 +5,25 @@ import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from byline.agent.mcp import dialects
 from byline.agent.mcp.secrets import secrets_in, secrets_within, suggests_secret
 from byline.core.errors import BylineError
-from byline.core.system.files import decode_text
 
 Transport = Literal["stdio", "http", "sse"]
 
 _TYPES: dict[str, Transport] = {
     "stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http",
+    "local": "stdio",
 }  # fmt: skip
-_VARIABLE = re.compile(r"\$\{(?:env:)?([\w:.-]+?)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)([\w:./-]+?)(?::-([^}]*))?\}")
 _BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)$")  # Gemini CLI's way.
+_FILE_REFERENCE = re.compile(r"\{file:[^}]+\}")
 _MOST_SECONDS = 3600  # Clients differ on the unit of `timeout`. More than this is milliseconds.
 
 
@@ -37,6 +40,11 @@ class ServerConfig:
     headers: dict[str, str] = field(default_factory=dict)
     seconds: float | None = None
     secrets: tuple[str, ...] = ()
+    included: tuple[str, ...] | None = None  # Its tools that may be used. None is all of them.
+    excluded: tuple[str, ...] = ()
+
+    def offers(self, tool: str) -> bool:
+        return tool not in self.excluded and (self.included is None or tool in self.included)
 
     @property
     def local(self) -> bool:
@@ -54,72 +62,79 @@ class _RawEntry(Struct, rename="camel"):
     server_url: str = ""
     headers: dict[str, str | int | float | bool | None] = {}
     timeout: Annotated[float, Meta(gt=0)] | None = None
+    env_file: str = ""
+    include_tools: tuple[str, ...] | None = None
+    exclude_tools: tuple[str, ...] = ()
+
+
+class _Switch(Struct):
+    enabled: bool = True
+    disabled: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class _Variables:
+    """What a `${...}` may stand for."""
+
+    environ: Mapping[str, str]
+    key_variables: Set[str]
+    input_defaults: Mapping[str, str]
+    workspace: Path | None
+
+    def of_editor(self, name: str) -> str | None:
+        known = {"userHome": str(Path.home()), "pathSeparator": "/", "/": "/"}
+        if self.workspace:
+            known["workspaceFolder"] = known["workspaceRoot"] = str(self.workspace)
+            known["workspaceFolderBasename"] = self.workspace.name
+        return known.get(name)
+
+    def of_input(self, name: str) -> str:
+        """VS Code asks for it, but a daemon has nobody to ask."""
+        variable = "MCP_INPUT_" + re.sub(r"\W", "_", name).upper()
+        if (value := self.of_environment(variable, self.input_defaults.get(name))) is None:
+            raise BylineError(f"input:{name} is not set. Put it in the variable {variable}")
+        return value
+
+    def of_environment(self, name: str, default: str | None) -> str | None:
+        if name in self.key_variables:
+            raise BylineError(f"{name} holds a provider's key, which only the proxy may read")
+        return self.environ.get(name) if default is None else self.environ.get(name) or default
 
 
 def parse(
-    data: bytes, environ: Mapping[str, str], key_variables: Set[str]
+    data: bytes, environ: Mapping[str, str], key_variables: Set[str], workspace: Path | None = None
 ) -> tuple[dict[str, ServerConfig], list[str]]:
     """The servers that are switched on, and what is wrong with the others."""
     try:
-        listed = _servers(data)
+        listed, input_defaults = dialects.read(data)
     except BylineError as error:
         return {}, [f"No connector is used, because mcp.json {error}."]
     entries, problems = {}, []
+    variables = _Variables(environ, key_variables, input_defaults, workspace)
     for name, given in listed.items():
         try:
-            fields = msgspec.convert(given, dict[str, Any])
-            if not msgspec.convert(fields.get("disabled") or False, bool, strict=False):
-                raw = {key: value for key, value in fields.items() if value is not None}
-                entries[name] = _entry(
-                    name, msgspec.convert(raw, _RawEntry, strict=False), environ, key_variables
-                )
+            fields = dialects.normalized(msgspec.convert(given, dict[str, Any]))
+            switch = msgspec.convert(fields, _Switch, strict=False)
+            if switch.enabled and not switch.disabled:
+                raw = msgspec.convert(fields, _RawEntry, strict=False)
+                entries[name] = _entry(name, raw, variables)
         except (BylineError, msgspec.ValidationError) as error:  # Neither quotes a value.
             problems.append(f"Connector {name} in mcp.json is left out: {error}.")
     return entries, problems
 
 
-def _json_with_comments(data: bytes) -> Any:
-    import rapidjson
-
-    mode = rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS
-    try:
-        source = b"\n".join(decode_text(data).encode().splitlines())
-        return rapidjson.loads(source, parse_mode=mode)
-    except rapidjson.JSONDecodeError as error:
-        offset, reason = re.findall(r"offset (\d+): (.*?)\.?$", str(error))[0]
-        if reason == "The document is empty":
-            return {}
-        line = source.count(b"\n", 0, int(offset)) + 1
-        raise BylineError(f"is not JSON at line {line}: {reason}") from None
-    except RecursionError:
-        raise BylineError("is nested too deeply") from None
-    except ValueError:
-        raise BylineError("is not JSON in UTF-8") from None
-
-
-def _servers(data: bytes) -> dict[str, Any]:
-    whole = _json_with_comments(data)
-    match whole:
-        case {"mcpServers": dict(servers), "servers": dict(more)}:
-            return more | servers
-        case {"mcpServers": dict(servers)} | {"servers": dict(servers)}:
-            return servers
-    if whole != {}:
-        raise BylineError('must have the form {"mcpServers": {"NAME": {...}}}')
-    return {}
-
-
-def _entry(
-    name: str, raw: _RawEntry, environ: Mapping[str, str], key_variables: Set[str]
-) -> ServerConfig:
+def _entry(name: str, raw: _RawEntry, variables: _Variables) -> ServerConfig:
+    _refuse_unsupported(raw)
     secrets: list[str] = []
+    environ = variables.environ
 
     def value_of(match: re.Match[str]) -> str:
         variable, default = match.groups()
-        if variable in key_variables:
-            raise BylineError(f"{variable} holds a provider's key, which only the proxy may read")
-        value = environ.get(variable) if default is None else environ.get(variable) or default
-        if value is None:
+        if (value := variables.of_editor(variable)) is not None:
+            return value
+        if variable.startswith("input:"):
+            value = variables.of_input(variable.removeprefix("input:"))
+        elif (value := variables.of_environment(variable, default)) is None:
             raise BylineError(f"the variable {variable} is not set")
         secrets.extend(secrets_in(variable, value))
         return value
@@ -151,7 +166,19 @@ def _entry(
     seconds = raw.timeout
     if seconds and seconds > _MOST_SECONDS:
         seconds /= 1000
-    return ServerConfig(name, transport, command, env, cwd, url, headers, seconds, tuple(secrets))
+    tools = raw.include_tools, raw.exclude_tools
+    return ServerConfig(
+        name, transport, command, env, cwd, url, headers, seconds, tuple(secrets), *tools
+    )
+
+
+def _refuse_unsupported(raw: _RawEntry) -> None:
+    """Passed over in silence, these would start a server without its secrets."""
+    values = map(_as_text, (raw.url, *raw.args, *raw.env.values(), *raw.headers.values()))
+    if raw.env_file or any(map(_FILE_REFERENCE.search, values)):
+        raise BylineError("envFile and {file:...} are not read. Use env, with ${VARIABLE}")
+    if "${workspace" in raw.command:
+        raise BylineError("its command is in the workspace, where the agent could replace it")
 
 
 def _as_text(value: object) -> str:
@@ -175,7 +202,8 @@ def _transport(raw: _RawEntry, url: str) -> Transport:
         implied = "sse"
     else:
         implied = "http"
-    transport = _TYPES.get(re.sub(r"[-_\s]", "", raw.type.lower()) or implied)
+    named = re.sub(r"[-_\s]", "", raw.type.lower())
+    transport = _TYPES.get(implied if named in ("", "remote") else named)
     if transport is None:
         raise BylineError("its type must be stdio, http or sse")
     if transport == "stdio" and not raw.command:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Set
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from byline.agent.mcp import entries, listings
 from byline.agent.mcp.connection import NotDelivered, ServerConnection
@@ -23,7 +24,14 @@ class Connectors:
 
     check = staticmethod(check)
 
-    def __init__(self, home: Home, key_variables: Set[str], warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        home: Home,
+        key_variables: Set[str],
+        warn: Callable[[str], None],
+        workspace: Path | None = None,
+    ) -> None:
+        self._workspace = workspace
         self._file, self._listings = home.connectors, home.root / "connectors"
         self._key_variables, self._warn = key_variables, warn
         self._entries: dict[str, ServerConfig] = {}
@@ -56,7 +64,7 @@ class Connectors:
     def _load(self) -> None:
         try:
             self._entries, problems = entries.parse(
-                self._file.read_bytes(), os.environ, self._key_variables
+                self._file.read_bytes(), os.environ, self._key_variables, self._workspace
             )
         except FileNotFoundError:
             self._entries, problems = {}, []
@@ -79,7 +87,7 @@ class Connectors:
             listing = listings.Listing(failure=str(error))
         if listing.failure:
             self._warn_once(listing.failure)
-        return [ConnectorTool.of(entry, tool) for tool in listing.tools]
+        return [ConnectorTool.of(entry, tool) for tool in listing.tools if entry.offers(tool.name)]
 
     def _connection(
         self, entry: ServerConfig, sandbox: ConnectorSandbox | None, restart: bool = False

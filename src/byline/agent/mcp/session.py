@@ -40,7 +40,9 @@ class SessionConnectors:
         self.privacy = privacy
         self.hidden: tuple[Path, ...] = ()
         self._home, self._backend = home, backend
-        self._connectors = Connectors(home, key_variables(settings), warn)
+        self._connectors = Connectors(
+            home, key_variables(settings), warn, privacy.boundary.workspace
+        )
         self._watcher: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         self._in_use = 0
