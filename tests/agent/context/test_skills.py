@@ -124,3 +124,29 @@ def test_a_skill_hidden_or_swapped_after_it_was_found_is_refused(find, put, boun
     for file in (None, "SKILL.md"):
         with pytest.raises(Denied):
             load_skill(found, boundary, is_private, file)
+
+
+def test_skills_are_found_at_any_depth_and_a_loop_of_links_ends(find, put, home):
+    put(home.skills / "kitchen/SKILL.md", skill("Outer"))
+    put(home.skills / "kitchen/sourdough/SKILL.md", skill("Inner"))
+    put(home.skills / "kitchen/sourdough/references/skills.md", "No skill")
+    put(home.skills / "kitchen/loop", link="..")
+    put(".agents/skills/a/b/c/SKILL.md", skill("Deep"))
+    skills, warnings = find()
+    assert ([it.name for it in skills], warnings) == (["c", "kitchen", "sourdough"], [])
+
+
+@pytest.mark.parametrize("name", ["a/SKILL.md.txt", "a/skills.md", "bread.md", "bread.zip"])
+def test_what_was_meant_as_a_skill_is_reported(find, put, home, name):
+    put(home.skills / "README.md", "My skills")
+    path = put(home.skills / name, skill("Meant"))
+    skills, (warning,) = find()
+    assert not skills and str(path) in warning
+
+
+def test_a_skill_that_loses_its_name_is_reported_unless_it_is_a_copy(find, put):
+    loser = put(".claude/skills/a/SKILL.md", skill("Old"))
+    for folder in (".agents", ".byline"):
+        put(f"{folder}/skills/a/SKILL.md", skill("New"))
+    _, (warning,) = find()
+    assert warning.startswith(f"The skill {loser} was passed over")

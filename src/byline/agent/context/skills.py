@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 from byline.agent.context import front_matter, paths
 from byline.agent.context.paths import PathFilter, Warn
 from byline.core.errors import BylineError
+from byline.core.skipped_folders import SKIPPED_BY_SEARCH
 from byline.sandbox import files
 from byline.sandbox.boundary import Boundary, Denied
 
@@ -17,6 +20,7 @@ _IN_WORKSPACE = (".claude/skills", ".agents/skills", ".byline/skills")  # The la
 _NAME = re.compile(r"\w[\w .:+-]{0,63}")
 _LONGEST_DESCRIPTION = 1024
 _MOST_LISTED = 100
+_MOST_FOLDERS = 2000
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,10 @@ def find_skills(
     for source, trusted in sources:
         access = _SkillAccess(boundary, is_private, trusted)
         if os.path.isdir(source) and not access.denies(source):
-            found |= {skill.name: skill for skill in _skills_in(source, access, warn)}
+            for skill in _skills_in(source, access, warn):
+                if (loser := found.get(skill.name)) and not _is_same(loser, skill, boundary):
+                    warn(f"The skill {loser.path} was passed over, for {skill.path}.")
+                found[skill.name] = skill
     return [found[name] for name in sorted(found)]
 
 
@@ -92,32 +99,77 @@ def load_skill(
 
 
 def _skills_in(source: Path, access: _SkillAccess, warn: Warn) -> Iterator[Skill]:
-    try:
-        real = access.locate(source)
-        names = files.list_folder(paths.safe_root(access.boundary, real), real)
-    except (BylineError, OSError) as error:
-        warn(f"The skills in {source} were passed over. {paths.first_sentence(error)}.")
-        return
     taken: dict[str, Path] = {}
-    for entry in (real / name for name in names):
-        if access.denies(entry) or not os.path.isdir(entry):
+    for entry, folder, names in _folders_in(source, access, warn):
+        mains = sorted(it for it in names if it.lower() == "skill.md")  # Capitals sort first.
+        if not mains:
+            _warn_of_misnamed(entry, names, access, warn, is_top=entry == source)
             continue
-        at_fault = entry
         try:
-            folder = access.locate(entry)
-            main = [
-                p
-                for p in paths.find_named(access.boundary, folder, "SKILL.md")
-                if not access.denies(p)
-            ]
-            if main:
-                at_fault = entry / main[0].name
-                skill = _read(access.locate(main[0]), folder, entry.name, access)
-                if (first := taken.setdefault(skill.name, skill.path)) != skill.path:
-                    raise BylineError(f"Its name is taken by {first}.")
-                yield skill
+            skill = _read(access.locate(folder / mains[0]), folder, entry.name, access)
+            if (first := taken.setdefault(skill.name, skill.path)) != skill.path:
+                raise BylineError(f"Its name is taken by {first}.")
+            yield skill
         except (BylineError, OSError) as error:
-            warn(f"The skill {at_fault} was passed over. {paths.first_sentence(error)}.")
+            warn(f"The skill {entry / mains[0]} was passed over. {paths.first_sentence(error)}.")
+
+
+def _folders_in(
+    source: Path, access: _SkillAccess, warn: Warn
+) -> Iterator[tuple[Path, Path, list[str]]]:
+    """Each folder, the nearest first: as it is named, its real path, and what may be read in it."""
+    waiting, visited = deque([(source, False)]), set[Path]()
+    while waiting:
+        entry, is_in_skill = waiting.popleft()
+        if len(visited) >= _MOST_FOLDERS:
+            warn(f"Only {_MOST_FOLDERS:,} folders of {source} were searched for skills.")
+            return
+        try:
+            if (real := access.locate(entry)) in visited:
+                continue
+            visited.add(real)
+            listed = files.list_folder(paths.safe_root(access.boundary, real), real)
+        except (BylineError, OSError) as error:
+            warn(f"The skills in {entry} were passed over. {paths.first_sentence(error)}.")
+            continue
+        names = [it for it in listed if _may_matter(real / it) and not access.denies(real / it)]
+        has_skill = "skill.md" in map(str.lower, names)
+        if has_skill or not is_in_skill:  # A skill's other files are no misnamed skills.
+            yield entry, real, names
+        inner = (entry / it for it in names if os.path.isdir(real / it))
+        waiting += [(it, is_in_skill or has_skill) for it in inner]
+
+
+def _may_matter(path: Path) -> bool:
+    """Asking whether a path is private is slow, so it is asked of few."""
+    if os.path.isdir(path):
+        return path.name not in SKIPPED_BY_SEARCH
+    return path.name.lower().startswith("skill") or path.suffix.lower() in (".md", ".zip", ".skill")
+
+
+def _warn_of_misnamed(
+    folder: Path, names: list[str], access: _SkillAccess, warn: Warn, is_top: bool
+) -> None:
+    for file in (folder / name for name in names if not os.path.isdir(folder / name)):
+        if file.suffix.lower() in (".zip", ".skill"):
+            warn(f"{file} was passed over. If it is a skill, unpack it.")
+        elif file.name.lower().startswith("skill") or _has_description(file, access):
+            place = "in a folder of its own, " if is_top else ""
+            warn(f"{file} was passed over. A skill must be {place}in a file named SKILL.md.")
+
+
+def _has_description(file: Path, access: _SkillAccess) -> bool:
+    with suppress(BylineError, OSError):
+        front, _ = front_matter.split(paths.read_text(access.boundary, access.locate(file)))
+        return all(front_matter.fields(front, "description"))
+    return False
+
+
+def _is_same(one: Skill, other: Skill, boundary: Boundary) -> bool:
+    """People keep a copy for each client."""
+    with suppress(BylineError, OSError):
+        return paths.read_text(boundary, one.path) == paths.read_text(boundary, other.path)
+    return False
 
 
 def _read(path: Path, folder: Path, default_name: str, access: _SkillAccess) -> Skill:

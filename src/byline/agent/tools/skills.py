@@ -36,7 +36,8 @@ class LoadSkill(BaseTool):
     async def execute(self, context: ToolContext) -> ToolOutput:
         runtime = context.runtime
         async with runtime.privacy.entered(writes=False) as boundary:
-            skills = {skill.name.lower(): skill for skill in await _skills(runtime, boundary)}
+            found = await _skills(runtime, boundary, lambda _: None)  # The user has been told.
+            skills = {skill.name.lower(): skill for skill in found}
             if not (skill := skills.get(self.name.lower())):
                 raise BylineError(f"There is no such skill.{did_you_mean(self.name, skills)}")
             text, path = await asyncio.to_thread(
@@ -54,7 +55,7 @@ class SkillTools(Toolset):
         if not (offered := (await super().offer(recipient)).tools):
             return Offer()
         async with self.runtime.privacy.entered(writes=False) as boundary:
-            skills = await _skills(self.runtime, boundary)
+            skills = await _skills(self.runtime, boundary, self.runtime.warn)
         if not skills:
             return Offer()
         listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in skills)
@@ -72,7 +73,9 @@ def skills_of(
     return find_skills(boundary, [home.skills, *map(Path, settings.skills)], is_private, warn)
 
 
-async def _skills(runtime: SessionRuntime, boundary: Boundary) -> list[Skill]:
+async def _skills(
+    runtime: SessionRuntime, boundary: Boundary, warn: Callable[[str], None]
+) -> list[Skill]:
     return await asyncio.to_thread(
-        skills_of, runtime.home, runtime.settings, boundary, runtime.is_withheld, runtime.warn
+        skills_of, runtime.home, runtime.settings, boundary, runtime.is_withheld, warn
     )
