@@ -50,6 +50,7 @@ class Boundary:
     is_read_only: bool = False  # Plan mode: the whole workspace, but not `home` or `tmp`.
     home: ScratchFolder | None = None
     tmp: ScratchFolder | None = None
+    toolbox: Path | None = None  # Where Python's libraries for documents are, once installed.
 
     @classmethod
     def around(cls, folder: Path, home: Home) -> Self:
@@ -68,7 +69,8 @@ class Boundary:
         for path in (*hidden, _CODE):
             if is_within(workspace, path):
                 raise UsageError(f"A workspace cannot be in {path}, which holds Byline's files.")
-        return cls(workspace, hidden).protecting(p for p in trusted_paths(home) if p != workspace)
+        made = cls(workspace, hidden, toolbox=home.cache.resolve() / "toolbox")
+        return made.protecting(p for p in trusted_paths(home) if p != workspace)
 
     def protecting(self, paths: Iterable[Path]) -> Self:
         """A copy in which those of `paths` that are in the workspace are read-only."""

@@ -73,6 +73,12 @@ def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -
     return env | {"GIT_CONFIG_COUNT": str(len(boundary.git_settings))}
 
 
+def toolbox_variables(boundary: Boundary, point: str | None = None) -> dict[str, str]:
+    """`point` is where commands see the toolbox, if that is not its own path."""
+    is_installed = boundary.toolbox and boundary.toolbox.exists()
+    return {"PYTHONPATH": point or str(boundary.toolbox)} if is_installed else {}
+
+
 @dataclass(frozen=True)
 class NoNetwork:
     """The network of a back end that cannot provide one."""
@@ -121,4 +127,5 @@ class Unconfined(ForegroundOnly):
                 "runs. Use the tools that read and search."
             )
         env = environment(boundary, Path.home(), os.environ.get("PATH", SYSTEM_PATH))
+        env |= toolbox_variables(boundary)
         return await process.run(process.shell(command, limits), boundary.workspace, env, limits)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from byline.sandbox import process
 from byline.sandbox.backends import environment as clients
-from byline.sandbox.backends.base import Network, environment
+from byline.sandbox.backends.base import Network, environment, toolbox_variables
 from byline.sandbox.backends.namespace import Namespace
 from byline.sandbox.backends.shortage import naming_shortages
 from byline.sandbox.boundary import Boundary
@@ -23,6 +23,7 @@ _ISOLATION = (
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Only what programs need in order to start. The rest of /etc says too much about the machine.
 _FROM_ETC = ("alternatives", "ld.so.*", "localtime", "mime.types", "fonts", "java-*", "ssl/certs")
+_TOOLBOX = "/run/toolbox"
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -71,7 +72,7 @@ class Bubblewrap:
             mounts = [word for mount in _mounts(boundary, limits, files) for word in mount]
             argv = [*bwrap, *certificates, *mounts, *inside]
             # bwrap stays on as process 1, where its environment can be read. So that is clean too.
-            env = environment(boundary, "/tmp") | proxy
+            env = environment(boundary, "/tmp") | proxy | toolbox_variables(boundary, _TOOLBOX)
             return await process.start(argv, Path("/"), env, limits, clock, tuple(files.values()))
 
 
@@ -125,6 +126,8 @@ def _mounts(
         elif os.path.exists(path) and not boundary.hides(path):
             yield "--ro-bind", str(path), str(path)
             shown.append(path)
+    if boundary.toolbox:
+        yield "--ro-bind-try", str(boundary.toolbox), _TOOLBOX
     # These come after the mounts, so that none can put the host's /proc or /dev in their place.
     yield "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"
     if workspace != Path("/"):

@@ -10,6 +10,7 @@ from byline.sandbox.backends.base import (
     Network,
     NoNetwork,
     environment,
+    toolbox_variables,
 )
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate
@@ -53,6 +54,7 @@ class Seatbelt(ForegroundOnly):
             env = environment(boundary, scratch, f"/opt/homebrew/bin:{SYSTEM_PATH}") | {
                 "TMPDIR": str(boundary.tmp.point if boundary.tmp else scratch)
             }
+            env |= toolbox_variables(boundary)
             argv = [
                 "/usr/bin/sandbox-exec",
                 *arguments(boundary, scratch),
@@ -76,6 +78,8 @@ def arguments(boundary: Boundary, scratch: Path) -> list[str]:
         *(("deny file-read* file-write*", "subpath", path) for path in boundary.hidden),
         *((writable, "subpath", folder.source) for folder in boundary.scratch),
     ]
+    if boundary.toolbox:  # It is in the cache, which is hidden.
+        rules.append(("allow file-read* file-map-executable", "subpath", boundary.toolbox))
     lines = [f'({action} ({match} (param "P{n}")))' for n, (action, match, _) in enumerate(rules)]
     values = [f"-DP{n}={path}" for n, (_, _, path) in enumerate(rules)]
     return ["-p", _BASE + "\n".join(lines), *values]

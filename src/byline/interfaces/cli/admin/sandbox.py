@@ -9,7 +9,7 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.interfaces.cli.terminal.output import say, write
 
-app = typer.Typer(help="Build or reset the virtual machine of --sandbox vm.", no_args_is_help=True)
+app = typer.Typer(help="Set up the virtual machine, or the libraries for documents.", no_args_is_help=True)
 
 Again = Annotated[
     bool, typer.Option("--again", help="Replace the image, and erase every workspace's disks.")
@@ -51,3 +51,31 @@ def reset(workspace: Workspace = Path()) -> None:
         write(f"Erased what was installed for {folder}.")
     else:
         say(f"No virtual machine has run in {folder}.")
+
+
+@app.command()
+def toolbox() -> None:
+    """Install Python's libraries for documents and charts.
+
+    The agent's first use of one does this too, if there is a network then.
+    """
+    import asyncio
+
+    from byline.interfaces.cli.agent.workspace import open_workspace
+    from byline.sandbox.backends.base import Unconfined
+    from byline.sandbox.backends.discovery import find_backend
+    from byline.sandbox.toolbox.install import LIBRARIES, install_if_needed
+
+    async def install() -> bool:
+        backend = (await find_backend("auto", guard.boundary, home.cache, say)).backend
+        return await install_if_needed(backend or Unconfined(), guard.boundary, LIBRARIES, say)
+
+    with open_workspace(None) as (home, _, guard):
+        is_new = asyncio.run(install())
+    if is_new:
+        write("The sandbox's python3 can now make documents and charts.")
+    else:
+        say(
+            "Nothing was installed. The sandbox's python3 has them already, or is a virtual "
+            "environment's, or is missing."
+        )

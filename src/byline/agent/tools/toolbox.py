@@ -1,0 +1,76 @@
+"""Installing the libraries for documents and charts when a command first needs them."""
+
+import re
+
+from msgspec.structs import replace
+
+from byline.agent import transcript
+from byline.agent.details import CommandEnded
+from byline.agent.entries import AssistantMessage
+from byline.agent.runtime import SessionRuntime
+from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset
+from byline.core.errors import BylineError
+from byline.sandbox.backends.base import Backend
+from byline.sandbox.toolbox.install import LIBRARIES, install_if_needed
+
+_PROMPT = (
+    "Outside a virtual environment, python3 has docx, openpyxl, pptx, reportlab, pypdf and "
+    "matplotlib: import them, with no pip."
+)
+_NAMES = "|".join(LIBRARIES)
+# In a call's JSON, where a newline is a backslash and an n.
+_IMPORT = re.compile(rf"(?:from |import (?:[\w.]+(?: as \w+)?, ?){{0,9}})({_NAMES})\b")
+_NOT_FOUND = re.compile(rf"No module named '({_NAMES})'")
+_INSTALLED = "[Byline has now installed that library. Run the command again.]"
+_LATER = "When there is a network, `byline sandbox toolbox` installs them."
+
+
+class Toolbox(Toolset):
+    """It has no tools, and watches the calls of others."""
+
+    def __init__(self, runtime: SessionRuntime) -> None:
+        super().__init__(runtime)
+        self._checked: set[str] = set()
+        self._has_failed = False
+
+    async def offer(self, recipient: Recipient) -> Offer:
+        return Offer(paragraphs=[_PROMPT]) if self._backend and not recipient.small else Offer()
+
+    async def before_call(self, context: ToolContext) -> None:
+        if "python3" not in context.call.arguments:
+            return
+        # It may run a script that an earlier call wrote.
+        replies = (
+            it for it in transcript.turn(context.session.entries) if type(it) is AssistantMessage
+        )
+        calls = [context.call, *(call for it in replies for call in it.message.calls)]
+        await self._provide({name for it in calls for name in _IMPORT.findall(it.arguments)})
+
+    async def after_call(self, context: ToolContext, output: ToolOutput) -> ToolOutput:
+        if not isinstance(output.details, CommandEnded):
+            return output
+        missing = set(_NOT_FOUND.findall(output.text))
+        if await self._provide(missing):
+            return replace(output, text=f"{output.text}\n{_INSTALLED}")
+        if missing and self._has_failed:
+            return replace(output, text=f"{output.text}\n[Byline could not fetch it. {_LATER}]")
+        return output
+
+    @property
+    def _backend(self) -> Backend | None:
+        """A virtual machine installs what it needs for itself."""
+        return None if self.runtime.kind == "vm" else self.runtime.backend
+
+    async def _provide(self, modules: set[str]) -> bool:
+        """Whether the toolbox was installed just now."""
+        runtime, backend = self.runtime, self._backend
+        if not backend or self._has_failed or modules <= self._checked:
+            return False
+        self._checked |= modules
+        try:
+            boundary = runtime.privacy.boundary
+            return await install_if_needed(backend, boundary, sorted(modules), runtime.tell)
+        except (BylineError, OSError) as error:
+            self._has_failed = True
+            runtime.warn(f"{error}\n{_LATER}")
+            return False

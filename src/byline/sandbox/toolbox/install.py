@@ -1,0 +1,112 @@
+"""Installing the toolbox in Byline's cache, for the version of Python that commands get."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from byline.core.errors import BylineError
+from byline.core.system.files import write_private
+from byline.sandbox.backends.base import Backend
+from byline.sandbox.boundary import Boundary
+from byline.sandbox.process import CommandLimits
+
+# By the name that is imported. Ranges, since no one release fits every version of Python.
+LIBRARIES = {
+    "docx": "python-docx>=1.1,<2",
+    "openpyxl": "openpyxl>=3.1,<4",
+    "pptx": "python-pptx>=1,<2",
+    "xlsxwriter": "xlsxwriter>=3,<4",
+    "reportlab": "reportlab>=4",
+    "pypdf": "pypdf>=5",
+    "matplotlib": "matplotlib>=3.7,<4",
+}
+
+_SECONDS = 900
+_PROBE_LIMITS = CommandLimits(seconds=30, memory_mb=512, output=2000)
+_PROBE = """\
+import importlib.util, site, sys
+if site.ENABLE_USER_SITE and not all(map(importlib.util.find_spec, sys.argv[1:])):
+    print("lacking %d.%d" % sys.version_info[:2])"""
+_FOR_PIP = re.compile(
+    r"PIP_.*|(https?|all|no)_proxy|SSL_CERT_.*|.*_CA_BUNDLE|XDG_CONFIG_.*|HOME|TMPDIR",
+    re.IGNORECASE,
+)
+
+
+async def install_if_needed(
+    backend: Backend, boundary: Boundary, modules: Iterable[str], say: Callable[[str], None]
+) -> bool:
+    """If the sandbox's python3 lacks one of `modules`, and would then have it. Says whether."""
+    version, toolbox = await _version_lacking(modules, backend, boundary), boundary.toolbox
+    if not (version and toolbox) or (toolbox / version).exists():
+        return False
+    say("Fetching Python's libraries for documents and charts (about 50 MB). This happens once.")
+    await _install(toolbox, version, boundary.workspace)
+    return True
+
+
+async def _version_lacking(
+    modules: Iterable[str], backend: Backend, boundary: Boundary
+) -> str | None:
+    # This is neither traced nor undone, so it gets no file that the user or a tool wrote.
+    programs = tuple(it for it in boundary.programs if not it.is_relative_to(boundary.workspace))
+    with tempfile.TemporaryDirectory(prefix="byline-") as empty:
+        bare = Boundary(
+            Path(empty).resolve(),
+            boundary.hidden,
+            mounts=boundary.mounts,
+            programs=programs,
+            toolbox=boundary.toolbox,
+        )
+        probe = shlex.join(["python3", "-c", _PROBE, *modules])
+        outcome = await backend.run(probe, bare, _PROBE_LIMITS)
+    found = re.search(r"(?m)^lacking (3\.[0-9]{1,2})$", outcome.output)
+    return found[1] if found else None
+
+
+async def _install(toolbox: Path, version: str, workspace: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="toolbox.", dir=toolbox.parent) as scratch:
+        target = Path(scratch, version)
+        await _pip(["--target", str(target), "--python-version", version], workspace)
+        shutil.rmtree(target / "bin", ignore_errors=True)  # They name Byline's own Python.
+        toolbox.mkdir(exist_ok=True)
+        hook = Path(__file__).with_name("usercustomize.py")
+        write_private(toolbox / hook.name, hook.read_bytes())
+        with suppress(OSError):  # Another session may have been quicker.
+            target.rename(toolbox / version)
+
+
+async def _pip(options: list[str], workspace: Path) -> None:
+    env = {name: value for name, value in os.environ.items() if _FOR_PIP.fullmatch(name)}
+    settings = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config").resolve()
+    if settings.is_relative_to(workspace):  # A tool could have named an index of its own there.
+        env["PIP_CONFIG_FILE"] = os.devnull
+    # Wheels only, so that nothing of theirs runs outside the sandbox.
+    options += ["--only-binary=:all:", "--no-cache-dir", "--no-input", "--no-user", "--retries=1"]
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", "-m", "pip", "install", *options, *LIBRARIES.values()),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        cwd="/",
+        env=env | {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_REQUIRE_VIRTUALENV": "0"},
+    )
+    try:
+        _, said = await asyncio.wait_for(child.communicate(), _SECONDS)
+    except TimeoutError:
+        said = b"It took too long."
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+    if await child.wait():
+        last = said.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("ERROR: ")
+        raise BylineError(
+            f"The libraries for documents and charts could not be fetched. pip said: {last[:200]}"
+        )
