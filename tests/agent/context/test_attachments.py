@@ -5,10 +5,12 @@ import random
 import pytest
 from PIL import Image as Pillow
 
-from byline.agent.context.attachments import attach, is_pdf, pdf_text
+from byline.agent.context import documents
+from byline.agent.context.attachments import attach
+from byline.agent.context.documents.pdfs import is_pdf
 from byline.core.conversation import Document, Image
 from byline.core.errors import BylineError
-from tests.agent.context.samples import pdf
+from tests.agent.context.samples import joined, pdf, scan, word
 
 
 def picture(kind):
@@ -17,7 +19,11 @@ def picture(kind):
 
 
 def attached(data, budget=10_000):
-    return attach("in/file", data, budget=budget)
+    return attach("in/file", data, budget=budget).parts
+
+
+def pdf_text(data, **limits):
+    return documents.extract("pdf", data, **limits).text
 
 
 def test_images_and_sound_pdfs_go_as_they_are():
@@ -39,16 +45,29 @@ def test_images_and_sound_pdfs_go_as_they_are():
 )
 def test_a_pdf_that_a_provider_would_reject_goes_as_text(data, caplog):
     (part,) = attached(data)
-    assert "]\none\n\n[Page 2 of " in part.text and not caplog.records
+    assert "]\none\n[Page 2 of " in part.text and not caplog.records
 
 
-def test_a_scan_says_so():
-    assert "scan" in attached(picture("PDF"))[1].wording
+def test_a_short_scan_goes_as_pictures_and_a_long_one_whole():
+    label, *pictures = attached(scan(0, 99))
+    assert "cannot see" in label.text and [type(it) for it in pictures] == [Image, Image]
+    for data in (scan(*range(21)), joined(pdf("one", "two"), scan(0))):
+        _, document = attached(data)
+        assert document.is_wording_cut and "Do not guess" in document.wording
+
+
+@pytest.mark.parametrize("data", [b"word " * 99, word("word " * 99)], ids=["text", "document"])
+def test_only_an_attachment_that_is_cut_says_so(data):
+    short, whole = (attach("a", data, budget=budget) for budget in (100, 1000))
+    assert short.is_cut and "only a part" in short.parts[0].text
+    assert not whole.is_cut and "only a part" not in whole.parts[0].text
 
 
 @pytest.mark.slow
 def test_a_long_pdf_says_where_it_stopped():
-    assert "from 2 on were not read" in pdf_text(pdf("one", "two"), enough=3)
+    assert pdf_text(pdf("one", "two"), enough=18).split("\n")[1:] == [
+        "one", "[The rest was not read: the document is too long.]",
+    ]  # fmt: skip
     with pytest.raises(BylineError, match="too complex"):
         pdf_text(pdf("x) Tj (" * 100_000), seconds=0.01)
 

@@ -1,15 +1,32 @@
+import asyncio
 import os
 
 import pytest
 
-from byline.agent.context.grep import search
+from byline.agent.context import ripgrep
+from byline.agent.context.grep import Query, search
 from byline.core.errors import BylineError
-from byline.sandbox.boundary import Denied
+from byline.sandbox.boundary import Boundary, Denied
+from byline.sandbox.workspace import Sandbox
+from tests.agent.context import samples
+from tests.support import unavailable
+
+
+@pytest.fixture(scope="session")
+def program(cache, tmp_path_factory):
+    try:
+        return asyncio.run(ripgrep.find(Boundary(tmp_path_factory.mktemp("rg")), cache, print))
+    except BylineError as error:
+        unavailable(str(error))
 
 
 @pytest.fixture
-def grep(boundary):
-    return lambda *given, budget=4000, **named: search(boundary, *given, budget=budget, **named)
+def grep(boundary, program):
+    def grep(*given, budget=4000, seconds=20, **named):
+        sandbox = Sandbox(boundary, None, None, print)
+        return search(program, sandbox, Query(*given, **named), budget=budget, seconds=seconds)
+
+    return grep
 
 
 def test_hidden_files_are_neither_read_nor_named(grep, put, home):
@@ -50,12 +67,71 @@ def test_a_bad_pattern_is_plain_text(grep, put, pattern):
     assert first == f"a:1: x {pattern} y" and "plain text" in note
 
 
-@pytest.mark.slow
-def test_endless_backtracking_stops_and_keeps_what_was_found(grep, put):
+def test_a_pattern_that_would_backtrack_for_ever_is_answered(grep, put):
     put("a", "aa")
     put("b", "a" * 200 + "!")
-    text = grep("^(a|aa)+$", seconds=0.5).text
-    assert text.startswith("a:1: aa\n[Stopped after")
+    assert grep("^(a|aa)+$").text == "a:1: aa"
+    assert "Stopped after" in grep("a", seconds=0).text
+
+
+def test_context_stays_in_its_file_and_is_not_repeated(grep, put):
+    put("a", "1\n2\nHit\nHit\n5\n6\nHit")
+    put("b", "other\n")
+    assert grep("HIT", context=1, ignore_case=True).text.split("\n") == [
+        "a:2| 2", "a:3: Hit", "a:4: Hit", "a:5| 5", "a:6| 6", "a:7: Hit",
+    ]  # fmt: skip
+
+
+def test_names_only_quotes_no_file_but_owns_up_to_each(grep, put):
+    path = put("a", "hit\nhit")
+    found = grep("hit", names_only=True)
+    assert (found.text, found.files, found.matched) == ("a", [], [path])
+
+
+def test_gitignore_holds_without_a_repository(grep, put):
+    put(".gitignore", "*.log\r\n/dist/\r\n")
+    put("my [app]/.gitignore", "!keep.log\n/top\ntmp/\n")
+    inner = ("keep.log", "x.log", "top", "deep/top", "deep/tmp/x", "dist/x")
+    for name in ("a.log", "dist/x", "top", *(f"my [app]/{it}" for it in inner)):
+        put(name, "hit")
+    kept = ["my [app]/deep/top", "my [app]/dist/x", "my [app]/keep.log"]
+    assert grep("hit", names_only=True).text.split("\n") == [*kept, "top"]
+    assert grep("hit", "my [app]", names_only=True).text.split("\n") == kept
+    assert grep("hit", "dist").text == "dist/x:1: hit"
+    assert len(grep("hit", with_ignored=True).files) == 9
+    assert ".gitignore" in grep("nowhere").text
+
+
+def test_a_gitignore_that_is_a_link_is_not_followed(grep, put):
+    put(".gitignore", link=put("secret/list", "a\n"))
+    put("a", "hit")
+    assert grep("hit").text == "a:1: hit"
+
+
+def test_nothing_of_the_workspaces_is_run(
+    grep, put, boundary, cache, program, monkeypatch, tmp_path
+):
+    script = f"#!/bin/sh\ntouch {tmp_path}/ran\n"
+    own, shim = put("bin/rg", script), put(tmp_path / "shims/rg", script)
+    for path in (own, shim):
+        path.chmod(0o755)
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(put("rc", f"--pre={own}\n--invert-match")))
+    put("a", f"--pre={own}")
+    assert grep(f"^--pre={own}", "a").files and grep(f"--pre={own}", "a").files
+    for folder in (own.parent, shim.parent):
+        monkeypatch.setenv("PATH", f"{folder}:{program.parent}")
+        assert asyncio.run(ripgrep.find(boundary, cache, print)) not in (own, shim)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_documents_and_old_encodings_are_searched(grep, put):
+    put("a.docx", samples.word("Dear all", "りんご"))
+    put("b.xlsx", samples.excel(["りんご", 3]))
+    put("c.csv", "品名,数量\nりんご,3\nみかん,5\n".encode("cp932"))
+    put("d.pdf", samples.scan(0))
+    *lines, note = grep("りんご").text.split("\n")
+    assert lines == ["c.csv:2: りんご,3", "a.docx:2: りんご", "b.xlsx:3: 1: りんご | 3"]
+    assert "scanned pages" in note
 
 
 def test_only_files_with_a_line_shown_are_reported(grep, put, workspace):

@@ -2,33 +2,68 @@
 
 import base64
 from pathlib import PurePath
+from typing import NamedTuple
 
-from byline.agent.context import images, text_files
-from byline.agent.context.pdfs import is_pdf, is_sendable, pdf_text
-from byline.core.conversation import Content, Document, Text
+from byline.agent.context import documents, images, text_files
+from byline.agent.context.documents import pdf_pages, pdfs
+from byline.core.conversation import Content, Document, Image, Text
 from byline.core.errors import BylineError
 
-__all__ = ["attach", "is_pdf", "pdf_text"]
+_MOST_PICTURES = 20
+_CUT = "[You were sent only a part of this attachment. Say so if the rest could matter.]"
+_UNREAD_SCAN = "[Only a model that takes PDFs can read those pages. Do not guess at them.]"
 
 
-def attach(name: str, data: bytes, *, budget: int) -> tuple[Content, ...]:
+class Attached(NamedTuple):
+    """An attachment, as parts of a message."""
+
+    parts: tuple[Content, ...]
+    is_cut: bool = False  # For every model. A `Document` is cut only for some, and says so itself.
+
+
+def attach(name: str, data: bytes, *, budget: int) -> Attached:
     name = name.encode(errors="replace").decode()
     try:
         if images.is_image(data):
-            return Text(f"[Attached image: {name}]\n"), images.sendable(data)
-        text = pdf_text(data, enough=budget) if is_pdf(data) else _text(data)
+            return Attached((Text(f"[Attached image: {name}]\n"), images.sendable(data)))
+        if kind := documents.kind_of(name, data):
+            text, _, is_cut, scanned = documents.extract(kind, data, enough=budget)
+        else:
+            text, is_cut, scanned = _text(data), False, ()
     except BylineError as error:
         raise BylineError(f"{name} cannot be attached. {error}") from None
-    body = text_files.clipped(text.rstrip("\n"), budget) or "[The file is empty.]"
-    if is_pdf(data) and is_sendable(data):
-        encoded, short = base64.b64encode(data).decode(), PurePath(name).name
-        document = Document("application/pdf", encoded, name=short, wording=body)
-        return Text(f"[Attached PDF: {name}]\n"), document
-    return (Text(f"[Attached file: {name}]\n{body}\n[End of {name}]\n"),)
+    text = text.rstrip("\n")
+    body = text_files.clipped(text, budget) or "[The file is empty.]"
+    if is_cut := is_cut or len(text.encode()) > budget:
+        body += f"\n{_CUT}"
+    if kind == "pdf" and pdfs.is_sendable(data) and not _is_short_scan(data, len(scanned)):
+        wording = f"{body}\n{_UNREAD_SCAN}" if scanned else body
+        document = Document(
+            "application/pdf",
+            base64.b64encode(data).decode(),
+            name=PurePath(name).name,
+            wording=wording,
+            is_wording_cut=is_cut or bool(scanned),
+        )
+        return Attached((Text(f"[Attached PDF: {name}]\n"), document))
+    pictures: tuple[Image, ...] = ()
+    if scanned:
+        pictures, note = pdf_pages.pictures(data, scanned, _MOST_PICTURES)
+        body += f"\n{note}"
+    label = Text(f"[Attached file: {name}]\n{body}\n[End of {name}]\n")
+    return Attached((label, *pictures), is_cut or len(pictures) < len(scanned))
+
+
+def _is_short_scan(data: bytes, scanned: int) -> bool:
+    """More models see pictures than take PDFs, but a request holds only so many."""
+    return pdfs.page_count(data) / 2 <= scanned <= _MOST_PICTURES
 
 
 def _text(data: bytes) -> str:
     try:
         return text_files.plain(data)
     except BylineError:
-        raise BylineError("It is not text, a PDF, or a PNG, JPEG, GIF or WebP image.") from None
+        raise BylineError(
+            "It is not text, a PDF, a Word, Excel or PowerPoint file, or a PNG, JPEG, GIF or WebP "
+            "image."
+        ) from None

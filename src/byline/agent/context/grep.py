@@ -1,89 +1,228 @@
-"""Searching the workspace's files, line by line."""
+"""Searching files and documents, line by line."""
 
-import math
-import re
+import os
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from byline.agent.context import paths, text_files
+from byline.agent.context import documents, text_files
+from byline.agent.context.ripgrep import BadPattern, Ripgrep, TimeLeft
+from byline.agent.context.search_files import list_files
 from byline.core.errors import BylineError
 from byline.sandbox import files
-from byline.sandbox.boundary import Boundary
+from byline.sandbox.workspace import Sandbox
 
 if TYPE_CHECKING:
     from regex import Pattern
 
 _LARGEST_FILE = 4 * 2**20
+_BATCH_BYTES = 4 * 2**20
+_BATCH_SECONDS = 1  # So that a search which runs out of time has kept what it found.
+_DOCUMENT_SECONDS = 5
 _LONGEST_LINE = 240
-_MOST_REPEATS = 100_000
+_LONGEST_PATTERN = 20_000
 _MOST_COUNTED = 200
 _NOTE_BYTES = 400
 _OVER_BUDGET = "Narrow the search. Files with matches that did not fit"
+_IGNORED = "[What .gitignore names was left out. Set `ignored` to include it.]"
 
-TimeLeft = Callable[[], float]  # The seconds that remain. Raises TimeoutError if none do.
+
+class Query(NamedTuple):
+    """What to search for. With an empty pattern, the files are listed."""
+
+    pattern: str
+    path: str = "."
+    glob: str = ""
+    context: int = 0
+    names_only: bool = False
+    ignore_case: bool = False
+    with_ignored: bool = False
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """The text of a search's result, and the files that it quotes."""
+    """The text of a search's result, and the files that went into it."""
 
     text: str
     files: list[Path]  # Those of which a line is shown.
+    matched: list[Path]  # Those that are only said to match.
+
+
+class _File(NamedTuple):
+    name: str  # From the root.
+    text: bytes  # In UTF-8, with a newline after each line.
 
 
 def search(
-    boundary: Boundary,
-    pattern: str,
-    path: str = ".",
-    glob: str | None = None,
-    *,
-    budget: int,
-    seconds: float = 10,
+    program: Path, sandbox: Sandbox, query: Query, *, budget: int, seconds: float = 20
 ) -> SearchResult:
-    """The lines that match `pattern`; or, if it is empty, the names of the files."""
-    start, time_left = boundary.locate(path), _countdown(seconds)
-    expression, notes = _compile(pattern)
-    lines: list[str] = []
-    shown: dict[Path, None] = {}
-    omitted: Counter[str] = Counter()
-    bytes_left = budget - _NOTE_BYTES
+    if "\0" in query.pattern or "\n" in query.pattern or len(query.pattern) > _LONGEST_PATTERN:
+        raise BylineError("A pattern must be one short line, and matches within one line.")
+    run = _Search(Ripgrep(program, _countdown(seconds)), sandbox, query, budget - _NOTE_BYTES)
     try:
-        for file, name, size in _candidates(boundary, start, glob, time_left):
-            if not pattern:
-                found: Iterable[str] = [name]
-            elif size > _LARGEST_FILE and file != start:
-                omitted[f"Files over {_LARGEST_FILE >> 20} MB, searched only if named"] += 1
-                continue
-            else:
-                try:
-                    text = text_files.plain(files.read_file(boundary.workspace, file))
-                except (BylineError, OSError):
-                    if file == start:
-                        raise
-                    omitted["Binary or unreadable files, not searched"] += 1
-                    continue
-                found = (f"{name}:{line}" for line in _matches(expression, text, time_left))
-            for line in found:
-                bytes_left -= len(line.encode()) + 1
-                if bytes_left < 0:
-                    omitted[_OVER_BUDGET] += 1
-                    break
-                lines.append(line)
-                if pattern:
-                    shown[file] = None
-            if omitted[_OVER_BUDGET] >= _MOST_COUNTED:
-                notes.append("[There are too many matches to count them all.]")
-                break
+        run.find()
     except TimeoutError:
-        notes.append(f"[Stopped after {seconds:g} s. Narrow the search, or simplify the pattern.]")
-    if not lines and bytes_left == budget - _NOTE_BYTES:
-        lines.append("No matches.")
-    notes += [f"[{reason}: {count}.]" for reason, count in omitted.items()]
-    return SearchResult("\n".join(lines + notes), list(shown))
+        run.notes.append(f"[Stopped after {seconds:g} s. Narrow the search.]")
+    return run.result()
+
+
+class _Search:
+    def __init__(self, ripgrep: Ripgrep, sandbox: Sandbox, query: Query, budget: int) -> None:
+        self.notes: list[str] = []
+        self._ripgrep, self._query, self._bytes_left = ripgrep, query, budget
+        self._root, self._start = sandbox.locate_with_root(query.path)
+        points = {folder.source: folder.point for folder in sandbox.boundary.scratch}
+        self._shown_root = points.get(self._root, Path())
+        self._hidden = () if self._root in points else sandbox.boundary.hidden
+        self._lines: list[str] = []
+        self._used: dict[Path, None] = {}
+        self._omitted: Counter[str] = Counter()
+        self._has_ignore_rules = False
+
+    def find(self) -> None:
+        names = self._names()
+        if self._query.pattern:
+            found = self._matching(names)
+        else:
+            found = ((it, [self._label(it)]) for it in names if self._is_still_there(it))
+        for name, lines in found:
+            self._add(name, lines)
+            if self._omitted[_OVER_BUDGET] >= _MOST_COUNTED:
+                self.notes.append("[There are too many matches to count them all.]")
+                break
+
+    def result(self) -> SearchResult:
+        lines = self._lines
+        if not lines and not self._omitted[_OVER_BUDGET]:
+            lines = ["No matches.", _IGNORED] if self._has_ignore_rules else ["No matches."]
+        counts = [f"[{reason}: {count}.]" for reason, count in self._omitted.items()]
+        text = "\n".join(lines + self.notes + counts)
+        used = list(self._used) if self._query.pattern else []
+        return (
+            SearchResult(text, [], used) if self._query.names_only else SearchResult(text, used, [])
+        )
+
+    def _add(self, name: str, lines: Iterable[str]) -> None:
+        for line in lines:
+            self._bytes_left -= len(line.encode(errors="replace")) + 1
+            if self._bytes_left < 0:
+                self._omitted[_OVER_BUDGET] += 1
+                return
+            self._lines.append(line)
+            self._used[self._root / name] = None
+
+    def _names(self) -> list[str]:
+        query, folder = self._query, str(self._start.relative_to(self._root))
+        allows = _matcher(query.glob, self._ripgrep.time_left) if query.glob else None
+        if self._start.is_file():
+            return [folder]
+        with files.open_folder(self._root, os.fsencode(folder)):  # Raises if it is not there.
+            names, self._has_ignore_rules = list_files(
+                self._ripgrep, self._root, self._start, self._hidden, query.with_ignored
+            )
+        # Models write a glob from the workspace as often as from the folder searched.
+        return [it for it in names if not allows or allows({it, it.removeprefix(f"{folder}/")})]
+
+    def _is_still_there(self, name: str) -> bool:
+        """A folder may have been a link to another just as ripgrep listed it."""
+        folder, _, own = name.rpartition("/")
+        with suppress(OSError), files.open_folder(self._root, os.fsencode(folder or ".")) as parent:
+            return bool(os.stat(own, dir_fd=parent, follow_symlinks=False))
+        return False
+
+    def _matching(self, names: list[str]) -> Iterator[tuple[str, Iterable[str]]]:
+        pattern = self._pattern()
+        for batch in self._batches(names):
+            starts = [*accumulate((it.text.count(b"\n") for it in batch), initial=0)]
+            places: dict[int, dict[int, int]] = {}
+            for line, column in self._ripgrep.matches(pattern, b"".join(it.text for it in batch)):
+                index = bisect_right(starts, line) - 1
+                places.setdefault(index, {})[line - starts[index]] = column
+            for index, columns in places.items():
+                name, text = batch[index]
+                label, context = self._label(name), self._query.context
+                yield (
+                    name,
+                    [label] if self._query.names_only else _quoted(label, text, columns, context),
+                )
+
+    def _pattern(self) -> list[str]:
+        case = "--ignore-case" if self._query.ignore_case else "--smart-case"
+        arguments = [case, "--regexp", self._query.pattern]
+        try:
+            self._ripgrep.matches([*arguments, "--engine=auto"], b"")
+        except BadPattern as error:
+            self.notes.append(
+                f"[Not a regular expression ({error}), so it was taken as plain text.]"
+            )
+            return [*arguments, "--fixed-strings"]
+        return [*arguments, "--engine=auto"]
+
+    def _batches(self, names: list[str]) -> Iterator[list[_File]]:
+        batch: list[_File] = []
+        size, began = 0, self._ripgrep.time_left()
+        # Documents are slow to read, so they must not use up the time before the rest is searched.
+        for name in sorted(names, key=_is_document):
+            if text := self._text_of(name):
+                batch.append(_File(name, text if text.endswith(b"\n") else text + b"\n"))
+                size += len(text)
+            if size >= _BATCH_BYTES or began - self._ripgrep.time_left() >= _BATCH_SECONDS:
+                yield batch
+                batch, size, began = [], 0, self._ripgrep.time_left()
+        yield batch
+
+    def _text_of(self, name: str) -> bytes:
+        path, seconds = self._root / name, self._ripgrep.time_left()
+        is_named = path == self._start
+        try:
+            if not (is_named or _is_document(name)) and path.lstat().st_size > _LARGEST_FILE:
+                self._omitted[f"Files over {_LARGEST_FILE >> 20} MB, searched only if named"] += 1
+                return b""
+            data = files.read_file(self._root, path)
+            if not (kind := documents.kind_of(name, data)):
+                is_plain = data.isascii() and b"\r" not in data and b"\0" not in data
+                return data if is_plain else text_files.plain(data).encode()
+            seconds = seconds * 0.8 if is_named else min(seconds, _DOCUMENT_SECONDS)
+            found = documents.extract(kind, data, seconds=seconds)
+        except (BylineError, OSError):
+            if is_named:
+                raise
+            self._omitted["Binary or unreadable files, not searched"] += 1
+            return b""
+        if found.scanned_pages:
+            self._omitted["PDFs with scanned pages, which only `read` can show"] += 1
+        if found.is_cut:
+            self._omitted["Documents of which only the start was searched"] += 1
+        return found.text.encode()
+
+    def _label(self, name: str) -> str:
+        return str(self._shown_root / name)
+
+
+def _is_document(name: str) -> bool:
+    return name.lower().endswith(documents.SUFFIXES)
+
+
+def _quoted(label: str, text: bytes, columns: dict[int, int], context: int) -> Iterator[str]:
+    """A match has a colon after its number, and a line around it has a bar."""
+    lines, shown_to = text.split(b"\n")[:-1], 0
+    for match in columns:
+        for index in range(max(match - context, shown_to), min(match + context + 1, len(lines))):
+            column = len(lines[index][: columns.get(index, 0)].decode(errors="ignore"))
+            sign = ":" if index in columns else "|"
+            yield f"{label}:{index + 1}{sign} {_excerpt(lines[index].decode(), column)}"
+            shown_to = index + 1
+
+
+def _excerpt(line: str, column: int) -> str:
+    start = max(0, min(column - _LONGEST_LINE // 3, len(line) - _LONGEST_LINE))
+    return text_files.excerpt(line, start, _LONGEST_LINE)
 
 
 def _countdown(seconds: float) -> TimeLeft:
@@ -95,42 +234,6 @@ def _countdown(seconds: float) -> TimeLeft:
         return remaining
 
     return time_left
-
-
-def _compile(pattern: str) -> tuple["Pattern[str]", list[str]]:
-    import regex
-
-    def flags(letters: str) -> int:
-        if letters == letters.lower():
-            return regex.MULTILINE | regex.IGNORECASE
-        return regex.MULTILINE
-
-    try:
-        # `regex` unrolls counted repeats as it compiles, where its time-out does not apply.
-        of_groups = math.prod(int(n) or 1 for n in re.findall(r"\)\{(\d+)", pattern))
-        of_one = max(map(int, re.findall(r"(?<!\))\{(\d+)", pattern)), default=1) or 1
-        if of_groups * of_one > _MOST_REPEATS:
-            raise ValueError("too many repeats")
-        return regex.compile(pattern, flags(re.sub(r"\\[pP]\{.*?\}|\\.|\(\?P", "", pattern))), []
-    except Exception as error:  # Odd flags raise KeyError and the like, not only `regex.error`.
-        note = f"[Not a regular expression ({str(error)[:60]}), so it was taken as plain text.]"
-        return regex.compile(regex.escape(pattern), flags(pattern)), [note]
-
-
-def _candidates(
-    boundary: Boundary, start: Path, glob: str | None, time_left: TimeLeft
-) -> Iterator[tuple[Path, str, int]]:
-    """Each file that `glob` allows, with its name in the workspace and its size."""
-    allows = _matcher(glob, time_left) if glob else None
-    root, base = (len(str(folder).rstrip("/")) + 1 for folder in (boundary.workspace, start))
-    if start.is_file():
-        yield start, str(start)[root:], 0
-        return
-    for file, size in paths.walk(boundary.workspace, start, boundary.hides):
-        time_left()
-        # Models write a glob from the workspace as often as from the folder searched.
-        if not allows or allows({str(file)[root:], str(file)[base:]}):
-            yield file, str(file)[root:], size
 
 
 def _matcher(glob: str, time_left: TimeLeft) -> Callable[[set[str]], bool]:
@@ -151,22 +254,3 @@ def _matcher(glob: str, time_left: TimeLeft) -> Callable[[set[str]], bool]:
         return any(e.fullmatch(name, timeout=time_left()) for e in expressions for name in names)
 
     return lambda names: any_match(wanted, names) and not any_match(unwanted, names)
-
-
-def _matches(expression: "Pattern[str]", text: str, time_left: TimeLeft) -> Iterator[str]:
-    # One search of the whole text is far quicker than one of each line.
-    position, number = 0, 1
-    while position < len(text) and (near := expression.search(text, position, timeout=time_left())):
-        start = text.rfind("\n", 0, near.start()) + 1
-        end = text.find("\n", start)
-        line = text[start:end] if end >= 0 else text[start:]
-        number += text.count("\n", position, start)
-        # That match may have run over the end of its line.
-        if start < len(text) and (match := expression.search(line, timeout=time_left())):
-            yield f"{number}: {_excerpt(line, match.start())}"
-        position, number = start + len(line) + 1, number + 1
-
-
-def _excerpt(line: str, column: int) -> str:
-    start = max(0, min(column - _LONGEST_LINE // 3, len(line) - _LONGEST_LINE))
-    return text_files.excerpt(line, start, _LONGEST_LINE)

@@ -1,26 +1,41 @@
-"""Showing and editing a user's text file. An edit keeps its encoding, mark and line ends."""
+"""Decoding a user's text file, and showing it in pages."""
 
 import re
+from typing import NamedTuple
 
 from byline.core.errors import BylineError
 from byline.core.system.files import split_mark
 
-_LINE_END = r"\r\n|\r(?!\n)|(?<!\r)\n"  # A CRLF is never taken for two.
 _INVALID_BYTE = "[\udc80-\udcff]"  # A byte that is not UTF-8, carried through an edit as it was.
-# Latin-1 can hold any byte, so an edit never damages the rest of a file in some other encoding.
-_GUESSES = ("cp1252", "latin-1")
+_SAMPLE_BYTES = 200_000
+_NEAR_TIE = 0.9
+
+
+class Decoded(NamedTuple):
+    """A file's text, and what is needed to make its bytes again."""
+
+    mark: bytes
+    encoding: str
+    text: str
+
+    @property
+    def is_guess(self) -> bool:
+        return not self.mark and self.encoding != "utf-8"
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.encoding, "surrogateescape")
 
 
 def lines_of(text: str) -> list[str]:
     # Not `splitlines`, which also breaks at form feeds and U+2028, as no editor or `grep -n` does.
-    lines = _with_newlines(text).split("\n")
+    lines = with_newlines(text).split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def page(data: bytes, offset: int, limit: int, budget: int) -> str:
     """Up to `limit` lines from line `offset`, within `budget` bytes, and how to get the rest."""
-    _, encoding, text = decode(data)
-    lines = lines_of(_sendable(text))
+    decoded = decode(data)
+    lines = lines_of(sendable(decoded.text))
     if not lines:
         return "[The file is empty.]"
     if offset > len(lines):
@@ -39,39 +54,16 @@ def page(data: bytes, offset: int, limit: int, budget: int) -> str:
         budget -= len(encoded) + 1
     if (last := offset + len(shown) - 1) < len(lines):
         shown.append(f"[Lines {offset} to {last} of {len(lines)}. Read on with offset {last + 1}.]")
-    if encoding in _GUESSES:
-        shown.append(f"[The file is not UTF-8. It was read as {encoding}, which is a guess.]")
+    if decoded.is_guess:
+        shown.append(
+            f"[The file is not UTF-8. It was read as {decoded.encoding}, which is a guess.]"
+        )
     return "\n".join(shown)
-
-
-def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
-    mark, encoding, text = decode(data)
-    if not old:
-        raise BylineError("`old` is empty. Give the text to replace, or use write.")
-    # The model was shown plain newlines, whatever the file has.
-    pattern = f"(?:{_LINE_END})".join(map(re.escape, re.split(_LINE_END, old)))
-    line_end = re.compile(_LINE_END)
-
-    def with_file_line_ends(match: re.Match[str]) -> str:
-        nearest = line_end.search(text, match.start()) or line_end.search(text)
-        return line_end.sub(nearest[0] if nearest else "\n", new)
-
-    result, found = re.subn(pattern, with_file_line_ends, text)
-    if not found:
-        raise BylineError("`old` is not in the file. Read the file, and copy the text exactly.")
-    if found > 1 and not everywhere:
-        raise BylineError(f"`old` is in the file {found} times. Give more of the text around it.")
-    try:
-        return mark + result.encode(encoding, "surrogateescape")
-    except UnicodeEncodeError:
-        raise BylineError(
-            f"`new` has characters that the file's encoding, {encoding}, lacks."
-        ) from None
 
 
 def plain(data: bytes) -> str:
     """The text as a model is shown it: with plain newlines, and no byte that cannot be sent."""
-    return _sendable(_with_newlines(decode(data)[2]))
+    return sendable(with_newlines(decode(data).text))
 
 
 def clipped(text: str, budget: int) -> str:
@@ -90,31 +82,50 @@ def excerpt(text: str, start: int, length: int) -> str:
     return before + text[start : start + length] + after
 
 
-def decode(data: bytes) -> tuple[bytes, str, str]:
-    """The byte order mark, the encoding and the text, from which `data` can be made again."""
+def decode(data: bytes) -> Decoded:
     mark, marked = split_mark(data)
-    is_known = mark or data.isascii() or _is_mostly_utf8(data)
-    for encoding in [marked] if is_known else _GUESSES:
+    if encoding := marked if mark or _is_utf8(data) else _detect(data):
+        errors = "replace" if encoding.startswith("utf-16") else "surrogateescape"
         try:
-            text = data[len(mark) :].decode(
-                encoding, "surrogateescape" if encoding == "utf-8" else "strict"
-            )
+            text = data[len(mark) :].decode(encoding, errors)
         except UnicodeDecodeError:
-            continue
+            text = data[len(mark) :].decode(encoding, "replace")
         if "\0" not in text:
-            return mark, encoding, text
+            return Decoded(mark, encoding, text)
     raise BylineError("This is not a text file. Use bash to look into it.")
 
 
-def _with_newlines(text: str) -> str:
+def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _sendable(text: str) -> str:
+def sendable(text: str) -> str:
     return text if text.isascii() else re.sub(_INVALID_BYTE, "\ufffd", text)
 
 
-def _is_mostly_utf8(data: bytes) -> bool:
-    text = data.decode(errors="surrogateescape")
-    invalid = len(re.findall(_INVALID_BYTE, text))
-    return not invalid or len(re.findall(r"[^\x00-\x7f]", text)) >= 2 * invalid
+def _is_utf8(data: bytes) -> bool:
+    """A stray byte does not make it something else, though chardet would have it so."""
+    if b"\0" in data:
+        return False
+    text = data.decode(errors="replace")
+    invalid = text.count("\ufffd") - data.count("\ufffd".encode())
+    return not invalid or len(text) - len(text.encode("ascii", "ignore")) >= 3 * invalid
+
+
+def _detect(data: bytes) -> str | None:
+    """None for a file that is not text."""
+    import chardet
+
+    sample = data
+    if b"\0" not in data:  # Rows of plain ASCII would drown the few that tell.
+        sample = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+    guesses = chardet.detect_all(
+        sample[:_SAMPLE_BYTES],
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    # A few accents fit several code pages equally, and the Western one is by far the commonest.
+    close = [it for it in guesses if it["confidence"] >= _NEAR_TIE * guesses[0]["confidence"]]
+    return "cp1252" if any(it["encoding"] == "cp1252" for it in close) else guesses[0]["encoding"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from byline.agent.context import pdfs, text_files
+from byline.agent.context import documents, text_files
 from byline.core.digests import pieces
 from byline.core.digests.licences import without_licences
 from byline.core.errors import BylineError
@@ -38,22 +38,19 @@ def of_file(path: Path, every_run: bool) -> tuple[set[int], int]:
         data = read_file(path.parent, path)
     except (BylineError, OSError):
         return set(), pieces.ENOUGH
-    text = _text_in(data)[:LONGEST_TEXT]
+    kind = documents.kind_of(path.name, data)
+    text = _text_in(data, kind)[:LONGEST_TEXT]
     lines = pieces.lines_of(text)
     found, needed = pieces.of_file(without_licences(lines), every_run)
     # A command's output is read as UTF-8, whatever the file's encoding.
-    printed = data[:LONGEST_TEXT].decode(errors="replace") if text and not pdfs.is_pdf(data) else ""
+    printed = data[:LONGEST_TEXT].decode(errors="replace") if text and not kind else ""
     if "\ufffd" in printed:
         found |= pieces.of_file(without_licences(pieces.lines_of(printed)), every_run)[0]
-    is_all_common = lines and not found and len(data) > 200
+    is_all_common = lines and not found and not kind and len(data) > 200
     return found if is_all_common else found.union(of_whole(data)), needed
 
 
-def _text_in(data: bytes) -> str:
+def _text_in(data: bytes, kind: documents.Kind | None) -> str:
     with suppress(BylineError):
-        return (
-            pdfs.pdf_text(data, enough=LONGEST_TEXT)
-            if pdfs.is_pdf(data)
-            else text_files.plain(data)
-        )
+        return documents.extract(kind, data).own if kind else text_files.plain(data)
     return ""

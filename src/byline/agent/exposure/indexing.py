@@ -144,7 +144,10 @@ def _how(entry: Entry | None, call: ToolCall | None) -> str:
 def _form(entry: Entry | None) -> Form:
     if isinstance(entry, SystemPrompt):
         return "prompt"
-    return "image" if isinstance(entry, ToolFinished) and entry.result.images else "text"
+    if not (isinstance(entry, ToolFinished) and entry.result.images):
+        return "text"
+    # A model that cannot see is still sent the text, which may quote a file too.
+    return "image" if entry.sources.contents and len(entry.sources.files) == 1 else "text"
 
 
 def _digests(entry: Entry | None) -> set[int]:

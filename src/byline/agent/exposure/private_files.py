@@ -18,6 +18,7 @@ from byline.store.access.private_texts import COMMON, PrivateFile
 from byline.store.sessions.records import workspaces
 
 _MOST_KEPT = 2_000_000  # Digests of one file, with those of its earlier versions.
+_READERS = 2  # Raised when more formats can be read, so that every file is read again.
 _AT_ONCE = 100
 _WORTH_TELLING = 2 * 2**20
 # A look at more than a few files is not repeated until this many times as long has passed.
@@ -48,7 +49,7 @@ class PrivateFiles:
             self._keep_common(common, files.keys(), shared, bool(marks))
         changed = {}
         for path, (status, chosen) in files.items():
-            stamp = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+            stamp = f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}:{_READERS}"
             if not (old := known.get(path)) or (old.stamp, old.chosen) != (stamp, chosen):
                 changed[path] = PrivateFile(stamp, tree.identity_key(path), chosen)
         if len(files) > _FEW_FILES:

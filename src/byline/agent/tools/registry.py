@@ -11,6 +11,8 @@ from byline.core.conversation import ToolCall
 TOOLSETS = [
     "byline.agent.tools.shell:ShellTools",
     "byline.agent.tools.files:FileTools",
+    "byline.agent.tools.instructions:NestedInstructions",
+    "byline.agent.tools.toolbox:Toolbox",
     "byline.agent.tools.web:WebTools",
     "byline.agent.tools.plan:PlanTools",
     "byline.agent.tools.schedule:ScheduleTools",

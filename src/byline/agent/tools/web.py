@@ -3,7 +3,7 @@
 import asyncio
 
 from byline.agent.approvals import Connect
-from byline.agent.context import attachments, images, text_files
+from byline.agent.context import documents, images, text_files
 from byline.agent.details import NotAllowed
 from byline.agent.tools.base import (
     ApprovalRefused,
@@ -54,8 +54,8 @@ class Fetch(BaseTool):
             picture = await asyncio.to_thread(images.sendable, page.data)
             return ToolOutput(f"{page.url} is an image.", images=(picture,))
         text = page.text
-        if attachments.is_pdf(page.data):
-            text = await asyncio.to_thread(attachments.pdf_text, page.data)
+        if kind := documents.kind_of(page.url, page.data):
+            text = (await asyncio.to_thread(documents.extract, kind, page.data)).text
         if text is None:
             raise BylineError(
                 f"{page.url} is {page.media_type}, and not text. Use curl to save it."

@@ -47,23 +47,27 @@ async def compose(
         await asyncio.to_thread(_refuse_if_private, private, parts, ())
         if message.attachments:
             private = await runtime.store.read(private_text, written_too=True)
-    paths, names = [], []
+    paths, names, cut = [], [], []
     contents: list[int] = []
     for attachment in message.attachments:
         try:
             name, data, path = await _read(attachment, runtime)
             attached = await asyncio.to_thread(attach, name, data, budget=_LONGEST_TEXT)
-            await asyncio.to_thread(_refuse_if_private, private, attached, of_whole(data))
+            await asyncio.to_thread(_refuse_if_private, private, attached.parts, of_whole(data))
         except (BylineError, OSError) as error:
             which = attachment.path or attachment.name
             raise UsageError(f"Cannot attach {which}: {describe(error)}") from None
-        parts += attached
+        parts += attached.parts
+        if attached.is_cut:
+            cut.append(name)
+            runtime.warn(f"{name} is too long to attach whole. The model gets only its start.")
         names.append(name)
         contents += of_whole(data)
         if path := path or await asyncio.to_thread(_original, name, data, runtime.privacy.boundary):
             paths.append(path)
     sources = replace(from_files(*paths), contents=tuple(contents))
-    return UserMessage(Message("user", tuple(parts)), sources, steers, tuple(names), origin)
+    said = Message("user", tuple(parts))
+    return UserMessage(said, sources, steers, tuple(names), origin, cut=tuple(cut))
 
 
 def split_private_command(text: str | None) -> str | None:
