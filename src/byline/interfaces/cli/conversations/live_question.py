@@ -22,12 +22,12 @@ class LiveQuestion:
     is_printed: bool = False  # It was too tall to be shown whole, so it is in the scrollback.
 
     def body(self, width: int) -> list[Text]:
-        lines = [plain(self.approval.question, "yellow"), *diff_lines(diff_in(self.approval))]
+        lines = [plain(self._words, "yellow"), *diff_lines(diff_in(self.approval))]
         return [Text(), *(row for line in lines for row in wrapped(line, width))]
 
     def lines(self, width: int) -> list[Text]:
         choices = _DRAFT_FIRST if self.behind_draft else choices_of(self.approval)
-        brief = [Text(), Text(one_line(self.approval.question, width), "yellow")]
+        brief = [Text(), Text(one_line(self._words, width), "yellow")]
         body = brief if self.is_printed else self.body(width)
         return body + wrapped(Text(choices, "bold yellow"), width)
 
@@ -40,5 +40,12 @@ class LiveQuestion:
         return f"{ApprovalDecision(answer, 'api').in_words}, elsewhere: {self._subject}"
 
     @property
+    def _words(self) -> str:
+        """A question ends with its diff, for interfaces that show only text."""
+        return self.approval.question.removesuffix(diff_in(self.approval).rstrip("\n")).rstrip()
+
+    @property
     def _subject(self) -> str:
-        return one_line(f"{self.approval.kind} {self.approval.subject}", 80)
+        asked = self.approval
+        about = asked.details.get("path", asked.subject)
+        return one_line(f"{asked.kind.replace('_', ' ')} {about}", 80)

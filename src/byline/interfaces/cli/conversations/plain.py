@@ -23,7 +23,7 @@ from byline.interfaces.cli.conversations.frontend import (
     Observer,
     TurnControls,
 )
-from byline.interfaces.cli.conversations.question import choices_of, diff_in
+from byline.interfaces.cli.conversations.question import choices_of
 from byline.interfaces.cli.conversations.screen import Screen
 from byline.interfaces.cli.conversations.slash_commands import split_command
 from byline.interfaces.cli.terminal.ask import ask
@@ -130,8 +130,6 @@ class _Keyboard:
         if not self._reading or self._reading.done():
             self._reading = asyncio.create_task(self._read())
         warn(approval.question)
-        if diff := diff_in(approval):
-            write(diff.rstrip("\n"), file=sys.stderr)
         print(choices_of(approval), end=" ", file=sys.stderr, flush=True)
         self._asked = approval
 
