@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -130,16 +131,29 @@ def in_sandbox(command: str, workspace: Path, cache: Path) -> str:
     return asyncio.run(run())
 
 
-def attempt(task: Task, model: str, cache: Path) -> tuple[bool, dict]:
+@contextmanager
+def daemon(cache: Path) -> Iterator[dict[str, str]]:
+    """The environment of a running daemon, which keeps the model loaded from task to task."""
+    with tempfile.TemporaryDirectory() as home:
+        limits = f"[limits]\nsteps = 10\nseconds = {SECONDS_FOR_A_TASK}\n"
+        Path(home, "config.toml").write_text(limits)
+        env = os.environ | {"HOME": home, "BYLINE_HOME": home, "BYLINE_CACHE": str(cache)}
+        serve = [sys.executable, "-m", "byline", "serve", "--port", "0"]
+        with subprocess.Popen(serve, env=env, stdout=subprocess.DEVNULL) as process:
+            try:
+                while process.poll() is None and not any(Path(home).glob("run/*.daemon")):
+                    time.sleep(0.1)
+                yield env
+            finally:
+                process.terminate()
+
+
+def attempt(task: Task, model: str, cache: Path, env: dict[str, str]) -> tuple[bool, dict]:
     with tempfile.TemporaryDirectory() as scratch:
-        home, workspace = Path(scratch, "home"), Path(scratch, "workspace").resolve()
-        home.mkdir()
-        workspace.mkdir()
-        (home / "config.toml").write_text(f"[limits]\nsteps = 10\nseconds = {SECONDS_FOR_A_TASK}\n")
+        workspace = Path(scratch).resolve()
         for name, content in task.files.items():
             (workspace / name).write_text(content)
         command = [sys.executable, "-m", "byline", "run", task.prompt, "--model", model, "--json"]
-        env = os.environ | {"HOME": str(home), "BYLINE_HOME": str(home), "BYLINE_CACHE": str(cache)}
         done = subprocess.run(
             [*command, "--workspace", str(workspace)], env=env, capture_output=True, text=True
         )
@@ -165,21 +179,20 @@ def attempt(task: Task, model: str, cache: Path) -> tuple[bool, dict]:
 def score(tasks: list[Task], model: str) -> None:
     cache = Path(os.environ.get("BYLINE_CACHE") or platformdirs.user_cache_dir("byline"))
     print("| Task | Result | Calls | Seconds | Its last words |\n|---|---|---|---|---|")
-    passed = 0
-    for task in tasks:
-        began = time.monotonic()
-        success, report = attempt(task, model, cache)
-        passed += success
-        said = json.dumps((report["error"] or report["answer"])[:90])
-        cells = (
-            task.name,
-            "pass" if success else "fail",
-            len(report["bylines"]),
-            round(time.monotonic() - began),
-            said,
-        )
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
-    print(f"\n{model}: {passed} of {len(tasks)}")
+    results = []
+    with daemon(cache) as env:
+        for task in tasks:
+            began = time.monotonic()
+            success, report = attempt(task, model, cache, env)
+            admitted = report["error"] or report["answer"].startswith("I could not")
+            failure = "fail" if admitted else "false claim"
+            results.append("pass" if success else failure)
+            said = json.dumps((report["error"] or report["answer"])[:90])
+            seconds = round(time.monotonic() - began)
+            cells = (task.name, results[-1], len(report["bylines"]), seconds, said)
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+    claims = results.count("false claim")
+    print(f"\n{model}: {results.count('pass')} of {len(tasks)}, with {claims} false claims")
 
 
 if __name__ == "__main__":

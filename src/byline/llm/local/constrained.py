@@ -26,7 +26,9 @@ from byline.core.conversation import (
     TextDelta,
     Tool,
     ToolCall,
+    ToolResult,
 )
+from byline.llm.local.scaffold import next_step
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.reader import deltas_of
 from byline.llm.providers.wire import obj
@@ -36,6 +38,7 @@ Json = dict[str, Any]
 
 _CHANGE = "added worked examples, and held the reply to a JSON schema"
 
+_ADMISSION = r'^I could not [^"\\\n]{1,300}$'
 _ANSWER_OPENING = re.compile(r'\s*\{\s*"answer"\s*:\s*"')
 # Whole characters of a JSON string: an escape or a surrogate pair is never taken by halves.
 _CHARACTERS = re.compile(
@@ -47,6 +50,7 @@ class _Step(Struct):
     tool: str
     arguments: Json
     result: str
+    fails: bool = False
 
 
 class _Example(Struct):
@@ -155,16 +159,20 @@ def _as_messages(example: _Example) -> Iterator[Message]:
     yield Message("user", (Text(example.task),))
     for step in example.steps:
         yield _flattened(Message("assistant", (ToolCall("", step.tool, _dumps(step.arguments)),)))
-        yield Message("user", (Text(f"Result:\n{step.result}"),))
+        yield _flattened(Message("user", (ToolResult("", step.result, step.fails),)))
     yield _flattened(Message("assistant", (Text(example.answer),)))
 
 
 def _step_schema(request: Request, last_result: str) -> Json:
-    choice = request.tool_choice
+    choice, bounds = request.tool_choice, next_step(request)
     tools = [t for t in request.tools if choice.mode != "none" and choice.name in (None, t.name)]
     steps = [_call_schema(tool, last_result) for tool in tools]
-    if choice.mode != "required":
-        steps.append(_object({"answer": {"type": "string"}}))
+    if bounds.must_read:
+        arguments = _object({"path": {"const": bounds.must_read}})
+        steps = [_object({"tool": {"const": "read"}, "arguments": arguments})]
+    if choice.mode != "required" and bounds.may_answer:
+        opening = {"pattern": _ADMISSION} if bounds.has_failed else {}
+        steps.append(_object({"answer": {"type": "string", **opening}}))
     shared = {name: shape for t in tools for name, shape in obj(t.parameters.get("$defs")).items()}
     return {"anyOf": steps, **({"$defs": shared} if shared else {})}
 

@@ -1,4 +1,4 @@
-"""Safetensors to GGUF, for Llama-shaped models with SmolLM's tokenizer."""
+"""Safetensors to GGUF, for SmolLM2, SmolLM3 and their fine-tunes."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from byline.core.system.files import decode_text
 Json = dict[str, Any]
 
 _SMOLLMS_FIRST_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<repo_name>"]
+_PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 _STORED_AS = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
 
 
@@ -24,18 +25,21 @@ def check(source: Path) -> None:
     """Refuse a model that would convert to something that loads and then talks nonsense."""
     config, tokenizer = _json(source / "config.json"), _json(source / "tokenizer.json")
     if (
-        config.get("model_type") != "llama"
+        not _is_smollm(config, tokenizer)
         or _rope(config).get("rope_type", "default") != "default"
         or config.get("rope_scaling")
-        or not _is_smollms(tokenizer)
     ):
         raise BylineError(
-            "it has no GGUF files, and Byline converts only SmolLM2 and its fine-tunes; "
-            "name a model in GGUF form instead"
+            "it has no GGUF files, and Byline converts only SmolLM2, SmolLM3 and their "
+            "fine-tunes; name a model in GGUF form instead"
         )
 
 
-def _is_smollms(tokenizer: Json) -> bool:
+def _is_smollm(config: Json, tokenizer: Json) -> bool:
+    if config.get("model_type") == "smollm3":  # llama.cpp knows no other spacing.
+        return config.get("no_rope_layer_interval") == 4
+    if config.get("model_type") != "llama":
+        return False
     splitting = tokenizer.get("pre_tokenizer") or {}
     if [step["type"] for step in splitting.get("pretokenizers", [])] == ["Digits", "ByteLevel"]:
         return True
@@ -46,7 +50,7 @@ def _is_smollms(tokenizer: Json) -> bool:
 
 def to_gguf(source: Path, output: Path, quantize: str, report: Callable[[Progress], None]) -> None:
     config = _json(source / "config.json")
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, config["model_type"])
     _describe_model(writer, config)
     _describe_tokenizer(writer, source, config)
 
@@ -138,7 +142,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: Json) -> 
     merges = tokenizer["model"]["merges"]
 
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges(
