@@ -113,3 +113,27 @@ def test_the_generator_keeps_old_models_and_drops_a_limit_that_is_only_the_windo
         "old": {},
         "kimi-k9": {"vendor": "moonshot", "context": 1000},
     }
+
+
+@pytest.mark.parametrize("name", ["deepseek-r1", "gpt-4o", "mistral-small"])
+def test_a_familiar_name_on_ones_own_server_brings_none_of_the_vendors_limits(name):
+    model = resolve(f"lab/{name}", Settings(lanes={"lab": Lane("chat", "http://lab")})).model
+    assert (model.context, model.max_output, model.reasoning, model.forced_tools) == (None,) * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "reasoning"),
+    [
+        ("openrouter/anthropic/claude-opus-4.1", "budget"),
+        ("openrouter/anthropic/claude-3.7-sonnet", "budget"),
+        ("mistral/mistral-large-2411", "none"),
+        ("mistral/open-mistral-nemo", "none"),
+    ],
+)
+def test_an_older_version_is_not_taken_for_the_newest(name, reasoning):
+    assert resolve(name, SETTINGS).model.reasoning == reasoning
+
+
+def test_a_free_variant_is_not_charged_its_makers_price():
+    choice = resolve("openrouter/moonshotai/kimi-k3.1-pro:free", SETTINGS)
+    assert choice.is_guessed and choice.priced_instead() is None

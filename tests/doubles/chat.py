@@ -314,7 +314,7 @@ class OpenRouterDouble(OpenModelDouble):
 
     path = "/api/v1/chat/completions"
     models = ("anthropic/claude-sonnet-4.6", "acme/brand-new")
-    more_fields = f"{SAMPLING} max_completion_tokens store"
+    more_fields = f"{SAMPLING} max_completion_tokens store reasoning"
     roles = (*ChatDouble.roles, "developer")
     content_types = (*ChatDouble.content_types, "file")
     reasoning_field = "reasoning_details"
@@ -334,6 +334,7 @@ class OpenRouterDouble(OpenModelDouble):
 
     def check(self, body, headers):
         require_sound_markers(body["messages"])
+        require(not {"reasoning", "reasoning_effort"} <= set(body), "Only one may be provided")
         ids = [call["id"] for m in body["messages"] for call in m.get("tool_calls") or []]
         require(
             all(re.fullmatch(r"[\w-]{1,40}", each) for each in ids), "a call's id has a bad pattern"

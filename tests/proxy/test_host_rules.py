@@ -267,3 +267,26 @@ def test_keep_alives_do_not_keep_a_call_open_for_ever(bare_gateway):
     answer = bare_gateway.send("chat", hello("chat", double.name, stream=True))
     assert "had not ended after 1 s (timeouts.total)" in answer.text
     assert bare_gateway.receipt.error_kind == "timeout"
+
+
+def test_a_marked_tool_does_not_move_the_systems_marker_past_what_changes(gateway):
+    system = [text("The rules.", **MARK), text("It is noon.")]
+    body = sent(gateway, "messages", CLAUDE_RESOLD, system=system, tools=[tool("messages", **MARK)])
+    assert marked(body) == [("The rules.", None)]
+    assert not gateway.noted("cache_control")
+
+
+@pytest.mark.parametrize(
+    ("model", "said", "runs"),
+    [
+        ("ollama/qwen3:8b", "I will count.\n{}", True),
+        ("ollama/qwen3:8b", "The log says:\n\n    {}", False),
+        ("ollama/qwen3:8b", "The log says:\n{}\nI did not run it.", False),
+        (CLAUDE_RESOLD, "The log says:\n{}", False),
+    ],
+)
+def test_a_call_that_may_be_a_quotation_is_not_run(gateway, model, said, runs):
+    written = said.format('<tool_call>{"name": "count", "arguments": {}}</tool_call>')
+    gateway.lanes[model.partition("/")[0]].script.append(Turn(written))
+    answer = gateway.send("messages", hello("messages", model, tools=[tool("messages")]))
+    assert any(block.get("name") == "count" for block in answer.json["content"]) == runs

@@ -27,6 +27,16 @@ def line_by_line(monkeypatch):
     monkeypatch.setattr(upstream, "_read", lambda response: response.content.readline())
 
 
+@pytest.fixture
+def open_models(gateway, monkeypatch):
+    """A closed model's text is never taken for a call."""
+    gateway.configure('[models."gemini/open-weights"]\nreasoning = "encrypted"')
+    for kind in LANES.values():
+        double = gateway.lanes[kind]
+        monkeypatch.setattr(double, "models", (*double.models, "open-weights"))
+        monkeypatch.setattr(double, "name", f"{kind}/open-weights")
+
+
 def play(gateway, lane, written):
     double = gateway.lanes[LANES[lane]]
     double.script.append(Turn(raw=(200, {}, written)))
@@ -97,6 +107,7 @@ REPAIRS = {
 @every_client
 @every_lane
 @both_ways
+@pytest.mark.usefixtures("open_models")
 def test_a_repaired_call_reaches_the_client_and_its_result_the_lane(gateway, dialect, lane, stream):
     for case, (parts, text, calls) in REPAIRS.items():
         if case == "snapshots" and (lane == "gemini" or not stream):
@@ -115,6 +126,7 @@ def test_a_repaired_call_reaches_the_client_and_its_result_the_lane(gateway, dia
         assert talk.ask(double.name).text == "Sunny.", case
 
 
+@pytest.mark.usefixtures("open_models")
 def test_the_deltas_of_a_repaired_responses_stream_agree_with_its_items(gateway):
     tools = [{"type": "function", "name": "weather", "parameters": SCHEMA, "strict": False}]
     for case, (parts, text, calls) in REPAIRS.items():

@@ -35,8 +35,8 @@ class LaneModels:
         if host.cuts_prompts:
             if not (window := await ollama.window(self._http, endpoint)):
                 return choice
-            model = replace(model, context=min(window, model.context or window))
-            return replace(choice, model=model)
+            stated = model.context if "context" in choice.stated else None
+            return replace(choice, model=replace(model, context=min(window, stated or window)))
         if host.listing != "facts" or not choice.is_guessed or "context" in choice.stated:
             return choice
         listed = (await self._recent(choice, endpoint)).models.get(choice.upstream)

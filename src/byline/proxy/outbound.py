@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
+from byline.core import catalog
 from byline.core.conversation import Request
 from byline.llm.local import constrained
 from byline.llm.providers import CODECS, ReplyReader
@@ -83,7 +84,9 @@ def prepared(
 ) -> Outbound:
     target = endpoint.target
     codec, header = CODECS[target.kind.dialect], target.kind.session_header
-    callable_tools = () if request.tool_choice.mode == "none" else request.tools
+    # A closed model's servers always read its calls, so one in its text is a quotation.
+    is_quoting = not target.kind.is_owner_named and catalog.is_closed([target.upstream], [])
+    callable_tools = () if is_quoting or request.tool_choice.mode == "none" else request.tools
     return Outbound(
         codec.path(target, streams(request, endpoint)),
         msgspec.json.encode(body),

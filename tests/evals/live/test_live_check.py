@@ -120,7 +120,7 @@ def test_a_fault_that_dooms_the_rest_ends_the_spending(byline, host, fault):
     report = live(byline, double.name, status=1)
     assert summary in report["text"]["summary"] and remedy in str(report["text"]["remedy"])
     assert not_ok(report) == {"text": "fault"} | dict.fromkeys(CALLED[1:], "skipped")
-    assert len(double.requests) == 1
+    assert len(double.requests) == (2 if fault == "outage" else 1)
 
 
 def test_a_quota_that_runs_out_midway_ends_it_too(byline, host):

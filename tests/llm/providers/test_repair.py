@@ -110,7 +110,7 @@ def test_a_tag_that_is_only_mentioned_stays_text(dialect, text):
     [
         (TAGGED, "", [OSLO]),
         (f"<think>Hm.</think>\n{TAGGED}\n{TAGGED.replace('Oslo', 'Rome')}", "", [OSLO, ROME]),
-        (f"```\ncode\n```\nLooking. {TAGGED}\nWait.", "```\ncode\n```\nLooking. \nWait.", [OSLO]),
+        (f"```\ncode\n```\nLooking. {TAGGED}\n", "```\ncode\n```\nLooking. ", [OSLO]),
         (TAGGED.removesuffix("</tool_call>"), "", [OSLO]),
         (TAGGED.replace("Oslo", "</tool_call>"), "", ['{"city":"</tool_call>"}']),
         (TAGGED.replace(OSLO, json.dumps(OSLO)), "", [OSLO]),

@@ -27,7 +27,8 @@ def why_not_image(choice: Choice) -> str | None:
 
 def promises_caching(choice: Choice) -> bool:
     """Claude caches whatever a request marks. Other providers cache when they can."""
-    return choice.model.vendor == "anthropic" and choice.lane.kind == "anthropic"
+    is_marked = choice.lane.kind == "anthropic" or bool(choice.lane.host.cache_markers)
+    return choice.model.vendor == "anthropic" and is_marked
 
 
 def cache_reads(choice: Choice) -> int:

@@ -52,7 +52,17 @@ def usage(receipts: Sequence[Receipt]) -> CheckResult:
     return CheckResult("usage", "warning", summary, remedy=Remedy(advice))
 
 
-def price(known: Price | None, choice: Choice) -> CheckResult:
+def price(known: Price | None, choice: Choice, receipts: Sequence[Receipt]) -> CheckResult:
+    is_guessed = any(change.startswith("priced it as") for it in receipts for change in it.changes)
+    if is_guessed:
+        remedy = Remedy(
+            "Costs and limits go by that guess. Give its own dollars per million tokens:",
+            config=model_config(choice, "price = { input = DOLLARS, output = DOLLARS }"),
+        )
+        summary = f"unknown, so taken to be that of {choice.priced_instead()}"
+        return CheckResult("price", "warning", summary, remedy=remedy)
+    if any(it.cost is not None for it in receipts) and not choice.own_price():
+        return CheckResult("price", "ok", "given by the lane")
     if known and not (known.input or known.output):
         return CheckResult("price", "ok", "free")
     if known:

@@ -26,6 +26,7 @@ from byline.evals.live.report import CheckResult
 from byline.llm.providers.errors import blames_reasoning
 from byline.llm.routing import Choice, resolve
 
+_LONGEST_WAIT_SECONDS = 10
 _CACHE_WAIT_SECONDS = 3  # A provider may fill its cache after it has answered.
 
 
@@ -85,11 +86,14 @@ class LiveRun:
         if answered := [it for it in self.receipts if it.status == "ok"]:
             yield receipts.served_model(answered, self._choice, self._redactor.reported_name)
             yield receipts.usage(answered)
-            yield receipts.price(self._check.price, self._choice)
+            yield receipts.price(self._check.price, self._choice, answered)
             yield receipts.context(self._context, self._choice)
 
     async def _text(self) -> CheckResult:
         done = await self._call(self._prompts.text, stream=False)
+        if isinstance(done, Failed) and done.failure.kind == "overloaded":  # That costs nothing.
+            await asyncio.sleep(min(done.failure.retry_after or 1, _LONGEST_WAIT_SECONDS))
+            done = await self._call(self._prompts.text, stream=False)
         if isinstance(done, Finished):
             return replies.text(done, self._prompts, self._choice)
         result = self._fault("text", done)

@@ -33,10 +33,11 @@ class Delivery:
     def expect(self, reader: ReplyReader, model: str, tools: Mapping[str, Tool] | None) -> None:
         """Begins an attempt. `tools` is None if its request was relayed, and not translated."""
         self._reader, self._writer = reader, None
-        body, system = self._inbound.body, self._inbound.request.system
+        body, request = self._inbound.body, self._inbound.request
+        asked = (request.system, *(it.text for it in request.messages[-1:]))
         if tools is None and (body.get("logprobs") or body.get("return_token_ids")):
             reader.repair.leave_text()
-        elif any(tag in system for tag in OPENING_TAGS):  # The client reads the tags itself.
+        elif any(tag in it for it in asked for tag in OPENING_TAGS):  # It reads the tags itself.
             reader.repair.leave_thinking()
         self._passthrough = (
             Passthrough(self._opening, self._inbound, reader) if tools is None else None

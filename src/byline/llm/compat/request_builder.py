@@ -133,7 +133,8 @@ class RequestBuilder:
             )
         if self.hosted_tools:
             self.changes.append(f"left out the provider's own tools: {_listed(self.hosted_tools)}")
-        if unread := self.top.unread():
+        # Whether cache markers are translated depends on the lane.
+        if unread := [it for it in self.top.unread() if not it.endswith("cache_control")]:
             self.changes.append(f"left out fields that are not translated: {_listed(unread)}")
         request = Request(
             tuple(self.messages),

@@ -23,9 +23,11 @@ def marks_in(body: Json) -> tuple[CacheMark, ...]:
                     text(marker.get("ttl")) or None,
                 )
 
-    marks = list(found("system", objects(body.get("tools")) + objects(body.get("system"))))
+    marks = list(found("system", objects(body.get("system"))))
     for message in objects(body.get("messages")):
         marks += found(text(message.get("role")), [*objects(message.get("content")), message])
+    if not any(mark.place == "system" for mark in marks):  # Or that mark covers the tools too.
+        marks[:0] = list(found("system", objects(body.get("tools"))))[-1:]
     return (*marks, *found("user", [body]))
 
 

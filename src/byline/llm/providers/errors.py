@@ -122,6 +122,8 @@ def _kind(labels: str, message: str, status: int) -> FailureKind:
     words = f"{labels} {message}"
     invalid = status in (400, 422) or (status < 400 and "invalid_" in words)
     for kind, codes, phrases in _WORDING:
+        if kind == "bad_request" and status in (401, 429):  # A key or an account was "flagged".
+            continue
         # A complaint about a request quotes its names, and a tool may be called get_rate_limit.
         if re.search(codes, labels if invalid else words) or re.search(phrases, message):
             return kind

@@ -26,13 +26,16 @@ def split_calls(written: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall
     start = searched = 0
     while (tag := written.find(_OPENING, searched)) >= 0:
         before, searched = written[start:tag], tag + len(_OPENING)
-        starts_line = not before.rpartition("\n")[2].strip()
-        if _is_quoted(before) or not (starts_line or _LOOKS_LIKE_A_CALL.match(written, searched)):
+        is_block = not before.rpartition("\n")[2].strip() and _CLOSING in written[searched:]
+        if _is_quoted(before) or not (is_block or _LOOKS_LIKE_A_CALL.match(written, searched)):
             continue
         inside, start = _inside(written, searched)
         kept.append(before)
         calls.append(_json_call(inside) or _xml_call(inside, tools) or _malformed(inside))
         searched = start
+    if calls and written[start:].strip():
+        # A model that means a call stops for its result. One that talks on may be quoting a page.
+        calls = [_malformed(f"{call.name} {call.arguments}") for call in calls]
     first, *later = [*kept, written[start:]]
     return "\n".join(filter(None, [first, *map(str.strip, later)])), calls
 
@@ -61,7 +64,7 @@ class CallTagFilter:
 
 
 def _is_quoted(before: str) -> bool:
-    """Whether what follows is in a code fence, a code span or a block quotation."""
+    """Whether what follows is in a code block, a code span or a block quotation."""
     fence = ""
     for mark, rest in _FENCE.findall(before):
         if not fence:
@@ -69,7 +72,8 @@ def _is_quoted(before: str) -> bool:
         elif mark.startswith(fence) and not rest.strip():
             fence = ""
     line = before.rpartition("\n")[2]
-    return bool(fence) or "`" in _CODE_SPAN.sub("", line) or line.lstrip().startswith(">")
+    is_set_off = line.lstrip().startswith(">") or line.startswith(("    ", "\t"))
+    return bool(fence) or is_set_off or "`" in _CODE_SPAN.sub("", line)
 
 
 def _inside(written: str, start: int) -> tuple[str, int]:

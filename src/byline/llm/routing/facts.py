@@ -28,8 +28,11 @@ class Facts(NamedTuple):
 def gather(lane: Lane, upstream: str, entry_id: str, own: ModelSettings) -> Facts:
     """`entry_id` is empty for a model that is not in the catalogue under that name."""
     host = lane.host
-    if not entry_id and not host.is_owner_named:
+    is_resold = not entry_id and not host.is_owner_named
+    if is_resold:
         entry_id = _resold(upstream)
+    elif host.is_owner_named and not own.like and not _is_unmistakable(entry_id):
+        entry_id = ""
     entry = catalog.entries().get(entry_id, CatalogEntry())
     if entry.weights and lane.kind != "local":  # Those limits are the embedded server's own.
         entry = replace(entry, context=None, max_output=None)
@@ -54,8 +57,10 @@ def gather(lane: Lane, upstream: str, entry_id: str, own: ModelSettings) -> Fact
         facts.setdefault("price", FREE)
     else:
         facts |= {"weights": None, "tools": None}
-    is_guessed = host.is_owner_named or not (entry_id or hosted)
+    is_guessed = host.is_owner_named or (is_resold and not hosted)
     priced_like = tuple(it for it in (entry_id, family.like) if it)
+    if upstream.endswith(":free"):
+        priced_like = ()
     return Facts(Model(**facts), frozenset(stated), is_guessed, priced_like)
 
 
@@ -77,6 +82,12 @@ def _resold(upstream: str) -> str:
     name = upstream.rpartition("/")[2].partition(":")[0]
     found = catalog.find(name) or catalog.find(name.replace(".", "-"))
     return found[0] if found else ""
+
+
+def _is_unmistakable(entry_id: str) -> bool:
+    """Older names, such as gpt-4o and deepseek-r1, are often given to other models."""
+    is_suggested = any(entry_id in listed for listed in catalog.suggested().values())
+    return is_suggested or entry_id.startswith("claude-") or entry_id.endswith("-latest")
 
 
 def _despite_the_name(facts: dict[str, Any], lane: Lane) -> dict[str, Any]:

@@ -77,8 +77,11 @@ def restored(
             changes[_UNKNOWN] += 0 if known.rejected else len(carried)
             messages[place] = without_reasoning(messages[place])
     request = replace(inbound.request, messages=tuple(messages))
+    marks = marks_in(inbound.body)
     if target.kind.dialect == "messages" or target.needs_cache_markers:
-        request = replace(request, cache_marks=marks_in(inbound.body))
+        request = replace(request, cache_marks=marks)
+    else:
+        changes["left out cache_control, which the lane does not take"] += len(marks)
     return request, inbound.changes + counted(changes)
 
 
@@ -120,6 +123,8 @@ class RelayedRequest:
         self.body["model"] = target.upstream
         if stream != inbound.request.stream:
             self.body["stream"] = stream
+            if stream and target.kind.most_unstreamed:
+                self._changes["asked for a stream, without which the lane gives less output"] += 1
         if isinstance(items := self.body.get(dialect.relay.history), list):
             self.body[dialect.relay.history] = list(self._history(items, inbound))
         options = list(self._fit_options())

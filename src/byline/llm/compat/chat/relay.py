@@ -97,6 +97,7 @@ def _fit_forced_tool(body: Json, target: Target) -> Iterator[str]:
         yield TOOL_IN_PROMPT
     elif target.model.forced_tools == "without_thinking" and is_thinking:
         body.pop("thinking", None)
+        body.pop("reasoning", None)  # OpenRouter refuses it beside an effort.
         body["reasoning_effort"] = "none"
         yield THINKING_OFF_FOR_TOOL
 
