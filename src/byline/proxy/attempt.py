@@ -38,6 +38,7 @@ from byline.proxy.caller import Caller
 from byline.proxy.cancellation import Abandoned, CancelScope
 from byline.proxy.credentials import scrub, scrub_failure
 from byline.proxy.endpoint import Endpoint
+from byline.proxy.lane_models import is_worth_asking
 from byline.proxy.logs import report
 from byline.proxy.outbound import Outbound
 from byline.proxy.services import ProxyServices
@@ -159,7 +160,7 @@ class Attempt:
         services, choice, settings = self._services, self._choice, self._settings
         if refusal := forbidden(choice, self._caller.origin, settings):
             raise ModelError(refusal.kind, refusal.message)
-        is_asked_first = choice.is_guessed or choice.lane.host.cuts_prompts
+        is_asked_first = is_worth_asking(choice, for_client=bool(self._caller.origin.token))
         if choice.lane.kind != "local" and not choice.lane.login and not is_asked_first:
             return await endpoints.remote(choice, services.home, services.logins, None)
         # The receipt's transaction decides, but nothing is to be fetched for a model that is off.
@@ -167,7 +168,8 @@ class Attempt:
             raise ModelError(refusal.kind, refusal.message)
         if choice.lane.kind != "local":
             endpoint = await endpoints.remote(choice, services.home, services.logins, rejected_key)
-            self._choice = await services.lane_models.described(choice, endpoint)
+            if is_asked_first:
+                self._choice = await services.lane_models.described(choice, endpoint)
             return endpoint.for_model(self._choice.model)
         self._choice = choice = await services.local.obtain(choice, settings, self._caller.tell)
         return endpoints.embedded(

@@ -21,6 +21,15 @@ _VENDORS_SECONDS = 86_400
 _RETRY_SECONDS = 600  # Also for a server that its owner may restart with another window.
 
 
+def is_worth_asking(choice: Choice, for_client: bool) -> bool:
+    host = choice.lane.host
+    if host.cuts_prompts:
+        return True
+    if for_client and host.is_owner_named:  # It gives only a window, and a client keeps its own.
+        return False
+    return host.listing == "facts" and choice.is_guessed and "context" not in choice.stated
+
+
 class LaneModels:
     """Fills in what the catalogue and the settings leave open, from the lane's own list."""
 
@@ -37,8 +46,6 @@ class LaneModels:
                 return choice
             stated = model.context if "context" in choice.stated else None
             return replace(choice, model=replace(model, context=min(window, stated or window)))
-        if host.listing != "facts" or not choice.is_guessed or "context" in choice.stated:
-            return choice
         listed = (await self._recent(choice, endpoint)).models.get(choice.upstream)
         return choice.as_listed(listed) if listed else choice
 

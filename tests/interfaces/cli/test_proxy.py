@@ -35,7 +35,7 @@ def test_from_connect_to_receipts(byline, lane):
         assert done.stdout == "Hello there.\n", done.stderr
 
     (receipt,) = byline.rows("receipts", "--token", "openai-sdk")
-    assert (receipt["model"], receipt["status"]) == (claude.name, "ok")
+    assert (receipt["model"], receipt["status"]) == ("anthropic/claude-opus-5-5", "ok")
     assert "the caller named it" in byline("receipts", receipt["id"]).stdout
     assert json.loads(byline("capture", receipt["id"]).stdout)["request"]["input"] == "Hello"
     assert "something is listening" in byline("proxy", "--port", port, status=1).stderr

@@ -118,14 +118,14 @@ def test_the_first_run_offers_a_provider_whose_key_is_there(byline, lane, tmp_pa
     byline.env["BYLINE_CACHE"] = str(tmp_path / "empty")
     terminal = byline.terminal("run", "Go", "--sandbox", "none")
     terminal.expect(r"1\. local/default: .*downloads .*\(3\.4 GB\)")
-    terminal.expect(r"2\. anthropic/claude-opus-4-8: .*ANTHROPIC_SECRET")
+    terminal.expect(r"2\. anthropic/claude-opus-5-5: .*ANTHROPIC_SECRET")
     terminal.expect("Number")
     assert double.requests == []
     terminal.sendline("2")
     terminal.expect("Commands will run unconfined")
     terminal.expect("Hello.")
     assert finish(terminal) == 0
-    assert tomllib.loads(byline.home.config.read_text())["default"] == double.name
+    assert tomllib.loads(byline.home.config.read_text())["default"] == "anthropic/claude-opus-5-5"
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ def test_a_worker_retries_a_call_and_a_stop_ends_its_wait(daemon, byline, model,
     working(worker)
     model.script = [Turn("Half", cut=True), Turn("Whole.")]
     done = byline("run", "Go")
-    assert done.stdout.startswith("Whole.\n") and "(attempt 2 of 6)" in done.stderr
+    assert done.stdout.startswith("Half\nWhole.\n") and "(attempt 2 of 6)" in done.stderr
 
     model.script = [refusal(429, "Slow down", {"retry-after": "100"})]
     session = daemon.begin("Go")

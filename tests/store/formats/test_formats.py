@@ -4,13 +4,12 @@ import sqlite3
 from base64 import b64decode
 from contextlib import closing
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import pytest
 
 from byline.agent.details import Checklist, NotAllowed
-from byline.agent.entries import ApprovalDecided, ApprovalRequested, Entry, ToolFinished
+from byline.agent.entries import ApprovalDecided, ApprovalRequested, ToolFinished
 from byline.agent.exposure.screening import private_text
 from byline.agent.exposure.seen import who_saw
 from byline.agent.history import messages
@@ -62,7 +61,10 @@ def test_what_the_agent_stored_keeps_its_meaning(home):
     with Database(home.database) as database:
         sessions = list_sessions(database)
         kinds = {type(entry) for it in sessions for entry in load_entries(database, it.id)}
-        assert kinds == set(get_args(Entry)) - {ApprovalRequested, ApprovalDecided}
+        assert {kind.__struct_config__.tag for kind in kinds} == {
+            "begun", "commissioned", "chose", "asked", "answered", "started", "delegated", "ran",
+            "overflowed", "compacted", "halted", "resumed", "noted",
+        }  # fmt: skip
         assert [(bool(it.parent), it.private) for it in sessions[1:]] == [
             (True, True),
             (False, True),
