@@ -84,7 +84,7 @@ def test_examples_use_only_tools_that_are_offered():
     ("result", "offered"), [("Read on with offset 81.]", True), ("An offset", False)]
 )
 def test_an_optional_argument_is_offered_when_a_result_calls_for_it(result, offered):
-    _, fields = constrain(
-        Request((Message("user", (ToolResult("a", result),)),), tools=SMALL_TOOLS)
-    )
+    asked = Message("assistant", (ToolCall("a", "read", '{"path": "long"}'),))
+    history = (asked, Message("user", (ToolResult("a", result),)))
+    _, fields = constrain(Request(history, tools=SMALL_TOOLS))
     assert ('"offset"' in json.dumps(fields)) is offered
