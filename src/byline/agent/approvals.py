@@ -40,6 +40,7 @@ class Deed(Struct, frozen=True):
     kind: ClassVar[str]
     # Whether an answer may cover later deeds with the same subject, whatever their other fields.
     may_last: ClassVar[bool] = False
+    may_last_for_good: ClassVar[bool] = True  # If so, whether beyond its session.
     valid_for: ClassVar[timedelta] = timedelta(days=1)
 
     def subject(self) -> str:
@@ -82,7 +83,7 @@ def approval_for(deed: Deed, now: datetime) -> Approval:
     digest = hashlib.sha256(msgspec.json.encode([deed.kind, details], order="sorted")).hexdigest()
     answers: tuple[Answer, ...] = ("no", "once")
     if deed.may_last:
-        answers += ("session", "always")
+        answers += ("session", "always") if deed.may_last_for_good else ("session",)
     times = timestamp(now), timestamp(now + deed.valid_for)
     words = deed.kind, deed.subject(), deed.question()
     return Approval(secrets.token_hex(8), *words, answers, details, digest, *times)

@@ -115,6 +115,23 @@ class ToolFinished(Struct, frozen=True, omit_defaults=True, tag="ran"):
     waited: bool = False  # It waited on something, so the same result again is no repeat.
 
 
+class ToolTried(Struct, frozen=True, tag="tried"):
+    """A command ran read-only and was kept from writing, so its call waits for approval.
+
+    No model is sent `outcome` from here. It becomes the call's result if the answer is no.
+    """
+
+    outcome: ToolFinished
+
+    @property
+    def seconds(self) -> float:
+        return self.outcome.seconds
+
+    @property
+    def cost(self) -> float:
+        return self.outcome.cost
+
+
 class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
     """A question for the user. The call goes no further until it is decided."""
 
@@ -197,6 +214,7 @@ Entry = (
     | ToolStarted
     | SubagentStarted
     | ToolFinished
+    | ToolTried
     | ApprovalRequested
     | ApprovalDecided
     | ContextOverflow

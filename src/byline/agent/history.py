@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from byline.agent import transcript
+from byline.agent import modes, transcript
 from byline.agent.details import Checklist
 from byline.agent.entries import (
     AssistantMessage,
     Compaction,
     Entry,
+    ModeChoice,
     Note,
     SystemPrompt,
     ToolFinished,
@@ -97,6 +98,8 @@ def _messages(entries: Sequence[Entry], start: int) -> tuple[list[Message], list
                 is_open = True
             case Note():
                 found.append(_said(f"[{entry.text}]"))
+            case ModeChoice():
+                found.append(_said(f"[{modes.NOTES[entry.mode]}]"))
             case TurnHalted(failure="bad_request"):
                 # If a new file was the cause, sending it again would end the session for good.
                 found[accepted:] = map(_without_files, found[accepted:])
@@ -132,6 +135,8 @@ def _summary(compacted: Compaction, entries: Sequence[Entry]) -> Message:
     before = entries[: entries.index(compacted)]  # So that it reads the same on every later call.
     position = transcript.request_position(before)
     parts = [_SUMMARY.format(compacted.summary)]
+    if (mode := modes.recorded(before[: compacted.kept])) != "auto":
+        parts.append(f"[{modes.NOTES[mode]}]")
     if steps := plan(before[: compacted.kept]):
         parts.append(_PLAN.format(steps.result.text))
     said = [it.message.text for it in before[position : compacted.kept] if type(it) is UserMessage]

@@ -33,7 +33,7 @@ from byline.agent.model_call import ModelCaller, trainer_of
 from byline.agent.proxy_client import ModelClient
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
-from byline.agent.tools import dispatch
+from byline.agent.tools import dispatch, permissions
 from byline.agent.tools.base import DelegatingTool, ToolContext, ToolOutput
 from byline.agent.transcript import PendingCall
 from byline.core.config import Limits
@@ -97,6 +97,8 @@ class Agent:
             await session.append(TurnHalted(objection))
         elif system_prompt := await prompt.needed(entries, self._runtime, trainer):
             await session.append(system_prompt)
+        elif mode := await subagents.inherited_mode(session, self._runtime):
+            await session.append(mode)
         elif wrap_up.is_due(entries, allowed):
             await session.append(wrap_up.NOTE)
         else:
@@ -203,7 +205,8 @@ class Agent:
             await session.append(ToolStarted(call.id))
             began = time.monotonic()
             output = await dispatch.execute(tool, context)
-            await session.append(output.answering(call, round(time.monotonic() - began, 3)))
+            finished = output.answering(call, round(time.monotonic() - began, 3))
+            await session.append(permissions.conclude(finished, context))
 
     async def _more_tasks(
         self, session: Session, batch: list[PendingCall], allowed: Limits

@@ -12,6 +12,7 @@ from byline.agent.entries import (
     AssistantMessage,
     Compaction,
     Entry,
+    ModeChoice,
     Note,
     SubagentStarted,
     SystemPrompt,
@@ -19,6 +20,7 @@ from byline.agent.entries import (
     UserMessage,
 )
 from byline.agent.exposure.sources import now_private
+from byline.agent.modes import NOTES
 from byline.agent.session import timed_with_files
 from byline.agent.tools.memory import without_memory
 from byline.core.conversation import Message, Request, Text
@@ -169,6 +171,8 @@ def _shown(entries: list[Entry]) -> Iterator[tuple[int, Entry, Message]]:
             yield place, entry, Message("assistant", (Text(entry.summary),))
         elif type(entry) is Note:
             yield place, entry, Message("user", (Text(entry.text),))
+        elif type(entry) is ModeChoice:
+            yield place, entry, Message("user", (Text(NOTES[entry.mode]),))
         elif type(entry) is SystemPrompt:
             memory = entry.system.removeprefix(without_memory(entry.system))
             yield place, entry, Message("user", (Text(memory),))

@@ -4,13 +4,16 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, cast, runtime_checkable
 
 from byline.agent import transcript
 from byline.agent.approvals import Approvals, Connect
 from byline.agent.entries import Entry
 from byline.agent.exposure.screening import Screening
+from byline.agent.modes import ModeReader
 from byline.agent.session import Session, hold
 from byline.agent.undo_recorder import UndoRecorder
 from byline.core.config import Home, Settings
@@ -30,6 +33,9 @@ from byline.store.db.async_store import AsyncStore
 from byline.store.sessions.network_log import log_visit
 
 EXPOSED = "all of your files, your keys and the network"
+
+# Of the tool call under way in this task. Subagents' calls share a runtime, and run side by side.
+_may_write = ContextVar("may_write", default=True)
 
 
 class AgentHooks(Protocol):
@@ -54,6 +60,13 @@ class Resource(Protocol):
     def is_busy(self) -> bool: ...
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class BackgroundWriter(Protocol):
+    """A resource that can change the workspace between calls, which plan mode must put a stop to."""
+
+    async def stop_writing(self) -> None: ...
 
 
 R = TypeVar("R", bound=Resource)
@@ -85,6 +98,7 @@ class SessionRuntime:
         self.approvals = Approvals(store, session, liveness.name, hooks.approvals_changed)
         self.gate = Gate(lambda: self.settings.network.allow, self._may_reach, self.log)
         self.kind: SandboxKind | None = None
+        self.mode = ModeReader(session)
         self.scratch = Scratch(home.scratch, session)
         self._liveness, self._hooks = liveness, hooks
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
@@ -156,14 +170,31 @@ class SessionRuntime:
         """For one action."""
         async with self.privacy.entered(writes) as boundary:
             await asyncio.to_thread(self._prepare_scratch, boundary)
-            is_recorded = writes and self.keeps_undo
+            is_recorded = writes and self.keeps_undo and _may_write.get()
             async with self.undo.recording(boundary) if is_recorded else nullcontext():
                 yield self.sandbox_within(boundary)
 
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
         backend = self.backend or Unconfined()
         boundary = self.scratch.attached(boundary, backend.name)
+        if not _may_write.get():
+            boundary = replace(boundary, is_read_only=True)
         return Sandbox(boundary, backend, self.network, self.warn)
+
+    @contextmanager
+    def writing_allowed(self, allowed: bool) -> Iterator[None]:
+        """If it is not, each sandbox that this task gets meanwhile has a read-only workspace."""
+        token = _may_write.set(allowed)
+        try:
+            yield
+        finally:
+            _may_write.reset(token)
+
+    async def stop_writing(self) -> None:
+        """Ends whatever could change the workspace between calls."""
+        for resource in list(self._resources.values()):
+            if isinstance(resource, BackgroundWriter):
+                await resource.stop_writing()
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""

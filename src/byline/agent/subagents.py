@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from byline.agent import history, limits, transcript
+from byline.agent import history, limits, modes, transcript
 from byline.agent.entries import (
     AssistantMessage,
     Entry,
+    ModeChoice,
     ModelChoice,
     Sources,
     SubagentBudget,
@@ -67,6 +68,14 @@ def _brief(tool: DelegatingTool, parent: Session) -> list[Entry]:
         chosen = [ModelChoice(inherited.model, "parent")]
     sources = Sources(quoted=((parent.id, len(parent.entries)),))
     return [*chosen, UserMessage(Message("user", (Text(tool.task),)), sources)]
+
+
+async def inherited_mode(session: Session, runtime: SessionRuntime) -> ModeChoice | None:
+    """For a subagent that has yet to be told the mode that its calls are held to."""
+    if not transcript.depth(session.entries):
+        return None
+    mode = await session.store.read(runtime.mode.read)
+    return None if mode == modes.recorded(session.entries) else ModeChoice(mode)
 
 
 def has_ended(entries: Sequence[Entry]) -> bool:

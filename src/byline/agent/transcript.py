@@ -19,6 +19,7 @@ from byline.agent.entries import (
     SystemPrompt,
     ToolFinished,
     ToolStarted,
+    ToolTried,
     TurnHalted,
     TurnResumed,
     UserMessage,
@@ -40,7 +41,7 @@ _ASIDES = (
     RetryScheduled,
 )
 
-_Work = AssistantMessage | Compaction | ToolFinished | RetryScheduled | TurnHalted
+_Work = AssistantMessage | Compaction | ToolFinished | ToolTried | RetryScheduled | TurnHalted
 _WORK = frozenset(get_args(_Work))
 
 # Where every step walks a whole transcript, `type(e) is` stands for `isinstance`, which takes five
@@ -134,25 +135,35 @@ class PendingCall:
     call: ToolCall
     started: bool
     subagent: str | None
+    tried: ToolFinished | None = None  # What came of it when it ran read-only.
 
 
 def pending_calls(entries: Sequence[Entry]) -> list[PendingCall]:
     started, finished, subagents = set(), set(), {}
+    tried: dict[str, ToolFinished] = {}
     for entry in reversed(entries):
         match entry:
-            case ToolStarted():
+            case ToolStarted() if entry.call_id not in tried:
                 started.add(entry.call_id)
+            case ToolTried():
+                tried[entry.outcome.result.call_id] = entry.outcome
             case SubagentStarted():
                 subagents[entry.call_id] = entry.session
             case ToolFinished():
                 finished.add(entry.result.call_id)
             case AssistantMessage():
                 return [
-                    PendingCall(call, call.id in started, subagents.get(call.id))
+                    PendingCall(
+                        call, call.id in started, subagents.get(call.id), tried.get(call.id)
+                    )
                     for call in entry.message.calls
                     if call.id not in finished
                 ]
     return []
+
+
+def trial(entries: Sequence[Entry], call_id: str) -> ToolFinished | None:
+    return next((it.tried for it in pending_calls(entries) if it.call.id == call_id), None)
 
 
 def open_approval(entries: Sequence[Entry]) -> Approval | None:

@@ -19,6 +19,7 @@ from byline.store.sessions.transcripts import Also
 
 _INTERRUPTED = "This call was interrupted. It may be partly done, so check before repeating it."
 _NOT_RUN = "This call was not run, because the turn was stopped."
+_ONLY_TRIED = "[This ran read-only, and the turn was stopped before it was allowed to write.]"
 STOPPED = "Stopped, as you asked."
 
 
@@ -55,5 +56,8 @@ async def halt(session: Session, reason: str = STOPPED) -> None:
 def unfinished(database: Database, pending: PendingCall) -> ToolFinished:
     if pending.subagent and (report := subagents.report(database, pending)):
         return report
+    if pending.tried and not pending.started:
+        result = ToolResult(pending.call.id, f"{pending.tried.result.text}\n{_ONLY_TRIED}", True)
+        return ToolFinished(result, sources=pending.tried.sources)
     text = _INTERRUPTED if pending.started or pending.subagent else _NOT_RUN
     return ToolFinished(ToolResult(pending.call.id, text, is_error=True))

@@ -8,11 +8,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from byline.agent.entries import Entry, ModelChoice, Sources, UserMessage
+from byline.agent import modes
+from byline.agent.entries import Entry, ModeChoice, ModelChoice, Sources, UserMessage
 from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, UsageError, describe
+from byline.core.mode import Mode
 from byline.core.system.timetable import latest_next_time, next_time
 from byline.llm.routing.switches import DISABLE
 from byline.server.sessions.idle import close_idle
@@ -43,7 +45,8 @@ async def keep_going(manager: SessionManager) -> None:
             for schedule in await manager.store.read(schedules.list_schedules):
                 now = datetime.now(UTC)
                 try:
-                    await _start_if_due(manager.store, schedule, now)
+                    mode = manager.services.settings().mode
+                    await _start_if_due(manager.store, schedule, now, mode)
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
             for info in await manager.store.read(active_sessions):
@@ -63,11 +66,13 @@ def _complain(text: str) -> None:
     log.warning("%s", text)
 
 
-async def _start_if_due(store: AsyncStore, schedule: schedules.Schedule, now: datetime) -> None:
+async def _start_if_due(
+    store: AsyncStore, schedule: schedules.Schedule, now: datetime, default: Mode = "auto"
+) -> None:
     if schedule.next is None:
         return
     if schedule.next <= timestamp(now):
-        await store.write(_start, schedule, now)
+        await store.write(_start, schedule, now, default)
     elif schedule.cron:
         latest = latest_next_time(schedule.cron, schedule.zone, now)
         if latest and schedule.next > timestamp(latest):
@@ -76,13 +81,15 @@ async def _start_if_due(store: AsyncStore, schedule: schedules.Schedule, now: da
             log.info("The clock has gone back. Schedule %s is next due at %s.", schedule.id, sooner)
 
 
-def _start(database: Database, schedule: schedules.Schedule, now: datetime) -> None:
+def _start(database: Database, schedule: schedules.Schedule, now: datetime, default: Mode) -> None:
     """However many runs were missed, one is made. It is stored as if it had just crashed."""
     if any(info.id == schedule.last_session for info in active_sessions(database)):
         return
     then = next_time(schedule.cron, schedule.zone, now) if schedule.cron else None
     session, title = new_id(), title_of(schedule.task)
     opening: list[Entry] = [ModelChoice(schedule.model, "schedule")] if schedule.model else []
+    if (mode := _mode(database, schedule, default)) != "auto":
+        opening.append(ModeChoice(mode))
     opening.append(
         UserMessage(
             Message("user", (Text(schedule.task),)), _sources(database, schedule), origin="schedule"
@@ -94,6 +101,14 @@ def _start(database: Database, schedule: schedules.Schedule, now: datetime) -> N
             add_session(connection, session, schedule.workspace, title, **facts)
             add_entries(connection, session, 0, rows(opening))
             log.info("Schedule %s is due, and is session %s.", schedule.id, session)
+
+
+def _mode(database: Database, schedule: schedules.Schedule, default: Mode) -> Mode:
+    """A model cannot get out of its mode by scheduling the work."""
+    if not schedule.made_by:
+        return default
+    entries = load_entries(database, schedule.made_by)
+    return modes.recorded(entries[: end_of_last_proposal(entries)])
 
 
 def _sources(database: Database, schedule: schedules.Schedule) -> Sources:

@@ -16,6 +16,7 @@ from byline.agent.approvals import Deed, Key
 from byline.agent.details import Details
 from byline.agent.entries import Sources, ToolFinished
 from byline.agent.exposure.programs import identities, names
+from byline.agent.proposals import Proposal, ProposedCall
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.conversation import Image, Tool, ToolCall, ToolResult
@@ -34,6 +35,14 @@ class ApprovalRefused(BylineError):
     """The user did not allow a deed."""
 
 
+@dataclass
+class WriteAccess:
+    """What the session's mode lets one call do. It is settled when the call is authorized."""
+
+    may_write: bool = False
+    is_trial: bool = False  # It runs read-only, and the user is asked if it then tries to write.
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """What one call of a tool can use."""
@@ -45,6 +54,7 @@ class ToolContext:
     # When the call first asked for approval, so that "in two hours" means what the user was shown.
     now: datetime
     allowed: dict[Key, ApprovalDecision] = field(default_factory=dict)
+    access: WriteAccess = field(default_factory=WriteAccess)
 
     async def require(self, deed: Deed) -> None:
         """For `authorize` only, which is left here and begun again once the user has answered."""
@@ -80,6 +90,7 @@ class BaseTool(Struct, forbid_unknown_fields=True):
     for_small_models: ClassVar[bool] = False
     for_private_sessions: ClassVar[bool] = True
     for_subagents: ClassVar[bool] = True
+    is_read_only: ClassVar[bool] = False  # It changes nothing, so every mode allows it.
 
     def summary(self) -> str:
         """What this call is about, to be shown after the tool's name."""
@@ -88,6 +99,12 @@ class BaseTool(Struct, forbid_unknown_fields=True):
     def diff(self) -> tuple[str, str] | None:
         """The text before and after, if that shows the call better than its arguments do."""
         return None
+
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        """What this call would change, for plan mode to refuse and ask mode to show."""
+        if self.is_read_only:
+            return None
+        return ProposedCall(context.call.name, msgspec.json.decode(context.call.arguments))
 
     async def authorize(self, context: ToolContext) -> None:
         """Raises if the call may not begin. It may run more than once, so it changes nothing."""
@@ -119,6 +136,8 @@ class BaseTool(Struct, forbid_unknown_fields=True):
 
 class DelegatingTool(BaseTool):
     """A tool whose work is done by a subagent, which the loop starts in place of `execute`."""
+
+    is_read_only = True  # The subagent's own calls are held to the mode.
 
     task: Words
     model: Annotated[str, Meta(description="A route or LANE/ID. By default, your own")] = ""

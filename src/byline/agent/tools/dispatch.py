@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from byline.agent import transcript
 from byline.agent.details import NotAllowed
 from byline.agent.entries import SystemPrompt
+from byline.agent.mode_watcher import ModeWatcher
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
-from byline.agent.tools import registry
+from byline.agent.tools import permissions, registry
 from byline.agent.tools.base import ApprovalRefused, BaseTool, ToolContext, ToolOutput
 from byline.core.conversation import ToolCall, timestamp
 from byline.core.errors import BylineError
@@ -27,23 +28,30 @@ async def authorize(context: ToolContext) -> BaseTool | ToolOutput:
     """The tool that may now run, or why not. Raises `ApprovalNeeded` if the user must be asked."""
     try:
         tool = await _find(context)
-        await tool.authorize(context)
+        return await permissions.authorize(tool, context) or tool
     except ApprovalRefused as error:
         return ToolOutput(str(error), is_error=True, details=NotAllowed())
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)
-    return tool
+    except OSError as error:
+        return ToolOutput(f"{error.strerror or error}.", is_error=True)
 
 
 async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
+    runtime = context.runtime
     try:
-        with context.runtime.approvals.during_call(context.allowed):
+        with (
+            runtime.approvals.during_call(context.allowed),
+            runtime.writing_allowed(context.access.may_write),
+        ):
             return await tool.execute(context)
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)
     except OSError as error:
         return ToolOutput(f"{error.strerror or error}.", is_error=True)
+    finally:
+        runtime.get(ModeWatcher).watch()
 
 
 async def _find(context: ToolContext) -> BaseTool:

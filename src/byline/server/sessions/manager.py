@@ -113,7 +113,7 @@ class SessionManager:
 
     async def set_mode(self, info: SessionInfo, mode: Mode) -> None:
         """It holds from the next tool call, for the session's subagents too."""
-        await set_mode(self.store, await self.own_runner(info), mode)
+        await set_mode(self.services, await self.own_runner(info), mode)
 
     def runner(self, root: str) -> SessionRunner:
         if root not in self.runners:

@@ -1,5 +1,7 @@
 """What the user has allowed for a whole session, or for good."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 from sqlalchemy import Connection, delete, func, insert, select
 
@@ -46,3 +48,10 @@ def revoke(database: Database, subject: str, **only: str) -> bool:
     with database.write_guards() as connection:
         matching = func.lower(grants.c.subject) == subject.lower()
         return bool(connection.execute(delete(grants).where(matching).filter_by(**only)).rowcount)
+
+
+def revoke_kinds(database: Database, kinds: Collection[str], session: str) -> None:
+    with database.write() as connection:
+        connection.execute(
+            delete(grants).where(grants.c.kind.in_(kinds)).filter_by(session=session)
+        )
