@@ -110,10 +110,11 @@ class ServerConnection:
     async def _stay_connected(self) -> None:
         from byline.agent.mcp import sdk
 
-        def opened(client: "Client", tools: list[Tool]) -> None:
+        def opened(client: "Client", tools: list[Tool], read_only: tuple[str, ...]) -> None:
             timer.cancel()
             scrubbed = (self._scrubber.json([t.name, t.description, t.parameters]) for t in tools)
-            self._listing = Listing(tuple(Tool(*fields) for fields in scrubbed))
+            safe = tuple(self._scrubber.json([*read_only]))
+            self._listing = Listing(tuple(Tool(*fields) for fields in scrubbed), read_only=safe)
             self._client = client
             self._on_listing(self._listing)
             self._start_finished.set()

@@ -79,7 +79,7 @@ class Connectors:
             listing = listings.Listing(failure=str(error))
         if listing.failure:
             self._warn_once(listing.failure)
-        return [ConnectorTool.of(entry, tool) for tool in listing.tools]
+        return [ConnectorTool.of(entry, it, it.name in listing.read_only) for it in listing.tools]
 
     def _connection(
         self, entry: ServerConfig, sandbox: ConnectorSandbox | None, restart: bool = False

@@ -34,7 +34,7 @@ async def stay_connected(
     sandbox: ConnectorSandbox | None,
     stderr: TextIO,
     stopping: asyncio.Event,
-    opened: Callable[[Client, list[Tool]], None],
+    opened: Callable[[Client, list[Tool], tuple[str, ...]], None],
     ended: Callable[[], None],
 ) -> None:
     """Keeps a connection open until `stopping` is set. Cancelling the task could leak a server."""
@@ -64,7 +64,7 @@ async def stay_connected(
                     validate_tool_results=False,  # The call has had its effect by then.
                     cache=None,
                 ) as client:
-                    opened(client, await _tools(client))
+                    opened(client, *await _tools(client))
                     await anyio.sleep_forever()
 
 
@@ -106,15 +106,18 @@ async def _transport(
             yield streams
 
 
-async def _tools(client: Client) -> list[Tool]:
-    found: dict[str, Tool] = {}
+async def _tools(client: Client) -> tuple[list[Tool], tuple[str, ...]]:
+    """With the names of those that are marked read-only."""
+    found: dict[str, types.Tool] = {}
     cursor = None
     for _ in range(_MOST_PAGES if client.server_capabilities.tools else 0):
         page = await client.list_tools(cursor=cursor)
-        found |= {t.name: Tool(t.name, t.description or "", t.input_schema) for t in page.tools}
+        found |= {tool.name: tool for tool in page.tools}
         if not (cursor := page.next_cursor):
             break
-    return list(found.values())
+    read_only = (t.name for t in found.values() if t.annotations and t.annotations.read_only_hint)
+    tools = [Tool(t.name, t.description or "", t.input_schema) for t in found.values()]
+    return tools, tuple(read_only)
 
 
 async def call(client: Client, name: str, arguments: Json) -> Json:

@@ -19,16 +19,17 @@ class ConnectorTool:
     name: str  # As the server knows it.
     local: bool
     offered: Tool  # With the server's own schema. The proxy adapts that for each model.
+    is_read_only: bool = False  # By its server's word, which Byline cannot check.
 
     @classmethod
-    def of(cls, entry: ServerConfig, listed: Tool) -> Self:
+    def of(cls, entry: ServerConfig, listed: Tool, is_read_only: bool = False) -> Self:
         # Tool "c" of "a__b" must not be taken for tool "b__c" of "a". A space forces a digest.
         is_ambiguous = "__" in f"{entry.name}_" or not entry.name
         name = sent_name(
             listed.name, f"{entry.name} {len(entry.name)}" if is_ambiguous else entry.name
         )
         offered = Tool(name, listed.description, listed.parameters)
-        return cls(entry.name, listed.name, entry.local, offered)
+        return cls(entry.name, listed.name, entry.local, offered, is_read_only)
 
 
 def check(tool: ConnectorTool, arguments: str) -> Json:

@@ -82,6 +82,13 @@ class BackgroundProcesses:
             running.ended_for = reason
             await asyncio.wait([running.watcher])
 
+    async def stop_writers(self, reason: str) -> None:
+        writers = [it for it in self.alive.values() if not it.boundary.is_read_only]
+        for running in writers:
+            running.ended_for = running.ended_for or reason  # Its watcher then ends it.
+        if writers:
+            await asyncio.wait([running.watcher for running in writers])
+
     async def stop_all(self) -> None:
         for running in self._all:
             await self.stop(running, "its session was closed")

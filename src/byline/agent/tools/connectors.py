@@ -13,6 +13,7 @@ from byline.agent.context import images
 from byline.agent.entries import Sources
 from byline.agent.mcp import Connectors, ConnectorTool
 from byline.agent.mcp.session import SessionConnectors, is_allowed
+from byline.agent.proposals import Proposal
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import (
     BaseTool,
@@ -52,6 +53,9 @@ class ConnectorCall(BaseTool):
 
     tool: ConnectorTool
     arguments: dict[str, Any]
+
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return None if self.tool.is_read_only else await super().proposal(context)
 
     async def authorize(self, context: ToolContext) -> None:
         if not is_allowed(self.tool, context.runtime.settings):

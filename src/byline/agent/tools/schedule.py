@@ -11,6 +11,7 @@ from byline.agent import schedules, transcript
 from byline.agent.approvals import Deed
 from byline.agent.entries import AssistantMessage, Entry, ModelChoice, Sources
 from byline.agent.exposure.sources import now_private
+from byline.agent.proposals import Proposal
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import load_entries
 from byline.agent.tools.base import BaseTool, ToolContext, ToolOutput, Toolset, Words
@@ -106,6 +107,9 @@ class Schedules(BaseTool):
 
     def summary(self) -> str:
         return f"cancel {self.cancel}" if self.cancel else ""
+
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return await super().proposal(context) if self.cancel else None
 
     async def authorize(self, context: ToolContext) -> None:
         if not self.cancel:

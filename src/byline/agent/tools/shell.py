@@ -16,6 +16,7 @@ from byline.agent import limits, transcript
 from byline.agent.approvals import Deed
 from byline.agent.details import CommandEnded
 from byline.agent.entries import Sources
+from byline.agent.proposals import Proposal, ProposedCommand
 from byline.agent.runtime import EXPOSED, SessionRuntime
 from byline.agent.tools.background import BackgroundProcess, BackgroundProcesses
 from byline.agent.tools.base import (
@@ -102,6 +103,9 @@ class Bash(BaseTool):
     def summary(self) -> str:
         return self.command
 
+    async def proposal(self, context: ToolContext) -> Proposal:
+        return ProposedCommand(self.command)
+
     async def authorize(self, context: ToolContext) -> None:
         await _permit(self.command, context)
 
@@ -142,6 +146,9 @@ class Start(BaseTool):
 
     def summary(self) -> str:
         return self.command
+
+    async def proposal(self, context: ToolContext) -> Proposal:
+        return ProposedCommand(self.command, keeps_running=True)
 
     async def authorize(self, context: ToolContext) -> None:
         await _permit(self.command, context)
@@ -186,6 +193,12 @@ class Watch(BaseTool):
     def summary(self) -> str:
         return f"stop {self.number}" if self.stop else str(self.number)
 
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        """Input is as good as a command, to a process that can write."""
+        running = context.runtime.get(ShellTools).processes.find(self.number)
+        can_write = running.process.outcome is None and not running.boundary.is_read_only
+        return await super().proposal(context) if self.input and can_write else None
+
     async def execute(self, context: ToolContext) -> ToolOutput:
         running = context.runtime.get(ShellTools).processes.find(self.number)
         if self.input:
@@ -224,6 +237,9 @@ class ShellTools(Toolset):
     @property
     def is_busy(self) -> bool:
         return bool(self.processes.alive)
+
+    async def stop_writing(self) -> None:
+        await self.processes.stop_writers("the user set plan mode, and it could change files")
 
     async def close(self) -> None:
         await self.processes.stop_all()

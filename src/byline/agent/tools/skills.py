@@ -26,6 +26,7 @@ class LoadSkill(BaseTool):
     """Load a skill's instructions, or another of its files."""
 
     tool_name = "skill"
+    is_read_only = True
 
     name: Words
     file: str = ""
