@@ -64,7 +64,7 @@ class Resource(Protocol):
 
 @runtime_checkable
 class BackgroundWriter(Protocol):
-    """A resource that can change the workspace between calls, which plan mode must put a stop to."""
+    """A resource that can change the workspace between calls, which plan mode must stop."""
 
     async def stop_writing(self) -> None: ...
 

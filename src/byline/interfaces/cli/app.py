@@ -14,7 +14,7 @@ from byline.core.errors import BylineError, describe
 from byline.interfaces.cli.admin import backup, doctor, sandbox, serve, store, worker
 from byline.interfaces.cli.agent import approvals, connectors, memory, network, privacy, skills
 from byline.interfaces.cli.clients import connect, proxy, tokens
-from byline.interfaces.cli.conversations import commands, schedules, sessions, undo
+from byline.interfaces.cli.conversations import commands, diff, schedules, sessions, undo
 from byline.interfaces.cli.evals import (
     compare,
     consent,
@@ -36,6 +36,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Everyday": {
         "run": commands.run,
         "chat": commands.chat,
+        "diff": diff.diff,
         "undo": undo.undo,
         "sessions": sessions.app,
         "serve": serve.serve,

@@ -134,6 +134,7 @@ def _choices(request: web.Request, chosen: str | None) -> dict[str, object]:
             name for name, lane in settings.all_lanes.items() if not lane.first_party
         ],
         "chosen": chosen,
+        "default_mode": settings.mode,
         "default": Path(default).name if default.startswith("/") else default,
         "private_default": settings.privacy.model or default,
     }

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from byline.core.conversation.approval import Approval
 from byline.core.errors import NotFound
-from byline.interfaces.web import thread
+from byline.interfaces.web import markup, thread
 from byline.interfaces.web.pages import MANAGER, render, whole_number
 from byline.interfaces.web.reading import SessionReader, SessionState
 from byline.server import events
@@ -23,6 +23,7 @@ routes = web.RouteTableDef()
 
 _LEAST_PAUSE = 0.06
 _MOST_NOTICES = 5
+_LONGEST_OUTPUT, _OUTPUT_LINES = 4000, 10
 
 
 class Draft:
@@ -50,6 +51,8 @@ class Draft:
             self.progress: events.ProgressEvent | None = None
         elif isinstance(event, events.ThinkingEvent):
             self.thinking += event.text
+        elif isinstance(event, events.OutputEvent):
+            self._output = (self._output + event.text)[-_LONGEST_OUTPUT:]
         elif isinstance(event, events.ProgressEvent):
             self.progress = event
         elif number or isinstance(event, events.StatusEvent):
@@ -59,7 +62,12 @@ class Draft:
             elif isinstance(event, events.StatusEvent):
                 self._stale = [*self.notices]
 
+    @property
+    def latest_output(self) -> str:
+        return markup.screen_end(self._output, _OUTPUT_LINES)
+
     def _clear(self) -> None:
+        self._output: str = ""
         self.text, self.thinking, self.model, self.progress = "", "", None, None
 
 

@@ -22,6 +22,7 @@ from byline.agent.context.text_files import lines_of
 # Some lexers take time that grows faster than their input.
 _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 20_000, 1000
 _MOST_COMPARED_LINES = 2000
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _TAGS = {
     "a", "blockquote", "br", "code", "em", "h2", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p",
     "pre", "s", "span", "strong", "table", "tbody", "td", "th", "thead", "tr", "ul",
@@ -100,3 +101,18 @@ def difference(old: str, new: str) -> Iterator[tuple[str, str]]:
     else:
         lines = islice(difflib.unified_diff(before, after, lineterm=""), 3, None)
     return ((line[0], "…" if line[0] == "@" else line[1:]) for line in lines)
+
+
+def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
+    """The same, for a unified diff that begins at its first "@@" line."""
+    for line in diff.removesuffix("\n").split("\n"):
+        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            yield "@", f"Line {max(int(hunk[1]), 1):,}"
+        else:
+            yield "@" if line[:1] == "\\" else line[:1], line[1:].removesuffix("\r")
+
+
+def screen_end(output: str, most: int) -> str:
+    """A command's last lines as a terminal would leave them, without their colours."""
+    lines = _ESCAPE.sub("", output).rstrip().split("\n")[-most:]
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -11,6 +11,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from byline.core.config import Settings
+from byline.core.conversation.approval import Approval
 from byline.core.errors import BylineError, NotFound, UsageError, describe
 from byline.interfaces.web import markup
 from byline.server.api.relay import is_the_proxys
@@ -54,6 +55,12 @@ def short(path: str, workspace: str = "") -> str:
     return path
 
 
+def _without_diff(approval: Approval) -> str:
+    """Its question, for a place where the diff in its details is shown in colour."""
+    diff = str(approval.details.get("diff") or "")
+    return approval.question.removesuffix(diff.rstrip("\n")).rstrip("\n")
+
+
 templates = Environment(
     loader=PackageLoader("byline.interfaces.web"),
     autoescape=True,
@@ -70,6 +77,8 @@ templates.filters |= {
     "verdict": calls.verdict_in_words,
     "markdown": markup.markdown,
     "code_spans": markup.code_spans,
+    "diff_lines": markup.diff_lines,
+    "without_diff": _without_diff,
     "number": "{:,}".format,
     "duration": lambda ms: f"{ms / 1000:.1f} s" if ms >= 1000 else f"{ms} ms",
     "short": short,

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from byline.agent import history, retries, transcript
 from byline.agent.details import Checklist
 from byline.agent.entries import Entry, ModelChoice, TurnHalted, UserMessage, decode
+from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
+from byline.core.mode import Mode
 from byline.core.text import duration
 from byline.interfaces.web import thread
 from byline.interfaces.web.pages import render
@@ -15,7 +17,7 @@ from byline.server.reports.calls import fallback
 from byline.server.schemas import ProcessInfo
 from byline.server.sessions.manager import SessionManager
 from byline.store.ledger.receipts import agents_receipts
-from byline.store.sessions.records import SessionInfo, find_session
+from byline.store.sessions.records import SessionInfo, find_session, root_of
 from byline.store.sessions.transcripts import posted, time_of
 from byline.store.training.feedback import thumbs
 
@@ -33,6 +35,7 @@ class SessionState:
     model: str | None
     plan: Checklist | None
     processes: list[ProcessInfo]
+    mode: Mode
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class SessionReader:
         self.info, self._manager, self._database = info, manager, manager.store.database
         self.entries: list[Entry] = []
         self._children: dict[str, SessionReader] = {}
+        self._mode = ModeReader(root_of(self._database, info))
         self.refresh(end)
 
     def refresh(self, end: int | None = None) -> None:
@@ -134,6 +138,7 @@ class SessionReader:
             chosen.model if chosen else None,
             plan if isinstance(plan, Checklist) else None,
             runner.processes if runner else [],
+            self._mode.read(self._database),
         )
 
     def _inbox(self) -> list[Entry]:

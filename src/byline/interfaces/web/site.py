@@ -6,6 +6,7 @@ from pathlib import Path
 from aiohttp import web
 
 from byline.interfaces.web import (
+    changes,
     conversations,
     experiments,
     files,
@@ -32,7 +33,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.on_response_prepare.append(secure)
     for part in (
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
-        seen, welcome,
+        seen, welcome, changes,
     ):  # fmt: skip
         app.add_routes(part.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from byline.agent import entries as stored
-from byline.agent.details import NotAllowed
+from byline.agent.details import FileChanged, NotAllowed
 from byline.agent.history import abridged
 from byline.agent.tools import registry
 from byline.core.conversation import Image, Receipt, ToolCall, ToolResult
 from byline.core.conversation.approval import Approval, ApprovalDecision
-from byline.interfaces.web.markup import difference
+from byline.interfaces.web.markup import diff_lines, difference
 from byline.llm.providers.wire import object_in
 from byline.server.reports.calls import fallback, latest_changes
 
@@ -22,6 +22,7 @@ _KINDS = {
     stored.AssistantMessage: "reply",
     stored.Compaction: "summary",
     stored.Note: "note",
+    stored.ModeChoice: "mode",
     stored.RetryScheduled: "retry",
     stored.TurnHalted: "halt",
 }
@@ -62,7 +63,15 @@ class ToolStep:
         return list(pictures(self.finished)) if self.finished else []
 
     @property
+    def changed(self) -> FileChanged | None:
+        details = self.finished.details if self.finished else None
+        return details if isinstance(details, FileChanged) else None
+
+    @property
     def diff(self) -> list[tuple[str, str]]:
+        """What it did to a file, or else what it asked for."""
+        if self.changed and self.changed.diff:
+            return list(diff_lines(self.changed.diff))
         if not (change := registry.diff(self.call)):
             return []
         old, new = (abridged(text, _LONGEST_SHOWN) for text in change)

@@ -66,16 +66,19 @@ class SessionChanges:
         self._snapshots = Snapshots(services.home.snapshots)
         # Before the transcript, which then has every turn that the snapshots know.
         changed = self._snapshots.changes_by_turn(self._workspace, info.id)
-        self.positions = turn_positions(load_entries(services.store.database, info.id))
+        self.entries = load_entries(services.store.database, info.id)
+        self.positions = turn_positions(self.entries)
         numbered = enumerate(self.positions, 1)
         self.turns = {number: changed[place] for number, place in numbered if place in changed}
         self._private, self._private_blobs = self._find_private()
 
-    def diff(self, turn: WhichTurn | None, longest: int = _LONGEST_TOGETHER) -> TurnDiff:
+    def diff(
+        self, turn: WhichTurn | None, longest: int = _LONGEST_TOGETHER, most: int = _MOST_FILES
+    ) -> TurnDiff:
         turn = turn or self._latest()
         changes = self._changes_of(turn)
         files, bytes_left = [], _MOST_BYTES_COMPARED
-        for changed in changes.files[:_MOST_FILES]:
+        for changed in changes.files[:most]:
             files.append(shown := self._file(changed, longest if bytes_left > 0 else 0))
             longest -= len(shown.diff)
             bytes_left -= 0 if shown.too_large else sum(map(_size, (changed.before, changed.after)))

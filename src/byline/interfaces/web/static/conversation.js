@@ -1,5 +1,6 @@
 // A conversation's page: it takes pieces from the server, and sends the user's wishes to the API.
 
+import { showChanges } from "./changes.js";
 import { compose, offerModels } from "./composer.js";
 import { confirmed, morph } from "./dom.js";
 import { api, attempt } from "./requests.js";
@@ -12,6 +13,14 @@ const path = `/sessions/${session}`;
 const byId = (id) => document.getElementById(id);
 
 let source;
+
+/** The changed files of each turn on the page. A failure leaves those that are shown. */
+async function refreshChanges() {
+  if ("subagent" in scroller.dataset) return;
+  const wasAtEnd = isAtEnd();
+  await showChanges(session, scroller.dataset.first, scroller.dataset.end).catch(() => {});
+  if (wasAtEnd && !location.hash) toEnd();
+}
 
 function follow() {
   source?.close();
@@ -34,17 +43,23 @@ function follow() {
 function show({ from, pieces }) {
   const wasAtEnd = isAtEnd();
   const before = state();
+  let hasGrown = false;
   for (const html of pieces) {
     const template = document.createElement("template");
     template.innerHTML = html;
     const piece = template.content.firstElementChild;
     if (byId(piece.id)) morph(byId(piece.id), piece);
-    else byId("thread").append(piece);
+    else {
+      byId("thread").append(piece);
+      hasGrown = true;
+    }
   }
   scroller.dataset.from = from;
   if (wasAtEnd) toEnd();
 
   const now = state();
+  // A turn has ended, or a note tells of an undo.
+  if (!now.running && (before.running || hasGrown)) refreshChanges();
   if (now.approval && now.approval !== before.approval) {
     // A question can appear under a pointer that was on its way to something else.
     const buttons = [...document.querySelectorAll("[data-approval]")];
@@ -62,12 +77,13 @@ function show({ from, pieces }) {
 
 /** Another tab or the terminal may have changed them. */
 function showChoices() {
-  const { model, private: privacy } = form.elements;
+  const { model, mode, private: privacy } = form.elements;
   const { dataset } = byId("dock");
   privacy.checked = privacy.disabled = dataset.private === "true";
   offerModels(model, privacy.checked);
   if (![...model.options].some((option) => option.value === dataset.model)) model.add(new Option(dataset.model));
   model.value = dataset.model;
+  mode.value = dataset.mode;
 }
 
 function state() {
@@ -108,7 +124,10 @@ const actions = {
     await api("POST", `/approvals/${approval}`, { answer });
   },
   // While the model is being told of an undo, the conversation looks as if it were at work.
-  ...undoControls(session, workspace, () => source && follow()),
+  ...undoControls(session, workspace, () => {
+    if (source) follow();
+    return refreshChanges();
+  }),
   async delete() {
     const loss = "Its subagents, notes, snapshots and schedules go too. Its receipts and your files stay.";
     if (!(await confirmed("Delete this conversation for good?", loss, "Delete"))) return;
@@ -127,21 +146,23 @@ document.addEventListener("click", async (event) => {
 });
 
 if (form) {
-  const { model, private: privacy } = form.elements;
+  const { model, mode, private: privacy } = form.elements;
   showChoices();
   compose(form, async (message) => {
     await api("POST", `${path}/messages`, message);
     byId("undone").hidden = true;
     toEnd();
   });
-  model.addEventListener("change", async () => {
-    const wanted = model.value;
-    await attempt(form, async () => {
-      await api("POST", `${path}/model`, { model: wanted || null });
-      byId("dock").dataset.model = wanted;
+  for (const picker of [model, mode]) {
+    picker.addEventListener("change", async () => {
+      const { name, value } = picker;
+      await attempt(form, async () => {
+        await api("POST", `${path}/${name}`, { [name]: value || null });
+        byId("dock").dataset[name] = value;
+      });
+      showChoices();
     });
-    showChoices();
-  });
+  }
   privacy.addEventListener("click", async (event) => {
     event.preventDefault(); // It shows as on only once it is.
     const terms = "It can then read private files, but use only first-party models, with no network. This cannot be undone.";
@@ -157,6 +178,7 @@ if (!location.hash) {
   toEnd();
   addEventListener("load", toEnd); // Pictures have taken up room by then.
 }
+refreshChanges();
 // A question, a growing message or a phone's keyboard takes room from the conversation.
 let height = scroller.clientHeight;
 new ResizeObserver(() => {

@@ -4,7 +4,7 @@ import { compose, offerModels } from "./composer.js";
 import { api, request } from "./requests.js";
 
 const form = document.getElementById("composer");
-const { model, workspace, private: privacy } = form.elements;
+const { model, mode, workspace, private: privacy } = form.elements;
 
 async function start(message) {
   const body = new URLSearchParams({ workspace: workspace.value });
@@ -12,6 +12,7 @@ async function start(message) {
   const { id } = await api("POST", "/sessions", {
     workspace: folder,
     model: model.value || null,
+    mode: mode.value,
     private: privacy.checked,
   });
   try {
@@ -23,7 +24,7 @@ async function start(message) {
   location.assign(`/c/${id}`);
 }
 
-compose(form, start, [model, workspace, privacy]);
+compose(form, start, [model, workspace, privacy, mode]);
 offerModels(model, privacy.checked);
 privacy.addEventListener("change", () => {
   offerModels(model, privacy.checked);

@@ -1,4 +1,4 @@
-// A conversation's undo and redo buttons, and the note that says what they did.
+// A conversation's undo, redo and revert buttons, and the note that says what they did.
 
 import { confirmed } from "./dom.js";
 import { api } from "./requests.js";
@@ -34,9 +34,24 @@ export function undoControls(session, workspace, onDone) {
   async function carryOut(wish, planned) {
     const done = await post({ ...wish, only_if: planned.plan });
     last = wish;
-    onDone();
+    await onDone();
     await showRedos();
     if (note) showOutcome(note, done, wish.redo);
+  }
+
+  /** One file of one turn. It asks only if someone else's work is at stake. */
+  async function revertFile({ path, turn }, redo) {
+    const wish = { session, turn: Number(turn), paths: [path], redo };
+    let planned = await post({ ...wish, dry_run: true });
+    if (planned.conflicts.length || planned.unsure.length || planned.assumed.length) {
+      wish.force = true;
+      planned = await post({ ...wish, dry_run: true });
+      const stake = `${path} may hold changes that this turn did not make. They would be replaced too, and kept for ${redo ? "undo" : "redo"}.`;
+      if (!(await confirmed("Replace the other changes too?", stake, "Replace"))) return;
+    }
+    await carryOut(wish, planned);
+    const buttons = document.querySelectorAll(`#changes-${turn} button`);
+    [...buttons].find((button) => button.dataset.path === path)?.focus();
   }
 
   if (redoButton) {
@@ -47,6 +62,8 @@ export function undoControls(session, workspace, onDone) {
   }
 
   return {
+    revert: (file) => revertFile(file, false),
+    unrevert: (file) => revertFile(file, true),
     async undo() {
       const { wish, planned, warning } = await choose(false);
       if (await confirmed("Undo the agent’s last changes?", describe(planned, warning), "Undo")) await carryOut(wish, planned);
