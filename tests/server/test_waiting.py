@@ -139,3 +139,16 @@ def test_reads_and_streams_go_on_while_the_store_is_locked(daemon, home, model, 
         writer.join()
     assert daemon.finish(session)["answer"] == "Still streaming."
     assert len(daemon.get("/sessions")) == 9
+
+
+def test_a_command_that_waits_to_write_outlives_a_restart(daemon, model, workspace):
+    command = "echo run >>/tmp/runs; cp /tmp/runs runs"
+    model.script = [Turn(calls=[call("bash", command=command)]), Turn("Done.")]
+    session = daemon.start().post("/sessions", workspace=str(workspace), mode="ask")["id"]
+    with daemon.events(session, "?attend=true") as stream:
+        daemon.post(f"/sessions/{session}/messages", text="Go")
+        asked = until("approval", stream)["approval"]
+    daemon.kill()
+    daemon.start().post(f"/approvals/{asked['id']}", answer="once")
+    assert daemon.finish(session)["answer"] == "Done."
+    assert (workspace / "runs").read_text() == "run\n" * 2  # Once read-only, and once approved.

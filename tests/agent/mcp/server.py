@@ -38,7 +38,7 @@ server = MCPServer("test", log_level="ERROR", middleware=[quirks])
 events = []
 
 
-@server.tool()
+@server.tool(annotations=types.ToolAnnotations(read_only_hint=True))
 def add(a: int, b: int) -> int:
     """Add two numbers."""
     return a + b

@@ -87,3 +87,18 @@ def test_nothing_to_undo_is_no_fault_of_the_servers(byline, daemon, workspace):
     for more in ({}, {"redo": True}, {"dry_run": True}):
         response = daemon.http.post("/undo", json={"workspace": str(workspace), **more})
         assert response.status_code == 409 and "nothing to" in response.json()["error"]
+
+
+def test_a_diff_is_shown_and_single_files_are_reverted(byline, workspace, both_changed):
+    shown = byline("diff").stdout
+    assert "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n" in shown and "# made: added" in shown
+    assert byline("diff", "--stat", "--turn", "all").stdout.startswith("modified a +1 -1\n")
+    left = byline("undo", "a", "essay")
+    assert f"`byline undo --force {workspace}/a " in left.stderr and left.stdout == ""
+    assert "not among that turn's changes: essay" in left.stderr
+    assert byline("undo", "made", "--turn", "1").stdout == "removed: made\n"
+    assert (workspace / "a").read_text() == "mine"
+    assert [it["reverted"] for it in json.loads(byline("diff", "--json").stdout)["files"]] == [
+        False,
+        True,
+    ]

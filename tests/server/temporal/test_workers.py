@@ -164,3 +164,21 @@ def test_a_worker_retries_a_call_and_a_stop_ends_its_wait(daemon, byline, model,
         daemon.post(f"/sessions/{session}/cancel")
         assert until("halt", stream)["by_user"]
     assert len(model.requests) == 3
+
+
+def test_a_worker_follows_a_mode_that_is_set_in_mid_turn(daemon, byline, model, workspace):
+    worker = byline.start("worker", may_fork=True)
+    daemon.start()
+    working(worker)
+    writer = call("start", command="while :; do touch beat; sleep 0.05; done")
+    wait = call("process", number=1, wait=60)
+    model.script = [Turn(calls=[writer, wait, call("bash", command="touch late")]), Turn("Done.")]
+    session = daemon.post("/sessions", workspace=str(workspace), mode="ask")["id"]
+    with daemon.events(session, "?attend=true") as stream:
+        daemon.post(f"/sessions/{session}/messages", text="Go")
+        daemon.post(f"/approvals/{until('approval', stream)['approval']['id']}", answer="once")
+        until("result", stream)
+        daemon.post(f"/sessions/{session}/mode", mode="plan")
+        assert "the user set plan mode" in until("result", stream)["text"]
+    assert daemon.finish(session)["answer"] == "Done."
+    assert [it.name for it in workspace.iterdir()] == ["beat"]
