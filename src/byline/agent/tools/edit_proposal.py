@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from byline.agent.proposals import ProposedEdit
 from byline.agent.tools.base import ToolContext
+from byline.core.errors import BylineError
 from byline.sandbox.workspace import Sandbox
 
 
@@ -26,4 +27,8 @@ def _propose(
         before = sandbox.read(name)
     except FileNotFoundError:
         before = None
-    return ProposedEdit.of(str(path.relative_to(root)), before, contents(sandbox))
+    try:
+        after = contents(sandbox)
+    except (BylineError, OSError):
+        return None  # The call then runs read-only, and explains its failure as it always does.
+    return ProposedEdit.of(str(path.relative_to(root)), before, after)
