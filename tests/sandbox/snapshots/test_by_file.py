@@ -1,5 +1,7 @@
 """Reverting some of a turn's files."""
 
+from contextlib import suppress
+
 import pytest
 
 from byline.core.errors import Conflict
@@ -99,6 +101,7 @@ def test_a_killed_revert_is_finished_without_the_rest_of_the_turn(tmp_path):
         project.turn({"a": "new", "b": "new", "c": "new"})
         if not killed_at(step, lambda it=project: it.undo(paths=(b"a", b"c"))):
             break
-        project.undo(paths=(b"a", b"c"))
+        with suppress(Conflict):  # If it was killed after its last commit.
+            project.undo(paths=(b"a", b"c"))
         assert project.texts() == {"a": "old", "b": "new"}
     assert 3 < step < 99
