@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from byline.agent.context import attachments, grep, images, text_files
 from byline.agent.exposure.file_digests import of_whole
+from byline.agent.proposals import Proposal
 from byline.agent.tools.base import (
     BaseTool,
     Count,
@@ -16,6 +17,7 @@ from byline.agent.tools.base import (
     Toolset,
     from_files,
 )
+from byline.agent.tools.edit_proposal import propose_edit
 from byline.core.errors import BylineError
 from byline.core.text import plural
 
@@ -24,6 +26,7 @@ class Read(BaseTool):
     """Read a file, or list a folder."""
 
     tool_name = "read"
+    is_read_only = True
     for_small_models = True
 
     path: str
@@ -65,6 +68,9 @@ class Write(BaseTool):
     def diff(self) -> tuple[str, str]:
         return "", self.content
 
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return await propose_edit(context, self.path, lambda _: self.content.encode())
+
     async def execute(self, context: ToolContext) -> ToolOutput:
         if self.path.endswith("/"):
             raise BylineError(f"{self.path} names a folder. Give the path of a file.")
@@ -94,6 +100,13 @@ class Edit(BaseTool):
     def diff(self) -> tuple[str, str]:
         return self.old, self.new
 
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return await propose_edit(
+            context,
+            self.path,
+            lambda it: text_files.edited(it.read(self.path), self.old, self.new, self.all),
+        )
+
     async def execute(self, context: ToolContext) -> ToolOutput:
         async with context.runtime.sandbox(writes=True) as sandbox:
             edited = text_files.edited(sandbox.read(self.path), self.old, self.new, self.all)
@@ -105,6 +118,7 @@ class Search(BaseTool):
     """Find lines in files by a regular expression. An empty one lists the files instead."""
 
     tool_name = "search"
+    is_read_only = True
 
     pattern: str
     path: str = "."
