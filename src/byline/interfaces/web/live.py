@@ -31,6 +31,7 @@ class Draft:
 
     def __init__(self, session: str) -> None:
         self._session = session
+        self.text = self.thinking = self._output = ""
         self.notices: deque[events.NoticeEvent] = deque()
         self._stale: list[events.NoticeEvent] = []  # They stay up until the next turn begins.
         self._clear()
@@ -67,7 +68,7 @@ class Draft:
         return markup.screen_end(self._output, _OUTPUT_LINES)
 
     def _clear(self) -> None:
-        self._output: str = ""
+        self._output = ""
         self.text, self.thinking, self.model, self.progress = "", "", None, None
 
 

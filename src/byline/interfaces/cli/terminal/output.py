@@ -14,7 +14,7 @@ Row = Mapping[str, Any]
 
 # Control codes, and the marks that make text run backwards.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_STYLES = {"dim": "2", "bold": "1", "red": "31", "yellow": "33"}
+_STYLES = {"dim": "2", "bold": "1", "red": "31", "green": "32", "yellow": "33"}
 
 
 def clean(text: str) -> str:
