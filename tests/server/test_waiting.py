@@ -141,6 +141,7 @@ def test_reads_and_streams_go_on_while_the_store_is_locked(daemon, home, model, 
     assert len(daemon.get("/sessions")) == 9
 
 
+@pytest.mark.fresh
 def test_a_command_that_waits_to_write_outlives_a_restart(daemon, model, workspace):
     command = "echo run >>/tmp/runs; cp /tmp/runs runs"
     model.script = [Turn(calls=[call("bash", command=command)]), Turn("Done.")]
