@@ -28,7 +28,6 @@ def test_a_turn_is_approved_watched_reviewed_and_reverted(model, visit, workspac
 
     page.get_by_label("Mode", exact=True).select_option("auto")
     expect(page.get_by_label("output so far")).to_have_text("Checking links")
-    look("output")
     (workspace / "go").touch()
     changes = page.get_by_label("Files changed in turn 1")
     changes.get_by_text("menu.html").click()
