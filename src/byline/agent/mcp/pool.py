@@ -87,7 +87,8 @@ class Connectors:
             listing = listings.Listing(failure=str(error))
         if listing.failure:
             self._warn_once(listing.failure)
-        return [ConnectorTool.of(entry, tool) for tool in listing.tools if entry.offers(tool.name)]
+        offered = (tool for tool in listing.tools if entry.offers(tool.name))
+        return [ConnectorTool.of(entry, it, it.name in listing.read_only) for it in offered]
 
     def _connection(
         self, entry: ServerConfig, sandbox: ConnectorSandbox | None, restart: bool = False

@@ -15,7 +15,9 @@ from byline.agent.context.edits import Mismatch, TextEdit, apply_edits
 from byline.agent.details import FileChanged
 from byline.agent.exposure.file_digests import of_whole
 from byline.agent.exposure.programs import identities, names
+from byline.agent.proposals import Proposal
 from byline.agent.tools.base import BaseTool, Count, ToolContext, ToolOutput, Toolset, from_files
+from byline.agent.tools.edit_proposal import propose_edit
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
 from byline.core.text import plural
@@ -29,6 +31,7 @@ class Read(BaseTool):
     """Read a text file, image, PDF, docx, xlsx, pptx or notebook, or list a folder."""
 
     tool_name = "read"
+    is_read_only = True
     for_small_models = True
 
     path: str
@@ -86,6 +89,9 @@ class Write(BaseTool):
 
     def diff(self) -> tuple[str, str]:
         return "", self.content
+
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return await propose_edit(context, self.path, lambda _: self.content.encode())
 
     async def authorize(self, context: ToolContext) -> None:
         if self.path.endswith("/"):
@@ -158,6 +164,9 @@ class Edit(BaseTool):
         edits = self._edits()
         return "\n…\n".join(it.old for it in edits), "\n…\n".join(it.new for it in edits)
 
+    async def proposal(self, context: ToolContext) -> Proposal | None:
+        return await propose_edit(context, self.path, lambda it: self.edited(it.read(self.path)))
+
     def edited(self, data: bytes) -> bytes:
         return apply_edits(data, self._edits(), self.path.lower().endswith(".ipynb"))
 
@@ -192,6 +201,7 @@ class Search(BaseTool):
     """Find lines in files and documents by a ripgrep pattern. An empty one lists the files."""
 
     tool_name = "search"
+    is_read_only = True
 
     pattern: str
     path: str = "."
