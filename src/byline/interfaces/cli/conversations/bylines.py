@@ -1,61 +1,10 @@
-"""Bylines: the lines under an answer that say which model wrote it, why, and at what cost."""
+"""Printing an answer's bylines."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
-from byline.core.conversation import Receipt, Usage
-from byline.core.text import plural
-from byline.interfaces.cli.terminal.output import one_line, write
-from byline.server.reports.calls import cost_of, gravest, latest_changes, verdict_in_words
-
-
-def bylines(receipts: Sequence[Receipt]) -> Iterator[str]:
-    """One byline for each run of calls to the same model. A subagent's follow its parent's."""
-    originals = [receipt for receipt in receipts if not receipt.copies]
-    for session in dict.fromkeys(receipt.session for receipt in originals):
-        own = (receipt for receipt in originals if receipt.session == session)
-        for _, run in groupby(own, key=lambda it: (it.model, it.purpose == "summary")):
-            yield from _byline(list(run))
-    sent = (it for it in receipts if it.copies and it.status != "refused")
-    for (model, reason), count in Counter((it.model, _why_copied(it)) for it in sent).items():
-        yield f"— also sent to {model}, {reason} ({plural(count, 'call')})"
-
-
-def _why_copied(call: Receipt) -> str:
-    return f"a shadow in the experiment {call.experiment}" if call.experiment else "in a replay"
-
-
-def _byline(calls: list[Receipt]) -> Iterator[str]:
-    first = calls[0]
-    role = f"subagent {first.session}: " if first.parent_session else ""
-    if first.purpose == "summary":
-        role += "summary: "
-    yield f"— {role}{first.model} · lane {first.lane} · chosen because {first.reason}"
-
-    if first.experiment:
-        yield f"  experiment {first.experiment} · arm {first.arm}"
-    usage = sum((call.usage for call in calls), Usage())
-    cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""
-    statuses = [call.status for call in calls if call.status != "ok"]
-    failures = "".join(f", {statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    figures = (
-        f"{plural(len(calls), 'call')}{failures}",
-        f"{usage.prompt:,} tokens in{cached}, {usage.output:,} out",
-        cost_of(calls),
-        f"{sum(call.duration_ms or 0 for call in calls) / 1000:.1f} s",
-    )
-    yield "  " + " · ".join(figures)
-
-    for reported in dict.fromkeys(call.reported for call in calls):
-        if reported and reported != first.model.partition("/")[2]:
-            yield f"  the provider calls it {one_line(reported)}"
-    if worst := gravest(calls):
-        yield f"  {verdict_in_words(worst)}"
-        if worst.verdict == "mismatch":
-            yield from (f"    {sign}" for sign in worst.evidence)
-    for change in latest_changes(calls):
-        yield f"  changed: {change}"
+from byline.core.conversation import Receipt
+from byline.interfaces.cli.terminal.output import write
+from byline.server.reports.bylines import bylines
 
 
 def write_bylines(receipts: Sequence[Receipt]) -> None:
