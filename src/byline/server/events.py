@@ -8,6 +8,7 @@ from byline.agent.details import Details
 from byline.core.conversation import FailureKind, Receipt
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision, Origin
 from byline.core.mode import Mode
+from byline.core.tool_kind import ToolKind
 
 
 class _Event(Struct, frozen=True):
@@ -21,6 +22,8 @@ class CallInfo(Struct, frozen=True):
     name: str
     arguments: str
     summary: str  # One line on what the call is about.
+    kind: ToolKind = "other"
+    path: str | None = None  # That it names, as the model wrote it.
 
 
 class BlobInfo(Struct, frozen=True):

@@ -104,7 +104,8 @@ def _asked_for(call_id: str, entries: Sequence[stored.Entry], position: int) -> 
 
 
 def _call(call: conversation.ToolCall) -> events.CallInfo:
-    return events.CallInfo(call.id, call.name, call.arguments, registry.summary(call))
+    kind, path = registry.kind_and_location(call)
+    return events.CallInfo(call.id, call.name, call.arguments, registry.summary(call), kind, path)
 
 
 def _blobs(entry: stored.Entry) -> tuple[events.BlobInfo, ...]:

@@ -21,6 +21,7 @@ from byline.agent.session import Session
 from byline.core.conversation import Image, Tool, ToolCall, ToolResult
 from byline.core.conversation.approval import ApprovalDecision
 from byline.core.errors import BylineError
+from byline.core.tool_kind import ToolKind
 from byline.sandbox.process import CommandLimits
 
 Count = Annotated[int, Meta(ge=1)]
@@ -77,9 +78,15 @@ class BaseTool(Struct, forbid_unknown_fields=True):
     """A tool. A subclass's fields are its arguments, and the model is shown its docstring."""
 
     tool_name: ClassVar[str]
+    tool_kind: ClassVar[ToolKind] = "other"
     for_small_models: ClassVar[bool] = False
     for_private_sessions: ClassVar[bool] = True
     for_subagents: ClassVar[bool] = True
+
+    def location(self) -> str | None:
+        """The file or folder that this call is about, for an editor to open."""
+        path = getattr(self, "path", None)
+        return path if isinstance(path, str) else None
 
     def summary(self) -> str:
         """What this call is about, to be shown after the tool's name."""

@@ -24,6 +24,7 @@ class Read(BaseTool):
     """Read a file, or list a folder."""
 
     tool_name = "read"
+    tool_kind = "read"
     for_small_models = True
 
     path: str
@@ -54,6 +55,7 @@ class Write(BaseTool):
     """Create a file, or replace all of one."""
 
     tool_name = "write"
+    tool_kind = "edit"
     for_small_models = True
 
     path: str
@@ -79,6 +81,7 @@ class Edit(BaseTool):
     """Replace the exact text `old` with `new` in a file."""
 
     tool_name = "edit"
+    tool_kind = "edit"
     for_small_models = True
 
     path: str
@@ -105,6 +108,7 @@ class Search(BaseTool):
     """Find lines in files by a regular expression. An empty one lists the files instead."""
 
     tool_name = "search"
+    tool_kind = "search"
 
     pattern: str
     path: str = "."

@@ -50,6 +50,7 @@ class Recall(BaseTool):
     """Search your memory and past conversations by words."""
 
     tool_name = "recall"
+    tool_kind = "search"
 
     query: Words
 

@@ -12,6 +12,7 @@ class Plan(BaseTool):
     """Show the user your plan for work of several steps. Call it again as you finish them."""
 
     tool_name = "plan"
+    tool_kind = "think"
 
     steps: Annotated[list[Words], Meta(min_length=1)]
     done: Annotated[int, Meta(ge=0, description="How many of them are finished")] = 0

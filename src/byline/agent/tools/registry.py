@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from byline.agent.tools.base import BaseTool, Toolset
 from byline.core.conversation import ToolCall
+from byline.core.tool_kind import ToolKind
 
 # In the order of the prompt.
 TOOLSETS = [
@@ -33,6 +34,14 @@ def tools() -> list[type[BaseTool]]:
 
 def tool_named(name: str) -> type[BaseTool] | None:
     return next((tool for tool in tools() if tool.tool_name == name), None)
+
+
+def kind_and_location(call: ToolCall) -> tuple[ToolKind, str | None]:
+    if not (tool := tool_named(call.name)):
+        return "other", None
+    with suppress(Exception):
+        return tool.tool_kind, tool.parse(call.arguments).location()
+    return tool.tool_kind, None
 
 
 def summary(call: ToolCall) -> str:

@@ -94,6 +94,7 @@ class Bash(BaseTool):
     """Run a shell command in the workspace. Python is python3."""
 
     tool_name = "bash"
+    tool_kind = "execute"
     for_small_models = True
 
     command: str
@@ -134,6 +135,7 @@ class Start(BaseTool):
     """Start a command that keeps running, such as a server. Commands reach it on localhost."""
 
     tool_name = "start"
+    tool_kind = "execute"
 
     command: str
     port: Annotated[
@@ -177,6 +179,7 @@ class Watch(BaseTool):
     """Get the new output of a process that `start` began, send it input, or stop it."""
 
     tool_name = "process"
+    tool_kind = "execute"
 
     number: int
     wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0

@@ -26,6 +26,7 @@ class LoadSkill(BaseTool):
     """Load a skill's instructions, or another of its files."""
 
     tool_name = "skill"
+    tool_kind = "read"
 
     name: Words
     file: str = ""

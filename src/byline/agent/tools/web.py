@@ -26,6 +26,7 @@ class Fetch(BaseTool):
     """Get a web page as Markdown. The user is asked about a host that they have not allowed."""
 
     tool_name = "fetch"
+    tool_kind = "fetch"
     for_private_sessions = False
 
     url: Words
@@ -69,6 +70,7 @@ class WebSearch(BaseTool):
     """Search the web."""
 
     tool_name = "web_search"
+    tool_kind = "fetch"
     for_private_sessions = False
 
     query: Words
