@@ -33,6 +33,7 @@ class Attachment(_Body, frozen=True):
     path: str | None = None
     name: str = "attachment"
     data: bytes | None = None
+    source: str | None = None  # The file that `data` is from, whose privacy it shares.
 
 
 class NewMessage(_Body, frozen=True):

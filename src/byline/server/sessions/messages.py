@@ -97,13 +97,13 @@ def _original(name: str, data: bytes, boundary: Boundary) -> Path | None:
 
 
 async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, bytes, Path | None]:
-    if attachment.path is None:
-        if attachment.data is None:
-            raise UsageError("It needs a path, or else data.")
-        return attachment.name, attachment.data, None
-    if "\0" in attachment.path:
+    if attachment.path is None and attachment.data is None:
+        raise UsageError("It needs a path, or else data.")
+    if (named := attachment.source if attachment.path is None else attachment.path) is None:
+        return attachment.name, attachment.data or b"", None
+    if "\0" in named:
         raise UsageError("A path cannot hold a NUL character.")
-    path = Path(os.path.realpath(runtime.workspace / attachment.path))
+    path = Path(os.path.realpath(runtime.workspace / named))
     if runtime.privacy.boundary.hides(path):
         raise UsageError("It is among Byline's own files, which hold keys.")
     async with AsyncExitStack() as stack:
@@ -111,8 +111,10 @@ async def _read(attachment: Attachment, runtime: SessionRuntime) -> tuple[str, b
             stack.push_async_callback((await runtime.privacy.claim(path)).release)
         if await asyncio.to_thread(runtime.is_withheld, path):
             raise UsageError(f"It is private. {_GO_PRIVATE}")
+        if attachment.path is None:
+            return attachment.name, attachment.data or b"", path
         try:
             data = await asyncio.to_thread(read_file, path.parent, path)
         except OSError as error:
             raise UsageError(f"{error.strerror}.") from None
-    return Path(attachment.path).name, data, path
+    return Path(named).name, data, path
