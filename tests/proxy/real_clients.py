@@ -39,16 +39,17 @@ OFFLINE = {
 }
 
 
-def install(cache):
+def install(cache, pins=PINS, name="clients"):
     """Returns the folders that hold their programs."""
-    folder = cache / "clients"
-    programs = [folder / "node_modules" / ".bin", fetch(folder / "conda", NODE) / "bin"]
+    node, folder = fetch(cache / "clients" / "conda", NODE), cache / name
+    folder.mkdir(exist_ok=True)
+    programs = [folder / "node_modules" / ".bin", node / "bin"]
     stamp = folder / "installed"
-    wanted = f"{NODE} {hashlib.sha256((PINS / 'package-lock.json').read_bytes()).hexdigest()}"
+    wanted = f"{NODE} {hashlib.sha256((pins / 'package-lock.json').read_bytes()).hexdigest()}"
     with locked(folder / "lock"):
         if stamp.exists() and stamp.read_text() == wanted:
             return programs
-        shutil.copytree(PINS, folder, dirs_exist_ok=True)
+        shutil.copytree(pins, folder, dirs_exist_ok=True)
         done = subprocess.run(
             ["npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier"],
             cwd=folder,

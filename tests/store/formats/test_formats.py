@@ -8,6 +8,7 @@ from typing import get_args
 
 import msgspec
 import pytest
+from yarl import URL
 
 from byline.agent.details import Checklist, NotAllowed
 from byline.agent.entries import ApprovalDecided, ApprovalRequested, Entry, ToolFinished
@@ -23,6 +24,7 @@ from byline.llm.routing.reasoning_lookup import RequestClues, restore
 from byline.llm.training_policy import digests as trail
 from byline.proxy.endpoint import remote
 from byline.proxy.login import Logins
+from byline.server.api.idempotency import fingerprint
 from byline.store import Database
 from byline.store.access.grants import list_grants
 from byline.store.access.marks import list_marks
@@ -97,6 +99,13 @@ def test_stored_digests_still_know_their_text(home):
         )
         assert who_saw(Path("/w/a.png"), database).sightings == []  # No call followed its reading.
         assert who_saw(Path("/w/notes.txt"), database).sightings
+
+
+def test_a_stored_retry_key_still_knows_its_request(home):
+    with closing(sqlite3.connect(home.database)) as connection:
+        connection.executescript((HERE / "0010.sql").read_text())
+        ((stored,),) = connection.execute("SELECT fingerprint FROM idempotency_keys")
+    assert stored == fingerprint("POST", URL("/api/sessions/ab/messages"), b'{"text": "Hi"}')
 
 
 async def test_stored_reasoning_still_finds_its_issuer(home, monkeypatch):

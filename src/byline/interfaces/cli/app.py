@@ -13,7 +13,7 @@ from byline import __version__
 from byline.core.errors import BylineError, describe
 from byline.interfaces.cli.admin import backup, doctor, sandbox, serve, store, worker
 from byline.interfaces.cli.agent import approvals, connectors, memory, network, privacy, skills
-from byline.interfaces.cli.clients import connect, proxy, tokens
+from byline.interfaces.cli.clients import acp, connect, proxy, tokens
 from byline.interfaces.cli.conversations import commands, schedules, sessions, undo
 from byline.interfaces.cli.evals import (
     compare,
@@ -66,6 +66,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "verify": verify.verify,
     },
     "Other agents and SDKs": {
+        "acp": acp.acp,
         "connect": connect.connect,
         "proxy": proxy.proxy,
         "tokens": tokens.app,

@@ -25,6 +25,7 @@ from byline.core.errors import (
 from byline.server.events import SessionEvent
 
 T = TypeVar("T")
+NumberedEvent = tuple[int | None, SessionEvent]  # A stored event has an id.
 
 _ERRORS: dict[int, type[BylineError]] = {
     400: UsageError,
@@ -54,6 +55,9 @@ class ApiClient:
     def __init__(self, socket: Path, origin: Origin = "terminal") -> None:
         self._socket, self._origin = socket, origin
 
+    def speaking_for(self, origin: Origin) -> "ApiClient":
+        return ApiClient(self._socket, origin)
+
     async def get(self, shape: type[T], *path: str, **query: str) -> T:
         return _decoded(await self.request("GET", *path, query=query), shape)
 
@@ -71,6 +75,13 @@ class ApiClient:
     async def events(
         self, session: str, after: int, attend: bool
     ) -> AsyncIterator[AsyncIterator[SessionEvent]]:
+        async with self.numbered_events(session, after, attend) as stream:
+            yield (event async for _, event in stream)
+
+    @asynccontextmanager
+    async def numbered_events(
+        self, session: str, after: int, attend: bool
+    ) -> AsyncIterator[AsyncIterator[NumberedEvent]]:
         query = {"after": str(after), "attend": str(attend).lower()}
         async with self._reply("GET", ("sessions", session, "events"), query) as reply:
             yield _read_events(reply)
@@ -94,12 +105,16 @@ class ApiClient:
             yield reply
 
 
-async def _read_events(reply: asyncio.StreamReader) -> AsyncIterator[SessionEvent]:
+async def _read_events(reply: asyncio.StreamReader) -> AsyncIterator[NumberedEvent]:
+    number = None
     while True:
         with _explained():
             line = await reply.readuntil(b"\n")
-        if line.startswith(b"data: "):
-            yield _decoder.decode(line[6:])
+        if line.startswith(b"id: "):
+            number = int(line[4:])
+        elif line.startswith(b"data: "):
+            yield number, _decoder.decode(line[6:])
+            number = None
 
 
 def _decoded(data: bytes, shape: type[T]) -> T:

@@ -59,6 +59,14 @@ def model_rows(home: Home, settings: Settings, calls: dict[str, int]) -> Iterato
     yield from _without_a_lane(home, settings, set(choices))
 
 
+def model_choices(home: Home, settings: Settings) -> dict[str, str]:
+    """The routes, aliases and usable models, each with a few words on it."""
+    routes = {name: route.description or "A route" for name, route in settings.routes.items()}
+    aliases = {alias: f"An alias of {meant}" for alias, meant in settings.aliases.items()}
+    usable = {row.model: row.note or "" for row in model_rows(home, settings, {}) if row.usable}
+    return routes | aliases | usable
+
+
 def listed_rows(
     home: Home, settings: Settings, calls: dict[str, int], lane: str, listing: LaneListing
 ) -> Iterator[ModelListing]:

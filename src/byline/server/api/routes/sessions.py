@@ -1,5 +1,6 @@
 """Making, listing, setting up and deleting sessions."""
 
+import asyncio
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ from byline.server import environment
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
 from byline.server.api.table import JsonReply, RouteTable
+from byline.server.reports.models import model_choices
 from byline.server.schemas import NewMode, NewModel, NewSession, SessionDetail, SessionSummary
 from byline.server.sessions import deletion
 from byline.store.sessions import records
@@ -105,6 +107,13 @@ async def get_environment(request: ApiRequest) -> object:
     """Digests of the daemon's variables, for a command to compare with its own."""
     services = request.manager.services
     return environment.digests(services.home, services.settings())
+
+
+@routes.get("/model-choices", internal=True)
+async def list_model_choices(request: ApiRequest) -> dict[str, str]:
+    """For an editor's menu. It is the server's keys that decide what is usable."""
+    services = request.manager.services
+    return await asyncio.to_thread(model_choices, services.home, services.settings())
 
 
 def _with_chooser(request: ApiRequest, body: Choosing) -> Choosing:

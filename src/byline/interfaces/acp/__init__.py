@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, by which editors hold conversations. See docs/editors.md."""

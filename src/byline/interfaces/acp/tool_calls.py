@@ -1,0 +1,74 @@
+"""Tool calls as an editor shows them. No I/O."""
+
+import os
+from contextlib import suppress
+
+import msgspec
+from acp import schema, text_block, tool_content
+
+from byline.agent.details import FileChanged
+from byline.interfaces.acp import diffs, markdown
+from byline.server.events import CallInfo, ResultEvent
+
+Content = (
+    schema.ContentToolCallContent
+    | schema.FileEditToolCallContent
+    | schema.TerminalToolCallContent
+    | schema.ToolCallContentSession
+)
+
+
+def title(call: CallInfo, of_subagent: bool) -> str:
+    return f"{'subagent: ' if of_subagent else ''}{call.name} {call.summary}".strip()
+
+
+def started(name: str, call: CallInfo, of_subagent: bool, workspace: str) -> schema.ToolCallStart:
+    arguments: object = call.arguments
+    with suppress(ValueError, RecursionError):  # A model may write anything.
+        arguments = msgspec.json.decode(call.arguments)
+    paths = [_absolute(workspace, call.path)] if call.path else []
+    return schema.ToolCallStart(
+        tool_call_id=name,
+        title=title(call, of_subagent),
+        kind=call.kind,
+        status="pending",
+        locations=[schema.ToolCallLocation(path=path) for path in paths],
+        raw_input=arguments,
+    )
+
+
+def finished(
+    name: str, result: ResultEvent, of_subagent: bool, workspace: str
+) -> schema.ToolCallProgress:
+    update = schema.ToolCallProgress(
+        tool_call_id=name,
+        title=title(result.call, of_subagent),  # A question may have taken its place.
+        status="failed" if result.is_error else "completed",
+        content=[plain(result.text)] if result.text else [],
+        raw_output=msgspec.to_builtins(result.details),
+    )
+    if isinstance(change := result.details, FileChanged) and change.diff:
+        update.content, update.locations = changed(change, workspace)
+    return update
+
+
+def changed(
+    change: FileChanged, workspace: str
+) -> tuple[list[Content], list[schema.ToolCallLocation]]:
+    path, (hunks, is_cut) = _absolute(workspace, change.path), diffs.hunks(change.diff)
+    content: list[Content] = [
+        schema.FileEditToolCallContent(path=path, old_text=it.old, new_text=it.new) for it in hunks
+    ]
+    if is_cut:
+        whole = f"+{change.added:,} -{change.removed:,}"
+        content.append(tool_content(text_block(f"This is only a part of the change ({whole}).")))
+    return content, [schema.ToolCallLocation(path=path, line=it.line) for it in hunks]
+
+
+def plain(text: str) -> Content:
+    """In a fence, so that an editor loads no image and follows no link that it names."""
+    return tool_content(text_block(markdown.fenced(text)))
+
+
+def _absolute(workspace: str, path: str) -> str:
+    return os.path.normpath(os.path.join(workspace, path))

@@ -1,0 +1,77 @@
+import base64
+import io
+import json
+
+from openapi_spec_validator import OpenAPIV31SpecValidator
+from PIL import Image
+
+from byline.server.api import openapi
+from tests.doubles import Turn, call
+from tests.support import ROOT
+
+
+def test_the_file_is_current():
+    kept = json.loads((ROOT / "docs/openapi.json").read_text())
+    assert kept == openapi.document(), "Run scripts/openapi."
+
+
+def test_the_description_is_valid():
+    OpenAPIV31SpecValidator(openapi.document()).validate()
+
+
+async def test_every_route_gives_what_is_described(api, byline, model, workspace):
+    byline.configure("[budget]\nday = 5")
+    document = (await api.http.get("/openapi.json")).json()
+    assert document == openapi.document()
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
+    attached = [{"name": "a.png", "data": base64.b64encode(picture.getvalue()).decode()}]
+    calls = [
+        call("plan", steps=["Write"]),
+        call("write", path="a.txt", content="one\n"),
+        call("start", command="sleep 600"),
+        call("schedule", task="Rest", at="2h"),
+    ]
+    model.script = [Turn("Working.", calls), Turn("Done."), Turn("A summary."), Turn("Again.")]
+    session = await api.new()
+    asked = await api.post(f"{session}/turn", 202, text="Go", attachments=attached)
+    assert await api.get("/approvals") == asked["approvals"]
+    await api.post(f"/approvals/{asked['approvals'][0]['id']}", 204, answer="once")
+    turn = await api.get(f"{session}/turn?wait=60")
+    await api.post("/feedback", 204, receipt=turn["bylines"][-1]["id"], thumb="up")
+
+    stream = document["paths"]["/sessions/{id}/events"]["get"]["responses"]["200"]["content"]
+    events = []
+    async with api.http.stream("GET", f"{session}/events") as sent:
+        async for line in sent.aiter_lines():
+            if line.startswith("data: "):
+                events.append(json.loads(line[6:]))
+                api.validate(events[-1], stream[sent.headers["content-type"]]["schema"])
+                if events[-1]["type"] == "status":
+                    break
+    assert {"message", "reply", "result", "approval_decided"} < {it["type"] for it in events}
+    await api.call("GET", f"{session}/blobs/{events[0]['blobs'][0]['digest']}")
+
+    for path in ("/sessions", f"{session}/receipts", "/usage", "/budgets", "/schedules", "/memory"):
+        assert await api.get(path), path
+    assert (await api.get(f"/seen?path={workspace}/a.txt"))["sightings"]
+    assert (await api.get("/seen?by=anthropic"))["conversations"]
+    assert (await api.get(f"{session}/diff"))["files"]
+    (process,) = (await api.get(session))["processes"]
+    await api.call("DELETE", f"{session}/processes/{process['number']}", 204)
+    assert (await api.post("/undo", workspace=str(workspace)))["removed"] == ["a.txt"]
+    await api.post(f"{session}/compact", 204)
+    await api.post(f"{session}/cancel", 204)
+    await api.post(f"{session}/messages", text="More")
+    await api.post(f"{session}/cancel", 204)
+    await api.post(f"{session}/model", 204, model=model.name)
+    await api.post(f"{session}/mode", 204, mode="plan")
+    await api.post(f"{session}/private", 204)
+    made = await api.post("/schedules", task="x", workspace=str(workspace), cron="0 9 * * *")
+    await api.call("DELETE", f"/schedules/{made['id']}", 204)
+    await api.call("PUT", "/memory/a.md", text="- A note.\n")
+    await api.get("/memory/a.md")
+    await api.call("DELETE", "/memory/a.md", 204)
+    await api.call("DELETE", session, 204)
+
+    operations = (it for methods in document["paths"].values() for it in methods.values())
+    assert {it["operationId"] for it in operations} - api.operations == {"stream_events"}
