@@ -2,7 +2,7 @@
 
 import asyncio
 
-from acp import PROTOCOL_VERSION, connect_to_agent, schema, text_block
+from acp import PROTOCOL_VERSION, connect_to_agent, schema
 
 from tests.support import PATIENCE
 
@@ -44,7 +44,7 @@ class Editor:
 
     async def say(self, *blocks):
         self.updates.clear()
-        prompt = [text_block(it) if isinstance(it, str) else it for it in blocks]
+        prompt = [schema.TextContentBlock(text=it) if isinstance(it, str) else it for it in blocks]
         return await self.agent.prompt(session_id=self.session, prompt=prompt)
 
     async def until(self, condition):

@@ -4,7 +4,6 @@ import io
 import json
 from pathlib import Path
 
-import acp
 import pytest
 from acp import RequestError, schema
 from PIL import Image
@@ -16,7 +15,16 @@ SCHEDULING = Turn(calls=[call("schedule", task="Rest", at="2h")])
 
 
 def embedded(path, text, lines=""):
-    return acp.resource_block(acp.embedded_text_resource(path.as_uri() + lines, text))
+    resource = schema.TextResourceContents(uri=path.as_uri() + lines, text=text)
+    return schema.EmbeddedResourceContentBlock(resource=resource)
+
+
+def image(data):
+    return schema.ImageContentBlock(data=data, mime_type="image/png")
+
+
+def link(uri):
+    return schema.ResourceContentBlock(name="it", uri=uri)
 
 
 async def test_a_turn_shows_its_work_and_its_byline(editor, model, workspace):
@@ -67,14 +75,14 @@ async def test_images_resources_and_links_reach_the_model(editor, api, model, wo
     await editor.say(
         "Compare",
         embedded(workspace / "open.txt", "Not saved yet.", "#L1:1"),
-        acp.image_block(base64.b64encode(picture.getvalue()).decode(), "image/png"),
-        *(acp.resource_link_block("it", uri) for uri in (*links, "https://example.com/a")),
+        image(base64.b64encode(picture.getvalue()).decode()),
+        *(link(uri) for uri in (*links, "https://example.com/a")),
     )
     sent = json.dumps(model.requests[0])
     assert "Compare @open.txt#L1:1 @image @linked file.txt @data.bin [it](https://ex" in sent
     assert all(it in sent for it in ("Not saved yet.", "From the disk.", "image/png"))
     assert (await api.get(dict, "seen", path=str(workspace / "open.txt")))["sightings"]
-    for block in (acp.audio_block("AAAA", "audio/wav"), acp.image_block("?", "image/png")):
+    for block in (schema.AudioContentBlock(data="AAAA", mime_type="audio/wav"), image("?")):
         with pytest.raises(RequestError) as raised:
             await editor.say("And", block)
         assert raised.value.code == -32602
@@ -85,7 +93,7 @@ async def test_a_selection_from_a_private_file_stays_here(connect, byline, model
     (path := workspace / "pin.txt").write_text("The code is 4711.")
     async with connect() as editor:
         await editor.new()
-        for block in (embedded(path, "4711"), acp.resource_link_block("pin", path.as_uri())):
+        for block in (embedded(path, "4711"), link(path.as_uri())):
             with pytest.raises(RequestError, match="It is private"):
                 await editor.say("Look", block)
         await editor.say("/private")
@@ -154,7 +162,7 @@ async def test_cancelling_stops_a_command_and_the_turn_can_go_on(editor, model):
     prompt = asyncio.create_task(editor.say("Go"))
     await editor.until(lambda: any(it.content for it in editor.calls))  # Its output, live.
     with pytest.raises(RequestError, match="under way"):
-        await editor.agent.prompt(session_id=session, prompt=[acp.text_block("More")])
+        await editor.agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text="More")])
     await editor.agent.cancel(session_id=session)
     assert (await prompt).stop_reason == "cancelled"
     assert [it.status for it in editor.calls] == ["failed"]

@@ -1,3 +1,4 @@
+import json
 import re
 from contextlib import asynccontextmanager
 from functools import cache
@@ -10,7 +11,10 @@ from byline.server.api import openapi
 from tests.server.hosted import hosted
 from tests.support import PATIENCE
 
-described = cache(openapi.document)
+
+@cache
+def described():
+    return json.loads(openapi.as_text())
 
 
 class Api:

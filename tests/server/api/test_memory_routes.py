@@ -32,7 +32,7 @@ async def test_private_files_are_given_only_when_asked_for(api, home):
     for method in ("GET", "DELETE"):
         for name in ("health.md", "absent.md"):
             await api.call(method, f"/memory/private/{name}", 403)
-    assert (await api.get("/memory/private/health.md?private=true"))["text"] == "- Asthma.\n"
+    assert (await api.get("/memory/private%2Fhealth.md?private=true"))["text"] == "- Asthma.\n"
 
 
 async def test_a_note_from_a_file_that_became_private_is_private(api, byline, model, workspace):

@@ -11,18 +11,18 @@ from tests.support import ROOT
 
 
 def test_the_file_is_current():
-    kept = json.loads((ROOT / "docs/openapi.json").read_text())
-    assert kept == openapi.document(), "Run scripts/openapi."
+    is_current = (ROOT / "docs/openapi.json").read_text() == openapi.as_text()
+    assert is_current, "Run scripts/openapi."
 
 
 def test_the_description_is_valid():
-    OpenAPIV31SpecValidator(openapi.document()).validate()
+    OpenAPIV31SpecValidator(json.loads(openapi.as_text())).validate()
 
 
 async def test_every_route_gives_what_is_described(api, byline, model, workspace):
     byline.configure("[budget]\nday = 5")
     document = (await api.http.get("/openapi.json")).json()
-    assert document == openapi.document()
+    assert document == json.loads(openapi.as_text())
     Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
     attached = [{"name": "a.png", "data": base64.b64encode(picture.getvalue()).decode()}]
     calls = [

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 import msgspec
-from acp import schema, text_block, tool_content
+from acp import schema
 
 from byline.agent.details import FileChanged
 from byline.interfaces.acp import diffs, markdown
@@ -61,14 +61,18 @@ def changed(
     ]
     if is_cut:
         whole = f"+{change.added:,} -{change.removed:,}"
-        content.append(tool_content(text_block(f"This is only a part of the change ({whole}).")))
+        content.append(_content(f"This is only a part of the change ({whole})."))
     return content, [schema.ToolCallLocation(path=path, line=it.line) for it in hunks]
 
 
 def plain(text: str) -> Content:
     """In a fence, so that an editor loads no image and follows no link that it names."""
-    return tool_content(text_block(markdown.fenced(text)))
+    return _content(markdown.fenced(text))
 
 
 def _absolute(workspace: str, path: str) -> str:
     return os.path.normpath(os.path.join(workspace, path))
+
+
+def _content(text: str) -> Content:
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=text))

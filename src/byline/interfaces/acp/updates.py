@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from acp import schema, text_block
+from acp import schema
 
 from byline.agent.details import Checklist
 from byline.interfaces.acp import markdown, tool_calls
@@ -35,7 +35,7 @@ class _ShownCall:
 
 
 def say(text: str) -> schema.AgentMessageChunk:
-    return schema.AgentMessageChunk(content=text_block(text))
+    return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
 
 
 def aside(text: str) -> schema.AgentMessageChunk:
@@ -70,17 +70,21 @@ class Translator:
         match event:
             case events.MessageEvent():
                 attached = "".join(f"\n[Attached: {name}]" for name in event.attachments)
-                yield schema.UserMessageChunk(content=text_block(event.text + attached))
+                yield schema.UserMessageChunk(
+                    content=schema.TextContentBlock(text=event.text + attached)
+                )
             case events.TextEvent():
                 self._text += event.text
                 yield say(event.text)
             case events.ThinkingEvent():
                 self._has_thought = True
-                yield schema.AgentThoughtChunk(content=text_block(event.text))
+                yield schema.AgentThoughtChunk(content=schema.TextContentBlock(text=event.text))
             case events.ReplyEvent():
                 for thought in () if self._has_thought else event.reasoning:
                     if thought.text:
-                        yield schema.AgentThoughtChunk(content=text_block(thought.text))
+                        yield schema.AgentThoughtChunk(
+                            content=schema.TextContentBlock(text=thought.text)
+                        )
                 yield from self._rest_of(event.text)
             case events.RetryEvent():
                 dropped = " The text above is no part of the answer." if self._text else ""

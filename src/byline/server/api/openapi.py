@@ -18,7 +18,7 @@ from byline.server.api.table import Route
 
 Json = dict[str, Any]
 
-_PATH_PARAMETER = re.compile(r"\{(\w+)(?::([^}]+))?\}")
+_PATH_PARAMETER = re.compile(r"\{(\w+)(?::([^/]+))?\}")
 _INTRODUCTION = (
     "Runs Byline's sessions. Replies may gain fields, and streams may gain types of event, so pass "
     "over those that you do not know. The start of a session's id is enough, except to delete it."
@@ -33,10 +33,10 @@ _RETRY_KEY = {
 
 @cache
 def as_text() -> str:
-    return json.dumps(document(), indent=1) + "\n"
+    return json.dumps(_document(), indent=1) + "\n"
 
 
-def document() -> Json:
+def _document() -> Json:
     schemas = _Schemas(public := [route for route in ROUTES if not route.internal])
     paths: dict[str, Json] = {}
     for route in public:
