@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def acpx(byline, cache, forks, tmp_path):
+def acpx(byline, model, cache, forks, tmp_path):
     programs = real_clients.install(cache, PINS, "acpx")
     path = os.pathsep.join([*map(str, programs), os.environ["PATH"]])
     env = byline.env | real_clients.OFFLINE | {"PATH": path, "HOME": str(tmp_path / "user")}

@@ -11,13 +11,13 @@ A `query` argument is a subclass of `Query`. After a change, run `scripts/openap
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partialmethod
 from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 
 T = TypeVar("T")
 RouteFunction = Callable[..., Awaitable[object]]
+Decorator = Callable[[RouteFunction], RouteFunction]
 
 
 class Query(Struct, frozen=True):
@@ -52,9 +52,19 @@ class Route:
 class RouteTable(list[Route]):
     """A module's routes. A decorator's keywords are fields of `Route`."""
 
-    def route(
-        self, method: str, path: str, **options: Any
-    ) -> Callable[[RouteFunction], RouteFunction]:
+    def get(self, path: str, **options: Any) -> Decorator:
+        return self._route("GET", path, options)
+
+    def post(self, path: str, **options: Any) -> Decorator:
+        return self._route("POST", path, options)
+
+    def put(self, path: str, **options: Any) -> Decorator:
+        return self._route("PUT", path, options)
+
+    def delete(self, path: str, **options: Any) -> Decorator:
+        return self._route("DELETE", path, options)
+
+    def _route(self, method: str, path: str, options: dict[str, Any]) -> Decorator:
         def add(function: RouteFunction) -> RouteFunction:
             hints = get_type_hints(function)
             reply = hints["return"]
@@ -65,8 +75,3 @@ class RouteTable(list[Route]):
             return function
 
         return add
-
-    get = partialmethod(route, "GET")
-    post = partialmethod(route, "POST")
-    put = partialmethod(route, "PUT")
-    delete = partialmethod(route, "DELETE")

@@ -81,4 +81,5 @@ def _whole_id(connection: Connection, prefix: str | None) -> str | None:
     if prefix is None:
         return None
     matches = sessions.c.id.startswith(prefix.lower(), autoescape=True)
-    return connection.scalar(select(sessions.c.id).where(matches).limit(1))
+    found: str | None = connection.scalar(select(sessions.c.id).where(matches).limit(1))
+    return found
