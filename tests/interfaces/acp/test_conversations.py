@@ -43,7 +43,7 @@ async def test_a_turn_shows_its_work_and_its_byline(editor, model, workspace):
     response = await editor.say("Go")
 
     assert response.stop_reason == "end_turn"
-    assert editor.text().startswith(f"Working.Done.\n\n— {model.name} · lane anthropic")
+    assert editor.text().startswith(f"Working.\n\nDone.\n\n— {model.name} · lane anthropic")
     assert (editor.text("agent_thought_chunk"), editor.of("user_message_chunk")) == ("Hm.So.", [])
     byline = response.field_meta["byline"]
     assert [it["model"] for it in byline["receipts"]] == [model.name] * 2

@@ -45,7 +45,6 @@ def finished(
         title=title(result.call, of_subagent),  # A question may have taken its place.
         status="failed" if result.is_error else "completed",
         content=[plain(result.text)] if result.text else [],
-        raw_output=msgspec.to_builtins(result.details),
     )
     if isinstance(change := result.details, FileChanged) and change.diff:
         update.content, update.locations = changed(change, workspace)

@@ -86,6 +86,8 @@ class Translator:
                             content=schema.TextContentBlock(text=thought.text)
                         )
                 yield from self._rest_of(event.text)
+                if event.text and event.calls:  # Some clients join all of a turn's text.
+                    yield say("\n\n")
             case events.RetryEvent():
                 dropped = " The text above is no part of the answer." if self._text else ""
                 attempt = f"attempt {event.attempt + 1} of {event.attempts}"
