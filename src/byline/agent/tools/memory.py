@@ -51,6 +51,7 @@ class Recall(BaseTool):
 
     tool_name = "recall"
     tool_kind = "search"
+    is_read_only = True
 
     query: Words
 

@@ -13,6 +13,7 @@ class Plan(BaseTool):
 
     tool_name = "plan"
     tool_kind = "think"
+    is_read_only = True
 
     steps: Annotated[list[Words], Meta(min_length=1)]
     done: Annotated[int, Meta(ge=0, description="How many of them are finished")] = 0

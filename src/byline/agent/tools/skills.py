@@ -27,6 +27,7 @@ class LoadSkill(BaseTool):
 
     tool_name = "skill"
     tool_kind = "read"
+    is_read_only = True
 
     name: Words
     file: str = ""

@@ -27,6 +27,7 @@ class Fetch(BaseTool):
 
     tool_name = "fetch"
     tool_kind = "fetch"
+    is_read_only = True
     for_private_sessions = False
 
     url: Words
@@ -71,6 +72,7 @@ class WebSearch(BaseTool):
 
     tool_name = "web_search"
     tool_kind = "fetch"
+    is_read_only = True
     for_private_sessions = False
 
     query: Words
