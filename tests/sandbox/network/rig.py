@@ -15,7 +15,10 @@ class Rig:
     def __init__(self, stack, certificate):
         self.listed = ["127.0.0.1", "listed.test"]
         self.asked, self.resolved, self.attempts, self.requests = [], [], [], []
-        self.gate = Gate(lambda: self.listed, self._ask, self.attempts.append, self._resolve)
+        self.environ, self.addresses = {}, {}
+        self.gate = Gate(
+            lambda: self.listed, self._ask, self.attempts.append, self._resolve, self.environ
+        )
         self.certificate, self.stack = certificate, stack
 
     async def answer(self, host):
@@ -29,7 +32,7 @@ class Rig:
         self.resolved.append(host)
         if host.endswith("missing.test"):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-        return ["127.0.0.1"]
+        return self.addresses.get(host, ["127.0.0.1"])
 
     async def serve(self, handler, tls=False):
         """Returns the port."""

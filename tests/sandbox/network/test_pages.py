@@ -152,3 +152,8 @@ async def test_a_search_that_fails_says_why(rig):
     }.items():
         with pytest.raises(BylineError, match=message):
             await search("a", engine, rig.attempts.append)
+
+
+async def test_a_page_with_a_long_header_is_fetched(rig):
+    url = await site(rig, b"hello", Content_Type="text/plain", Content_Security_Policy="a" * 9000)
+    assert (await fetch(url, rig.gate)).text == "hello"

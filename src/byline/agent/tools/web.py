@@ -1,10 +1,17 @@
 """Pages and searches, which go through the same gate as commands do."""
 
 import asyncio
+import socket
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+from yarl import URL
 
 from byline.agent.approvals import Connect
 from byline.agent.context import attachments, images, text_files
 from byline.agent.details import NotAllowed
+from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import (
     ApprovalRefused,
     BaseTool,
@@ -16,9 +23,11 @@ from byline.agent.tools.base import (
     Toolset,
     Words,
 )
+from byline.agent.tools.tracing import Tracing
+from byline.core import hosts
 from byline.core.errors import BylineError
 from byline.sandbox.network import Refused, fetch, search
-from byline.sandbox.network.download import web_address
+from byline.sandbox.network.download import is_local, web_address
 from byline.sandbox.network.gate import NOT_APPROVED, NetworkAttempt
 
 
@@ -38,6 +47,8 @@ class Fetch(BaseTool):
         # Asked here, and not by the gate, the question outlives a restart.
         runtime, url = context.runtime, web_address(self.url.strip())
         host, port = url.raw_host or "", url.port or 0
+        if is_local(url):
+            return
         if (label := runtime.gate.question_about(host, port)) and runtime.settings.network.ask:
             try:
                 await context.require(Connect(label))
@@ -46,8 +57,21 @@ class Fetch(BaseTool):
                 raise
 
     async def execute(self, context: ToolContext) -> ToolOutput:
+        runtime = context.runtime
+        output = await self._fetch(context)
+        if not is_local(web_address(self.url.strip())) or output.is_error:
+            return output
+        # The agent's own server may have read any file that a command can, at any earlier time.
+        async with runtime.sandbox(writes=False) as sandbox:
+            boundary = sandbox.boundary
+        sources = await runtime.get(Tracing).sources(
+            output.text, None, boundary, (), "the agent's own server"
+        )
+        return replace(output, sources=sources)
+
+    async def _fetch(self, context: ToolContext) -> ToolOutput:
         try:
-            page = await fetch(self.url, context.runtime.gate)
+            page = await fetch(self.url, context.runtime.gate, partial(_localhost, context.runtime))
         except Refused as error:
             return ToolOutput(str(error), is_error=True, details=NotAllowed())
         if images.is_image(page.data):
@@ -63,6 +87,26 @@ class Fetch(BaseTool):
         data = text.replace("\0", "").encode(errors="replace")
         shown = text_files.page(data, self.offset, len(data), context.limits.output)
         return ToolOutput(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
+
+
+async def _localhost(runtime: SessionRuntime, url: URL) -> socket.socket:
+    """The sandbox's. The host's is reached only at an address that the user has listed."""
+    host, port = hosts.canonical(url.raw_host or ""), url.port or 0
+    if runtime.network:
+        with suppress(OSError):
+            return await runtime.network.connect(port)
+    if hosts.may_reach(runtime.settings.network.allow, host, port, _address_of(host)):
+        return await runtime.gate.connect(host, port, url.scheme == "http")
+    runtime.log(NetworkAttempt(host, port, None, False, "nothing listens there in the sandbox"))
+    raise Refused(
+        f"Nothing listens on port {port} of the sandbox's localhost. Begin your server with "
+        "`start`. For one on the user's machine, they can list "
+        f'"{hosts.join(host, port)}" under [network] allow in config.toml.'
+    )
+
+
+def _address_of(local_host: str) -> str:
+    return local_host if hosts.is_address(local_host) else "127.0.0.1"
 
 
 class WebSearch(BaseTool):

@@ -61,6 +61,13 @@ class Namespace:
             raise BylineError(self.problem)
         return self._forwards.open(port, self._proxy.port if self._proxy else None)
 
+    async def connect(self, port: int) -> socket.socket:
+        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+            if self._helper and not (self._proxy and self._proxy.port == port):
+                with suppress(OSError):
+                    return await dial(address, port, await self._helper.new_socket(family))
+        raise ConnectionRefusedError
+
     async def close(self) -> None:
         self.problem = "The session's network is closed."
         async with self._lock:
@@ -84,16 +91,8 @@ class Namespace:
             await helper.stop()
 
     async def _relay(self, port: int, client: Stream) -> None:
-        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-            if self._helper is None:
-                return
-            try:
-                connection = await dial(address, port, await self._helper.new_socket(family))
-            except OSError:
-                continue
-            async with opened(connection) as server:
-                await splice(client, server)
-            return
+        async with opened(await self.connect(port)) as server:
+            await splice(client, server)
 
 
 class _Helper:

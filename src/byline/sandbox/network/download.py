@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,18 @@ from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from byline import __version__
+from byline.core import hosts
 from byline.core.errors import BylineError
 from byline.sandbox.network.gate import Gate
+from byline.sandbox.network.upstream import is_loopback
 
 LARGEST = 20 * 2**20
 SECONDS = 60
 _MOST_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
+_LONGEST_HEADER, _MOST_HEADERS = 2**17, 1000  # A security policy alone can pass aiohttp's 8 KB.
+
+Localhost = Callable[[URL], Awaitable[socket.socket]]  # Connects to an address of the sandbox.
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,18 @@ class Download:
     data: bytes  # Empty unless the status is a success.
 
 
-async def get(address: str, gate: Gate, accept: str) -> Download:
+async def get(
+    address: str, gate: Gate, accept: str, localhost: Localhost | None = None
+) -> Download:
     deadline = gate.clock() + SECONDS
     url = web_address(address.strip())
     for _ in range(_MOST_REDIRECTS + 1):
         host = url.raw_host or ""
-        connection = await gate.connect(host, url.port or 0)
+        if localhost and is_local(url):
+            connection = await localhost(url)
+        else:
+            localhost = None  # Another site cannot redirect into the sandbox.
+            connection = await gate.connect(host, url.port or 0, url.scheme == "http")
         try:
             async with asyncio.timeout(deadline - gate.clock()):
                 result = await _request(url, connection, accept)
@@ -50,6 +62,15 @@ async def get(address: str, gate: Gate, accept: str) -> Download:
             return result
         url = web_address(result, url)
     raise BylineError(f"The page redirects more than {_MOST_REDIRECTS} times.")
+
+
+def is_local(url: URL) -> bool:
+    """Whether, to a command, it would mean the sandbox itself."""
+    try:
+        host = hosts.canonical(url.raw_host or "")
+    except ValueError:
+        return False
+    return is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
 
 
 def web_address(text: str, base: URL | None = None) -> URL:
@@ -66,7 +87,13 @@ async def _request(url: URL, connection: socket.socket, accept: str) -> Download
     """The page, or where it redirects to. A session for each request keeps no cookie."""
     headers = {"User-Agent": f"Byline/{__version__}", "Accept": accept}
     async with (
-        aiohttp.ClientSession(connector=_Connected(connection), headers=headers) as session,
+        aiohttp.ClientSession(
+            connector=_Connected(connection),
+            headers=headers,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
+        ) as session,
         session.get(url, allow_redirects=False) as reply,
     ):
         if reply.status in _REDIRECTS and "Location" in reply.headers:

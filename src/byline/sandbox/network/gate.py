@@ -5,18 +5,30 @@ import os
 import socket
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 
 from byline.core import hosts
 from byline.core.errors import BylineError, describe
+from byline.sandbox.network.upstream import ProxyFailed, TunnelRefused, UpstreamProxy, proxy_for
 
 NOT_APPROVED = "it is not listed and was not approved"
 
 _RESOLVE_SECONDS = 20
 _CONNECT_SECONDS = 10
 _MOST_ADDRESSES = 8
+_INTERNAL_ENDINGS = (
+    ".localhost",
+    ".local",
+    ".internal",
+    ".intranet",
+    ".lan",
+    ".corp",
+    ".home",
+    ".arpa",
+)
 
 
 class NetworkAttempt(msgspec.Struct, frozen=True):
@@ -51,7 +63,9 @@ class Gate:
         ask: Callable[[str], Awaitable[bool]],
         log: Callable[[NetworkAttempt], None],
         resolve: Callable[[str], Awaitable[Sequence[str]]] = _resolve,
+        environ: Mapping[str, str] = os.environ,
     ) -> None:
+        self._environ = environ  # It may name an upstream proxy.
         self._listed = listed
         self._questions = _Questions(ask)
         self._log = log
@@ -72,7 +86,8 @@ class Gate:
             return None  # No answer could allow it.
         return None if hosts.is_listed(entries, host, port) else hosts.label(host, port)
 
-    async def connect(self, host: str, port: int) -> socket.socket:
+    async def connect(self, host: str, port: int, is_plain: bool = False) -> socket.socket:
+        """`is_plain` says that it is for one request to an http:// address."""
         try:
             host = hosts.canonical(host)
         except ValueError as error:
@@ -95,13 +110,21 @@ class Gate:
                 reason = NOT_APPROVED
                 raise _refusal(label, reason)
             allowed = True
-            async with asyncio.timeout(_RESOLVE_SECONDS):
-                found = [host] if hosts.is_address(host) else await self._resolve(host)
+            proxy = proxy_for(host, port, is_plain, self._environ)
+            found = await self._addresses(host, may_fail=proxy is not None)
             usable = [each for each in found if hosts.may_reach(entries, host, port, each)]
-            if not usable:
-                address, allowed = found[0], False
+            # A proxy resolves the name again, and may choose any of its addresses.
+            if len(usable) < len(found) and (proxy or not usable):
+                address, allowed = next(it for it in found if it not in usable), False
                 reason = f"{address} is not a public address"
                 raise _refusal(label, reason)
+            if proxy:
+                if not found and not _may_go_unchecked(entries, host, port, reason == "approved"):
+                    allowed, reason = False, "its address cannot be checked from here"
+                    raise _refusal(label, reason)
+                address = found[0] if found else None
+                reason += ", through the upstream proxy"
+                return await _dial_through(proxy, host, port, is_plain)
             *others, last = usable[:_MOST_ADDRESSES]
             for address in others:
                 try:
@@ -115,6 +138,51 @@ class Gate:
             raise Unreachable(f"{label} could not be reached: {_why(error)}.") from None
         finally:
             self._log(NetworkAttempt(host, port, address, allowed, reason))
+
+    async def _addresses(self, host: str, may_fail: bool) -> Sequence[str]:
+        """Behind a proxy, the local resolver often knows only the company's own names."""
+        try:
+            async with asyncio.timeout(_RESOLVE_SECONDS):
+                return [host] if hosts.is_address(host) else await self._resolve(host)
+        except (socket.gaierror, TimeoutError):
+            if may_fail:
+                return []
+            raise
+
+
+def _may_go_unchecked(entries: Sequence[str], host: str, port: int, is_approved: bool) -> bool:
+    """Whether a name that only the proxy can resolve is one that the user vouches for."""
+    if hosts.is_listed([it for it in entries if "*" not in it], host, port):
+        return True
+    if "." not in host or host.endswith(_INTERNAL_ENDINGS):
+        return False
+    return is_approved or hosts.is_listed([it for it in entries if "*." in it], host, port)
+
+
+async def _dial_through(
+    proxy: UpstreamProxy, host: str, port: int, is_plain: bool
+) -> socket.socket:
+    connection = await _dial_proxy(proxy)
+    try:
+        await proxy.tunnel(connection, host, port)
+    except BaseException as error:
+        connection.close()
+        if not (is_plain and isinstance(error, TunnelRefused)):
+            raise
+        return proxy.forwarding(await _dial_proxy(proxy), host, port)
+    return connection
+
+
+async def _dial_proxy(proxy: UpstreamProxy) -> socket.socket:
+    try:
+        async with asyncio.timeout(_RESOLVE_SECONDS):
+            *others, last = (await _resolve(proxy.host))[:_MOST_ADDRESSES]
+        for address in others:
+            with suppress(OSError):
+                return await dial(address, proxy.port)
+        return await dial(last, proxy.port)
+    except OSError as error:
+        raise ProxyFailed(f"The upstream proxy is not there ({_why(error)})") from None
 
 
 async def dial(address: str, port: int, unused: socket.socket | None = None) -> socket.socket:

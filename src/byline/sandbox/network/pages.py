@@ -2,9 +2,13 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from byline.core.errors import BylineError
 from byline.sandbox.network.gate import Gate
+
+if TYPE_CHECKING:
+    from byline.sandbox.network.download import Localhost
 
 _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
 
@@ -19,10 +23,10 @@ class Page:
     data: bytes
 
 
-async def fetch(url: str, gate: Gate) -> Page:
+async def fetch(url: str, gate: Gate, localhost: "Localhost | None" = None) -> Page:
     from byline.sandbox.network import download, markup
 
-    got = await download.get(url, gate, _ACCEPT)
+    got = await download.get(url, gate, _ACCEPT, localhost)
     if got.status >= 300:
         raise BylineError(f"{got.url} answered with status {got.status}.")
     text = await asyncio.to_thread(markup.text, got.data, got.media_type, got.charset, got.url)

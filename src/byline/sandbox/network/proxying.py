@@ -33,7 +33,7 @@ async def serve(gate: Gate, client: Stream) -> None:
     except ValueError as error:
         return _send_error(client, 400, f"Byline's gate cannot use this request: {error}.")
     try:
-        connection = await gate.connect(request.host, request.port)
+        connection = await gate.connect(request.host, request.port, request.head is not None)
     except (Refused, Unreachable) as error:
         return _send_error(client, 403 if isinstance(error, Refused) else 502, str(error))
     async with opened(connection) as server:

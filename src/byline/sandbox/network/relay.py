@@ -9,6 +9,8 @@ from typing import NamedTuple
 MOST_CONNECTIONS = 128  # Each takes two descriptors, and a process often has only 1,024.
 IDLE_SECONDS = 900
 
+_serving: set[asyncio.Task[None]] = set()  # The event loop keeps only weak references.
+
 
 class Stream(NamedTuple):
     """The reader and the writer of one connection."""
@@ -26,6 +28,21 @@ async def opened(connection: socket.socket) -> AsyncIterator[Stream]:
         await asyncio.wait_for(writer.wait_closed(), IDLE_SECONDS)
     finally:
         writer.transport.abort()
+
+
+def served(handle: Callable[[Stream], Awaitable[None]]) -> socket.socket:
+    """A connected socket whose other end `handle` serves, in a task that ends with it."""
+    ours, theirs = socket.socketpair()
+    theirs.setblocking(False)
+
+    async def serve() -> None:
+        with suppress(OSError, EOFError):
+            async with opened(ours) as client:
+                await handle(client)
+
+    _serving.add(task := asyncio.create_task(serve()))
+    task.add_done_callback(_serving.discard)
+    return theirs
 
 
 class Listener:

@@ -1,6 +1,7 @@
 """The back end: each session has a machine, booted when a command needs it."""
 
 import asyncio
+import socket
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from byline.sandbox.backends.vm.machine import Machine, MachineHost
 from byline.sandbox.backends.vm.share import build_share
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, proxying
-from byline.sandbox.network.relay import Stream
+from byline.sandbox.network.relay import Stream, served
 from byline.sandbox.process import CommandLimits, Outcome, Process
 
 # No one can answer dpkg's questions, and the system's Python is the agent's to break.
@@ -114,6 +115,12 @@ class SessionMachine:
         if self.problem:
             raise BylineError(self.problem)
         return self._forwards.open(port, guest.GATE_PORT)
+
+    async def connect(self, port: int) -> socket.socket:
+        """The guest does not say whether anything listens. If not, the connection closes."""
+        if not (self._machine and self._machine.is_running) or port == guest.GATE_PORT:
+            raise ConnectionRefusedError
+        return served(partial(self._relay, port))
 
     async def close(self) -> None:
         self.problem = "The session's network is closed."

@@ -79,6 +79,11 @@ class Machine:
                 f"The virtual machine did not start: it {self.ended}.\n{output}".strip()
             )
 
+    @property
+    def is_running(self) -> bool:
+        """Whether it has a command, and so is not paused."""
+        return bool(self._commands) and not self.ended
+
     def can_serve(self, share: Share, limits: CommandLimits) -> bool:
         if self.ended or share != self._share or limits.memory_mb > self._memory_mb:
             return False

@@ -1,0 +1,32 @@
+"""What `fetch` means by localhost."""
+
+import pytest
+from aiohttp import web
+from msgspec.structs import replace
+
+from byline.core.config.settings import NetworkSettings
+from tests.sandbox.network.rig import certificate, hello, rig
+
+__all__ = ["certificate", "rig"]
+
+
+@pytest.mark.slow
+async def test_localhost_is_the_agent_s_own_server_and_not_the_host_s(tool, rig, workspace):
+    port = await rig.serve(hello)
+    refused = await tool("fetch", url=f"http://localhost:{port}/")
+    assert refused.is_error and "Nothing listens" in refused.text
+    (workspace / "page.txt").write_text("from the sandbox")
+    await tool("start", command=f"python3 -m http.server -b 127.0.0.1 {port}")
+    await tool.bash(f"until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do sleep 0.1; done")
+    result = await tool("fetch", url=f"http://127.0.0.1:{port}/page.txt")
+    assert "from the sandbox" in result.text
+    assert str(workspace) in result.sources.reach
+    assert rig.requests == []
+
+    async def redirect(request):
+        raise web.HTTPFound(f"http://localhost:{port}/page.txt")
+
+    other = await rig.serve(redirect)
+    tool.settings = replace(tool.settings, network=NetworkSettings(allow=(f"127.0.0.1:{other}",)))
+    await tool("fetch", url=f"http://127.0.0.1:{other}/")
+    assert len(rig.requests) == 1  # The user listed that one.
