@@ -65,7 +65,7 @@ class Tools:
     def __init__(self, home, workspace, sandbox, stack):
         self.home, self.workspace, self.sandbox = home, workspace, sandbox
         self.settings, self.private = Settings(), False
-        self._stack, self._runtime = stack, None
+        self._stack, self.runtime = stack, None
         self.limits = CommandLimits(seconds=60, memory_mb=1024, output=4000)
         self.warnings = []
         self.warn = self.warnings.append
@@ -74,12 +74,12 @@ class Tools:
         pass
 
     async def __call__(self, name, raw=None, **arguments):
-        if self._runtime is None or self._runtime.private != self.private:
-            self._runtime = await self._open()
-        await self._runtime.prepare(self.settings, self.sandbox)
-        session = SimpleNamespace(id=self._runtime.session, entries=[EVERY_TOOL])
+        if self.runtime is None or self.runtime.private != self.private:
+            self.runtime = await self._open()
+        await self.runtime.prepare(self.settings, self.sandbox)
+        session = SimpleNamespace(id=self.runtime.session, entries=[EVERY_TOOL])
         call = ToolCall("id", name, raw or json.dumps(arguments))
-        context = dispatch.context_for(call, session, self._runtime, self.limits)
+        context = dispatch.context_for(call, session, self.runtime, self.limits)
         tool = await dispatch.authorize(context)
         return tool if isinstance(tool, ToolOutput) else await dispatch.execute(tool, context)
 

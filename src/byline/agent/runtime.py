@@ -23,6 +23,7 @@ from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.sandbox.privacy import PrivacyGuard
+from byline.sandbox.project import with_project_needs
 from byline.sandbox.scratch import Scratch
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
@@ -129,6 +130,10 @@ class SessionRuntime:
         if kind != self.kind:
             await self.close()
             await self._confine(kind)
+        self.scratch.limit_mb = settings.limits.scratch_mb
+        if self.backend:
+            needs = (self.privacy.boundary, self.backend.name)
+            self.privacy.boundary = await asyncio.to_thread(with_project_needs, *needs)
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self.is_unattended = transcript.is_unattended(entries)
@@ -163,7 +168,7 @@ class SessionRuntime:
     def sandbox_within(self, boundary: Boundary) -> Sandbox:
         backend = self.backend or Unconfined()
         boundary = self.scratch.attached(boundary, backend.name)
-        return Sandbox(boundary, backend, self.network, self.warn)
+        return Sandbox(boundary, backend, self.network, self.warn, self.scratch)
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""

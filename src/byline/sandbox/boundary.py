@@ -36,6 +36,35 @@ class ScratchFolder(NamedTuple):
     point: Path  # As commands see it.
 
 
+class Mount(NamedTuple):
+    """A path of the host, and where commands see it."""
+
+    source: Path
+    point: Path
+    is_writable: bool = False
+
+
+@dataclass(frozen=True)
+class Toolchains:
+    """The user's compilers and interpreters that were found, as commands get them."""
+
+    mounts: tuple[Path, ...] = ()
+    links: tuple[tuple[Path, Path], ...] = ()  # Symbolic links on the way to them, and targets.
+    blanked: tuple[Path, ...] = ()  # They may hold credentials, so are shown empty.
+    first_on_path: tuple[Path, ...] = ()
+    last_on_path: tuple[Path, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+class OutsideRepository(NamedTuple):
+    """A repository of the workspace's whose git folder is not in the workspace."""
+
+    folder: Path  # Where HEAD and the index are.
+    common: Path  # Where the objects and refs are. It differs in a linked worktree.
+    tree: Path
+    trees: tuple[Path, ...]  # Every working tree whose files its history may hold.
+
+
 @dataclass(frozen=True)
 class Boundary:
     """The paths that tools may read and write. All are absolute, with links resolved."""
@@ -50,6 +79,10 @@ class Boundary:
     is_read_only: bool = False  # Plan mode: the whole workspace, but not `home` or `tmp`.
     home: ScratchFolder | None = None
     tmp: ScratchFolder | None = None
+    toolchains: Toolchains = Toolchains()
+    repositories: tuple[OutsideRepository, ...] = ()
+    git_mounts: tuple[Mount, ...] = ()  # One command's copies of those, the outermost first.
+    is_git_read_only: bool = False
 
     @classmethod
     def around(cls, folder: Path, home: Home) -> Self:
@@ -116,7 +149,26 @@ class Boundary:
     @property
     def shown(self) -> list[Path]:
         """The host's paths that commands see at the same place, the system's own aside."""
-        return [self.workspace, *self.mounts]
+        links = (link for link, _ in self.toolchains.links)
+        git = (repository.folder for repository in self.repositories)
+        points = (mount.point for mount in self.git_mounts)
+        return [self.workspace, *self.mounts, *self.toolchains.mounts, *links, *git, *points]
+
+    @property
+    def visible_repositories(self) -> list[OutsideRepository]:
+        """Those of which no part is hidden."""
+        return [
+            it
+            for it in self.repositories
+            if not self.hides(it.folder) and not any(map(PathSet([it.common]), self.hidden))
+        ]
+
+    @property
+    def readable_outside(self) -> list[Path]:
+        """Where commands can read besides the workspace, if only through git's history."""
+        history = (path for it in self.visible_repositories for path in (it.common, *it.trees))
+        outside = (path for path in history if not path.is_relative_to(self.workspace))
+        return list(dict.fromkeys([*self.mounts, *self.toolchains.mounts, *outside]))
 
     def reserved_in(self, folder: ScratchFolder) -> set[Path]:
         """The entries of a scratch folder that lead to a mount, as to a workspace under /tmp."""

@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from byline.core.config.settings import Limits
 from byline.core.system.files import write_private
 from byline.sandbox.boundary import Boundary, ScratchFolder
 
@@ -34,7 +35,7 @@ class Scratch:
 
     def __init__(self, parent: Path, session: str) -> None:
         self.folder = parent.resolve() / session
-        self.limit_mb = 0
+        self.limit_mb = Limits().scratch_mb
         self._lock = threading.RLock()
         self._size, self._disk_used, self._measured_at = 0, 0, 0.0
 

@@ -1,17 +1,25 @@
 """The interface through which tools run commands and use files."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from byline.core.system.tasks import uninterrupted
 from byline.sandbox import files
 from byline.sandbox.backends.base import Backend, Network
 from byline.sandbox.boundary import Boundary, Denied, PathSet
 from byline.sandbox.git.guard import GitGuard
+from byline.sandbox.git.mounting import with_git_copies
 from byline.sandbox.process import CommandLimits, Outcome, Process
+from byline.sandbox.scratch import Scratch
 
 _LONGEST_COMMAND = 100_000  # The kernel takes 128 KB in one argument.
+_WATCH_SECONDS = 1
+_KILLED = 137
+
+Notes = list[str]  # For the model, on what the sandbox did around a command.
 
 
 def check_command(command: str) -> None:
@@ -27,20 +35,34 @@ class Sandbox:
     backend: Backend
     network: Network | None
     warn: Callable[[str], None]
+    scratch: Scratch | None = None
 
     async def run(self, command: str, limits: CommandLimits) -> Outcome:
-        with self._guarding_git() as boundary, self._watching_network():
-            return await self.backend.run(command, boundary, limits, self.network)
+        notes: Notes = []
+        async with self._around_command(notes) as boundary:
+            with self._watching_network():
+                outcome = await self._run_until_full(command, boundary, limits)
+        if not notes:
+            return outcome
+        lines = [outcome.output.rstrip("\n"), *(f"[Sandbox: {note}]" for note in notes)]
+        return replace(outcome, output="\n".join(filter(None, lines)))
 
     @asynccontextmanager
     async def background(self, command: str, limits: CommandLimits) -> AsyncIterator[Process]:
-        with self._guarding_git() as boundary:
-            with self._watching_network():
-                process = await self.backend.start(command, boundary, limits, self.network)
-            try:
-                yield process
-            finally:
-                await process.stop()
+        notes: Notes = []
+        try:
+            async with self._around_command(notes) as boundary:
+                with self._watching_network():
+                    process = await self.backend.start(command, boundary, limits, self.network)
+                watching = asyncio.create_task(self._stop_when_full(process))
+                try:
+                    yield process
+                finally:
+                    watching.cancel()
+                    await process.stop()
+        finally:
+            for note in notes:
+                self.warn(f"After a background process: {note}")
 
     def locate(self, name: str, *, writing: bool = False) -> Path:
         """The path on the host, of a name in the workspace, the lasting home or /tmp."""
@@ -65,6 +87,51 @@ class Sandbox:
             return
         with self._guarding_git() as boundary:
             files.write_file(boundary.workspace, boundary.locate(name, writing=True), data)
+
+    @asynccontextmanager
+    async def _around_command(self, notes: Notes) -> AsyncIterator[Boundary]:
+        with self._guarding_git() as boundary:
+            if self.scratch and boundary.visible_repositories:
+                async with with_git_copies(boundary, self.scratch.folder, notes) as with_git:
+                    yield with_git
+            else:
+                yield boundary
+        if (
+            self.scratch
+            and boundary.scratch
+            and (gone := await asyncio.to_thread(self.scratch.trim))
+        ):
+            notes.append(
+                f"The home folder and /tmp held over {self.scratch.limit_mb:,} MB, so Byline "
+                f"emptied {' and '.join(gone)}. The user can raise scratch_mb under [limits]."
+            )
+
+    async def _run_until_full(
+        self, command: str, boundary: Boundary, limits: CommandLimits
+    ) -> Outcome:
+        running = asyncio.create_task(self.backend.run(command, boundary, limits, self.network))
+        full = asyncio.create_task(self._until_full())
+        try:
+            await asyncio.wait([running, full], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            running.cancel()
+            full.cancel()
+            await uninterrupted(asyncio.wait([running, full]))
+        if running.cancelled():
+            full.result()  # It may have failed.
+            return Outcome("", _KILLED, "the size limit of the home folder and /tmp")
+        return running.result()
+
+    async def _stop_when_full(self, process: Process) -> None:
+        await self._until_full()
+        await process.stop()
+
+    async def _until_full(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            scratch = self.scratch if self.boundary.scratch else None
+            if scratch and await asyncio.to_thread(scratch.is_over_limit):
+                return
 
     @contextmanager
     def _watching_network(self) -> Iterator[None]:

@@ -113,7 +113,7 @@ def test_deleting_one_session_after_another_leaves_no_note_behind(byline, model)
 def test_deleting_removes_the_content_everywhere_and_leaves_the_receipts(byline, model, workspace):
     work = [
         call("remember", text="The heron is grey."),
-        call("bash", command="rm bird.txt"),
+        call("bash", command="echo heron | tee /tmp/a >~/a; rm bird.txt"),
         call("subagent", task="Find the heron"),
     ]
     model.script = [Turn(calls=work), refusal(400, "No heron here"), Turn("A heron, yes.")]

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from byline.agent.context import text_files
 from byline.agent.entries import Sources
 from byline.core.errors import BylineError
@@ -36,7 +38,7 @@ def sources_of(
 ) -> Sources:
     """`text` is what went in and came out. The program could also read the folders `others`."""
     workspace, opened = boundary.workspace, []
-    reach: list[Path | str] = list(others)
+    reach: list[Path | str] = [*others, *boundary.readable_outside]
     barred: list[Path] = list(boundary.hidden)
     if trace:
         # Byline writes a file under a passing name, and then renames it.
@@ -47,6 +49,7 @@ def sources_of(
         # Git prints old versions of a file without opening it.
         tops = [os.path.dirname(it) for it in trace.unwatched if os.path.basename(it) == ".git"]
         tops = tops or [str(it) for it in workspace.parents if (it / ".git").exists()][:1]
+        tops += [str(it.tree) for it in boundary.visible_repositories if str(it.tree) not in tops]
         quoted += _in_repositories(_DIFF_HEADER.findall(text), tops)
         opened += _in_repositories(_GIT_OBJECT.findall(text), tops)
     if len(opened) > _MOST_NAMED:
@@ -68,6 +71,13 @@ def sources_of(
         opened=names(path for path in opened if path not in quoted),
         identities=identities([*quoted, *opened]),
     )
+
+
+def through_scratch(sources: Sources, boundary: Boundary) -> Sources:
+    """For a reader of a home and /tmp into which another agent may have copied any file."""
+    reach = [*sources.reach, boundary.workspace, *boundary.readable_outside]
+    barred = filter(PathSet(reach, exact=True), boundary.hidden)
+    return replace(sources, reach=names(reach), barred=names(barred))
 
 
 def _in_repositories(relative: list[str], tops: list[str]) -> list[str]:

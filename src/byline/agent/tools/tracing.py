@@ -8,7 +8,7 @@ from pathlib import Path
 from byline.agent.entries import Sources
 from byline.agent.exposure import programs
 from byline.agent.runtime import SessionRuntime
-from byline.sandbox.boundary import Boundary
+from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.tracing import Trace, Watcher
 
 
@@ -38,3 +38,19 @@ class Tracing:
 
     async def close(self) -> None:
         self._watcher.release()
+
+
+async def with_scratch_sources(sources: Sources, session: str, runtime: SessionRuntime) -> Sources:
+    """Subagents share a home and /tmp, through which one can be shown what another opened.
+
+    An agent's own copies need nothing more: its transcript names the files that it opened, and
+    a subagent's task and answer carry that to and from the parent.
+    """
+    scratch = runtime.scratch
+    may_have_read = sources.via or any(map(PathSet([scratch.folder]), sources.files))
+    if session == runtime.session or not may_have_read:
+        return sources
+    if not await asyncio.to_thread(scratch.is_used):
+        return sources
+    async with runtime.privacy.entered(writes=False) as boundary:
+        return programs.through_scratch(sources, boundary)

@@ -120,6 +120,7 @@ class Limits(Struct, frozen=True):
     depth: Annotated[int, Meta(ge=0, le=8)] = 2
     subagents: Annotated[int, Meta(ge=1, le=64)] = 6
     retries: Annotated[int, Meta(ge=0, le=100)] = 5  # Of one model call, after a passing error.
+    scratch_mb: Positive = 10_240  # A session's home and /tmp in the sandbox, together.
 
 
 class PrivacySettings(Struct, frozen=True):

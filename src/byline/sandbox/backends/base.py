@@ -1,6 +1,7 @@
 """What an isolation back end provides."""
 
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -27,6 +28,9 @@ class Network(Protocol):
 
     async def forward(self, port: int) -> str:
         """A URL on the host that leads to `port` of the commands' localhost."""
+
+    async def connect(self, port: int) -> socket.socket:
+        """A connection to `port` of the commands' localhost. Raises OSError if nothing listens."""
 
     async def close(self) -> None: ...
 
@@ -66,8 +70,12 @@ def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -
             "PIP_ROOT_USER_ACTION": "ignore",
             "UV_LINK_MODE": "copy",  # No hard link can join the home and the workspace.
         }
+    if boundary.git_mounts:  # The workspace is a mount, at whose edge git would stop looking.
+        env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
     env["HOME"] = str(home)
-    env["PATH"] = os.pathsep.join([*map(str, [*installed, *boundary.programs]), path])
+    found = boundary.toolchains
+    folders = [*installed, *boundary.programs, *found.first_on_path, path, *found.last_on_path]
+    env |= {"PATH": os.pathsep.join(map(str, folders)), **dict(found.variables)}
     for number, (key, value) in enumerate(boundary.git_settings):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return env | {"GIT_CONFIG_COUNT": str(len(boundary.git_settings))}
@@ -82,6 +90,9 @@ class NoNetwork:
 
     async def forward(self, port: int) -> str:
         raise BylineError(self.problem)
+
+    async def connect(self, port: int) -> socket.socket:
+        raise ConnectionRefusedError
 
     async def close(self) -> None:
         pass

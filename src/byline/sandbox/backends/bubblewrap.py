@@ -12,7 +12,7 @@ from byline.sandbox.backends import environment as clients
 from byline.sandbox.backends.base import Network, environment
 from byline.sandbox.backends.namespace import Namespace
 from byline.sandbox.backends.shortage import naming_shortages
-from byline.sandbox.boundary import Boundary
+from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.network import Gate
 from byline.sandbox.process import CommandLimits, LocalProcess, Outcome, Process
 
@@ -23,6 +23,7 @@ _ISOLATION = (
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # Only what programs need in order to start. The rest of /etc says too much about the machine.
 _FROM_ETC = ("alternatives", "ld.so.*", "localtime", "mime.types", "fonts", "java-*", "ssl/certs")
+_OWN_ETC = ("/etc/hosts", "/etc/passwd", "/etc/group")
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -84,6 +85,7 @@ def _etc_files(boundary: Boundary) -> Iterator[dict[str, int]]:
         "/etc/passwd": f"agent:x:{os.getuid()}:{os.getgid()}::{home}:/bin/sh\n",
         "/etc/group": f"agent:x:{os.getgid()}:\n",
     }
+    contents |= {str(path): "" for path in boundary.toolchains.blanked if not path.is_dir()}
     with ExitStack() as stack:
         files = {}
         for path, content in contents.items():
@@ -105,7 +107,7 @@ def _mounts(
         yield own
         yield "--tmpfs", "/run"  # Services' sockets.
     else:
-        yield from (("--ro-bind-data", str(descriptor), path) for path, descriptor in files.items())
+        yield from (("--ro-bind-data", str(files[path]), path) for path in _OWN_ETC)
         etc = [path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)]
         for path in [*map(Path, _PROGRAMS), *etc]:
             if path.is_symlink():
@@ -119,12 +121,15 @@ def _mounts(
     covered = _clear_the_way(boundary)
     yield from (("--tmpfs", str(path)) for path in covered)
     read_only = list(boundary.read_only)
-    for path in sorted(boundary.mounts):
+    for path in sorted({*boundary.mounts, *boundary.toolchains.mounts}):
         if path.is_relative_to(workspace):
             read_only.append(path)
         elif os.path.exists(path) and not boundary.hides(path):
             yield "--ro-bind", str(path), str(path)
             shown.append(path)
+    yield from _toolchain_fittings(boundary, shown, files)
+    for source, point, is_writable in boundary.git_mounts:
+        yield "--bind" if is_writable else "--ro-bind", str(source), str(point)
     # These come after the mounts, so that none can put the host's /proc or /dev in their place.
     yield "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"
     if workspace != Path("/"):
@@ -136,6 +141,23 @@ def _mounts(
     yield "--remount-ro", "/dev"
     if workspace != Path("/"):
         yield "--remount-ro", "/"  # Or a file written beside the workspace would seem to be saved.
+
+
+def _toolchain_fittings(
+    boundary: Boundary, shown: list[Path], files: dict[str, int]
+) -> Iterator[tuple[str, ...]]:
+    """The links that lead to toolchains, and the empty files over their credentials."""
+    is_shown = PathSet(shown, exact=True)
+    for link, target in boundary.toolchains.links:
+        if not is_shown(link) and link.parts[1] not in ("proc", "dev"):
+            yield "--symlink", str(target), str(link)
+    for path in filter(os.path.exists, boundary.toolchains.blanked):
+        if str(path) in files:
+            yield "--ro-bind-data", str(files[str(path)]), str(path)
+        elif not any(map(PathSet([path]), boundary.hidden)):
+            yield "--tmpfs", str(path), "--remount-ro", str(path)
+        else:  # A mount point inside it has still to be made.
+            yield "--tmpfs", str(path)
 
 
 def _clear_the_way(boundary: Boundary) -> list[Path]:

@@ -65,14 +65,16 @@ def arguments(boundary: Boundary, scratch: Path) -> list[str]:
     """Later rules win. Paths go in as parameters, so that none can be read as a rule."""
     workspace = boundary.workspace
     read_only = (workspace,) if boundary.is_read_only else boundary.read_only
+    mounts = (*boundary.mounts, *boundary.toolchains.mounts)
     writable = "allow file-read* file-write* file-map-executable"
     protected = (*boundary.read_only, *boundary.hidden)
     parents = sorted({p for path in protected for p in path.parents if p.is_relative_to(workspace)})
     rules = [
-        *(("allow file-read* file-map-executable", "subpath", path) for path in boundary.mounts),
+        *(("allow file-read* file-map-executable", "subpath", path) for path in mounts),
         *((writable, "subpath", path) for path in (workspace, scratch)),
         *(("deny file-write-unlink", "literal", path) for path in parents),
         *(("deny file-write*", "subpath", path) for path in read_only),
+        *(("deny file-read-data", "subpath", path) for path in boundary.toolchains.blanked),
         *(("deny file-read* file-write*", "subpath", path) for path in boundary.hidden),
         *((writable, "subpath", folder.source) for folder in boundary.scratch),
     ]

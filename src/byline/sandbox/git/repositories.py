@@ -34,18 +34,18 @@ class GitSetting(NamedTuple):
 
 def find_repositories(boundary: Boundary) -> tuple[list[Repository], bool]:
     """The repositories in and around the workspace, and whether all of it was searched."""
-    enclosing = next(filter(None, map(_repository_at, boundary.workspace.parents)), None)
+    enclosing = next(filter(None, map(repository_at, boundary.workspace.parents)), None)
     found = [enclosing] if enclosing else []
-    queue = deque([boundary.workspace, *(_submodules(enclosing, boundary) if enclosing else ())])
+    queue = deque([boundary.workspace, *(submodules(enclosing, boundary) if enclosing else ())])
     seen = set(boundary.hidden)
     while queue and len(seen) < _MOST_FOLDERS:
         if (folder := queue.popleft()) in seen:
             continue
         seen.add(folder)
-        if repository := _repository_at(folder):
+        if repository := repository_at(folder):
             found.append(repository)
             # `git status` enters these wherever they are, so they go first.
-            queue.extendleft(_submodules(repository, boundary))
+            queue.extendleft(submodules(repository, boundary))
         is_git = folder.name == ".git" or _is_git_folder(folder)
         if is_git and folder.name != ".git":
             found.append(Repository(folder, folder / "HEAD"))
@@ -107,7 +107,7 @@ def _subfolders(folder: Path) -> list[str]:
     return []
 
 
-def _repository_at(tree: Path) -> Repository | None:
+def repository_at(tree: Path) -> Repository | None:
     """`.git` is a folder, a link to one, or a file that names one, as in a worktree."""
     if not os.path.lexists(f"{tree}/.git"):
         return None
@@ -128,7 +128,7 @@ def _is_git_folder(folder: Path) -> bool:
     return bool(points) and (own or os.path.exists(folder / "commondir"))
 
 
-def _submodules(repository: Repository, boundary: Boundary) -> list[Path]:
+def submodules(repository: Repository, boundary: Boundary) -> list[Path]:
     listed = _git(repository.folder, boundary, "ls-files", "--stage", "-z")
     names = (line.partition("\t")[2] for line in listed if line.startswith("160000"))
     paths = (real_path(repository.marker.parent / name) for name in names)
@@ -139,14 +139,38 @@ def _git(folder: Path, boundary: Boundary, *arguments: str) -> list[str]:
     return ask_git(folder, boundary, *arguments) or []
 
 
-def ask_git(folder: Path, boundary: Boundary, *arguments: str) -> list[str] | None:
-    """Git's output, split at NULs, or None if it fails. Runs nothing from the repository."""
+def ask_git(
+    folder: Path,
+    boundary: Boundary,
+    *arguments: str,
+    stdin: bytes | int = b"",
+    index: Path | None = None,
+    seconds: float = 5,
+) -> list[str] | None:
+    """Git's output, split at NULs, or None if it fails. Runs nothing from the repository.
+
+    `stdin` is the input or a descriptor of it, and `index` takes the place of the repository's.
+    """
     if not (git := boundary.which("git")):
         return None
     env = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
     env |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-    argv = [git, f"--git-dir={folder}", "--literal-pathspecs", "-c", "core.fsmonitor=", *arguments]
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
+    runs_nothing = ["-c", "core.fsmonitor="]
+    if arguments[0] != "config":  # That would list this as one of the repository's settings.
+        runs_nothing += ("-c", "core.hooksPath=/dev/null")
+    argv = [git, f"--git-dir={folder}", "--literal-pathspecs", *runs_nothing, *arguments]
+    data, descriptor = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
     with suppress(subprocess.TimeoutExpired, OSError):
-        done = subprocess.run(argv, cwd="/", env=env, input=b"", capture_output=True, timeout=5)
+        done = subprocess.run(
+            argv,
+            cwd="/",
+            env=env,
+            input=data,
+            stdin=descriptor,
+            capture_output=True,
+            timeout=seconds,
+        )
         return None if done.returncode else os.fsdecode(done.stdout).split("\0")
     return None

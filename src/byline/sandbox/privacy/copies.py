@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from byline.sandbox.boundary import Boundary, PathSet
-from byline.sandbox.git.repositories import Repository, ask_git
+from byline.sandbox.boundary import Boundary, OutsideRepository, PathSet
+from byline.sandbox.git.repositories import Repository, ask_git, repository_at
 from byline.sandbox.privacy.tree import contents
 from byline.store.access.marks import Mark
 
@@ -34,6 +34,16 @@ def find_copies(
         inside = [m for m in marks if m.path.is_relative_to(tree) and m.cause != "git"]
         if copies := _copies(repository, boundary, inside, blobs()):
             yield copies
+
+
+def holds_copies(boundary: Boundary, outside: OutsideRepository, marks: Sequence[Mark]) -> bool:
+    """Whether its history may hold a private file of any of its working trees."""
+    if any(map(PathSet(mark.path for mark in marks), outside.trees)):
+        return True
+    views = (
+        repository_at(tree) or Repository(outside.common, tree / ".git") for tree in outside.trees
+    )
+    return any(find_copies(boundary, list(views), marks))
 
 
 def last_change(repository: Repository) -> tuple[object, ...]:

@@ -4,15 +4,16 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from byline.core.config import Home
 from byline.core.errors import UsageError
 from byline.sandbox.boundary import Boundary, PathSet
-from byline.sandbox.git.repositories import find_repositories
+from byline.sandbox.git.repositories import Repository, find_repositories
 from byline.sandbox.privacy import marking, patterns, tree
 from byline.sandbox.privacy.claims import FolderLock
-from byline.sandbox.privacy.copies import GitCopies, find_copies, last_change
+from byline.sandbox.privacy.copies import GitCopies, find_copies, holds_copies, last_change
 from byline.store import Database
 from byline.store.access.marks import Mark, list_marks
 from byline.store.sessions.records import workspaces
@@ -46,6 +47,8 @@ class PrivacyGuard:
         self._searched_for: dict[Path, frozenset[Mark]] = {}
         self._in_doubt: list[Path] = []
         self._git_state: object = None  # The marks and repositories that were last compared.
+        self._outside_state: object = None
+        self._outside_hidden: list[Path] = []
 
     def marks(self, *roots: Path) -> list[Mark]:
         """All of them, after a fresh look at `roots`, or else at the workspace."""
@@ -75,13 +78,18 @@ class PrivacyGuard:
 
     def chosen_in_reach(self) -> list[Path]:
         """Those of them that a command could have copied before they were private."""
-        return list(filter(PathSet(self.boundary.shown), self.chosen()))
+        return [*filter(self._in_reach(), self.chosen()), *self._outside_hidden]
 
     def masks(self) -> frozenset[object]:
         """What a sandbox made now would hide. It does not follow a file that is replaced."""
-        inside = PathSet([self.boundary.workspace, *self.boundary.mounts])
-        paths = () if self.private else filter(inside, self.paths())
+        if self.private:
+            return frozenset()
+        marks = self.marks()
+        paths = filter(self._in_reach(), [*self._real(marks), *self._outside_copies(marks)])
         return frozenset((path, tree.identity(path)) for path in paths if path.exists())
+
+    def _in_reach(self) -> PathSet:
+        return PathSet([self.boundary.workspace, *self.boundary.readable_outside])
 
     def is_private(self, path: Path) -> bool:
         return PathSet(self.paths(path))(path)
@@ -130,12 +138,34 @@ class PrivacyGuard:
     def _to_hide(self, runs_commands: bool) -> list[Path]:
         """The user may commit or mark a file while a turn is under way."""
         marks = self.marks()
-        if not marks:
-            return list(self._in_doubt)
-        if runs_commands:
+        if marks and runs_commands:
             self._hide_git_copies(marks)
             marks = list_marks(self._database)
-        return self._real(marks)
+        return [*self._real(marks), *self._outside_copies(marks)]
+
+    def _outside_copies(self, marks: list[Mark]) -> list[Path]:
+        """The git folders outside the workspace whose history would show a private file.
+
+        What the patterns match out there is not marked, since no tool can reach it.
+        """
+        outside = self.boundary.visible_repositories
+        if not outside or not (marks or self.wanted):
+            return []
+        known = [Path(workspace) for workspace in workspaces(self._database)]
+        changes = [
+            last_change(Repository(folder, folder))
+            for it in outside
+            for folder in (it.folder, it.common)
+        ]
+        if (state := (set(marks), changes)) != self._outside_state:
+            trees = {tree for it in outside for tree in it.trees}
+            matched = {it for tree in trees for it in patterns.matches(self.wanted, tree, known)}
+            private = [*marks, *(Mark(path, "setting", "", None, None, "[]") for path in matched)]
+            hidden = [it.common for it in outside if holds_copies(self.boundary, it, private)]
+            for folder in set(hidden).difference(self._outside_hidden):
+                self._tell(f"{folder} holds copies of private files, so git is not available.")
+            self._outside_state, self._outside_hidden = state, hidden
+        return self._outside_hidden
 
     def _real(self, marks: list[Mark]) -> list[Path]:
         real = (Path(os.path.realpath(mark.path)) for mark in marks)
@@ -174,7 +204,8 @@ class PrivacyGuard:
             claim.remember(await asyncio.to_thread(self._survey, self.boundary.workspace))
             # A commit would put private files where `git push` sends them.
             repositories, _ = find_repositories(self.boundary)
-            return claim, self.boundary.protecting(found.folder for found in repositories)
+            boundary = self.boundary.protecting(found.folder for found in repositories)
+            return claim, replace(boundary, is_git_read_only=True)
         except BaseException:
             await claim.release()
             raise

@@ -1,0 +1,1 @@
+"""Finding the user's compilers and interpreters, so that commands can use them."""
