@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from byline.agent import transcript
 from byline.agent.details import NotAllowed
 from byline.agent.entries import SystemPrompt
@@ -9,6 +11,7 @@ from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.agent.tools import registry
 from byline.agent.tools.base import ApprovalRefused, BaseTool, ToolContext, ToolOutput
+from byline.agent.tools.tracing import with_scratch_sources
 from byline.core.conversation import ToolCall, timestamp
 from byline.core.errors import BylineError
 from byline.sandbox.process import CommandLimits
@@ -39,7 +42,9 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
     try:
         with context.runtime.approvals.during_call(context.allowed):
-            return await tool.execute(context)
+            output = await tool.execute(context)
+        sources = await with_scratch_sources(output.sources, context.session.id, context.runtime)
+        return replace(output, sources=sources)
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)
     except OSError as error:

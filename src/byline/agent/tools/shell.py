@@ -31,6 +31,7 @@ from byline.agent.tools.command_output import OutputFollower
 from byline.agent.tools.tracing import Tracing
 from byline.core.conversation.events import CommandOutput
 from byline.core.errors import BylineError
+from byline.sandbox import refusals
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
 from byline.sandbox.tracing import Trace
@@ -121,6 +122,7 @@ class Bash(BaseTool):
             lines.append(await asyncio.to_thread(follower.save, sandbox))
         if outcome.stopped_for and "time limit" in outcome.stopped_for:
             lines.append(_TOO_SLOW)
+        lines += refusals.explain(self.command, outcome, sandbox, allowed)
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
