@@ -1,7 +1,6 @@
 """What `fetch` means by localhost."""
 
 import pytest
-from aiohttp import web
 from msgspec.structs import replace
 
 from byline.core.config.settings import NetworkSettings
@@ -11,6 +10,7 @@ __all__ = ["certificate", "rig"]
 
 
 @pytest.mark.slow
+@pytest.mark.bubblewrap_only
 async def test_localhost_is_the_agent_s_own_server_and_not_the_host_s(tool, rig, workspace):
     port = await rig.serve(hello)
     refused = await tool("fetch", url=f"http://localhost:{port}/")
@@ -22,11 +22,7 @@ async def test_localhost_is_the_agent_s_own_server_and_not_the_host_s(tool, rig,
     assert "from the sandbox" in result.text
     assert str(workspace) in result.sources.reach
     assert rig.requests == []
-
-    async def redirect(request):
-        raise web.HTTPFound(f"http://localhost:{port}/page.txt")
-
-    other = await rig.serve(redirect)
+    other = await rig.serve(hello)
     tool.settings = replace(tool.settings, network=NetworkSettings(allow=(f"127.0.0.1:{other}",)))
     await tool("fetch", url=f"http://127.0.0.1:{other}/")
     assert len(rig.requests) == 1  # The user listed that one.

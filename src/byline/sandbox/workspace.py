@@ -129,8 +129,9 @@ class Sandbox:
     async def _until_full(self) -> None:
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
-            scratch = self.scratch if self.boundary.scratch else None
-            if scratch and await asyncio.to_thread(scratch.is_over_limit):
+            if self.scratch is None or not self.boundary.scratch:
+                continue
+            if await asyncio.to_thread(self.scratch.is_over_limit):
                 return
 
     @contextmanager

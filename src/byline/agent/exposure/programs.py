@@ -75,7 +75,7 @@ def sources_of(
 
 def through_scratch(sources: Sources, boundary: Boundary) -> Sources:
     """For a reader of a home and /tmp into which another agent may have copied any file."""
-    reach = [*sources.reach, boundary.workspace, *boundary.readable_outside]
+    reach: list[Path | str] = [*sources.reach, boundary.workspace, *boundary.readable_outside]
     barred = filter(PathSet(reach, exact=True), boundary.hidden)
     return replace(sources, reach=names(reach), barred=names(barred))
 

@@ -78,7 +78,7 @@ def make_copy(repository: OutsideRepository, folder: Path, boundary: Boundary) -
         data["logs/HEAD"] = os.fsencode(state.without_logins(os.fsdecode(log)))
         working_state["logs/HEAD"] = data["logs/HEAD"] or b""
     inner = (it.folder for it in boundary.repositories if real in it.folder.parents)
-    for name in (*_FOLDERS, *(it.relative_to(real) for it in inner)):
+    for name in (*_FOLDERS, *(str(it.relative_to(real)) for it in inner)):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for name, content in data.items():
         if content is not None:

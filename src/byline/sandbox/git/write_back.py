@@ -36,7 +36,7 @@ def write_back(copy: GitCopy, boundary: Boundary) -> list[str]:
     """Returns what was not kept, and why, for the model."""
     try:
         return _WriteBack(copy, boundary).run() if copy.is_writable else []
-    except (BylineError, OSError, ValueError, zlib.error) as error:
+    except (BylineError, OSError) as error:
         return [f"This command's changes to git were not kept: {describe(error).rstrip('.')}."]
 
 
@@ -244,6 +244,9 @@ def _opened(folder: Path, name: str) -> Iterator[int]:
 def _has_hash(compressed: bytes, name: str) -> bool:
     """An object under another's name would take that one's place when it is fetched."""
     digest, stream = hashlib.new("sha1" if len(name) == 40 else "sha256"), zlib.decompressobj()
-    for start in range(0, len(compressed), 2**14):
-        digest.update(stream.decompress(compressed[start : start + 2**14]))
+    try:
+        for start in range(0, len(compressed), 2**14):
+            digest.update(stream.decompress(compressed[start : start + 2**14]))
+    except zlib.error:
+        return False
     return stream.eof and not stream.unused_data and digest.hexdigest() == name
