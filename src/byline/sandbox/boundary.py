@@ -83,6 +83,7 @@ class Boundary:
     repositories: tuple[OutsideRepository, ...] = ()
     git_mounts: tuple[Mount, ...] = ()  # One command's copies of those, the outermost first.
     is_git_read_only: bool = False
+    toolbox: Path | None = None  # Where Python's libraries for documents are, once installed.
 
     @classmethod
     def around(cls, folder: Path, home: Home) -> Self:
@@ -101,7 +102,8 @@ class Boundary:
         for path in (*hidden, _CODE):
             if is_within(workspace, path):
                 raise UsageError(f"A workspace cannot be in {path}, which holds Byline's files.")
-        return cls(workspace, hidden).protecting(p for p in trusted_paths(home) if p != workspace)
+        made = cls(workspace, hidden, toolbox=home.cache.resolve() / "toolbox")
+        return made.protecting(p for p in trusted_paths(home) if p != workspace)
 
     def protecting(self, paths: Iterable[Path]) -> Self:
         """A copy in which those of `paths` that are in the workspace are read-only."""
