@@ -63,6 +63,7 @@ async def _version_lacking(
             boundary.hidden,
             mounts=boundary.mounts,
             programs=programs,
+            toolchains=boundary.toolchains,
             toolbox=boundary.toolbox,
         )
         probe = shlex.join(["python3", "-c", _PROBE, *modules])
