@@ -3,6 +3,8 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from byline.agent import transcript
 from byline.agent.details import NotAllowed
 from byline.agent.entries import SystemPrompt
@@ -11,6 +13,7 @@ from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.agent.tools import permissions, registry
 from byline.agent.tools.base import ApprovalRefused, BaseTool, ToolContext, ToolOutput
+from byline.agent.tools.tracing import with_scratch_sources
 from byline.core.conversation import ToolCall, timestamp
 from byline.core.errors import BylineError
 from byline.sandbox.process import CommandLimits
@@ -46,7 +49,9 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
             runtime.approvals.during_call(context.allowed),
             runtime.writing_allowed(context.access.may_write),
         ):
-            return await _execute_with_hooks(tool, context)
+            output = await _execute_with_hooks(tool, context)
+        sources = await with_scratch_sources(output.sources, context.session.id, runtime)
+        return replace(output, sources=sources)
     except BylineError as error:
         return ToolOutput(str(error), is_error=True)
     except OSError as error:

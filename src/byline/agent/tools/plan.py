@@ -12,6 +12,7 @@ class Plan(BaseTool):
     """Show the user your plan for work of several steps. Call it again as you finish them."""
 
     tool_name = "plan"
+    tool_kind = "think"
     is_read_only = True
 
     steps: Annotated[list[Words], Meta(min_length=1)]
