@@ -66,7 +66,7 @@ def _write_diff(found: TurnDiff, only_names: bool) -> None:
     say(f"{which} of session {found.session}: {count} changed.")
     for file in found.files:
         if only_names:
-            remarks = "".join(f" ({remark})" for remark in _remarks(file))
+            remarks = "".join(f" ({remark})" for remark in remarks_on(file))
             write(f"{file.status:<8} {file.path} +{file.added} -{file.removed}{remarks}")
         else:
             _write_file(file)
@@ -79,7 +79,7 @@ def _write_diff(found: TurnDiff, only_names: bool) -> None:
 
 
 def _write_file(file: FileDiff) -> None:
-    if remarks := _remarks(file) or ([] if file.diff else ["no lines changed"]):
+    if remarks := remarks_on(file) or ([] if file.diff else ["no lines changed"]):
         write(f"# {file.path}: {', '.join([file.status, *remarks])}", "yellow")
     if not file.diff:
         return
@@ -89,7 +89,7 @@ def _write_file(file: FileDiff) -> None:
         write(line.removesuffix("\r"), _STYLES.get(line[:1]))
 
 
-def _remarks(file: FileDiff) -> list[str]:
+def remarks_on(file: FileDiff) -> list[str]:
     remarks = {
         "reverted": file.reverted,
         "private, so not shown": file.private,
