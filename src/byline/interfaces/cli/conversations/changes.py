@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from byline.core.text import plural
+from byline.interfaces.cli.conversations.diff import remarks_on
 from byline.interfaces.cli.terminal.diffs import diff_lines, file_heading
 from byline.interfaces.cli.terminal.styled import plain
 from byline.server.schemas import FileDiff, TurnDiff
@@ -33,13 +34,4 @@ def change_summary(changes: TurnDiff) -> str:
 
 
 def _notes(file: FileDiff) -> list[str]:
-    notes = {
-        file.status: file.status != "modified",
-        "binary": file.binary,
-        "too large to show whole": file.too_large,
-        "private": file.private,
-        "reverted": file.reverted,
-        "some of this may not be the agent's": file.unsure,
-        f"mode {' to '.join(file.permissions or ())}": file.permissions,
-    }
-    return [note for note, applies in notes.items() if applies]
+    return remarks_on(file) if file.status == "modified" else [file.status, *remarks_on(file)]

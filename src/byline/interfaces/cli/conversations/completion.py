@@ -45,7 +45,7 @@ class Completer:
                 for name in _best(typed, self._files(typed))
             ]
         command, space, typed = before.partition(" ")
-        names: list[str] = []
+        names = []
         if space and command in self.arguments:
             names = _best(typed, self.arguments[command]())
         elif space and self.arguments and command in _TAKE_ANY_FILE:

@@ -6,6 +6,7 @@ from typing import Protocol
 from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
@@ -120,7 +121,7 @@ class Editor:
         bind("c-d", to=owner.on_end_of_input, when=lambda: not self.draft)
         bind("c-z", to=lambda: get_app().suspend_to_background())
 
-    def _prefix(self, line: int, fold: int) -> list[tuple[str, str]]:
+    def _prefix(self, line: int, fold: int) -> StyleAndTextTuples:
         prompt = self._owner.prompt
         return [("bold", " " * len(prompt) if line or fold else prompt)]
 
