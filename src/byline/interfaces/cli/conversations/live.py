@@ -209,6 +209,7 @@ class LiveFrontend:
         if (run := self._run_command) and name in COMMANDS and COMMANDS[name].during_turn:
             self._take_draft(self._chat.prompt)
             self._request(partial(run, entered))
+            self._request(self._read_meter)
         else:
             self._screen.print(COMMAND_MUST_WAIT, "yellow")
 
