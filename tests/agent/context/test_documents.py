@@ -69,6 +69,13 @@ def test_tracked_changes_are_accepted_and_a_text_box_counts_once():
     assert lines(data) == ["Pay 7", "Boxed"]
 
 
+def test_an_equation_keeps_its_shape():
+    one, two = (f"<m:r><m:t>{it}</m:t></m:r>" for it in "12")
+    power = f"<m:sSup><m:e>{two}</m:e><m:sup>{two}</m:sup></m:sSup>"
+    fraction = f"<m:f><m:num>{one}</m:num><m:den>{power}</m:den></m:f>"
+    assert lines(with_body(f"<w:p><m:oMath>{fraction}</m:oMath></w:p>")) == ["(1)/(2^(2))"]
+
+
 @pytest.mark.parametrize("epoch", [None, MAC_EPOCH], ids=["1900", "1904"])
 def test_cells_read_as_people_see_them(epoch):
     workbook = openpyxl.Workbook()

@@ -169,7 +169,7 @@ class Edit(BaseTool):
         async with _sandbox_for(self.path, context, writes=True) as sandbox:
             before, path = sandbox.read(self.path), sandbox.locate(self.path)
             try:
-                after = self.edited(before)
+                after = await asyncio.to_thread(self.edited, before)
             except Mismatch as error:
                 return ToolOutput(str(error), is_error=True, sources=from_files(path))
             sandbox.write(self.path, after)

@@ -77,6 +77,8 @@ def _office_lines(data: bytes, deadline: Deadline) -> Iterator[Line]:
 
     package = Package(data, deadline)
     main = package.main_part()
+    if main and main.endswith(".bin"):
+        raise BylineError("This is a binary workbook (.xlsb). It can be read if saved as .xlsx.")
     readers = {"document": docx.lines, "workbook": xlsx.lines, "presentation": pptx.lines}
     if not main or not (reader := readers.get(package.root_name(main))):
         raise BylineError("This is no Word, Excel or PowerPoint file. Use bash to look into it.")

@@ -14,6 +14,12 @@ _ASIDES = {
 }  # fmt: skip
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNSEEN = ("pPr", "del", "moveFrom", "Fallback", "rt")
+# Without these, an equation's one half would read as 12.
+_MATHEMATICS = {
+    "num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})",
+    "deg": "[{}]",
+}  # fmt: skip
+_PICTURE = re.compile(r"\[Picture\b[^]]*\]")  # Word writes the same description in many files.
 _REFERENCES = {"footnoteReference": "footnote", "endnoteReference": "endnote"}
 
 
@@ -46,11 +52,11 @@ class _WordReader:
             if block.tag == "tr":
                 cells = [self._joined(cell) for cell in descendants(block, "tc")]
                 if any(cells):
-                    yield Line(f"| {' | '.join(cells)} |", "\t".join(cells))
+                    yield Line(f"| {' | '.join(cells)} |", _PICTURE.sub("", "\t".join(cells)))
             elif block.tag == "p":
                 label = self._label(block)
                 if text := self._text(block).strip():
-                    yield words(text, label)
+                    yield Line(label + text, _PICTURE.sub("", text))
             elif text := self._joined(block):
                 yield words(text, f"{block.get('author') or block.get('id')}: ")
 
@@ -68,10 +74,12 @@ class _WordReader:
                 return element.text or ""
             case "p":  # In a text box.
                 return f"\n{self._text(element)}\n"
-            case "docPr" if description := element.get("descr"):
-                return f"[Picture: {description}]"
-            case "blip":
-                return "[Picture]"
+            case "drawing" if element.find(".//txbxContent") is None:
+                description = next((it.get("descr", "") for it in element.iter("docPr")), "")
+                description = " ".join(description.replace("]", ")").split())
+                return f"[Picture: {description}]" if description else "[Picture]"
+            case tag if tag in _MATHEMATICS and (inner := self._text(element)):
+                return _MATHEMATICS[tag].format(inner)
             case "hyperlink" if address := self._addresses.get(element.get("r:id", "")):
                 text = self._text(element)
                 return text if text in address else f"{text} <{address}>"

@@ -9,7 +9,9 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.interfaces.cli.terminal.output import say, write
 
-app = typer.Typer(help="Set up the virtual machine, or the libraries for documents.", no_args_is_help=True)
+app = typer.Typer(
+    help="Set up the virtual machine, or the libraries for documents.", no_args_is_help=True
+)
 
 Again = Annotated[
     bool, typer.Option("--again", help="Replace the image, and erase every workspace's disks.")
