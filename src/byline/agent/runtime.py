@@ -26,6 +26,7 @@ from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.sandbox.privacy import PrivacyGuard
+from byline.sandbox.project import with_project_needs
 from byline.sandbox.scratch import Scratch
 from byline.sandbox.workspace import Sandbox
 from byline.store import Database
@@ -143,6 +144,10 @@ class SessionRuntime:
         if kind != self.kind:
             await self.close()
             await self._confine(kind)
+        self.scratch.limit_mb = settings.limits.scratch_mb
+        if self.backend:
+            needs = (self.privacy.boundary, self.backend.name)
+            self.privacy.boundary = await asyncio.to_thread(with_project_needs, *needs)
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self.is_unattended = transcript.is_unattended(entries)
@@ -179,7 +184,7 @@ class SessionRuntime:
         boundary = self.scratch.attached(boundary, backend.name)
         if not _may_write.get():
             boundary = replace(boundary, is_read_only=True)
-        return Sandbox(boundary, backend, self.network, self.warn)
+        return Sandbox(boundary, backend, self.network, self.warn, self.scratch)
 
     @contextmanager
     def writing_allowed(self, allowed: bool) -> Iterator[None]:

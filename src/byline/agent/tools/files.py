@@ -31,6 +31,7 @@ class Read(BaseTool):
     """Read a text file, image, PDF, docx, xlsx, pptx or notebook, or list a folder."""
 
     tool_name = "read"
+    tool_kind = "read"
     is_read_only = True
     for_small_models = True
 
@@ -79,6 +80,7 @@ class Write(BaseTool):
     """Create a file, or replace all of one."""
 
     tool_name = "write"
+    tool_kind = "edit"
     for_small_models = True
 
     path: str
@@ -128,6 +130,7 @@ class Edit(BaseTool):
     """
 
     tool_name = "edit"
+    tool_kind = "edit"
     for_small_models = True
 
     path: str
@@ -201,6 +204,7 @@ class Search(BaseTool):
     """Find lines in files and documents by a ripgrep pattern. An empty one lists the files."""
 
     tool_name = "search"
+    tool_kind = "search"
     is_read_only = True
 
     pattern: str

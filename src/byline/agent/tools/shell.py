@@ -32,6 +32,7 @@ from byline.agent.tools.command_output import OutputFollower
 from byline.agent.tools.tracing import Tracing
 from byline.core.conversation.events import CommandOutput
 from byline.core.errors import BylineError
+from byline.sandbox import refusals
 from byline.sandbox.boundary import HOW_TO_ASK, Boundary
 from byline.sandbox.process import Outcome
 from byline.sandbox.tracing import Trace
@@ -95,6 +96,7 @@ class Bash(BaseTool):
     """Run a shell command in the workspace. Python is python3."""
 
     tool_name = "bash"
+    tool_kind = "execute"
     for_small_models = True
 
     command: str
@@ -125,6 +127,7 @@ class Bash(BaseTool):
             lines.append(await asyncio.to_thread(follower.save, sandbox))
         if outcome.stopped_for and "time limit" in outcome.stopped_for:
             lines.append(_TOO_SLOW)
+        lines += refusals.explain(self.command, outcome, sandbox, allowed)
         # Most programs hide what a proxy says when it refuses them.
         lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
@@ -138,6 +141,7 @@ class Start(BaseTool):
     """Start a command that keeps running, such as a server. Commands reach it on localhost."""
 
     tool_name = "start"
+    tool_kind = "execute"
 
     command: str
     port: Annotated[
@@ -184,6 +188,7 @@ class Watch(BaseTool):
     """Get the new output of a process that `start` began, send it input, or stop it."""
 
     tool_name = "process"
+    tool_kind = "execute"
 
     number: int
     wait: Annotated[int, Meta(ge=0, description="Seconds to wait for it to end")] = 0
