@@ -279,7 +279,8 @@ class LiveFrontend:
 
     async def _tick(self) -> None:
         while True:
-            self._display.redraw()
+            if not self._question:  # Nothing moves then, and it may wait for a day.
+                self._display.redraw()
             await asyncio.sleep(_TICK_SECONDS)
 
     def _next_mode(self) -> None:

@@ -44,7 +44,7 @@ def telling_lines(lines: list[str], has_failed: bool) -> list[str]:
 
 def call_lines(call: events.CallInfo, width: int) -> list[Text]:
     summary = one_line(call.summary, 3 * width)
-    return wrapped(Text.assemble(plain(call.name, "bold"), f" {summary}"), width, "> ", "│ ")
+    return wrapped(Text.assemble(plain(call.name, "cyan"), f" {summary}"), width, "> ", "│ ")
 
 
 def result_lines(result: events.ResultEvent, width: int, with_diff: bool = True) -> list[Text]:
