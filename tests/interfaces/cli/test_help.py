@@ -33,7 +33,7 @@ def test_every_command_is_listed_once_in_a_titled_group_with_one_whole_line():
     rows = [line.split(maxsplit=1) for lines in groups.values() for line in lines.splitlines()]
 
     assert len(groups) > 1 and next(iter(groups)) == "Everyday"
-    assert [row[0] for row in rows[:5]] == ["run", "chat", "undo", "sessions", "serve"]
+    assert [row[0] for row in rows[:5]] == ["run", "chat", "diff", "undo", "sessions"]
     assert sorted(row[0] for row in rows) == sorted(ROOT.commands)  # So no line is wrapped.
     assert [name for name, line in rows if line.endswith("...")] == []
 

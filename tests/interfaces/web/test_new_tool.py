@@ -39,13 +39,13 @@ def test_a_new_tool_shows_in_the_terminal_and_on_the_page(
     terminal.expect(pexpect.EOF)
 
     page = visit(f"/c/{daemon.get('/sessions')[0]['id']}")
-    expect(page.locator(".step summary")).to_have_text(re.compile(r"\$5.00 for tea\s*Allowed once"))
+    expect(page.locator("article .step summary")).to_have_text(re.compile(r"\$5.00 for tea\s*Allowed once"))
     page.get_by_label("Message", exact=True).fill("And a boat")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Approval")).to_contain_text("Record $5,000.00 for <b>boat?")
     expect(page.get_by_label("Approval").get_by_role("button")).to_have_text(["Allow once", "Deny"])
     page.get_by_role("button", name="Deny").click()
-    expect(page.locator(".step summary").last).to_have_text(re.compile(r"<b>boat\s*Denied"))
+    expect(page.locator("article .step summary").last).to_have_text(re.compile(r"<b>boat\s*Denied"))
     assert (workspace / "expenses.md").read_text() == "- $5.00 for tea\n"
 
 
