@@ -131,7 +131,9 @@ def test_steering_stopping_subagents_and_undo(model, lane, visit, workspace):
     page.get_by_role("button", name="Continue").click()
     expect(page.locator(".prose")).to_have_text("Briefly.")
     assert "And be brief" in json.dumps(other.requests[-1])
-    expect(page.locator("article .diff del")).to_have_text("two", use_inner_text=True)  # Still unfolded.
+    expect(page.locator("article .diff del")).to_have_text(
+        "two", use_inner_text=True
+    )  # Still unfolded.
     expect(page.locator("article .diff ins")).to_be_visible()
     last_byline(page).click()
     expect(page.get_by_role("dialog")).to_contain_text("you picked it on the web page")

@@ -39,7 +39,9 @@ def test_a_new_tool_shows_in_the_terminal_and_on_the_page(
     terminal.expect(pexpect.EOF)
 
     page = visit(f"/c/{daemon.get('/sessions')[0]['id']}")
-    expect(page.locator("article .step summary")).to_have_text(re.compile(r"\$5.00 for tea\s*Allowed once"))
+    expect(page.locator("article .step summary")).to_have_text(
+        re.compile(r"\$5.00 for tea\s*Allowed once")
+    )
     page.get_by_label("Message", exact=True).fill("And a boat")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Approval")).to_contain_text("Record $5,000.00 for <b>boat?")
