@@ -124,3 +124,13 @@ async def test_one_stray_byte_or_line_end_changes_nothing_else(tool, workspace):
 async def test_a_folders_name_is_not_taken_for_a_files(tool, workspace):
     assert (await tool("write", path="d/", content="")).is_error
     assert not (workspace / "d").exists()
+
+
+async def test_the_lasting_tmp_is_searched_and_edited_by_the_names_that_commands_use(tool):
+    await tool.bash("mkdir /tmp/out && echo needle > /tmp/out/log.txt")
+    assert (
+        await tool("search", pattern="needle", path="/tmp/out")
+    ).text == "/tmp/out/log.txt:1: needle"
+    assert "Did you mean /tmp/out/log.txt?" in (await tool("read", path="/tmp/out/logs.txt")).text
+    edited = await tool("edit", path="/tmp/out/log.txt", old="needle", new="pin")
+    assert (edited.details.path, edited.details.added) == ("/tmp/out/log.txt", 1)
