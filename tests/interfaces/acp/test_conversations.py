@@ -2,6 +2,7 @@ import asyncio
 import base64
 import io
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,21 @@ async def test_only_an_offered_yes_allows_a_deed(editor, api, model):
         assert (shown.tool_call_id, shown.status) == (asked.tool_call_id, status)
     assert "Rest" in asked.title and [it.kind for it in options] == ["allow_once", "reject_once"]
     assert len(await api.get(list, "schedules")) == 1
+
+
+async def test_a_running_commands_question_is_a_call_of_its_own(editor, model, monkeypatch):
+    def no_such_host(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "No such host")
+
+    await editor.new()
+    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", no_such_host)
+    model.script, editor.answers = [bash("curl -s http://birds.test/"), Turn("Done.")], ["no"]
+    await editor.say("Go")
+    ((asked, options),) = editor.questions
+    assert [it.option_id for it in options] == ["once", "session", "always", "no"]
+    _, question = editor.calls
+    assert (question.tool_call_id, question.status) == (asked.tool_call_id, "failed")
+    assert "birds.test" in question.title
 
 
 async def test_a_question_that_was_answered_elsewhere_goes_away(editor, api, model):
