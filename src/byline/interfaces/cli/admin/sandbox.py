@@ -66,11 +66,13 @@ def toolbox() -> None:
     from byline.interfaces.cli.agent.workspace import open_workspace
     from byline.sandbox.backends.base import Unconfined
     from byline.sandbox.backends.discovery import find_backend
+    from byline.sandbox.project import with_project_needs
     from byline.sandbox.toolbox.install import LIBRARIES, install_if_needed
 
     async def install() -> bool:
         backend = (await find_backend("auto", guard.boundary, home.cache, say)).backend
-        return await install_if_needed(backend or Unconfined(), guard.boundary, LIBRARIES, say)
+        boundary = with_project_needs(guard.boundary, backend.name if backend else "none")
+        return await install_if_needed(backend or Unconfined(), boundary, LIBRARIES, say)
 
     with open_workspace(None) as (home, _, guard):
         is_new = asyncio.run(install())
