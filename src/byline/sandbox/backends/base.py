@@ -67,6 +67,9 @@ def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -
         env |= {
             "NPM_CONFIG_PREFIX": str(home / ".local"),
             "PIP_BREAK_SYSTEM_PACKAGES": "1",  # They are read-only, so pip installs in the home.
+            # Looking for updates would ask the user about a host that the work does not need.
+            "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "PIP_ROOT_USER_ACTION": "ignore",
             "UV_LINK_MODE": "copy",  # No hard link can join the home and the workspace.
         }
