@@ -155,7 +155,7 @@ async def test_the_memory_limit_holds_for_one_process_and_for_several(tool):
 @pytest.mark.slow
 async def test_long_output_keeps_its_start_and_its_end(tool):
     text = (await tool.bash("seq 1000000")).text
-    assert text.startswith("1\n2\n") and text.endswith("\n1000000")
+    assert text.startswith("1\n2\n") and "\n1000000\n[" in text
     assert "bytes left out" in text
     assert len(text) < 4100
 

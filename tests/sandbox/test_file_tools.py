@@ -77,7 +77,7 @@ async def test_what_cannot_be_read_is_an_error_for_the_model(tool, workspace, pa
     [
         ("bash", '{"command": ', "Invalid arguments"),
         ("bash", "[]", "Invalid arguments"),
-        ("bash", '{"cmd": "ls"}', "with: command."),
+        ("bash", '{"cmd": "ls"}', "with: command, timeout."),
         ("bash", '{"command": 3}', "Expected `str`"),
         ("bash", '{"command": "a\\u0000"}', "NUL"),
         ("write", '{"path": "f", "content": "\\ud83d"}', "Invalid arguments"),

@@ -129,6 +129,15 @@ async def test_history_that_holds_a_private_file_is_hidden(tool, subfolder):
     assert "the notes" not in result.text and "copies of private files" in result.text
 
 
+async def test_a_private_file_of_another_worktree_is_not_read_from_history(tool, linked, main, git):
+    (main / "tax.txt").write_text("the secret")
+    git("add", ".", cwd=main)
+    git("commit", "-qm", "Tax", cwd=main)
+    assert (await tool.bash("git show main:tax.txt | tee /tmp/copy")).text == "the secret"
+    tool.settings = replace(tool.settings, privacy=PrivacySettings(paths=(f"{main}/tax.txt",)))
+    assert "the secret" not in (await tool.bash("git show main:tax.txt; cat /tmp/copy")).text
+
+
 async def test_a_private_session_cannot_commit(tool, linked, git):
     tool.private = True
     result = await tool.bash("git log --format=%s; git commit --allow-empty -m x")

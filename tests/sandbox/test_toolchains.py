@@ -35,7 +35,7 @@ async def test_toolchains_are_on_the_path_read_only_and_without_credentials(tool
     put(user / ".pyenv/version", "3.9.1\n")
     put(workspace / ".python-version", "3.12\n")
     put(user / ".nvm/alias/default", "20\n")
-    program(user / ".cargo/bin/cargo", "$(ls $RUSTUP_HOME/toolchains)")
+    program(user / ".cargo/bin/cargo", "$(cd $RUSTUP_HOME/update-hashes && ls ../toolchains)")
     program(user / ".rustup/toolchains/stable/bin/rustc", "rustc")
     program(user / "miniforge3/condabin/conda", "conda")
     for secret in (

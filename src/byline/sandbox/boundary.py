@@ -54,6 +54,7 @@ class Toolchains:
     first_on_path: tuple[Path, ...] = ()
     last_on_path: tuple[Path, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    empty_folders: tuple[Path, ...] = ()  # A program would fail if it had to make them.
 
 
 class OutsideRepository(NamedTuple):

@@ -154,6 +154,7 @@ def _toolchain_fittings(
     for link, target in boundary.toolchains.links:
         if not is_shown(link) and link.parts[1] not in ("proc", "dev"):
             yield "--symlink", str(target), str(link)
+    yield from (("--dir", str(it)) for it in boundary.toolchains.empty_folders if not is_shown(it))
     for path in filter(os.path.exists, boundary.toolchains.blanked):
         if str(path) in files:
             yield "--ro-bind-data", str(files[str(path)]), str(path)

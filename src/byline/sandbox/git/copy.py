@@ -70,6 +70,7 @@ def make_copy(repository: OutsideRepository, folder: Path, boundary: Boundary) -
     }
     for number, branch in enumerate(others):  # So that git refuses to check these out.
         entry = {"HEAD": f"ref: {branch}", "commondir": "../..", "gitdir": "/elsewhere/.git"}
+        entry["locked"] = "It is outside the sandbox."
         contents |= {f"worktrees/{number}/{name}": f"{text}\n" for name, text in entry.items()}
     data: dict[str, bytes | None] = {name: os.fsencode(text) for name, text in contents.items()}
     data |= {name: state.read(common, name) for name in (*_SHARED_FILES, f"logs/{state.STASH}")}

@@ -32,6 +32,7 @@ class _Search:
         self._mounts: list[Path] = []
         self._links: dict[Path, Path] = {}
         self._blanked: list[Path] = []
+        self._empty: list[Path] = []
         self._variables: dict[str, str] = {}
         # Folders for PATH: the project's choice, the user's default, and whatever else there is.
         self._pinned: list[Path] = []
@@ -70,6 +71,7 @@ class _Search:
         if self._mount(rustup / "toolchains"):
             self._mount(rustup / "settings.toml")
             self._variables["RUSTUP_HOME"] = str(rustup)
+            self._empty += [real_path(rustup) / it for it in ("update-hashes", "downloads", "tmp")]
         # The rest of cargo's folder has its credentials, so commands get one of their own.
         if programs := self._mount(self._root("CARGO_HOME", ".cargo") / "bin"):
             self._defaults.append(programs)
@@ -124,6 +126,7 @@ class _Search:
             first,
             _folders(it for it in self._spare if it not in first),
             tuple(self._variables.items()),
+            tuple(self._empty),
         )
 
     def _mount(self, path: Path) -> Path | None:
