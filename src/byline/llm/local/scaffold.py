@@ -73,7 +73,8 @@ def _was_missing(path: str, earlier: Sequence[_Done]) -> bool:
 
 def _turn(messages: Sequence[Message]) -> tuple[str, list[_Done]]:
     """The latest request, and the calls that have been made for it."""
-    asked, calls = "", {}
+    asked = ""
+    calls: dict[str, ToolCall] = {}
     done: list[_Done] = []
     for message in messages:
         calls |= {call.id: call for call in message.calls}
