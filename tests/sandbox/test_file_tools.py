@@ -77,7 +77,7 @@ async def test_what_cannot_be_read_is_an_error_for_the_model(tool, workspace, pa
     [
         ("bash", '{"command": ', "Invalid arguments"),
         ("bash", "[]", "Invalid arguments"),
-        ("bash", '{"cmd": "ls"}', "with: command."),
+        ("bash", '{"cmd": "ls"}', "with: command, timeout."),
         ("bash", '{"command": 3}', "Expected `str`"),
         ("bash", '{"command": "a\\u0000"}', "NUL"),
         ("write", '{"path": "f", "content": "\\ud83d"}', "Invalid arguments"),
@@ -124,3 +124,13 @@ async def test_one_stray_byte_or_line_end_changes_nothing_else(tool, workspace):
 async def test_a_folders_name_is_not_taken_for_a_files(tool, workspace):
     assert (await tool("write", path="d/", content="")).is_error
     assert not (workspace / "d").exists()
+
+
+async def test_the_lasting_tmp_is_searched_and_edited_by_the_names_that_commands_use(tool):
+    await tool.bash("mkdir /tmp/out && echo needle > /tmp/out/log.txt")
+    assert (
+        await tool("search", pattern="needle", path="/tmp/out")
+    ).text == "/tmp/out/log.txt:1: needle"
+    assert "Did you mean /tmp/out/log.txt?" in (await tool("read", path="/tmp/out/logs.txt")).text
+    edited = await tool("edit", path="/tmp/out/log.txt", old="needle", new="pin")
+    assert (edited.details.path, edited.details.added) == ("/tmp/out/log.txt", 1)
