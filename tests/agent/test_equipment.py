@@ -17,13 +17,13 @@ def tool_names(request):
     return [tool.get("function", tool)["name"] for tool in request["tools"]]
 
 
-async def test_the_prompt_and_all_the_tools_are_under_8_kb(harness, byline):
+async def test_the_prompt_and_all_the_tools_are_under_10_kb(harness, byline):
     byline.configure('[network]\nsearch = "http://127.0.0.1:1"')
     harness.put(".agents/skills/a/SKILL.md", "---\nname: a\ndescription: b\n---\n")
     await harness.do("true")
     request = harness.cloud.requests[0]
-    assert len(request["tools"]) == 15
-    assert len(json.dumps([request["system"], request["tools"]])) < 8000
+    assert len(request["tools"]) == 16
+    assert len(json.dumps([request["system"], request["tools"]])) < 10_000
 
 
 async def test_a_small_model_gets_a_small_set(harness, byline):

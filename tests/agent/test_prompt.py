@@ -1,6 +1,5 @@
-"""What a model is told of its situation, and how much room that takes."""
+"""What a model is told of its situation."""
 
-import json
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +18,7 @@ async def first_request(harness, answers=None):
 
 
 @pytest.mark.slow
-async def test_the_prompt_gives_the_situation_in_under_10_kb(harness, workspace):
+async def test_the_prompt_gives_the_situation(harness, workspace):
     subprocess.run(["git", "init", "-q", "-b", "topic", workspace], check=True)
     harness.put("unsaid.txt", "draft")
     request = await first_request(harness, answers=[])
@@ -28,7 +27,6 @@ async def test_the_prompt_gives_the_situation_in_under_10_kb(harness, workspace)
     assert "branch topic, with 1 uncommitted change" in system and "unsaid" not in system
     assert "cloud/claude-opus-5-5 ($" in system
     assert "unattended" not in system
-    assert len(json.dumps([request["system"], request["tools"]])) < 10_000
 
 
 @pytest.mark.slow

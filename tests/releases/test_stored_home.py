@@ -121,7 +121,8 @@ def test_the_page_has_the_old_images_and_old_tokens_and_grants_still_work(upgrad
         server.request("POST /v1/chat/completions", token=facts["token"], **chat)
         assert upgraded.anthropic.returned == [facts["client_signatures"]]
 
-        start = call("start", command="sleep 60", port=scenario.GRANTED_PORT)
+        port = scenario.GRANTED_PORT
+        start = call("start", command=f"python3 -m http.server {port}", port=port)
         upgraded.anthropic.script = [Turn(calls=[start]), Turn("Started.")]
         server.say(facts["main_session"], text="Serve it")  # This fails if it asks for approval.
         (process,) = server.request("GET /api/sessions/{}", facts["main_session"])["processes"]

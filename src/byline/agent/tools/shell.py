@@ -40,7 +40,7 @@ from byline.sandbox.workspace import Sandbox, check_command
 
 _FIRST_WORDS_SECONDS = 1.5
 _BANNER_SECONDS = 0.3
-_PORT_SECONDS = 60
+_PORT_SECONDS = 20
 _PROBE = (
     "until (: </dev/tcp/127.0.0.1/{port} || : </dev/tcp/::1/{port}) 2>/dev/null; do sleep 0.1; done"
 )
