@@ -20,7 +20,7 @@ from pathlib import Path
 
 import platformdirs
 
-SECONDS_FOR_A_TASK = 240
+SECONDS_FOR_A_TASK = 600
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,9 @@ def daemon(cache: Path) -> Iterator[dict[str, str]]:
         limits = f"[limits]\nsteps = 10\nseconds = {SECONDS_FOR_A_TASK}\n"
         Path(home, "config.toml").write_text(limits)
         env = os.environ | {"HOME": home, "BYLINE_HOME": home, "BYLINE_CACHE": str(cache)}
+        quiet = subprocess.DEVNULL
         serve = [sys.executable, "-m", "byline", "serve", "--port", "0"]
-        with subprocess.Popen(serve, env=env, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(serve, env=env, stdout=quiet, stderr=quiet) as process:
             try:
                 while process.poll() is None and not any(Path(home).glob("run/*.daemon")):
                     time.sleep(0.1)

@@ -69,7 +69,7 @@ def test_a_growing_history_keeps_its_prefix():
     )
     short, long = (constrain(Request(history[:n], "Be good.", SMALL_TOOLS))[0] for n in (1, 3))
     assert (long.system, long.messages[:-2], long.tools) == (short.system, short.messages, ())
-    assert [m.text for m in long.messages[-2:]] == [
+    assert [m.text.partition("\n\n")[0] for m in long.messages[-2:]] == [
         '{"tool": "read", "arguments": {"path": "é"}}',
         "Error:\nNo such file.",
     ]

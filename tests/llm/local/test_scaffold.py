@@ -37,13 +37,16 @@ def test_with_no_file_named_it_may_answer_or_look_around(asked):
 def test_a_change_is_looked_at_before_the_answer():
     steps = [("read", "a.md", FAILS), ("write", "a.md", "Wrote a.md.")]
     assert after("Make a.md", *steps) == NextStep("a.md", may_answer=False)
-    assert after("Make a.md", *steps, ("read", "a.md", "A")) == NextStep()
+    assert after("Make a.md", *steps, ("read", "a.md", "A")).may_answer
+    assert after("Make a.md", *steps, ("read", "a.md", "[The file is empty.]")).has_failed
 
 
 def test_a_failure_is_tried_again_and_then_owned_up_to():
     steps = [("read", ".", "a"), ("bash", "false", FAILS)]
     assert not after("Tidy up", *steps).may_answer
-    assert after("Tidy up", *steps, steps[-1]) == NextStep(has_failed=True)
+    twice, thrice = (after("Tidy up", *steps, *[steps[-1]] * more) for more in (1, 2))
+    assert twice.may_answer and twice.has_failed and twice.may_call
+    assert not thrice.may_call and "Tidy up" in thrice.hint
 
 
 def test_a_file_that_is_still_missing_is_no_success():

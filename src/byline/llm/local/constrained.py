@@ -86,7 +86,9 @@ def constrain(request: Request) -> tuple[Request, Json]:
         f"- {t.name}({', '.join(_required(t))}): {t.description}" for t in request.tools
     )
     system = "\n\n".join(filter(None, (request.system, _prompt().instructions.format(tools=tools))))
-    history = [_flattened(message) for message in request.messages]
+    history = [
+        _flattened(message, _hint(request, end)) for end, message in enumerate(request.messages, 1)
+    ]
     last_result = "".join(r.text[-200:] for m in request.messages[-1:] for r in m.results)
     schema = _step_schema(request, last_result)
     fields = {
@@ -145,10 +147,19 @@ class ConstrainedReader(ReplyReader):
             yield TextDelta(text)
 
 
-def _flattened(message: Message) -> Message:
+def _hint(request: Request, end: int) -> str:
+    """It depends only on what came before it, so that the server can keep what it has read."""
+    if not request.messages[end - 1].results:
+        return ""
+    return next_step(replace(request, messages=request.messages[:end])).hint
+
+
+def _flattened(message: Message, hint: str = "") -> Message:
     if message.role == "user":
         results = [f"{'Error' if r.is_error else 'Result'}:\n{r.text}" for r in message.results]
         lines = [*results, *(part.text for part in message.parts if isinstance(part, Text))]
+        if hint:
+            lines.append(hint)
     else:
         calls = [{"tool": c.name, "arguments": json.loads(c.arguments)} for c in message.calls]
         lines = [_dumps(step) for step in calls or [{"answer": message.text}]]
@@ -170,6 +181,8 @@ def _step_schema(request: Request, last_result: str) -> Json:
     if bounds.must_read:
         arguments = _object({"path": {"const": bounds.must_read}})
         steps = [_object({"tool": {"const": "read"}, "arguments": arguments})]
+    elif not bounds.may_call:
+        steps = []
     if choice.mode != "required" and bounds.may_answer:
         opening = {"pattern": _ADMISSION} if bounds.has_failed else {}
         steps.append(_object({"answer": {"type": "string", **opening}}))
