@@ -26,7 +26,21 @@ async def test_the_prompt_gives_the_situation(harness, workspace):
     assert f"Workspace: {workspace}" in system
     assert "branch topic, with 1 uncommitted change" in system and "unsaid" not in system
     assert "cloud/claude-opus-5-5 ($" in system
-    assert "unattended" not in system
+    assert "unattended" not in system and "Virtual environment" not in system
+
+
+@pytest.mark.slow
+async def test_the_prompt_knows_a_linked_worktree_and_its_virtual_environment(
+    harness, workspace, tmp_path
+):
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", "-C", tmp_path / "main"]
+    subprocess.run(["git", "init", "-q", tmp_path / "main"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
+    subprocess.run([*git, "worktree", "add", "-q", "-b", "topic", workspace], check=True)
+    harness.put(".venv/pyvenv.cfg", "home = /usr/bin\n")
+    system = (await first_request(harness))["system"][0]["text"]
+    assert "branch topic, with 1 uncommitted change" in system
+    assert "Run .venv/bin/python" in system
 
 
 @pytest.mark.slow

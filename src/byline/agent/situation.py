@@ -1,7 +1,9 @@
 """What a model is told of where and when it works."""
 
+import os
 import platform
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -12,7 +14,6 @@ from byline.core.errors import BylineError
 from byline.core.system import timetable
 from byline.core.text import plural
 from byline.sandbox.process import CommandLimits
-from byline.sandbox.workspace import Sandbox
 
 _LONG_PAUSE = timedelta(hours=1)
 # Only a count, since the names may be private. It runs in the sandbox, as a repository's config
@@ -43,7 +44,18 @@ async def describe(runtime: SessionRuntime) -> str:
         f"Time at the start: {now_in_words(runtime.settings)}",
         f"Git at the start: {await _git_state(runtime)}",
     ]
+    if venv := _virtual_environment(runtime):
+        lines.append(f"Virtual environment: {venv}, not activated. Run {venv}/bin/python.")
     return "\n".join(lines)
+
+
+def _virtual_environment(runtime: SessionRuntime) -> str | None:
+    if runtime.kind == "vm":  # Its Python is not the one that made the environment.
+        return None
+    found = (
+        it for it in (".venv", "venv") if os.path.isfile(runtime.workspace / it / "pyvenv.cfg")
+    )
+    return next(found, None)
 
 
 def _system(runtime: SessionRuntime) -> str:
@@ -61,9 +73,10 @@ async def _git_state(runtime: SessionRuntime) -> str:
     # A virtual machine would have to boot first.
     if runtime.backend and runtime.backend.name not in ("none", "vm"):
         with suppress(BylineError, OSError):
-            async with runtime.privacy.entered(writes=False) as boundary:
-                sandbox = Sandbox(boundary, runtime.backend, None, runtime.warn)
-                outcome = await sandbox.run(_GIT_STATE, _GIT_LIMITS)
+            # The session's own sandbox, since only that shows a git folder outside the workspace.
+            with runtime.writing_allowed(False):
+                async with runtime.sandbox(writes=False) as sandbox:
+                    outcome = await replace(sandbox, network=None).run(_GIT_STATE, _GIT_LIMITS)
             changed, _, branch = outcome.output.strip().rpartition("\n")[2].partition(" ")
             if not outcome.status and changed.isdecimal():
                 where = f"branch {branch[:100]}" if branch else "a detached HEAD"
