@@ -35,12 +35,27 @@ async def test_a_private_session_makes_documents_and_nothing_is_shadowed(tool, w
     assert "Read-only" in (await tool.bash('touch "$PYTHONPATH/x"')).text
 
 
-@pytest.mark.slow
-async def test_a_failed_fetch_is_explained_once(tool, home, tmp_path, cache, monkeypatch):
+@pytest.fixture
+def empty_cache(tool, home, tmp_path, cache):
     tool.home = Home(home.root, tmp_path / "cache")
     tool.home.cache.mkdir()
     if (cache / "bubblewrap").exists():
         (tool.home.cache / "bubblewrap").symlink_to(cache / "bubblewrap")
+
+
+@pytest.mark.slow
+async def test_a_chart_has_east_asian_labels_and_other_gaps_are_explained(tool, empty_cache):
+    chart = "python3 -c \"import matplotlib.pyplot as p; p.title('{}'); p.savefig('a.png')\""
+    if "Run the command again" in (made := await tool.bash(chart.format("家賃 电费 월세"))).text:
+        made = await tool.bash(chart.format("家賃 电费 월세"))
+    if tool.warnings:
+        unavailable(tool.warnings[0])
+    assert not made.is_error and "Glyph" not in made.text and "findfont" not in made.text
+    assert "shows boxes" in (await tool.bash(chart.format("ค่าเช่า"))).text
+
+
+@pytest.mark.slow
+async def test_a_failed_fetch_is_explained_once(tool, empty_cache, monkeypatch):
     for name, value in {"NO_INDEX": "1", "FIND_LINKS": "", "CONFIG_FILE": os.devnull}.items():
         monkeypatch.setenv(f"PIP_{name}", value)
     for _ in range(2):

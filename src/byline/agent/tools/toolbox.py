@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from byline.agent import transcript
 from byline.agent.details import CommandEnded
-from byline.agent.entries import AssistantMessage
+from byline.agent.entries import AssistantMessage, SystemPrompt
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset
 from byline.core.errors import BylineError
@@ -21,6 +21,11 @@ _NAMES = "|".join(LIBRARIES)
 # In a call's JSON, where a newline is a backslash and an n.
 _IMPORT = re.compile(rf"(?:from |import (?:[\w.]+(?: as \w+)?, ?){{0,9}})({_NAMES})\b")
 _NOT_FOUND = re.compile(rf"No module named '({_NAMES})'")
+_NO_GLYPH = re.compile(r"UserWarning: Glyph \d+ .* missing from")
+_BOXES = (
+    "[The chart shows boxes in place of those characters. Set font.family to a font that has "
+    "them (see matplotlib.font_manager.get_font_names()), or label it in English and say so.]"
+)
 _INSTALLED = "[Byline has now installed that library. Run the command again.]"
 _LATER = "When there is a network, `byline sandbox toolbox` installs them."
 
@@ -54,6 +59,8 @@ class Toolbox(Toolset):
             return replace(output, text=f"{output.text}\n{_INSTALLED}")
         if missing and self._has_failed:
             return replace(output, text=f"{output.text}\n[Byline could not fetch it. {_LATER}]")
+        if _NO_GLYPH.search(output.text) and not _is_small(context):
+            return replace(output, text=f"{output.text}\n{_BOXES}")
         return output
 
     @property
@@ -74,3 +81,8 @@ class Toolbox(Toolset):
             self._has_failed = True
             runtime.warn(f"{error}\n{_LATER}")
             return False
+
+
+def _is_small(context: ToolContext) -> bool:
+    prompt = transcript.last(SystemPrompt, context.session.entries)
+    return bool(prompt and prompt.small)

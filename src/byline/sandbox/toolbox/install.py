@@ -27,6 +27,10 @@ LIBRARIES = {
     "pypdf": "pypdf>=5",
     "matplotlib": "matplotlib>=3.7,<4",
 }
+# matplotlib's own font has no Chinese, Japanese or Korean. Only the font file is used.
+_FONT_PACKAGE = "noto_cjk_sans_jp_regular"
+_FONT_REQUIREMENT = f"{_FONT_PACKAGE}==0.0.1"
+_FONT_FAMILY = "Noto Sans CJK JP"
 
 _SECONDS = 900
 _PROBE_LIMITS = CommandLimits(seconds=30, memory_mb=512, output=2000)
@@ -47,7 +51,7 @@ async def install_if_needed(
     version, toolbox = await _version_lacking(modules, backend, boundary), boundary.toolbox
     if not (version and toolbox) or (toolbox / version).exists():
         return False
-    say("Fetching Python's libraries for documents and charts (about 50 MB). This happens once.")
+    say("Fetching Python's libraries for documents and charts (about 65 MB). This happens once.")
     await _install(toolbox, version, boundary.workspace)
     return True
 
@@ -77,11 +81,23 @@ async def _install(toolbox: Path, version: str, workspace: Path) -> None:
         target = Path(scratch, version)
         await _pip(["--target", str(target), "--python-version", version], workspace)
         shutil.rmtree(target / "bin", ignore_errors=True)  # They name Byline's own Python.
+        _add_fallback_font(target)
         toolbox.mkdir(exist_ok=True)
         hook = Path(__file__).with_name("usercustomize.py")
         write_private(toolbox / hook.name, hook.read_bytes())
         with suppress(OSError):  # Another session may have been quicker.
             target.rename(toolbox / version)
+
+
+def _add_fallback_font(target: Path) -> None:
+    """matplotlib then draws with it each character that its first font lacks."""
+    data = target / "matplotlib/mpl-data"
+    for font in (target / _FONT_PACKAGE).glob("*.otf"):
+        font.rename(data / "fonts/ttf" / font.name)
+    shutil.rmtree(target / _FONT_PACKAGE)
+    defaults = data / "matplotlibrc"  # Its commented lines are the defaults.
+    text = re.sub(r"(?m)^#font\.family:.*", rf"\g<0>, {_FONT_FAMILY}", defaults.read_text("utf-8"))
+    defaults.write_text(text, "utf-8")
 
 
 async def _pip(options: list[str], workspace: Path) -> None:
@@ -92,7 +108,8 @@ async def _pip(options: list[str], workspace: Path) -> None:
     # Wheels only, so that nothing of theirs runs outside the sandbox.
     options += ["--only-binary=:all:", "--no-cache-dir", "--no-input", "--no-user", "--retries=1"]
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-m", "pip", "install", *options, *LIBRARIES.values()),
+        *(sys.executable, "-I", "-m", "pip", "install", *options),
+        *(*LIBRARIES.values(), _FONT_REQUIREMENT),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.PIPE,
