@@ -131,7 +131,7 @@ def test_documents_and_old_encodings_are_searched(grep, put):
     put("d.pdf", samples.scan(0))
     *lines, note = grep("りんご").text.split("\n")
     assert lines == ["c.csv:2: りんご,3", "a.docx:2: りんご", "b.xlsx:3: 1: りんご | 3"]
-    assert "scanned pages" in note
+    assert "scanned pages" in note and "d.pdf" in note
 
 
 def test_only_files_with_a_line_shown_are_reported(grep, put, workspace):

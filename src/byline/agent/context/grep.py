@@ -29,6 +29,7 @@ _LONGEST_LINE = 240
 _LONGEST_PATTERN = 20_000
 _MOST_COUNTED = 200
 _NOTE_BYTES = 400
+_SCAN_NAMES_BYTES = 160
 _OVER_BUDGET = "Narrow the search. Files with matches that did not fit"
 _IGNORED = "[What .gitignore names was left out. Set `ignored` to include it.]"
 
@@ -83,6 +84,7 @@ class _Search:
         self._lines: list[str] = []
         self._used: dict[Path, None] = {}
         self._omitted: Counter[str] = Counter()
+        self._scans: list[str] = []
         self._has_ignore_rules = False
 
     def find(self) -> None:
@@ -102,6 +104,8 @@ class _Search:
         if not lines and not self._omitted[_OVER_BUDGET]:
             lines = ["No matches.", _IGNORED] if self._has_ignore_rules else ["No matches."]
         counts = [f"[{reason}: {count}.]" for reason, count in self._omitted.items()]
+        if self._scans:
+            counts.append(_about_scans(self._scans))
         text = "\n".join(lines + self.notes + counts)
         used = list(self._used) if self._query.pattern else []
         return (
@@ -196,13 +200,21 @@ class _Search:
             self._omitted["Binary or unreadable files, not searched"] += 1
             return b""
         if found.scanned_pages:
-            self._omitted["PDFs with scanned pages, which only `read` can show"] += 1
+            self._scans.append(self._label(name))
         if found.is_cut:
             self._omitted["Documents of which only the start was searched"] += 1
         return found.text.encode()
 
     def _label(self, name: str) -> str:
         return str(self._shown_root / name)
+
+
+def _about_scans(names: list[str]) -> str:
+    sizes = accumulate(len(os.fsencode(name)) + 2 for name in names)
+    listed = [name for name, size in zip(names, sizes, strict=True) if size <= _SCAN_NAMES_BYTES]
+    if more := len(names) - len(listed):
+        listed.append(f"{more} more" if listed else str(more))
+    return f"[PDFs with scanned pages, which only `read` can show: {', '.join(listed)}.]"
 
 
 def _is_document(name: str) -> bool:
