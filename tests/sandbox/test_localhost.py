@@ -21,6 +21,12 @@ async def test_localhost_is_the_agent_s_own_server_and_not_the_host_s(tool, rig,
     result = await tool("fetch", url=f"http://127.0.0.1:{port}/page.txt")
     assert "from the sandbox" in result.text
     assert str(workspace) in result.sources.reach
+    failed = await tool("fetch", url=f"http://127.0.0.1:{port}/absent")
+    assert failed.is_error and "status 404" in failed.text and "File not found" in failed.text
+    assert str(workspace) in failed.sources.reach
+    (workspace / "index.html").write_text('<title>App</title><script src="/main.js"></script>')
+    empty = await tool("fetch", url=f"http://127.0.0.1:{port}/")
+    assert "none was run" in empty.text and f"Script: http://127.0.0.1:{port}/main.js" in empty.text
     assert rig.requests == []
     other = await rig.serve(hello)
     tool.settings = replace(tool.settings, network=NetworkSettings(allow=(f"127.0.0.1:{other}",)))

@@ -61,7 +61,7 @@ class Fetch(BaseTool):
     async def execute(self, context: ToolContext) -> ToolOutput:
         runtime = context.runtime
         output = await self._fetch(context)
-        if not is_local(web_address(self.url.strip())) or output.is_error:
+        if not is_local(web_address(self.url.strip())) or isinstance(output.details, NotAllowed):
             return output
         # The agent's own server may have read any file that a command can, at any earlier time.
         async with runtime.sandbox(writes=False) as sandbox:
@@ -88,6 +88,8 @@ class Fetch(BaseTool):
             )
         data = text.replace("\0", "").encode(errors="replace")
         shown = text_files.page(data, self.offset, len(data), context.limits.output)
+        if page.status >= 300:
+            return ToolOutput(f"{page.url} answered with status {page.status}.\n{shown}", True)
         return ToolOutput(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
 
 

@@ -99,7 +99,8 @@ async def _request(url: URL, connection: socket.socket, accept: str) -> Download
         if reply.status in _REDIRECTS and "Location" in reply.headers:
             return reply.headers["Location"]
         data = bytearray()
-        while reply.status < 300 and (chunk := await reply.content.read(2**16)):
+        is_wanted = reply.status < 300 or is_local(url)
+        while is_wanted and (chunk := await reply.content.read(2**16)):
             data += chunk
             if len(data) > LARGEST:
                 raise BylineError(f"The page is over {LARGEST >> 20} MB.")

@@ -13,6 +13,8 @@ _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(
     r"text/.*|.*[/+](json|xml|yaml)|application/(x-)?(javascript|ndjson|sh|toml|yaml)"
 )
+_NEEDS_SCRIPTS = "[The page has no text of its own. Its scripts may add some, but none was run.]"
+_MOST_SCRIPTS = 5
 _DROPPED_TAGS = {
     "script",
     "style",
@@ -52,6 +54,7 @@ def _markdown(html: str, url: str) -> str:
     title = soup.title.get_text(" ", strip=True) if soup.title else ""
     if base := soup.find("base", href=True):
         url = _absolute(url, str(base["href"])) or url
+    scripts = [str(tag.get("src", "")) for tag in soup.find_all("script")]
     for tag in soup.find_all(True):
         if tag.name in _DROPPED_TAGS or tag.has_attr("hidden"):
             tag.extract()
@@ -62,6 +65,10 @@ def _markdown(html: str, url: str) -> str:
         body: str = converter.convert_soup(soup).strip()
     except (RecursionError, ValueError):  # Tags that are never closed can nest thousands deep.
         body = soup.get_text("\n", strip=True)
+    if scripts and not body:
+        addresses = [_absolute(url, it) for it in scripts if it]
+        listed = [f"Script: {it}" for it in addresses if it][:_MOST_SCRIPTS]
+        body = "\n".join([_NEEDS_SCRIPTS, *listed])
     return f"# {title}\n\n{body}" if title and not body.startswith("# ") else body
 
 

@@ -21,13 +21,15 @@ class Page:
     media_type: str
     text: str | None  # Markdown for HTML, and None for what is not text.
     data: bytes
+    status: int = 200  # A failure only from localhost, whose error pages help in mending it.
 
 
 async def fetch(url: str, gate: Gate, localhost: "Localhost | None" = None) -> Page:
     from byline.sandbox.network import download, markup
 
     got = await download.get(url, gate, _ACCEPT, localhost)
-    if got.status >= 300:
+    is_own = localhost is not None and download.is_local(download.web_address(url.strip()))
+    if got.status >= 300 and not (is_own and got.data):
         raise BylineError(f"{got.url} answered with status {got.status}.")
     text = await asyncio.to_thread(markup.text, got.data, got.media_type, got.charset, got.url)
-    return Page(got.url, got.media_type, text, got.data)
+    return Page(got.url, got.media_type, text, got.data, got.status)
