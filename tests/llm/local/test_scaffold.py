@@ -41,6 +41,12 @@ def test_a_change_is_looked_at_before_the_answer():
     assert after("Make a.md", *steps, ("read", "a.md", "[The file is empty.]")).has_failed
 
 
+def test_a_program_is_run_before_the_answer():
+    steps = [("read", "a.py", FAILS), ("write", "a.py", "Wrote a.py.")]
+    assert not after("Make a.py", *steps).may_answer
+    assert after("Make a.py", *steps, ("bash", "python3 a.py", "1")).may_answer
+
+
 def test_a_failure_is_tried_again_and_then_owned_up_to():
     steps = [("read", ".", "a"), ("bash", "false", FAILS)]
     assert not after("Tidy up", *steps).may_answer
