@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
 from byline.core.errors import Conflict, NotFound, UsageError
 from byline.server import events
-from byline.server.schemas import NewMessage, NewMode, TurnDiff, UndoRequest, UndoResult
+from byline.server.schemas import NewMessage, NewMode, TurnDiff, TurnResult, UndoRequest, UndoResult
 from tests.agent.mcp.conftest import SERVER
 from tests.doubles import Turn, bash, call
 
@@ -141,3 +142,21 @@ async def test_a_private_files_diff_shows_only_in_a_private_session(harness, byl
     assert (await undo(harness, "tax", session=ordinary, dry_run=True)).restored == []
     private = (await harness.do("echo Twice >>tax", private=True)).session
     assert "+Twice" in (await diff(harness, private)).files[0].diff
+
+
+async def test_a_mode_and_a_message_that_come_during_a_summary_are_not_lost(harness):
+    session, may_answer = (await harness.do("true")).session, threading.Event()
+    harness.cloud.script = [Turn("Summary.", before=lambda: may_answer.wait(30)), Turn("Next.")]
+    async with harness.client.events(session, 0, False) as stream, asyncio.timeout(60):
+        await harness.post(session, "compact")
+        await harness.post(session, "mode", NewMode("plan"))
+        asyncio.get_running_loop().call_later(0.3, may_answer.set)
+        message = NewMessage("And then?")
+        turn = await harness.client.post(TurnResult, "sessions", session, "turn", body=message)
+        assert (turn.state, turn.answer) == ("completed", "Next.")
+        async for event in stream:
+            assert not isinstance(event, events.NoticeEvent)
+            if isinstance(event, events.ReplyEvent) and event.text == "Next.":
+                break
+    sent = json.dumps(harness.cloud.requests[-1]["messages"])
+    assert "Summary." in sent and "plan mode" in sent

@@ -81,6 +81,10 @@ class SessionRunner:
     def processes(self) -> list[ProcessInfo]:
         return [ProcessInfo(number, it.command, it.url) for number, it in self._alive().items()]
 
+    @property
+    def _summarising(self) -> asyncio.Task[None] | None:
+        return self._running[1] if self._running and self._running[0].executor else None
+
     async def prepare(self, workspace: str, private: bool, kind: str) -> SessionRuntime:
         if self.runtime and self.runtime.private != private:
             await self._close_runtime()
@@ -92,13 +96,11 @@ class SessionRunner:
         """Begins a turn, takes up one that was stopped, or steers the one that is under way."""
         if message.attachments and message.text is None:
             raise UsageError("Attachments need a text to go with.")
-        async with self._changing:
-            if self.is_running and await self._steer(message, origin):
-                self.questions.expect(patience)
-                return Sent(began=False)
-            self.questions.expect(0)
-            await self._begin(message, origin, patience)
-            return Sent(began=True)
+        while True:
+            async with self._changing:
+                if not (summarising := self._summarising):
+                    return await self._steer_or_begin(message, origin, patience)
+            await asyncio.wait([summarising])  # It would read no steering.
 
     async def take_up(self, info: SessionInfo, patience: float) -> bool:
         """Goes on with a turn that was cut short, never with one that has been stopped."""
@@ -205,6 +207,14 @@ class SessionRunner:
         if self.runtime:
             self.runtime.approvals.notify()
 
+    async def _steer_or_begin(self, message: NewMessage, origin: Origin, patience: float) -> Sent:
+        if self.is_running and await self._steer(message, origin):
+            self.questions.expect(patience)
+            return Sent(began=False)
+        self.questions.expect(0)
+        await self._begin(message, origin, patience)
+        return Sent(began=True)
+
     async def _steer(self, message: NewMessage, origin: Origin) -> bool:
         """False if the turn ended first."""
         if message.text is None:
@@ -287,7 +297,10 @@ class SessionRunner:
         if self.fault or turn.stopping.is_set():
             await turns.halt(session, self.fault or turns.STOPPED)
         is_halted = isinstance(transcript.latest(session.entries), TurnHalted)
-        if (
+        if self._summarising:  # All that can have come meanwhile is a mode, a model or a note.
+            if not transcript.pending_calls(session.entries):
+                await session.read_inbox()
+        elif (
             not (is_halted or self.fault or turn.stopping.is_set())
             and (await self._store.read(posted, self.id))[0]
         ):

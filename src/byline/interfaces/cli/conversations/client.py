@@ -151,7 +151,7 @@ class ChatClient:
                 await begin()
                 cancelling = asyncio.create_task(self._cancel_when(interrupted))
                 try:
-                    await self._follow(frontend, detail.id, backlog, stream)
+                    await self._follow(frontend, detail.id, backlog, stream, interrupted)
                 finally:
                     cancelling.cancel()
             self.was_interrupted = interrupted.is_set()
@@ -163,13 +163,16 @@ class ChatClient:
         session: str,
         backlog: list[events.SessionEvent],
         stream: AsyncIterator[events.SessionEvent],
+        interrupted: asyncio.Event,
     ) -> None:
         turns = 1
 
         async def steer(entered: Entered) -> None:
             nonlocal turns
             if (await self.send(entered.text, self.mentioned(entered))).began:
-                turns += 1  # The turn had just ended.
+                turns += 1  # The turn had just ended, or it was a summary.
+                if interrupted.is_set():
+                    await self._post("cancel")
 
         controls = TurnControls(self.client, steer)
         async with frontend.following(session, controls) as observe:
