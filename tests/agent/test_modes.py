@@ -139,6 +139,8 @@ async def test_a_schedule_runs_in_the_mode_that_it_was_proposed_in(stepped, mode
     await stepped.ask([call("schedule", task="Rest", cron="0 9 * * *")], "Done.")
     await stepped.answer("once")
     await stepped.go_on()
+    await choose(stepped, default)  # A later proposal, in another mode, does not count.
+    await stepped.ask([call("schedule", task="Wake", cron="never")], "Done.")
     store = stepped.runtime.store
     (schedule,) = await store.read(list_schedules)
     await scheduler._start_if_due(store, schedule, datetime(2100, 1, 1, tzinfo=UTC), default)

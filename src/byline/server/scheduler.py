@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from byline.agent import modes
-from byline.agent.entries import Entry, ModeChoice, ModelChoice, Sources, UserMessage
+from byline.agent.entries import Entry, ModeChoice, ModelChoice, Sources, ToolFinished, UserMessage
 from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
@@ -108,7 +108,13 @@ def _mode(database: Database, schedule: schedules.Schedule, default: Mode) -> Mo
     if not schedule.made_by:
         return default
     entries = load_entries(database, schedule.made_by)
-    return modes.recorded(entries[: end_of_last_proposal(entries)])
+    naming = (
+        position
+        for position, entry in enumerate(entries)
+        if isinstance(entry, ToolFinished) and schedule.id in entry.result.text
+    )
+    # The first result that names it is the one that made it, unless a crash came before that.
+    return modes.recorded(entries[: next(naming, end_of_last_proposal(entries))])
 
 
 def _sources(database: Database, schedule: schedules.Schedule) -> Sources:
