@@ -11,9 +11,9 @@ from byline.core.conversation import timestamp
 from tests.doubles import Turn
 
 
-async def first_request(harness, answers=None):
+async def first_request(harness, answers=None, **facts):
     harness.cloud.script.append(Turn("Hi."))
-    await harness.say(await harness.new(), "Hello", answers)
+    await harness.say(await harness.new(**facts), "Hello", answers)
     return harness.cloud.requests[-1]
 
 
@@ -27,6 +27,15 @@ async def test_the_prompt_gives_the_situation(harness, workspace):
     assert "branch topic, with 1 uncommitted change" in system and "unsaid" not in system
     assert "cloud/claude-opus-5-5 ($" in system
     assert "unattended" not in system
+
+
+@pytest.mark.slow
+async def test_gits_state_is_known_where_its_folder_is_outside(harness, workspace):
+    subprocess.run(["git", "init", "-q", "-b", "topic", workspace], check=True)
+    inner = harness.put("inner/draft.txt", "draft").parent
+    subprocess.run(["git", "add", "."], cwd=workspace, check=True)
+    system = (await first_request(harness, workspace=inner))["system"][0]["text"]
+    assert "branch topic, with 1 uncommitted change" in system
 
 
 @pytest.mark.slow

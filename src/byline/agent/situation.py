@@ -2,6 +2,7 @@
 
 import platform
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,6 @@ from byline.core.errors import BylineError
 from byline.core.system import timetable
 from byline.core.text import plural
 from byline.sandbox.process import CommandLimits
-from byline.sandbox.workspace import Sandbox
 
 _LONG_PAUSE = timedelta(hours=1)
 # Only a count, since the names may be private. It runs in the sandbox, as a repository's config
@@ -61,8 +61,9 @@ async def _git_state(runtime: SessionRuntime) -> str:
     # A virtual machine would have to boot first.
     if runtime.backend and runtime.backend.name not in ("none", "vm"):
         with suppress(BylineError, OSError):
-            async with runtime.privacy.entered(writes=False) as boundary:
-                sandbox = Sandbox(boundary, runtime.backend, None, runtime.warn)
+            async with runtime.sandbox(writes=False) as usual:
+                boundary = replace(usual.boundary, is_read_only=True)
+                sandbox = replace(usual, boundary=boundary, network=None)
                 outcome = await sandbox.run(_GIT_STATE, _GIT_LIMITS)
             changed, _, branch = outcome.output.strip().rpartition("\n")[2].partition(" ")
             if not outcome.status and changed.isdecimal():
