@@ -20,8 +20,8 @@ HOW_TO_ASK = (
     "one with --private."
 )
 IN_PLAN_MODE = (
-    "The workspace is read-only in plan mode. Describe the change, and the user can switch mode "
-    "to have it made."
+    "The workspace is read-only in plan mode, and in ask mode until the user approves. Do not work "
+    "around that: describe the change."
 )
 
 
