@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from byline.agent import limits, transcript
 from byline.agent.approvals import Deed
 from byline.agent.details import CommandEnded
-from byline.agent.entries import Sources
+from byline.agent.entries import AssistantMessage, Sources
+from byline.agent.exposure import programs
 from byline.agent.proposals import Proposal, ProposedCommand
 from byline.agent.runtime import EXPOSED, SessionRuntime
 from byline.agent.tools.background import BackgroundProcess, BackgroundProcesses
@@ -33,7 +34,7 @@ from byline.agent.tools.tracing import Tracing
 from byline.core.conversation.events import CommandOutput
 from byline.core.errors import BylineError
 from byline.sandbox import refusals
-from byline.sandbox.boundary import HOW_TO_ASK, Boundary
+from byline.sandbox.boundary import HOW_TO_ASK, Boundary, PathSet
 from byline.sandbox.process import Outcome
 from byline.sandbox.tracing import Trace
 from byline.sandbox.workspace import Sandbox, check_command
@@ -54,6 +55,7 @@ _GATED = "The user is asked before it reaches a new host."
 _TOO_SLOW = "[Give a longer timeout, or use `start` for something that keeps running.]"
 _CLOSED_PORT = "The user did not allow this port to be opened to them. Only commands can reach it."
 _PRIVATE_PORT = "A private session has no port forward, so only commands can reach it."
+_NAMES_SCRATCH = re.compile(r"/tmp\b|/sandbox/home\b|~/|\$\{?(HOME|TMPDIR)\b")
 _VIA = "a shell command"
 _IN_A_VM = (
     "Commands run as root in a Debian virtual machine, which keeps what you install. It may reboot "
@@ -243,6 +245,16 @@ class ShellTools(Toolset):
     def is_busy(self) -> bool:
         return bool(self.processes.alive)
 
+    async def after_call(self, context: ToolContext, output: ToolOutput) -> ToolOutput:
+        """A background process may have left any file's text in the home or /tmp, as in a log."""
+        runtime, sources = self.runtime, output.sources
+        is_read = any(map(PathSet([runtime.scratch.folder]), sources.files))
+        is_named = sources.via and _NAMES_SCRATCH.search(context.call.arguments)
+        if not (is_read or is_named) or not _has_started_one(context):
+            return output
+        async with runtime.privacy.entered(writes=False) as boundary:
+            return replace(output, sources=programs.through_scratch(sources, boundary))
+
     async def stop_writing(self) -> None:
         await self.processes.stop_writers("the user set plan mode, and it could change files")
 
@@ -259,6 +271,13 @@ async def _permit(command: str, context: ToolContext) -> None:
             "There is no sandbox here, and private paths rule out a shell without one."
         )
     await context.require(RunUnconfined(command))
+
+
+def _has_started_one(context: ToolContext) -> bool:
+    """By the transcript, since what a process wrote outlasts a restart."""
+    replies = (it for it in context.session.entries if type(it) is AssistantMessage)
+    calls = (call for reply in replies for call in reply.message.calls)
+    return any(call.name == Start.tool_name and call != context.call for call in calls)
 
 
 def _show(context: ToolContext, text: str) -> None:
