@@ -91,6 +91,7 @@ async def show_seen(chat: ChatClient) -> None:
     if not (calls := await chat.receipts()):
         raise UsageError("No model has been called yet. /seen PATH asks about any file.")
     sessions, inside = {call.session for call in calls}, f"{chat.workspace}/"
+    scratch = chat.home.scratch.resolve()
     for model in dict.fromkeys(call.model for call in calls):
         shown = await chat.client.get(Shown, "seen", by=model)
         here = [it for it in shown.conversations if it.session in sessions]
@@ -98,6 +99,7 @@ async def show_seen(chat: ChatClient) -> None:
             (it.exposure, (it.path or f"{it.name} (uploaded)").removeprefix(inside), it.how)
             for conversation in here
             for it in conversation.items
+            if not (it.path and Path(it.path).is_relative_to(scratch))  # The agent's own files.
         ]
         write(f"{model} was sent what was said here{', and:' if rows else '.'}", "bold")
         if rows:
