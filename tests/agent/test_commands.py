@@ -47,7 +47,7 @@ async def test_output_is_shown_while_the_command_runs(harness):
 
 async def test_start_waits_for_its_port_even_with_nobody_to_allow_a_forward(harness):
     happened = await harness.do(call("start", command=LATE_SERVER, port=8123), FETCH)
-    assert "Port 8123 is ready" in happened.results[0] and "did not allow" in happened.results[0]
+    assert "Port 8123 is ready" in happened.results[0] and "No forward" in happened.results[0]
     assert happened.results[1] == "200"
     assert (await harness.detail(happened.session)).processes[0].url is None
 
