@@ -11,9 +11,9 @@ from byline.core.conversation import timestamp
 from tests.doubles import Turn
 
 
-async def first_request(harness, answers=None, **facts):
+async def first_request(harness, answers=None):
     harness.cloud.script.append(Turn("Hi."))
-    await harness.say(await harness.new(**facts), "Hello", answers)
+    await harness.say(await harness.new(), "Hello", answers)
     return harness.cloud.requests[-1]
 
 
@@ -26,16 +26,21 @@ async def test_the_prompt_gives_the_situation(harness, workspace):
     assert f"Workspace: {workspace}" in system
     assert "branch topic, with 1 uncommitted change" in system and "unsaid" not in system
     assert "cloud/claude-opus-5-5 ($" in system
-    assert "unattended" not in system
+    assert "unattended" not in system and "Virtual environment" not in system
 
 
 @pytest.mark.slow
-async def test_gits_state_is_known_where_its_folder_is_outside(harness, workspace):
-    subprocess.run(["git", "init", "-q", "-b", "topic", workspace], check=True)
-    inner = harness.put("inner/draft.txt", "draft").parent
-    subprocess.run(["git", "add", "."], cwd=workspace, check=True)
-    system = (await first_request(harness, workspace=inner))["system"][0]["text"]
+async def test_the_prompt_knows_a_linked_worktree_and_its_virtual_environment(
+    harness, workspace, tmp_path
+):
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", "-C", tmp_path / "main"]
+    subprocess.run(["git", "init", "-q", tmp_path / "main"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
+    subprocess.run([*git, "worktree", "add", "-q", "-b", "topic", workspace], check=True)
+    harness.put(".venv/pyvenv.cfg", "home = /usr/bin\n")
+    system = (await first_request(harness))["system"][0]["text"]
     assert "branch topic, with 1 uncommitted change" in system
+    assert "Run .venv/bin/python" in system
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What a model is told of where and when it works."""
 
+import os
 import platform
 from contextlib import suppress
 from dataclasses import replace
@@ -43,7 +44,18 @@ async def describe(runtime: SessionRuntime) -> str:
         f"Time at the start: {now_in_words(runtime.settings)}",
         f"Git at the start: {await _git_state(runtime)}",
     ]
+    if venv := _virtual_environment(runtime):
+        lines.append(f"Virtual environment: {venv}, not activated. Run {venv}/bin/python.")
     return "\n".join(lines)
+
+
+def _virtual_environment(runtime: SessionRuntime) -> str | None:
+    if runtime.kind == "vm":  # Its Python is not the one that made the environment.
+        return None
+    found = (
+        it for it in (".venv", "venv") if os.path.isfile(runtime.workspace / it / "pyvenv.cfg")
+    )
+    return next(found, None)
 
 
 def _system(runtime: SessionRuntime) -> str:
@@ -61,10 +73,10 @@ async def _git_state(runtime: SessionRuntime) -> str:
     # A virtual machine would have to boot first.
     if runtime.backend and runtime.backend.name not in ("none", "vm"):
         with suppress(BylineError, OSError):
-            async with runtime.sandbox(writes=False) as usual:
-                boundary = replace(usual.boundary, is_read_only=True)
-                sandbox = replace(usual, boundary=boundary, network=None)
-                outcome = await sandbox.run(_GIT_STATE, _GIT_LIMITS)
+            # The session's own sandbox, since only that shows a git folder outside the workspace.
+            with runtime.writing_allowed(False):
+                async with runtime.sandbox(writes=False) as sandbox:
+                    outcome = await replace(sandbox, network=None).run(_GIT_STATE, _GIT_LIMITS)
             changed, _, branch = outcome.output.strip().rpartition("\n")[2].partition(" ")
             if not outcome.status and changed.isdecimal():
                 where = f"branch {branch[:100]}" if branch else "a detached HEAD"
