@@ -1,5 +1,7 @@
 """Git in a linked worktree, a repository's subfolder and a submodule."""
 
+import asyncio
+
 import pytest
 from msgspec.structs import replace
 
@@ -50,6 +52,20 @@ async def test_a_commit_in_a_linked_worktree_reaches_the_repository(tool, linked
     assert not result.is_error
     assert git("log", "-1", "--format=%s %D") == "Third HEAD -> more\n"
     assert tool.warnings == []
+
+
+@pytest.mark.parametrize("command", ["git reset -q", "git switch -qc other", "git status -s"])
+async def test_a_commit_that_the_user_makes_meanwhile_stands(tool, linked, workspace, git, command):
+    (workspace / "notes.txt").write_text("the user's\n")
+    git("add", ".")
+    waiting = "touch began.log; until [ -e go.log ]; do sleep 0.05; done"
+    running = asyncio.create_task(tool.bash(f"{waiting}; {command}"))
+    while not (running.done() or (workspace / "began.log").exists()):
+        await asyncio.sleep(0.05)
+    git("commit", "-qm", "Mine")
+    (workspace / "go.log").touch()
+    assert ("were not kept" in (await running).text) == ("status" not in command)
+    assert git("status", "-sb") == "## work\n"
 
 
 async def test_a_stash_and_a_rebase_last_between_commands(tool, linked, workspace, git):

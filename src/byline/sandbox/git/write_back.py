@@ -64,10 +64,10 @@ class _WriteBack:
         self._update_stash(stash)  # First, since it may be all that holds some work.
         with self._index_lock():
             is_current = state.read(self._real, "HEAD") == before.get("HEAD")
-            is_current &= self._is_same_index(before.get("index"))
+            is_current &= self._is_same_index(before.get("index")) and self._is_same_tip()
             if not is_current:
-                if not moved and after.keys() == before.keys() and head.string == _head_of(before):
-                    return refused  # A refreshed index is no loss.
+                if not moved and head.string == _head_of(before) and self._only_refreshed(after):
+                    return refused
                 raise BylineError("something else changed the repository meanwhile")
             self._check_index(after.get("index"), before.get("index"))
             log = state.read(self._real, "logs/HEAD") or b""
@@ -147,6 +147,19 @@ class _WriteBack:
         """An editor runs `git status` at any time, which rewrites the index with the same files."""
         now = state.read(self._real, "index")
         return now == before or self._entries(now) == self._entries(before)
+
+    def _is_same_tip(self) -> bool:
+        """Committing what was already staged changes neither HEAD's text nor the index."""
+        branch = _head_of(self._copy.working_state).strip().removeprefix("ref: ")
+        listing = ("for-each-ref", "--format=%(objectname)%00", "--", branch)
+        tip = self._git("the branch cannot be read", *listing)[:1] or [""]
+        return tip[0].strip() == self._copy.refs.get(branch, "")
+
+    def _only_refreshed(self, after: dict[str, bytes]) -> bool:
+        """As by `git status`, which is no loss."""
+        before = self._copy.working_state
+        is_same = self._entries(after.get("index")) == self._entries(before.get("index"))
+        return is_same and after.keys() == before.keys()
 
     def _check_index(self, index: bytes | None, before: bytes | None) -> None:
         """The user's git would write wherever an entry says."""
