@@ -200,7 +200,7 @@ class _InputHandler:
 
     async def _undo(self, wanted: UndoRequest) -> None:
         async with self._frontend.suspended():
-            await undo_and_report(self._chat.client, wanted)
+            await undo_and_report(self._chat.client, wanted, redo="/redo")
 
     async def _resume(self, typed: str) -> None:
         chat, was_private = self._chat, self._chat.private

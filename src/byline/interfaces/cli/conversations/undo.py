@@ -83,7 +83,9 @@ def _absolute(path: str, workspace: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-async def undo_and_report(client: ApiClient, wanted: UndoRequest) -> None:
+async def undo_and_report(
+    client: ApiClient, wanted: UndoRequest, redo: str = "`byline undo --redo`"
+) -> None:
     """At a terminal, it asks about files that may hold someone else's work."""
     may_ask = is_interactive() and not (wanted.dry_run or wanted.force or wanted.all)
     if may_ask and not wanted.redo:
@@ -106,7 +108,7 @@ async def undo_and_report(client: ApiClient, wanted: UndoRequest) -> None:
         elif not (wanted.force or wanted.all):
             say(f"`{_command_for(forced)}` replaces those too.")
     if not (wanted.dry_run or wanted.redo) and (done.restored or done.removed or not wanted.paths):
-        say("`byline undo --redo` brings back what was there just now.")
+        say(f"{redo} brings back what was there just now.")
 
 
 def _command_for(forced: UndoRequest) -> str:
