@@ -65,6 +65,15 @@ async def test_a_turn_shows_its_work_and_its_byline(editor, model, workspace):
     assert 0 < editor.of("usage_update")[-1].used < editor.of("usage_update")[-1].size
 
 
+async def test_a_file_in_the_sandboxs_tmp_is_not_given_as_the_editors(editor, model):
+    model.script = [Turn(calls=[call("write", path="/tmp/a", content="a\n")]), Turn("Done.")]
+    await editor.new()
+    await editor.say("Go")
+    (written,) = editor.calls
+    assert (written.status, written.locations) == ("completed", [])
+    assert [it.type for it in written.content] == ["content"]
+
+
 async def test_images_resources_and_links_reach_the_model(editor, api, model, workspace):
     (workspace / "linked file.txt").write_text("From the disk.")
     (workspace / "open.txt").write_text("Saved.")

@@ -60,7 +60,7 @@ class PermissionRequests:
                 await self.settle(approval, "no")
 
     async def _relay(self, approval: Approval, shown: schema.ToolCallUpdate) -> None:
-        subject = " ".join(f"{approval.kind} {approval.subject}".split())[:80]
+        subject = " ".join([*approval.kind.split("_"), *approval.subject.split()])[:80]
         options = [
             schema.PermissionOption(option_id=answer, name=label.format(subject), kind=kind)
             for answer, (label, kind) in _OPTIONS.items()

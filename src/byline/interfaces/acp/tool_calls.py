@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import PurePath
 
 import msgspec
 from acp import schema
@@ -26,7 +27,9 @@ def started(name: str, call: CallInfo, of_subagent: bool, workspace: str) -> sch
     arguments: object = call.arguments
     with suppress(ValueError, RecursionError):  # A model may write anything.
         arguments = msgspec.json.decode(call.arguments)
-    paths = [_absolute(workspace, call.path)] if call.path else []
+    paths = (
+        [_absolute(workspace, call.path)] if call.path and _is_inside(workspace, call.path) else []
+    )
     return schema.ToolCallStart(
         tool_call_id=name,
         title=title(call, of_subagent),
@@ -46,7 +49,8 @@ def finished(
         status="failed" if result.is_error else "completed",
         content=[plain(result.text)] if result.text else [],
     )
-    if isinstance(change := result.details, FileChanged) and change.diff:
+    change = result.details
+    if isinstance(change, FileChanged) and change.diff and _is_inside(workspace, change.path):
         update.content, update.locations = changed(change, workspace)
     return update
 
@@ -71,6 +75,12 @@ def plain(text: str) -> Content:
 
 def _absolute(workspace: str, path: str) -> str:
     return os.path.normpath(os.path.join(workspace, path))
+
+
+def _is_inside(workspace: str, path: str) -> bool:
+    """The sandbox's home and /tmp are not the editor's, which would open some other file."""
+    is_home = path.partition("/")[0] == "~"
+    return not is_home and PurePath(_absolute(workspace, path)).is_relative_to(workspace)
 
 
 def _content(text: str) -> Content:
