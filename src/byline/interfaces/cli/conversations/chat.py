@@ -174,8 +174,8 @@ class _InputHandler:
         if not (before := await chat.detail()):
             raise UsageError("There is nothing to summarise yet.")
         known = {call.id for call in await chat.receipts()}
-        turn = await chat.compact(self._frontend)
-        write_bylines([call for call in turn.bylines if call.id not in known])
+        await chat.compact(self._frontend)  # A message that is typed meanwhile is answered too.
+        write_bylines([call for call in await chat.receipts() if call.id not in known])
         if chat.was_told_to_end:
             raise EOFError
         if not (after := await chat.detail()) or after.length == before.length:
