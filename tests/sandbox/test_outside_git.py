@@ -156,3 +156,17 @@ async def test_submodules_work_in_a_worktree_and_as_the_workspace(
     tool.workspace, tool.runtime = workspace / "lib", None
     assert not (await tool.bash(f"{commit} Own")).is_error
     assert git("log", "--format=%s", cwd=workspace / "lib") == "Own\nInner\nFirst\n"
+
+
+async def test_a_second_worktree_is_refused_with_advice_that_works(tool, linked):
+    assert "git clone . /tmp/NAME" in (await tool.bash("git worktree add --detach /tmp/a")).text
+    assert (await tool.bash("git clone -q . /tmp/b && cat /tmp/b/app/code.py")).text == "one"
+
+
+async def test_a_rebase_goes_on_after_a_conflict_with_no_editor(tool, linked, main, git):
+    (main / "app/code.py").write_text("theirs\n")
+    git("commit", "-qam", "Theirs", cwd=main)
+    await tool.bash("echo ours >app/code.py; git commit -qam Ours; git rebase main")
+    result = await tool.bash("echo both >app/code.py; git add .; git rebase --continue")
+    assert not result.is_error, result.text
+    assert git("log", "--format=%s", "work", cwd=main) == "Ours\nTheirs\nFirst\n"

@@ -15,6 +15,7 @@ from byline.sandbox.workspace import Sandbox
 _MOST_HINTS = 3
 _READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b")
 _GIT_CONFIG = re.compile(r"could not (write|lock) config file|\.git/config.*resource busy")
+_NEW_WORKTREE = re.compile(r"could not create .*directory of .*/worktrees/.*Read-only file system")
 _NO_REPOSITORY = re.compile(r"fatal: not a git repository")
 _NO_ROUTE = re.compile(
     r"(?i)could not resolve host|temporary failure (in name resolution|resolving)|EAI_AGAIN"
@@ -61,6 +62,9 @@ def _failed(outcome: Outcome, output: str) -> bool:
 
 
 def _about_writing(output: str, boundary: Boundary) -> Iterator[str]:
+    if _NEW_WORKTREE.search(output) and not boundary.is_read_only:
+        yield "A worktree cannot be added here. For a second copy, use `git clone . /tmp/NAME`."
+        return
     if _GIT_CONFIG.search(output) and not boundary.is_read_only:
         yield (
             "Git's config and hooks are read-only, since git runs what they name outside the "

@@ -61,6 +61,7 @@ class Backend(Protocol):
 def environment(boundary: Boundary, home: Path | str, path: str = SYSTEM_PATH) -> dict[str, str]:
     """A command's whole environment. Nothing is inherited, so no key can be."""
     env, installed = {"LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}, []
+    env["GIT_EDITOR"] = "true"  # Or `git rebase --continue` fails for want of a terminal.
     if boundary.home:
         home = boundary.home.point
         installed = [home / name for name in _INSTALLED_PROGRAMS]
