@@ -91,7 +91,7 @@ async def test_words_in_the_conversation_approve_nothing(harness, nowhere):
 async def test_the_user_can_open_a_server_that_they_approved(harness):
     harness.put("index.html", "Hello")
     serve = call("start", command="python3 -m http.server 8000", port=8000)
-    assert "did not allow" in (await harness.do(serve)).results[0]
+    assert "No forward" in (await harness.do(serve)).results[0]
     wait = "curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8000"
     happened = await harness.do(serve, wait, answers=["once"])
     address = re.search(r"http://\S+", happened.results[0])[0]

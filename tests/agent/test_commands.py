@@ -52,6 +52,13 @@ async def test_start_waits_for_its_port_even_with_nobody_to_allow_a_forward(harn
     assert (await harness.detail(happened.session)).processes[0].url is None
 
 
+async def test_a_port_that_an_earlier_process_has_is_not_called_ready(harness):
+    starts = (call("start", command=it, port=8123) for it in (LATE_SERVER, "sleep 60"))
+    first, second = (await harness.do(*starts)).results
+    assert "is ready" in first
+    assert "is ready" not in second and "earlier process" in second
+
+
 async def test_a_server_that_dies_is_reported_with_its_last_words(harness):
     (result,) = (await harness.do(call("start", command="echo oops; exit 1", port=8123))).results
     assert "has ended" in result and "Nothing is listening" in result and "oops" in result

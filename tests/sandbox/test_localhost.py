@@ -32,3 +32,22 @@ async def test_localhost_is_the_agent_s_own_server_and_not_the_host_s(tool, rig,
     tool.settings = replace(tool.settings, network=NetworkSettings(allow=(f"127.0.0.1:{other}",)))
     await tool("fetch", url=f"http://127.0.0.1:{other}/")
     assert len(rig.requests) == 1  # The user listed that one.
+
+
+UNTYPED_ERROR = """
+from http.server import BaseHTTPRequestHandler, HTTPServer
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(500); self.end_headers(); self.wfile.write(b"no such import")
+HTTPServer(("127.0.0.1", 8123), Handler).serve_forever()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.bubblewrap_only
+async def test_an_error_page_of_no_type_is_shown(tool, workspace):
+    (workspace / "serve.py").write_text(UNTYPED_ERROR)
+    await tool("start", command="python3 serve.py")
+    await tool.bash("until (: </dev/tcp/127.0.0.1/8123) 2>/dev/null; do sleep 0.1; done")
+    failed = await tool("fetch", url="http://localhost:8123/")
+    assert failed.text.endswith("status 500.\nno such import")

@@ -32,6 +32,7 @@ class BackgroundProcess:
     ended_for: str | None = None
     gave_way: bool = False
     url: str | None = None  # Of its port forward.
+    port: int = 0  # That it was started to listen on.
 
 
 class BackgroundProcesses:

@@ -53,6 +53,10 @@ _CONFINED = "It is not root, and can write only in the workspace, ~ and /tmp, al
 _GATED = "The user is asked before it reaches a new host."
 _TOO_SLOW = "[Give a longer timeout, or use `start` for something that keeps running.]"
 _CLOSED_PORT = "No forward was approved, so the user cannot open it. Commands and fetch can."
+_PORT_TAKEN = (
+    "An earlier process that is still running was started on port {port}, so what answers there "
+    "may not be this one. Stop one of them with `process`."
+)
 _PRIVATE_PORT = "A private session has no port forward, so only commands can reach it."
 _VIA = "a shell command"
 _IN_A_VM = (
@@ -176,8 +180,12 @@ class Start(BaseTool):
                 self.command, sandbox, context.limits, claim, masks, traced
             )
             running = processes.find(number)
-            running.url = address
-            if self.port:
+            is_taken = self.port and any(it.port == self.port for it in processes.alive.values())
+            running.url, running.port = address, self.port
+            if is_taken:  # A probe would be answered by the earlier one.
+                lines.insert(0, _PORT_TAKEN.format(port=self.port))
+                await running.process.wait(_FIRST_WORDS_SECONDS)
+            elif self.port:
                 lines.insert(0, await _await_port(self.port, running, sandbox, context))
             else:
                 await running.process.wait(_FIRST_WORDS_SECONDS)

@@ -82,6 +82,8 @@ class Fetch(BaseTool):
         text = page.text
         if kind := documents.kind_of(page.url, page.data):
             text = (await asyncio.to_thread(documents.extract, kind, page.data)).text
+        if text is None and page.status >= 300:  # Servers often leave an error's type out.
+            text = page.data.decode(errors="replace")
         if text is None:
             raise BylineError(
                 f"{page.url} is {page.media_type}, and not text. Use curl to save it."
