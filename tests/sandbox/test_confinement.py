@@ -133,7 +133,7 @@ def test_which_folders_may_be_the_workspace(home, tmp_path, monkeypatch):
 async def test_the_time_limit_ends_a_command_and_all_that_it_started(tool, workspace):
     tool.limits = replace(tool.limits, seconds=1)
     result = await tool.bash("echo begun; setsid flock held sleep 600 & sleep 600")
-    assert result.text == "begun\n[Stopped at the time limit of 1 s.]"
+    assert result.text.startswith("begun\n[Stopped at the time limit of 1 s.]\n[Give a longer")
     assert not (await tool.bash("flock -n held true")).is_error
 
 
