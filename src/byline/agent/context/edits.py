@@ -30,6 +30,8 @@ def apply_edits(data: bytes, edits: Sequence[TextEdit], is_notebook: bool = Fals
     decoded = text_files.decode(data)
     if not all(edit.old for edit in edits):
         raise BylineError("`old` is empty. Give the text to replace, or use write.")
+    if all(edit.old == edit.new for edit in edits):
+        raise BylineError("`old` and `new` are the same, so nothing would change.")
     if not _round_trips(decoded, data):
         raise BylineError(
             f"The file was read as {decoded.encoding}, and saving it so would change bytes "

@@ -31,7 +31,7 @@ _PAGE = (
     "sections of real text, and a footer."
 )
 _CHECK = "If this is just what the task asks for, answer. If not, put it right."
-_RUN = "Now run it with bash, to see whether it works."
+_RUN = "Now see whether it works. With bash, run: python3 {path}"
 _RETRY = "That did not work. Try a different and simpler way."
 
 
@@ -84,7 +84,7 @@ def _after_acting(named: list[str], done: list[_Done]) -> NextStep:
     actions = [it for it in done if not it.is_look]
     last, latest = actions[-1], done[-1]
     if latest is last and not last.result.is_error and last.path.endswith(".py"):
-        return NextStep(may_answer=False, hint=_RUN)
+        return NextStep(may_answer=False, hint=_RUN.format(path=last.path))
     if latest is last and not last.result.is_error and (last.path or last.result.text == _SILENT):
         return NextStep(last.path or next(iter(_missing(done) or named), "."), may_answer=False)
     was_not_made = latest.is_look and (
