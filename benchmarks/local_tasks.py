@@ -197,4 +197,4 @@ def score(tasks: list[Task], model: str) -> None:
 
 
 if __name__ == "__main__":
-    score(TASKS, sys.argv[1] if len(sys.argv) > 1 else "local/smollm2-1.7b-instruct")
+    score(TASKS, sys.argv[1] if len(sys.argv) > 1 else "local/smollm3-3b")

@@ -137,3 +137,12 @@ def test_an_older_version_is_not_taken_for_the_newest(name, reasoning):
 def test_a_free_variant_is_not_charged_its_makers_price():
     choice = resolve("openrouter/moonshotai/kimi-k3.1-pro:free", SETTINGS)
     assert choice.is_guessed and choice.priced_instead() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "is_own"),
+    [("qwen3:8b", True), ("kimi-k3:cloud", False), ("gpt-oss:120b-cloud", False)],
+)
+def test_ollamas_cloud_models_are_never_first_party(name, is_own):
+    settings = Settings(lanes={"ollama": Lane("ollama", first_party=True)})
+    assert resolve(f"ollama/{name}", settings).lane.first_party is is_own

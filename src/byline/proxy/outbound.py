@@ -66,11 +66,12 @@ def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -
             changes.append("turned thinking off, since the model runs on a CPU")
         extra = {"return_progress": True, "chat_template_kwargs": {"enable_thinking": thinks}}
         request = replace(request, effort=None)
-    if target.model.tools == "schema" and request.tools:
+    if target.model.tools in ("schema", "guided") and request.tools:
         reader = constrained.ConstrainedReader(target.issuer, f"call_{len(request.messages)}")
-        request, fields = constrained.constrain(request)
+        is_guided = target.model.tools == "guided"
+        request, fields = constrained.constrain(request, is_guided)
         extra |= fields
-        changes.append(constrained.change_to(request))
+        changes.append(constrained.change_to(request, is_guided))
 
     body = CODECS[target.kind.dialect].encode_request(request, target) | extra | (more or {})
     outbound = prepared(body, endpoint, changes, request, has_reasoning)

@@ -61,13 +61,16 @@ def test_a_step_that_was_cut_short_is_not_run():
         read("Sure!")
 
 
-def test_a_growing_history_keeps_its_prefix():
+@pytest.mark.parametrize("is_guided", [False, True])
+def test_a_growing_history_keeps_its_prefix(is_guided):
     history = (
         Message("user", (Text("Go"),)),
         Message("assistant", (ToolCall("a", "read", '{"path":"é"}'),)),
         Message("user", (ToolResult("a", "No such file.", is_error=True),)),
     )
-    short, long = (constrain(Request(history[:n], "Be good.", SMALL_TOOLS))[0] for n in (1, 3))
+    short, long = (
+        constrain(Request(history[:n], "Be good.", SMALL_TOOLS), is_guided)[0] for n in (1, 3)
+    )
     assert (long.system, long.messages[:-2], long.tools) == (short.system, short.messages, ())
     assert [m.text.partition("\n\n")[0] for m in long.messages[-2:]] == [
         '{"tool": "read", "arguments": {"path": "é"}}',
@@ -88,3 +91,10 @@ def test_an_optional_argument_is_offered_when_a_result_calls_for_it(result, offe
     history = (asked, Message("user", (ToolResult("a", result),)))
     _, fields = constrain(Request(history, tools=SMALL_TOOLS))
     assert ('"offset"' in json.dumps(fields)) is offered
+
+
+@pytest.mark.parametrize("is_guided", [False, True])
+def test_only_a_guided_model_is_made_to_read_first(is_guided):
+    request = Request((Message("user", (Text("Shorten a.md"),)),), tools=SMALL_TOOLS)
+    schema = json.dumps(constrain(request, is_guided)[1])
+    assert ('"a.md"' in schema, '"answer"' in schema) == (is_guided, not is_guided)

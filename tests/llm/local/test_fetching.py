@@ -120,7 +120,7 @@ def test_the_default_is_the_first_that_fits_unless_one_is_on_disk(tmp_path):
         return [choice.id for choice in default_candidates(Settings(), tmp_path, memory_gb).choices]
 
     big, small = "qwen3-4b", "smollm2-1.7b-instruct"
-    assert [order(16), order(4), order(1)] == [[big, small], [small], []]
+    assert [order(16), order(4), order(1)] == [[big, "smollm3-3b", small], [small], []]
     folder = folder_for(tmp_path, weights_of(resolve(f"local/{small}", Settings())))
     folder.mkdir(parents=True)
     (folder / "model.gguf").touch()

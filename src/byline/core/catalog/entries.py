@@ -80,7 +80,7 @@ class Model(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     forced_tools: Literal["always", "without_thinking", "never"] | None = None
     strict_history: bool | None = None
     default_output: int | None = None  # The user's limit, for a call that gives none.
-    tools: Literal["native", "schema"] | None = None
+    tools: Literal["native", "schema", "guided"] | None = None
     effort: str | None = None
     price: Price | None = None
     weights: Weights | None = None

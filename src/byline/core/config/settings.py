@@ -101,7 +101,7 @@ class ModelSettings(Struct, frozen=True):
     toolset: Literal["small", "full"] | None = None
     trainable: bool | None = None  # Whether its terms let its output be trained on.
     # For the local lane only:
-    tools: Literal["native", "schema"] | None = None
+    tools: Literal["native", "schema", "guided"] | None = None
     path: str | None = None
     repo: str | None = None
     file: str | None = None

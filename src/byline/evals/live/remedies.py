@@ -88,7 +88,7 @@ def stop_images(choice: Choice, cause: str) -> Remedy:
 
 def enable_tools(choice: Choice) -> Remedy:
     if choice.lane.kind == "local":
-        if choice.model.tools == "schema":
+        if choice.model.tools in ("schema", "guided"):
             return Remedy("The call itself worked, but a model this small often misses a tool.")
         advice = "The model's own tool calls are not dependable. To hold it to a schema:"
         return Remedy(advice, config=model_config(choice, 'tools = "schema"'))

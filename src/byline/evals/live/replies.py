@@ -58,7 +58,7 @@ def bad_tool_call(reply: Reply, choice: Choice) -> CheckResult | None:
         summary = "the model did not call the tool"
         if LOCKER_TOOL.name in reply.message.text and "{" in reply.message.text:
             summary = "the tool call came back as plain text"
-        if choice.model.tools == "schema":  # Byline offers and reads the tools, so no host erred.
+        if choice.model.tools in ("schema", "guided"):  # Byline reads the calls, so no host erred.
             return CheckResult("tools", "warning", summary, remedy=enable_tools(choice))
         return CheckResult("tools", "fault", summary, remedy=enable_tools(choice))
     if any(it.name != LOCKER_TOOL.name or object_in(it.arguments) is None for it in calls):

@@ -28,7 +28,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolResult,
 )
-from byline.llm.local.scaffold import next_step
+from byline.llm.local.scaffold import NextStep, next_step
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.reader import deltas_of
 from byline.llm.providers.wire import obj
@@ -64,11 +64,12 @@ class _Prompt(Struct):
     examples: list[_Example]
 
 
-def change_to(request: Request) -> str:
-    return _CHANGE if request.sampling.get("temperature") else f"{_CHANGE} with greedy sampling"
+def change_to(request: Request, is_guided: bool) -> str:
+    change = _CHANGE if request.sampling.get("temperature") else f"{_CHANGE} with greedy sampling"
+    return f"{change}, and guided its steps" if is_guided else change
 
 
-def constrain(request: Request) -> tuple[Request, Json]:
+def constrain(request: Request, is_guided: bool = False) -> tuple[Request, Json]:
     """The request without tools, and the fields to add to its Chat body."""
     if request.output:
         raise ModelError(
@@ -76,21 +77,21 @@ def constrain(request: Request) -> tuple[Request, Json]:
         )
     # Another agent's tool may share a name with the examples', and not its arguments.
     offered = {tool.name: set(_required(tool)) for tool in request.tools}
+    prompt = _prompt("guided" if is_guided else "schema")
     usable = [
-        e
-        for e in _prompt().examples
-        if all(offered.get(s.tool) == set(s.arguments) for s in e.steps)
+        e for e in prompt.examples if all(offered.get(s.tool) == set(s.arguments) for s in e.steps)
     ]
     shown = [message for example in usable for message in _as_messages(example)]
     tools = "\n".join(
         f"- {t.name}({', '.join(_required(t))}): {t.description}" for t in request.tools
     )
-    system = "\n\n".join(filter(None, (request.system, _prompt().instructions.format(tools=tools))))
+    system = "\n\n".join(filter(None, (request.system, prompt.instructions.format(tools=tools))))
     history = [
-        _flattened(message, _hint(request, end)) for end, message in enumerate(request.messages, 1)
+        _flattened(message, _hint(request, end) if is_guided else "")
+        for end, message in enumerate(request.messages, 1)
     ]
     last_result = "".join(r.text[-200:] for m in request.messages[-1:] for r in m.results)
-    schema = _step_schema(request, last_result)
+    schema = _step_schema(request, next_step(request) if is_guided else NextStep(), last_result)
     fields = {
         "response_format": {
             "type": "json_schema",
@@ -174,8 +175,8 @@ def _as_messages(example: _Example) -> Iterator[Message]:
     yield _flattened(Message("assistant", (Text(example.answer),)))
 
 
-def _step_schema(request: Request, last_result: str) -> Json:
-    choice, bounds = request.tool_choice, next_step(request)
+def _step_schema(request: Request, bounds: NextStep, last_result: str) -> Json:
+    choice = request.tool_choice
     tools = [t for t in request.tools if choice.mode != "none" and choice.name in (None, t.name)]
     steps = [_call_schema(tool, last_result) for tool in tools]
     if bounds.must_read:
@@ -217,7 +218,7 @@ def _encodable(text: str) -> str:
 
 
 @cache
-def _prompt() -> _Prompt:
+def _prompt(name: str) -> _Prompt:
     return msgspec.toml.decode(
-        files("byline.llm.local").joinpath("prompt.toml").read_bytes(), type=_Prompt
+        files("byline.llm.local").joinpath(f"{name}.toml").read_bytes(), type=_Prompt
     )

@@ -25,6 +25,7 @@ _REASONS: dict[ChosenBy | None, str] = {
     None: "the caller named it",
 }
 _MOST_REMEMBERED = 1000
+_OLLAMAS_CLOUD = re.compile(r":(.*-)?cloud$", re.IGNORECASE)  # Your server passes these on.
 
 
 class Trial(Struct, frozen=True):
@@ -218,6 +219,8 @@ def _on_lane(lane_name: str, lane: Lane, model_id: str, own: ModelSettings) -> C
     upstream = own.upstream or model_id
     if model_id.lower() == entry_id and not own.upstream and not lane.host.open_ended:
         model_id, upstream = entry_id, entry.upstream.get(lane.kind, entry_id)
+    if lane.first_party and _OLLAMAS_CLOUD.search(upstream):
+        lane = replace(lane, first_party=False)
     priced_as = entry.upstream.get(lane.kind, entry_id) if own.like else upstream
     model, stated, is_guessed, priced_like = gather(lane, upstream, entry_id, own)
     choice = Choice(lane_name, lane, model_id, upstream, model, priced_as)

@@ -94,7 +94,7 @@ def _save(home: Home, chosen: _Offer) -> None:
     change_settings(home.config, changes)
     say(f"{chosen.model} is now your default. `byline use MODEL` changes it.")
     if server and server.kind == "ollama":
-        warn("Do not use Ollama's cloud models on this lane: Byline would take them for your own.")
+        warn("Ollama's cloud models are a third party's. Byline knows them only by their names.")
     if chosen.model != LOCAL_DEFAULT:
         say(f"To check its key, tools, images and cache: {live_command_for(chosen.model)}")
 
