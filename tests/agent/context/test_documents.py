@@ -18,7 +18,7 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from byline.agent.context import documents
-from byline.agent.context.reading import Selection, view
+from byline.agent.context.reading import FilePart, view
 from byline.core.errors import BylineError
 from tests.agent.context import samples
 from tests.agent.context.samples import excel, pdf, saved_to_bytes, scan, with_part, word
@@ -27,7 +27,7 @@ BODY, SHEET = "word/document.xml", "xl/worksheets/sheet1.xml"
 
 
 def shown(data, name="file", **wanted):
-    return view(name, data, Selection(**wanted), 30_000)
+    return view(name, data, FilePart(**wanted), 30_000)
 
 
 def lines(data, name="file"):

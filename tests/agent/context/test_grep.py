@@ -4,7 +4,7 @@ import os
 import pytest
 
 from byline.agent.context import ripgrep
-from byline.agent.context.grep import Query, search
+from byline.agent.context.grep import SearchQuery, search
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import Boundary, Denied
 from byline.sandbox.workspace import Sandbox
@@ -24,7 +24,9 @@ def program(cache, tmp_path_factory):
 def grep(boundary, program):
     def grep(*given, budget=4000, seconds=20, **named):
         sandbox = Sandbox(boundary, None, None, print)
-        return search(program, sandbox, Query(*given, **named), budget=budget, seconds=seconds)
+        return search(
+            program, sandbox, SearchQuery(*given, **named), budget=budget, seconds=seconds
+        )
 
     return grep
 

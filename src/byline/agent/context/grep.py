@@ -34,7 +34,7 @@ _OVER_BUDGET = "Narrow the search. Files with matches that did not fit"
 _IGNORED = "[What .gitignore names was left out. Set `ignored` to include it.]"
 
 
-class Query(NamedTuple):
+class SearchQuery(NamedTuple):
     """What to search for. With an empty pattern, the files are listed."""
 
     pattern: str
@@ -61,7 +61,7 @@ class _File(NamedTuple):
 
 
 def search(
-    program: Path, sandbox: Sandbox, query: Query, *, budget: int, seconds: float = 20
+    program: Path, sandbox: Sandbox, query: SearchQuery, *, budget: int, seconds: float = 20
 ) -> SearchResult:
     if "\0" in query.pattern or "\n" in query.pattern or len(query.pattern) > _LONGEST_PATTERN:
         raise BylineError("A pattern must be one short line, and matches within one line.")
@@ -74,7 +74,7 @@ def search(
 
 
 class _Search:
-    def __init__(self, ripgrep: Ripgrep, sandbox: Sandbox, query: Query, budget: int) -> None:
+    def __init__(self, ripgrep: Ripgrep, sandbox: Sandbox, query: SearchQuery, budget: int) -> None:
         self.notes: list[str] = []
         self._ripgrep, self._query, self._bytes_left = ripgrep, query, budget
         self._root, self._start = sandbox.locate_with_root(query.path)

@@ -13,7 +13,7 @@ _MOST_PICTURES = 5
 _PAGE_HEADING = re.compile(r"(?m)^\[Page (\d+) of \d+\b.*\]$")
 
 
-class Selection(NamedTuple):
+class FilePart(NamedTuple):
     """The part of a file that is wanted."""
 
     offset: int = 1
@@ -30,7 +30,7 @@ class FileView(NamedTuple):
     quotes: bool = True  # False if all that it holds of the file is in its images.
 
 
-def view(name: str, data: bytes, wanted: Selection, budget: int) -> FileView:
+def view(name: str, data: bytes, wanted: FilePart, budget: int) -> FileView:
     if images.is_image(data):
         return FileView(f"{name} is an image.", (images.sendable(data),), quotes=False)
     kind = documents.kind_of(name, data)
@@ -43,7 +43,7 @@ def view(name: str, data: bytes, wanted: Selection, budget: int) -> FileView:
     return FileView(text_files.page(data, wanted.offset, wanted.limit, budget))
 
 
-def _pdf(data: bytes, wanted: Selection, budget: int) -> FileView:
+def _pdf(data: bytes, wanted: FilePart, budget: int) -> FileView:
     if wanted.pages:
         pages, deadline = pdf_pages.parse(wanted.pages, pdfs.page_count(data)), Deadline(30)
         found = collect(pdfs.lines(data, deadline, pages), 100 * budget, deadline)

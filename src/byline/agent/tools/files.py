@@ -69,7 +69,7 @@ class Read(BaseTool):
                 listed = "\n".join(sandbox.list(self.path) or ["[The folder is empty.]"])
                 text = text_files.page(listed.encode(), self.offset, self.limit, budget)
                 return ToolOutput(text, folders=(path,))
-        wanted = reading.Selection(self.offset, self.limit, str(self.pages), self.pictures)
+        wanted = reading.FilePart(self.offset, self.limit, str(self.pages), self.pictures)
         view = await asyncio.to_thread(reading.view, self.path, data, wanted, budget)
         if not view.quotes:
             sources = replace(sources, contents=of_whole(data))
@@ -222,7 +222,7 @@ class Search(BaseTool):
         runtime = context.runtime
         program = await ripgrep.find(runtime.privacy.boundary, runtime.home.cache, runtime.tell)
         options = (self.context, self.names_only, self.ignore_case, self.ignored)
-        query = grep.Query(self.pattern, self.path, self.glob, *options)
+        query = grep.SearchQuery(self.pattern, self.path, self.glob, *options)
         async with _sandbox_for(self.path, context, writes=False) as sandbox:
             found = await asyncio.to_thread(
                 grep.search, program, sandbox, query, budget=context.limits.output

@@ -11,6 +11,7 @@ from byline.core.tool_kind import ToolKind
 # In the order of the prompt.
 TOOLSETS = [
     "byline.agent.tools.shell:ShellTools",
+    "byline.agent.tools.processes:ProcessTools",
     "byline.agent.tools.files:FileTools",
     "byline.agent.tools.instructions:NestedInstructions",
     "byline.agent.tools.toolbox:Toolbox",

@@ -3,9 +3,9 @@
 from byline.core.catalog.entries import (
     CatalogEntry,
     Dialect,
-    Family,
     LaneKind,
     Model,
+    NameFamily,
     ReasoningStyle,
     Weights,
     default_local_ids,
@@ -23,9 +23,9 @@ from byline.core.catalog.prices import Price, list_price
 __all__ = [
     "CatalogEntry",
     "Dialect",
-    "Family",
     "LaneKind",
     "Model",
+    "NameFamily",
     "Price",
     "ReasoningStyle",
     "Weights",

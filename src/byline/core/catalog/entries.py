@@ -93,7 +93,7 @@ class CatalogEntry(Model, frozen=True):
     upstream: dict[str, str] = {}
 
 
-class Family(Model, frozen=True):
+class NameFamily(Model, frozen=True):
     """What the names that match one pattern have in common."""
 
     like: str | None = None  # The entry that stands in for a version that the catalogue lacks.
@@ -114,7 +114,7 @@ class _Models(Struct, forbid_unknown_fields=True):
     default_local: list[str]
     suggested: dict[str, list[str]]
     closed: _Closed
-    families: dict[str, Family]
+    families: dict[str, NameFamily]
     models: dict[str, dict[str, Any]]
 
 
@@ -136,7 +136,7 @@ def suggested() -> dict[str, list[str]]:
     return _models().suggested
 
 
-def families() -> dict[str, Family]:
+def families() -> dict[str, NameFamily]:
     return _models().families
 
 
@@ -166,10 +166,10 @@ def find(name: str) -> tuple[str, CatalogEntry] | None:
 
 
 @lru_cache(maxsize=1024)
-def family(name: str) -> Family:
+def family(name: str) -> NameFamily:
     """What a model's name says about it, for one that the catalogue may lack."""
     last = name.lower().rpartition("/")[2]
-    return next((m for start, m in families().items() if re.match(start, last)), Family())
+    return next((m for start, m in families().items() if re.match(start, last)), NameFamily())
 
 
 def is_closed(names: Iterable[str], vendors: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ from byline.server.api.errors import code_of, failure
 from byline.server.api.idempotency import REPLAYED_HEADER
 from byline.server.api.request import ApiRequest, Handler
 from byline.server.api.routes import ROUTES
-from byline.server.api.table import JsonReply, Query, Route
+from byline.server.api.table import ApiRoute, JsonReply, Query
 from byline.server.sessions.manager import SessionManager
 
 LARGEST_BODY = 64 * 2**20
@@ -33,7 +33,7 @@ def web_routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
     ]
 
 
-def _handler(route: Route, manager: SessionManager, for_owner: bool) -> Handler:
+def _handler(route: ApiRoute, manager: SessionManager, for_owner: bool) -> Handler:
     async def handle(http: web.Request) -> web.StreamResponse:
         try:
             return await _serve(route, ApiRequest(http, manager, for_owner))
@@ -51,7 +51,7 @@ def _handler(route: Route, manager: SessionManager, for_owner: bool) -> Handler:
     return handle
 
 
-async def _serve(route: Route, request: ApiRequest) -> web.StreamResponse:
+async def _serve(route: ApiRoute, request: ApiRequest) -> web.StreamResponse:
     query, data = _query(request.http, route.query or Query), await request.http.read()
     arguments: dict[str, object] = {"query": query} if route.query else {}
     if route.body:

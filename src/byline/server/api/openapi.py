@@ -14,7 +14,7 @@ from byline.server.api import idempotency
 from byline.server.api.errors import STATUSES, ErrorReply
 from byline.server.api.pages import PageQuery
 from byline.server.api.routes import ROUTES
-from byline.server.api.table import Route
+from byline.server.api.table import ApiRoute
 
 Json = dict[str, Any]
 
@@ -67,7 +67,7 @@ def _document() -> Json:
 class _Schemas:
     """The JSON Schemas of all the routes' bodies and replies, which share their components."""
 
-    def __init__(self, routes: list[Route]) -> None:
+    def __init__(self, routes: list[ApiRoute]) -> None:
         shapes = [ErrorReply, *(it for route in routes for it in (route.body, route.reply))]
         members = [it for shape in shapes if shape for it in _members(shape)]
         own, self.components = msgspec.json.schema_components(
@@ -87,7 +87,7 @@ def _members(shape: Any) -> tuple[Any, ...]:
     return (shape,) if all(it and it.tag for it in configs) else members
 
 
-def _operation(route: Route, schemas: _Schemas) -> Json:
+def _operation(route: ApiRoute, schemas: _Schemas) -> Json:
     summary, _, description = (inspect.getdoc(route.function) or "").partition("\n\n")
     operation: Json = {
         "operationId": route.function.__name__,
@@ -106,7 +106,7 @@ def _operation(route: Route, schemas: _Schemas) -> Json:
     return operation | {"responses": _responses(route, schemas)}
 
 
-def _parameters(route: Route) -> list[Json]:
+def _parameters(route: ApiRoute) -> list[Json]:
     parameters: list[Json] = []
     for name, pattern in _PATH_PARAMETER.findall(route.path):
         schema = {"type": "string"} | ({"pattern": f"^{pattern}$"} if pattern else {})
@@ -126,7 +126,7 @@ def _parameters(route: Route) -> list[Json]:
     return parameters
 
 
-def _responses(route: Route, schemas: _Schemas) -> Json:
+def _responses(route: ApiRoute, schemas: _Schemas) -> Json:
     headers = {}
     if route.query and issubclass(route.query, PageQuery):
         headers["Link"] = _header('The next page, as `rel="next"`. The last page has none.')

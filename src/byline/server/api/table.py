@@ -34,7 +34,7 @@ class JsonReply(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Route:
+class ApiRoute:
     """One method at one path."""
 
     method: str
@@ -49,8 +49,8 @@ class Route:
     internal: bool = False  # Only on the owner's socket, and not in the OpenAPI file.
 
 
-class RouteTable(list[Route]):
-    """A module's routes. A decorator's keywords are fields of `Route`."""
+class RouteTable(list[ApiRoute]):
+    """A module's routes. A decorator's keywords are fields of `ApiRoute`."""
 
     def get(self, path: str, **options: Any) -> Decorator:
         return self._route("GET", path, options)
@@ -71,7 +71,7 @@ class RouteTable(list[Route]):
             if get_origin(reply) is JsonReply:
                 (reply,) = get_args(reply)
             shapes = {"query": hints.get("query"), "body": hints.get("body"), "reply": reply}
-            self.append(Route(method, path, function, **shapes | options))
+            self.append(ApiRoute(method, path, function, **shapes | options))
             return function
 
         return add

@@ -17,7 +17,7 @@ from byline.agent.loop import Agent
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, hold
 from byline.agent.tools.background import BackgroundProcess
-from byline.agent.tools.shell import ShellTools
+from byline.agent.tools.processes import ProcessTools
 from byline.core import conversation
 from byline.core.conversation.approval import Origin
 from byline.core.errors import Conflict, NotFound, UsageError
@@ -161,7 +161,7 @@ class SessionRunner:
     async def stop_process(self, number: int) -> None:
         if not self.runtime or not (process := self._alive().get(number)):
             raise NotFound(f"Session {self.id} has no process {number} running.")
-        await self.runtime.get(ShellTools).processes.stop(process, "the user stopped it")
+        await self.runtime.get(ProcessTools).processes.stop(process, "the user stopped it")
 
     async def go_private(self) -> None:
         async with self._changing:
@@ -349,7 +349,7 @@ class SessionRunner:
                     await session.read_inbox()
 
     def _alive(self) -> dict[int, BackgroundProcess]:
-        return self.runtime.get(ShellTools).processes.alive if self.runtime else {}
+        return self.runtime.get(ProcessTools).processes.alive if self.runtime else {}
 
     async def _close_runtime(self) -> None:
         if runtime := self.runtime:

@@ -9,7 +9,7 @@ from byline.core.errors import BylineError
 DAMAGED = "The file is damaged, or too complex to read."
 
 
-class TooLarge(Exception):
+class ReadingLimit(Exception):
     """A reader has used up its time or its bytes."""
 
 
@@ -25,7 +25,7 @@ class Deadline:
 
     def check(self, *_: object) -> None:
         if self.has_passed:
-            raise TooLarge
+            raise ReadingLimit
 
 
 class Line(NamedTuple):
@@ -59,14 +59,14 @@ def collect(lines: Iterable[Line], enough: int, deadline: Deadline) -> Extractio
     try:
         for line in lines:
             if enough <= 0:
-                raise TooLarge
+                raise ReadingLimit
             found.append(line._replace(shown=line.shown[:enough], own=line.own[:enough]))
             if (enough := enough - len(line.shown) - 1) < -1:
-                raise TooLarge
+                raise ReadingLimit
             deadline.check()
     except BylineError:
         raise
-    except TooLarge:
+    except ReadingLimit:
         ending = "The rest was not read: the document is too long."
     except Exception:  # Parsers raise errors of any type at a damaged file.
         ending = "The rest was not read: the document is damaged."

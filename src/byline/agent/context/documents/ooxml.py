@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, XMLPullParser
 
-from byline.agent.context.documents.extraction import Deadline, TooLarge
+from byline.agent.context.documents.extraction import Deadline, ReadingLimit
 
 _CHUNK = 2**16
 _MOST_UNPACKED = 256 * 2**20  # Bytes, of all parts together.
@@ -67,9 +67,9 @@ class Package:
                     wanted, held, began = element, 0, self._bytes_left
                 held += wanted is not None
                 if len(parents) > _DEEPEST or held > _MOST_HELD_ELEMENTS:
-                    raise TooLarge
+                    raise ReadingLimit
                 if wanted is not None and began - self._bytes_left > _MOST_HELD:
-                    raise TooLarge
+                    raise ReadingLimit
                 continue
             parents.pop()
             if element is wanted:
@@ -90,7 +90,7 @@ class Package:
                 self._deadline.check()
                 self._bytes_left, unparsed = self._bytes_left - len(chunk), unparsed + len(chunk)
                 if self._bytes_left < 0 or unparsed > (_MOST_HELD if has_root else _CHUNK):
-                    raise TooLarge
+                    raise ReadingLimit
                 if not has_root and b"<!DOCTYPE" in chunk.replace(b"\0", b""):
                     raise ValueError("Entities could expand without limit.")
                 parser.feed(chunk)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta
 from xml.etree.ElementTree import Element
 
-from byline.agent.context.documents.extraction import Line, TooLarge, note, words
+from byline.agent.context.documents.extraction import Line, ReadingLimit, note, words
 from byline.agent.context.documents.ooxml import Package, descendants
 
 _MOST_COLUMNS = 16_384
@@ -52,7 +52,7 @@ class _Workbook:
                 letters = cell.get("r", "").rstrip("0123456789")
                 column = column_index_from_string(letters) if letters else column + 1
                 if column > _MOST_COLUMNS:
-                    raise TooLarge
+                    raise ReadingLimit
                 text = " ".join(self._value(cell).split())
                 if (formula := cell.find("f")) is not None:
                     address = f"{get_column_letter(column)}{number}"
@@ -102,7 +102,7 @@ def _shared_strings(package: Package, main: str) -> list[str]:
         for item in package.stream(part, "si"):
             strings.append(_string(item))
             if (room := room - len(strings[-1]) - 8) < 0:
-                raise TooLarge
+                raise ReadingLimit
     return strings
 
 
