@@ -2,7 +2,6 @@
 
 import pytest
 
-from byline.agent.context.grep import search
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.git.repositories import find_repositories
 from byline.sandbox.privacy.patterns import matches
@@ -13,7 +12,6 @@ from byline.sandbox.snapshots import Snapshots, UndoOptions
 def test_undo_covers_a_folder_that_cannot_be_regenerated(workspace, tmp_path, name):
     (workspace / name).mkdir()
     (file := workspace / name / "state").write_text("needle")
-    assert not search(Boundary(workspace), "needle", budget=4000).files
     snapshots = Snapshots(tmp_path / "snapshots")
     call = snapshots.begin(workspace, "session", 1, lambda path: False)
     file.unlink()
@@ -31,7 +29,6 @@ def in_cache(request, workspace):
 
 def test_a_private_file_is_found_inside_a_cache(workspace, in_cache):
     (in_cache / ".env").write_text("needle")
-    assert not search(Boundary(workspace), "needle", budget=4000).files
     assert matches([".env"], workspace, []) == {in_cache / ".env"}
 
 

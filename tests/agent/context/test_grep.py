@@ -191,3 +191,13 @@ def test_a_flood_of_matches_ends_the_search_and_says_so(grep, put):
     for number in range(250):
         put(f"{number}.txt", "needle")
     assert "too many matches" in grep("needle", budget=500).text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".cache", ".terraform", ".hg", ".svn", ".jj", "site-packages", ".venv", ".next", ".tox"],
+)
+def test_caches_and_dependencies_are_not_searched(grep, put, name):
+    put(f"{name}/state", "needle")
+    visible = put("open.txt", "needle")
+    assert grep("needle").files == [visible]

@@ -77,7 +77,7 @@ def test_no_tool_can_read_a_key(byline, lane, tmp_path):
     ]
     byline.run("Go", "--model", double.name, "--workspace", tmp_path)  # It holds BYLINE_HOME.
     seen = json.dumps(double.requests) + everything_kept(byline)
-    assert "HOME=/tmp" in seen
+    assert "HOME=/sandbox/home" in seen
     assert stored not in seen
     assert double.key not in seen
 

@@ -57,7 +57,7 @@ def one_core():
 
 def test_it_does_a_task_with_real_tools(byline, workspace, runtime):
     byline.begin(prompt.plain(date(2026, 1, 1)))  # The date is in the prompt, and could sway it.
-    done = byline("run", "Write the word hello to greeting.txt.", "--continue", "--model", MODEL)
+    done = byline("run", "Put the word hello in greeting.txt.", "--continue", "--model", MODEL)
     assert "hello" in (workspace / "greeting.txt").read_text().lower()
     assert f"— {MODEL} · lane local · chosen because you named it with --model" in done.stdout
     assert "Reading the prompt" in done.stderr
