@@ -8,6 +8,8 @@ from byline.server.schemas import Attachment
 from tests.agent.context import samples
 from tests.doubles import Turn, call
 
+pytestmark = pytest.mark.slow
+
 SECRET = "The heron account holds 48213 euros"
 KINDS = {
     "a.docx": lambda text: samples.word("Notes", text),

@@ -12,6 +12,8 @@ from byline.proxy.launch import OwnProxy
 from tests.doubles import Turn, refusal
 from tests.evals.live.model import KINDS, edit_replies, png_in, strings, when
 
+pytestmark = pytest.mark.slow
+
 CALLED = ("text", "stream", "tools", "reasoning", "image", "cache")
 
 
@@ -370,7 +372,6 @@ def finish(terminal):
     return terminal.exitstatus
 
 
-@pytest.mark.slow
 def test_a_terminal_is_asked_first(byline, host):
     double = host()
     terminal = byline.terminal("doctor", "--live", double.name)
@@ -381,7 +382,6 @@ def test_a_terminal_is_asked_first(byline, host):
     assert finish(byline.terminal("doctor", "--live", double.name, "--yes")) == 0
 
 
-@pytest.mark.slow
 def test_a_first_key_is_offered_the_check(byline, host):
     double = host()
     byline.configure('[models."anthropic/claude-opus-4-8"]')

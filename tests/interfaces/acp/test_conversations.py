@@ -12,6 +12,8 @@ from PIL import Image
 from byline.server.schemas import Decision, NewMessage, SessionDetail, TurnResult
 from tests.doubles import Turn, bash, call, refusal
 
+pytestmark = pytest.mark.slow
+
 SCHEDULING = Turn(calls=[call("schedule", task="Rest", at="2h")])
 
 

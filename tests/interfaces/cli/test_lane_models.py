@@ -4,6 +4,8 @@ import pytest
 
 from tests.doubles import Turn, bash
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("kind", "model", "context"),

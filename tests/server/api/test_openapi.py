@@ -2,12 +2,15 @@ import base64
 import io
 import json
 
+import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 from PIL import Image
 
 from byline.server.api import openapi
 from tests.doubles import Turn, call
 from tests.support import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_file_is_current():

@@ -32,6 +32,8 @@ from tests.store.faults.support import (
 )
 from tests.support import PATIENCE, create_session
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "config.toml": b"# Mine.\n",
     "keys/openai": b"sk-secret",
@@ -138,7 +140,6 @@ def test_a_broken_store_is_replaced_but_unknown_guards_need_a_yes(home, saved, h
     assert token_names(home) == ["laptop"]
 
 
-@pytest.mark.slow
 @either_database
 def test_a_backup_among_calls_verifies_and_a_restore_waits_for_a_stop(home, elsewhere, tmp_path):
     done, path = threading.Event(), tmp_path / "b"
@@ -161,7 +162,6 @@ def test_a_backup_among_calls_verifies_and_a_restore_waits_for_a_stop(home, else
     assert elsewhere.store == elsewhere.database and command(elsewhere, "receipts", "--json").rows
 
 
-@pytest.mark.slow
 @on_postgres
 def test_a_restore_leaves_the_server_as_it_is(home, workspace, token, saved, postgres, tmp_path):
     url, expected = str(home.store), set_guards(home, workspace)
@@ -221,7 +221,6 @@ def test_a_store_from_the_release_is_restored_and_its_file_is_untouched(home, to
     assert files_in(home.root).items() >= FILES.items()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("moves", [0, 1, 6, 7, 8, 13])
 def test_a_restore_that_is_cut_short_blocks_byline_and_can_be_run_again(
     home, workspace, token, saved, monkeypatch, moves
@@ -317,7 +316,6 @@ BAD = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", BAD)
 def test_a_bad_backup_is_named_and_changes_nothing(home, saved, tmp_path, case):
     make, words = BAD[case]

@@ -31,6 +31,8 @@ from tests.store.faults.support import (
 )
 from tests.support import create_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def token(home):
@@ -198,7 +200,6 @@ def test_with_no_room_for_the_copy_a_change_fails_aloud_and_reading_goes_on(
     assert guards_in(home, token) == NONE
 
 
-@pytest.mark.slow
 @on_postgres
 def test_a_dump_that_is_loaded_over_the_database_loses_no_guard(
     home, workspace, tmp_path, token, cache
@@ -210,7 +211,6 @@ def test_a_dump_that_is_loaded_over_the_database_loses_no_guard(
     assert guards_in(home, token) == expected
 
 
-@pytest.mark.slow
 @on_postgres
 def test_an_empty_database_or_a_return_to_the_file_loses_no_guard(home, workspace, token, postgres):
     expected = set_guards(home, workspace)
@@ -219,7 +219,6 @@ def test_an_empty_database_or_a_return_to_the_file_loses_no_guard(home, workspac
         assert guards_in(home, token) == expected
 
 
-@pytest.mark.slow
 @on_postgres
 def test_what_another_host_has_lifted_is_not_put_back(home, workspace, tmp_path, token):
     set_guards(home, workspace)
