@@ -17,6 +17,8 @@ from tests.proxy.harness import OWN, every_client, hello
 from tests.proxy.sdks import TALKS
 from tests.support import PATIENCE, eventually
 
+pytestmark = pytest.mark.slow
+
 every_lane = pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 SDK_ERRORS = (openai.APIError, anthropic.APIError)
 
@@ -26,7 +28,6 @@ def events(*payloads):
     return Turn(raw=(200, {"content-type": "text/event-stream"}, text))
 
 
-@pytest.mark.slow
 @every_client
 @every_lane
 def test_a_stream_without_its_end_is_an_error_to_the_sdk(gateway, dialect, kind):
@@ -67,7 +68,6 @@ def test_codex_is_told_in_mid_stream_whether_to_try_again(gateway, message, code
     assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", code)
 
 
-@pytest.mark.slow
 @every_client
 @every_lane
 @pytest.mark.parametrize(
@@ -123,7 +123,6 @@ def test_geminis_rate_limit_is_not_taken_for_a_spent_quota(gateway):
     )
 
 
-@pytest.mark.slow
 @every_client
 @every_lane
 @pytest.mark.parametrize("stream", [False, True])
@@ -165,7 +164,6 @@ def test_a_client_that_leaves_cancels_the_call(gateway, dialect, kind):
     assert gateway.receipt.status == "cancelled"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["chat", "messages"])
 def test_a_slow_client_holds_the_provider_back(bare_gateway, dialect):
     chunk = b'data: {"choices": [{"delta": {"content": "%s"}}]}\n\n' % (b"x" * 2**16)
@@ -194,7 +192,6 @@ def test_a_slow_client_holds_the_provider_back(bare_gateway, dialect):
     assert sent[0] < most / 4  # No more than the sockets' buffers hold.
 
 
-@pytest.mark.slow
 @every_client
 @pytest.mark.parametrize("kind", ["anthropic", "openai", "moonshot"])
 def test_a_silent_provider_is_covered_by_keep_alives(gateway, monkeypatch, dialect, kind):

@@ -12,6 +12,8 @@ from tests.proxy.harness import every_client, hello
 from tests.proxy.parts import tool
 from tests.proxy.sdks import TALKS
 
+pytestmark = pytest.mark.slow
+
 CLAUDE_RESOLD = "openrouter/anthropic/claude-sonnet-4.6"
 MARK = {"cache_control": {"type": "ephemeral"}}
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

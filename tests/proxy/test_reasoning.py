@@ -15,6 +15,8 @@ from tests.doubles import ONE_OF_EACH_DIALECT, Turn, call, refusal
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS, ChatTalk, MessagesTalk, ResponsesTalk
 
+pytestmark = pytest.mark.slow
+
 every_sdk = pytest.mark.parametrize("sdk", TALKS)
 every_dialect = pytest.mark.parametrize("kind", ONE_OF_EACH_DIALECT)
 PARIS = call("weather", city="Paris")
@@ -34,7 +36,6 @@ def stored(gateway):
         return "\n".join(connection.iterdump())
 
 
-@pytest.mark.slow
 @every_sdk
 @pytest.mark.parametrize("kind", [*ONE_OF_EACH_DIALECT, "azure"])
 def test_a_second_account_with_the_same_vendor_gets_none(bare_gateway, sdk, kind):
@@ -48,7 +49,6 @@ def test_a_second_account_with_the_same_vendor_gets_none(bare_gateway, sdk, kind
     assert one.returned[-1] == one.issued[:1]
 
 
-@pytest.mark.slow
 @every_dialect
 def test_what_one_token_stored_is_never_restored_for_another(gateway, kind):
     double, talk = gateway.lanes[kind], ChatTalk(gateway, forgetful=True)
@@ -58,7 +58,6 @@ def test_what_one_token_stored_is_never_restored_for_another(gateway, kind):
     assert double.returned[-1] == []
 
 
-@pytest.mark.slow
 def test_revoking_a_token_deletes_its_reasoning(bare_gateway):
     double = bare_gateway.lane("moonshot")
     step(ChatTalk(bare_gateway), double)
@@ -98,7 +97,6 @@ def test_a_call_is_found_again_after_the_client_rewrites_its_history(gateway, ki
     assert double.returned[-1] == double.issued[:1]
 
 
-@pytest.mark.slow
 def test_another_proxy_on_the_same_store_restores_it(home):
     with closing(Gateway(home)) as first:
         claude, talk = first.lane("anthropic"), ChatTalk(first)
@@ -109,7 +107,6 @@ def test_another_proxy_on_the_same_store_restores_it(home):
     assert claude.returned[-1] == claude.issued[:1]
 
 
-@pytest.mark.slow
 def test_stored_reasoning_expires_but_what_the_client_holds_still_reaches_its_issuer(bare_gateway):
     claude = bare_gateway.lane("anthropic")
     plain, native = ChatTalk(bare_gateway), MessagesTalk(bare_gateway)
@@ -124,7 +121,6 @@ def test_stored_reasoning_expires_but_what_the_client_holds_still_reaches_its_is
     assert not any(signature in stored(bare_gateway) for signature in claude.issued)
 
 
-@pytest.mark.slow
 @every_sdk
 @every_dialect
 def test_no_body_is_stored_unless_capture_is_on(bare_gateway, sdk, kind):
@@ -137,7 +133,6 @@ def test_no_body_is_stored_unless_capture_is_on(bare_gateway, sdk, kind):
     assert all(f"my-{word}" in stored(bare_gateway) for word in ("question", "city", "last"))
 
 
-@pytest.mark.slow
 @every_sdk
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("kind", ["anthropic", "openai", "gemini", "openrouter"])

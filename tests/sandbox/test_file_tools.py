@@ -5,6 +5,8 @@ import os
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.slow
+
 
 async def test_write_makes_folders_and_keeps_a_files_mode(tool, workspace):
     assert (

@@ -19,6 +19,8 @@ from byline.store.sessions.transcripts import Lease, Row, read_transcript
 from tests.servers import either_database, on_postgres
 from tests.support import ROOT, create_session, eventually, record, writing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def database(home):

@@ -23,6 +23,8 @@ from byline.core.errors import BylineError
 from tests.agent.context import samples
 from tests.agent.context.samples import excel, pdf, saved_to_bytes, scan, with_part, word
 
+pytestmark = pytest.mark.slow
+
 BODY, SHEET = "word/document.xml", "xl/worksheets/sheet1.xml"
 
 

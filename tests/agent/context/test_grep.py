@@ -11,6 +11,8 @@ from byline.sandbox.workspace import Sandbox
 from tests.agent.context import samples
 from tests.support import unavailable
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="session")
 def program(cache, tmp_path_factory):

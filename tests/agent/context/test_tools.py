@@ -11,6 +11,8 @@ from byline.sandbox.privacy import marking
 from tests.agent.context.samples import word
 from tests.agent.fake_model import call
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def do(stepped):

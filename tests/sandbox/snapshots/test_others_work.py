@@ -10,6 +10,8 @@ import pytest
 from byline.core.errors import Conflict, UsageError
 from tests.sandbox.snapshots.project import nothing
 
+pytestmark = pytest.mark.slow
+
 
 def kill(project, call):
     """As when its process dies: the lock is freed, and the call is never ended."""

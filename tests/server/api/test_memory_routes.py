@@ -1,7 +1,11 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.doubles import Turn, call
+
+pytestmark = pytest.mark.slow
 
 SECRET = "I have not told Marta about the loan that I took out against the house in March."
 

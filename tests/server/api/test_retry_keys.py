@@ -8,6 +8,8 @@ from byline.store.sessions import idempotency, schedules
 from tests.doubles import Turn
 from tests.servers import either_database
 
+pytestmark = pytest.mark.slow
+
 
 def task(api, text="Rest"):
     return {"task": text, "workspace": str(api.workspace), "cron": "0 9 * * *"}

@@ -1,9 +1,13 @@
 import asyncio
 import threading
 
+import pytest
+
 from byline.agent.entries import UserMessage
 from byline.core.conversation import Message, Text
 from tests.doubles import Turn, bash, call, refusal
+
+pytestmark = pytest.mark.slow
 
 SCHEDULING = Turn(calls=[call("schedule", task="Rest", at="2h")])
 
