@@ -25,6 +25,17 @@ from byline.core.mode import Mode
 from byline.core.screen import Surface
 
 
+class MailSource(Struct, frozen=True):
+    """A message that a tool's result quotes."""
+
+    account: str
+    id: str  # Its Message-ID, which stays the same when it is filed elsewhere.
+    sender: str
+    subject: str
+    date: str
+    has_body: bool  # Otherwise only its headers were quoted, as in a search's results.
+
+
 class Sources(Struct, frozen=True, omit_defaults=True):
     """Where the text of an entry came from. `byline seen` is built on it. Paths are absolute."""
 
@@ -39,6 +50,8 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     instructed: tuple[str, ...] = ()  # Folders whose AGENTS.md came with it.
     sites: tuple[str, ...] = ()  # Hosts whose pages are in the text or the screenshots.
     apps: tuple[str, ...] = ()  # Likewise for windows, as in "mousepad on your desktop".
+    mail: tuple[MailSource, ...] = ()  # Messages of which any part is in the text.
+    calendars: tuple[str, ...] = ()  # Those whose events are in the text, by name.
 
 
 class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):

@@ -182,7 +182,11 @@ class Agent:
         self._announce(session, first.call)
         if approval := transcript.open_approval(session.entries):
             return "moved" if await approvals.record_decision(session, approval) else "waiting"
-        if first.started or limits.seconds_left(transcript.turn(session.entries), allowed) <= 0:
+        if first.started and (
+            found := await dispatch.recover(self._context(first.call, session, allowed))
+        ):
+            await session.append(found.answering(first.call))
+        elif first.started or limits.seconds_left(transcript.turn(session.entries), allowed) <= 0:
             await session.append(await session.store.read(turns.unfinished, first))
         elif refusal := limits.turned_down(first.call, session.entries):
             await session.append(refusal)

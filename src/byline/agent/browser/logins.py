@@ -1,15 +1,13 @@
 """The user's logins, each a file in the vault. No tool can read that folder."""
 
 import re
-from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from byline.agent.browser import sites
+from byline.agent.vault import Vault
 from byline.core.config import Home
-from byline.core.errors import BylineError, UsageError, did_you_mean
-from byline.core.system.files import write_private
+from byline.core.errors import BylineError, UsageError
 from byline.core.text import is_valid_name
 
 # Any shorter could not be told from a page's other text, and so could not be hidden.
@@ -58,43 +56,21 @@ def add(home: Home, name: str, address: str, username: str, password: str) -> Lo
             raise UsageError(
                 f"A username or a password is one line of text, of up to {_LONGEST} characters."
             )
-    home.vault.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _folder(home).mkdir(mode=0o700, exist_ok=True)
-    write_private(_folder(home) / f"{login.name}.json", msgspec.json.encode(login))
+    _vault(home).put(login.name, login)
     return login
 
 
 def stored(home: Home) -> list[Login]:
-    return [_read(path) for path in _files(home).values()]
+    return [named(home, name) for name in _vault(home).names()]
 
 
 def named(home: Home, name: str) -> Login:
-    return _read(_file(home, name))
+    return _vault(home).named(name)
 
 
 def remove(home: Home, name: str) -> None:
-    _file(home, name).unlink()
+    _vault(home).remove(name)
 
 
-def _folder(home: Home) -> Path:
-    return home.vault / "logins"
-
-
-def _files(home: Home) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_folder(home).glob("[!.]*.json"))}
-
-
-def _file(home: Home, name: str) -> Path:
-    files = _files(home)
-    if name.lower() not in files:
-        raise UsageError(f"There is no login {name[:64]!r}.{did_you_mean(name, list(files))}")
-    return files[name.lower()]
-
-
-def _read(path: Path) -> Login:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Login)
-    except (msgspec.DecodeError, UnicodeDecodeError):  # Their messages may quote the file.
-        raise BylineError(
-            f"The login {path.stem} is damaged. Run `byline logins remove {path.stem}`."
-        ) from None
+def _vault(home: Home) -> Vault[Login]:
+    return Vault(home, "logins", Login, "login", "byline logins remove")

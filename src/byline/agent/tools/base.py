@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec import inspect as types
 
+from byline.agent import transcript
 from byline.agent.approvals import Deed, Key
 from byline.agent.details import Details
 from byline.agent.entries import Sources, SystemPrompt, ToolFinished
@@ -20,7 +21,7 @@ from byline.agent.proposals import Proposal, ProposedCall
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.conversation import Image, Tool, ToolCall, ToolResult
-from byline.core.conversation.approval import ApprovalDecision
+from byline.core.conversation.approval import Approval, ApprovalDecision
 from byline.core.errors import BylineError
 from byline.core.screen import Surface
 from byline.core.tool_kind import ToolKind
@@ -28,6 +29,8 @@ from byline.sandbox.process import CommandLimits
 
 Count = Annotated[int, Meta(ge=1)]
 Words = Annotated[str, Meta(min_length=1)]
+
+D = TypeVar("D", bound=Deed)
 
 _type_info = cache(types.type_info)
 _WHY_NOT = {"nobody": "They were not there to ask.", "expiry": "They did not answer in time."}
@@ -65,6 +68,13 @@ class ToolContext:
             what, why = deed.subject()[:100], _WHY_NOT.get(decision.by, "They said no.")
             raise ApprovalRefused(f"The user did not allow this ({deed.kind} {what}). {why}")
         self.allowed[deed.key] = decision
+
+    def approved(self, kind: type[D]) -> tuple[D, Approval, ApprovalDecision] | None:
+        """The deed that the user last allowed for this call, as they were shown it."""
+        for asked, decision in transcript.decisions(self.session.entries, self.call.id, now=""):
+            if asked.kind == kind.kind and decision.allows:
+                return msgspec.convert(asked.details, kind), asked, decision
+        return None
 
 
 class ToolOutput(Struct, frozen=True):
@@ -133,6 +143,10 @@ class BaseTool(Struct, forbid_unknown_fields=True):
     async def execute(self, context: ToolContext) -> ToolOutput:
         """Runs at most once. A `BylineError` or an `OSError` goes back to the model."""
         raise NotImplementedError
+
+    async def recover(self, context: ToolContext) -> ToolOutput | None:
+        """After `execute` was cut short, as by a crash: what became of it, if that can be told."""
+        return None
 
     @classmethod
     def definition(cls) -> Tool:

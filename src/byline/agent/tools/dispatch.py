@@ -57,6 +57,14 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
         runtime.get(ModeWatcher).watch()
 
 
+async def recover(context: ToolContext) -> ToolOutput | None:
+    """What became of a call that was cut short, if its tool can find out."""
+    with suppress(BylineError, OSError):
+        if tool := registry.tool_named(context.call.name):
+            return await tool.parse(context.call.arguments).recover(context)
+    return None
+
+
 def _failure(
     error: BylineError | OSError, tool: BaseTool | None, context: ToolContext
 ) -> ToolOutput:

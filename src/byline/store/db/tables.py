@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0010"
+REVISION = "0011"
 
 metadata = MetaData()
 
@@ -459,4 +459,32 @@ idempotency_keys = Table(
     Column("session", Text),  # The row is deleted with it.
     Column("reply", Text),
     Index("idempotency_keys_created", "created"),
+)
+
+account_log = Table(
+    "account_log",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("account", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("sent", Text, nullable=False),
+    Index("account_log_account", "kind", "account"),
+)
+
+# An order outlives its session, as a receipt does: the caps count it.
+orders = Table(
+    "orders",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("created", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("store", Text, nullable=False),
+    Column("checkout", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("record", Text, nullable=False),
 )

@@ -1,0 +1,1 @@
+"""What connectors, mail, calendars and stores share."""

@@ -1,0 +1,43 @@
+"""The way out to one account's servers, and the record of what went there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from byline.core import hosts
+from byline.sandbox.network import Gate, NetworkAttempt
+from byline.store.db.async_store import AsyncStore
+from byline.store.sessions.account_log import AccountKind, log_sent
+from byline.store.sessions.network_log import log_visit
+
+NO_SESSION = ""  # The user's own commands and pages.
+
+
+@dataclass(frozen=True)
+class Link:
+    """One account, as one session uses it."""
+
+    store: AsyncStore
+    kind: AccountKind
+    name: str
+    session: str = NO_SESSION
+
+    def gate(self, configured: Iterable[tuple[str, int]]) -> Gate:
+        """For the hosts and ports that the user wrote down, wherever those are.
+
+        Any other that their servers name, such as where to sign in, must have a public address.
+        An address that a model gave never belongs here, since nobody is asked.
+        """
+        listed = ["*", *(hosts.join(host, port) for host, port in configured)]
+        return Gate(lambda: listed, _never, self._log_visit)
+
+    async def record(self, action: str, sent: Any) -> None:
+        """Before it is sent. `sent` is shown to the user, and must hold no password or token."""
+        await self.store.write(log_sent, self.session, self.kind, self.name, action, sent)
+
+    def _log_visit(self, attempt: NetworkAttempt) -> None:
+        self.store.submit(log_visit, self.session, attempt)
+
+
+async def _never(host: str) -> bool:
+    return False
