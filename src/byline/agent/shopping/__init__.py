@@ -1,0 +1,1 @@
+"""Shopping in the user's name."""

@@ -1,0 +1,1 @@
+"""A client for the Universal Commerce Protocol. See docs/ucp.md."""
