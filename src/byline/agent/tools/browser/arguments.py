@@ -56,6 +56,8 @@ class Arguments(BaseTool):
             raise BylineError(f"`{self.action}` needs `{needed}`.")
         if self.action == "select" and not (self.ref and (self.options or self.text)):
             raise BylineError("`select` needs `ref` and `options`.")
+        if self.action == "download" and self.url and self.ref:
+            raise BylineError("`download` takes `url` or `ref`, not both.")
         is_aimed = self.ref or self.place or self.text
         if self.action in ("click", "hover", "drag") and not is_aimed:
             raise BylineError(f"`{self.action}` needs `ref`, or `text`, or `x` and `y`.")

@@ -34,7 +34,7 @@ async def for_action(
             return None
         said = clipped(hide(tab.dialog.message), 300)
         return WebAction(site, clipped(page, 300), "say yes to the page's question", said)
-    if arguments.action == "upload":
+    if arguments.action == "upload" and not (aimed and aimed.target.role != "file"):
         return WebAction(site, clipped(page, 300), f"upload {arguments.path}")
     if not (aimed and (words := _words(arguments, aimed))):
         return None
@@ -50,6 +50,8 @@ def _words(arguments: Arguments, aimed: Aimed) -> str | None:
     match arguments.action:
         case "click" | "download" if arguments.button == "left" and guard.click_commits(target):
             return f"click {aimed.label}{times}"
+        case "upload":  # Whatever is not a file field is clicked, and may do anything.
+            return f"click {aimed.label}{times} and upload {arguments.path}"
         case "drag" if guard.click_commits(target):  # Letting go where it began is a click.
             return f"drag {aimed.label}"
         case "press" if guard.key_commits(pressed := keys.parse(arguments.keys), target):
