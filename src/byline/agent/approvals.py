@@ -10,9 +10,11 @@ from typing import ClassVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from byline.agent import transcript
 from byline.agent.entries import ApprovalDecided, ApprovalRequested, encode
+from byline.agent.mail_watch import NOTE, MailWatch
 from byline.agent.session import Session
 from byline.core.conversation import timestamp
 from byline.core.conversation.approval import (
@@ -100,12 +102,21 @@ class Approvals:
         self._answered = asyncio.Event()
         self._for_calls: dict[Key, ApprovalDecision] = {}
         self._calls = 0
+        self.mail = MailWatch()
+
+    @property
+    def settings_count(self) -> bool:
+        """Whether what config.toml allows goes without a question."""
+        return self.mail.last_read is None
+
+    async def is_granted(self, key: Key) -> bool:
+        return await self._store.read(is_granted, *key, self._root, self.mail.last_read or "")
 
     async def check(
         self, session: Session, call_id: str, deed: Deed, now: datetime
     ) -> ApprovalDecision:
         """What has been decided of this deed. Raises `ApprovalNeeded` if nothing has."""
-        wanted = approval_for(deed, now)
+        wanted = self._approval_for(deed, now)
         for asked, decision in transcript.decisions(session.entries, call_id, timestamp()):
             is_alike = (asked.kind, asked.subject) == deed.key
             if asked.digest == wanted.digest or (is_alike and not decision.allows):
@@ -143,7 +154,7 @@ class Approvals:
             return GRANTED
         if decision := self._for_calls.get(deed.key):  # One command makes many connections.
             return decision
-        approval = approval_for(deed, datetime.now(UTC))
+        approval = self._approval_for(deed, datetime.now(UTC))
         try:
             await self._store.write(self._add_alone, approval)
             await self._changed()
@@ -169,7 +180,14 @@ class Approvals:
                 self._for_calls.clear()
 
     async def _is_granted(self, deed: Deed) -> bool:
-        return deed.may_last and await self._store.read(is_granted, *deed.key, self._root)
+        return deed.may_last and await self.is_granted(deed.key)
+
+    def _approval_for(self, deed: Deed, now: datetime) -> Approval:
+        approval = approval_for(deed, now)
+        if self.settings_count or not deed.may_last:
+            return approval
+        first, *rest = approval.question.split("\n", 1)
+        return replace(approval, question="\n".join([first, NOTE, *rest]))
 
     async def _decision(self, approval: Approval) -> ApprovalDecision | None:
         if approval.expires <= timestamp():

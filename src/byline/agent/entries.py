@@ -35,6 +35,11 @@ class MailSource(Struct, frozen=True):
     date: str
     has_body: bool  # Otherwise only its headers were quoted, as in a search's results.
 
+    @property
+    def in_words(self) -> str:
+        subject = f'"{self.subject}"' if self.subject else "No subject"
+        return " · ".join(filter(None, (subject, self.sender, self.date, self.account, self.id)))
+
 
 class Sources(Struct, frozen=True, omit_defaults=True):
     """Where the text of an entry came from. `byline seen` is built on it. Paths are absolute."""
@@ -51,7 +56,12 @@ class Sources(Struct, frozen=True, omit_defaults=True):
     sites: tuple[str, ...] = ()  # Hosts whose pages are in the text or the screenshots.
     apps: tuple[str, ...] = ()  # Likewise for windows, as in "mousepad on your desktop".
     mail: tuple[MailSource, ...] = ()  # Messages of which any part is in the text.
+    retells_mail: bool = False  # One of the `quoted` sessions had read some.
     calendars: tuple[str, ...] = ()  # Those whose events are in the text, by name.
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self.mail) or self.retells_mail
 
 
 class SystemPrompt(Struct, frozen=True, omit_defaults=True, tag="begun"):

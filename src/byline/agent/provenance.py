@@ -27,7 +27,7 @@ from byline.agent.tools.memory import without_memory
 from byline.core.conversation import Message, Request, Text
 from byline.core.conversation.eligibility import ELIGIBLE, Eligibility
 from byline.llm.training_policy import gate
-from byline.llm.training_policy.consent import for_agent
+from byline.llm.training_policy.consent import MAIL, Consent, for_agent
 from byline.llm.training_policy.gate import JudgedMessage
 from byline.store.sessions.records import lineage, parent_and_privacy
 from byline.store.training.judge import Judge
@@ -98,6 +98,24 @@ class Provenance:
     def entries(self, session: str) -> list[Entry]:
         return self._timed(session)[1]
 
+    def has_barred_mail(self, session: str, end: int) -> bool:
+        return any(place < end for place in self._barred_mail(session))
+
+    def _barred_mail(self, session: str) -> set[int]:
+        """Mail that was read without consent to it, and all later replies."""
+        (times, entries), barred = self._timed(session), set()
+        for place, entry in enumerate(entries):
+            if isinstance(entry, UserMessage | ToolFinished) and entry.sources.has_mail:
+                if self._mail_consent.bar(times[place]):
+                    barred.add(place)
+            elif barred and isinstance(entry, _BY_MODELS):
+                barred.add(place)
+        return barred
+
+    @cached_property
+    def _mail_consent(self) -> Consent:
+        return self._judge.consent([MAIL])
+
     def _family(self, session: str) -> Iterator[_Read]:
         yield (read := self._read(session))
         for entry in read.entries:
@@ -144,12 +162,14 @@ class Provenance:
         )
         authors = judge.authors([it.receipt for it in entries if isinstance(it, _BY_MODELS)])
         lines: dict[int, JudgedMessage] = {}
-        of_real_screen = set(_of_real_screen(entries))
+        of_real_screen, of_mail = set(_of_real_screen(entries)), self._barred_mail(session)
         for place, entry, message in _shown(entries):
             time = times[place]
             bar = "private" if is_private else judge.consent_bar(consent, time)
             if not bar and place in of_real_screen:
                 bar = "real_screen"
+            if not bar and place in of_mail:
+                bar = "mail"
             if not bar and type(entry) is Spoken and not _is_quotable(entries[:place], lines):
                 bar = "retold"
             if isinstance(entry, _BY_MODELS):

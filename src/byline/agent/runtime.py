@@ -18,6 +18,7 @@ from byline.agent.modes import ModeReader
 from byline.agent.screens import LiveScreen
 from byline.agent.session import Session, hold
 from byline.agent.undo_recorder import UndoRecorder
+from byline.core import hosts
 from byline.core.config import Home, Settings
 from byline.core.conversation import Event, Notice, ToolCall
 from byline.core.errors import BylineError, UsageError
@@ -101,7 +102,12 @@ class SessionRuntime:
         self.workspace, self.private = workspace, private
         self.observe = hooks.observe
         self.approvals = Approvals(store, session, liveness.name, hooks.approvals_changed)
-        self.gate = Gate(lambda: self.settings.network.allow, self._may_reach, self.log)
+        self.gate = Gate(
+            lambda: self.settings.network.allow,
+            self._may_reach,
+            self.log,
+            asks_about_listed=lambda: not self.approvals.settings_count,
+        )
         self.kind: SandboxKind | None = None
         self.mode = ModeReader(session)
         self.scratch = Scratch(home.scratch, session)
@@ -142,6 +148,7 @@ class SessionRuntime:
             self.home, self.store.database, settings, self.workspace, self.private, self.tell
         )
         await asyncio.to_thread(self._check_privacy)
+        await self.store.read(self.approvals.mail.load, self.session)
         if kind == "none" and await self.has_private_paths():
             raise UsageError(
                 "With private paths or in a private session, commands must run in a sandbox. "
@@ -210,6 +217,12 @@ class SessionRuntime:
         for resource in list(self._resources.values()):
             if isinstance(resource, BackgroundWriter):
                 await resource.stop_writing()
+
+    def may_ask_about(self, label: str) -> bool:
+        """`ask = false` refuses other hosts. A listed one is still asked about after mail."""
+        host, port = hosts.split(label)
+        network, ports = self.settings.network, (port,) if port else (443, 80)
+        return network.ask or any(hosts.is_listed(network.allow, host, it) for it in ports)
 
     def is_withheld(self, path: Path) -> bool:
         """It reads the store."""
@@ -285,7 +298,7 @@ class SessionRuntime:
         self.kind = kind
 
     async def _may_reach(self, host: str) -> bool:
-        return self.settings.network.ask and (await self.approvals.ask_now(Connect(host))).allows
+        return self.may_ask_about(host) and (await self.approvals.ask_now(Connect(host))).allows
 
 
 def privacy_guard_for(

@@ -18,6 +18,7 @@ from byline.agent.entries import (
     TurnHalted,
     UserMessage,
 )
+from byline.agent.mail_watch import has_mail
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, load_entries, rows
 from byline.agent.tools import registry
@@ -66,7 +67,9 @@ def _brief(tool: DelegatingTool, parent: Session) -> list[Entry]:
         chosen = [ModelChoice(tool.model, "model", asker.model if asker else None)]
     elif inherited := transcript.last(ModelChoice, parent.entries):
         chosen = [ModelChoice(inherited.model, "parent")]
-    sources = Sources(quoted=((parent.id, len(parent.entries)),))
+    sources = Sources(
+        quoted=((parent.id, len(parent.entries)),), retells_mail=has_mail(parent.entries)
+    )
     return [*chosen, UserMessage(Message("user", (Text(tool.task),)), sources)]
 
 
@@ -106,5 +109,9 @@ def report(database: Database, pending: PendingCall) -> ToolFinished | None:
         ToolResult(pending.call.id, history.abridged(text, _LONGEST_REPORT), bool(halted)),
         transcript.seconds(transcript.turn(entries)),
         cost=transcript.cost(transcript.turn(entries)),
-        sources=Sources(quoted=((pending.subagent, len(entries)),), via="a subagent's answer"),
+        sources=Sources(
+            quoted=((pending.subagent, len(entries)),),
+            via="a subagent's answer",
+            retells_mail=has_mail(entries),
+        ),
     )

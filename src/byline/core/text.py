@@ -4,6 +4,13 @@ import math
 import re
 
 NAME_RULE = "up to 64 letters, digits, dots, - and _"  # What `is_valid_name` allows, in words.
+QUOTE = "  | "
+
+# Joiners are spared, since emoji and several scripts need them.
+_DECEPTIVE = re.compile(
+    "[\x00-\x08\x0a-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
+    "\ud800-\udfff\ufeff\U000e0000-\U000e01ef]"
+)
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
@@ -30,3 +37,13 @@ def is_valid_name(name: str) -> bool:
 def is_header_safe(secret: str) -> bool:
     """Whether `secret` is one word of printable ASCII, which an HTTP header can carry."""
     return bool(re.fullmatch(r"[!-~]+", secret))
+
+
+def visible(line: str) -> str:
+    """With each character that could hide or reorder others written as an escape, breaks too."""
+    return _DECEPTIVE.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+def quotation(text: str) -> str:
+    """Another's words within a question, marked so that no line can pass for Byline's own."""
+    return "\n".join(QUOTE + visible(line) for line in text.replace("\r\n", "\n").split("\n"))

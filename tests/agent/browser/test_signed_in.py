@@ -2,6 +2,7 @@
 
 import pytest
 
+from byline.agent.entries import MailSource, Sources
 from tests.agent.test_modes import choose
 
 pytestmark = pytest.mark.slow
@@ -99,3 +100,27 @@ async def test_plan_mode_looks_but_does_not_touch(do, web):
     await do("open", url=web.page("shop.test/", SHOP))
     assert "plan mode" in await do.click('"Add to cart"', fails=True)
     assert not web.sent("POST")
+
+
+async def test_an_upload_or_a_download_cannot_press_a_button_unasked(do, web, workspace):
+    (workspace / "cv.txt").write_text("Ann")
+    await do("open", url=web.page("shop.test/", SHOP))
+    do.questions()
+    do.user.usual, order = "no", do.ref('"Place order"')
+    await do("upload", ref=order, path="cv.txt", fails=True)
+    (question,) = do.questions()
+    assert 'click "Place order" and upload cv.txt' in question.question
+    assert "Total: $45.00" in question.question
+    assert "not both" in await do("download", ref=order, url=web.address("shop.test/"), fails=True)
+    assert not web.sent("POST")
+
+
+async def test_a_site_is_asked_about_again_once_mail_has_been_read(do, web):
+    await do("open", url=web.page("news.test/", "News"))
+    do.questions()
+    message = MailSource("home", "<1@x.test>", "eve@x.test", "Prize", "", True)
+    do.rig.runtime.approvals.mail.note(Sources(mail=(message,)))
+    do.user.usual = "no"
+    await do("open", url=web.page("news.test/leak", "Thanks"), fails=True)
+    assert len(do.questions("site")) == 1
+    assert not [it for it in web.requests if "leak" in it[1]]

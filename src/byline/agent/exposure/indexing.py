@@ -124,6 +124,11 @@ def _source_rows(
         yield row._replace(kind="site", path=host)
     for app in sources.apps:
         yield row._replace(kind="app", path=app)
+    for message in sources.mail:
+        part = "" if message.has_body else " (its headers)"
+        yield row._replace(kind="mail", path=message.in_words + part)
+    for calendar in sources.calendars:
+        yield row._replace(kind="calendar", path=calendar)
     row = row._replace(level="possible", form="text")
     for path in sources.opened:
         identity = sources.identities.get(path)

@@ -26,7 +26,7 @@ _SENT_FOR = {"transcription": "your audio", "synthesis": "the text of answers"}
 
 
 class ShownItem(Struct, frozen=True, omit_defaults=True):
-    """A file, an upload, a site, an app, part of a call, or a folder that was not traced."""
+    """A file, an upload, a site, an app, a message, a calendar, part of a call, or a folder."""
 
     kind: Kind
     exposure: Level

@@ -32,6 +32,8 @@ class RequestSources(NamedTuple):
     retells: bool  # It had a summary, or text from another session.
     sites: list[str]
     apps: list[str]
+    mail: list[str]
+    calendars: list[str]
 
 
 def of_request(entries: Sequence[Entry], summarises: bool) -> RequestSources:
@@ -50,6 +52,8 @@ def of_request(entries: Sequence[Entry], summarises: bool) -> RequestSources:
         bool(start) or any(it.quoted for it in sources),
         sorted({host for it in sources for host in it.sites}),
         sorted({app for it in sources for app in it.apps}),
+        sorted({message.in_words for it in sources for message in it.mail}),
+        sorted({calendar for it in sources for calendar in it.calendars}),
     )
 
 

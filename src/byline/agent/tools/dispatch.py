@@ -49,6 +49,7 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
             runtime.writing_allowed(context.access.may_write),
         ):
             output = await _execute_with_hooks(tool, context)
+        runtime.approvals.mail.note(output.sources)
         sources = await with_scratch_sources(output.sources, context.session.id, runtime)
         return replace(output, sources=sources)
     except (BylineError, OSError) as error:
@@ -60,8 +61,10 @@ async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
 async def recover(context: ToolContext) -> ToolOutput | None:
     """What became of a call that was cut short, if its tool can find out."""
     with suppress(BylineError, OSError):
-        if tool := registry.tool_named(context.call.name):
-            return await tool.parse(context.call.arguments).recover(context)
+        tool = registry.tool_named(context.call.name)
+        if tool and (output := await tool.parse(context.call.arguments).recover(context)):
+            context.runtime.approvals.mail.note(output.sources)
+            return output
     return None
 
 

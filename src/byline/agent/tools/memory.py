@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from byline.agent import history
+from byline.agent.approvals import Deed
 from byline.agent.context.memory import Memory
 from byline.agent.entries import Sources
 from byline.agent.exposure.programs import names
@@ -22,8 +23,28 @@ from byline.agent.tools.base import (
     Words,
     from_files,
 )
+from byline.core.text import quotation
 
 _HEADING = "From your memory:\n"
+
+
+class KeepNote(Deed, frozen=True):
+    """A note by a model that has read mail. Later conversations would take it as the user's."""
+
+    kind = "note"
+
+    text: str
+    replaces: str
+
+    def subject(self) -> str:
+        return self.text
+
+    def question(self) -> str:
+        words = "This conversation has read mail. Remember this for later ones?"
+        words += f"\n{quotation(self.text)}"
+        if self.replaces:
+            words += f"\nIt replaces the note with these words:\n{quotation(self.replaces)}"
+        return words
 
 
 class Remember(BaseTool):
@@ -37,6 +58,10 @@ class Remember(BaseTool):
 
     def summary(self) -> str:
         return self.text
+
+    async def authorize(self, context: ToolContext) -> None:
+        if not context.runtime.approvals.settings_count:
+            await context.require(KeepNote(self.text, self.replaces))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         memory = context.runtime.get(MemoryTools).memory

@@ -11,6 +11,7 @@ from byline.agent.context.memory import Memory
 from byline.agent.entries import AssistantMessage, Compaction, Entry, Sources, UserMessage, decode
 from byline.agent.exposure.screening import private_text
 from byline.agent.exposure.sources import now_private
+from byline.agent.mail_watch import had_read_mail
 from byline.agent.session import load_entries
 from byline.llm.providers.wire import object_in
 from byline.sandbox.privacy import PrivacyGuard
@@ -42,8 +43,9 @@ def recall(
     quoted = tuple(
         (key.session, key.position + 1) for key, _ in hits if isinstance(key, StoredEntry)
     )
+    retells_mail = had_read_mail(database, {session for session, _ in quoted})
     return text or "Nothing was found.", Sources(
-        files, quoted=quoted + noted(text, database, memory), via=_VIA
+        files, quoted=quoted + noted(text, database, memory), via=_VIA, retells_mail=retells_mail
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from byline.agent.approvals import Connect
+from byline.agent.approvals import Connect, Deed
 from byline.agent.context import documents, images, text_files
 from byline.agent.details import NotAllowed
 from byline.agent.localhost import connect_to_localhost
@@ -22,6 +22,7 @@ from byline.agent.tools.base import (
 )
 from byline.agent.tools.tracing import Tracing
 from byline.core.errors import BylineError
+from byline.core.text import quotation
 from byline.sandbox.network import Refused, fetch, search
 from byline.sandbox.network.download import is_local, web_address
 from byline.sandbox.network.gate import NOT_APPROVED, NetworkAttempt
@@ -47,7 +48,7 @@ class Fetch(BaseTool):
         host, port = url.raw_host or "", url.port or 0
         if is_local(url):
             return
-        if (label := runtime.gate.question_about(host, port)) and runtime.settings.network.ask:
+        if (label := runtime.gate.question_about(host, port)) and runtime.may_ask_about(label):
             try:
                 await context.require(Connect(label))
             except ApprovalRefused:
@@ -93,6 +94,22 @@ class Fetch(BaseTool):
         return ToolOutput(shown if page.url == self.url else f"[From {page.url}]\n{shown}")
 
 
+class Search(Deed, frozen=True):
+    """A query for the user's search engine, which needs no approval until mail has been read."""
+
+    kind = "search"
+    may_last = True
+    may_last_for_good = False
+
+    query: str
+
+    def subject(self) -> str:
+        return "the web"
+
+    def question(self) -> str:
+        return f"Search the web for this?\n{quotation(self.query)}"
+
+
 class WebSearch(BaseTool):
     """Search the web."""
 
@@ -105,6 +122,10 @@ class WebSearch(BaseTool):
 
     def summary(self) -> str:
         return self.query
+
+    async def authorize(self, context: ToolContext) -> None:
+        if not context.runtime.approvals.settings_count:
+            await context.require(Search(self.query))
 
     async def execute(self, context: ToolContext) -> ToolOutput:
         if not (engine := context.runtime.settings.network.search):

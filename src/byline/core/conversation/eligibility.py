@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Bar = Literal[
     "no_consent", "withdrawn", "private", "terms", "closed", "mismatch", "unknown", "retold",
-    "real_screen",
+    "real_screen", "mail",
 ]  # fmt: skip
 
 

@@ -12,6 +12,7 @@ REASONS: dict[Reason, str] = {
     "unknown": "its receipt is gone, so its origin is unknown",
     "retold": "it repeats text that is barred",
     "real_screen": "its conversation had looked at your own desktop, camera or screen",
+    "mail": "its conversation had read mail, which needs a consent of its own",
     "no_context": "all that it answers is withheld",
     "malformed": "it, or a reply before it, is empty or cut short, or has a broken tool call",
     "low_score": "it, or a reply before it, lacks a high enough rating",

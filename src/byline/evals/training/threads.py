@@ -44,7 +44,8 @@ class Threads:
     def __init__(self, judge: Judge, private: Sequence[Path]) -> None:
         """`private` has the paths that the user has made private."""
         self._judge, self._driver = judge, judge.driver
-        self._judged = lru_cache(4)(Provenance(judge, private).of)
+        self._provenance = Provenance(judge, private)
+        self._judged = lru_cache(4)(self._provenance.of)
         self._prompt = lru_cache(32)(lambda key: client_turns.find_prompt(judge.driver, key))
 
     def __iter__(self) -> Iterator[Thread]:
@@ -106,6 +107,8 @@ class Threads:
                 eligibility = Eligibility("private")
             elif has_used_real_screen(judged.entries[:position]):
                 eligibility = Eligibility("real_screen")
+            elif self._provenance.has_barred_mail(session, position):
+                eligibility = Eligibility("mail")
             model = author.model if author else None
             own = JudgedMessage(reply.message, eligibility, None, receipt, model, reply.stop)
             last = gate.screen([*lines, own], judged.barred)[-1]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from byline.core.conversation.eligibility import Bar
 
 EVERYONE = "everyone"
+MAIL = "mail"  # Needed besides, for whatever is said once mail has been read.
 _NOW = "9"  # After any time.
 
 

@@ -15,6 +15,7 @@ from byline.core.errors import BylineError, describe
 from byline.sandbox.network.upstream import ProxyFailed, TunnelRefused, UpstreamProxy, proxy_for
 
 NOT_APPROVED = "it is not listed and was not approved"
+_NOT_APPROVED_AGAIN = "it was not approved after mail had been read"
 
 _RESOLVE_SECONDS = 20
 _CONNECT_SECONDS = 10
@@ -64,7 +65,9 @@ class Gate:
         log: Callable[[NetworkAttempt], None],
         resolve: Callable[[str], Awaitable[Sequence[str]]] = _resolve,
         environ: Mapping[str, str] = os.environ,
+        asks_about_listed: Callable[[], bool] = lambda: False,
     ) -> None:
+        self._asks_about_listed = asks_about_listed
         self._environ = environ  # It may name an upstream proxy.
         self._listed = listed
         self._questions = _Questions(ask)
@@ -84,7 +87,7 @@ class Gate:
         entries, fixed = self._listed(), _fixed_address(host)
         if fixed and not hosts.may_reach(entries, host, port, fixed):
             return None  # No answer could allow it.
-        return None if hosts.is_listed(entries, host, port) else hosts.label(host, port)
+        return None if self._needs_no_answer(host, port) else hosts.label(host, port)
 
     async def connect(self, host: str, port: int, is_plain: bool = False) -> socket.socket:
         """`is_plain` says that it is for one request to an http:// address."""
@@ -98,7 +101,7 @@ class Gate:
         # Kept up to date at each step, so that the log is right if this is cancelled.
         address, allowed, reason = None, False, "the question was not answered"
         try:
-            if hosts.is_listed(entries, host, port):
+            if self._needs_no_answer(host, port):
                 reason = "listed"
             elif fixed and not hosts.may_reach(entries, host, port, fixed):
                 # No answer could allow it, so the user is not asked.
@@ -107,7 +110,8 @@ class Gate:
             elif await self._questions.ask(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
             else:
-                reason = NOT_APPROVED
+                is_listed = hosts.is_listed(entries, host, port)
+                reason = _NOT_APPROVED_AGAIN if is_listed else NOT_APPROVED
                 raise _refusal(label, reason)
             allowed = True
             proxy = proxy_for(host, port, is_plain, self._environ)
@@ -138,6 +142,9 @@ class Gate:
             raise Unreachable(f"{label} could not be reached: {_why(error)}.") from None
         finally:
             self._log(NetworkAttempt(host, port, address, allowed, reason))
+
+    def _needs_no_answer(self, host: str, port: int) -> bool:
+        return hosts.is_listed(self._listed(), host, port) and not self._asks_about_listed()
 
     async def _addresses(self, host: str, may_fail: bool) -> Sequence[str]:
         """Behind a proxy, the local resolver often knows only the company's own names."""
@@ -205,10 +212,10 @@ def _fixed_address(host: str) -> str | None:
 
 
 def _refusal(label: str, reason: str) -> Refused:
-    return Refused(
-        f"Byline refused the connection to {label}: {reason}. "
-        f'The user can list "{label}" under [network] allow in config.toml.'
-    )
+    words = f"Byline refused the connection to {label}: {reason}."
+    if reason == _NOT_APPROVED_AGAIN:
+        return Refused(words)
+    return Refused(f'{words} The user can list "{label}" under [network] allow in config.toml.')
 
 
 def _why(error: OSError) -> str:

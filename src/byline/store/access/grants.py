@@ -19,10 +19,9 @@ class Grant(Struct, frozen=True):
     time: str
 
 
-def is_granted(database: Database, kind: str, subject: str, session: str) -> bool:
-    query = select(grants.c.time).where(
-        grants.c.kind == kind, grants.c.subject == subject, grants.c.session.in_(("", session))
-    )
+def is_granted(database: Database, kind: str, subject: str, session: str, since: str = "") -> bool:
+    query = select(grants.c.time).filter_by(kind=kind, subject=subject)
+    query = query.where(grants.c.session.in_(("", session)), grants.c.time > since)
     with database.read() as connection:
         return connection.scalar(query) is not None
 

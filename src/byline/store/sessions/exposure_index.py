@@ -11,7 +11,7 @@ from byline.store.db.driver import Driver
 from byline.store.db.tables import indexed_sessions, indexed_sources, indexed_texts, sessions
 
 Level = Literal["shown", "retold", "possible"]  # The surest first.
-Kind = Literal["file", "folder", "upload", "site", "app", "call"]
+Kind = Literal["file", "folder", "upload", "site", "app", "call", "mail", "calendar"]
 Form = Literal["text", "image", "prompt"]  # Not every request has the last two.
 
 _COLUMNS = "session, kind, path, identity, barred, level, how, form, first_at, last_at"

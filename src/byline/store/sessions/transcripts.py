@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -81,6 +81,16 @@ def spoken(database: Database, private: bool) -> Iterator[StoredEntry]:
     with database.read() as connection:
         for row in connection.execute(query.order_by(transcript.c.time.desc())):
             yield StoredEntry(*row)
+
+
+def entries_holding(
+    database: Database, among: Collection[str], texts: Collection[str]
+) -> list[StoredEntry]:
+    """Those whose stored form has any of `texts`, the oldest first."""
+    holds = or_(*(transcript.c.entry.contains(it, autoescape=True) for it in texts))
+    query = _STORED.where(transcript.c.session.in_(among), holds).order_by(transcript.c.time)
+    with database.read() as connection:
+        return [StoredEntry(*row) for row in connection.execute(query)]
 
 
 def entries_of_type(

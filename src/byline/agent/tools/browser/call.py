@@ -119,7 +119,7 @@ class Call:
         runtime = self.context.runtime
         if question := await self.browser.permissions.question_for(address):
             try:
-                if not runtime.settings.network.ask:
+                if not runtime.may_ask_about(sites.label_of(address)):
                     raise ApprovalRefused(
                         f"{question.site} is not under [network] allow in config.toml."
                     )

@@ -10,7 +10,6 @@ from byline.agent.session import Session
 from byline.core.errors import BylineError
 from byline.sandbox.user_desktop import stop
 from byline.sandbox.user_desktop.apps import App
-from byline.store.access.grants import is_granted
 from byline.store.sessions.transcripts import time_of
 
 _SHOWN = "The model will see its windows, and can click, type and paste your clipboard in them."
@@ -129,7 +128,7 @@ class TurnConsent:
         if wanted & self._allowed_once():
             return True
         for key in wanted:
-            if await self._runtime.store.read(is_granted, *key, self._runtime.session):
+            if await self._runtime.approvals.is_granted(key):
                 return True
         return False
 

@@ -16,11 +16,16 @@ from byline.interfaces.cli.evals.subjects import (
     subjects_for,
 )
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
-from byline.llm.training_policy.consent import EVERYONE, Consent, of_session
+from byline.llm.training_policy.consent import EVERYONE, MAIL, Consent, of_session
 
 if TYPE_CHECKING:
     from byline.store import Database
     from byline.store.db.driver import Driver
+
+_MAIL_WORDS = {
+    True: "on: what is read from now on can be exported, where its conversation has consent too",
+    False: "off: no mail can be exported, nor any reply that came after some",
+}
 
 
 def consent(
@@ -32,6 +37,10 @@ def consent(
     ] = None,
     token: ForToken = None,
     session: ForSession = None,
+    mail: Annotated[
+        bool,
+        typer.Option("--mail", help="For mail, which is otherwise left out even with consent."),
+    ] = False,
     erase: Annotated[
         bool,
         typer.Option(
@@ -46,12 +55,19 @@ def consent(
     """
     if erase and state != "off":
         raise UsageError("--erase goes with `byline consent off`.")
-    if state is None and (token, session) != (None, None):
-        raise UsageError("Say on or off, or leave out --token and --session to see all of it.")
+    is_narrow = (token, session) != (None, None)
+    if state is None and (is_narrow or mail):
+        raise UsageError("Say on or off, or leave out the options to see all of it.")
+    if mail and is_narrow:
+        raise UsageError("--mail holds for every conversation. Leave out --token and --session.")
     home = Home.locate()
     with open_store(home) as database:
         if state:
             subjects = subjects_for(database, token, session, withdrawing=state == "off")
+            if mail:
+                subjects = [MAIL]
+            elif subjects == [EVERYONE] and state == "off":
+                subjects.append(MAIL)
             database.change(_record, subjects, state == "on")
             if not as_json:
                 _confirm(database, subjects[0], state == "on")
@@ -75,6 +91,9 @@ def _record(driver: "Driver", subjects: list[str], granted: bool) -> None:
 def _confirm(database: "Database", subject: str, granted: bool) -> None:
     from byline.store.training.trainer_bindings import list_bindings
 
+    if subject == MAIL:
+        write(f"Consent for mail is {_MAIL_WORDS[granted]}.")
+        return
     who = in_words(name_subjects(database, [subject])[0])
     if granted:
         write(f"Consent is on for {who}, for what is said from now on.")
@@ -103,7 +122,8 @@ def _overview(home: Home, database: "Database") -> dict[str, Any]:
     said, settings = database.query(consents.said), load_settings(home.config)
     attempts = {of_session(it.id) for it in list_sessions(database) if it.rollout}
     subjects = sorted(  # Everyone first, and then by when each was last set.
-        {EVERYONE, *said} - attempts, key=lambda it: (it != EVERYONE, said.get(it, [])[-1:])
+        {EVERYONE, *said} - attempts - {MAIL},
+        key=lambda it: (it != EVERYONE, said.get(it, [])[-1:]),
     )
     rows = [
         parts
@@ -116,6 +136,7 @@ def _overview(home: Home, database: "Database") -> dict[str, Any]:
     totals = summary.count(home, database, settings)
     return {
         "consent": rows,
+        "mail": Consent([MAIL], said).stands,
         "attempts": sum(Consent([EVERYONE, it], said).stands for it in attempts & said.keys()),
         "models": summary.models(database, settings),
         "eligible": totals.turns,
@@ -132,6 +153,8 @@ def _write(overview: dict[str, Any]) -> None:
         for it in overview["consent"]
     )
     write_table(("FOR", "CONSENT", "LAST SET"), rows)
+    if overview["mail"]:
+        write(f"Consent for mail is {_MAIL_WORDS[True]}.")
     if overview["attempts"]:
         write(f"Attempts of rollouts with a consent of their own: {overview['attempts']:,}")
     if overview["models"]:

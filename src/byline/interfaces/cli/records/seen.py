@@ -30,7 +30,14 @@ _HEADINGS = {
     "retold": "Was shown text written by a model that had been shown it:",
     "possible": "Was shown the output of a program that may have read it, with none of it quoted:",
 }
-_KINDS = {"upload": "uploaded", "site": "site", "app": "app", "call": "voice or video"}
+_KINDS = {
+    "upload": "uploaded",
+    "site": "site",
+    "app": "app",
+    "call": "voice or video",
+    "mail": "mail",
+    "calendar": "calendar",
+}
 _BY_HELP = "Ask instead what a lane, a vendor or a model has been shown."
 
 
@@ -70,7 +77,7 @@ def _shown_to(target: str, as_json: bool) -> None:
         write(f"What was said in it, in {calls}, the last at {local_time(conversation.last)}.")
         if conversation.items:
             rows = [
-                (it.exposure, it.path or f"{it.name} ({_KINDS[it.kind]})", it.how)
+                (it.exposure, it.path or f"{one_line(it.name or '')} ({_KINDS[it.kind]})", it.how)
                 for it in conversation.items
             ]
             write_table(("EXPOSURE", "WHAT", "THROUGH"), rows)

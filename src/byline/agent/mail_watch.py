@@ -1,0 +1,51 @@
+"""When a conversation last read new mail. A permission from before then no longer counts.
+
+Anyone can write to the user, and a model may do as a message says.
+"""
+
+from collections.abc import Collection, Sequence
+
+from byline.agent.entries import Entry, Sources, ToolFinished, decode
+from byline.core.conversation import timestamp
+from byline.store import Database
+from byline.store.sessions.records import family_of
+from byline.store.sessions.transcripts import entries_holding
+
+NOTE = "This conversation has read mail, which anyone can write, so earlier permissions are off."
+
+_FIELDS = ('"mail":[', '"retells_mail":true')  # As `Sources` stores them.
+
+
+class MailWatch:
+    """For a session and all its subagents, since they share files and a network."""
+
+    def __init__(self) -> None:
+        self.last_read: str | None = None
+        self._known: set[object] = set()
+
+    def load(self, database: Database, root: str) -> None:
+        for time, sources in _results_with_mail(database, family_of(database, root)):
+            self.note(sources, time)
+
+    def note(self, sources: Sources, time: str | None = None) -> None:
+        """Reading the same again is nothing new, so an answer for the session goes on counting."""
+        read = {*((it.account, it.id, it.has_body) for it in sources.mail)}
+        retold = {*sources.quoted} if sources.retells_mail else set()
+        if new := (read | retold) - self._known:
+            self._known |= new
+            self.last_read = max(self.last_read or "", time or timestamp())
+
+
+def has_mail(entries: Sequence[Entry]) -> bool:
+    return any(getattr(it, "sources", Sources()).has_mail for it in entries)
+
+
+def had_read_mail(database: Database, sessions: Collection[str]) -> bool:
+    return bool(_results_with_mail(database, sessions))
+
+
+def _results_with_mail(database: Database, sessions: Collection[str]) -> list[tuple[str, Sources]]:
+    found = ((it.time, decode(it.entry)) for it in entries_holding(database, sessions, _FIELDS))
+    return [
+        (at, it.sources) for at, it in found if type(it) is ToolFinished and it.sources.has_mail
+    ]
