@@ -21,7 +21,7 @@ class Unsupported(NotSent):
 
 
 class Rejected(StoreError):
-    """The store answered that it did not do it."""
+    """The store answered that it did not do it. That says nothing of an earlier try."""
 
     def __init__(
         self,
