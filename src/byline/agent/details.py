@@ -6,6 +6,7 @@ These are stored in transcripts and sent by the API, so tags and fields are neve
 from msgspec import Struct
 
 from byline.agent.camera import FrameSource
+from byline.agent.shopping_details import CartShown, OrderShown, ProductsFound
 from byline.core.screen import Surface
 
 
@@ -57,4 +58,14 @@ class Looked(Struct, frozen=True, tag="looked"):
     shown: tuple[FrameSource, ...]  # Where each of the result's images came from.
 
 
-Details = CommandEnded | Checklist | NotAllowed | FileChanged | ScreenAction | Looked
+Details = (
+    CommandEnded
+    | Checklist
+    | NotAllowed
+    | FileChanged
+    | ScreenAction
+    | Looked
+    | ProductsFound
+    | CartShown
+    | OrderShown
+)

@@ -24,6 +24,7 @@ from byline.core.config.settings import (
     Settings,
 )
 from byline.core.config.shape import Key, WrongSetting
+from byline.core.config.shopping import checked_shopping
 from byline.core.config.voice import checked_voice
 from byline.core.errors import did_you_mean
 from byline.core.system.files import expand
@@ -57,6 +58,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         network=_network(settings.network),
         voice=checked_voice(settings.voice),
         sandbox=SandboxSettings(_paths(sandbox.mounts, folder), _paths(sandbox.path, folder)),
+        shopping=checked_shopping(settings.shopping),
         skills=_paths(settings.skills, folder),
         lanes=lanes,
         models=_each("models", settings.models, lambda k, m: _model(k, m, known, folder)),

@@ -3,6 +3,7 @@
 from byline.server.api.routes import (
     logins,
     memory,
+    orders,
     records,
     schedules,
     screens,
@@ -17,6 +18,7 @@ ROUTES = [
     *records.routes,
     *memory.routes,
     *schedules.routes,
+    *orders.routes,
     *screens.routes,
     *voice.routes,
     *logins.routes,
