@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 
 from byline.core import catalog
 from byline.core.catalog import ComputerFormat, LaneKind, Price, ReasoningStyle
+from byline.core.config.mail import MailAccount
 from byline.core.config.shopping import ShoppingSettings
 from byline.core.conversation import Purpose
 from byline.core.errors import lacks_extra
@@ -306,6 +307,7 @@ class Settings(Struct, frozen=True, dict=True):
     user_desktop: UserDesktopSettings = UserDesktopSettings()
     connectors: ConnectorSettings = ConnectorSettings()
     shopping: ShoppingSettings | None = None
+    mail: dict[str, MailAccount] = field(default_factory=dict)
     skills: tuple[str, ...] = ()  # More folders that hold them.
     timezone: str | None = None
     database: str | None = None  # Always None once it is loaded: see `Home.store`.

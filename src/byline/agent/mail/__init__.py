@@ -1,0 +1,1 @@
+"""The user's mail, over IMAP and SMTP."""
