@@ -1,5 +1,6 @@
 """An HTTP client whose every connection is made by a gate."""
 
+import socket
 import ssl
 from typing import Any
 
@@ -36,4 +37,7 @@ class _GateBackend(httpcore2.AsyncNetworkBackend):
     async def connect_tcp(
         self, host: str, port: int, *_: Any, **__: Any
     ) -> httpcore2.AsyncNetworkStream:
-        return AnyIOStream(await SocketStream.from_socket(await self._gate.connect(host, port)))
+        connection = await self._gate.connect(host, port)
+        # Otherwise each body waits some 40 ms for its headers to be acknowledged.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return AnyIOStream(await SocketStream.from_socket(connection))
