@@ -117,6 +117,13 @@ async def test_a_lost_completion_is_sent_once_and_its_key_finds_the_order(visit,
         await client.complete_checkout(checkout.id, replace(CARD, token="tok_another"), key)
 
 
+async def test_an_address_that_the_store_knows_is_selected_by_the_stores_id(visit):
+    merchant, client = await visit(validate=False)
+    merchant.checkouts.address_book[ADDRESS.street_address] = "saved_7"
+    checkout = await ready(client)
+    assert (checkout.address, checkout.deliveries[0].destination_id) == (ADDRESS, "saved_7")
+
+
 async def test_a_store_that_hangs_costs_one_request(visit):
     merchant, client = await visit(validate=False, timeout=1)
     merchant.fail("search_catalog", "hang")
@@ -147,6 +154,18 @@ async def test_what_is_no_order_does_not_read_as_one(visit):
     handed = await client.complete_checkout(checkout.id, CARD, str(uuid.uuid4()))
     assert handed.status == "requires_escalation" and handed.continue_url
     assert not merchant.orders
+
+
+async def test_a_late_order_shows_the_price_that_was_really_charged(visit):
+    merchant, client = await visit(validate=False)
+    approved = await ready(client)
+    merchant.fail("get_checkout", "change_price")
+    merchant.fail("complete_checkout", "in_progress")
+    await client.get_checkout(approved.id)
+    pending = await client.complete_checkout(approved.id, CARD, KEY)
+    assert (pending.status, pending.order) == ("complete_in_progress", None)
+    done = await client.get_checkout(approved.id)
+    assert done.status == "completed" and done.total == merchant.orders[0].total > approved.total
 
 
 async def test_an_early_version_declines_with_a_status_and_has_no_catalog(visit):

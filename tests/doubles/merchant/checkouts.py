@@ -22,6 +22,7 @@ class Session:
     lines: list = field(default_factory=list)  # Each an id, a variant and a quantity.
     buyer: dict | None = None
     destination: dict | None = None
+    is_selected: bool = True  # Whether the destination is.
     option: str | None = None
     codes: list = field(default_factory=list)
     surcharge: int = 0  # On each unit.
@@ -50,6 +51,7 @@ class Checkouts:
     def __init__(self, merchant):
         self._merchant, self._version = merchant, merchant.version
         self.sessions, self.orders = {}, []
+        self.address_book = {}  # Ids by street. As in the official sample, they replace ours.
 
     def find(self, name):
         if name not in self.sessions:
@@ -236,6 +238,8 @@ class Checkouts:
                 raise Refusal(
                     400, "invalid_request", "The selected address is missing or incomplete."
                 )
+            known_as = self.address_book.get(destination["street_address"], selected)
+            session.is_selected, destination = known_as == selected, destination | {"id": known_as}
             for group in method.get("groups", []):
                 option = group.get("selected_option_id")
                 is_offered = session.destination and group["id"] == "group_1"
@@ -283,8 +287,8 @@ class Checkouts:
             "type": "shipping",
             "line_item_ids": line_ids,
             "destinations": [session.destination | kind],
-            "selected_destination_id": session.destination["id"],
-            "groups": [group],
+            "selected_destination_id": session.destination["id"] if session.is_selected else None,
+            "groups": [group] if session.is_selected else [],
         }
 
 

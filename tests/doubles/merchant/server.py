@@ -196,6 +196,9 @@ class Merchant:
             )
             if operation == "update_checkout" and self.version < APRIL and body.get("id") != name:
                 raise Refusal(400, "invalid_request", "The body lacks the checkout's id.")
+            is_first_payment = operation == "complete_checkout" and self.version == FIRST
+            if is_first_payment and "risk_signals" not in body:  # As the official sample does.
+                raise Refusal(422, "invalid_request", "The body lacks risk_signals.")
             reply = await self._serve(request, _agent(request), operation, name, body, key)
             return web.json_response(reply, status=201 if operation.startswith("create") else 200)
         except Refusal as it:

@@ -62,8 +62,8 @@ def completion(version: str, instrument: Instrument) -> Json:
         billing_address=billing and _given(**asdict(billing)),
         credential={"type": instrument.credential_type, "token": instrument.token},
     )
-    if version == FIRST:
-        return {"payment_data": sent | shown}
+    if version == FIRST:  # The official sample demands the signals, which are optional.
+        return {"payment_data": sent | shown, "risk_signals": {}}
     return {"payment": {"instruments": [sent | _given(selected=True, display=_given(**shown))]}}
 
 

@@ -42,7 +42,7 @@ async def discover(
     wanted: tuple[Transport, ...] = (transport,) if transport else ("rest", "mcp")
     chosen = next((it for it in wanted if endpoints.get(it)), None)
     if chosen is None:
-        raise NoUcp(f"{store} offers no shopping over {' or '.join(wanted).upper()}.")
+        raise NoUcp(f"{store} offers no shopping over {' or '.join(map(str.upper, wanted))}.")
     check_secure(endpoint := parse_address(endpoints[chosen]), written)
     return Merchant(
         origin=store,

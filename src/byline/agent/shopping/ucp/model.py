@@ -250,7 +250,7 @@ class Order(Struct, frozen=True, kw_only=True):
 
 
 class Store(Struct, frozen=True):
-    """A store as the user wrote it down. Never make one from an address that a model gave."""
+    """Where a store is. If a model gave the address, the link's gate must not vouch for it."""
 
     url: str
     token: str | None = None

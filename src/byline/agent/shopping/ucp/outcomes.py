@@ -43,9 +43,10 @@ def _failure(store: str, status: int, body: Json, is_refusal: bool) -> StoreErro
     said = replies.messages(body)
     errors = [it for it in parts(body, "messages") if it.get("type") == "error"]
     detail = part(body, "detail")  # FastAPI's, which the official sample uses.
-    sources = [*errors, *parts(body, "errors"), *parts(detail, "errors"), part(body, "error"), body]
+    sources = [*errors, *parts(body, "errors"), *parts(detail, "errors"), *parts(body, "detail")]
+    sources += [part(body, "error"), body]
     code = next((found for it in sources if (found := text(it, "code"))), "")[:_LONGEST_QUOTE]
-    keys = ("content", "message", "detail", "error")
+    keys = ("content", "message", "msg", "detail", "error")
     reason = next((found for it in sources for key in keys if (found := text(it, key))), code)
     shown = f" (status {status})" if status >= 300 else ""
     quote = f' It says: "{visible(reason[:_LONGEST_QUOTE])}"' if reason else ""

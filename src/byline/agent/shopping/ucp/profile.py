@@ -116,7 +116,8 @@ def _profile(version: str, key: dict[str, str]) -> Json:
             for name, file in files.items()
         ]
         ucp = {
-            "services": {protocol.SERVICE: transports},
+            # 2026-01-23 allows no service without an endpoint, and an agent has none.
+            "services": {protocol.SERVICE: transports} if version >= protocol.APRIL else {},
             "capabilities": {name: [it] for name, it in named.items()},
             "payment_handlers": {},
         }
