@@ -97,7 +97,13 @@ class Boundary:
             raise UsageError(f"The workspace's path must be UTF-8. Rename {str(workspace)!a}.")
         # The cache holds the sandbox's own program, and a socket leads to the proxy.
         home.cache.mkdir(parents=True, exist_ok=True)
-        secrets = (home.keys, *home.keys.glob("*"), home.connectors, home.memory)  # May be links.
+        secrets = (
+            home.keys,
+            *home.keys.glob("*"),
+            home.connectors,
+            home.memory,
+            home.vault,
+        )  # May be links.
         password = expand(os.environ.get("PGPASSFILE") or "~/.pgpass")  # It may open the store.
         own = (home.root, home.cache, home.sockets(), *secrets, password)
         hidden = tuple(dict.fromkeys(path.resolve() for path in own if path.exists()))

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from byline.core.conversation import Receipt
-from byline.core.conversation.approval import Answer, Approval
+from byline.core.conversation.approval import Answer, Approval, FieldValue
 from byline.core.mode import Mode
 from byline.core.sandbox_kind import SandboxKind
 
@@ -63,10 +63,11 @@ class NewMode(_Body, frozen=True):
     mode: Mode
 
 
-class Decision(_Body, frozen=True):
+class Decision(_Body, frozen=True, omit_defaults=True):
     """The body of `POST /approvals/ID`."""
 
     answer: Answer
+    values: dict[str, FieldValue] | None = None  # For a connector's form, by its fields' names.
 
 
 class WaitingApproval(Approval, frozen=True):

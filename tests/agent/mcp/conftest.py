@@ -6,6 +6,10 @@ import sys
 import pytest
 
 from byline.agent.mcp import Connectors, ConnectorSandbox
+from byline.agent.mcp.access import Access
+from byline.core.config import Settings
+from byline.store import Database
+from byline.store.db.async_store import AsyncStore
 from tests.support import ROOT
 
 SERVER = [sys.executable, str(ROOT / "tests/agent/mcp/server.py")]
@@ -14,9 +18,9 @@ SERVER = [sys.executable, str(ROOT / "tests/agent/mcp/server.py")]
 class Rig:
     """Connectors in real bubblewrap, used as the agent uses them."""
 
-    def __init__(self, home, sandbox):
-        self.home, self.sandbox, self.warnings = home, sandbox, []
-        self.connectors = Connectors(home, {"PROVIDER_KEY"}, self.warnings.append)
+    def __init__(self, access, sandbox):
+        self.access, self.home, self.sandbox, self.warnings = access, access.home, sandbox, []
+        self.connectors = Connectors(access, self.warnings.append)
 
     @staticmethod
     def local(**env):
@@ -40,8 +44,14 @@ class Rig:
 
 
 @pytest.fixture
-async def rig(home, workspace, backend):
-    rig = Rig(home, ConnectorSandbox(backend.program, workspace, (home.root,), ()))
+async def access(home):
+    with Database(home.database) as database, AsyncStore(database) as store:
+        yield Access(home, Settings(), store)
+
+
+@pytest.fixture
+async def rig(access, home, workspace, backend):
+    rig = Rig(access, ConnectorSandbox(backend.program, workspace, (home.root,), ()))
     yield rig
     await rig.connectors.close()
 

@@ -59,11 +59,15 @@ def test_a_server_cannot_read_bylines_environment_and_dies_with_it(rig, workspac
     session = f"""
 import asyncio, json, uvloop
 from pathlib import Path
-from byline.core.config import Home
+from byline.agent.mcp.access import Access
+from byline.core.config import Home, Settings
+from byline.store import Database
+from byline.store.db.async_store import AsyncStore
 from byline.agent.mcp import Connectors, ConnectorSandbox
 async def main():
     sandbox = ConnectorSandbox({rig.sandbox.program!r}, Path.cwd(), (), ())
-    connectors = Connectors(Home(Path({str(rig.home.root)!r}), Path()), set(), print)
+    home = Home(Path({str(rig.home.root)!r}), Path())
+    connectors = Connectors(Access(home, Settings(), AsyncStore(Database(home.database))), print)
     shell = next(tool for tool in await connectors.tools(sandbox) if tool.name == "shell")
     command = "cat /proc/[0-9]*/environ; grep CapEff /proc/self/status"
     result = await connectors.call(shell, {{"command": command}}, sandbox, 60)

@@ -85,7 +85,7 @@ async def test_a_server_is_restarted_if_it_died_but_no_call_is_repeated(rig, wor
     with pytest.raises(BylineError, match="may have had its effect"):
         await rig.shell("echo once >> calls; kill -9 $PPID")
     assert await rig.shell("cat calls") == "once\n"
-    for what in ("sampling", "elicitation", "roots"):
+    for what in ("sampling", "roots"):
         assert "not supported" in (await rig.call("t__ask", what=what)).text
 
     processes = descendants(os.getpid(), "server.py")
@@ -123,7 +123,7 @@ async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, w
     assert "no-such-program" in said["missing"]
     assert TOKEN not in caplog.text
 
-    later = type(rig)(rig.home, rig.sandbox)
+    later = type(rig)(rig.access, rig.sandbox)
     assert await later.tools() == await later.tools() == await rig.tools()
     assert sorted(later.warnings) == sorted(rig.warnings)
     assert (workspace / "starts").read_text() == "start\n"
@@ -161,9 +161,10 @@ async def test_a_cached_list_needs_neither_the_server_nor_the_sdk(rig, workspace
     session = f"""
 import asyncio, sys
 from pathlib import Path
-from byline.core.config import Home
+from byline.agent.mcp.access import Access
+from byline.core.config import Home, Settings
 from byline.agent.mcp import Connectors, ConnectorSandbox
-connectors = Connectors(Home(Path({str(rig.home.root)!r}), Path()), set(), print)
+connectors = Connectors(Access(Home(Path({str(rig.home.root)!r}), Path()), Settings(), None), print)
 tools = asyncio.run(connectors.tools(ConnectorSandbox(None, Path(), (), ())))
 print(len(tools), "mcp" in sys.modules)
 """
@@ -185,7 +186,8 @@ async def test_closing_stops_a_server_that_is_still_starting_and_blames_nobody(r
 
 
 async def test_a_local_server_runs_unconfined_only_by_choice(rig):
-    assert (await rig.tools(), list(rig.home.root.iterdir())) == ({}, [])
+    before = list(rig.home.root.iterdir())
+    assert (await rig.tools(), list(rig.home.root.iterdir())) == ({}, before)
     rig.configure(t=rig.local())
     rig.sandbox = replace(rig.sandbox, program=None)
     assert "mcpServers" in await rig.shell(f"cat {rig.home.root}/mcp.json")

@@ -22,13 +22,15 @@ class Link:
     name: str
     session: str = NO_SESSION
 
-    def gate(self, configured: Iterable[tuple[str, int]]) -> Gate:
+    def gate(self, configured: Iterable[tuple[str, int]], allow: Iterable[str] = ()) -> Gate:
         """For the hosts and ports that the user wrote down, wherever those are.
 
-        Any other that their servers name, such as where to sign in, must have a public address.
+        Any other that their servers name, such as where to sign in, must have a public address,
+        or be in `allow`, which is `[network] allow`, by more than a wildcard.
         An address that a model gave never belongs here, since nobody is asked.
         """
         listed = ["*", *(hosts.join(host, port) for host, port in configured)]
+        listed += [entry for entry in allow if "*" not in entry]
         return Gate(lambda: listed, _never, self._log_visit)
 
     async def record(self, action: str, sent: Any) -> None:

@@ -65,14 +65,16 @@ class BrowserGate(Gate):
     def problem_with(self, address: str) -> str | None:
         return self._problems.get(sites.label_of(address))
 
-    async def connect(self, host: str, port: int, is_plain: bool = False) -> socket.socket:
+    async def connect(
+        self, host: str, port: int, is_plain: bool = False, to_proxy: bool = False
+    ) -> socket.socket:
         address = f"{'http' if is_plain else 'https'}://{hosts.join(host.strip('[]'), port)}"
         if not ((url := sites.parsed(address)) and (label := sites.label_of(address))):
             raise Refused("That is not a host name.")
         try:
             await self._check(address, label)
             if not sites.is_loopback(address):
-                connection = await super().connect(host, port, is_plain)
+                connection = await super().connect(host, port, is_plain, to_proxy)
             elif url.raw_host == workspace_server.HOST:
                 connection = served(self.workspace.serve)
             else:

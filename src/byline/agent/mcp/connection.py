@@ -4,14 +4,20 @@ import asyncio
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TextIO
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TextIO
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from byline.agent.mcp import results
+from byline.agent.mcp.access import Access
 from byline.agent.mcp.entries import ServerConfig
 from byline.agent.mcp.listings import Listing
+from byline.agent.mcp.questions import Ask, CallsUnderWay, question_in, reply_to
 from byline.agent.mcp.sandbox import ConnectorSandbox
 from byline.agent.mcp.secrets import SecretScrubber
+from byline.agent.mcp.tools import LIST_RESOURCES, READ_RESOURCE
 from byline.core.conversation import Tool
 from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
 _SECONDS_TO_START = 30
 _MOST_SECONDS_TO_START = 120
 _KEPT_BYTES = 2**16
+_READERS = {LIST_RESOURCES: results.read_resource_list, READ_RESOURCE: results.read_resource}
 
 
 class NotDelivered(BylineError):
@@ -33,14 +40,17 @@ class ServerConnection:
 
     def __init__(
         self,
+        access: Access,
         entry: ServerConfig,
         sandbox: ConnectorSandbox | None,
         scrubber: SecretScrubber,
         on_listing: Callable[[Listing], None],
+        ask: Ask,
         replaces: "ServerConnection | None",
     ) -> None:
         self.entry, self.sandbox = entry, sandbox
         self._scrubber, self._on_listing = scrubber, on_listing
+        self._access, self._calls = access, CallsUnderWay(ask)
         self._client: Client | None = None
         self._listing = Listing()
         self._reason = ""
@@ -61,24 +71,29 @@ class ServerConnection:
             raise BylineError(f"Connector {self.entry.name} was stopped while it started.")
         return Listing(failure=self._failure_message("did not start", self._reason))
 
-    async def call(self, name: str, arguments: Json, seconds: float) -> results.ConnectorResult:
+    async def request(self, method: str, params: Json, seconds: float) -> results.ConnectorResult:
         if failure := (await self.listing()).failure:
             raise BylineError(failure)
         from byline.agent.mcp import sdk
 
-        assert self._client is not None
         seconds = min(seconds, self.entry.seconds or seconds)
         try:
-            async with asyncio.timeout(seconds):
-                result = results.read(await sdk.call(self._client, name, arguments))
+            async with self._calls.limited_to(seconds):
+                result = _READERS.get(method, results.read)(await self._send(method, params))
         except TimeoutError:
             raise BylineError(
                 f"Connector {self.entry.name} did not answer in {seconds:g} s, and was told to "
                 "cancel. The call may have had its effect."
             ) from None
         except Exception as error:
+            if sdk.visits_required(error):
+                raise BylineError(
+                    f"Connector {self.entry.name} first needs the user to visit a page of its "
+                    "own, and they have not done so."
+                ) from None
             if not sdk.is_lost(error):
-                raise BylineError(self._failure_message("failed", sdk.explain(error))) from None
+                what = "refused the call" if sdk.needs_login(error) else "failed"
+                raise BylineError(self._failure_message(what, sdk.explain(error))) from None
             await self.stop()
             reason = self._reason or sdk.explain(error)
             if sdk.was_not_delivered(error):
@@ -96,11 +111,35 @@ class ServerConnection:
         self._stopping.set()
         await asyncio.wait([self._task])  # Which, if cancelled, lets the task finish.
 
+    async def _send(self, method: str, params: Json, may_repeat: bool = True) -> Json:
+        from byline.agent.mcp import sdk
+
+        assert self._client is not None
+        await self._record(method, params)
+        try:
+            return await sdk.request(self._client, method, params)
+        except Exception as error:
+            if not (may_repeat and (visits := sdk.visits_required(error))):
+                raise
+            for visit in visits:
+                if (await self._answer(visit))["action"] != "accept":
+                    raise
+        return await self._send(method, params, may_repeat=False)
+
+    async def _answer(self, request: Json) -> Json:
+        question = question_in(self.entry.name, self._scrubber.json(request))
+        reply = reply_to(question, await self._calls.ask(question))
+        await self._record("answer", reply)
+        return reply
+
+    async def _record(self, action: str, sent: Json) -> None:
+        await self._access.link(self.entry.name).record(action, self._scrubber.json(sent))
+
     async def _run(self, replaces: "ServerConnection | None") -> None:
         try:
             if replaces:
                 await replaces.stop()
-            await asyncio.to_thread(importlib.import_module, "byline.agent.mcp.sdk")
+            await asyncio.to_thread(importlib.import_module, "byline.agent.mcp.token_auth")
             if not self._stopping.is_set():
                 await self._stay_connected()
         finally:
@@ -110,11 +149,11 @@ class ServerConnection:
     async def _stay_connected(self) -> None:
         from byline.agent.mcp import sdk
 
-        def opened(client: "Client", tools: list[Tool], read_only: tuple[str, ...]) -> None:
+        def opened(client: "Client", found: Listing) -> None:
             timer.cancel()
-            scrubbed = (self._scrubber.json([t.name, t.description, t.parameters]) for t in tools)
-            safe = tuple(self._scrubber.json([*read_only]))
-            self._listing = Listing(tuple(Tool(*fields) for fields in scrubbed), read_only=safe)
+            scrub = self._scrubber.json
+            tools = tuple(Tool(*scrub([t.name, t.description, t.parameters])) for t in found.tools)
+            self._listing = replace(found, tools=tools, read_only=tuple(scrub([*found.read_only])))
             self._client = client
             self._on_listing(self._listing)
             self._start_finished.set()
@@ -127,13 +166,27 @@ class ServerConnection:
         timer = asyncio.get_running_loop().call_later(seconds, give_up)
         try:
             with self._capturing_stderr() as stderr:
+                transport = self._transport(stderr)
                 await sdk.stay_connected(
-                    self.entry, self.sandbox, stderr, self._stopping, opened, self._ended.set
+                    self.entry, transport, self._stopping, opened, self._ended.set, self._answer
                 )
         except Exception as error:
             self._reason = self._reason or sdk.explain(error)
         finally:
             timer.cancel()
+
+    def _transport(self, stderr: TextIO) -> AbstractAsyncContextManager[Any]:
+        from byline.agent.mcp import sdk
+        from byline.agent.mcp.token_auth import TokenAuth
+
+        entry = self.entry
+        if self.sandbox:
+            return sdk.local_transport(entry, self.sandbox, stderr)
+        has_own = "authorization" in map(str.lower, entry.headers) or "@" in urlsplit(entry.url)[1]
+        auth = (
+            TokenAuth(self._access, entry, self._scrubber) if entry.login or not has_own else None
+        )
+        return sdk.remote_transport(entry, self._access.gate(entry.name, entry.url), auth, stderr)
 
     @contextmanager
     def _capturing_stderr(self) -> Iterator[TextIO]:

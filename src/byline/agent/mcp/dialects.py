@@ -8,7 +8,7 @@ from typing import Any
 from byline.core.errors import BylineError
 from byline.core.system.files import decode_text
 
-_TABLES = ("context_servers", "mcp_servers", "servers", "mcpServers")  # The last wins a clash.
+TABLES = ("context_servers", "mcp_servers", "servers", "mcpServers")  # The last wins a clash.
 _SYNONYMS = {
     "environment": "env", "transportType": "type", "transport": "type", "uri": "url",
     "serverURL": "serverUrl", "disabledTools": "excludeTools", "disabled_tools": "excludeTools",
@@ -24,11 +24,11 @@ def read(data: bytes) -> tuple[dict[str, Any], dict[str, str]]:
         raise _wrong_form()
     inner = whole["mcp"] if isinstance(whole.get("mcp"), dict) else {}
     # Under "mcp", opencode has its servers, and VS Code's settings have a whole mcp.json.
-    tables = [_named(inner), *(it.get(key) for it in (inner, whole) for key in _TABLES)]
+    tables = [_named(inner), *(it.get(key) for it in (inner, whole) for key in TABLES)]
     servers = {
         name: it for table in tables if isinstance(table, dict) for name, it in table.items()
     }
-    has_table = "mcp" in whole or any(isinstance(whole.get(key), dict) for key in _TABLES)
+    has_table = "mcp" in whole or any(isinstance(whole.get(key), dict) for key in TABLES)
     if not has_table and whole and not (servers := _named(whole)):
         raise _wrong_form()
     inputs = whole.get("inputs") or inner.get("inputs")
@@ -51,6 +51,7 @@ def normalized(entry: dict[str, Any]) -> dict[str, Any]:
     for other, own in _SYNONYMS.items():
         if other in fields:
             fields.setdefault(own, fields.pop(other))
+    fields["oauth"] = _oauth(fields.get("oauth", fields.get("auth")))
     command = fields.get("command")
     if isinstance(command, str) and not fields.get("args") and re.match(r"[\w.-]+ ", command):
         with suppress(ValueError):  # A whole command line. A path, too, may have a space in it.
@@ -58,6 +59,14 @@ def normalized(entry: dict[str, Any]) -> dict[str, Any]:
     if command and isinstance(command, list) and isinstance(args := fields.get("args", []), list):
         fields |= {"command": command[0], "args": [*command[1:], *args]}
     return fields
+
+
+def _oauth(given: object) -> dict[str, Any]:
+    """Cursor writes CLIENT_ID, opencode has `scope` as one string, and `false` is no table."""
+    table = given if isinstance(given, dict) else {}
+    fields = {key.replace("_", "").lower(): it for key, it in table.items() if it is not None}
+    scopes = fields.get("scopes", fields.get("scope", []))
+    return fields | {"scopes": scopes.split() if isinstance(scopes, str) else scopes}
 
 
 def _named(table: dict[str, Any]) -> dict[str, Any]:

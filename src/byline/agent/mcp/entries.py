@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -28,6 +30,22 @@ _MOST_SECONDS = 3600  # Clients differ on the unit of `timeout`. More than this 
 
 
 @dataclass(frozen=True, repr=False)
+class OAuthOptions:
+    """How to sign in to a server. Most need none of this."""
+
+    client_id: str = ""
+    secret: str = ""
+    metadata_url: str = ""
+    issuer: str = ""
+    redirect_uri: str = ""
+    scopes: tuple[str, ...] = ()
+
+    @property
+    def has_fixed_redirect(self) -> bool:
+        return bool(self.client_id or self.metadata_url)
+
+
+@dataclass(frozen=True, repr=False)
 class ServerConfig:
     """One server, with its variables expanded."""
 
@@ -42,6 +60,8 @@ class ServerConfig:
     secrets: tuple[str, ...] = ()
     included: tuple[str, ...] | None = None  # Its tools that may be used. None is all of them.
     excluded: tuple[str, ...] = ()
+    oauth: OAuthOptions = OAuthOptions()
+    login: str = ""  # It changes at a sign-in, and so ends older connections and listings.
 
     def offers(self, tool: str) -> bool:
         return tool not in self.excluded and (self.included is None or tool in self.included)
@@ -49,6 +69,16 @@ class ServerConfig:
     @property
     def local(self) -> bool:
         return self.transport == "stdio"
+
+
+class _RawOAuth(Struct, rename=lambda name: name.replace("_", "")):
+    client_id: str = ""
+    client_secret: str = ""
+    client_metadata_url: str = ""
+    issuer: str = ""
+    redirect_uri: str = ""
+    callback_port: Annotated[int, Meta(ge=0, lt=2**16)] = 0
+    scopes: tuple[str, ...] = ()
 
 
 class _RawEntry(Struct, rename="camel"):
@@ -65,6 +95,7 @@ class _RawEntry(Struct, rename="camel"):
     env_file: str = ""
     include_tools: tuple[str, ...] | None = None
     exclude_tools: tuple[str, ...] = ()
+    oauth: _RawOAuth = msgspec.field(default_factory=_RawOAuth)
 
 
 class _Switch(Struct):
@@ -163,13 +194,32 @@ def _entry(name: str, raw: _RawEntry, variables: _Variables) -> ServerConfig:
     for key, value in (*env.items(), *headers.items(), ("url", url), *_secret_options(command)):
         secrets.extend(secrets_in(key, value))
     secrets.extend(secret for word in command for secret in secrets_within(word))
+    oauth = _oauth(raw.oauth, expanded)
+    secrets.extend(secrets_in("secret", oauth.secret))
     seconds = raw.timeout
     if seconds and seconds > _MOST_SECONDS:
         seconds /= 1000
     tools = raw.include_tools, raw.exclude_tools
     return ServerConfig(
-        name, transport, command, env, cwd, url, headers, seconds, tuple(secrets), *tools
+        name, transport, command, env, cwd, url, headers, seconds, tuple(secrets), *tools, oauth
     )
+
+
+def _oauth(raw: _RawOAuth, expanded: Callable[[str], str]) -> OAuthOptions:
+    by_port = f"http://localhost:{raw.callback_port}/callback" if raw.callback_port else ""
+    given = raw.client_id, raw.client_secret, raw.client_metadata_url, raw.issuer
+    client_id, secret, metadata_url, issuer = map(expanded, given)
+    redirect_uri = expanded(raw.redirect_uri) or by_port
+    if not all(map(_is_web_address, filter(None, (metadata_url, issuer, redirect_uri)))):
+        raise BylineError("each address under oauth must begin with http:// or https://")
+    return OAuthOptions(client_id, secret, metadata_url, issuer, redirect_uri, raw.scopes)
+
+
+def _is_web_address(url: str) -> bool:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return bool(re.match(r"(?i)https?://\S+$", url) and parts.hostname and parts.port != 0)
+    return False
 
 
 def _refuse_unsupported(raw: _RawEntry) -> None:
@@ -210,4 +260,6 @@ def _transport(raw: _RawEntry, url: str) -> Transport:
         raise BylineError("it needs a command" if raw.type else "it needs a command or a url")
     if transport != "stdio" and not re.match(r"(?i)https?://\S+$", url):
         raise BylineError("its url must begin with http:// or https://, and hold no space")
+    if transport != "stdio" and not _is_web_address(url):
+        raise BylineError("its url has no valid host and port")
     return transport

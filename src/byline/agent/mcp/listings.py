@@ -24,6 +24,7 @@ class Listing(Struct, frozen=True):
     tools: tuple[Tool, ...] = ()
     failure: str = ""
     read_only: tuple[str, ...] = ()  # The tools that it says change nothing.
+    has_resources: bool = False
 
 
 def recall(folder: Path, entry: ServerConfig) -> Listing | None:

@@ -2,20 +2,26 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
-from byline.agent.mcp import entries, listings
+from byline.agent.mcp import listings
+from byline.agent.mcp.access import Access
 from byline.agent.mcp.connection import NotDelivered, ServerConnection
 from byline.agent.mcp.entries import ServerConfig
+from byline.agent.mcp.questions import Ask, ask_nobody
 from byline.agent.mcp.results import ConnectorResult
 from byline.agent.mcp.sandbox import ConnectorSandbox, inherited
 from byline.agent.mcp.secrets import SecretScrubber, secrets_within
-from byline.agent.mcp.tools import ConnectorTool, check
-from byline.core.config import Home
-from byline.core.errors import BylineError, describe
+from byline.agent.mcp.tools import (
+    LIST_RESOURCES,
+    READ_RESOURCE,
+    ConnectorTool,
+    check,
+    resource_tool,
+)
+from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json
 
 
@@ -24,54 +30,80 @@ class Connectors:
 
     check = staticmethod(check)
 
-    def __init__(
-        self,
-        home: Home,
-        key_variables: Set[str],
-        warn: Callable[[str], None],
-        workspace: Path | None = None,
-    ) -> None:
-        self._workspace = workspace
-        self._file, self._listings = home.connectors, home.root / "connectors"
-        self._key_variables, self._warn = key_variables, warn
+    def __init__(self, access: Access, warn: Callable[[str], None], ask: Ask = ask_nobody) -> None:
+        self._access, self._warn, self._ask = access, warn, ask
+        self._listings = access.home.root / "connectors"
+        self._scrubber = SecretScrubber()  # One for all: a server may come by another's secrets.
+        self._failures: dict[str, str] = {}
         self._entries: dict[str, ServerConfig] = {}
         self._connections: dict[str, ServerConnection] = {}
         self._warned: set[str] = set()
 
     async def tools(
-        self, sandbox: ConnectorSandbox | None, refresh: bool = False
+        self, sandbox: ConnectorSandbox | None, refresh: bool = False, only: Collection[str] = ()
     ) -> list[ConnectorTool]:
-        """`sandbox` is None where no sandbox works. Each problem is reported once."""
+        """With those for resources. `sandbox` is None where no sandbox works.
+
+        Each problem is reported once.
+        """
         self._load()
-        asked = (self._tools_of(entry, sandbox, refresh) for entry in self._entries.values())
-        return list(chain.from_iterable(await asyncio.gather(*asked)))
+        chosen = [it for it in self._entries.values() if it.name in only or not only]
+        found = await asyncio.gather(*(self._tools_of(it, sandbox, refresh) for it in chosen))
+        for failure in self._failures.values():
+            self._warn_once(failure)
+        return list(chain.from_iterable(found))
+
+    async def check_server(
+        self, name: str, sandbox: ConnectorSandbox | None
+    ) -> list[ConnectorTool]:
+        """One server's tools, asked for afresh. Raises if it cannot be used."""
+        self._load()
+        tools = await self._tools_of(self._entry(name), sandbox, refresh=True)
+        if failure := self._failures.get(name):
+            raise BylineError(failure)
+        return tools
+
+    def failures(self) -> dict[str, str]:
+        """Why servers were left out of the latest list, by their names."""
+        return dict(self._failures)
 
     async def call(
         self, tool: ConnectorTool, arguments: Json, sandbox: ConnectorSandbox | None, seconds: float
     ) -> ConnectorResult:
         """`seconds` does not count the time that the server takes to start."""
         self._load()
-        if not (entry := self._entries.get(tool.server)):
-            raise BylineError(f"Connector {tool.server} is no longer usable in {self._file}.")
+        entry = self._entry(tool.server)
+        params = arguments if tool.is_for_resources else {"name": tool.name, "arguments": arguments}
         try:
-            return await self._connection(entry, sandbox).call(tool.name, arguments, seconds)
+            return await self._connection(entry, sandbox).request(tool.method, params, seconds)
         except NotDelivered:
-            return await self._connection(entry, sandbox).call(tool.name, arguments, seconds)
+            return await self._connection(entry, sandbox).request(tool.method, params, seconds)
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.stop() for connection in self._connections.values()))
 
     def _load(self) -> None:
-        try:
-            self._entries, problems = entries.parse(
-                self._file.read_bytes(), os.environ, self._key_variables, self._workspace
-            )
-        except FileNotFoundError:
-            self._entries, problems = {}, []
-        except OSError as error:
-            self._entries, problems = {}, [f"No connector is used. {describe(error)}."]
+        written, problems = self._access.entries()
+        self._entries = {}
+        secrets = [*chain(*map(secrets_within, inherited(os.environ).values()))]  # A web proxy's.
+        for name, entry in written.items():
+            try:
+                stored = self._access.stored(name).get(entry.url)
+            except BylineError as error:
+                problems.append(str(error))
+                continue
+            self._entries[name] = stored.applied_to(entry)
+            secrets += [*entry.secrets, *stored.secrets()]
+        self._scrubber.add(secrets)
+        self._failures = {name: it for name, it in self._failures.items() if name in self._entries}
         for problem in problems:
             self._warn_once(problem)
+
+    def _entry(self, name: str) -> ServerConfig:
+        if not (entry := self._entries.get(name)):
+            file = self._access.home.connectors
+            raise BylineError(f"Connector {name} is no longer usable in {file}.")
+        return entry
 
     async def _tools_of(
         self, entry: ServerConfig, sandbox: ConnectorSandbox | None, refresh: bool
@@ -85,10 +117,13 @@ class Connectors:
                     listings.remember(self._listings, entry, listing)
         except BylineError as error:
             listing = listings.Listing(failure=str(error))
+        self._failures.pop(entry.name, None)
         if listing.failure:
-            self._warn_once(listing.failure)
-        offered = (tool for tool in listing.tools if entry.offers(tool.name))
-        return [ConnectorTool.of(entry, it, it.name in listing.read_only) for it in offered]
+            self._failures[entry.name] = listing.failure
+        tools = [ConnectorTool.of(entry, it, it.name in listing.read_only) for it in listing.tools]
+        if listing.has_resources:
+            tools += [resource_tool(entry, it) for it in (LIST_RESOURCES, READ_RESOURCE)]
+        return [tool for tool in tools if entry.offers(tool.name)]
 
     def _connection(
         self, entry: ServerConfig, sandbox: ConnectorSandbox | None, restart: bool = False
@@ -99,14 +134,9 @@ class Connectors:
         old = self._connections.get(entry.name)
         if old and old.is_alive and (old.entry, old.sandbox) == (entry, sandbox) and not restart:
             return old
-        # One server may come by another's secrets, or by the password of a web proxy.
-        secrets = chain(
-            *(each.secrets for each in self._entries.values()),
-            *map(secrets_within, inherited(os.environ).values()),
-        )
         listed = partial(listings.remember, self._listings, entry)
         self._connections[entry.name] = ServerConnection(
-            entry, sandbox, SecretScrubber(secrets), listed, old
+            self._access, entry, sandbox, self._scrubber, listed, self._ask, old
         )
         return self._connections[entry.name]
 

@@ -30,6 +30,25 @@ def read(reply: Json) -> ConnectorResult:
     return ConnectorResult("\n".join(texts), bool(reply.get("isError")), images)
 
 
+def read_resource(reply: Json) -> ConnectorResult:
+    return read({"content": reply.get("contents")})
+
+
+def read_resource_list(reply: Json) -> ConnectorResult:
+    lines = [_listed(it, "uri") for it in objects(reply.get("resources"))]
+    if templates := objects(reply.get("resourceTemplates")):
+        lines += ["Templates, whose {parts} you fill in:"]
+        lines += [_listed(it, "uriTemplate") for it in templates]
+    if cursor := reply.get("nextCursor"):
+        lines.append(f"There are more, with the cursor {dumps(cursor)}.")
+    return ConnectorResult("\n".join(lines) or "It lists no resources.", False, [])
+
+
+def _listed(resource: Json, key: str) -> str:
+    about = (text(resource.get(it)) for it in (key, "name", "mimeType", "description"))
+    return " | ".join(" ".join(it.split()) for it in about if it)
+
+
 def _part(block: Json) -> str | bytes:
     if block.get("type") == "resource_link":
         about = " ".join(filter(None, (text(block.get("name")), text(block.get("description")))))

@@ -2,27 +2,39 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from typing import Any, TextIO
 
 import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from byline import __version__
 from byline.agent.mcp.entries import ServerConfig
+from byline.agent.mcp.listings import Listing
 from byline.agent.mcp.sandbox import ConnectorSandbox, launch
+from byline.agent.mcp.tools import LIST_RESOURCES, READ_RESOURCE
 from byline.core.conversation import Tool
-from byline.core.errors import describe
-from byline.llm.providers.wire import Json
+from byline.core.errors import BylineError, describe
+from byline.llm.providers.wire import Json, obj, objects
+from byline.sandbox.network import Gate
+from byline.sandbox.network.client import client_through
 
 _LARGEST_EVENT = 32 * 2**20  # The SDK's own limit is less than a screenshot.
 _MOST_PAGES = 100
+_SECONDS_FOR_RESOURCES = 5
 
 # They log addresses, and whatever a server sent that they could not parse.
 for _name in ("mcp", "client", "httpx2", "httpcore2"):
@@ -31,11 +43,11 @@ for _name in ("mcp", "client", "httpx2", "httpcore2"):
 
 async def stay_connected(
     entry: ServerConfig,
-    sandbox: ConnectorSandbox | None,
-    stderr: TextIO,
+    transport: AbstractAsyncContextManager[Any],
     stopping: asyncio.Event,
-    opened: Callable[[Client, list[Tool], tuple[str, ...]], None],
+    opened: Callable[[Client, Listing], None],
     ended: Callable[[], None],
+    answer: Callable[[Json], Awaitable[Json]],
 ) -> None:
     """Keeps a connection open until `stopping` is set. Cancelling the task could leak a server."""
     sender, receiver = anyio.create_memory_object_stream[Any]()
@@ -51,26 +63,41 @@ async def stay_connected(
                 await sender.send(message)
         ended()
 
+    async def elicit(context: Any, params: types.ElicitRequestParams) -> Any:
+        try:
+            return types.ElicitResult.model_validate(await answer(_json(params)))
+        except BylineError as error:
+            return types.ErrorData(code=types.INVALID_PARAMS, message=str(error))
+
     with sender, receiver:
         async with anyio.create_task_group() as group:
             group.start_soon(watch)
-            async with _transport(entry, sandbox, stderr) as (incoming, outgoing):
+            async with transport as (incoming, outgoing):
                 group.start_soon(relay, incoming)
-                # Given no callbacks, it declines sampling, elicitation and roots.
+                # Given no callbacks, it declines sampling and roots.
                 async with Client(
                     nullcontext((receiver, outgoing)),
                     client_info=types.Implementation(name="byline", version=__version__),
                     mode="legacy" if entry.transport == "sse" else "auto",
                     validate_tool_results=False,  # The call has had its effect by then.
                     cache=None,
+                    elicitation_callback=elicit,
                 ) as client:
-                    opened(client, *await _tools(client))
+                    opened(client, await _listing(client))
                     await anyio.sleep_forever()
 
 
+def local_transport(
+    entry: ServerConfig, sandbox: ConnectorSandbox, stderr: TextIO
+) -> AbstractAsyncContextManager[Any]:
+    (program, *words), env, folder = launch(entry, sandbox)
+    server = StdioServerParameters(command=program, args=words, env=env, cwd=folder)
+    return stdio_client(server, stderr)
+
+
 @asynccontextmanager
-async def _transport(
-    entry: ServerConfig, sandbox: ConnectorSandbox | None, stderr: TextIO
+async def remote_transport(
+    entry: ServerConfig, gate: Gate, auth: httpx2.Auth | None, stderr: TextIO
 ) -> AsyncIterator[Any]:
     async def note_refusal(response: httpx2.Response) -> None:
         # The SDK leaves the status out of its errors.
@@ -78,20 +105,15 @@ async def _transport(
             print(f"HTTP {response.status_code} {response.reason_phrase}", file=stderr, flush=True)
 
     def web(*_: Any, **__: Any) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(
+        return client_through(
+            gate,
+            auth=auth,
             headers=entry.headers,
             timeout=httpx2.Timeout(30, read=None),
-            mounts={f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")},
             event_hooks={"response": [note_refusal]},
         )
 
-    if entry.local:
-        assert sandbox is not None
-        (program, *words), env, folder = launch(entry, sandbox)
-        server = StdioServerParameters(command=program, args=words, env=env, cwd=folder)
-        async with stdio_client(server, stderr) as streams:
-            yield streams
-    elif entry.transport == "sse":
+    if entry.transport == "sse":
         async with sse_client(
             entry.url, httpx_client_factory=web, max_sse_event_size=_LARGEST_EVENT
         ) as streams:
@@ -106,8 +128,7 @@ async def _transport(
             yield streams
 
 
-async def _tools(client: Client) -> tuple[list[Tool], tuple[str, ...]]:
-    """With the names of those that are marked read-only."""
+async def _listing(client: Client) -> Listing:
     found: dict[str, types.Tool] = {}
     cursor = None
     for _ in range(_MOST_PAGES if client.server_capabilities.tools else 0):
@@ -117,13 +138,67 @@ async def _tools(client: Client) -> tuple[list[Tool], tuple[str, ...]]:
             break
     read_only = (t.name for t in found.values() if t.annotations and t.annotations.read_only_hint)
     tools = [Tool(t.name, t.description or "", t.input_schema) for t in found.values()]
-    return tools, tuple(read_only)
+    return Listing(tuple(tools), "", tuple(read_only), await _has_resources(client))
 
 
-async def call(client: Client, name: str, arguments: Json) -> Json:
+async def _has_resources(client: Client) -> bool:
+    """Many servers declare them and have none."""
+    if not client.server_capabilities.resources:
+        return False
+    with (
+        anyio.move_on_after(_SECONDS_FOR_RESOURCES),
+        suppress(MCPError, ValidationError, OAuthError),
+    ):
+        found = await _list_resources(client, None)
+        return any(found.get(it) for it in ("resources", "resourceTemplates", "nextCursor"))
+    return True  # It did not say, and that must not cost its tools.
+
+
+async def request(client: Client, method: str, params: Json) -> Json:
     """If this is cancelled, the SDK tells the server."""
-    reply = await client.call_tool(name, arguments)
-    return reply.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if method == LIST_RESOURCES:
+        return await _list_resources(client, params.get("cursor"))
+    if method == READ_RESOURCE:
+        return _json(await client.read_resource(params["uri"]))
+    return _json(await client.call_tool(params["name"], params["arguments"]))
+
+
+async def _list_resources(client: Client, cursor: str | None) -> Json:
+    """One page of them. The first comes with all the templates."""
+    found, templates, after = {}, [], None
+    with _optional():
+        found = _json(await client.list_resources(cursor=cursor))
+    with _optional():
+        for _ in range(0 if cursor else _MOST_PAGES):
+            page = await client.list_resource_templates(cursor=after)
+            templates += [_json(it) for it in page.resource_templates]
+            if not (after := page.next_cursor):
+                break
+    return found | {"resourceTemplates": templates}
+
+
+@contextmanager
+def _optional() -> Iterator[None]:
+    try:
+        yield
+    except MCPError as error:
+        if error.code != types.METHOD_NOT_FOUND:
+            raise
+
+
+def _json(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def visits_required(error: Exception) -> list[Json]:
+    """The addresses that the user must visit before a server will take a request."""
+    if isinstance(error, MCPError) and error.code == types.URL_ELICITATION_REQUIRED:
+        return [it | {"mode": "url"} for it in objects(obj(error.data).get("elicitations"))]
+    return []
+
+
+def needs_login(error: Exception) -> bool:
+    return isinstance(error, AuthorizationRequiredError)
 
 
 def is_lost(error: Exception) -> bool:

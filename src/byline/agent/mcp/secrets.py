@@ -50,10 +50,19 @@ def secrets_within(text: str) -> Iterator[str]:
 class SecretScrubber:
     """Replaces known secrets, in plain, URL and JSON spellings, with "[secret]"."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: set[str] = set()
+        self._pattern = re.compile("(?!)")
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """None is ever forgotten, so a token that has been replaced is still removed."""
+        if not (new := set(secrets) - self._secrets):
+            return
+        self._secrets |= new
         forms = {
             form
-            for secret in secrets
+            for secret in self._secrets
             for form in (
                 secret,
                 quote(secret, safe="", errors="replace"),
@@ -62,7 +71,7 @@ class SecretScrubber:
             )
         }
         longest_first = sorted(forms, key=len, reverse=True)  # One secret may begin another.
-        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)))
 
     def text(self, text: str) -> str:
         return self._pattern.sub("[secret]", text)

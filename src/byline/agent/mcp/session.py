@@ -1,7 +1,7 @@
 """A session's connectors, kept away from keys and from whatever is private."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from byline.agent.mcp import ConnectorResult, Connectors, ConnectorSandbox, ConnectorTool
-from byline.core.config import Home, Settings
-from byline.core.config.keys import key_variables
+from byline.agent.mcp.access import Access
+from byline.agent.mcp.questions import Ask, ask_nobody
+from byline.core.config import Settings
 from byline.sandbox.backends.base import Backend, Unconfined
 from byline.sandbox.backends.discovery import bwrap_of
 from byline.sandbox.boundary import trusted_paths
@@ -31,27 +32,30 @@ class SessionConnectors:
 
     def __init__(
         self,
-        home: Home,
-        settings: Settings,
+        access: Access,
         privacy: PrivacyGuard,
         backend: Backend | None,
         warn: Callable[[str], None],
+        ask: Ask = ask_nobody,
     ) -> None:
         self.privacy = privacy
         self.hidden: tuple[Path, ...] = ()
-        self._home, self._backend = home, backend
-        self._connectors = Connectors(
-            home, key_variables(settings), warn, privacy.boundary.workspace
-        )
+        self._home, self._backend = access.home, backend
+        self._connectors = Connectors(access, warn, ask)
+        self.failures = self._connectors.failures
         self._watcher: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         self._in_use = 0
 
-    async def tools(self, refresh: bool = False) -> list[ConnectorTool]:
+    async def tools(self, refresh: bool = False, only: Collection[str] = ()) -> list[ConnectorTool]:
         if self.privacy.private or not self._home.connectors.exists():
             return []
         async with self._sandbox() as sandbox:
-            return await self._connectors.tools(sandbox, refresh)
+            return await self._connectors.tools(sandbox, refresh, only)
+
+    async def check_server(self, name: str) -> list[ConnectorTool]:
+        async with self._sandbox() as sandbox:
+            return await self._connectors.check_server(name, sandbox)
 
     async def call(
         self, tool: ConnectorTool, arguments: dict[str, Any], seconds: float

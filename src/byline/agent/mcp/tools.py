@@ -10,6 +10,10 @@ from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json, object_in
 from byline.llm.routing.tools import sent_name
 
+# Approvals, `[connectors] allow` and `includeTools` treat these as a server's tools.
+LIST_RESOURCES, READ_RESOURCE = "resources/list", "resources/read"
+_ABOUT = {LIST_RESOURCES: "List its resources.", READ_RESOURCE: "Read one of its resources."}
+
 
 @dataclass(frozen=True)
 class ConnectorTool:
@@ -20,6 +24,11 @@ class ConnectorTool:
     local: bool
     offered: Tool  # With the server's own schema. The proxy adapts that for each model.
     is_read_only: bool = False  # By its server's word, which Byline cannot check.
+    method: str = "tools/call"
+
+    @property
+    def is_for_resources(self) -> bool:
+        return self.method != "tools/call"
 
     @classmethod
     def of(cls, entry: ServerConfig, listed: Tool, is_read_only: bool = False) -> Self:
@@ -30,6 +39,10 @@ class ConnectorTool:
         )
         offered = Tool(name, listed.description, listed.parameters)
         return cls(entry.name, listed.name, entry.local, offered, is_read_only)
+
+
+def resource_tool(entry: ServerConfig, name: str) -> ConnectorTool:
+    return ConnectorTool(entry.name, name, entry.local, Tool(name, _ABOUT[name], {}), True, name)
 
 
 def check(tool: ConnectorTool, arguments: str) -> Json:

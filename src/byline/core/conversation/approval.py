@@ -7,6 +7,7 @@ from msgspec import Struct
 # Where a message or an answer came from.
 Origin = Literal["terminal", "page", "api", "editor", "schedule", "voice"]
 Answer = Literal["no", "once", "session", "always"]
+FieldValue = str | bool | int | float | list[str]
 
 
 class Approval(Struct, frozen=True):
@@ -23,11 +24,12 @@ class Approval(Struct, frozen=True):
     expires: str
 
 
-class ApprovalDecision(Struct, frozen=True):
+class ApprovalDecision(Struct, frozen=True, omit_defaults=True):
     """An answer and where it came from, or else why there was none."""
 
     answer: Answer
     by: Origin | Literal["grant", "nobody", "expiry", "withdrawal"]
+    values: dict[str, FieldValue] | None = None  # What was filled in, if there was a form.
 
     @property
     def allows(self) -> bool:

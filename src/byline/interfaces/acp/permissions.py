@@ -8,6 +8,7 @@ import msgspec
 from acp import Client, RequestError, schema
 
 from byline.agent.details import FileChanged
+from byline.core.conversation import forms
 from byline.core.conversation.approval import Answer, Approval
 from byline.core.errors import BylineError
 from byline.interfaces.acp import tool_calls
@@ -61,10 +62,11 @@ class PermissionRequests:
 
     async def _relay(self, approval: Approval, shown: schema.ToolCallUpdate) -> None:
         subject = " ".join([*approval.kind.split("_"), *approval.subject.split()])[:80]
+        offered = ("no",) if approval.kind == forms.KIND else approval.answers  # It shows no form.
         options = [
             schema.PermissionOption(option_id=answer, name=label.format(subject), kind=kind)
             for answer, (label, kind) in _OPTIONS.items()
-            if answer in approval.answers
+            if answer in offered
         ]
         answer: Answer = "no"  # Also for an editor that fails, or picks what was not offered.
         with suppress(RequestError, ConnectionError, ValueError):
@@ -72,7 +74,7 @@ class PermissionRequests:
             if not isinstance(outcome, schema.AllowedOutcome):
                 self._stop()  # The protocol gives this outcome for a cancelled turn.
                 return
-            answer = next((it for it in approval.answers if it == outcome.option_id), "no")
+            answer = next((it for it in offered if it == outcome.option_id), "no")
         with suppress(BylineError):  # It no longer waits, or the stream is about to end.
             await self._api.request("POST", "approvals", approval.id, body=Decision(answer))
 

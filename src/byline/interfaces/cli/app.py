@@ -82,7 +82,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "mail": mail.app,
         "memory": memory.memory,
         "skills": skills.skills,
-        "connectors": connectors.connectors,
+        "connectors": connectors.app,
         "desktop": desktop.app,
     },
     "Records of model calls": {

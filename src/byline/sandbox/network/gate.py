@@ -89,8 +89,19 @@ class Gate:
             return None  # No answer could allow it.
         return None if self._needs_no_answer(host, port) else hosts.label(host, port)
 
-    async def connect(self, host: str, port: int, is_plain: bool = False) -> socket.socket:
-        """`is_plain` says that it is for one request to an http:// address."""
+    def plain_proxy(self, host: str, port: int) -> UpstreamProxy | None:
+        """The upstream proxy for an http:// address. `connect` reports any fault."""
+        with suppress(ValueError, ProxyFailed):
+            return proxy_for(hosts.canonical(host), port, True, self._environ)
+        return None
+
+    async def connect(
+        self, host: str, port: int, is_plain: bool = False, to_proxy: bool = False
+    ) -> socket.socket:
+        """`is_plain` says that it is for one request to an http:// address.
+
+        With `to_proxy` it ends at any upstream proxy, which only Byline's own requests may use.
+        """
         try:
             host = hosts.canonical(host)
         except ValueError as error:
@@ -128,6 +139,8 @@ class Gate:
                     raise _refusal(label, reason)
                 address = found[0] if found else None
                 reason += ", through the upstream proxy"
+                if to_proxy:
+                    return await _dial_proxy(proxy)
                 return await _dial_through(proxy, host, port, is_plain)
             *others, last = usable[:_MOST_ADDRESSES]
             for address in others:

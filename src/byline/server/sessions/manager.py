@@ -12,7 +12,7 @@ from byline.agent.entries import ModeChoice, ModelChoice
 from byline.agent.screens import TakeOver
 from byline.agent.session import rows
 from byline.agent.turns import STOPPED
-from byline.core.conversation.approval import Answer, ApprovalDecision, Origin
+from byline.core.conversation.approval import Answer, ApprovalDecision, FieldValue, Origin
 from byline.core.errors import Conflict, NotFound, UsageError
 from byline.core.mode import Mode
 from byline.llm.routing import resolve
@@ -94,9 +94,18 @@ class SessionManager:
         with bus.subscribed(subscriber):
             yield Subscription(self.services, bus, subscriber, length if after is None else after)
 
-    async def decide(self, approval: str, answer: Answer, origin: Origin) -> None:
+    async def decide(
+        self,
+        approval: str,
+        answer: Answer,
+        origin: Origin,
+        values: dict[str, FieldValue] | None = None,
+    ) -> None:
         """Answers a question, whichever process is waiting for it."""
-        decision, liveness = ApprovalDecision(answer, origin), self.services.liveness
+        decision, liveness = (
+            ApprovalDecision(answer, origin, values or None),
+            self.services.liveness,
+        )
         asked = [it for it in await self.store.reading(self.queries.approvals) if it.id == approval]
         root = await self.store.write(approvals.answer, liveness, approval, decision)
         if (runner := self.runners.get(root)) and runner.runtime:

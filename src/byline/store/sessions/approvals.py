@@ -7,6 +7,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from byline.core.conversation import timestamp
 from byline.core.conversation.approval import WITHDRAWN, Approval, ApprovalDecision
+from byline.core.conversation.forms import check_decision
 from byline.core.errors import NotFound, UsageError
 from byline.core.system.liveness import Liveness
 from byline.store.access.grants import add_grant
@@ -57,6 +58,7 @@ def answer(
         root, asked, _ = found[0]
         if decision.answer not in asked.answers:
             raise UsageError(f"The answer must be one of: {', '.join(asked.answers)}.")
+        check_decision(asked, decision)
         _close(connection, decision, id=approval)
         if decision.answer in ("session", "always"):
             scope = root if decision.answer == "session" else None

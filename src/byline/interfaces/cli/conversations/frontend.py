@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Protocol
 
-from byline.core.conversation.approval import Answer, Approval
+from byline.core.conversation.approval import Answer, Approval, FieldValue
 from byline.core.errors import BylineError, NotFound
+from byline.interfaces.cli.conversations.form_entry import FormEntry
 from byline.interfaces.cli.conversations.question import ANSWERS, answer_in
 from byline.interfaces.cli.terminal.entered import Entered
 from byline.interfaces.cli.terminal.output import complain, say
@@ -41,13 +42,19 @@ class TurnControls:
             self.steer(entered)
         self.later(self._decide(asked, answer_in(entered.text, asked)))
 
+    def send_form(self, form: FormEntry) -> None:
+        values = form.values if form.answer == "once" else None
+        self.later(self._decide(form.approval, form.answer or "no", values))
+
     async def wait(self) -> None:
         while self._sending:
             await self._sending.pop(0)
 
-    async def _decide(self, asked: Approval, answer: Answer) -> None:
+    async def _decide(
+        self, asked: Approval, answer: Answer, values: dict[str, FieldValue] | None = None
+    ) -> None:
         try:
-            await self._client.request("POST", "approvals", asked.id, body=Decision(answer))
+            await self._client.request("POST", "approvals", asked.id, body=Decision(answer, values))
         except NotFound:
             complain("That answer came too late: the question no longer stands.")
 

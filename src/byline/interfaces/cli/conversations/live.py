@@ -14,6 +14,7 @@ from byline.core.errors import BylineError, describe
 from byline.core.mode import Mode
 from byline.interfaces.cli.conversations.client import ChatClient
 from byline.interfaces.cli.conversations.completion import Completer
+from byline.interfaces.cli.conversations.form_entry import form_begun_by
 from byline.interfaces.cli.conversations.frontend import (
     COMMAND_MUST_WAIT,
     WILL_READ,
@@ -156,6 +157,8 @@ class LiveFrontend:
         command = split_command(entered)
         if self._picking:
             self._end_picking(chosen.text if chosen else None)
+        elif self._question and self._question.form:
+            self._fill_in(self._question, entered)
         elif command and self._stop:
             self._command_during_turn(command[0], entered)
         elif self._is_answering and not entered.is_paste:
@@ -215,7 +218,13 @@ class LiveFrontend:
 
     def _answer(self, entered: Entered) -> None:
         assert self._question and self._controls
-        question, self._question = self._question, None
+        question = self._question
+        if form := form_begun_by(entered, question.approval):
+            self._display.print(question.body(self._display.width) * (not question.is_printed))
+            question.form, question.is_printed = form, False
+            self._editor.clear()
+            return
+        self._question = None
         answer = answer_in(entered.text, question.approval)
         self._screen.print(question.answered_here(answer), "dim")
         if entered.text.lower() in ANSWERS:
@@ -225,10 +234,22 @@ class LiveFrontend:
         self._controls.answer(question.approval, entered)
         self._screen.restart_timers()
 
+    def _fill_in(self, question: LiveQuestion, entered: Entered) -> None:
+        assert question.form and self._controls
+        self._editor.clear()
+        question.form.take(entered.text)
+        question.is_printed = False
+        if answer := question.form.answer:
+            self._question = None
+            self._screen.print(question.answered_here(answer), "dim")
+            self._controls.send_form(question.form)
+            self._screen.restart_timers()
+
     def _drop_question(self) -> None:
         """An answer that was half typed goes too, or it would pass for a message."""
+        was_in_form = self._question and self._question.form
         was_answering, self._question = self._is_answering, None
-        if was_answering and self._editor.draft.strip().lower() in ANSWERS:
+        if was_in_form or (was_answering and self._editor.draft.strip().lower() in ANSWERS):
             self._editor.clear()
 
     def _end_picking(self, chosen: str | None) -> None:

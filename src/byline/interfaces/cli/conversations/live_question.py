@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision
+from byline.interfaces.cli.conversations.form_entry import FormEntry
 from byline.interfaces.cli.conversations.question import choices_of, diff_in
 from byline.interfaces.cli.terminal.diffs import diff_lines
 from byline.interfaces.cli.terminal.output import one_line
@@ -20,6 +21,7 @@ class LiveQuestion:
     approval: Approval
     behind_draft: bool  # A message was being typed, and the rest of that is no answer.
     is_printed: bool = False  # It was too tall to be shown whole, so it is in the scrollback.
+    form: FormEntry | None = None  # Once the user has agreed to fill it in.
 
     def body(self, width: int) -> list[Text]:
         lines = [plain(self._words, "yellow"), *diff_lines(diff_in(self.approval))]
@@ -27,6 +29,7 @@ class LiveQuestion:
 
     def lines(self, width: int) -> list[Text]:
         choices = _DRAFT_FIRST if self.behind_draft else choices_of(self.approval)
+        choices = self.form.prompt if self.form else choices
         brief = [Text(), Text(one_line(self._words, width), "yellow")]
         body = brief if self.is_printed else self.body(width)
         return body + wrapped(Text(choices, "bold yellow"), width)
@@ -42,6 +45,8 @@ class LiveQuestion:
     @property
     def _words(self) -> str:
         """A question ends with its diff, for interfaces that show only text."""
+        if self.form:
+            return self.form.text
         return self.approval.question.removesuffix(diff_in(self.approval).rstrip("\n")).rstrip()
 
     @property

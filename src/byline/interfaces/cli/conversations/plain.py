@@ -15,6 +15,7 @@ from contextlib import (
 
 from byline.core.conversation.approval import Approval
 from byline.interfaces.cli.conversations.client import ChatClient
+from byline.interfaces.cli.conversations.form_entry import FormEntry, form_begun_by
 from byline.interfaces.cli.conversations.frontend import (
     COMMAND_MUST_WAIT,
     WILL_READ,
@@ -107,6 +108,7 @@ class _Keyboard:
     def __init__(self, screen: Screen, controls: TurnControls) -> None:
         self._screen, self._controls = screen, controls
         self._asked: Approval | None = None
+        self._form: FormEntry | None = None
         self._reading = asyncio.create_task(self._read()) if is_in_front() else None
 
     async def close(self) -> None:
@@ -120,7 +122,7 @@ class _Keyboard:
             self._ask(event.approval)
         elif isinstance(event, events.DecidedEvent) and self._asked:
             say("\nThe question no longer stands.")
-            self._asked = None
+            self._asked = self._form = None
             _forget_typing()
             self._screen.go_on()
 
@@ -131,19 +133,24 @@ class _Keyboard:
             self._reading = asyncio.create_task(self._read())
         warn(approval.question)
         print(choices_of(approval), end=" ", file=sys.stderr, flush=True)
-        self._asked = approval
+        self._asked, self._form = approval, None
 
     async def _read(self) -> None:
         with suppress(EOFError):  # Ctrl-D, or the terminal has gone.
             while True:
                 self._take(await read_entered())
+        self._form = None
         self._take(Entered(""))
 
     def _take(self, entered: Entered) -> None:
-        if (asked := self._asked) and not entered.is_paste:
-            self._asked = None
-            self._screen.go_on()
-            self._screen.settle()
+        asked = self._asked
+        if form := self._form:
+            form.take(entered.text)
+            self._continue(form)
+        elif asked and (form := form_begun_by(entered, asked)):
+            self._continue(form)
+        elif asked and not entered.is_paste:
+            self._end_question()
             self._controls.answer(asked, entered)
         elif split_command(entered):
             self._screen.warn(COMMAND_MUST_WAIT)
@@ -152,6 +159,20 @@ class _Keyboard:
             self._controls.steer(entered)
             if asked:
                 warn(f"The question stands. {choices_of(asked)}")
+
+    def _continue(self, form: FormEntry) -> None:
+        if form.answer:
+            self._end_question()
+            self._controls.send_form(form)
+        else:
+            self._form = form
+            warn(form.text)
+            print(form.prompt, end=" ", file=sys.stderr, flush=True)
+
+    def _end_question(self) -> None:
+        self._asked = self._form = None
+        self._screen.go_on()
+        self._screen.settle()
 
 
 def _forget_typing() -> None:

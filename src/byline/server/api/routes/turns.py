@@ -121,7 +121,7 @@ async def list_approvals(request: ApiRequest, query: PageQuery) -> JsonReply[lis
 @routes.post("/approvals/{id}")
 async def decide_approval(request: ApiRequest, body: Decision) -> None:
     """Answer a question. Only the first answer counts."""
-    await request.manager.decide(request.path("id"), body.answer, request.origin)
+    await request.manager.decide(request.path("id"), body.answer, request.origin, body.values)
 
 
 @routes.get("/sessions/{id}/diff")
