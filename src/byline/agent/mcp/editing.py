@@ -125,5 +125,5 @@ def _parse(text: str) -> _Value:
 
 
 def _encoded(text: str, like: bytes) -> bytes:
-    body, encoding = split_mark(like)
-    return like[: len(like) - len(body)] + text.encode(encoding)
+    mark, encoding = split_mark(like)
+    return mark + text.encode(encoding)

@@ -282,7 +282,9 @@ def _require_written(access: Access, name: str) -> None:
 async def _edit(access: Access, change: Callable[[bytes], bytes]) -> None:
     def rewrite() -> None:
         with locked(access.home.root / "mcp.lock"):
-            write_private(access.home.connectors, change(_read(access)))
+            changed = change(_read(access))
+            dialects.read(changed)  # A file that could not be read back is never written.
+            write_private(access.home.connectors, changed)
 
     await asyncio.to_thread(rewrite)
 

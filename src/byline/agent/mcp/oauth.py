@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as replace_in
 from typing import Any
+from urllib.parse import urlsplit
 
 import anyio
 from mcp.client.oauth import (
     AuthorizationRequiredError,
     Challenge,
+    Discovery,
     OAuthError,
     OAuthSteps,
     PendingAuthorization,
@@ -63,7 +65,7 @@ class Login:
                 if found.challenge is None
                 else Challenge(server_url=self._entry.url, params=found.challenge),
             )
-            discovery = await _STEPS.discover(context)
+            discovery = await _discover(context)
             issuer = discovery.authorization_server.issuer
             context = replace_in(context, settings=self._context(issuer, redirect_uri).settings)
             scopes = await _STEPS.select_scopes(context, discovery)
@@ -109,11 +111,11 @@ class Login:
     async def note(self, challenge: Challenge) -> None:
         """Some servers say only in a refusal where to sign in, and for which scopes."""
         params = dict(challenge.params)
-        earlier = self.credentials().challenge or {}
-        if challenge.insufficient_scope and earlier.get("error") == params["error"]:
+        earlier = self.credentials().challenge
+        if challenge.insufficient_scope and earlier and earlier.get("error") == params["error"]:
             wanted = [*earlier.get("scope", "").split(), *challenge.scopes]
             params["scope"] = " ".join(dict.fromkeys(wanted))
-        if params and params != earlier:
+        if params != earlier:
             await self._change(challenge=params, unless_for_another_url=True)
 
     async def end(self) -> bool:
@@ -176,6 +178,21 @@ class Login:
             scrubber = SecretScrubber([*self._entry.secrets, *self.credentials().secrets()])
             reason = scrubber.text(reason)[:500].rstrip(".")
             raise BylineError(f"Signing in to {name} failed: {reason}.") from None
+
+
+async def _discover(context: StepContext) -> Discovery:
+    try:
+        return await _STEPS.discover(context)
+    except OAuthError as error:
+        if error.reason != "issuer_mismatch":
+            raise
+        # Under the 2025-03-26 protocol a server is its own issuer, whatever its metadata calls it.
+        lenient = replace_in(context.settings, skip_issuer_metadata_validation=True)
+        found = await _STEPS.discover(replace_in(context, settings=lenient))
+        server = urlsplit(context.server_url)
+        if found.authorization_server.issuer != f"{server.scheme}://{server.netloc}":
+            raise
+        return found
 
 
 def tokens_in(credentials: Credentials) -> Tokens | None:

@@ -36,7 +36,7 @@ class TokenAuth(httpx2.Auth):
             if not (tokens and may_retry) or challenge.insufficient_scope:
                 await self._login.note(challenge)
                 raise self._sign_in_needed(_why(challenge, tokens))
-            await response.aclose()
+            await response.aread()
             tokens = await self._refreshed(tokens)
 
     async def _current(self) -> Tokens | None:
