@@ -37,6 +37,17 @@ find_uv() {
     [ -x "$uv" ]
 }
 
+# Prints the Python to make .venv with. One that was compiled without optimizations, as pyenv's are,
+# is much slower than the system's, so the system's is taken if it is of the same minor version.
+choose_python() {
+    found=$("$uv" python find --system '>=3.11' 2>/dev/null) || { echo '>=3.11'; return; }
+    "$found" -I -c '
+import os, sys, sysconfig
+system = "/usr/bin/python%d.%d" % sys.version_info[:2]
+is_optimized = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
+print(system if os.path.exists(system) and not is_optimized else sys.executable)'
+}
+
 # install NAME [ARGUMENT...]: brings .venv up to date, unless it already is for NAME.
 install() {
     stamp="$venv/.installed-$1"
@@ -47,7 +58,8 @@ install() {
     say "Installing Byline's dependencies in $venv..."
     (
         cd "$root"
-        [ -x .venv/bin/python ] || "$uv" venv --quiet --allow-existing --python '>=3.11' .venv
+        [ -x .venv/bin/python ] ||
+            "$uv" venv --quiet --allow-existing --python "$(choose_python)" .venv
         "$uv" pip install --quiet --compile-bytecode --python .venv \
             --constraints constraints.txt --editable . "$@"
     ) >&2 </dev/null
