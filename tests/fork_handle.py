@@ -13,7 +13,8 @@ numbers = [int(name) for name in os.listdir("/dev/fd") if os.path.lexists(f"/dev
 with socket.socket(socket.AF_UNIX) as server:
     server.connect(address)
     socket.send_fds(server, [b"."], numbers)
-    server.sendall(marshal.dumps((numbers, arguments, os.getcwd(), dict(os.environ))))
+    cores = os.sched_getaffinity(0)
+    server.sendall(marshal.dumps((numbers, arguments, os.getcwd(), dict(os.environ), cores)))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: server.send(bytes([number])))
     (status,) = server.recv(1)

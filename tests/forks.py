@@ -1,8 +1,8 @@
 """Starting Byline's processes by forking one that has already done the slow imports.
 
 Importing is most of what a short command costs. A fork is still a process of its own, which runs
-the real entry point with its own arguments, environment, folder and descriptors. Whoever starts it
-holds `fork_handle.py`, which passes on signals and the exit status.
+the real entry point with its own arguments, environment, folder, cores and descriptors. Whoever
+starts it holds `fork_handle.py`, which passes on signals and the exit status.
 
 Its parent, its entries in /proc, its resource limits, its hash seed and its first imports come from
 the server. A test that depends on one of those is marked `fresh`, and gets new interpreters.
@@ -30,7 +30,8 @@ HANDLE = str(Path(__file__).with_name("fork_handle.py"))
 # user, so a command never holds the code that reads keys, and a circular import still fails.
 PRELOADED = {
     "byline": "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
-    "typer._adapters",
+    "typer._adapters ctypes genai_prices.data PIL.Image sqlalchemy.dialects.postgresql sqlite3 "
+    "tzlocal",
     "byline.proxy": "byline.proxy.server genai_prices.data sqlalchemy.dialects.sqlite uvloop",
 }
 _create_subprocess_exec = asyncio.create_subprocess_exec
@@ -82,7 +83,7 @@ def _serve(listener):
         connection = _fork_for_each_connection(listener)
     with connection, connection.makefile("rb") as wire:
         descriptors = socket.recv_fds(connection, 1, 64)[1]
-        numbers, arguments, folder, env = marshal.load(wire)
+        numbers, arguments, folder, env, cores = marshal.load(wire)
         if pid := os.fork():
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -90,6 +91,7 @@ def _serve(listener):
 
     _renumber(descriptors, numbers)
     os.chdir(folder)
+    os.sched_setaffinity(0, cores)
     os.environ.clear()
     os.environ.update(env)
     sys.argv[1:] = arguments

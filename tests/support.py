@@ -61,6 +61,17 @@ def descendants(pid, containing=""):
 
 
 @contextmanager
+def on_one_core():
+    """Gives llama.cpp one thread. Several spin as they wait for each other on a busy machine."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@contextmanager
 def writing(database, liveness):
     with Driver(database) as driver, driver.transaction():
         ledger = Ledger(driver, liveness)

@@ -11,6 +11,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
 
 @pytest.mark.usefixtures("runtime", "one_core")
 def test_the_local_model_streams_and_caches_for_nothing(byline):
+    byline.configure(f'[models."{MODEL}"]\nmax_output = 80')  # It tends to run on to the limit.
     done = byline("doctor", "--live", MODEL, "--json")
     report = json.loads(done.stdout)
     found = {it["check"]: it["status"] for it in report["checks"]}

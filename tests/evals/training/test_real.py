@@ -16,7 +16,7 @@ from tests.doubles import Turn, call
 from tests.evals.training import trl_env
 from tests.proxy.harness import hello
 from tests.proxy.sdks import TALKS
-from tests.support import ROOT
+from tests.support import ROOT, on_one_core
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
 
@@ -65,12 +65,13 @@ def test_the_example_closes_the_loop(byline, cache, tmp_path):
     python, env = trl_env.install(cache)
     script, folder = ROOT / "examples/close_the_loop/loop.py", tmp_path / "loop"
     small = ("--tasks", "1", "--attempts", "1", "--held-out", "4", "--min-score", "0")
-    done = subprocess.run(
-        [sys.executable, script, folder, "--python", python, *small],
-        env=byline.env | env,
-        capture_output=True,
-        text=True,
-    )
+    with on_one_core():
+        done = subprocess.run(
+            [sys.executable, script, folder, "--python", python, *small],
+            env=byline.env | env,
+            capture_output=True,
+            text=True,
+        )
     assert done.returncode == 0, done.stderr[-3000:]
     assert "not enough data" in done.stdout
 

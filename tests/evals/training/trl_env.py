@@ -30,7 +30,11 @@ def install(cache):
             _run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--no-deps", torch)
             _run(uv, "pip", "install", "--quiet", "--python", python, "-r", REQUIREMENTS)
             stamp.write_text(wanted)
-    return python, {"HF_HOME": str(folder / "hub"), "PYTHONDONTWRITEBYTECODE": ""}
+    return python, {
+        "HF_HOME": str(folder / "hub"),
+        "PYTHONDONTWRITEBYTECODE": "",
+        "OMP_NUM_THREADS": "1",  # Several spin as they wait for each other on a busy machine.
+    }
 
 
 def _run(*command):

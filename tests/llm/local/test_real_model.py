@@ -1,7 +1,6 @@
 """A real model, downloaded from the hub, converted and served by llama.cpp."""
 
 import json
-import os
 import urllib.error
 import urllib.request
 from contextlib import closing
@@ -21,7 +20,7 @@ from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.routing import resolve
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS
-from tests.support import SMALL_TOOLS, descendants, eventually, is_gone, unavailable
+from tests.support import SMALL_TOOLS, descendants, eventually, is_gone, on_one_core, unavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
 
@@ -48,14 +47,11 @@ async def runtime(home):
 
 @pytest.fixture
 def one_core():
-    """Gives llama.cpp one thread. Several spin as they wait for each other on a busy machine."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(cores)})
-    yield
-    os.sched_setaffinity(0, cores)
+    with on_one_core():
+        yield
 
 
-def test_it_does_a_task_with_real_tools(byline, workspace, runtime):
+def test_it_does_a_task_with_real_tools(byline, workspace, runtime, one_core):
     byline.begin(prompt.plain(date(2026, 1, 1)))  # The date is in the prompt, and could sway it.
     done = byline("run", "Put the word hello in greeting.txt.", "--continue", "--model", MODEL)
     assert "hello" in (workspace / "greeting.txt").read_text().lower()
