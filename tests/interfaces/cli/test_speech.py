@@ -2,13 +2,13 @@ import pytest
 
 from byline.core.speech import RATE
 from byline.llm.speech.samples import to_wav
-from tests.speech_models import piper, whisper
+from tests.speech_models import use_steady_voice
 
 pytestmark = pytest.mark.slow
 
 
-def test_what_is_spoken_is_transcribed_and_accounted_for(byline, cache, workspace):
-    piper(cache), whisper(cache, "whisper-base")
+def test_what_is_spoken_is_transcribed_and_accounted_for(byline, workspace, tmp_path):
+    use_steady_voice(byline, tmp_path / "cache")
     said = byline("speak", "Please close the window before you leave.", "--output", "a.wav")
     assert not said.stdout and "local/piper-en_US-ljspeech-medium" in said.stderr
     assert (workspace / "a.wav").read_bytes().startswith(b"RIFF")

@@ -41,7 +41,7 @@ def likeness(heard, said):
 
 
 def test_wake_question_tool_spoken_answer_and_interruption(
-    byline, cache, model, visit, page, devices, look
+    byline, cache, model, visit, page, devices, look, tmp_path
 ):
     def spoken(text):
         return speech_models.spoken(cache, text)
@@ -49,6 +49,7 @@ def test_wake_question_tool_spoken_answer_and_interruption(
     def shown(part):
         return page.locator(f"[data-call={part}]")
 
+    speech_models.use_steady_voice(byline, tmp_path / "cache")
     byline.configure("[voice]\nkeep_audio = true\n")
     (byline.workspace / "hours.txt").write_text("Open from 07:00")
     model.script = [Turn(calls=[call("read", path="hours.txt")]), Turn(ANSWER), Turn("It is shut.")]
@@ -57,7 +58,6 @@ def test_wake_question_tool_spoken_answer_and_interruption(
     page.add_init_script(TAP + "localStorage.callMode = 'wake';")
     visit("/").get_by_label("In the folder").fill(str(byline.workspace))
     button(page, "Start a call").click()
-    # The first run fetches the models.
     expect(shown("status")).to_have_text("Say “Hey Byline”", timeout=600_000)
     button(page, "Camera").click()
     page.evaluate(RECORD)

@@ -21,6 +21,7 @@ from byline.core.config.settings import WyomingSettings
 from byline.interfaces.wyoming import listening
 from tests.doubles import Turn, call
 from tests.server.voice.microphone import recording, silence
+from tests.speech_models import use_steady_voice
 from tests.support import PATIENCE, ROOT, eventually
 
 pytestmark = pytest.mark.slow
@@ -55,6 +56,7 @@ async def ask(port, text, conversation="kitchen"):
 
 
 async def test_a_satellite_and_a_wearable(byline, model, daemon, workspace, tmp_path):
+    use_steady_voice(byline, tmp_path / "cache")
     byline.configure('[voice]\nwake_phrase = "smart mirror"')
     port = configure(byline, f'workspace = "{workspace}"')
     model.script = [
