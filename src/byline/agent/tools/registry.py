@@ -21,6 +21,7 @@ TOOLSETS = [
     "byline.agent.tools.look:LookTools",
     "byline.agent.tools.plan:PlanTools",
     "byline.agent.tools.schedule:ScheduleTools",
+    "byline.agent.tools.calendar.tool:CalendarTools",
     "byline.agent.tools.memory:MemoryTools",
     "byline.agent.tools.skills:SkillTools",
     "byline.agent.tools.subagent:SubagentTools",

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from byline.core import catalog
 from byline.core.config import store
+from byline.core.config.calendars import checked_calendar
 from byline.core.config.headers import checked_headers
 from byline.core.config.mail import checked_mail
 from byline.core.config.settings import (
@@ -61,6 +62,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         sandbox=SandboxSettings(_paths(sandbox.mounts, folder), _paths(sandbox.path, folder)),
         shopping=checked_shopping(settings.shopping),
         skills=_paths(settings.skills, folder),
+        calendars=_each("calendars", settings.calendars, checked_calendar),
         lanes=lanes,
         mail=_each("mail", settings.mail, lambda k, it: checked_mail(k, it, folder)),
         models=_each("models", settings.models, lambda k, m: _model(k, m, known, folder)),

@@ -14,6 +14,7 @@ from byline.core.errors import BylineError, describe
 from byline.interfaces.cli.admin import backup, desktop, doctor, sandbox, serve, store, worker
 from byline.interfaces.cli.agent import (
     approvals,
+    calendars,
     connectors,
     logins,
     mail,
@@ -83,6 +84,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "memory": memory.memory,
         "skills": skills.skills,
         "connectors": connectors.app,
+        "calendars": calendars.app,
         "desktop": desktop.app,
     },
     "Records of model calls": {

@@ -1,0 +1,1 @@
+"""Calendars: CalDAV accounts and read-only .ics feeds."""
