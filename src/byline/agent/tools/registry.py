@@ -25,6 +25,7 @@ TOOLSETS = [
     "byline.agent.tools.memory:MemoryTools",
     "byline.agent.tools.skills:SkillTools",
     "byline.agent.tools.subagent:SubagentTools",
+    "byline.agent.tools.mail.tool:MailTools",
     "byline.agent.tools.connectors:ConnectorTools",
 ]
 

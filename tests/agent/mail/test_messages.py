@@ -1,0 +1,87 @@
+"""From a message's bytes to what a model may see."""
+
+import random
+from email.message import EmailMessage
+
+import pytest
+
+from benchmarks.mail_redaction import measure
+from byline.agent.mail import attachments, html, message
+from byline.core.errors import BylineError
+from tests.agent.mail.samples import SAMPLES
+
+
+def read(data):
+    return message.read_or_explain(message.parse(data))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_an_awkward_message_is_read(name):
+    data, expected = SAMPLES[name]
+    text = read(data).in_words()
+    assert all(it in text for it in expected), text
+
+
+def test_no_damage_makes_a_message_raise():
+    chance = random.Random(1)
+    for _ in range(150):
+        data = bytearray(chance.choice(list(SAMPLES.values()))[0])
+        for _ in range(chance.randint(1, 6)):
+            at = chance.randrange(len(data))
+            data[at : at + chance.randint(0, 3)] = bytes([chance.choice(b'\0\xff\n;=*"?<(\x1b')])
+        assert read(bytes(data)).in_words().encode()
+    nested = b"".join(
+        b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(1200)
+    )
+    assert read(b"Subject: Deep\n" + nested).subject == "Deep"
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        '<p style="DISPLAY : none !important; display: block">SECRET</p>',
+        '<p style="font-size:0">SECRET</p>',
+        '<p style="color:#FFF">SECRET</p>',
+        '<td bgcolor="#123456"><font color="#123456">SECRET</font></td>',
+        '<p style="max-height:0;overflow:hidden">SECRET</p>',
+        '<p style="position:absolute;left:-9999px">SECRET</p>',
+        '<style>@media print{p{color:red}} div .a{opacity:0}</style><div><b class="a">SECRET',
+        "<!-- SECRET --><script>SECRET</script><p hidden>SECRET</p><![x SECRET]>",
+        '<img src="https://example.org/SECRET" alt="SECRET">\U000e0053',
+    ],
+)
+def test_hidden_text_is_dropped(hidden):
+    assert html.to_text(f"<p>Shown</p>{hidden}") == "Shown"
+
+
+def test_usual_layouts_keep_their_text_and_links():
+    page = (
+        '<div style="font-size:0"><p style="font-size:14px">A <b>b</b></p></div>'
+        '<a href="https://x.org/a" style="color:#fff;background:#06c">Shop</a>'
+    )
+    assert html.to_text(page).split() == ["A", "b", "Shop", "<https://x.org/a>"]
+    assert html.to_text("<div>" * 3000 + "Deep") == "Deep"
+
+
+def test_the_version_that_the_user_sees_is_the_one_read():
+    mail = EmailMessage()
+    mail.set_content("Only for machines")
+    mail.add_alternative("<p>For people</p>", "html")
+    assert read(mail.as_bytes()).text == "For people"
+
+
+def test_a_code_in_an_attached_message_is_neither_shown_nor_saved():
+    outer, inner = EmailMessage(), EmailMessage()
+    inner.set_content("Your login code is 482913", cte="base64")
+    outer.set_content("See this")
+    outer.add_attachment(inner)
+    mail = read(outer.as_bytes())
+    opened = attachments.opened(mail, mail.attachments[0])
+    assert "Your login code is [code removed]" in opened.text
+    with pytest.raises(BylineError, match="cannot be taken out"):
+        opened.file()
+
+
+def test_secrets_go_and_ordinary_numbers_and_links_stay():
+    found = measure("practice")
+    assert found.leaked == found.lost == [] and found.secrets > 40 and found.ordinary > 40
