@@ -19,6 +19,7 @@ TOOLSETS = [
     "byline.agent.tools.desktop.toolset:DesktopTools",
     "byline.agent.tools.browser.tool:BrowserTools",
     "byline.agent.tools.look:LookTools",
+    "byline.agent.tools.shop.tool:ShopTools",
     "byline.agent.tools.plan:PlanTools",
     "byline.agent.tools.schedule:ScheduleTools",
     "byline.agent.tools.calendar.tool:CalendarTools",

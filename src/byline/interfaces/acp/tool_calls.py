@@ -8,6 +8,7 @@ import msgspec
 from acp import schema
 
 from byline.agent.details import FileChanged, ScreenAction
+from byline.agent.shopping_details import CartShown, OrderShown
 from byline.interfaces.acp import diffs, markdown
 from byline.server.events import CallInfo, ResultEvent
 
@@ -51,6 +52,8 @@ def finished(
     )
     if isinstance(step := result.details, ScreenAction) and not result.is_error:
         update.content = [plain(step.in_words), *(update.content or ())]
+    if isinstance(cart := result.details, CartShown | OrderShown) and cart.continue_url:
+        update.content = [*(update.content or ()), plain(f"At the store: {cart.continue_url}")]
     change = result.details
     if isinstance(change, FileChanged) and change.diff and _is_inside(workspace, change.path):
         update.content, update.locations = changed(change, workspace)

@@ -20,7 +20,9 @@ from byline.interfaces.cli.agent import (
     mail,
     memory,
     network,
+    orders,
     privacy,
+    shop,
     skills,
 )
 from byline.interfaces.cli.clients import acp, connect, proxy, tokens
@@ -86,6 +88,8 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "connectors": connectors.app,
         "calendars": calendars.app,
         "desktop": desktop.app,
+        "shop": shop.app,
+        "orders": orders.app,
     },
     "Records of model calls": {
         "usage": usage.usage,

@@ -5,7 +5,9 @@ import re
 from rich.text import Text
 
 from byline.agent.details import Checklist, CommandEnded, FileChanged, ScreenAction
+from byline.agent.shopping_details import CartShown, OrderShown, ProductsFound
 from byline.core.text import plural
+from byline.interfaces.cli.conversations.shopping import shopping_lines
 from byline.interfaces.cli.terminal.diffs import diff_lines, file_heading
 from byline.interfaces.cli.terminal.output import one_line
 from byline.interfaces.cli.terminal.styled import clipped, plain, wrapped
@@ -57,6 +59,8 @@ def result_lines(result: events.ResultEvent, width: int, with_diff: bool = True)
             lines = _command(result, ending)
         case ScreenAction() as step if not result.is_error:
             lines = [plain(one_line(step.in_words, 2 * width), "dim")]
+        case ProductsFound() | CartShown() | OrderShown() as shown:
+            lines = [plain(*it) for it in shopping_lines(shown)]
         case _:
             lines = _other(result)
     return [row for line in lines for row in wrapped(line, width, "  ")]

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 import msgspec
 
 from byline.agent.details import Checklist, ScreenAction
+from byline.agent.shopping_details import CartShown, OrderShown, ProductsFound
 from byline.core.conversation import Progress
 from byline.core.text import duration, plural
+from byline.interfaces.cli.conversations.shopping import shopping_lines
 from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
@@ -161,6 +163,8 @@ def describe_result(result: events.ResultEvent) -> str:
         return "\n".join(f"  {one_line(step)}" for step in (first, *rest))
     if isinstance(result.details, ScreenAction) and not result.is_error:
         return f"  {one_line(result.details.in_words, 160)}"
+    if isinstance(result.details, ProductsFound | CartShown | OrderShown):
+        return "\n".join(f"  {line}" for line, _ in shopping_lines(result.details))
     label = "error: " if result.is_error else ""
     more = f" (+{plural(len(rest), 'line')})" if rest else ""
     return f"  {label}{one_line(first)}{more}"
