@@ -20,12 +20,15 @@ from byline.agent.tools.shop import actions
 from byline.core.config import load_settings
 from byline.core.conversation import Message, Text
 from byline.core.conversation.approval import ApprovalDecision
+from byline.core.system import timetable
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
 from byline.store.sessions import approvals
 from tests.agent.fake_model import FakeModel, Hooks, call
 
-registry.toolsets()  # Loaded once, and not after each kill.
+# Loaded once, and not after each kill.
+registry.toolsets()
+timetable.local_zone()
 
 
 def _with_new_key(shopper, client, order, checkout, repeat=settlement._repeat):

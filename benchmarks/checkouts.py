@@ -133,7 +133,9 @@ class AgentProcess:
 
     def __init__(self, home, sabotage):
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(["benchmarks.checkout_agent", "tests.doubles.merchant", "tests.support"])
+        self._context.set_forkserver_preload(
+            ["benchmarks.checkout_agent", "tests.doubles.merchant", "tests.support"]
+        )
         self._arguments, self._process, self.kills = (home, sabotage), None, 0
 
     def send(self, *order):

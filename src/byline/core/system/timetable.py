@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from byline.core.errors import UsageError, did_you_mean
@@ -32,11 +33,17 @@ def local_zone() -> str:
 
 def check_zone(name: str) -> str:
     """The zone's name as IANA spells it."""
-    zones = {zone.lower(): zone for zone in sorted({"UTC", *available_timezones()})}
+    zones = _zones()
     if zone := zones.get(name.strip().lower()):
         return zone
     hint = did_you_mean(name, zones.values()) or " Use a name such as Europe/Paris."
     raise UsageError(f"There is no time zone called {name!r}.{hint}")
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """Listing them opens some 600 files."""
+    return {zone.lower(): zone for zone in sorted({"UTC", *available_timezones()})}
 
 
 def first_time(cron: str | None, at: str | None, zone: str, now: datetime) -> datetime:
