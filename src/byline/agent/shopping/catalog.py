@@ -14,6 +14,7 @@ from byline.core.errors import BylineError
 
 USE_THE_BROWSER = "Use the browser for it, and leave paying to the user."
 
+_LONGEST_DESCRIPTION = 5000  # Cards are kept in the transcript.
 _SECONDS = 20.0  # For one store, so that a slow one does not hold up the rest for long.
 
 
@@ -70,7 +71,12 @@ def _card(product: Product) -> ProductCard:
     variants = tuple(map(_variant, product.variants))
     picture = pictures[0] if pictures else ""
     return ProductCard(
-        product.id, product.title, product.description, product.url, picture, variants
+        product.id,
+        product.title,
+        product.description[:_LONGEST_DESCRIPTION],
+        product.url,
+        picture,
+        variants,
     )
 
 

@@ -112,7 +112,7 @@ async def create(
 
 async def update(shopper: Shopper, checkout_id: str, choices: Choices) -> OpenCheckout:
     async with saved_checkouts(shopper.home).owned(checkout_id):
-        saved = await _unordered(shopper, checkout_id)
+        saved = await unordered(shopper, checkout_id)
         async with shopper.connect(store_of(shopper, saved.origin)) as client:
             checkout = await client.get_checkout(saved.store_id)
             return await _apply(shopper, client, saved, checkout, choices, is_new=False)
@@ -120,7 +120,7 @@ async def update(shopper: Shopper, checkout_id: str, choices: Choices) -> OpenCh
 
 async def cancel(shopper: Shopper, checkout_id: str) -> OpenCheckout:
     async with saved_checkouts(shopper.home).owned(checkout_id):
-        saved = await _unordered(shopper, checkout_id)
+        saved = await unordered(shopper, checkout_id)
         async with shopper.connect(store_of(shopper, saved.origin)) as client:
             checkout = await client.cancel_checkout(saved.store_id)
     return OpenCheckout(saved, received(shopper, checkout))
@@ -152,7 +152,7 @@ def pictures_of(cart: Checkout | Cart) -> dict[str, str]:
     return {it.item_id: it.picture for it in cart.lines if it.picture}
 
 
-async def _unordered(shopper: Shopper, checkout_id: str) -> SavedCheckout:
+async def unordered(shopper: Shopper, checkout_id: str) -> SavedCheckout:
     saved = saved_checkouts(shopper.home).named(checkout_id)
     if order := await order_for(shopper, saved):
         raise BylineError(

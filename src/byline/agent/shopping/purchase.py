@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 from msgspec.structs import replace
 
 from byline.agent.shopping import settlement
@@ -18,6 +19,7 @@ from byline.agent.shopping.checkouts import (
     saved_checkouts,
     store_of,
     terms_now,
+    unordered,
 )
 from byline.agent.shopping.deeds import Purchase
 from byline.agent.shopping.orders import UNSETTLED, Chooser, OrderRecord, Told, list_orders
@@ -40,6 +42,7 @@ from byline.core.money import money
 from byline.store.sessions.orders import add_order, spent_since
 
 _SEEN_ON = ("terminal", "page", "api", "editor")  # Not a rule, a schedule or a voice.
+_MOST_TO_READ = 100_000  # In bytes: some 500 lines of a cart.
 _RECENT = timedelta(days=1)
 _NOT_READY = {
     "incomplete": "The store needs more before it can be bought.",
@@ -89,7 +92,7 @@ async def buy(shopper: Shopper, checkout_id: str, consent: Consent, by: Chooser)
         raise BylineError("Nothing was bought: the user must approve a purchase on a screen.")
     approved, checkouts = consent.deed.terms, saved_checkouts(shopper.home)
     async with checkouts.owned(checkout_id):
-        saved = checkouts.named(checkout_id)
+        saved = await unordered(shopper, checkout_id)
         async with shopper.connect(store := store_of(shopper, saved.origin)) as client:
             checkout = await _buyable(shopper, client, saved)
             if changed := changes(approved, terms_now(shopper, saved, checkout)):
@@ -114,6 +117,8 @@ async def _buyable(shopper: Shopper, client: Client, saved: SavedCheckout) -> Ch
     why = _NOT_READY.get(checkout.status) or fault_in_totals(checkout)
     if not why and any(it.options and not it.selected for it in checkout.shipping):
         why = "No shipping is chosen."  # Some stores call such a checkout ready.
+    if not why and len(msgspec.json.encode(terms_now(shopper, saved, checkout))) > _MOST_TO_READ:
+        why = "Its terms are too long to be put in a question."
     if why:
         raise NotReady(why, OpenCheckout(saved, checkout))
     return checkout

@@ -103,20 +103,13 @@ class _StoreLink(Link):
     shopper: Shopper
     ref: StoreRef
 
-    def gate(self, configured: Iterable[tuple[str, int]]) -> Gate:
+    def gate(self, configured: Iterable[tuple[str, int]], allow: Iterable[str] = ()) -> Gate:
         if self.ref.is_listed:
-            return super().gate(configured)
-        if self.shopper.gate:
-            return self.shopper.gate
-        # The user's own command, about an order that they approved at that store.
-        allowed = ["*", *self.shopper.settings.network.allow]
-        return Gate(lambda: allowed, _nobody_to_ask, self._log_visit)
+            return super().gate(configured, allow)
+        # With no session it is the user's own command, about an order that they approved.
+        return self.shopper.gate or super().gate((), self.shopper.settings.network.allow)
 
     async def record(self, action: str, sent: Any) -> None:
         sent = scrub_json(msgspec.to_builtins(sent), self.shopper.redactor.without_tokens)
         self.shopper.told.append(Told(action, sent))
         await super().record(action, sent)
-
-
-async def _nobody_to_ask(host: str) -> bool:
-    return False

@@ -89,7 +89,7 @@ class Report:
             if (room := room - len(text)) < 0 and number:
                 lines.append(f"[{len(results.products) - number} more did not fit.]")
                 break
-            lines.append(text)
+            lines.append(text if room >= 0 else _cut(text, len(text) + room))
         if results.cursor:
             lines.append(f"For more, give this store and cursor={self._id(results.cursor, 2000)}")
         return "\n".join(lines)
@@ -102,8 +102,8 @@ class Report:
             title = "" if it.title == product.title else self._text(it.title)
             facts = [title, money(it.price, it.currency), "" if it.available else "sold out"]
             yield f"  id={self._id(it.id)} {joined(facts)}"
-        if (more := len(product.variants) - len(shown)) or not shown:
-            yield f"  `product` with id={self._id(product.id)} has {more or 'its'} more variants."
+        if not in_full and (len(shown) < len(product.variants) or not shown):
+            yield f"  `product` with id={self._id(product.id)} lists all its variants."
 
     def _bill(self, bill: Bill) -> Iterator[str]:
         for line in bill.lines:

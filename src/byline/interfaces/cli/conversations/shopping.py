@@ -69,7 +69,8 @@ def _order(order: OrderShown) -> Iterator[Line]:
     state = "placed, but ALTERED" if order.altered else STATES[order.state]
     yield f"Order {order.id} at {order.store}: {state}", "green" if is_well else "red"
     yield from _bill(order.bill)
-    yield from ((one_line(it, 300), "red") for it in (*order.altered, order.problem) if it)
+    if order.problem:  # What was altered is in the order's notice.
+        yield one_line(order.problem, 300), "red"
     yield from ((one_line(it, 300), "") for it in order.progress)
     yield from ((f"{one_line(it.title)}: {it.url}", "dim") for it in order.tracking)
     if at_store := joined([one_line(order.number), order.url]):
