@@ -78,6 +78,7 @@ def test_a_purchase_is_shown_listed_and_kept_out_of_exports(byline, home, lane, 
     terminal = byline.terminal("run", "-m", model.name, "Buy them")
     terminal.expect_exact("[y/N]")
     assert "742 Larkspur Way" in terminal.before and "Total: 40.00 USD" in terminal.before
+    assert "\n  | 0142" in terminal.before  # A quotation's second row.
     terminal.sendline("y")
     terminal.expect_exact("ORDER ALTERED")
     terminal.expect_exact("Bought.")

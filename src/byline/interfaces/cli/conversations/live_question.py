@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision
+from byline.core.text import QUOTE
 from byline.interfaces.cli.conversations.form_entry import FormEntry
 from byline.interfaces.cli.conversations.question import choices_of, diff_in
 from byline.interfaces.cli.terminal.diffs import diff_lines
@@ -24,8 +25,13 @@ class LiveQuestion:
     form: FormEntry | None = None  # Once the user has agreed to fill it in.
 
     def body(self, width: int) -> list[Text]:
-        lines = [plain(self._words, "yellow"), *diff_lines(diff_in(self.approval))]
-        return [Text(), *(row for line in lines for row in wrapped(line, width))]
+        rows = [Text()]
+        for line in self._words.split("\n"):
+            # Each row of a quotation keeps its mark, or a long one could pass for Byline's words.
+            mark = QUOTE if line.startswith(QUOTE) else ""
+            rows += wrapped(plain(line.removeprefix(mark), "yellow"), width, mark, mark)
+        diff = diff_lines(diff_in(self.approval))
+        return [*rows, *(row for line in diff for row in wrapped(line, width))]
 
     def lines(self, width: int) -> list[Text]:
         choices = _DRAFT_FIRST if self.behind_draft else choices_of(self.approval)
