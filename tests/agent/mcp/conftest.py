@@ -8,6 +8,7 @@ import pytest
 from byline.agent.mcp import Connectors, ConnectorSandbox
 from byline.agent.mcp.access import Access
 from byline.core.config import Settings
+from byline.core.config.settings import NetworkSettings
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
 from tests.support import ROOT
@@ -73,3 +74,26 @@ def serve():
     for process in started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture(scope="session")
+def running_protected():
+    from tests.agent.mcp.protected import Protected
+
+    with Protected().running() as server:
+        yield server
+
+
+@pytest.fixture
+def protected(running_protected, access):
+    running_protected.reset()
+    access.settings = Settings(network=NetworkSettings(allow=(running_protected.issuer_host,)))
+    return running_protected
+
+
+@pytest.fixture
+async def remote(access):
+    """For servers with a URL, which need no sandbox."""
+    rig = Rig(access, None)
+    yield rig
+    await rig.connectors.close()

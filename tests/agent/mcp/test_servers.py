@@ -100,8 +100,12 @@ async def test_a_forgotten_session_is_made_again(rig, serve):
     assert (await rig.call("t__add", a=1, b=1)).text == "2"
     first.kill()
     first.wait()
-    serve("http", str(URL(first.url).port), SERVER_OLD="1")
+    second = serve("http", str(URL(first.url).port), SERVER_OLD="1")
     assert (await rig.call("t__add", a=1, b=2)).text == "3"
+    second.kill()
+    second.wait()
+    with pytest.raises(BylineError, match="could not be reached: Connection refused"):
+        await rig.call("t__add", a=1, b=3)
 
 
 async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, workspace, caplog):

@@ -6,9 +6,11 @@ import socket
 from functools import partial
 
 import pytest
+from aiohttp import web
 
 from byline.core.errors import BylineError
 from byline.sandbox.network import Refused, fetch, proxying
+from byline.sandbox.network.client import client_through
 from byline.sandbox.network.relay import Listener, opened, served, splice
 from byline.sandbox.network.upstream import proxy_for
 from tests.sandbox.network.rig import hello
@@ -102,3 +104,13 @@ def test_no_proxy_names_hosts_domains_ranges_and_ports(host, is_direct):
         "NO_PROXY": ".corp.test, 10.0.0.0/8,one.test:80,two.test:443",
     }
     assert (proxy_for(host, 443, False, environ) is None) == is_direct
+
+
+async def test_bylines_own_client_posts_to_a_plain_address(rig, company):
+    async def echo(request):
+        return web.Response(body=await request.read())
+
+    company.server_port = await rig.serve(echo)
+    async with client_through(rig.gate) as http:
+        assert (await http.post("http://listed.test/a?b", content="hello")).text == "hello"
+    assert company.requests == ["POST http://listed.test/a?b HTTP/1.1"]
