@@ -134,7 +134,12 @@ class AgentProcess:
     def __init__(self, home, sabotage):
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(
-            ["benchmarks.checkout_agent", "tests.doubles.merchant", "tests.support"]
+            [
+                "benchmarks.checkout_agent",
+                "tests.doubles.merchant",
+                "tests.support",
+                "anyio._backends._asyncio",
+            ]
         )
         self._arguments, self._process, self.kills = (home, sabotage), None, 0
 
@@ -234,7 +239,7 @@ def prepare(home, merchants):
     home.config.write_text("\n".join(lines))
 
 
-async def run(folder, count, seed, sabotage=None):
+async def run(folder, numbers, seed, sabotage=None):
     home, counts = Home(folder / "home", folder / "cache"), Counter(dict.fromkeys(VIOLATIONS, 0))
     for path in (home.root, folder / "work"):
         path.mkdir(exist_ok=True)
@@ -250,7 +255,7 @@ async def run(folder, count, seed, sabotage=None):
             await stack.enter_async_context(merchant)
         prepare(home, merchants)
         database = stack.enter_context(Database(home.database))
-        for number in range(count):
+        for number in numbers:
             case = Case(random.Random(f"{seed} {number}"))
             store = case.random.randrange(len(merchants))
             merchant, session = merchants[store], create_session(database, str(folder / "work"))
@@ -277,6 +282,7 @@ async def run(folder, count, seed, sabotage=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkouts", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0, help="to split a run, or repeat a checkout")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--sabotage", choices=checkout_agent.SABOTAGE, help="break a safeguard, to see it caught"
@@ -284,7 +290,8 @@ def main():
     given, began = parser.parse_args(), time.monotonic()
     os.environ["SSL_CERT_FILE"] = os.devnull  # Loading certificates would take half of the time.
     with tempfile.TemporaryDirectory() as folder:
-        counts = asyncio.run(run(Path(folder), given.checkouts, given.seed, given.sabotage))
+        numbers = range(given.first, given.first + given.checkouts)
+        counts = asyncio.run(run(Path(folder), numbers, given.seed, given.sabotage))
     print(json.dumps(counts | {"seconds": round(time.monotonic() - began)}, indent=2))
     sys.exit(any(counts[it] for it in VIOLATIONS))
 

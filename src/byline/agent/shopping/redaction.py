@@ -39,6 +39,7 @@ class Redactor:
         self._identifying: set[str] = set()  # Each is the user's alone.
         self._common: set[str] = set()  # Such as a first name, which a product's id may hold too.
         self._literals: set[str] = set()
+        self._withheld: set[str] = set()
         for saved in map(wallet.addresses.named, wallet.addresses.names()):
             self.learn(saved.address, saved.buyer)
 
@@ -65,7 +66,7 @@ class Redactor:
 
     def withhold(self, *keys: str) -> None:
         """Ids and links with which the address could be read from the store."""
-        self._identifying.update(re.escape(it) for it in keys if len(it) >= _PIECE)
+        self._withheld.update(it for it in keys if len(it) >= _PIECE)
 
     def without_tokens(self, value: T) -> T:
         """Of a text, or of every text in a struct."""
@@ -79,11 +80,20 @@ class Redactor:
             whole = text.removesuffix('"')
             begun = max((begun_length(whole.lower(), it) for it in self._literals), default=0)
             text = whole[:-begun] + PERSONAL_MARK if begun > 2 else text
-        return _hidden(self._masked(text), self._identifying | self._common)
+        return self._hidden(text, self._identifying | self._common)
 
     def id_for_model(self, text: str) -> str:
         """It must still work as an id if the user is called Rose."""
-        return _hidden(self._masked(text), self._identifying)
+        return self._hidden(text, self._identifying)
+
+    def _hidden(self, text: str, patterns: set[str]) -> str:
+        text = self._masked(text)
+        for key in sorted(self._withheld, key=len, reverse=True):
+            text = text.replace(key, PERSONAL_MARK)
+        if not patterns:
+            return text
+        longest_first = sorted(patterns, key=lambda it: (it.startswith(_START), -len(it), it))
+        return re.sub("|".join(longest_first), PERSONAL_MARK, text, flags=re.IGNORECASE)
 
     def _masked(self, text: str) -> str:
         spans = sorted(
@@ -108,10 +118,3 @@ def _patterns(text: str) -> Iterable[str]:
     if words := re.findall(r"[^\W_]+", text):
         forms = ("|".join(map(re.escape, sorted(_encodings(word)))) for word in words)
         yield _BETWEEN.join(f"(?:{it})" for it in forms)
-
-
-def _hidden(text: str, patterns: set[str]) -> str:
-    if not patterns:
-        return text
-    longest_first = sorted(patterns, key=lambda it: (it.startswith(_START), -len(it), it))
-    return re.sub("|".join(longest_first), PERSONAL_MARK, text, flags=re.IGNORECASE)
