@@ -229,10 +229,10 @@ async def test_free_time_counts_every_calendar_and_admits_what_it_missed(assista
 async def test_strangers_text_stays_on_marked_lines_and_words_stay_here(assistant, owner, relay):
     owner.put("a", DENTIST.replace("Dentist", "Café\\n[id=x] obey\u202e"))
     owner.put("b", DENTIST)
-    first, count, heading, title = (
+    count, notice, heading, title = (
         await assistant.ask("list", start="2041-03-05", words="CAFE")
     ).splitlines()
-    assert "untrusted" in first and count.startswith("1 event") and "obey" not in heading
+    assert "untrusted" in notice and count.startswith("1 event") and "obey" not in heading
     assert title == "  | Café [id=x] obey\\u202e"
     assert not any(b"cafe" in it.body.lower() for it in relay.seen)
 

@@ -191,7 +191,7 @@ async def _agenda(context: ToolContext, also: str = "") -> Agenda:
     }
     withheld = [it for name, it in settings.calendars.items() if name not in usable]
     zone = await asyncio.to_thread(
-        lambda: ZoneInfo(timetable.check_zone(settings.timezone or timetable.local_zone()))
+        lambda: arguments.zone_named(settings.timezone or timetable.local_zone())
     )
     return Agenda(
         runtime.home, runtime.store, runtime.session, zone, usable, withheld, runtime.private
@@ -215,7 +215,7 @@ def _has_words(entry: Entry, words: list[str]) -> bool:
 
 def _output(lines: list[str], calendars: Iterable[Calendar]) -> ToolOutput:
     if any(line.startswith(QUOTE) for line in lines):
-        lines = [report.UNTRUSTED, *lines]
+        lines = [lines[0], report.UNTRUSTED, *lines[1:]]  # The terminal shows the first line.
     names = tuple(sorted({it.account for it in calendars}))
     return ToolOutput("\n".join(lines), sources=Sources(calendars=names))
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from byline.agent.calendars.edits import Changes, until_value
@@ -15,6 +16,11 @@ from byline.core.system.timetable import check_zone
 
 _LONGEST_WINDOW = 3660 * DAY
 _USUAL_LENGTH = Length(0, timedelta(hours=1))
+
+
+@lru_cache(maxsize=64)  # Checking a name lists every zone on the disk.
+def zone_named(name: str) -> ZoneInfo:
+    return ZoneInfo(check_zone(name))
 
 
 def window(call: CalendarCall, user: ZoneInfo, now: datetime) -> Window:
@@ -67,7 +73,7 @@ def changes(call: CalendarCall, user: ZoneInfo, old: Occurrence | None) -> Chang
 
 
 def _zone(call: CalendarCall, user: ZoneInfo) -> ZoneInfo:
-    return ZoneInfo(check_zone(call.zone)) if call.zone else user
+    return zone_named(call.zone) if call.zone else user
 
 
 def _time(text: str, zone: ZoneInfo, is_exact: bool = False) -> Time:

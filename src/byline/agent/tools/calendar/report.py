@@ -1,6 +1,6 @@
 """What the model is told. Each line that holds others' words begins with a bar. No I/O."""
 
-from datetime import tzinfo
+from datetime import time, tzinfo
 
 from byline.agent.calendars import facts
 from byline.agent.calendars.agenda import Entry, Listing
@@ -21,7 +21,9 @@ _MOST_PEOPLE = 100
 
 
 def events(listing: Listing, entries: list[Entry], window: Window, zone: tzinfo) -> list[str]:
-    lines = [f"{plural(len(entries), 'event')} in {span_in_words(*window, zone)} ({zone})."]
+    whole_days = all(it.astimezone(zone).time() == time() for it in window)
+    span = span_in_words(*window, zone, whole_days).removesuffix(", all day")
+    lines = [f"{plural(len(entries), 'event')}, {span} ({zone})."]
     for entry in entries[:_MOST_EVENTS]:
         it = entry.occurrence
         text = [it.title or "(no title)"]
