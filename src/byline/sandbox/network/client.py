@@ -28,11 +28,13 @@ class _GateTransport(httpx2.AsyncBaseTransport):
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._secure, self._plain = _Pool(gate, is_plain=False), _Pool(gate, is_plain=True)
+        self._plain = _Pool(gate, is_plain=True)
+        self._secure: _Pool | None = None  # Made at need: loading the certificates is slow.
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
         if url.scheme != "http":
+            self._secure = self._secure or _Pool(self._gate, is_plain=False)
             return await self._secure.handle_async_request(request)
         if proxy := self._gate.plain_proxy(url.raw_host.decode(), url.port or 80):
             login = [tuple(proxy.login.strip().split(b": "))] if proxy.login else []
@@ -46,7 +48,8 @@ class _GateTransport(httpx2.AsyncBaseTransport):
         return await self._plain.handle_async_request(request)
 
     async def aclose(self) -> None:
-        await self._secure.aclose()
+        if self._secure:
+            await self._secure.aclose()
         await self._plain.aclose()
 
 
