@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestServer
 from byline.agent.shopping.ucp.client import connect
 from byline.agent.shopping.ucp.errors import NotSent, NoUcp, Rejected, ReplyLost
 from byline.agent.shopping.ucp.model import Instrument, Item, Store
-from byline.agent.shopping.ucp.profile import check_profiles, write_profiles
+from byline.agent.shopping.ucp.profile import check_profiles, profile_address, write_profiles
 from byline.agent.shopping.ucp.signing import SigningKey, signing_key
 
 APRIL = "2026-04-08"
@@ -202,7 +202,7 @@ async def test_a_hosted_profile_is_checked(home, link, site, secure_site, tmp_pa
     second.update(headers={"Cache-Control": "public, max-age=59"})
     third.update(body=third["body"].replace(b'"x": "', b'"x": "A'))
     fourth.update(status=404)
-    problems = await check_profiles(home, link, f"{secure_site.url}/ucp")
+    problems = await check_profiles(home, link, f"{secure_site.url}/ucp/")
     for problem, file, words in zip(
         problems, files, ["redirects", "Cache-Control", "key is missing", "404"], strict=True
     ):
@@ -223,3 +223,17 @@ async def test_the_merchant_refuses_a_wrong_signature_or_body(visit, version, mo
     with pytest.raises(Rejected, match="Check the hosted agent profile") as refused:
         await client.create_checkout([Item("vase-1")])
     assert refused.value.code == "signature_invalid"
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("/ucp/", "/ucp/2026-04-08.json"),
+        ("/ucp/2026-01-11.json", "/ucp/2026-04-08.json"),
+        ("/profile.json", "/profile.json"),
+        ("/.well-known/ucp?of=ada", "/.well-known/ucp?of=ada"),
+    ],
+)
+def test_stores_are_sent_the_file_of_their_version_or_else_the_very_address(written, sent):
+    site = "https://agent.example"
+    assert profile_address(site + written, "2026-04-08") == site + sent

@@ -124,7 +124,7 @@ class Merchant:
         await web.TCPSite(runner, "127.0.0.1", self.port).start()
         self.port = runner.addresses[0][1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self.profile_url = f"{self.url}/agent"
+        self.profile_url = f"{self.url}/agent/"
         return self
 
     async def __aexit__(self, *_):

@@ -1,7 +1,7 @@
 """The agent profile, which stores fetch from a public address to learn Byline's key.
 
 A profile names one version, and a store refuses any that it lacks. So there is a file for each,
-all in one folder, and `profile_url` is that folder's address.
+all in one folder. An address that is not that of the folder, or of such a file, is sent as it is.
 """
 
 import asyncio
@@ -27,13 +27,17 @@ from byline.core.config import Home
 
 _SHORTEST_CACHE_SECONDS = 60
 _TIMEOUT_SECONDS = 15
+_ONE_FILE = (
+    "This is taken as the address of one file, which suits only stores of its version and is not "
+    "checked. For the folder, end it with a /."
+)
 
 
 def profile_address(profile_url: str, version: str) -> str:
-    """The address of one of the files does as well as the folder's."""
     url = parse_address(profile_url)
-    folder = re.sub(r"/\d{4}-\d\d-\d\d\.json$", "", url.raw_path.decode().partition("?")[0])
-    return f"{origin(url)}{folder.rstrip('/')}/{version}.json"
+    if found := re.fullmatch(r"(.*/)(\d{4}-\d\d-\d\d\.json)?", url.raw_path.decode()):
+        return f"{origin(url)}{found[1]}{version}.json"
+    return profile_url
 
 
 async def write_profiles(home: Home, folder: Path) -> list[Path]:
@@ -52,6 +56,10 @@ async def write_profiles(home: Home, folder: Path) -> list[Path]:
 async def check_profiles(home: Home, link: Link, profile_url: str) -> list[str]:
     """What a store would find wrong with the hosted files, a sentence each. Empty if nothing."""
     key, url = (await signing_key(home)).public_jwk, parse_address(profile_url)
+    if profile_address(profile_url, protocol.NEWEST) == profile_address(
+        profile_url, protocol.FIRST
+    ):
+        return [_ONE_FILE]
     files: dict[str, list[str]] = {}  # By problem.
     async with client_for(link, url) as http:
         for version in protocol.VERSIONS:
