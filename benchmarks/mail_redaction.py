@@ -3,7 +3,8 @@
 .venv/bin/python -m benchmarks.mail_redaction
 
 The messages in mail_messages/ were written and labelled by a model. Each is a subject and a body,
-with ⟦secrets⟧ and ⟪what must stay⟫ marked. The rules were fitted to `practice` alone.
+with ⟦secrets⟧ and ⟪what must stay⟫ marked. The rules were fitted to the `practice` sets,
+and `held_out` was written once they were fixed. After a change to the rules, write a new one.
 """
 
 import re

@@ -23,8 +23,8 @@ _LINK = re.compile(
 _MOST_CODES = 100
 _CUE = words.Words(words.CODE.pattern, words.SIGNING_IN.pattern, words.LINK_PURPOSE.pattern)
 _CANDIDATE = re.compile(
-    r"(?<![A-Za-z\d_@#/+])(?<![A-Za-z\d][.-])(?<!\d[,:])(?:"
-    r"\d(?:\s{1,3}\d){3,9}|\d{3,4}[ -]\d{3,4}|\d\d(?: \d\d){2,3}|\d{4,10}"
+    r"(?<![A-Za-z\d_@/+])(?<![A-Za-z\d][.-])(?<!\d[,:])(?:"
+    r"\d(?:\s{1,3}\d){3,9}|\d{3,4}[ -]\d{3,4}|\d\d(?:[ -]\d\d){2,3}|\d{4,10}"
     r"|[A-Z\d]{1,6}(?:-[A-Z\d]{3,8}){1,5}|[a-z\d]{3,6}(?:-[a-z\d]{3,6}){1,5}"
     r"|(?=[A-Za-z]{0,63}\d)[A-Za-z\d]{5,64}|[A-Z]{5,10}"
     r")(?![A-Za-z\d_@%/]|[.,:-]\d|-[A-Za-z])"
@@ -104,14 +104,21 @@ def without_marks(text: str) -> str:
 
 def _codes(text: str) -> Iterator[str]:
     yield from _TEMPORARY_PASSWORD.findall(text)
-    if not words.SIGNING_IN.search(text):
-        return
+    is_sign_in = bool(words.SIGNING_IN.search(text) or words.UNASKED.search(text))
     cues = [it.start() for it in _CUE.finditer(text)]
     for found in _CANDIDATE.finditer(text):
         # A table may have a million numbers, and few of them are near any such word.
         is_near = bisect(cues, found.start() - 5 * _NEAR) < bisect(cues, found.end() + 4 * _NEAR)
-        if is_near and _is_code(found) and not _is_explained(found):
+        is_code = is_near and (_is_code(found) if is_sign_in else _is_called_a_code(found))
+        if is_code and not _is_explained(found):
             yield re.sub(r"[\s-]", "", re.sub(r"^[A-Z]{1,2}-(?=\d{5})", "", found[0]))
+
+
+def _is_called_a_code(found: re.Match[str]) -> bool:
+    """Digits straight after the word are one, whatever the rest of the message is about."""
+    before = _around(found, 60)[0].rstrip()
+    is_digits = re.fullmatch(r"[\d\s-]{4,11}", found[0])
+    return bool(is_digits) and _names_a_code(re.split(r"[.!?。]\s", before)[-1])
 
 
 def _is_code(found: re.Match[str]) -> bool:
@@ -129,14 +136,19 @@ def _is_code(found: re.Match[str]) -> bool:
         return is_shown and _names_a_code(before[-80:])
     if is_alone:
         near = before + after
-        is_digits = re.fullmatch(r"[\d\s-]{6,}", found[0])
-        return _names_a_code(near) or bool(is_digits and words.LINK_PURPOSE.search(near))
+        return _names_a_code(near) or bool(re.fullmatch(r"[\d\s-]{4,11}", found[0]))
+    if re.fullmatch(r"[A-Z]{3,}\d{1,4}", found[0]):  # Such as "SAVE15" or "ISO8601".
+        is_shown = is_introduced and not before.lower().endswith("code ")
+        return (is_shown and _names_a_code(before[-40:])) or line_after.startswith(" is your")
     if re.fullmatch(r"\d{1,2}[A-Za-z]+|[a-z]+-\w+|\w+-[a-z]+|[A-Z]?[a-z]+\d+", found[0]):
         return is_introduced and _names_a_code(before[-40:])  # Such as "10min" or "Office365".
     sentence = re.split(r"[.!?。]\s|\n\n", before[-_NEAR:].rstrip())[-1]
     sentence += " " + re.split(r"[.!?。]\s|\n", after[:_NEAR])[0]
-    is_to_be_typed = re.search(r"(?i)\b(enter|use|type)\W*$", before[-12:])
-    if is_to_be_typed and words.SIGNING_IN.search(sentence):
+    is_to_be_typed = re.search(r"(?i)\b(enter|use|type|key in|input)\W*$", before[-12:])
+    is_usual_form = re.fullmatch(r"\d{3}[ -]?\d{3}", found[0])
+    if (is_to_be_typed or is_usual_form) and words.SIGNING_IN.search(
+        before[-_NEAR:] + after[:_NEAR]
+    ):
         return True
     is_long = len(found[0]) >= 6 and not found[0].isalpha()
     return _names_a_code(before[-_NEAR:] + " " + after[:60] if is_long else sentence)
@@ -166,12 +178,18 @@ def _is_explained(found: re.Match[str]) -> bool:
         is_misleading = is_misleading or _names_a_code(
             _around(found, 70)[0][: -len(label[0])].rpartition("\n")[2].rpartition(". ")[2]
         )
+    # Such as "PR 4821" or "#4821", unless what comes before is a word for a code.
+    tag = re.search(r"\b[A-Z]{2,4} $|\S* ?#$", before)
+    is_tagged = tag and not _CUE.search(tag[0]) and not re.match("IS|IST|EST|ES|USE", tag[0])
+    is_phone = re.fullmatch(r"\d{2,4}-\d{3,4}-\d{4}", found[0])
     is_year = re.fullmatch(r"(19|20)\d\d", found[0]) and _YEAR_AFTER.search(before)
     is_postcode = re.fullmatch(r"\d{4,5}", found[0]) and (
         re.search(r"(?:,|\d\n) ?$", before) and re.match(r" [A-ZÄÖÜ]\w", after)
     )
     return bool(
         (label and not is_misleading)
+        or is_tagged
+        or is_phone
         or is_year
         or is_postcode
         or _NOT_A_CODE_AFTER.search(before)
@@ -181,7 +199,7 @@ def _is_explained(found: re.Match[str]) -> bool:
 
 def _sign_in_links(subject: str, text: str) -> Iterator[str]:
     """A tracker's address says nothing of where it leads, so the words around it count too."""
-    is_the_point = words.LINK_PURPOSE.search(subject)
+    is_the_point = words.LINK_PURPOSE.search(subject) or words.UNASKED.search(text)
     found = list(_LINK.finditer(text))
     for number, link in enumerate(found):
         if not _tokens(link[0]):

@@ -33,7 +33,8 @@ SIGNING_IN = Words(
     r"verif|vérif|authenti|autenti|\bsign(?:ing)?[ -]?(?:in|on|up)\b|\blog(?:ging)?[ -]?(?:in|on)",
     r"one[ -]?time|single[ -]use|two[ -](?:factor|step)|2[ -]?step|\b(?:2fa|mfa|otp|m?tan)\b",
     r"security|passcode|\breset|recover|temporary|activat|identity|it'?s (?:really )?you\b",
-    r"(?:not|never|n['’]t) share|(?:not|n['’]t) request|\bminutes?\b|\bminut|\bminuut",
+    r"(?:not|never|n['’]t) share|(?:not|n['’]t) request|never ask|authori[sz]e",
+    r"(?:expir|valid|g[uü]lti|geldig|g[aä]ller|valab|válid|vence|caduc|scad)[^.\n]{0,30}\bmin",
     r"confirm (?:your|the|this)|new device|your (?:\w+ )?(?:code|pin)\b|(?:access|backup) codes?",
     r"bestätigungs|sicherheit|anmeld|einmal|zurück(?:zu)?setz|freischalt|ihr code|dein code",
     r"connexion|connecter|sécurité|usage unique|réinitialis|votre code|seguridad|segurança",
@@ -48,6 +49,7 @@ OTHER_LABEL = Words(
     r"\b(?:order|invoice|receipt|tracking|booking|reservation|ticket|reference|ref|case|flight",
     r"account|customer|member|policy|card|ending(?: in| with)?|phone|tel|call|fax|suite|room|box",
     r"zip|post|postal|promo|promotion(?:al)?|discount|coupon|voucher|referral|error|status|sort",
+    r"issue|serial|seguimiento|suivi|sendung\w*|confirmation number",
     r"area|product|item|tax|swift|version|build|port|since|copyright|bestell\w*|rechnung\w*",
     r"kunden\w*|plz|rabatt|gutschein|commande|facture|réservation|pedido|factura|fatura|ordine",
     r"descuento|desconto|sconto|réduction|zamówieni\w|sipariş|заказа?)",
@@ -59,7 +61,7 @@ MONTH = (
 )
 # What a link that lets its holder in says of itself, or is introduced with.
 LINK_PURPOSE = Words(
-    r"\breset|passw(?:or[dt]|oord)|magic|\b(?:sign|log)(?:ging|ing)?(?: me| you)?[ -]?(?:in|on)",
+    r"\breset|passwor[dt]\b|magic|\b(?:sign|log)(?:ging|ing)?(?: me| you)?[ -]?(?:in|on)",
     r"verif|vérif|activat|authori[sz]e|authenticat|recover|unlock|one[ -]time|secure link",
     r"confirm\w* (?:\w+ ){0,2}(?:e-?mail|account|address|identity|device|registration|sign)",
     r"(?:access|set up|get into|get back into) your account|it was me|accept (?:\w+ )?invit",
@@ -68,7 +70,14 @@ LINK_PURPOSE = Words(
     r"redefin|senha|\bentrar|confirma[r ]|reimpost|\bacced|\binlog|bevestig|hasł|zaloguj|şifre",
     r"giriş|lösenord|logga in|salasana|\bhesl|парол|войти|вход|подтверди|重置|重设|密码|密碼",
     r"登录|登入|验证|驗證|激活|パスワード|再設定|ログイン|認証|비밀번호|로그인|인증",
+    r"wachtwoord|passord|adgangskode|jelsz|parol[aă]|κωδικ|รหัสผ่าน|sign[ -]?up link",
     r"كلمة (?:المرور|السر)|تسجيل الدخول|סיסמ|पासवर्ड|mật khẩu|kata sandi",
+)
+# How such a message speaks to someone who did not ask for it.
+UNASKED = Words(
+    r"(?:not|n['’]t) (?:request|ask|make this request|initiate|try|create|sign up)",
+    r"(?:was not|wasn['’]t) you|nicht angefordert|pas (?:demandé|à l.origine)|no (?:has |lo )?solicit",
+    r"não solicit|non hai richiesto|niet aangevraagd|не запрашивали|心当たり|本人操作|요청하지",
 )
 LINK_PATH = Words(
     r"reset|passw|pwd|magic|log[_-]?in|sign[_-]?in|verif|activat|recover|unlock|\botp|oobcode",
