@@ -9,7 +9,7 @@ from byline.agent.mail import accounts
 from byline.core.config.mail import MailAccount
 from tests.doubles import Turn, call
 from tests.mail_servers import PASSWORD
-from tests.server.test_waiting import asked_in
+from tests.server.test_waiting import asked_in, stored
 
 
 @pytest.mark.slow
@@ -24,4 +24,5 @@ def test_after_kill_9_the_message_is_not_sent_again(daemon, model, servers, home
     daemon.http.close()
     daemon.start().finish(session)
     assert len(servers.smtp.received) == 1
+    assert "Byline cannot tell whether" in json.dumps(stored(daemon, session))
     assert "may or may not have been sent" in json.dumps(model.requests[-1])

@@ -1,8 +1,10 @@
 """From a message's bytes to what a model may see."""
 
+import io
 import random
 from email.message import EmailMessage
 
+import pypdfium2
 import pytest
 
 from benchmarks.mail_redaction import measure
@@ -80,6 +82,29 @@ def test_a_code_in_an_attached_message_is_neither_shown_nor_saved():
     assert "Your login code is [code removed]" in opened.text
     with pytest.raises(BylineError, match="cannot be taken out"):
         opened.file()
+
+
+@pytest.mark.parametrize("has_code", [True, False])
+def test_a_document_is_saved_only_if_it_holds_no_code(has_code):
+    words = "Your login code is 482913" if has_code else "Invoice 482913"
+    data = (
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n"
+        "2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+        "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents 4 0 R/Resources"
+        "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>endobj\n"
+        f"4 0 obj<<>>stream\nBT /F 12 Tf 50 700 Td ({words}) Tj ET\nendstream endobj\n"
+        "trailer<</Root 1 0 R>>\n%%EOF"
+    ).encode()
+    pypdfium2.PdfDocument(data).save(mended := io.BytesIO())
+    data, outer = mended.getvalue(), EmailMessage()
+    outer.set_content("Log in: https://example.org/c/Zx81kQp0vLm29aTT")
+    outer.add_attachment(data, "application", "pdf", filename="a.pdf")
+    mail = read(outer.as_bytes())
+    opened = attachments.opened(mail, mail.attachments[0])
+    if has_code:
+        assert opened.data is None and "code is [code removed]" in opened.text
+    else:
+        assert opened.file() == data
 
 
 def test_secrets_go_and_ordinary_numbers_and_links_stay():

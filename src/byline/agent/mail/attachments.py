@@ -31,11 +31,13 @@ def opened(mail: Mail, attachment: Attachment) -> Opened:
         return _message(mail, data)
     if kind := documents.kind_of(attachment.name, data):
         try:
-            text = decoding.tidy(documents.extract(kind, data).text)
+            extracted = documents.extract(kind, data)
         except BylineError:
             return Opened(None if mail.redactor else data)
+        text = decoding.tidy(extracted.text)
         clean = _redactor(mail, text).clean(text)
-        return Opened(None, clean) if mail.redactor or clean != text else Opened(data)
+        may_hold_one = clean != text or (mail.redactor and extracted.scanned_pages)
+        return Opened(None, clean) if may_hold_one else Opened(data)
     if (found := _text(attachment, data)) is None:
         return Opened(None if mail.redactor else data)
     is_cut, found = len(found) > message.LONGEST_TEXT, found[: message.LONGEST_TEXT]

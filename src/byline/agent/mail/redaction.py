@@ -130,7 +130,9 @@ def _is_code(found: re.Match[str]) -> bool:
         is_last = not re.search(r"\w", line_after.partition(". ")[0])
         is_shown = is_introduced and is_last and (is_alone or found[0].isupper() or "-" in found[0])
         is_first = found[0].isupper() and line_after.startswith(" is your")
-        is_grouped = is_alone and re.fullmatch(r"[A-Z]{3,4}-[A-Z]{3,4}", found[0])
+        is_grouped = re.fullmatch(r"[A-Z]{3,5}(-[A-Z]{3,5})+", found[0]) and (
+            is_alone or is_introduced
+        )
         if is_first or (is_grouped and _names_a_code(before[-2 * _NEAR :])):
             return True
         return is_shown and _names_a_code(before[-80:])
@@ -144,8 +146,10 @@ def _is_code(found: re.Match[str]) -> bool:
         return is_introduced and _names_a_code(before[-40:])  # Such as "10min" or "Office365".
     sentence = re.split(r"[.!?。]\s|\n\n", before[-_NEAR:].rstrip())[-1]
     sentence += " " + re.split(r"[.!?。]\s|\n", after[:_NEAR])[0]
-    is_to_be_typed = re.search(r"(?i)\b(enter|use|type|key in|input)\W*$", before[-12:])
+    is_to_be_typed = words.TYPE_IT.search(f"{line_before[-30:]} {line_after[:15]}")
     is_usual_form = re.fullmatch(r"\d{3}[ -]?\d{3}", found[0])
+    if is_to_be_typed and not re.search(r"(?i)code\W*$", before[-8:]):
+        return True
     if (is_to_be_typed or is_usual_form) and words.SIGNING_IN.search(
         before[-_NEAR:] + after[:_NEAR]
     ):
@@ -181,7 +185,9 @@ def _is_explained(found: re.Match[str]) -> bool:
     # Such as "PR 4821" or "#4821", unless what comes before is a word for a code.
     tag = re.search(r"\b[A-Z]{2,4} $|\S* ?#$", before)
     is_tagged = tag and not _CUE.search(tag[0]) and not re.match("IS|IST|EST|ES|USE", tag[0])
-    is_phone = re.fullmatch(r"\d{2,4}-\d{3,4}-\d{4}", found[0])
+    is_phone = re.fullmatch(r"\d{2,4}-\d{3,4}-\d{4}", found[0]) or (
+        re.match(r" \d\d\b", after) and " " in found[0]
+    )
     is_year = re.fullmatch(r"(19|20)\d\d", found[0]) and _YEAR_AFTER.search(before)
     is_postcode = re.fullmatch(r"\d{4,5}", found[0]) and (
         re.search(r"(?:,|\d\n) ?$", before) and re.match(r" [A-ZÄÖÜ]\w", after)

@@ -27,6 +27,13 @@ CODE = Words(
     r"senha|mot de passe|wachtwoord|hasło|şifre|код|парол|κωδικ|码|碼|コード|パスワード|코드",
     r"(?:認証|確認|暗証)番号|(?:인증|비밀) ?번호|رمز|كود|کد|קוד|कोड|ओटीपी|รหัส",
     r"(?:verification|security|following|this|digit) number|\bdigits\b",
+    r"(?:recovery|security|access|backup|secret|setup|login) key",
+)
+# What one is told to do with a code.
+TYPE_IT = Words(
+    r"\b(?:enter|use|type|input|key in|paste)\b|eingeben|\bgeben sie|\bgib\b|saisi|\bentrez",
+    r"introd[uú]|ingres|digit[ea]|insira|inserisci|\bvoer\b|\bange\b|indtast|wpisz|wprowadź|zadejte",
+    r"\bgirin|masukkan|nhập|введи|введіть|输入|輸入|入力|입력|أدخل",
 )
 # That the message is about proving who someone is.
 SIGNING_IN = Words(
@@ -36,6 +43,7 @@ SIGNING_IN = Words(
     r"(?:not|never|n['’]t) share|(?:not|n['’]t) request|never ask|authori[sz]e",
     r"(?:expir|valid|g[uü]lti|geldig|g[aä]ller|valab|válid|vence|caduc|scad)[^.\n]{0,30}\bmin",
     r"confirm (?:your|the|this)|new device|your (?:\w+ )?(?:code|pin)\b|(?:access|backup) codes?",
+    r"\bprove\b|regist(?:er|ration|r[oi])|cadastro|confirma[rç]|bestätigen|confirmer|bekr[æä]ft",
     r"bestätigungs|sicherheit|anmeld|einmal|zurück(?:zu)?setz|freischalt|ihr code|dein code",
     r"connexion|connecter|sécurité|usage unique|réinitialis|votre code|seguridad|segurança",
     r"sesi[oó]n|sessão|acces[s]?o|restablec|redefin|[ts]u código|seu código|sicurezza|reimpost",
@@ -49,7 +57,7 @@ OTHER_LABEL = Words(
     r"\b(?:order|invoice|receipt|tracking|booking|reservation|ticket|reference|ref|case|flight",
     r"account|customer|member|policy|card|ending(?: in| with)?|phone|tel|call|fax|suite|room|box",
     r"zip|post|postal|promo|promotion(?:al)?|discount|coupon|voucher|referral|error|status|sort",
-    r"issue|serial|seguimiento|suivi|sendung\w*|confirmation number",
+    r"client|vertrag\w*|rma|issue|serial|seguimiento|suivi|sendung\w*|confirmation number",
     r"area|product|item|tax|swift|version|build|port|since|copyright|bestell\w*|rechnung\w*",
     r"kunden\w*|plz|rabatt|gutschein|commande|facture|réservation|pedido|factura|fatura|ordine",
     r"descuento|desconto|sconto|réduction|zamówieni\w|sipariş|заказа?)",
@@ -70,18 +78,22 @@ LINK_PURPOSE = Words(
     r"redefin|senha|\bentrar|confirma[r ]|reimpost|\bacced|\binlog|bevestig|hasł|zaloguj|şifre",
     r"giriş|lösenord|logga in|salasana|\bhesl|парол|войти|вход|подтверди|重置|重设|密码|密碼",
     r"登录|登入|验证|驗證|激活|パスワード|再設定|ログイン|認証|비밀번호|로그인|인증",
+    r"(?:complete|finish|create|made|claim) (?:\w+ ){0,2}(?:account|registration|sign[ -]?up)",
+    r"registrierung|inscription|cadastro|регистраци|本登録|注册|註冊|회원가입",
     r"wachtwoord|passord|adgangskode|jelsz|parol[aă]|κωδικ|รหัสผ่าน|sign[ -]?up link",
     r"كلمة (?:المرور|السر)|تسجيل الدخول|סיסמ|पासवर्ड|mật khẩu|kata sandi",
 )
 # How such a message speaks to someone who did not ask for it.
 UNASKED = Words(
     r"(?:not|n['’]t) (?:request|ask|make this request|initiate|try|create|sign up)",
-    r"(?:was not|wasn['’]t) you|nicht angefordert|pas (?:demandé|à l.origine)|no (?:has |lo )?solicit",
+    r"(?:was not|wasn['’]t) you|nicht angefordert|pas (?:demandé|à l.origine)",
+    r"no (?:has |lo )?solicit",
     r"não solicit|non hai richiesto|niet aangevraagd|не запрашивали|心当たり|本人操作|요청하지",
 )
 LINK_PATH = Words(
     r"reset|passw|pwd|magic|log[_-]?in|sign[_-]?in|verif|activat|recover|unlock|\botp|oobcode",
     r"\bo?auth(?!or\b|ors)|\bsso\b|confirm(?!ation/|ed)|invit|one[_-]?time|\bsession",
+    r"onboard|sign[_-]?up|regist(?:er|ration)|enrol",
     r"(?:access|id|auth|login)[_-]?token",
 )
 HARMLESS_LINK = Words(

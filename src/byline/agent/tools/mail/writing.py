@@ -9,7 +9,7 @@ from pathlib import PurePath
 import msgspec
 
 from byline.agent import transcript
-from byline.agent.entries import ApprovalDecided, ApprovalRequested
+from byline.agent.entries import ApprovalDecided, ApprovalRequested, Note, encode
 from byline.agent.mail import attachments, compose, sending
 from byline.agent.mail.compose import File
 from byline.agent.mail.deeds import Outgoing, SaveDraft, SavePrivateDraft, SendMail
@@ -18,6 +18,7 @@ from byline.agent.tools.base import ToolOutput
 from byline.agent.tools.mail.call import MailCall
 from byline.core.errors import BylineError
 from byline.core.text import visible
+from byline.store.sessions.transcripts import post
 
 _CHANGED = "The message or an attachment changed after it was approved."
 
@@ -92,6 +93,9 @@ def _tell_unknown(call: MailCall, mail: Outgoing) -> None:
         f"Byline cannot tell whether your message to {', '.join(mail.recipients)} was sent, and "
         "will not send it again by itself. Look in your Sent folder later, or ask a recipient."
     )
+    # After a restart nobody may be watching, so the conversation keeps it too.
+    note = Note(f"Byline cannot tell whether a message from {mail.sender} was sent.")
+    call.runtime.store.submit(post, call.runtime.session, encode(note))
 
 
 def _approved(call: MailCall) -> tuple[Outgoing, str]:
