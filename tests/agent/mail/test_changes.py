@@ -184,6 +184,8 @@ async def test_filing_is_one_question_and_expunges_nothing_else(mail, monkeypatc
     await mail.answer("once")
     assert [flags for flags, _ in mail.stored("Trash")] == [{rb"\Seen"}] * 2
     assert b"another program" in mail.stored("INBOX")[0][1] and await mail.ids() == []
+    trashed = await mail.ids(folder="trash")
+    assert (await mail.ask("file", ids=trashed, folder="Trash")).subject == "home: trash"
 
 
 async def test_plan_mode_only_reads_and_ask_mode_asks_once(mail, workspace):

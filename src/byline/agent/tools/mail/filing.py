@@ -19,6 +19,8 @@ _MARKS = {
 async def authorize(call: MailCall) -> None:
     refs, change = _wanted(call)
     target = await call.imap(_target, change, call.given.folder)
+    if target and target.role == "trash":  # An answer about moving does not cover it.
+        change = "trash"
     messages = await call.imap(_described, refs)
     deed = FileMail(call.account.name, change, target.name if target else "", messages)
     await call.context.require(deed)
