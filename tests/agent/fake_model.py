@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from byline.agent import transcript, turns
 from byline.agent.entries import ToolFinished, UserMessage
 from byline.agent.loop import Agent
+from byline.agent.tools import dispatch
 from byline.core.conversation import (
     Failed,
     Failure,
@@ -124,6 +125,7 @@ class Rig:
     async def ask(self, *script, origin=None):
         """Begins a turn, and returns the state in which it comes to rest."""
         self.model.script = list(script)
+        await dispatch.recover_abandoned(self.session, self.runtime)
         await turns.begin(self.session, UserMessage(Message("user", (Text("Go"),)), origin=origin))
         self.runtime.begin_turn(self.session.entries)
         return await self.go_on()

@@ -203,6 +203,20 @@ async def test_a_purchase_cut_short_is_recovered(shop, fault, attempts):
     assert shop.completions == [it.key for it in shop.merchant.orders] * attempts
 
 
+@pytest.mark.parametrize(("fault", "state"), [("hang", "failed"), ("hang_after", "placed")])
+async def test_a_new_message_settles_a_cut_purchase_but_never_finishes_it(shop, fault, state):
+    await shop.rig.ask([call("shop", action="buy", checkout=await shop.checkout())], "Done.")
+    await shop.rig.answer("once")
+    shop.merchant.fail("complete_checkout", fault)
+    turn = asyncio.create_task(shop.rig.go_on())
+    await asyncio.to_thread(shop.merchant.hanging.wait, 60)
+    turn.cancel()
+    await asyncio.wait([turn])
+    await shop.rig.ask("Something else.")
+    assert [it.state for it in await shop.orders()] == [state]
+    assert len(shop.completions) == 1
+
+
 async def test_one_stores_failure_costs_only_its_part_of_a_search(shop):
     async with Merchant(validate=False, identify=False, currency="JPY") as other:
         shop.configure(f'stores.tokyo.url = "{other.url}"')

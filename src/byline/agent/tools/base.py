@@ -60,6 +60,7 @@ class ToolContext:
     now: datetime
     allowed: dict[Key, ApprovalDecision] = field(default_factory=dict)
     access: WriteAccess = field(default_factory=WriteAccess)
+    is_abandoned: bool = False  # The user has moved on, so `recover` may only find out, not finish.
 
     async def require(self, deed: Deed) -> None:
         """For `authorize` only, which is left here and begun again once the user has answered."""

@@ -1,5 +1,7 @@
 """From a model's call to its result."""
 
+import asyncio
+import dataclasses
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -17,6 +19,8 @@ from byline.agent.tools.tracing import with_scratch_sources
 from byline.core.conversation import ToolCall, timestamp
 from byline.core.errors import BylineError
 from byline.sandbox.process import CommandLimits
+
+_RECOVERY_SECONDS = 20
 
 
 def context_for(
@@ -66,6 +70,21 @@ async def recover(context: ToolContext) -> ToolOutput | None:
             context.runtime.approvals.mail.note(output.sources)
             return output
     return None
+
+
+async def recover_abandoned(session: Session, runtime: SessionRuntime) -> None:
+    """Before a new message, which would close a call that was cut short as merely interrupted."""
+    pending = transcript.pending_calls(session.entries)
+    if not (pending and pending[0].started):
+        return
+    allowed = runtime.settings.limits
+    limits = CommandLimits(_RECOVERY_SECONDS, allowed.command_memory_mb, allowed.tool_output)
+    context = context_for(pending[0].call, session, runtime, limits)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_RECOVERY_SECONDS):
+            found = await recover(dataclasses.replace(context, is_abandoned=True))
+        if found:
+            await session.append(found.answering(context.call))
 
 
 def _failure(

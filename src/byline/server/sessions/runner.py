@@ -17,6 +17,7 @@ from byline.agent.exposure.indexing import index_family
 from byline.agent.loop import Agent
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session, hold
+from byline.agent.tools import dispatch
 from byline.agent.tools.background import BackgroundProcess
 from byline.agent.tools.processes import ProcessTools
 from byline.core import conversation
@@ -255,6 +256,7 @@ class SessionRunner:
                 request = await compose(message, runtime, self._services.proxy, origin)
                 request = replace(request, attended=self.bus.is_attended or patience > 0)
                 notes = situation.time_passed(info.updated, runtime.settings) if info.length else []
+                await dispatch.recover_abandoned(session, runtime)
                 await turns.begin(session, request, activate, notes)
             runtime.begin_turn(session.entries)
             await self._start(turn, len(session.entries), patience)

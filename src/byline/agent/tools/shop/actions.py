@@ -228,7 +228,8 @@ class Buy(Action):
         saved = self.saved_checkout()
         if order := await self._own_order(saved):
             runtime = self.context.runtime
-            may_repeat = await runtime.store.read(runtime.mode.read) != "plan"
+            mode = await runtime.store.read(runtime.mode.read)
+            may_repeat = mode != "plan" and not self.context.is_abandoned
             return self.order_output(await settlement.settle(self.shopper, order, may_repeat))
         return ToolOutput("This call was interrupted before it bought anything.", is_error=True)
 

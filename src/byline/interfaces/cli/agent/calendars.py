@@ -37,7 +37,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="What the agent calls 
 
 @app.callback(invoke_without_command=True)
 def calendars(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the calendars that the agent may use, or add, test and remove them."""
+    """List, add, test and remove the agent's calendars."""
     if context.invoked_subcommand:
         return
     from byline.agent.calendars import accounts

@@ -224,7 +224,7 @@ def profile(
 
 
 @app.command(hidden=True)
-def forget(checkout: str) -> None:
+def forget(checkout: Annotated[str, typer.Argument(metavar="ID", help="The checkout.")]) -> None:
     """Delete Byline's note of a checkout, if that is damaged."""
     from byline.agent.shopping.checkouts import saved_checkouts
 
