@@ -97,7 +97,8 @@ def look(page, cache):
                 page.set_viewport_size(viewport)
                 page.emulate_media(color_scheme=theme)
                 if folder := os.environ.get("BYLINE_TEST_SCREENSHOTS"):
-                    page.screenshot(path=f"{folder}/{name}-{size}-{theme}.png", caret="initial")
+                    path = f"{folder}/{name}-{size}-{theme}.png"
+                    page.screenshot(path=path, caret="initial", full_page=True)
                 if (size == "phone") == (theme == "dark"):  # Each once is enough for the audit.
                     faults.extend(f"{name}, {size}: {fault}" for fault in page.evaluate(AUDIT))
                     faults.extend([f"{name}, {size}: too wide"] * page.evaluate(OVERFLOWS))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Any
+from urllib.parse import urlsplit
 
 import nh3
 import pygments
@@ -18,6 +19,8 @@ from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filen
 from pygments.util import ClassNotFound
 
 from byline.agent.context.text_files import lines_of
+from byline.core import hosts
+from byline.core.text import visible
 
 # Some lexers take time that grows faster than their input.
 _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 20_000, 1000
@@ -91,6 +94,21 @@ def markdown(text: str) -> Markup:
 def code_spans(text: str) -> Markup:
     """For Byline's own messages, which put commands in backticks."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def visible_lines(text: str) -> str:
+    """A stranger's words, with nothing that could hide or reorder others but line breaks."""
+    return "\n".join(map(visible, text.replace("\r\n", "\n").split("\n")))
+
+
+def web_host(address: str) -> str:
+    """Where a link to it leads, in ASCII. Empty if it must not be a link."""
+    # Browsers read a backslash as a slash, and would find another host.
+    if re.match("https?://", address, re.I) and "\\" not in address and address.isprintable():
+        with suppress(ValueError):
+            parts = urlsplit(address)
+            return "" if "@" in parts.netloc else hosts.canonical(parts.hostname or "")
+    return ""
 
 
 def difference(old: str, new: str) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What every page shares: templates, headers, forms and errors."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -11,10 +12,13 @@ from urllib.parse import urlencode
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from byline.agent.shopping.terms import shipment_in_words, total_in_words
 from byline.core.config import Settings
 from byline.core.errors import BylineError, NotFound, UsageError, describe
+from byline.core.money import money
 from byline.core.screen import HEIGHT, WIDTH
 from byline.interfaces.web import approvals, markup
+from byline.interfaces.web.product_pictures import picture_addresses
 from byline.server.api.errors import status_of
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.request import Handler
@@ -76,6 +80,14 @@ templates.filters |= {
     "diff_lines": markup.diff_lines,
     "without_diff": approvals.without_diff,
     "card": approvals.card,
+    "event_rows": approvals.event_rows,
+    "amount": money,
+    "total": total_in_words,
+    "shipment": shipment_in_words,
+    "picture_addresses": picture_addresses,
+    "visible": markup.visible_lines,
+    "web_host": markup.web_host,
+    "as_json": lambda it: json.dumps(it, indent=2, ensure_ascii=False),
     "number": "{:,}".format,
     "duration": lambda ms: f"{ms / 1000:.1f} s" if ms >= 1000 else f"{ms} ms",
     "short": short,
@@ -97,6 +109,11 @@ def page(request: web.Request, template: str, status: int = 200, /, **facts: Any
     broken = manager.services.settings_problem
     text = render(template, here=request.path, recent=recent, broken=broken, **facts)
     return web.Response(text=text, status=status, content_type="text/html")
+
+
+async def async_page(request: web.Request, template: str, /, **facts: Any) -> web.Response:
+    """For a handler that runs in the event loop."""
+    return await request.app[MANAGER].store.reading(lambda: page(request, template, **facts))
 
 
 def session_of(request: web.Request) -> SessionInfo:
@@ -144,6 +161,12 @@ async def read_form(request: web.Request) -> None:
 def form(request: web.Request, *names: str) -> list[str]:
     """After `read_form`. A field that is missing is empty."""
     return [request[_FORM].get(name, "") for name in names]
+
+
+async def posted(request: web.Request, *names: str) -> list[str]:
+    """Reads the form, and gives these fields without spaces around them."""
+    await read_form(request)
+    return [it.strip() for it in form(request, *names)]
 
 
 def whole_number(request: web.Request, name: str) -> int | None:

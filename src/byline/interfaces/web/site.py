@@ -7,6 +7,7 @@ from aiohttp import web
 
 from byline.interfaces.web import (
     changes,
+    connectors,
     conversations,
     experiments,
     files,
@@ -16,9 +17,12 @@ from byline.interfaces.web import (
     live,
     logins,
     notebook,
+    orders,
     preview,
     receipts,
     seen,
+    shopping,
+    sign_ins,
     voice,
     welcome,
 )
@@ -30,12 +34,14 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app[MANAGER] = manager
     app[preview.PREVIEWS] = previews = preview.Previews(manager)
     app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(manager)
+    app[sign_ins.WAITING] = {}
+    app.middlewares.insert(0, sign_ins.callback)  # Its `state` stands in for the cookie.
     app.middlewares.insert(0, previews.dispatch)  # Ahead of sign-in: it has no cookie to show.
     app.middlewares.append(errors_shown)
     app.on_response_prepare.append(secure)
     for part in (
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
-        seen, welcome, changes, logins, voice,
+        seen, welcome, changes, logins, voice, connectors, shopping, orders,
     ):  # fmt: skip
         app.add_routes(part.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))

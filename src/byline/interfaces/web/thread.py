@@ -10,6 +10,7 @@ from byline.agent import entries as stored
 from byline.agent.camera import FrameSource
 from byline.agent.details import FileChanged, NotAllowed, ScreenAction
 from byline.agent.history import abridged
+from byline.agent.shopping_details import CartShown, OrderShown, ProductsFound
 from byline.agent.tools import registry
 from byline.core.conversation import Image, Receipt, Text, ToolCall, ToolResult
 from byline.core.conversation.approval import Approval, ApprovalDecision
@@ -91,6 +92,11 @@ class ToolStep:
     def changed(self) -> FileChanged | None:
         details = self.finished.details if self.finished else None
         return details if isinstance(details, FileChanged) else None
+
+    @property
+    def shopping(self) -> ProductsFound | CartShown | OrderShown | None:
+        details = self.finished.details if self.finished else None
+        return details if isinstance(details, ProductsFound | CartShown | OrderShown) else None
 
     @property
     def diff(self) -> list[tuple[str, str]]:

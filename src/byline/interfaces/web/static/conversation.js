@@ -4,6 +4,7 @@ import { offerCall } from "./call_controls.js";
 import { showChanges } from "./changes.js";
 import { compose, offerModels } from "./composer.js";
 import { confirmed, morph } from "./dom.js";
+import { answersIn } from "./question.js";
 import { api, attempt } from "./requests.js";
 import { makeRoom, showScreens, takeOver } from "./screens.js";
 import { undoControls } from "./undo.js";
@@ -128,7 +129,8 @@ const actions = {
   end: ({ number }) => api("DELETE", `${path}/processes/${number}`),
   takeOver: ({ surface }) => takeOver(surface),
   async answer({ approval, answer }) {
-    await api("POST", `/approvals/${approval}`, { answer });
+    const question = answer === "no" ? null : byId(`question-${approval}`);
+    await api("POST", `/approvals/${approval}`, { answer, values: question ? answersIn(question) : undefined });
   },
   // While the model is being told of an undo, the conversation looks as if it were at work.
   ...undoControls(session, workspace, () => {
@@ -147,9 +149,17 @@ document.addEventListener("click", async (event) => {
   const button = event.target.closest("button[data-do]");
   if (!button) return;
   const willVanish = button.closest(".foot") && button.dataset.do !== "takeOver";
-  await attempt(form ?? scroller, () => actions[button.dataset.do](button.dataset));
+  const problem = button.closest(".approval")?.querySelector(".problem");
+  await attempt(problem ?? form ?? scroller, () => actions[button.dataset.do](button.dataset));
+  if (problem?.firstChild) return;
   // On a touch screen, that would bring up the keyboard.
   if (willVanish && matchMedia("(hover: hover)").matches) form?.elements.text.focus();
+});
+
+// Enter in a connector's form must not load another page.
+byId("dock")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  event.target.closest(".approval").querySelector("[data-answer=once]").click();
 });
 
 if (form) {

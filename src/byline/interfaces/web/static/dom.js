@@ -24,7 +24,8 @@ export function fill(element, html) {
 export function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   // A button is never reused, or a click or a key meant for one question could answer the next.
-  if (old.nodeName !== fresh.nodeName || !(old instanceof Element) || old.matches("button")) {
+  // Nor is what has another key, or what was typed for one would go to the next.
+  if (old.nodeName !== fresh.nodeName || !(old instanceof Element) || old.matches("button") || old.dataset.key !== fresh.dataset.key) {
     return old.replaceWith(fresh);
   }
   for (const name of old.getAttributeNames()) {

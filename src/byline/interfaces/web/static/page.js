@@ -39,9 +39,14 @@ document.addEventListener("submit", async (event) => {
     // A page that can be had only once, such as the one with a new token.
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     fill(main, page.getElementById("main").innerHTML);
+    button.disabled = false; // It is still there if the page is the same as last time.
     main.focus();
+    main.querySelector(".outcome")?.scrollIntoView({ block: "center" });
   });
 });
+
+// A store's picture may be gone. Its frame then stays empty.
+document.addEventListener("error", ({ target }) => target.matches?.(".photo img") && target.remove(), true);
 
 document.getElementById("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
