@@ -37,7 +37,8 @@ TERMS = Terms(
 )  # fmt: skip
 LETTER = Outgoing(
     "me@example.com", "Zoë", ("ann@xn--exmple-cua.org",), ("cy@example.org",),
-    ("bo@example.org",), "Dinner", f"First\n\nLast {ODD}", (AttachedFile("menu.pdf", "", 9, "ab12"),),
+    ("bo@example.org",), "Dinner", f"First\n\nLast {ODD}",
+    (AttachedFile("menu.pdf", "", 9, "ab12"),),
 )  # fmt: skip
 EVENT = EventFacts(
     "Dentist", "Tue 2041-03-05 09:00-10:00", "", "", "", "weekly", "Mill Lane", ODD, (15,), True
@@ -106,5 +107,11 @@ def test_a_search_and_a_note_are_quoted():
 
 def test_only_a_plain_web_address_becomes_a_link():
     assert web_host("https://bücher.example/a") == "xn--bcher-kva.example"
-    for bad in ("javascript:x", "/c", "https://a.example\\@b.example", "http://a@b.example", "http://["):
+    for bad in (
+        "javascript:x",
+        "/c",
+        "https://a.example\\@b.example",
+        "http://a@b.example",
+        "http://[",
+    ):
         assert not web_host(bad)

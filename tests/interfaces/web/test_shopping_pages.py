@@ -8,9 +8,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from byline.agent.shopping_details import Bill, OrderShown
+from byline.core.config import load_settings
+from byline.core.config.shopping import ShoppingSettings
 from byline.core.errors import NotFound
+from byline.interfaces.web.pages import templates
 from byline.interfaces.web.product_pictures import redrawn
-from tests.agent.shop.user import ADDRESS, EMAIL
+from tests.agent.shop.user import ADDRESS, EMAIL, fill_wallet
 from tests.doubles import Turn, call
 from tests.doubles.merchant import HANDLER, TOKEN, Merchant
 from tests.interfaces.web.forms import HOSTILE, add
@@ -120,6 +124,46 @@ def test_a_picture_is_drawn_anew_or_refused():
     data = redrawn(file.getvalue() + b"<script>")
     assert Image.open(io.BytesIO(data)).size == (480, 240) and b"<script>" not in data
     Image.new("1", (7000, 7000)).save(huge := io.BytesIO(), "PNG")
-    for bad in (b"<svg xmlns='http://www.w3.org/2000/svg'/>", file.getvalue()[:99], huge.getvalue()):
+    for bad in (
+        b"<svg xmlns='http://www.w3.org/2000/svg'/>",
+        file.getvalue()[:99],
+        huge.getvalue(),
+    ):
         with pytest.raises(NotFound):
             redrawn(bad)
+
+
+@pytest.mark.slow
+def test_settings_are_changed_and_removed(byline, signed_in):
+    def post(path, **fields):
+        return client.post(f"/control/shopping/{path}", data=fields).status_code
+
+    def shopping():
+        return load_settings(byline.home.config).shopping
+
+    fill_wallet(byline.home, "https://shop.example")
+    client = signed_in()
+    assert post("on") == post("stores", name="shop", url="shop.example") == 303
+    assert post("defaults", currency="eur", address="home", payment="visa") == 303
+    assert post("caps", currency="eur", per_order="49.90") == 303
+    for wrong in ("ten", "-1", "nan", "1e30"):
+        assert post("caps", currency="EUR", per_order=wrong) == 400
+    assert (shopping().currency, shopping().per_order) == ("EUR", {"EUR": 49.9})
+    assert post("caps", currency="EUR") == post("stores/remove", name="shop") == 303
+    assert post("addresses/remove", name="home") == post("payments/remove", name="visa") == 303
+    assert shopping() == ShoppingSettings(currency="EUR")
+    assert post("off") == 303 and shopping() is None
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ("unknown", "Do not buy it again"),
+        ("handed_over", "Finish on the store"),
+        ("failed", "Not placed"),
+    ],
+)
+def test_an_order_that_is_not_placed_says_so(state, words):
+    origin, bill = "https://shop.example", Bill("USD", (), (), 100)
+    order = OrderShown("1", "shop", origin, state, bill, continue_url=f"{origin}/cart")
+    assert words in templates.get_template("goods.html").module.goods(order, "/pictures")

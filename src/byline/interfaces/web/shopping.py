@@ -169,9 +169,7 @@ async def download_profile(request: web.Request) -> web.Response:
 @routes.post(f"{_HERE}/profile")
 async def check_profile(request: web.Request) -> web.Response:
     await management.set_profile(shopper_for(request).home, *await posted(request, "url"))
-    return await _page(
-        request, profile=await management.profile_problems(shopper_for(request))
-    )
+    return await _page(request, profile=await management.profile_problems(shopper_for(request)))
 
 
 async def _change(request: web.Request, changes: Mapping[tuple[str, ...], object]) -> web.Response:
