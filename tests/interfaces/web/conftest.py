@@ -90,7 +90,9 @@ def look(page, cache):
     """Audits the page as it is, at two widths and in both themes. See test_looks.py."""
     source, faults = programs.axe(cache), []
 
-    def at(name):
+    def at(name, only_picture=False):
+        if only_picture and not os.environ.get("BYLINE_TEST_SCREENSHOTS"):
+            return
         page.evaluate(source)
         for size, viewport in SIZES.items():
             for theme in ("light", "dark"):

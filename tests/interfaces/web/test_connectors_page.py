@@ -25,7 +25,7 @@ def test_signing_in_to_a_server_and_answering_its_form(byline, daemon, model, vi
         page.get_by_label("Sign in to bistro").click()
         address = page.get_by_role("link", name="Continue to").get_attribute("href")
         page.get_by_text("Add a program on this machine").click()
-        look("connectors-sign-in")
+        look("connectors-sign-in", only_picture=True)
 
         callback = agree(address)
         wrong = httpx2.get(callback.replace("state=", "state=x"), trust_env=False)
@@ -64,13 +64,13 @@ def test_signing_in_to_a_server_and_answering_its_form(byline, daemon, model, vi
         link = page.get_by_role("link", name="Open pay.example")
         expect(link).to_have_attribute("href", "https://pay.example/7")
         expect(page.locator("#thread")).to_contain_text('{"guests": 2, "seat": "out"')
-        look("approval-visit")
+        look("approval-visit", only_picture=True)
         page.get_by_role("button", name="I have finished").click()
         expect(page.get_by_text("Booked.")).to_be_visible()
 
         visit(PAGE).get_by_text("what it was sent").click()
         page.locator(".step summary", has_text="guests").first.click()
-        look("sent")
+        look("sent", only_picture=True)
         confirm(visit(PAGE), "Remove bistro")
         expect(page.locator(".accounts")).to_have_count(0)
         add(page, "Add a program", name="files", command="serve 'a b'", variables="KEY=zqx-key")
@@ -112,7 +112,7 @@ def test_mail_and_calendars(byline, daemon, model, visit, look, cache, tmp_path_
         model.script = [Turn(calls=[send]), Turn(calls=[event]), Turn("Done.")]
         begin(visit(), byline.workspace, "Tell Ann that Friday suits, and put it in the calendar")
         expect(page.locator(".deed > .words")).to_have_text(text)
-        look("approval-mail")
+        look("approval-mail", only_picture=True)
         assert not mail.smtp.received
         page.get_by_label("Approval").get_by_role("button", name="Send", exact=True).click()
         page.get_by_role("button", name="Add the event").click()

@@ -52,7 +52,7 @@ def test_from_switching_it_on_to_an_order(daemon, model, visit, look):
         assert link.get_attribute("href").startswith(merchant.url)
         page.locator(".products").scroll_into_view_if_needed()
         expect(page.locator(".products img").first).to_have_js_property("naturalWidth", 240)
-        look("products-and-cart")
+        look("products-and-cart", only_picture=True)
 
         shop("Buy them", "buy", checkout=cart)
         expect(page.locator(".deed .facts").last).to_contain_text(ADDRESS.street_address)
@@ -74,11 +74,11 @@ def test_from_switching_it_on_to_an_order(daemon, model, visit, look):
         buy.click()
         expect(page.locator(".order.alarming")).to_contain_text("other terms than you approved")
         daemon.finish(session)
-        look("order-in-conversation")
+        look("order-in-conversation", only_picture=True)
 
         visit("/orders")
         expect(page.locator(".orders.alarming > li")).to_contain_text("Placed, but altered")
-        look("orders")
+        look("orders", only_picture=True)
         merchant.ship(next(iter(merchant.orders)))
         page.locator(".orders:not(.alarming) .strong a").click()
         page.get_by_label("Ask the store for news").click()

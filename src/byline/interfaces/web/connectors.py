@@ -1,11 +1,10 @@
 """MCP servers, mail accounts and calendars: adding, testing, signing in and out, and removing."""
 
 import shlex
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from aiohttp import web
 
-from byline.agent.calendars import accounts as calendars
 from byline.agent.mail import accounts as mail
 from byline.agent.mcp import manage
 from byline.agent.mcp.access import Access
@@ -16,6 +15,9 @@ from byline.core.text import plural
 from byline.interfaces.web import sign_ins
 from byline.interfaces.web.pages import MANAGER, async_page, form, go_to, link, posted
 from byline.store.sessions.account_log import AccountKind, sent_to
+
+if TYPE_CHECKING:
+    from byline.agent.calendars.accounts import FoundCalendar
 
 routes = web.RouteTableDef()
 
@@ -40,6 +42,8 @@ async def connectors_page(request: web.Request) -> web.Response:
 
 
 async def _page(request: web.Request, outcome: Outcome | None = None) -> web.Response:
+    from byline.agent.calendars import accounts as calendars  # Slow to import.
+
     access = _access(request)
     try:
         servers, problem = await manage.list_connectors(access), ""
@@ -119,6 +123,8 @@ async def add_mail(request: web.Request) -> web.Response:
 @routes.post(_HERE + "/calendar/{sort:add|feed}")
 async def add_calendar(request: web.Request) -> web.Response:
     """It also signs in again, to one that is there."""
+    from byline.agent.calendars import accounts as calendars
+
     name, url, user, private = await posted(request, "name", "url", "user", "private")
     is_feed = request.match_info["sort"] == "feed"
     access, wanted = _access(request), (name, url, user, *form(request, "password"))
@@ -159,6 +165,8 @@ async def finish_by_hand(request: web.Request) -> web.Response:
 
 @routes.post(f"{_ONE}/sign-out")
 async def sign_out(request: web.Request) -> web.Response:
+    from byline.agent.calendars import accounts as calendars
+
     kind, (name,) = request.match_info["kind"], await posted(request, "name")
     access, warning = _access(request), ""
     request.app[sign_ins.WAITING].pop((kind, name), None)
@@ -175,6 +183,8 @@ async def sign_out(request: web.Request) -> web.Response:
 
 @routes.post(f"{_ONE}/remove")
 async def remove(request: web.Request) -> web.Response:
+    from byline.agent.calendars import accounts as calendars
+
     kind, (name,) = request.match_info["kind"], await posted(request, "name")
     access = _access(request)
     request.app[sign_ins.WAITING].pop((kind, name), None)
@@ -203,6 +213,8 @@ async def _tested(request: web.Request, kind: str, name: str) -> web.Response:
 
 
 async def _try(access: Access, kind: str, name: str) -> str:
+    from byline.agent.calendars import accounts as calendars
+
     if kind == "calendar":
         return _calendars(await calendars.check(access.home, access.store, name))
     if kind == "connector":
@@ -221,7 +233,7 @@ async def _try(access: Access, kind: str, name: str) -> str:
     return text
 
 
-def _calendars(found: list[calendars.FoundCalendar]) -> str:
+def _calendars(found: list["FoundCalendar"]) -> str:
     names = (it.name if it.writable else f"{it.name} (read only)" for it in found)
     return f"It works, and has {plural(len(found), 'calendar')}: {', '.join(names)}."
 

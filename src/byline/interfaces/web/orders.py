@@ -6,8 +6,6 @@ from byline.agent.accounts.link import Link
 from byline.agent.entries import ToolFinished
 from byline.agent.session import load_entries
 from byline.agent.shopping.orders import OrderRecord, find_order, list_orders
-from byline.agent.shopping.settlement import follow, settle_by_hand
-from byline.agent.shopping.stores import find_store
 from byline.core.config.shopping import host_and_port
 from byline.core.errors import NotFound
 from byline.interfaces.web.pages import (
@@ -41,12 +39,16 @@ async def order_page(request: web.Request) -> web.Response:
 
 @routes.post("/orders/{order}/follow")
 async def ask_the_store(request: web.Request) -> web.Response:
+    from byline.agent.shopping.settlement import follow
+
     order = await follow(shopper_for(request), await _order(request))
     return await async_page(request, "order.html", order=order, asked=True)
 
 
 @routes.post("/orders/{order}/settle")
 async def settle(request: web.Request) -> web.Response:
+    from byline.agent.shopping.settlement import settle_by_hand
+
     (placed,) = await posted(request, "placed")
     order = await settle_by_hand(shopper_for(request), await _order(request), bool(placed))
     return go_to(f"/orders/{order.id}")
@@ -73,6 +75,8 @@ async def _order(request: web.Request) -> OrderRecord:
 
 
 async def _picture(request: web.Request, shown: object, session: str) -> web.Response:
+    from byline.agent.shopping.stores import find_store
+
     place, addresses = int(request.match_info["place"]), picture_addresses(shown)
     if place >= len(addresses):
         raise NotFound("There is no such picture.")

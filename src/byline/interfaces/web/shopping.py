@@ -7,17 +7,14 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from zipfile import ZipFile
 
 from aiohttp import web
 
-from byline.agent.shopping import management
 from byline.agent.shopping.caps import month_start
-from byline.agent.shopping.stores import Shopper, find_store
 from byline.agent.shopping.terms import address_in_words
 from byline.agent.shopping.ucp.model import Address, Instrument
-from byline.agent.shopping.ucp.profile import write_profiles
 from byline.agent.shopping.wallet import SavedAddress
 from byline.agent.vault import Vault
 from byline.core.config.load import change_settings
@@ -25,6 +22,9 @@ from byline.core.errors import BylineError, UsageError
 from byline.core.money import is_currency, minor_units
 from byline.interfaces.web.pages import MANAGER, async_page, go_to, posted
 from byline.store.sessions.orders import spent_since
+
+if TYPE_CHECKING:  # The UCP client is imported late, so that the daemon starts quickly.
+    from byline.agent.shopping.stores import Shopper
 
 T = TypeVar("T")
 
@@ -34,7 +34,9 @@ _HERE = "/control/shopping"
 _CAPS = ("per_order", "per_month")
 
 
-def shopper_for(request: web.Request) -> Shopper:
+def shopper_for(request: web.Request) -> "Shopper":
+    from byline.agent.shopping.stores import Shopper
+
     manager = request.app[MANAGER]
     return Shopper(manager.services.home, manager.store, manager.services.settings())
 
@@ -98,6 +100,8 @@ async def set_caps(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/stores")
 async def add_store(request: web.Request) -> web.Response:
+    from byline.agent.shopping import management
+
     name, url, key, header = await posted(request, "name", "url", "key", "header")
     await management.add_store(shopper_for(request).home, name, url, key, header or "Authorization")
     return go_to(_HERE)
@@ -105,6 +109,8 @@ async def add_store(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/stores/test")
 async def check_store(request: web.Request) -> web.Response:
+    from byline.agent.shopping import management
+
     (name,) = await posted(request, "name")
     try:
         merchant = await management.discover_store(shopper_for(request), name)
@@ -115,6 +121,8 @@ async def check_store(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/stores/remove")
 async def remove_store(request: web.Request) -> web.Response:
+    from byline.agent.shopping import management
+
     await management.remove_store(shopper_for(request).home, *await posted(request, "name"))
     return go_to(_HERE)
 
@@ -131,6 +139,8 @@ async def add_address(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/payments")
 async def add_payment(request: web.Request) -> web.Response:
+    from byline.agent.shopping.stores import find_store
+
     fields = "name", "store", "handler", "token", "brand", "last_digits", "type", "credential_type"
     name, store, handler, token, brand, digits, kind, credential = await posted(request, *fields)
     instrument = Instrument(
@@ -159,6 +169,8 @@ async def remove_from_wallet(request: web.Request) -> web.Response:
 
 @routes.get(f"{_HERE}/profile.zip")
 async def download_profile(request: web.Request) -> web.Response:
+    from byline.agent.shopping.ucp.profile import write_profiles
+
     with TemporaryDirectory() as folder, ZipFile(data := io.BytesIO(), "w") as archive:
         for file in await write_profiles(shopper_for(request).home, Path(folder)):
             archive.writestr(file.name, file.read_bytes())
@@ -168,6 +180,8 @@ async def download_profile(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/profile")
 async def check_profile(request: web.Request) -> web.Response:
+    from byline.agent.shopping import management
+
     await management.set_profile(shopper_for(request).home, *await posted(request, "url"))
     return await _page(request, profile=await management.profile_problems(shopper_for(request)))
 
