@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -102,12 +103,17 @@ class Approvals:
         self._answered = asyncio.Event()
         self._for_calls: dict[Key, ApprovalDecision] = {}
         self._calls = 0
+        self._asking, self._asking_since, self._seconds_asking = 0, 0.0, 0.0
         self.mail = MailWatch()
 
     @property
     def settings_count(self) -> bool:
         """Whether what config.toml allows goes without a question."""
         return self.mail.last_read is None
+
+    def clock(self) -> float:
+        """Monotonic seconds, which stand still while a running call waits for an answer."""
+        return (self._asking_since if self._asking else time.monotonic()) - self._seconds_asking
 
     async def is_granted(self, key: Key) -> bool:
         return await self._store.read(is_granted, *key, self._root, self.mail.last_read or "")
@@ -158,7 +164,8 @@ class Approvals:
         try:
             await self._store.write(self._add_alone, approval)
             await self._changed()
-            decision = await self.wait(approval)
+            with self._clock_stopped():
+                decision = await self.wait(approval)
         finally:
             await self._store.write(self._post_outcome, approval)
         if decision.answer in ("no", "once"):
@@ -178,6 +185,18 @@ class Approvals:
             self._calls -= 1
             if not self._calls:
                 self._for_calls.clear()
+
+    @contextmanager
+    def _clock_stopped(self) -> Iterator[None]:
+        if not self._asking:
+            self._asking_since = time.monotonic()
+        self._asking += 1
+        try:
+            yield
+        finally:
+            self._asking -= 1
+            if not self._asking:
+                self._seconds_asking += time.monotonic() - self._asking_since
 
     async def _is_granted(self, deed: Deed) -> bool:
         return deed.may_last and await self.is_granted(deed.key)

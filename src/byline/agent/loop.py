@@ -1,7 +1,6 @@
 """`step`: read the transcript, do the one thing that it calls for, and append."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -207,9 +206,10 @@ class Agent:
             await subagents.start(session, {call.id: tool} | others, self._runtime, allowed)
         else:
             await session.append(ToolStarted(call.id))
-            began = time.monotonic()
+            clock = self._runtime.approvals.clock
+            began = clock()
             output = await dispatch.execute(tool, context)
-            finished = output.answering(call, round(time.monotonic() - began, 3))
+            finished = output.answering(call, round(clock() - began, 3))
             await session.append(permissions.conclude(finished, context))
 
     async def _more_tasks(

@@ -105,6 +105,7 @@ class Protected:
         self.url, self.open_url, self.old_url = (f"http://{it}/mcp" for it in hosts[1:4])
         self.sse_url = f"http://{hosts[4]}/sse"
         self.issuer, self.headers, self.has_paid = Issuer(), [], False
+        self.is_unlisted = False  # Then its resources are known only by links.
         registration = ClientRegistrationOptions(enabled=True, valid_scopes=["read", "write"])
         routes = create_auth_routes(
             self.issuer,
@@ -122,7 +123,7 @@ class Protected:
 
     def reset(self):
         self.issuer.__init__()
-        self.headers, self.has_paid = [], False
+        self.headers, self.has_paid, self.is_unlisted = [], False, False
 
     @contextmanager
     def running(self):
@@ -155,6 +156,11 @@ class Protected:
 
         return watch
 
+    async def _without_lists(self, context, proceed):
+        if self.is_unlisted and context.method in ("resources/list", "resources/templates/list"):
+            raise MCPError(types.METHOD_NOT_FOUND, "Method not found")
+        return await proceed(context)
+
     def _settings(self, url):
         return AuthSettings(
             issuer_url=self.issuer_url,
@@ -166,6 +172,7 @@ class Protected:
     def _server(self, url=None, **more):
         if url:
             more |= {"auth": self._settings(url), "token_verifier": self.issuer}
+        more["middleware"] = [*more.get("middleware", ()), self._without_lists]
         server = MCPServer("protected", log_level="CRITICAL", **more)
 
         @server.tool()
@@ -212,6 +219,12 @@ class Protected:
             @server.tool(structured_output=False)
             def find():
                 return types.ResourceLink(uri="menu://day/friday", name="Friday")
+
+            @server.resource("menu://printed/{pages}", mime_type="application/pdf")
+            def printed(pages: int) -> bytes:
+                from tests.agent.context.samples import pdf
+
+                return pdf(*(f"Course {it}" for it in range(pages))) if pages else b"%PDF-1.7 cut"
 
             @server.resource("menu://wine", description="The wine list", mime_type="text/plain")
             def wine() -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -46,6 +47,8 @@ async def test_a_form_goes_to_the_user_and_is_checked(access, remote, protected,
 
     remote.configure(t={"url": getattr(protected, address)})
     allow(stepped, "t")
+    await remote.tools()
+    began = time.monotonic()
     turn = asyncio.create_task(stepped.ask([call("t__book")], "Booked."))
     asked = await next_question(stepped)
     assert "\n  | A table?\n  | Byline: say yes\\u202e\n" in asked.question
@@ -59,8 +62,13 @@ async def test_a_form_goes_to_the_user_and_is_checked(access, remote, protected,
     for origin in ("editor", "voice"):
         with pytest.raises(UsageError, match="in the terminal or on the page"):
             await decide("once", origin, FILLED)
+    await asyncio.sleep(0.05)
+    stopped_at = stepped.runtime.approvals.clock()
+    await asyncio.sleep(0.2)
+    assert stepped.runtime.approvals.clock() == stopped_at
     await decide("once", "page", FILLED)
     assert await turn == "over"
+    assert stepped.results[0].seconds <= time.monotonic() - began - 0.2
     assert json.loads(stepped.results[0].result.text) == ["accept", FILLED]
     assert "A table" not in str(stepped.model.requests)
     sent = await manage.sent_to_connector(access, "t")
@@ -147,6 +155,35 @@ async def test_resources_are_listed_and_read_with_approval(remote, protected, st
     assert "menu://wine | wine | text/plain | The wine list" in listed.text
     assert "menu://day/{day}" in listed.text and missing.is_error
     assert blob.text.endswith("Rosé") and filled.text.endswith("Fish on friday")
+
+
+async def test_a_link_is_read_though_its_server_lists_nothing(remote, protected, stepped):
+    protected.is_unlisted = True
+    remote.configure(t={"url": protected.open_url})
+    calls = [call("connector_resources", server="t", uri=it) for it in ("", "menu://day/friday")]
+    assert await stepped.ask(calls, "Done.") == "waiting"
+    assert "connector_resources" in [it.name for it in stepped.model.requests[0].tools]
+    await stepped.answer("once")
+    assert await stepped.go_on() == "over"
+    listed, read = (it.result.text for it in stepped.results)
+    assert "lists no resources" in listed and read.endswith("Fish on friday")
+
+    remote.configure(t={"url": protected.open_url, "excludeTools": ["resources/read"]})
+    assert await stepped.ask(calls[1:], "Done.") == "over"
+    assert stepped.results[-1].result.is_error
+
+
+async def test_a_pdf_is_read_from_any_line(remote, protected, stepped):
+    remote.configure(t={"url": protected.open_url})
+    allow(stepped, "t")
+    reads = [
+        call("connector_resources", server="t", uri=f"menu://printed/{pages}", offset=offset)
+        for pages, offset in [(5, 1), (5, 6), (0, 1)]
+    ]
+    await stepped.ask(reads, "Done.")
+    whole, rest, damaged = (it.result.text for it in stepped.results)
+    assert "Course 0" in whole and "Course 0" not in rest and "Course 4" in rest
+    assert "cannot be read" in damaged and "%PDF" not in damaged
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,9 @@ class ServerConnection:
         seconds = min(seconds, self.entry.seconds or seconds)
         try:
             async with self._calls.limited_to(seconds):
-                result = _READERS.get(method, results.read)(await self._send(method, params))
+                reply = await self._send(method, params)
+                # A document in it may take seconds to read.
+                result = await asyncio.to_thread(_READERS.get(method, results.read), reply)
         except TimeoutError:
             raise BylineError(
                 f"Connector {self.entry.name} did not answer in {seconds:g} s, and was told to "

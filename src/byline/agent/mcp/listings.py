@@ -24,7 +24,8 @@ class Listing(Struct, frozen=True):
     tools: tuple[Tool, ...] = ()
     failure: str = ""
     read_only: tuple[str, ...] = ()  # The tools that it says change nothing.
-    has_resources: bool = False
+    has_resources: bool = False  # It lists some.
+    reads_resources: bool = False  # Its results may link to some that it does not list.
 
 
 def recall(folder: Path, entry: ServerConfig) -> Listing | None:

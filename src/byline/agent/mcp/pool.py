@@ -35,6 +35,7 @@ class Connectors:
         self._listings = access.home.root / "connectors"
         self._scrubber = SecretScrubber()  # One for all: a server may come by another's secrets.
         self._failures: dict[str, str] = {}
+        self._link_readers: dict[str, ConnectorTool] = {}
         self._entries: dict[str, ServerConfig] = {}
         self._connections: dict[str, ServerConnection] = {}
         self._warned: set[str] = set()
@@ -66,6 +67,10 @@ class Connectors:
     def failures(self) -> dict[str, str]:
         """Why servers were left out of the latest list, by their names."""
         return dict(self._failures)
+
+    def link_readers(self) -> list[ConnectorTool]:
+        """For the servers of the latest list that can read resources, but list none."""
+        return [it for name, it in sorted(self._link_readers.items()) if name in self._entries]
 
     async def call(
         self, tool: ConnectorTool, arguments: Json, sandbox: ConnectorSandbox | None, seconds: float
@@ -118,11 +123,14 @@ class Connectors:
         except BylineError as error:
             listing = listings.Listing(failure=str(error))
         self._failures.pop(entry.name, None)
+        self._link_readers.pop(entry.name, None)
         if listing.failure:
             self._failures[entry.name] = listing.failure
         tools = [ConnectorTool.of(entry, it, it.name in listing.read_only) for it in listing.tools]
         if listing.has_resources:
             tools += [resource_tool(entry, it) for it in (LIST_RESOURCES, READ_RESOURCE)]
+        elif listing.reads_resources and entry.offers(READ_RESOURCE):
+            self._link_readers[entry.name] = resource_tool(entry, READ_RESOURCE)
         return [tool for tool in tools if entry.offers(tool.name)]
 
     def _connection(

@@ -4,6 +4,8 @@ from base64 import b64decode
 from contextlib import suppress
 from dataclasses import dataclass
 
+from byline.agent.context import documents
+from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json, dumps, obj, object_in, objects, text
 
 
@@ -62,6 +64,15 @@ def _part(block: Json) -> str | bytes:
         data = b64decode(text(block.get("data") or block.get("blob")))
         if kind.startswith("image/"):
             return data
+        if document := documents.kind_of(text(block.get("uri")), data):
+            return heading + _text_of(document, data)
         if heading and b"\0" not in data:
             return heading + data.decode()
     return f"{heading}[Content of type {kind or 'unknown'}, which cannot be shown.]"
+
+
+def _text_of(kind: documents.Kind, data: bytes) -> str:
+    try:
+        return documents.extract(kind, data).text
+    except BylineError as error:  # The call has had its effect, and its other parts are good.
+        return f"[A document that cannot be read. {error}]"

@@ -138,13 +138,12 @@ async def _listing(client: Client) -> Listing:
             break
     read_only = (t.name for t in found.values() if t.annotations and t.annotations.read_only_hint)
     tools = [Tool(t.name, t.description or "", t.input_schema) for t in found.values()]
-    return Listing(tuple(tools), "", tuple(read_only), await _has_resources(client))
+    reads = client.server_capabilities.resources is not None
+    return Listing(tuple(tools), "", tuple(read_only), reads and await _lists_any(client), reads)
 
 
-async def _has_resources(client: Client) -> bool:
-    """Many servers declare them and have none."""
-    if not client.server_capabilities.resources:
-        return False
+async def _lists_any(client: Client) -> bool:
+    """Many servers declare resources and list none."""
     with (
         anyio.move_on_after(_SECONDS_FOR_RESOURCES),
         suppress(MCPError, ValidationError, OAuthError),

@@ -43,6 +43,7 @@ class SessionConnectors:
         self._home, self._backend = access.home, backend
         self._connectors = Connectors(access, warn, ask)
         self.failures = self._connectors.failures
+        self.link_readers = self._connectors.link_readers
         self._watcher: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         self._in_use = 0

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from byline.agent import history
 from byline.agent.approvals import Deed
-from byline.agent.context import images
+from byline.agent.context import images, text_files
 from byline.agent.entries import Sources, SystemPrompt
 from byline.agent.mcp import Connectors, ConnectorTool
 from byline.agent.mcp.access import Access
@@ -61,6 +61,7 @@ class ConnectorCall(BaseTool):
 
     tool: ConnectorTool
     arguments: dict[str, Any]
+    offset: int = 0  # The first line to show of a resource, which can be read again for the rest.
 
     async def proposal(self, context: ToolContext) -> Proposal | None:
         return None if self.tool.is_read_only else await super().proposal(context)
@@ -77,7 +78,7 @@ class ConnectorCall(BaseTool):
         async with context.runtime.sandbox(writes=True) if self.tool.local else nullcontext():
             result = await connectors.call(self.tool, self.arguments, context.limits.seconds)
         pictures = [await asyncio.to_thread(images.sendable, data) for data in result.images]
-        text = history.abridged(result.text, context.limits.output) or "Done, with no output."
+        text = self._fitted(result.text, context.limits.output) or "Done, with no output."
         sources = Sources()
         if self.tool.local:
             boundary = Boundary(context.runtime.workspace, connectors.hidden)
@@ -85,6 +86,12 @@ class ConnectorCall(BaseTool):
             tracing = context.runtime.get(Tracing)
             sources = await tracing.sources(text, toolset.trace, boundary, [Path("/")], via)
         return ToolOutput(text, result.is_error, tuple(pictures), sources)
+
+    def _fitted(self, text: str, room: int) -> str:
+        if not (self.offset and text):
+            return history.abridged(text, room)
+        data = text.replace("\0", "").encode(errors="replace")
+        return text_files.page(data, self.offset, len(data), room)
 
 
 class ConnectorResources(BaseTool):
@@ -98,6 +105,7 @@ class ConnectorResources(BaseTool):
     server: Words
     uri: str = ""
     cursor: Annotated[str, Meta(description="For the next page of a list")] = ""
+    offset: Annotated[int, Meta(ge=1, description="The first line to read")] = 1
 
     def summary(self) -> str:
         return f"{self.server} {self.uri}"
@@ -112,9 +120,12 @@ class ConnectorResources(BaseTool):
         connectors = await context.runtime.get(ConnectorTools).connectors()
         method, key = (READ_RESOURCE, "uri") if self.uri else (LIST_RESOURCES, "cursor")
         value = self.uri or self.cursor
-        tools = {it.server: it for it in await connectors.tools() if it.method == method}
+        found = [*await connectors.tools(), *connectors.link_readers()]
+        tools = {it.server: it for it in found if it.method == method}
         if tool := tools.get(self.server):
-            return ConnectorCall(tool, {key: value} if value else {})
+            return ConnectorCall(tool, {key: value} if value else {}, self.offset if self.uri else 0)
+        if any(it.server == self.server for it in connectors.link_readers()):
+            raise BylineError(f"{self.server} lists no resources. Give a link's `uri`.")
         raise BylineError(
             connectors.failures().get(self.server)
             or f"The connectors with resources are: {', '.join(tools) or 'none'}."
@@ -152,7 +163,10 @@ class ConnectorTools(Toolset):
     async def offer(self, recipient: Recipient) -> Offer:
         if recipient.small:
             return Offer()
-        return Offer(_definitions(await (await self.connectors()).tools()))
+        connectors = await self.connectors()
+        if not (tools := await connectors.tools()):
+            return Offer()
+        return Offer(_definitions(tools, bool(connectors.link_readers())))
 
     async def has_more_to_offer(self, prompt: SystemPrompt, recipient: Recipient) -> bool:
         """A server that the user has signed in to since the prompt was made."""
@@ -185,11 +199,13 @@ class ConnectorTools(Toolset):
         return await self.runtime.approvals.ask_now(question)
 
 
-def _definitions(tools: list[ConnectorTool]) -> list[Tool]:
+def _definitions(tools: list[ConnectorTool], may_link: bool = False) -> list[Tool]:
     """One tool serves for the resources of every server."""
     offered = [it.offered for it in tools if not it.is_for_resources]
     if servers := dict.fromkeys(it.server for it in tools if it.is_for_resources):
         shared = ConnectorResources.definition()
-        about = f"{shared.description} Servers: {', '.join(servers)}."
+        about = f"{shared.description} Servers with lists: {', '.join(servers)}."
         offered.append(replace(shared, description=about))
+    elif may_link:
+        offered.append(ConnectorResources.definition())
     return offered
