@@ -123,7 +123,9 @@ class ConnectorResources(BaseTool):
         found = [*await connectors.tools(), *connectors.link_readers()]
         tools = {it.server: it for it in found if it.method == method}
         if tool := tools.get(self.server):
-            return ConnectorCall(tool, {key: value} if value else {}, self.offset if self.uri else 0)
+            return ConnectorCall(
+                tool, {key: value} if value else {}, self.offset if self.uri else 0
+            )
         if any(it.server == self.server for it in connectors.link_readers()):
             raise BylineError(f"{self.server} lists no resources. Give a link's `uri`.")
         raise BylineError(
