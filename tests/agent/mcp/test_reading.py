@@ -22,6 +22,17 @@ def read(**servers):
     return parse(json.dumps({"mcpServers": servers}).encode(), ENVIRON, {"PROVIDER_KEY"})
 
 
+@pytest.mark.parametrize("oauth", [{"clientId": "${UNSET}"}, {"issuer": "acme"}, {"scopes": 5}])
+def test_unusable_oauth_options_cost_only_a_server_that_may_need_them(oauth):
+    entries, (problem,) = read(
+        local={"command": "notes", "auth": oauth},
+        keyed={"url": URL, "headers": {"Authorization": "Bearer ${MINE}"}, "oauth": oauth},
+        remote={"url": URL, "oauth": oauth},
+    )
+    assert list(entries) == ["local", "keyed"]
+    assert problem.startswith("Connector remote in mcp.json is left out: under oauth, ")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_from_an_editor_is_read(encoding):
     text = """{ // For VS Code, with a " in it.\r

@@ -95,7 +95,7 @@ class _RawEntry(Struct, rename="camel"):
     env_file: str = ""
     include_tools: tuple[str, ...] | None = None
     exclude_tools: tuple[str, ...] = ()
-    oauth: _RawOAuth = msgspec.field(default_factory=_RawOAuth)
+    oauth: dict[str, Any] = {}
 
 
 class _Switch(Struct):
@@ -194,7 +194,12 @@ def _entry(name: str, raw: _RawEntry, variables: _Variables) -> ServerConfig:
     for key, value in (*env.items(), *headers.items(), ("url", url), *_secret_options(command)):
         secrets.extend(secrets_in(key, value))
     secrets.extend(secret for word in command for secret in secrets_within(word))
-    oauth = _oauth(raw.oauth, expanded)
+    try:
+        oauth = _oauth(msgspec.convert(raw.oauth, _RawOAuth, strict=False), expanded)
+    except (BylineError, msgspec.ValidationError) as error:
+        if transport != "stdio" and "authorization" not in map(str.lower, headers):
+            raise BylineError(f"under oauth, {error}") from None
+        oauth = OAuthOptions()  # It needs no login, so another program's options do no harm.
     secrets.extend(secrets_in("secret", oauth.secret))
     seconds = raw.timeout
     if seconds and seconds > _MOST_SECONDS:
@@ -211,7 +216,7 @@ def _oauth(raw: _RawOAuth, expanded: Callable[[str], str]) -> OAuthOptions:
     client_id, secret, metadata_url, issuer = map(expanded, given)
     redirect_uri = expanded(raw.redirect_uri) or by_port
     if not all(map(_is_web_address, filter(None, (metadata_url, issuer, redirect_uri)))):
-        raise BylineError("each address under oauth must begin with http:// or https://")
+        raise BylineError("each address must begin with http:// or https://")
     return OAuthOptions(client_id, secret, metadata_url, issuer, redirect_uri, raw.scopes)
 
 
