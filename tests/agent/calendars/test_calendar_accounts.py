@@ -8,6 +8,7 @@ from httpx2 import URL
 
 from byline.agent.calendars import connection, multistatus
 from byline.core.config import load_settings
+from byline.core.config.keys import key_variables
 from tests.commands import command
 from tests.doubles.calendar_server import PASSWORD, Relay, ics
 
@@ -32,7 +33,7 @@ def check(home, owner, monkeypatch):
 @pytest.fixture
 def typed(monkeypatch):
     return lambda text: monkeypatch.setattr(
-        "byline.interfaces.cli.agent.calendars._hidden", lambda _: text
+        "byline.interfaces.cli.agent.calendars.read_secret", lambda *_, **__: text
     )
 
 
@@ -128,3 +129,9 @@ def test_xml_has_no_entities_and_a_control_character_costs_nothing():
 )
 def test_which_hosts_share_a_password(written, url, expected):
     assert connection.is_related(URL(written), URL(url)) is expected
+
+
+def test_a_password_in_a_variable_is_withheld_like_a_key(tmp_path):
+    table = '[calendars.home]\nurl = "https://dav.example/"\nuser = "a"\npassword_env = "DAV_WORD"'
+    (file := tmp_path / "config.toml").write_text(table)
+    assert "DAV_WORD" in key_variables(load_settings(file))

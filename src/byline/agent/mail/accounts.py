@@ -48,7 +48,10 @@ async def listed(home: Home) -> list[AccountRow]:
 def checked(home: Home, name: str, settings: MailAccount) -> MailAccount:
     """With its provider's servers. Raises if `add` would refuse it."""
     if name.lower() in load_settings(home.config).mail:
-        raise UsageError(f"There is a mail account {name.lower()} already.")
+        raise UsageError(
+            f"There is a mail account {name.lower()} already. `byline mail login` gives it a new "
+            "password, and `byline mail remove` lets you add it anew."
+        )
     try:
         return checked_mail(("mail", name), settings, home.config.parent)
     except WrongSetting as error:
@@ -112,7 +115,8 @@ async def finish_sign_in(
 ) -> None:
     """`callback` is the address that the browser was sent to, with its query."""
     account = account_named(home, store, name)
-    await account.link.record("sign in", {"to": account.settings.token_url})
+    if oauth.answers(pending, callback):  # Otherwise it is refused, and nothing is sent.
+        await account.link.record("sign in", {"to": account.settings.token_url})
     tokens = await oauth.finish(account.oauth_gate(), account.oauth_client(), pending, callback)
     async with vault(home).owned(name):
         vault(home).put(name, replace(account.stored, tokens=tokens))

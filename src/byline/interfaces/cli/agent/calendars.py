@@ -1,19 +1,15 @@
 """`byline calendars`."""
 
 import asyncio
-import getpass
 import json
-import sys
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.config.calendars import is_feed
 from byline.core.errors import UsageError
-from byline.core.system.files import decode_text
-from byline.interfaces.cli.database import open_store
+from byline.interfaces.cli.database import with_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import (
     local_time,
@@ -23,12 +19,11 @@ from byline.interfaces.cli.terminal.output import (
     write_json,
     write_table,
 )
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 if TYPE_CHECKING:
     from byline.agent.calendars.accounts import FoundCalendar
-    from byline.store.db.async_store import AsyncStore
 
-T = TypeVar("T")
 
 app = typer.Typer()
 
@@ -97,10 +92,10 @@ def add(
     if address and (feed or is_feed(address)):
         warn("That address stays in the shell's history. With --feed alone, you are asked for it.")
     elif feed:
-        address = _hidden("Address").strip()
-    password = _hidden(f"Password for {user}") if user else ""
+        address = read_secret("Address", one_line=True).strip()
+    password = read_secret(f"Password for {user}", one_line=True) if user else ""
     wanted = name, address, user, password
-    found = _with_store(
+    found = with_store(
         lambda store: accounts.add(home, store, *wanted, feed=feed, private=private or None)
     )
     _show(found)
@@ -112,7 +107,7 @@ def check(name: Name) -> None:
     """Sign in, and show the calendars that are there."""
     from byline.agent.calendars import accounts
 
-    _show(_with_store(lambda store: accounts.check(Home.locate(), store, name)))
+    _show(with_store(lambda store: accounts.check(Home.locate(), store, name)))
 
 
 @app.command()
@@ -146,7 +141,7 @@ def sent(
     """Show what its server was sent, the newest first."""
     from byline.agent.calendars import accounts
 
-    found = _with_store(lambda store: accounts.sent(store, name, limit))
+    found = with_store(lambda store: accounts.sent(store, name, limit))
     if as_json:
         for request in found:
             write_json(request)
@@ -165,23 +160,6 @@ def sent(
         say(f"Nothing has been sent to {name}.")
 
 
-def _hidden(what: str) -> str:
-    if sys.stdin.isatty():
-        return getpass.getpass(f"{what} (not shown): ")
-    return decode_text(sys.stdin.buffer.readline(), errors="surrogateescape").rstrip("\r\n")
-
-
 def _show(found: list["FoundCalendar"]) -> None:
     rows = [(it.name, "read and write" if it.writable else "read only") for it in found]
     write_table(("CALENDAR", "ACCESS"), rows)
-
-
-def _with_store(work: Callable[["AsyncStore"], Awaitable[T]]) -> T:
-    from byline.store.db.async_store import AsyncStore
-
-    async def run(store: AsyncStore) -> T:
-        with store:
-            return await work(store)
-
-    with open_store() as database:
-        return asyncio.run(run(AsyncStore(database)))

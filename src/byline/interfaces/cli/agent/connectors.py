@@ -1,8 +1,6 @@
 """`byline connectors`."""
 
 import asyncio
-import getpass
-import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -12,13 +10,13 @@ import typer
 
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
-from byline.core.system.files import decode_text
 from byline.core.text import plural
 from byline.interfaces.cli.agent.workspace import open_workspace
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson, Workspace
 from byline.interfaces.cli.paths import real
 from byline.interfaces.cli.terminal.output import list_rows, local_time, one_line, say, warn, write
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 if TYPE_CHECKING:
     from byline.agent.mcp.access import Access
@@ -238,10 +236,7 @@ def _run(work: Callable[["Access"], Awaitable[T]], workspace: Path | None = None
 
 
 def _secret(what: str) -> str:
-    if sys.stdin.isatty():
-        value = getpass.getpass(f"{what} (not shown): ")
-    else:
-        value = decode_text(sys.stdin.buffer.readline(), errors="replace").rstrip("\r\n")
+    value = read_secret(what, errors="replace", one_line=True)
     if not value:
         raise UsageError(f"{what} is missing.")
     return value

@@ -1,16 +1,14 @@
 """`byline logins`."""
 
-import getpass
-import sys
 from typing import Annotated
 
 import typer
 
 from byline.core.config import Home
 from byline.core.errors import UsageError
-from byline.core.system.files import decode_text
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import say, warn, write, write_json, write_table
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 app = typer.Typer(help="Store the logins that the agent's browser may use.", no_args_is_help=True)
 
@@ -37,10 +35,7 @@ def add(
             "A password given here stays in the shell's history. Leave it off, and you are asked."
         )
     name, origin = logins.checked_name(name), logins.checked_origin(address)
-    if sys.stdin.isatty():
-        password = getpass.getpass(f"Password for {origin} (not shown): ")
-    else:
-        password = decode_text(sys.stdin.buffer.read(), errors="surrogateescape").rstrip("\r\n")
+    password = read_secret(f"Password for {origin}")
     logins.add(Home.locate(), name, origin, username, password)
     write(f"Stored the login {name}. It is filled in only on {origin}.")
     if origin.startswith("http:"):

@@ -1,14 +1,10 @@
 """`byline mail`."""
 
 import asyncio
-import getpass
 import json
 import os
-import sys
-import threading
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -16,21 +12,18 @@ import typer
 from byline.core.config import Home
 from byline.core.config.mail import MailAccount
 from byline.core.errors import UsageError
-from byline.core.system.files import decode_text
-from byline.interfaces.cli.database import open_store
+from byline.interfaces.cli.database import with_store
 from byline.interfaces.cli.options import AsJson
-from byline.interfaces.cli.terminal.output import complain, list_rows, local_time, say, warn, write
+from byline.interfaces.cli.terminal.output import complain, list_rows, local_time, warn, write
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 if TYPE_CHECKING:
     from byline.store.db.async_store import AsyncStore
 
-T = TypeVar("T")
 
 app = typer.Typer(help="List the mail accounts that the agent may use, and add others.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What the agent calls it, such as work.")]
-
-_SIGN_IN_SECONDS = 600
 
 
 @app.callback(invoke_without_command=True)
@@ -85,8 +78,8 @@ def add(
     accounts.checked(home, name, settings)
     password = client_secret = ""
     if client_id:
-        client_secret = _secret("The client's secret, if it has one")
-    elif not password_env and not (password := _secret(f"Password for {address}")):
+        client_secret = read_secret("The client's secret, if it has one")
+    elif not password_env and not (password := read_secret(f"Password for {address}")):
         raise UsageError("The password is empty.")
     asyncio.run(accounts.add(home, name, settings, password, client_secret))
     write(f"Added the mail account {name}.")
@@ -98,7 +91,7 @@ def test(name: Name) -> None:
     """Sign in to an account's servers. No message is read or sent."""
     from byline.agent.mail import accounts
 
-    checks = _with_store(lambda store: accounts.test(Home.locate(), store, name))
+    checks = with_store(lambda store: accounts.test(Home.locate(), store, name))
     for it in checks:
         if it.problem:
             complain(f"{it.protocol.upper()}: {it.problem}")
@@ -118,9 +111,9 @@ def login(name: Name) -> None:
     if settings.client_id:
         # Microsoft registers only this spelling of the loopback address.
         host = "localhost" if settings.provider in ("outlook", "microsoft365") else "127.0.0.1"
-        _with_store(lambda store: _sign_in(home, store, name, host))
+        with_store(lambda store: _sign_in(home, store, name, host))
     else:
-        password = "" if settings.password_env else _secret(f"Password for {settings.address}")
+        password = "" if settings.password_env else read_secret(f"Password for {settings.address}")
         asyncio.run(accounts.set_password(home, name, password))
     test(name)
 
@@ -151,7 +144,7 @@ def sent(name: Name, as_json: AsJson = False) -> None:
     """Show what an account's servers were sent, the newest first."""
     from byline.agent.mail import accounts
 
-    if not (rows := _with_store(lambda store: accounts.sent(store, name))):
+    if not (rows := with_store(lambda store: accounts.sent(store, name))):
         accounts.settings_of(Home.locate(), name)
     columns = {
         "TIME": lambda it: local_time(it["time"]),
@@ -163,44 +156,10 @@ def sent(name: Name, as_json: AsJson = False) -> None:
 
 
 async def _sign_in(home: Home, store: "AsyncStore", name: str, host: str) -> None:
-    from byline.agent.accounts import oauth, oauth_loopback
     from byline.agent.mail import accounts
+    from byline.interfaces.cli.agent import browser_login
 
-    async with oauth_loopback.listening(host) as (redirect_uri, answers):
-        pending = await accounts.begin_sign_in(home, store, name, redirect_uri)
-        write(f"Open this address in a browser, and sign in:\n{pending.url}")
-        sys.stdout.flush()
-        say("If that is on another machine, paste here the address at which it ends up.")
-        reading = (asyncio.get_running_loop(), answers)
-        threading.Thread(target=_read_pasted, args=reading, daemon=True).start()
-        try:
-            async with asyncio.timeout(_SIGN_IN_SECONDS):
-                while not oauth.answers(pending, callback := await answers.get()):
-                    if not callback.startswith("/"):
-                        warn("That address is not from this sign-in. Paste all of it.")
-        except TimeoutError:
-            raise UsageError(f"Nobody signed in. Run `byline mail login {name}`.") from None
-    await accounts.finish_sign_in(home, store, name, pending, callback)
-
-
-def _read_pasted(loop: asyncio.AbstractEventLoop, answers: asyncio.Queue[str]) -> None:
-    # Unbuffered, since Python cannot exit while a thread holds the lock of `sys.stdin`.
-    with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as lines:
-        for line in lines:
-            loop.call_soon_threadsafe(answers.put_nowait, line.decode(errors="replace"))
-
-
-def _secret(prompt: str) -> str:
-    if sys.stdin.isatty():
-        return getpass.getpass(f"{prompt} (not shown): ")
-    return decode_text(sys.stdin.buffer.read(), errors="surrogateescape").rstrip("\r\n")
-
-
-def _with_store(work: Callable[["AsyncStore"], Awaitable[T]]) -> T:
-    from byline.store.db.async_store import AsyncStore
-
-    async def run(store: AsyncStore) -> T:
-        return await work(store)
-
-    with open_store() as database, AsyncStore(database) as store:
-        return asyncio.run(run(store))
+    async with browser_login.listening(f"http://{host}:0/") as login:
+        pending = await accounts.begin_sign_in(home, store, name, login.redirect_uri)
+        finish = partial(accounts.finish_sign_in, home, store, name, pending)
+        await login.complete(name, pending.url, finish)

@@ -1,7 +1,5 @@
 """`byline shop`."""
 
-import getpass
-import sys
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,10 +9,10 @@ import typer
 from byline.core.config import Home, load_settings
 from byline.core.config.shopping import ShoppingSettings
 from byline.core.errors import BylineError, UsageError
-from byline.core.system.files import decode_text
 from byline.interfaces.cli.agent.shopper import with_shopper
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import Row, list_rows, say, warn, write
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 if TYPE_CHECKING:
     from byline.agent.shopping.wallet import Wallet
@@ -252,10 +250,7 @@ def _refuse_arguments(context: typer.Context) -> None:
 
 
 def _secret(what: str) -> str:
-    if sys.stdin.isatty():
-        secret = getpass.getpass(f"{what} (not shown): ")
-    else:
-        secret = decode_text(sys.stdin.buffer.read(), errors="replace")
+    secret = read_secret(what, errors="replace")
     if not secret.strip() or "\ufffd" in secret:
         raise UsageError(f"{what}: give some text, in UTF-8.")
     return secret.strip()

@@ -1,7 +1,5 @@
 """`byline keys`."""
 
-import getpass
-import sys
 from typing import Annotated
 
 import typer
@@ -9,7 +7,6 @@ import typer
 from byline.core.config import Home, load_settings
 from byline.core.config.keys import key_source, store_key, stored_keys, takes_a_key
 from byline.core.errors import UsageError, did_you_mean
-from byline.core.system.files import decode_text
 from byline.evals.live.offer import live_command, suggested_model
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import (
@@ -19,6 +16,7 @@ from byline.interfaces.cli.terminal.output import (
     write_json,
     write_table,
 )
+from byline.interfaces.cli.terminal.secret_input import read_secret
 
 app = typer.Typer(help="Store, list or remove providers' API keys.", no_args_is_help=True)
 
@@ -43,10 +41,7 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
             or f" These do: {', '.join(lanes)}. Add others in {home.config}."
         )
         raise UsageError(f"No lane of that name takes a key.{advice}")
-    if sys.stdin.isatty():
-        key = getpass.getpass(f"Key for {name} (not shown): ")
-    else:
-        key = decode_text(sys.stdin.buffer.read(), errors="replace")
+    key = read_secret(f"Key for {name}", errors="replace")
     is_first = name not in stored_keys(home)
     store_key(home, name, key.strip())
     write(f"Stored the key for {name} in {home.keys / name}.")
