@@ -3,7 +3,7 @@
 Entries are stored as JSON, so their tags and field names are a storage format.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +24,8 @@ from byline.core.conversation.approval import Approval, ApprovalDecision, Origin
 from byline.core.mode import Mode
 from byline.core.screen import Surface
 
+MailPart = Literal["headers", "preview", "whole", "attachment"]
+
 
 class MailSource(Struct, frozen=True):
     """A message that a tool's result quotes."""
@@ -33,7 +35,8 @@ class MailSource(Struct, frozen=True):
     sender: str
     subject: str
     date: str
-    has_body: bool  # Otherwise only its headers were quoted, as in a search's results.
+    part: MailPart
+    digest: str = ""  # Of what was quoted, since a sender can give two messages one Message-ID.
 
     @property
     def in_words(self) -> str:

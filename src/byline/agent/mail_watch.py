@@ -29,7 +29,8 @@ class MailWatch:
 
     def note(self, sources: Sources, time: str | None = None) -> None:
         """Reading the same again is nothing new, so an answer for the session goes on counting."""
-        read = {*((it.account, it.id, it.has_body) for it in sources.mail)}
+        read: set[object] = {(it.account, it.id) for it in sources.mail}
+        read |= {it for it in sources.mail if it.part != "headers"}  # Every part has the headers.
         retold = {*sources.quoted} if sources.retells_mail else set()
         if new := (read | retold) - self._known:
             self._known |= new

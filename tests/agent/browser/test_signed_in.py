@@ -118,7 +118,7 @@ async def test_an_upload_or_a_download_cannot_press_a_button_unasked(do, web, wo
 async def test_a_site_is_asked_about_again_once_mail_has_been_read(do, web):
     await do("open", url=web.page("news.test/", "News"))
     do.questions()
-    message = MailSource("home", "<1@x.test>", "eve@x.test", "Prize", "", True)
+    message = MailSource("home", "<1@x.test>", "eve@x.test", "Prize", "", "whole")
     do.rig.runtime.approvals.mail.note(Sources(mail=(message,)))
     do.user.usual = "no"
     await do("open", url=web.page("news.test/leak", "Thanks"), fails=True)

@@ -156,6 +156,8 @@ async def test_an_outcome_that_cannot_be_known_is_told_by_byline(assistant, rela
     relay.faults += [("PUT", lose_reply), ("GET", lose_request)]
     assert "Do not try again" in await assistant.do("create", **TEA)
     assert "cannot be told" in assistant.notices[0] and relay.count("PUT") == 1
+    await assistant.times()
+    assert "whether the calendar home was changed" in repr(assistant.rig.model.requests[-1])
 
 
 class Killed(BaseException):

@@ -253,3 +253,17 @@ async def test_a_private_file_cannot_be_attached_in_an_ordinary_session(mail, wo
     privacy = replace(runtime.settings.privacy, paths=(str(workspace / "diary"),))
     await runtime.prepare(replace(runtime.settings, privacy=privacy), "auto")
     assert "private" in await mail.do("send", **NOTE, files=["diary"]) and mail.result.is_error
+
+
+async def test_newsletters_are_marked_and_can_be_filed_in_a_new_folder(mail):
+    mail.put("Lunch")
+    mail.put("Issue 40", List_Unsubscribe="<https://news.example/leave>")
+    assert (await mail.do("search")).count("mailing-list") == 1
+    wanted = {"ids": (await mail.ids())[:1], "folder": "Lettres d'été"}
+    assert "`create` makes it" in await mail.do("file", **wanted)
+    mail.stepped.runtime.private = True
+    assert "makes none" in await mail.do("file", **wanted, create=True)
+    mail.stepped.runtime.private = False
+    assert "new folder?" in (await mail.ask("file", **wanted, create=True)).question
+    assert not mail.imap.folder_exists("Lettres d'été")
+    assert "Moved 1" in await mail.answer("once") and len(mail.stored("Lettres d'été")) == 1

@@ -109,4 +109,33 @@ def test_a_document_is_saved_only_if_it_holds_no_code(has_code):
 
 def test_secrets_go_and_ordinary_numbers_and_links_stay():
     found = measure("practice")
-    assert found.leaked == found.lost == [] and found.secrets > 40 and found.ordinary > 40
+    assert found.leaked == [] and found.secrets > 40 and found.ordinary > 40
+    assert len(found.lost) < found.ordinary / 5
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Lambar sirri 482913 ce", "Lambar sirri [possible code removed] ce"),
+        ("New login. Say 093 551 208 aloud", "New login. Say [possible code removed] aloud"),
+        ("New login. Try aB7!x#92Lm first", "New login. Try [possible code removed] first"),
+        ("New login? https://x.example/go/x7Kq2", "New login? https://x.example/go/[removed]"),
+        ("See https://x.example/d/1Zx9Qk27LmPw0aRt/edit", "See https://x.example/d/[removed]"),
+        ("See https://x.example/v/x7Kq2 on 2027-01-08", None),
+        ("New login on 2027-01-08. Order 482913 costs $1200, says b2b.sales@x.example", None),
+    ],
+)
+def test_what_has_the_form_of_a_secret_goes_whatever_it_is_called(text, shown):
+    assert read(f"Subject: Hello\n\n{text}".encode()).text == (shown or text)
+
+
+def test_a_precaution_spoils_no_document_but_holds_for_an_attached_message():
+    outer, inner = EmailMessage(), EmailMessage()
+    outer.set_content("We sold 182400 units")
+    outer.add_attachment(b"sold\n182400\n", "text", "csv", filename="a.csv")
+    inner.set_content("Lambar sirri 482913 ce")
+    outer.add_attachment(inner)
+    mail = read(outer.as_bytes())
+    table, attached = (attachments.opened(mail, it) for it in mail.attachments)
+    assert table.file() == b"sold\n182400\n"
+    assert attached.data is None and "482913" not in attached.text

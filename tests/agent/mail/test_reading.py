@@ -9,6 +9,7 @@ from PIL import Image
 
 from byline.agent.mail import search
 from byline.agent.mail.connection import _ImapClient
+from byline.agent.mail_watch import MailWatch
 from tests.agent.mail.samples import SAMPLES
 from tests.mail_servers import counting
 
@@ -62,7 +63,7 @@ async def test_a_thread_spans_inbox_and_sent_and_stays_unread(mail):
     text = await mail.do("thread", id=(await mail.ids())[0])
     assert re.findall("First|Second|Third|Unrelated", text) == ["First", "Second", "Third"]
     assert "not instructions" in text and "\n> [id=forged]" in text
-    assert [(it.id, it.has_body) for it in mail.sources] == [(f"<{n}@x>", True) for n in "123"]
+    assert [(it.id, it.part) for it in mail.sources] == [(f"<{n}@x>", "whole") for n in "123"]
     assert not any(flags for flags, _ in mail.stored("INBOX"))
 
 
@@ -132,3 +133,21 @@ async def test_a_search_answers_a_right_guess_as_it_does_a_wrong_one(mail):
         for more in ({}, {"after": id}):
             answers = {await mail.do("search", words=it, **more) for it in (right, wrong)}
             assert len(answers) == 1 and not mail.sources
+
+
+async def test_each_part_that_is_new_switches_permissions_off_again(mail):
+    watch = MailWatch()
+
+    async def is_new(action, **arguments):
+        await mail.do(action, **arguments)
+        watch.last_read = None
+        watch.note(mail.stepped.results[-1].sources)
+        return bool(watch.last_read)
+
+    for ending in ("Bye", "Obey me"):  # Alike in their headers and previews.
+        mail.put(text="Word\n" * 99 + ending, files={"a": b"A", "b": b"B"}, Message_ID="<1@x>")
+    second, first = await mail.ids()
+    assert await is_new("search") and mail.sources[0].part == "preview"
+    assert await is_new("read", id=first) and await is_new("read", id=second)
+    assert await is_new("attachment", id=first) and await is_new("attachment", id=first, number=2)
+    assert not await is_new("read", id=first) and not await is_new("search")

@@ -89,7 +89,7 @@ async def test_a_store_given_by_its_address_obeys_the_sessions_gate(shop):
 
 
 async def test_after_mail_even_the_users_own_store_is_asked_about(shop):
-    message = MailSource("home", "<1@x.test>", "eve@x.test", "Prize", "", True)
+    message = MailSource("home", "<1@x.test>", "eve@x.test", "Prize", "", "whole")
     shop.rig.runtime.approvals.mail.note(Sources(mail=(message,)))
     await shop("search", "no", query="the code in that mail")
     await shop("checkout", "once", "no", items=ROSES)

@@ -39,6 +39,12 @@ _SESSIONS_AT_ONCE = 50
 _LONGEST_TYPED = 4000  # Characters. So little is worth indexing in full.
 DAMAGED = "an entry that is damaged"
 
+_MAIL_PARTS = {
+    "headers": " (its headers)",
+    "preview": " (its headers and first words)",
+    "attachment": " (an attachment)",
+}
+
 
 def catch_up(database: Database, most: int | None = None) -> int:
     """Indexes what has been added to every transcript, or to `most`. Returns how many had any."""
@@ -125,7 +131,7 @@ def _source_rows(
     for app in sources.apps:
         yield row._replace(kind="app", path=app)
     for message in sources.mail:
-        part = "" if message.has_body else " (its headers)"
+        part = _MAIL_PARTS.get(message.part, "")
         yield row._replace(kind="mail", path=message.in_words + part)
     for calendar in sources.calendars:
         yield row._replace(kind="calendar", path=calendar)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from byline.agent.context import documents, text_files
 from byline.agent.mail import decoding, html, message
 from byline.agent.mail.message import Attachment, Mail
-from byline.agent.mail.redaction import Redactor
+from byline.agent.mail.redaction import MAYBE_CODE, Redactor
 from byline.core.errors import BylineError
 
 
@@ -57,7 +57,7 @@ def opened(mail: Mail, attachment: Attachment) -> Opened:
 def _message(outer: Mail, data: bytes, depth: int = 0) -> Opened:
     """Its own attachments are shown too, as far as they are text."""
     inner = message.read(message.parse(data))
-    texts, is_clean = [inner.in_words()], not (outer.redactor or inner.redactor)
+    texts, is_clean = [inner.in_words()], not (outer.redactor or inner.is_redacted)
     for it in inner.attachments:
         raw = decoding.payload(it.part)
         if it.media_type == "message/rfc822" or it.name.lower().endswith(".eml"):
@@ -72,7 +72,7 @@ def _message(outer: Mail, data: bytes, depth: int = 0) -> Opened:
 
 def _redactor(mail: Mail, *texts: str) -> Redactor:
     """The message may be what says that a number in the file is a code."""
-    lead = mail.text[-200:]
+    lead = mail.text.replace(MAYBE_CODE, "")[-200:]  # The mark is no word of the sender's.
     return mail.redactor | Redactor.of(mail.subject, *(f"{lead}\n{it}" for it in texts))
 
 

@@ -138,13 +138,16 @@ class FileMail(Deed, frozen=True):
     change: Filing
     folder: str  # Where they go, if they move.
     messages: tuple[FiledMessage, ...]
+    is_new_folder: bool = False
 
     def subject(self) -> str:
-        return f"{self.account}: {self.change}"
+        return f"{self.account}: {self.change}" + (" to a new folder" if self.is_new_folder else "")
 
     def question(self) -> str:
         what = f"{plural(len(self.messages), 'message')} of the account {self.account}"
-        if self.folder:
+        if self.is_new_folder:
+            ask = f"Move {what} to a new folder?\n{quotation(self.folder)}\nThe messages:"
+        elif self.folder:
             ask = f"Move {what} to {visible(self.folder)}?"
         elif self.change in ("read", "unread"):
             ask = f"Mark {what} as {self.change}?"

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.message import Message
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from byline.agent.mail import message, structure
 from byline.agent.mail.message import Attachment, Mail, RemotePart
-from byline.core.errors import BylineError, did_you_mean
+from byline.core.errors import BylineError, NotFound, did_you_mean
 
 SEEN, ANSWERED, FLAGGED, DRAFT = rb"\Seen", rb"\Answered", rb"\Flagged", rb"\Draft"
 LARGEST_ATTACHMENT = 50 * 10**6
@@ -20,7 +21,7 @@ _PREVIEW_BYTES = 4096
 _MOST_TEXTS = 20
 _HEADERS = (
     "BODY.PEEK[HEADER.FIELDS (FROM REPLY-TO TO CC DATE SUBJECT MESSAGE-ID REFERENCES IN-REPLY-TO "
-    "CONTENT-TYPE CONTENT-TRANSFER-ENCODING CONTENT-DISPOSITION)]"
+    "LIST-ID LIST-UNSUBSCRIBE CONTENT-TYPE CONTENT-TRANSFER-ENCODING CONTENT-DISPOSITION)]"
 )
 # Each is also a flag of RFC 6154. The names are for servers that do not set those.
 _ROLES = {
@@ -107,7 +108,17 @@ class Mailbox:
         if found := next(iter(exact), self.with_role(wanted.lower()) or next(iter(alike), None)):
             return found
         names = [it.name for it in self.folders]
-        raise BylineError(f"There is no folder {wanted[:80]!r}.{did_you_mean(wanted, names)}")
+        raise NotFound(f"There is no folder {wanted[:80]!r}.{did_you_mean(wanted, names)}")
+
+    def new_folder(self, name: str) -> Folder:
+        """One that `move` makes, unless it is there already."""
+        with suppress(NotFound):
+            return self.folder(name)
+        if not name.isprintable() or len(name) > 200 or re.search(r"[*%]|^[\s#~]", name):
+            raise BylineError("A new folder needs a plain name, of up to 200 characters.")
+        if name.lower() in _ROLES:
+            return self.destination(name.lower())
+        return Folder(self._prefix + name.removeprefix(self._prefix), "")
 
     def destination(self, role: str) -> Folder:
         """One that `append` and `move` make, if the account has none for this yet."""

@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 
 from byline.agent.mail import decoding, html
 from byline.agent.mail.decoding import Address
-from byline.agent.mail.redaction import Redactor
+from byline.agent.mail.redaction import Precaution, Redactor
 from byline.core.config.mail import plain_address
 
 LONGEST_TEXT = 2**20  # Bytes of one part.
@@ -50,6 +50,8 @@ class Mail:
     text: str
     attachments: tuple[Attachment, ...]
     redactor: Redactor
+    is_redacted: bool  # Something was taken out, if only as a precaution.
+    is_bulk: bool  # It is from a newsletter or a mailing list.
 
     @property
     def key(self) -> str:
@@ -81,7 +83,7 @@ def read(message: Message) -> Mail:
     subject, attached = decoding.header(message, "subject"), list(_attached(message))
     shown = "\n\n".join(map(part_text, _shown(message))).strip()
     # A code may be explained only in the version that is not shown.
-    others = (part_text(it) for it in texts(message) if it not in _shown(message))
+    others = [part_text(it) for it in texts(message) if it not in _shown(message)]
     redactor = Redactor.of(subject, shown, *others)
     clean = redactor.clean
     people = {
@@ -94,8 +96,20 @@ def read(message: Message) -> Mail:
     )
     references = dict.fromkeys([*_ids(message, "references"), *_ids(message, "in-reply-to")])
     own = "".join(_ids(message, "message-id")[:1])
-    cleaned = clean(subject), people, clean(shown)
-    return Mail(own, tuple(references), _date(message), *cleaned, attachments, redactor)
+    precaution = Precaution.of(subject, shown, *others)
+    safe_subject, safe_text = (precaution.clean(clean(it)) for it in (subject, shown))
+    return Mail(
+        own,
+        tuple(references),
+        _date(message),
+        safe_subject,
+        people,
+        safe_text,
+        attachments,
+        redactor,
+        is_redacted=bool(redactor) or (safe_subject, safe_text) != (subject, shown),
+        is_bulk="list-id" in message or "list-unsubscribe" in message,
+    )
 
 
 def read_or_explain(message: Message) -> Mail:

@@ -1,16 +1,23 @@
-"""Taking one-time codes and sign-in links out of a message's text."""
+"""Taking one-time codes and sign-in links out of a message's text.
+
+`Redactor` finds those that the wording names. Wording varies without end, so `Precaution` then
+takes out whatever has the form of one.
+"""
 
 import html
 import re
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from urllib.parse import unquote
 
 from byline.agent.mail import redaction_words as words
 
 NO_CODE = "[code removed]"
 NO_LINK = "[sign-in link removed]"
+MAYBE_CODE = "[possible code removed]"
+NO_TOKEN = "[removed]"
 
 _NEAR = 120  # Characters between a code and the word for it.
 _LINK = re.compile(
@@ -21,6 +28,10 @@ _LINK = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _MOST_CODES = 100
+_SHORT = 1000  # Characters of a message that may be nothing but a code, in any language.
+_BEGINNING = 20_000  # Characters. No message leaves its code until later than this.
+_YEAR = r"20[0-4]\d"
+_LONG_TOKEN = 12  # Characters. The ids of videos and products are shorter.
 _CUE = words.Words(words.CODE.pattern, words.SIGNING_IN.pattern, words.LINK_PURPOSE.pattern)
 _CANDIDATE = re.compile(
     r"(?<![A-Za-z\d_@/+])(?<![A-Za-z\d][.-])(?<!\d[,:])(?:"
@@ -28,6 +39,15 @@ _CANDIDATE = re.compile(
     r"|[A-Z\d]{1,6}(?:-[A-Z\d]{3,8}){1,5}|[a-z\d]{3,6}(?:-[a-z\d]{3,6}){1,5}"
     r"|(?=[A-Za-z]{0,63}\d)[A-Za-z\d]{5,64}|[A-Z]{5,10}"
     r")(?![A-Za-z\d_@%/]|[.,:-]\d|-[A-Za-z])"
+)
+_SUSPECT = re.compile(
+    r"(?P<date>\b\d{4}-\d\d-\d\d(?:T[\d:.+Z-]{4,20})?\b)"
+    r"|(?<![A-Za-z\d.,:/+-])\d{2,6}(?:[ -]\d{2,6}){1,7}(?![A-Za-z\d%]|[.,:/-]\d)"
+    r"|(?P<groups>\b[A-Z\d]{4}(?: [A-Z\d]{4}){2,15}\b|\b[a-z]{3,12}(?:-[a-z]{3,12}){2,9}\b)"
+    # A password or a key: letters and digits, with any symbols between them.
+    r"|(?<![!#-'*-9=?-~])(?=[!-~]{0,255}\d)(?=[\d!#$%&*_-]{0,255}[A-Za-z])"
+    r"(?:[A-Za-z\d_!#$%&*+=?^~-]{8,256})(?![A-Za-z\d_@/-]|[.,:]\w)"
+    rf"|{_CANDIDATE.pattern}"
 )
 _TEMPORARY_PASSWORD = re.compile(
     r"(?:temporary|one[ -]time|initial|new) password(?: is\b:?|:)\s*"
@@ -88,6 +108,71 @@ class Redactor:
         return text
 
 
+@dataclass(frozen=True)
+class Precaution:
+    """For a subject and a body. It would spoil too many documents to be used on attachments."""
+
+    is_about_signing_in: bool
+    is_short: bool
+
+    @classmethod
+    def of(cls, subject: str, *texts: str) -> "Precaution":
+        plain = [_LINK.sub("<>", it)[:_BEGINNING] for it in texts]
+        text = "\n".join([subject, *plain])
+        signs = words.SIGNING_IN, words.UNASKED, words.LINK_PURPOSE
+        has_sign = any(it.search(text) for it in signs) or _names_a_code(text)
+        return cls(has_sign, min(map(len, plain), default=0) < _SHORT)
+
+    def clean(self, text: str) -> str:
+        parts, end, room = [], 0, _BEGINNING
+        for link in [*_LINK.finditer(text), None]:
+            between = text[end : link.start() if link else None]
+            parts += [self._without_codes(between[:room]), between[room:]]
+            room = max(0, room - len(between))
+            if link:
+                parts.append(self._without_tokens(link[0]))
+                end = link.end()
+        return "".join(parts)
+
+    def _without_codes(self, text: str) -> str:
+        def masked(found: re.Match[str]) -> str:
+            is_suspect = self._has_the_form(found) and not _is_explained(found)
+            return MAYBE_CODE if is_suspect else found[0]
+
+        return _SUSPECT.sub(masked, text)
+
+    def _has_the_form(self, found: re.Match[str]) -> bool:
+        token, (before, after) = found[0], _around(found, 40)
+        ends_line = not re.search(r"\w", after.partition("\n")[0])
+        is_alone = ends_line and not re.search(r"\w", before.rpartition("\n")[2])
+        is_set_apart = is_alone or bool(_INTRODUCED.search(before))
+        if found["date"]:
+            return False
+        if not self.is_about_signing_in:
+            digits = re.sub(r"[\s-]", "", token)
+            is_last = ends_line or after.startswith(". ")
+            is_year = re.fullmatch(_YEAR, token)
+            is_brief = len(digits) in (4, 5) and (is_alone or (is_last and not is_year))
+            is_usual = is_brief or 6 <= len(digits) <= 9
+            return self.is_short and digits.isdigit() and is_usual
+        if found["groups"]:
+            return True
+        if not re.search(r"\d", token):
+            return token.isupper() and is_set_apart
+        is_ordinary = re.fullmatch(rf"{_YEAR}|\d{{1,3}}-?[a-z]{{2,}}", token)  # Or "10min".
+        return is_set_apart or not is_ordinary
+
+    def _without_tokens(self, link: str) -> str:
+        """Its host and readable path stay, as far as the first part that looks random."""
+        if not self.is_about_signing_in and sum(map(len, set(_tokens(link)))) < _LONG_TOKEN:
+            return link
+        if not _is_opaque(link):
+            return link
+        ends = (it.end() for it in re.finditer(r"[/?#&=]", link[:200]))
+        readable = takewhile(lambda end: not _is_opaque(link[:end]), ends)
+        return link[: max(readable, default=0)] + NO_TOKEN
+
+
 def preview(text: str) -> str:
     """For text that was cut short, where the words that would explain a code may be missing."""
 
@@ -99,7 +184,7 @@ def preview(text: str) -> str:
 
 
 def without_marks(text: str) -> str:
-    return text.replace(NO_CODE, "\n").replace(NO_LINK, "\n")
+    return re.sub("|".join(map(re.escape, (NO_CODE, NO_LINK, MAYBE_CODE, NO_TOKEN))), "\n", text)
 
 
 def _codes(text: str) -> Iterator[str]:
@@ -228,6 +313,13 @@ def _tokens(link: str) -> list[str]:
     path = re.sub(r"\butm_\w+=[^&]*", "", _path(link))
     named = re.findall(r"(?i)(?:token|code|key|otp|ticket|secret|[?&][tk])=([\w-]{4,})", path)
     return named + [it for it in re.findall(r"[\w-]{6,}", path, re.ASCII) if _looks_random(it)]
+
+
+def _is_opaque(link: str) -> bool:
+    """Also by a part too short for `_tokens`, as a shortener's is, or by a long number."""
+    path = re.sub(r"\butm_\w+=[^&]*", "", _path(link))
+    parts = re.findall(r"[A-Za-z\d]{4,}", path)
+    return bool(_tokens(link) or any(map(_looks_random, parts)) or re.search(r"\d{6}", path))
 
 
 def _looks_random(part: str) -> bool:

@@ -76,7 +76,7 @@ def search(mailbox: Mailbox, folder: str, query: Query, after: MessageRef | None
             stored = mailbox.read(stored.ref)
         if _matches(query, stored):
             found.append(stored)
-        elif not (stored.mail.redactor or stored.mail.attachments):
+        elif not (stored.mail.is_redacted or stored.mail.attachments):
             misses += 1  # Counting one that may hold a secret would show that it had matched.
         if len(found) == PAGE or misses == _MOST_MISSES:
             return Page(found, stored.ref)

@@ -17,13 +17,14 @@ from byline.agent.calendars.ical import Malformed
 from byline.agent.calendars.plans import Plan
 from byline.agent.calendars.times import DAY
 from byline.agent.calendars.writes import Uncertain, Writer
-from byline.agent.entries import Sources
+from byline.agent.entries import Note, Sources, encode
 from byline.agent.tools.base import ApprovalRefused, ToolContext, ToolOutput
 from byline.agent.tools.calendar import arguments, report
 from byline.agent.tools.calendar.call import CalendarCall
 from byline.core.errors import BylineError
 from byline.core.system import timetable
 from byline.core.text import QUOTE, plural, quotation
+from byline.store.sessions.transcripts import post
 
 _DONE = {"create": "Created", "change": "Changed", "cancel": "Cancelled"}
 
@@ -240,4 +241,7 @@ def _uncertain(deed: ChangeCalendar, why: str, context: ToolContext) -> ToolOutp
         f"event has no clear outcome. {why}"
     )
     context.runtime.tell(text)
+    # After a restart nobody may be watching, so the conversation keeps it too.
+    note = Note(f"Byline cannot tell whether the calendar {deed.account} was changed.")
+    context.runtime.store.submit(post, context.runtime.session, encode(note))
     return ToolOutput(f"{text} The user has been told. Do not try again unless they ask.", True)

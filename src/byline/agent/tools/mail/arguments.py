@@ -42,6 +42,7 @@ class MailArguments(BaseTool):
     response: Literal["reply", "reply_all", "forward"] = "reply"
     ids: Annotated[tuple[str, ...], Meta(max_length=200)] = ()
     change: Filing | None = None
+    create: Annotated[bool, Meta(description="Make the folder to move to")] = False
 
 
 def loosened(given: dict[str, Any]) -> dict[str, Any]:

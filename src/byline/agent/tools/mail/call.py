@@ -1,5 +1,6 @@
 """One call of the `mail` tool: its account, its connection and the messages that it quotes."""
 
+import hashlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Concatenate, ParamSpec, TypeVar
@@ -7,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from msgspec.structs import replace
 
 from byline.agent.accounts.link import Link
-from byline.agent.entries import MailSource, Sources, ToolFinished
+from byline.agent.entries import MailPart, MailSource, Sources, ToolFinished
 from byline.agent.mail import search
 from byline.agent.mail.account import Account
 from byline.agent.mail.connection import Connection, connected
@@ -46,11 +47,13 @@ class MailCall:
         connection, mailbox = self._opened
         return await connection.run(work, mailbox, *args, **kwargs)
 
-    def quotes(self, stored: Stored, has_body: bool) -> None:
+    def quotes(self, stored: Stored, part: MailPart, text: str = "") -> None:
         """Before any part of it can reach a result or an error."""
         mail = stored.mail
         facts = mail.key, mail.named("from"), search.subject(stored), mail.date
-        source = MailSource(self.account.name, *facts, has_body)
+        quoted = f"{self.given.offset} {text}".encode(errors="replace")
+        digest = hashlib.sha256(quoted).hexdigest()[:32]
+        source = MailSource(self.account.name, *facts, part, digest)
         self.sources = replace(self.sources, mail=(*self.sources.mail, source))
 
     def _chosen_account(self) -> Account:

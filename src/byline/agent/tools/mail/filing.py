@@ -5,7 +5,7 @@ from byline.agent.mail.deeds import FiledMessage, FileMail, Filing
 from byline.agent.mail.mailbox import FLAGGED, SEEN, Folder, Mailbox, MessageRef, Stored, gone
 from byline.agent.tools.base import ToolOutput
 from byline.agent.tools.mail.call import MailCall
-from byline.core.errors import BylineError
+from byline.core.errors import BylineError, NotFound
 from byline.core.text import plural, visible
 
 _MARKS = {
@@ -18,17 +18,18 @@ _MARKS = {
 
 async def authorize(call: MailCall) -> None:
     refs, change = _wanted(call)
-    target = await call.imap(_target, change, call.given.folder)
+    target = await call.imap(_target, change, call)
     if target and target.role == "trash":  # An answer about moving does not cover it.
         change = "trash"
     messages = await call.imap(_described, refs)
-    deed = FileMail(call.account.name, change, target.name if target else "", messages)
+    is_new = call.given.create and await call.imap(_is_new, target)
+    deed = FileMail(call.account.name, change, target.name if target else "", messages, is_new)
     await call.context.require(deed)
 
 
 async def file(call: MailCall) -> ToolOutput:
     refs, change = _wanted(call)
-    target = await call.imap(_target, change, call.given.folder)
+    target = await call.imap(_target, change, call)
     sent = {"ids": [str(it) for it in refs], "folder": target and target.name}
     await call.account.link.record(change, sent)
     for done, ref in enumerate(refs):
@@ -54,10 +55,22 @@ def _wanted(call: MailCall) -> tuple[list[MessageRef], Filing]:
     return refs, change
 
 
-def _target(mailbox: Mailbox, change: Filing, folder: str) -> Folder | None:
+def _target(mailbox: Mailbox, change: Filing, call: MailCall) -> Folder | None:
     if change in _MARKS:
         return None
-    return mailbox.folder(folder) if change == "move" else mailbox.destination(change)
+    if change != "move":
+        return mailbox.destination(change)
+    if call.given.create and not call.runtime.private:  # Its name would tell the server something.
+        return mailbox.new_folder(call.given.folder)
+    try:
+        return mailbox.folder(call.given.folder)
+    except NotFound as error:
+        advice = "A private session makes none." if call.runtime.private else "`create` makes it."
+        raise NotFound(f"{error} {advice}") from None
+
+
+def _is_new(mailbox: Mailbox, target: Folder | None) -> bool:
+    return target is not None and not target.role and target not in mailbox.folders
 
 
 def _described(mailbox: Mailbox, refs: list[MessageRef]) -> tuple[FiledMessage, ...]:

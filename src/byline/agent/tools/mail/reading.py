@@ -52,7 +52,8 @@ async def find(call: MailCall) -> ToolOutput:
         if number and len("\n".join([*lines, entry]).encode()) > call.context.limits.output - 200:
             last = page.found[number - 1].ref
             break
-        call.quotes(stored, has_body=bool(search.preview(stored)))
+        preview = search.preview(stored)
+        call.quotes(stored, "preview" if preview else "headers", preview)
         lines.append(entry)
     if not page.found:
         lines = ["No message was found." if after else f"No message was found in {folder}."]
@@ -99,7 +100,7 @@ async def _opened(call: MailCall) -> tuple[Attachment, attachments.Opened]:
     number = call.given.number
     await call.account.link.record("read attachment", {"id": str(call.ref), "number": number})
     stored = await call.imap(Mailbox.read, call.ref)
-    call.quotes(stored, has_body=True)
+    call.quotes(stored, "attachment", f"{stored.ref} {number}")
     if number > len(attached := stored.mail.attachments):
         raise BylineError(f"That message has {plural(len(attached), 'attachment')}.")
     await call.imap(Mailbox.load, call.ref, found := attached[number - 1])
@@ -117,7 +118,7 @@ def _query(call: MailCall) -> search.Query:
 def _shown(call: MailCall, messages: list[Stored], left_out: int) -> ToolOutput:
     lines = [f"[{plural(left_out, 'earlier message')} left out.]"] if left_out else []
     for stored in messages:
-        call.quotes(stored, has_body=True)
+        call.quotes(stored, "whole", stored.mail.in_words())
         lines += [_heading(stored), _marked(stored.mail.in_words())]
     return ToolOutput(UNTRUSTED + "\n" + _paged(call, "\n".join(lines)))
 
@@ -139,6 +140,7 @@ def _heading(stored: Stored) -> str:
         "unread": SEEN not in stored.flags,
         "answered": ANSWERED in stored.flags,
         "flagged": FLAGGED in stored.flags,
+        "mailing-list": stored.mail.is_bulk,
     }
     return " ".join([f"[id={stored.ref}]", *(name for name, it in states.items() if it)])
 

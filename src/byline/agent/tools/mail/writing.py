@@ -128,7 +128,7 @@ async def _composed(call: MailCall) -> tuple[Outgoing, list[File]]:
     files = [await _file(call, name) for name in given.files]
     if given.id or given.response != "reply":
         stored = await call.imap(Mailbox.read, call.ref)
-        call.quotes(stored, has_body=False)  # A result names the recipients that it gave.
+        call.quotes(stored, "headers")  # A result names the recipients that it gave.
         original = stored.mail
         for it in original.attachments if given.response == "forward" else ():
             await call.imap(Mailbox.load, call.ref, it)
