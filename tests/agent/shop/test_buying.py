@@ -102,7 +102,9 @@ async def test_what_byline_cannot_complete_is_left_to_the_user_at_the_store(shop
     for fault, why in (("bad_totals", "do not add up"), ("escalate", "its own page")):
         checkout = await shop.checkout()
         shop.merchant.fail("get_checkout", fault)
-        assert why in await shop("buy", checkout=checkout)
+        assert "given a link" not in shop.said
+        refusal = await shop("buy", checkout=checkout)
+        assert why in refusal and "given a link" in refusal and "`buy` asks" not in refusal
         assert shop.details.continue_url.startswith(f"{shop.merchant.url}/pay/")
     assert not shop.completions and "/pay/" not in shop.seen_by_model
 
@@ -115,6 +117,25 @@ async def test_what_byline_cannot_complete_is_left_to_the_user_at_the_store(shop
     Wallet(shop.home).payments.remove("visa")
     assert "Nothing was bought" in await shop("buy", "once", checkout=await shop.checkout())
     assert "Payment: none is sent" in shop.questions[0].question and shop.details.continue_url
+
+
+@pytest.mark.parametrize("ships", [True, False])
+async def test_with_only_a_profile_it_goes_as_far_as_it_can_and_says_what_is_missing(shop, ships):
+    Wallet(shop.home).addresses.remove("home")
+    async with Merchant("2026-01-11", ("rest",), validate=False, identify=False) as store:
+        if not ships:
+            store.capabilities.remove("fulfillment")
+        shop.configure(f'[network]\nallow = ["127.0.0.1:{store.port}"]', is_listed=False)
+        assert "Give a store's URL" in await shop("search", query="roses")
+        assert "`checkout` may still work" in await shop("search", store=store.url, query="roses")
+        checkout = await shop.checkout(store=store.url)
+        assert "Total: 35.00 USD" in shop.said and "byline shop addresses add" in shop.said
+        said = await shop("buy", *([] if ships else ["no"]), checkout=checkout)
+        assert ("needs more" if ships else "did not allow") in said
+        assert "complete_checkout" not in [it[0] for it in store.requests]
+        if not ships:
+            assert "given a link" in await shop("buy", "once", checkout=checkout)
+            assert "Payment: none is sent" in shop.questions[0].question and not store.orders
 
 
 async def test_no_schedule_plan_voice_or_old_yes_can_buy(shop, monkeypatch):

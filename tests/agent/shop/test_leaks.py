@@ -14,6 +14,7 @@ from byline.core.config import Settings
 from byline.store.sessions.transcripts import spoken
 from tests.agent.shop.user import ADDRESS, EMAIL, files_with_token, fill_wallet, leaked
 from tests.doubles.merchant import TOKEN, Merchant
+from tests.doubles.merchant.refusal import Refusal
 
 ROSES = [{"id": "roses-12", "quantity": 1}]
 
@@ -72,6 +73,23 @@ async def test_a_store_that_echoes_everything_shows_a_model_nothing(shop):
     recallable = await rig.runtime.store.read(lambda it: [*spoken(it, False)])
     assert recallable and not leaked(str(recallable))
     assert files_with_token(shop.home) == ["vault/payments/visa.json"]
+
+
+async def test_no_id_with_which_a_store_gives_out_the_address_reaches_a_model(shop, monkeypatch):
+    def refuse(name):
+        raise Refusal(403, "forbidden", f"You may not read {name}.")
+
+    checkouts, checkout = shop.merchant.checkouts, await shop.checkout()
+    with monkeypatch.context() as patch:
+        patch.setattr(checkouts, "find", refuse)
+        for action in ("update", "cancel", "buy"):
+            assert "may not read [hidden]" in await shop(action, checkout=checkout)
+    await shop("buy", "once", checkout=checkout)
+    (placed,) = shop.merchant.orders
+    assert shop.details.number == placed.id
+    monkeypatch.setattr(checkouts, "order", refuse)
+    assert "may not read [hidden]" in await shop("order", id=shop.details.id)
+    assert placed.id not in shop.seen_by_model and placed.checkout_id not in shop.seen_by_model
 
 
 async def test_a_store_given_by_its_address_obeys_the_sessions_gate(shop):

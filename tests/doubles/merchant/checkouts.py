@@ -90,7 +90,7 @@ class Checkouts:
         session.token = instrument.get("credential", {}).get("token")
         if instrument["handler_id"] != HANDLER or not session.token:
             raise Refusal(400, "invalid_request", "The payment handler or its token is unknown.")
-        if not session.option:
+        if self._lacks_shipping(session):
             raise Refusal(400, "invalid_request", "Choose an address and a shipping option first.")
         if fault == "decline" or session.token == DECLINED_TOKEN:
             if self._version < APRIL:
@@ -189,7 +189,7 @@ class Checkouts:
             rows["fulfillment"] = postage
         rows["total"] = subtotal - saved + postage + session.error_in_total
         messages = session.messages + self._merchant.messages
-        if not session.option:
+        if is_incomplete := self._lacks_shipping(session):
             messages.append(_error("missing", "Choose an address and shipping.", "recoverable"))
         if any(it.upper() not in CODES for it in session.codes):
             messages.append(
@@ -198,7 +198,7 @@ class Checkouts:
         url = self._merchant.url
         whole = {
             "id": session.id,
-            "status": session.state or ("ready_for_complete" if session.option else "incomplete"),
+            "status": session.state or ("incomplete" if is_incomplete else "ready_for_complete"),
             "currency": self._merchant.currency,
             "line_items": lines,
             "totals": _totals(**rows),
@@ -213,6 +213,9 @@ class Checkouts:
         if session.destination:
             whole["fulfillment"] = {"methods": [self._method(session)]}
         return whole
+
+    def _lacks_shipping(self, session):
+        return "fulfillment" in self._merchant.capabilities and not session.option
 
     def _check_open(self, session):
         if session.paid or session.state == "canceled":

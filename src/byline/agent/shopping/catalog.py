@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from byline.agent.shopping.stores import Shopper, StoreRef
-from byline.agent.shopping.ucp.errors import NoUcp
+from byline.agent.shopping.ucp.errors import NoUcp, Unsupported
 from byline.agent.shopping.ucp.model import Product, Variant
 from byline.agent.shopping_details import ProductCard, StoreResults, VariantCard
 from byline.core.errors import BylineError
 
 USE_THE_BROWSER = "Use the browser for it, and leave paying to the user."
+_ADVICE: dict[type, str] = {
+    NoUcp: USE_THE_BROWSER,
+    Unsupported: "`checkout` may still work, with an item's id from the user or the store's pages.",
+}
 
 _LONGEST_DESCRIPTION = 5000  # Cards are kept in the transcript.
 _SECONDS = 20.0  # For one store, so that a slow one does not hold up the rest for long.
@@ -50,8 +54,7 @@ async def _search_one(shopper: Shopper, store: StoreRef, query: ProductQuery) ->
     except TimeoutError:
         return replace(results, error=f"It did not answer in {_SECONDS:g} seconds.")
     except BylineError as error:
-        advice = f" {USE_THE_BROWSER}" if isinstance(error, NoUcp) else ""
-        results = replace(results, error=f"{error}{advice}")
+        results = replace(results, error=f"{error} {_ADVICE.get(type(error), '')}".rstrip())
     else:
         cards = tuple(_card(it) for it in page.products if _is_within(it, query))
         results = replace(results, products=cards, cursor=page.cursor or "")

@@ -43,9 +43,11 @@ def find_store(shopping: ShoppingSettings, wanted: str) -> StoreRef:
     if named := next((it for it in listed if it.name == wanted.lower()), None):
         return named
     if "." not in wanted and ":" not in wanted:
-        known = f"one of {', '.join(shopping.stores)}, or " if listed else ""
+        if not listed:
+            raise UsageError("The user lists no stores. Give a store's URL as `store`.")
         raise UsageError(
-            f"Name a store: {known}its address.{did_you_mean(wanted, shopping.stores)}"
+            f"Name a store: one of {', '.join(shopping.stores)}, or its URL."
+            f"{did_you_mean(wanted, shopping.stores)}"
         )
     try:
         origin = origin_of(wanted)

@@ -43,7 +43,9 @@ class Action:
     def saved_checkout(self) -> SavedCheckout:
         self.arguments.need("checkout")
         wanted = _bare(self.arguments.checkout, "checkout")
-        return checkouts.saved_checkouts(self.shopper.home).named(wanted)
+        saved = checkouts.saved_checkouts(self.shopper.home).named(wanted)
+        self.shopper.redactor.withhold(saved.store_id)  # The store's first error may quote it.
+        return saved
 
     def store_at(self, origin: str) -> StoreRef:
         return checkouts.store_of(self.shopper, origin)
@@ -55,7 +57,7 @@ class Action:
     def cart_output(self, store: StoreRef, source: OpenCheckout | Cart) -> ToolOutput:
         shown = checkouts.cart_shown(store, source)
         if isinstance(source, Cart):
-            return ToolOutput(self.report.cart(shown, (), ()), details=shown)
+            return ToolOutput(self.report.cart(shown), details=shown)
         return ToolOutput(
             self.report.cart(shown, source.checkout.shipping, source.notes), details=shown
         )
@@ -217,8 +219,9 @@ class Buy(Action):
                 await purchase.buy(self.shopper, saved.id, given, self.chooser())
             )
         except purchase.NotReady as error:
-            output = self.cart_output(self.store_at(saved.origin), error.current)
-            return replace(output, text=f"{error}\n{output.text}", is_error=True)
+            shown = checkouts.cart_shown(self.store_at(saved.origin), error.current)
+            cart = self.report.cart(shown, error.current.checkout.shipping, is_refused=True)
+            return ToolOutput(f"{error}\n{cart}", True, details=shown)
         except BaseException:  # Such as the user's stopping the turn, or a full disk.
             if (order := await self._own_order(saved)) and order.notice:
                 context.runtime.warn(order.notice)

@@ -12,6 +12,8 @@ from byline.core.money import money
 _LONGEST_TEXT = 300
 _BRIEF_VARIANTS = 5
 _LINK_GIVEN = "The user has been given a link to finish it on the store's own page."
+_NO_ADDRESS = "none. If one is needed, the user saves it with `byline shop addresses add`."
+_NO_PAYMENT = "none is saved for this store, so the user may have to pay on its page."
 _NEXT = {
     "ready_for_complete": "Nothing is bought yet: `buy` asks the user.",
     "incomplete": "The store needs more before it can be bought.",
@@ -40,7 +42,14 @@ class Report:
         found = list(found)
         return "\n\n".join(self._store(it, in_full, room // len(found)) for it in found)
 
-    def cart(self, cart: CartShown, groups: Iterable[ShippingGroup], notes: Iterable[str]) -> str:
+    def cart(
+        self,
+        cart: CartShown,
+        groups: Iterable[ShippingGroup] = (),
+        notes: Iterable[str] = (),
+        is_refused: bool = False,
+    ) -> str:
+        """`is_refused` says that `buy` has just turned it down, whatever its status."""
         lines = [f"[checkout={cart.checkout}] at {cart.store}" if cart.checkout else cart.store]
         lines += self._bill(cart.bill)
         for group in groups:
@@ -50,14 +59,20 @@ class Report:
                 chosen = " (chosen)" if option.id == group.selected_id else ""
                 lines.append(f"Shipping option {self._id(option.id)}: {words}, {price}{chosen}")
         if cart.checkout:
-            lines.append(f"Address: {cart.address or 'none (`byline shop addresses add`)'}")
-            lines.append(f"Payment: {cart.payment or 'none is saved for this store'}")
+            lines.append(f"Address: {cart.address or _NO_ADDRESS}")
+            lines.append(f"Payment: {cart.payment or _NO_PAYMENT}")
         lines += (f"The store says: {self._text(it)}" for it in cart.messages[:10])
         lines += (self._text(it, 1000) for it in notes)
-        lines += [_NEXT.get(cart.status, ""), _LINK_GIVEN if cart.continue_url else ""]
+        # Told of the link to a cart that it can buy, a model might send the user there.
+        is_buyable = cart.status == "ready_for_complete" and cart.payment and not is_refused
+        is_linked = cart.continue_url and not is_buyable
+        step = "" if is_refused else _NEXT.get(cart.status, "")
+        lines += [step, _LINK_GIVEN if is_linked else ""]
         return joined(lines, "\n")
 
     def order(self, order: OrderRecord) -> str:
+        # With any of these, a store may give out the address.
+        self._redactor.withhold(order.terms.checkout, order.number, order.url, order.continue_url)
         lines = [f"[order={order.id}] at {order.store}. {_OUTCOMES[order.state]}"]
         if order.altered:
             lines.append(
@@ -65,7 +80,7 @@ class Report:
                 f"{total_in_words(order.terms.bill)}. Byline has told them."
             )
         if order.number:
-            lines.append(f"The store's number for it: {self._id(order.number)}")
+            lines.append("The user has been shown the store's own number for it.")
         lines += [*self._bill(order.shown.bill), self._text(order.problem, 1000)]
         lines += (f"Delivery: {self._text(it)}" for it in order.progress[-20:])
         return joined([*lines, _LINK_GIVEN if order.continue_url else ""], "\n")
