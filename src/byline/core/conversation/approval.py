@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 # Where a message or an answer came from.
-Origin = Literal["terminal", "page", "api", "editor", "schedule", "voice"]
+Origin = Literal["terminal", "page", "api", "editor", "schedule", "voice", "channel"]
 Answer = Literal["no", "once", "session", "always"]
 FieldValue = str | bool | int | float | list[str]
 

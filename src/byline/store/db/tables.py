@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0011"
+REVISION = "0012"
 
 metadata = MetaData()
 
@@ -487,4 +487,23 @@ orders = Table(
     Column("currency", Text, nullable=False),
     Column("amount", BigInteger, nullable=False),
     Column("record", Text, nullable=False),
+)
+
+# The user's inbox. Readers keep their place by id, so none is used again.
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("approval", Text),
+    Column("origin", Text),
+    Column("private", Boolean, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("read", Text),
+    Index("notifications_session", "session"),
+    sqlite_autoincrement=True,
 )

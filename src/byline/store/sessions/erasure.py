@@ -18,6 +18,7 @@ from byline.store.db.tables import (
     inbox,
     ledger,
     mail,
+    notifications,
     pointers,
     samples,
     schedules,
@@ -52,7 +53,7 @@ def erase(database: Database, family: Collection[str]) -> None:
             connection.execute(delete(table).where(table.c.subject.in_(subjects)))
         # A provider's error can quote the conversation, and so it is outside the hash.
         connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
-        for table in (transcript, blobs, inbox, mail, grants, visits, account_log):
+        for table in (transcript, blobs, inbox, mail, grants, visits, account_log, notifications):
             connection.execute(delete(table).where(table.c.session.in_(family)))
         # A key that is being served may be that of this very deletion.
         served = delete(idempotency_keys).where(idempotency_keys.c.process.is_(None))
