@@ -8,8 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.core.config.shape import Key, WrongSetting
-from byline.core.config.toml import parse_toml
-from byline.core.system.files import decode_text
+from byline.core.config.toml import written_setting
 from byline.core.text import NAME_RULE, is_valid_name
 
 PRESETS = {"icloud": "https://caldav.icloud.com/", "fastmail": "https://caldav.fastmail.com/dav/"}
@@ -78,11 +77,6 @@ def origin(url: str) -> str:
 def written_url(config: Path, name: str) -> str:
     """A calendar's whole address as config.toml has it now, or nothing."""
     try:
-        tables = _lowered(_lowered(parse_toml(decode_text(config.read_bytes())))["calendars"])
-        return full_url(str(_lowered(tables[name])["url"]))
-    except (FileNotFoundError, ValueError, KeyError):
+        return full_url(written_setting(config, "calendars", name, "url"))
+    except ValueError:
         return ""
-
-
-def _lowered(table: object) -> dict[str, object]:
-    return {key.lower(): it for key, it in table.items()} if isinstance(table, dict) else {}

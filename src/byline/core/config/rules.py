@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from byline.core import catalog
 from byline.core.config import store
 from byline.core.config.calendars import checked_calendar
+from byline.core.config.channels import checked_channel
 from byline.core.config.headers import checked_headers
 from byline.core.config.mail import checked_mail
 from byline.core.config.settings import (
@@ -63,6 +64,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         shopping=checked_shopping(settings.shopping),
         skills=_paths(settings.skills, folder),
         calendars=_each("calendars", settings.calendars, checked_calendar),
+        channels=_each("channels", settings.channels, lambda k, it: checked_channel(k, it, folder)),
         lanes=lanes,
         mail=_each("mail", settings.mail, lambda k, it: checked_mail(k, it, folder)),
         models=_each("models", settings.models, lambda k, m: _model(k, m, known, folder)),

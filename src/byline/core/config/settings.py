@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from byline.core import catalog
 from byline.core.catalog import ComputerFormat, LaneKind, Price, ReasoningStyle
 from byline.core.config.calendars import CalendarSettings
+from byline.core.config.channels import ChannelSettings
 from byline.core.config.mail import MailAccount
 from byline.core.config.shopping import ShoppingSettings
 from byline.core.conversation import Purpose
@@ -310,6 +311,7 @@ class Settings(Struct, frozen=True, dict=True):
     shopping: ShoppingSettings | None = None
     mail: dict[str, MailAccount] = field(default_factory=dict)
     calendars: dict[str, CalendarSettings] = field(default_factory=dict)
+    channels: dict[str, ChannelSettings] = field(default_factory=dict)
     skills: tuple[str, ...] = ()  # More folders that hold them.
     timezone: str | None = None
     database: str | None = None  # Always None once it is loaded: see `Home.store`.

@@ -1,7 +1,10 @@
 """Parsing a TOML file that a user wrote."""
 
 import tomllib
+from pathlib import Path
 from typing import Any
+
+from byline.core.system.files import decode_text
 
 _DEEPEST = 50  # Far beyond any setting, and far within what recursive code can walk.
 _TOO_DEEP = f"Tables or lists are nested more than {_DEEPEST} deep."
@@ -38,3 +41,14 @@ def _check_depth(parsed: dict[str, Any]) -> None:
         level = below
     if level:
         raise UnreadableToml(_TOO_DEEP)
+
+
+def written_setting(config: Path, *key: str) -> str:
+    """One setting as the file has it now, or nothing. For secrets, which loading leaves out."""
+    try:
+        found: Any = parse_toml(decode_text(config.read_bytes()))
+        for name in key:
+            found = {written.lower(): it for written, it in found.items()}[name]
+    except (FileNotFoundError, ValueError, KeyError, AttributeError):
+        return ""
+    return str(found)

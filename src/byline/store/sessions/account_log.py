@@ -10,7 +10,7 @@ from byline.core.conversation import timestamp
 from byline.store.db.database import Database
 from byline.store.db.tables import account_log
 
-AccountKind = Literal["connector", "mail", "calendar", "store"]
+AccountKind = Literal["connector", "mail", "calendar", "store", "channel"]
 
 
 class SentToAccount(Struct, frozen=True):

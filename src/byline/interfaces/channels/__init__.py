@@ -1,0 +1,1 @@
+"""Ways to reach the user away from the page: ntfy, webhooks, Telegram and Matrix."""
