@@ -29,6 +29,7 @@ def write(path="a", content="new\n"):
 def test_only_tools_that_change_nothing_are_declared_so():
     assert {tool.tool_name for tool in registry.tools() if tool.is_read_only} == {
         "read", "search", "fetch", "web_search", "plan", "recall", "skill", "subagent", "look",
+        "connector_resources",
     }  # fmt: skip
 
 

@@ -170,6 +170,21 @@ async def test_a_draft_is_asked_about_and_not_sent(mail):
     assert not mail.sent
 
 
+@pytest.mark.parametrize("arrives", [True, False])
+async def test_a_draft_whose_reply_is_lost_is_looked_for(mail, monkeypatch, arrives):
+    append = _ImapClient.append
+
+    def cut_off(*arguments, **more):
+        if arrives:
+            append(*arguments, **more)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(_ImapClient, "append", cut_off)
+    await mail.ask("draft", **NOTE)
+    said = await mail.answer("once")
+    assert ("Saved the draft" if arrives else "No draft was saved") in said
+
+
 @pytest.mark.parametrize("lacks", [(), ("MOVE",), ("MOVE", "UIDPLUS")])
 async def test_filing_is_one_question_and_expunges_nothing_else(mail, monkeypatch, lacks):
     has = _ImapClient.has_capability

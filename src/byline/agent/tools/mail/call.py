@@ -47,6 +47,10 @@ class MailCall:
         connection, mailbox = self._opened
         return await connection.run(work, mailbox, *args, **kwargs)
 
+    def reconnect(self) -> None:
+        """The next use of `imap` opens a new connection."""
+        self._opened = None
+
     def quotes(self, stored: Stored, part: MailPart, text: str = "") -> None:
         """Before any part of it can reach a result or an error."""
         mail = stored.mail

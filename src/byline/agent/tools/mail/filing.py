@@ -39,7 +39,9 @@ async def file(call: MailCall) -> ToolOutput:
             else:
                 await call.imap(Mailbox.mark, [ref], *_MARKS[change])
         except BylineError as error:
-            raise BylineError(f"{error} {done} of {len(refs)} had been done by then.") from None
+            raise BylineError(
+                f"{error} {done} of {len(refs)} had been done by then, and {ref} may have been."
+            ) from None
     count = plural(len(refs), "message")
     if target:
         return ToolOutput(f"Moved {count} to {visible(target.name)}, where each has a new id.")

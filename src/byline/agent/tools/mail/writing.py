@@ -13,7 +13,7 @@ from byline.agent.entries import ApprovalDecided, ApprovalRequested, Note, encod
 from byline.agent.mail import attachments, compose, sending
 from byline.agent.mail.compose import File
 from byline.agent.mail.deeds import Outgoing, SaveDraft, SavePrivateDraft, SendMail
-from byline.agent.mail.mailbox import DRAFT, SEEN, Mailbox
+from byline.agent.mail.mailbox import DRAFT, SEEN, Folder, Mailbox
 from byline.agent.tools.base import ToolOutput
 from byline.agent.tools.mail.call import MailCall
 from byline.core.errors import BylineError
@@ -36,8 +36,22 @@ async def draft(call: MailCall) -> ToolOutput:
     data = compose.own_copy(mail, await _encoded(mail, files, own_id))
     folder = await call.imap(Mailbox.destination, "drafts")
     await call.account.link.record("draft", {"message_id": own_id, "message": mail})
-    await call.imap(Mailbox.append, folder, data, DRAFT, SEEN)
+    try:
+        await call.imap(Mailbox.append, folder, data, DRAFT, SEEN)
+    except BylineError as error:
+        await _require_saved(call, folder, own_id, error)
     return ToolOutput(f"Saved the draft in {visible(folder.name)}. It has not been sent.")
+
+
+async def _require_saved(call: MailCall, folder: Folder, own_id: str, error: BylineError) -> None:
+    """It may be only the reply that was lost."""
+    call.reconnect()
+    try:
+        is_saved = await call.imap(Mailbox.has, folder, own_id)
+    except BylineError:
+        raise BylineError(f"{error} The draft may have been saved: search for it first.") from None
+    if not is_saved:
+        raise BylineError(f"{error} No draft was saved.")
 
 
 async def authorize_send(call: MailCall) -> None:
