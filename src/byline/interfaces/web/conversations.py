@@ -1,7 +1,6 @@
 """Starting, reading and searching conversations."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from aiohttp import web
 
@@ -9,32 +8,26 @@ from byline.agent.context import ranking
 from byline.agent.entries import Entry, ToolFinished
 from byline.agent.session import load_entries
 from byline.agent.tools import recall
-from byline.core.config import LOCAL_DEFAULT
-from byline.core.config.keys import obstacle
 from byline.core.conversation import Image
 from byline.core.errors import NotFound
-from byline.core.system.files import expand
 from byline.interfaces.web import thread
 from byline.interfaces.web.lanes import offered_check
 from byline.interfaces.web.live import Draft, surroundings
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
-    form,
     go_to,
     page,
-    read_form,
     reads,
     session_of,
     settings_of,
     short,
     whole_number,
 )
+from byline.interfaces.web.picker import picker_for
 from byline.interfaces.web.reading import SessionReader
 from byline.interfaces.web.voice import appearance_of
-from byline.llm.routing import known_models
-from byline.llm.routing.speech import is_speech_model
-from byline.store.ledger.spending import calls_by_model
+from byline.interfaces.web.workspaces import FIRST_WORKSPACE
 from byline.store.sessions.blobs import read_blob
 from byline.store.sessions.records import find_session, recent_sessions
 
@@ -43,7 +36,6 @@ routes = web.RouteTableDef()
 _TO_A_PAGE = 60
 _MOST_FOUND = 30
 _MOST_LISTED = 200
-_FIRST_WORKSPACE = "~/Byline"
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -53,19 +45,9 @@ def new(request: web.Request) -> web.Response:
     settings, recent = settings_of(request), recent_sessions(database_of(request), 50)
     if not settings.default and not recent:
         return go_to("/welcome")
-    folders = dict.fromkeys([*(short(info.workspace) for info in recent), _FIRST_WORKSPACE])
+    folders = dict.fromkeys([*(short(info.workspace) for info in recent), FIRST_WORKSPACE])
     check = offered_check(request)
     return page(request, "new.html", workspaces=[*folders], check=check, **_choices(request, None))
-
-
-@routes.post("/workspace")
-async def workspace(request: web.Request) -> web.Response:
-    """The absolute path of a folder as it was typed. Only the one that is offered is made."""
-    await read_form(request)
-    (typed,) = form(request, "workspace")
-    if (folder := expand(typed.strip())) == expand(_FIRST_WORKSPACE):
-        folder.mkdir(exist_ok=True)
-    return web.json_response(str(request.app[MANAGER].workspace(str(folder))))
 
 
 @routes.get("/c/{id}")
@@ -132,28 +114,4 @@ def search(request: web.Request) -> web.Response:
 
 
 def _choices(request: web.Request, chosen: str | None) -> dict[str, object]:
-    """For the model picker: the routes, and each usable lane's models."""
-    settings, home = settings_of(request), request.app[MANAGER].services.home
-    groups = {"Routes": [*settings.routes], "Aliases": [*settings.aliases]}
-    # The catalogue cannot know what a server of the user's own has.
-    used = [it for it in calls_by_model(database_of(request)) if not is_speech_model(it, settings)]
-    named = [settings.default, settings.privacy.model, *used]
-    named += [model for route in settings.routes.values() for model in route.models]
-    models = dict.fromkeys([*known_models(settings), *filter(None, named)])
-    for name, lane in settings.all_lanes.items():
-        if not obstacle(home, name, lane):
-            label = f"{name} (first-party)" if lane.first_party else name
-            groups[label] = [it for it in models if it.startswith(f"{name}/")]
-    if chosen and not any(chosen in names for names in groups.values()):
-        groups = {"Chosen": [chosen]} | groups
-    default = settings.default or LOCAL_DEFAULT
-    return {
-        "groups": {label: names for label, names in groups.items() if names},
-        "third_parties": [
-            name for name, lane in settings.all_lanes.items() if not lane.first_party
-        ],
-        "chosen": chosen,
-        "default_mode": settings.mode,
-        "default": Path(default).name if default.startswith("/") else default,
-        "private_default": settings.privacy.model or default,
-    }
+    return {"picker": picker_for(request, chosen), "default_mode": settings_of(request).mode}

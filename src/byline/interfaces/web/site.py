@@ -18,6 +18,7 @@ from byline.interfaces.web import (
     logins,
     notebook,
     orders,
+    picker,
     preview,
     receipts,
     seen,
@@ -25,6 +26,7 @@ from byline.interfaces.web import (
     sign_ins,
     voice,
     welcome,
+    workspaces,
 )
 from byline.interfaces.web.pages import MANAGER, errors_shown, secure
 from byline.server.sessions.manager import SessionManager
@@ -43,6 +45,8 @@ def mount(app: web.Application, manager: SessionManager) -> None:
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
         seen, welcome, changes, logins, voice, connectors, shopping, orders,
     ):  # fmt: skip
+        app.add_routes(part.routes)
+    for part in (picker, workspaces):
         app.add_routes(part.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))
 

@@ -9,7 +9,8 @@ from byline.core.config import Settings
 from byline.core.config.settings import Budget
 from byline.core.conversation import Copy, Failure, Purpose
 from byline.core.conversation.receipt import Check, SpeechPurpose
-from byline.llm.routing.names import Choice
+from byline.core.errors import UsageError
+from byline.llm.routing.names import Choice, resolve
 
 
 class CallOrigin(Struct, frozen=True):
@@ -46,6 +47,16 @@ def forbidden(choice: Choice, origin: CallOrigin, settings: Settings) -> Failure
                 "forbidden", f"{choice.name} is not among the models that [{table}] allows."
             )
     return None
+
+
+def serves_private(name: str, settings: Settings) -> bool:
+    """Whether a model, or any of a route's own, is first-party. An unknown name is not."""
+    try:
+        route = resolve(name, settings).route
+        names = settings.routes[route].models if route else (name,)
+        return any(resolve(it, settings).lane.first_party for it in names)
+    except UsageError:
+        return False
 
 
 def killed(name: str, covers: frozenset[str], switches: Mapping[str, str]) -> Failure | None:

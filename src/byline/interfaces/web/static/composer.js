@@ -88,12 +88,7 @@ export function compose(form, send, settings = []) {
   });
 }
 
-/** Shows what the picker's default means, and rules out what a private conversation cannot use. */
-export function offerModels(picker, isPrivate) {
-  const standard = picker.options[0];
-  standard.textContent = `${standard.dataset[isPrivate ? "private" : "ordinary"]} (default)`;
-  for (const group of picker.querySelectorAll("[data-third-party]")) group.disabled = isPrivate;
-}
+export { offerModels } from "./picker.js";
 
 function encoded(file) {
   return new Promise((resolve, reject) => {

@@ -1,14 +1,15 @@
 // Starting a conversation.
 
-import { compose, offerModels } from "./composer.js";
-import { api, attempt, request } from "./requests.js";
+import { compose } from "./composer.js";
+import { followPrivacy } from "./picker.js";
+import { api, attempt } from "./requests.js";
+import { chosenFolder } from "./workspace.js";
 
 const form = document.getElementById("composer");
 const { model, mode, workspace, private: privacy } = form.elements;
 
 async function create() {
-  const body = new URLSearchParams({ workspace: workspace.value });
-  const folder = await (await request("/workspace", { method: "POST", body })).json();
+  const folder = await chosenFolder(workspace.value);
   const { id } = await api("POST", "/sessions", {
     workspace: folder,
     model: model.value || null,
@@ -41,8 +42,4 @@ callButton.addEventListener("click", async () => {
 });
 
 compose(form, start, [model, workspace, privacy, mode]);
-offerModels(model, privacy.checked);
-privacy.addEventListener("change", () => {
-  offerModels(model, privacy.checked);
-  if (model.selectedOptions[0]?.matches(":disabled")) model.value = "";
-});
+followPrivacy(model); // A draft may have come back.
