@@ -12,6 +12,7 @@ from typing import ClassVar
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
 from byline.agent import transcript
 from byline.agent.entries import ApprovalDecided, ApprovalRequested, encode
@@ -105,6 +106,8 @@ class Approvals:
         self._calls = 0
         self._asking, self._asking_since, self._seconds_asking = 0, 0.0, 0.0
         self.mail = MailWatch()
+        # Called in the transaction that stores a question.
+        self.on_stored: Callable[[Connection, Approval], None] = lambda *_: None
 
     @property
     def settings_count(self) -> bool:
@@ -133,7 +136,7 @@ class Approvals:
 
     async def request(self, session: Session, request: ApprovalRequested) -> None:
         approval = request.approval
-        await session.append(request, also=lambda it: add_approval(it, self._root, approval))
+        await session.append(request, also=lambda it: self._add(it, approval))
         await self._changed()
 
     async def record_decision(self, session: Session, approval: Approval) -> bool:
@@ -213,9 +216,13 @@ class Approvals:
             await self._store.write(close_unanswered, approval.id, EXPIRED)
         return await self._store.read(decision_on, approval.id)
 
+    def _add(self, connection: Connection, approval: Approval, process: str | None = None) -> None:
+        add_approval(connection, self._root, approval, process)
+        self.on_stored(connection, approval)
+
     def _add_alone(self, database: Database, approval: Approval) -> None:
         with database.write() as connection:
-            add_approval(connection, self._root, approval, self._process)
+            self._add(connection, approval, self._process)
 
     def _post_outcome(self, database: Database, approval: Approval) -> None:
         close_unanswered(database, approval.id, WITHDRAWN)

@@ -115,6 +115,8 @@ class UserMessage(Struct, frozen=True, omit_defaults=True, tag="asked"):
     shown: tuple[FrameSource, ...] = ()  # Its last parts are a label and a frame for each of these.
     recording: Document | None = None  # Of the user's voice, if they keep it. No model is sent it.
     voice_notes: tuple[str, ...] = ()  # Those of `attached` that it holds as transcribed text.
+    detached: bool = False  # Its sender did not stay for the answer.
+    quiet: bool = False  # The user wants no answer unless there is something to report.
 
     @property
     def frames(self) -> dict[int, FrameSource]:

@@ -55,6 +55,11 @@ class EventBus:
     def is_attended(self) -> bool:
         return any(it.attends and it.session == self._root for it in self.subscribers)
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether anyone follows the session, even a script that can answer no question."""
+        return any(it.session == self._root for it in [*self.subscribers])  # From any thread.
+
     def publish(self, item: SessionEvent | Appended) -> None:
         self._keep(item)
         for subscriber in self.subscribers:

@@ -9,11 +9,19 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from byline.agent import modes
-from byline.agent.entries import Entry, ModeChoice, ModelChoice, Sources, ToolFinished, UserMessage
+from byline.agent.entries import (
+    Entry,
+    ModeChoice,
+    ModelChoice,
+    Sources,
+    ToolFinished,
+    TurnHalted,
+    UserMessage,
+)
 from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
 from byline.core.conversation import Message, Text, timestamp
-from byline.core.errors import BylineError, Conflict, UsageError, describe
+from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.core.mode import Mode
 from byline.core.system.timetable import latest_next_time, next_time
 from byline.llm.routing.switches import DISABLE
@@ -23,10 +31,12 @@ from byline.server.sessions.questions import GRACE_SECONDS
 from byline.store import Database, StoreError
 from byline.store.db.async_store import AsyncStore
 from byline.store.sessions import schedules
+from byline.store.sessions.notifications import notify
 from byline.store.sessions.records import (
     SessionInfo,
     active_sessions,
     add_session,
+    find_session,
     new_id,
     title_of,
 )
@@ -49,6 +59,8 @@ async def keep_going(manager: SessionManager) -> None:
                     await _start_if_due(manager.store, schedule, now, mode)
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
+                    if schedule.next and schedule.next <= timestamp(now):
+                        await manager.store.write(_fail, schedule, str(error))
             for info in await manager.store.read(active_sessions):
                 try:
                     await _take_up(manager, info)
@@ -90,17 +102,35 @@ def _start(database: Database, schedule: schedules.Schedule, now: datetime, defa
     opening: list[Entry] = [ModelChoice(schedule.model, "schedule")] if schedule.model else []
     if (mode := _mode(database, schedule, default)) != "auto":
         opening.append(ModeChoice(mode))
-    opening.append(
-        UserMessage(
-            Message("user", (Text(schedule.task),)), _sources(database, schedule), origin="schedule"
-        )
-    )
+    opening.append(_request(database, schedule))
     with database.write() as connection:
         if schedules.advance(connection, schedule, timestamp(then) if then else None, session):
             facts = {"private": schedule.private, "schedule": schedule.id, "active": ""}
             add_session(connection, session, schedule.workspace, title, **facts)
             add_entries(connection, session, 0, rows(opening))
             log.info("Schedule %s is due, and is session %s.", schedule.id, session)
+
+
+def _fail(database: Database, schedule: schedules.Schedule, reason: str) -> None:
+    """Records a run that cannot start, once. It stays due, and starts when the cause is gone."""
+    assert schedule.next is not None
+    with suppress(NotFound):
+        last = schedule.last_session
+        if last and find_session(database, last).created >= schedule.next:
+            return
+    session, title = new_id(), title_of(schedule.task)
+    entries = rows([_request(database, schedule), TurnHalted(reason)])
+    with database.write() as connection:
+        if schedules.advance(connection, schedule, schedule.next, session):
+            facts = {"private": schedule.private, "schedule": schedule.id}
+            add_session(connection, session, schedule.workspace, title, **facts)
+            add_entries(connection, session, 0, entries)
+            notify(connection, session, "failure", reason, "schedule")
+
+
+def _request(database: Database, schedule: schedules.Schedule) -> UserMessage:
+    message = Message("user", (Text(schedule.task),))
+    return UserMessage(message, _sources(database, schedule), origin="schedule", attended=False)
 
 
 def _mode(database: Database, schedule: schedules.Schedule, default: Mode) -> Mode:

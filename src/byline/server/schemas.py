@@ -42,6 +42,7 @@ class NewMessage(_Body, frozen=True):
     text: str | None = None  # None takes up the turn that was stopped.
     attachments: tuple[Attachment, ...] = ()
     sandbox: SandboxKind | None = None  # None keeps the session's.
+    detached: bool = False  # The sender does not stay, so the outcome goes to the inbox.
 
 
 class Sent(Struct, frozen=True):

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from byline.core.errors import UsageError, did_you_mean
 from byline.core.system.steady_clock import SKEW_SECONDS
@@ -95,7 +95,10 @@ def latest_next_time(cron: str, zone: str, now: datetime) -> datetime | None:
 
 
 def _tzinfo(zone: str) -> tzinfo:
-    return UTC if zone == "UTC" else ZoneInfo(zone)  # A bare system has no zone files.
+    try:
+        return UTC if zone == "UTC" else ZoneInfo(zone)  # A bare system has no zone files.
+    except ZoneInfoNotFoundError:  # The schedule was made on another machine, say.
+        raise UsageError(f"This machine does not know the time zone {zone!r}.") from None
 
 
 def _once(text: str, zone: tzinfo, now: datetime) -> datetime:

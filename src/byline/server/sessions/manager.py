@@ -1,6 +1,7 @@
 """The session service. The API, the page and the scheduler all go through it."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -24,15 +25,13 @@ from byline.server.services import Services
 from byline.server.sessions.messages import split_private_command
 from byline.server.sessions.mode import set_mode
 from byline.server.sessions.queries import SessionQueries
+from byline.server.sessions.questions import PATIENT_ORIGINS
 from byline.server.sessions.runner import SessionRunner
 from byline.server.sessions.subscription import Subscription
 from byline.store import Database
 from byline.store.sessions import approvals
 from byline.store.sessions.records import SessionInfo, add_session, find_session, new_id, root_of
 from byline.store.sessions.transcripts import add_entries
-
-# How long a question waits for someone to come, in seconds. From other origins, it does not.
-_PATIENCE = {"page": 300}
 
 
 class SessionManager:
@@ -81,7 +80,9 @@ class SessionManager:
             if not (rest or message.attachments):
                 return Sent(began=False)
             message = replace(message, text=rest)
-        return await runner.send(message, origin, patience or _PATIENCE.get(origin, 0))
+        return await runner.send(
+            message, origin, math.inf if origin in PATIENT_ORIGINS else patience
+        )
 
     @asynccontextmanager
     async def subscribe(

@@ -8,10 +8,14 @@ from byline.core.conversation.approval import UNATTENDED, Approval
 from byline.server.event_bus import EventBus
 from byline.server.events import ApprovalEvent, DecidedEvent, NoticeEvent
 from byline.server.services import Services
-from byline.store import StoreError
+from byline.server.sessions.notifier import Notifier
+from byline.store import Database, StoreError
 from byline.store.sessions.approvals import close_unanswered, decision_on, open_approvals
 
+# Their questions wait until they expire, since the user can find them in the inbox.
+PATIENT_ORIGINS = ("page", "channel")
 GRACE_SECONDS = 10  # For a page that is being reloaded.
+_UNWATCHED_SECONDS = 2  # After that, a question that the user has left goes to the inbox.
 
 
 class Questions:
@@ -22,6 +26,7 @@ class Questions:
         self.patience: float = 0
         self._store, self._liveness = services.store, services.liveness
         self._root, self._bus = root, bus
+        self.notifier = Notifier(root, [], lambda: bus.is_watched)  # Each turn brings its own.
         self._shown: Approval | None = None
         self._kept: set[str] = set()
         self._watcher: asyncio.Task[None] | None = None
@@ -47,6 +52,8 @@ class Questions:
                 self._bus.publish(
                     DecidedEvent(self._root, shown.id, decision.answer if decision else "no")
                 )
+            if waiting and self.notifier.is_needed:  # A worker stored them, or an earlier daemon.
+                await self._store.write(self._notify, waiting)
             for approval in waiting:
                 if self._bus.is_attended or self.patience or approval.id in self._kept:
                     self._show(approval)
@@ -63,6 +70,11 @@ class Questions:
         found = await self._store.read(open_approvals, self._liveness, self._root)
         return [it.approval for it in found]
 
+    def _notify(self, database: Database, waiting: list[Approval]) -> None:
+        with database.write() as connection:
+            for approval in waiting:
+                self.notifier.asked(connection, approval)
+
     def _show(self, approval: Approval) -> None:
         self._shown = approval
         self._bus.publish(ApprovalEvent(self._root, approval))
@@ -70,12 +82,15 @@ class Questions:
             self._watcher = asyncio.create_task(self._watch())
 
     async def _watch(self) -> None:
-        away = 0
+        away = unwatched = 0
         while shown := self._shown:
             await asyncio.sleep(1)
             away = 0 if self._bus.is_attended or shown != self._shown else away + 1
+            unwatched = 0 if self._bus.is_watched else unwatched + 1
             limit = math.inf if shown.id in self._kept else self.patience or GRACE_SECONDS
             with suppress(StoreError):  # It is tried again in a second.
+                if unwatched == _UNWATCHED_SECONDS:
+                    await self._store.write(self._notify, await self._open())
                 if away >= limit:
                     await self._store.write(close_unanswered, shown.id, UNATTENDED)
                     away = 0

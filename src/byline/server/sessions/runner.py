@@ -1,8 +1,10 @@
 """A session as this process runs it: its turn, its runtime and its subscribers."""
 
 import asyncio
+import math
 import os
 import time
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from typing import cast
@@ -10,18 +12,18 @@ from typing import cast
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from byline.agent import compaction, situation, transcript, turns
+from byline.agent import compaction, situation, transcript, turns, unattended
 from byline.agent.camera import Camera
 from byline.agent.entries import Entry, Note, TurnHalted, encode
 from byline.agent.exposure.indexing import index_family
 from byline.agent.loop import Agent
 from byline.agent.runtime import SessionRuntime
-from byline.agent.session import Session, hold
+from byline.agent.session import Session, hold, load_entries
 from byline.agent.tools import dispatch
 from byline.agent.tools.background import BackgroundProcess
 from byline.agent.tools.processes import ProcessTools
 from byline.core import conversation
-from byline.core.conversation.approval import Origin
+from byline.core.conversation.approval import Approval, Origin
 from byline.core.errors import Conflict, NotFound, UsageError
 from byline.core.sandbox_kind import SandboxKind
 from byline.llm.routing.switches import DISABLE
@@ -33,13 +35,15 @@ from byline.server.faults import in_words
 from byline.server.schemas import NewMessage, ProcessInfo, Sent
 from byline.server.services import Services
 from byline.server.sessions.messages import compose
-from byline.server.sessions.questions import Questions
+from byline.server.sessions.notifier import Notifier
+from byline.server.sessions.questions import PATIENT_ORIGINS, Questions
 from byline.server.sessions.screens import Screens
 from byline.store import StoreError
 from byline.store.sessions import worker_queue
 from byline.store.sessions.approvals import withdraw_all
 from byline.store.sessions.records import (
     SessionInfo,
+    deactivate,
     find_session,
     make_private,
     set_fields,
@@ -95,6 +99,7 @@ class SessionRunner:
             await self._close_runtime()
         self.runtime = self.runtime or self._services.runtime(self.id, workspace, private, self)
         self.runtime.camera = lambda: self.camera
+        self.runtime.approvals.on_stored = self._notify_of_question
         await self.runtime.prepare(self._services.settings(), cast(SandboxKind, kind))
         return self.runtime
 
@@ -113,10 +118,14 @@ class SessionRunner:
         async with self._changing:
             if self.is_running:
                 return False
+            entries = await self._store.read(load_entries, self.id, 0, info.length)
+            request = unattended.request_of(entries)
+            if request and request.origin in PATIENT_ORIGINS:
+                patience = math.inf
             if not info.schedule:
                 await self.questions.keep_open()
             if self._services.executor.can_join(info):
-                await self._start(self._new_turn(), info.length, patience)
+                await self._start(self._new_turn(), entries, patience)
             else:
                 await self._begin(NewMessage(), None, patience)
             return self.is_running
@@ -133,7 +142,7 @@ class SessionRunner:
                 info = await self._store.read(find_session, self.id)
                 turn.runtime = await self.prepare(info.workspace, info.private, info.sandbox)
                 turn.executor = LocalExecutor(self._services.proxy, Agent.compact)
-                await self._start(turn, len(entries), 0)
+                await self._start(turn, entries, 0)
             finally:
                 if not self.is_running:
                     await turn.release()
@@ -156,7 +165,7 @@ class SessionRunner:
         """On a turn that was cut short."""
         async with self._hold() as session:
             await turns.halt(session, reason)
-            await session.append(also=self._deactivate)
+            await self._deactivate(session)
 
     async def add(self, entry: Entry) -> None:
         """At once, or as soon as the turn that is under way has a place for it."""
@@ -240,10 +249,12 @@ class SessionRunner:
         try:
             session = await turn.session()
             if not origin and transcript.is_over(session.entries):
-                return await session.append(also=self._deactivate)
+                return await self._deactivate(session)
+            info = await self._store.read(find_session, self.id)
+            if info.active is not None and transcript.is_over(session.entries):
+                await self._deactivate(session)  # A crash came between its answer and its end.
             if message.text is None and transcript.is_answered(session.entries):
                 raise UsageError(f"Session {self.id} has nothing unfinished. Give it a task.")
-            info = await self._store.read(find_session, self.id)
             kind = message.sandbox or info.sandbox
             turn.runtime = runtime = await self.prepare(info.workspace, info.private, kind)
             if objection := await self._store.reading(runtime.objection, session.entries):
@@ -254,12 +265,13 @@ class SessionRunner:
                 await turns.resume(session, activate)
             else:
                 request = await compose(message, runtime, self._services.proxy, origin)
-                request = replace(request, attended=self.bus.is_attended or patience > 0)
+                attended = self.bus.is_attended or patience > 0
+                request = replace(request, attended=attended, detached=message.detached)
                 notes = situation.time_passed(info.updated, runtime.settings) if info.length else []
                 await dispatch.recover_abandoned(session, runtime)
                 await turns.begin(session, request, activate, notes)
             runtime.begin_turn(session.entries)
-            await self._start(turn, len(session.entries), patience)
+            await self._start(turn, session.entries, patience)
         finally:
             if not self.is_running:
                 await turn.release()
@@ -267,10 +279,11 @@ class SessionRunner:
     def _new_turn(self) -> Turn:
         return Turn(self.id, self.bus, self._hold, self.approvals_changed)
 
-    async def _start(self, turn: Turn, length: int, patience: float) -> None:
+    async def _start(self, turn: Turn, entries: Sequence[Entry], patience: float) -> None:
         self.fault, self.questions.patience = None, patience
+        self.questions.notifier = self._notifier(entries)
         self.bus.publish(StatusEvent(self.id, running=True))
-        self.bus.publish(Appended(self.id, length, length))
+        self.bus.publish(Appended(self.id, len(entries), len(entries)))
         self._running = turn, asyncio.create_task(self._run(turn))
         await asyncio.sleep(0)  # A task that is cancelled before it starts never cleans up.
 
@@ -312,7 +325,7 @@ class SessionRunner:
             and (await self._store.read(posted, self.id))[0]
         ):
             return False
-        await session.append(also=self._deactivate)
+        await self._deactivate(session)
         await self.questions.refresh()
         return True
 
@@ -339,10 +352,23 @@ class SessionRunner:
         if message.text is not None:  # Or its subagents, their questions.
             withdraw_all(connection, self.id)
 
-    def _deactivate(self, connection: Connection) -> None:
-        set_fields(connection, self.id, active=None)
-        worker_queue.clear(connection, self.id)
-        withdraw_all(connection, self.id)
+    async def _deactivate(self, session: Session) -> None:
+        """Of all who may come to end a turn, the first tells of it in the inbox."""
+        notifier = self._notifier(session.entries)
+
+        def end(connection: Connection) -> None:
+            if deactivate(connection, self.id):
+                notifier.ended(connection, session.entries)
+            worker_queue.clear(connection, self.id)
+            withdraw_all(connection, self.id)
+
+        await session.append(also=end)
+
+    def _notifier(self, entries: Sequence[Entry]) -> Notifier:
+        return Notifier(self.id, entries, lambda: self.bus.is_watched)
+
+    def _notify_of_question(self, connection: Connection, approval: Approval) -> None:
+        self.questions.notifier.asked(connection, approval)
 
     def _hold(self) -> AbstractAsyncContextManager[Session]:
         return hold(self._store, self._services.liveness, self.id, self.appended)

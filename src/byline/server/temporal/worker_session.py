@@ -17,6 +17,7 @@ from byline.server import views
 from byline.server.events import Appended, NoticeEvent, SessionEvent
 from byline.server.faults import in_words
 from byline.server.services import Services
+from byline.server.sessions.notifier import Notifier
 from byline.store import StoreError
 from byline.store.sessions import worker_queue
 from byline.store.sessions.records import SessionInfo
@@ -72,7 +73,11 @@ class WorkerSession:
             if not self._is_ready:
                 kind = cast(SandboxKind, self._root.sandbox)
                 await self.runtime.prepare(self._services.settings(), kind)
-                self.runtime.begin_turn(await self._store.read(load_entries, self._root.id))
+                entries = await self._store.read(load_entries, self._root.id)
+                self.runtime.begin_turn(entries)
+                # Only the daemon knows who is looking. It adds the questions that depend on that.
+                notifier = Notifier(self._root.id, entries, is_watched=lambda: True)
+                self.runtime.approvals.on_stored = notifier.asked
                 self._is_ready = True
         state = await self._agent.step(session)
         if state == "over" and session.id == self._root.id:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, insert, select
 from byline.core.conversation import timestamp
 from byline.core.conversation.approval import Origin
 from byline.store.db.database import Database
-from byline.store.db.tables import notifications
+from byline.store.db.tables import notifications, sessions
 
 NotificationKind = Literal["result", "failure", "approval"]
 
@@ -39,6 +39,32 @@ class Notification(NewNotification, frozen=True, kw_only=True):
 def add_notification(connection: Connection, new: NewNotification) -> None:
     """In the transaction that ends the turn or asks the question, so that no crash loses it."""
     connection.execute(insert(notifications).values(time=timestamp(), **asdict(new)))
+
+
+def notify(
+    connection: Connection,
+    session: str,
+    kind: NotificationKind,
+    text: str,
+    origin: Origin | None,
+    approval: str | None = None,
+) -> None:
+    """Adds one about a session as it now stands. A question that is there already is left."""
+    known = select(notifications.c.id).filter_by(session=session, approval=approval)
+    if approval and connection.scalar(known):
+        return
+    if row := connection.execute(select(sessions).filter_by(id=session)).first():
+        new = NewNotification(
+            kind=kind,
+            session=session,
+            position=row.length,
+            approval=approval,
+            origin=origin,
+            private=row.private,
+            title=row.title,
+            text=text,
+        )
+        add_notification(connection, new)
 
 
 def notifications_after(database: Database, after: int, limit: int = 100) -> list[Notification]:

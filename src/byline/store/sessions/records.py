@@ -121,6 +121,12 @@ def set_fields(connection: Connection, *among: str, **fields: object) -> None:
     connection.execute(update(sessions).where(sessions.c.id.in_(among)).values(**fields))
 
 
+def deactivate(connection: Connection, session: str) -> bool:
+    """Records that its turn is over. False if that was known already."""
+    active = update(sessions).where(sessions.c.id == session, sessions.c.active.is_not(None))
+    return bool(connection.execute(active.values(active=None)).rowcount)
+
+
 def make_private(database: Database, session: str) -> None:
     family = family_of(database, session)
     with database.write_guards() as connection:

@@ -113,11 +113,13 @@ class ChatClient:
             await self._post("private")
         self.private = True
 
-    async def send(self, task: str | None, attached: Sequence[Path] = ()) -> Sent:
+    async def send(
+        self, task: str | None, attached: Sequence[Path] = (), detached: bool = False
+    ) -> Sent:
         """With no task, it goes on with the last one."""
         session = self.session or (await self.ready()).id
         files = tuple(Attachment(os.path.abspath(path)) for path in attached)
-        message = NewMessage(task, files, self._sandbox)
+        message = NewMessage(task, files, self._sandbox, detached)
         return await self.client.post(Sent, "sessions", session, "messages", body=message)
 
     async def finished(self) -> TurnResult | None:

@@ -16,7 +16,7 @@ async def do_task(
 ) -> int:
     async with open_chat(options, may_ask=is_interactive() and not as_json) as chat:
         if options.detach:
-            await chat.send(task, attached)
+            await chat.send(task, attached, detached=True)
             if as_json:
                 write_json({"session": chat.session})
             else:
