@@ -61,7 +61,9 @@ def visit(daemon, page):
         if not daemon.http:
             daemon.start()
         if page.url == "about:blank":
-            page.goto(daemon.sign_in)
+            # As a script does, so that `page.url` and `page.request` stay at `daemon.url`. A test
+            # that first opens `daemon.sign_in` itself is at the browser's secret host name.
+            page.request.get(daemon.sign_in, max_redirects=0)
         page.goto(daemon.url + path)
         return page
 

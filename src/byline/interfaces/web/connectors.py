@@ -18,6 +18,7 @@ from byline.store.sessions.account_log import AccountKind, sent_to
 
 if TYPE_CHECKING:
     from byline.agent.calendars.accounts import FoundCalendar
+from byline.server.api.hosts import address_of
 
 routes = web.RouteTableDef()
 
@@ -64,7 +65,7 @@ async def _page(request: web.Request, outcome: Outcome | None = None) -> web.Res
         calendars=await calendars.list_accounts(access.home),
         providers=[*PROVIDERS],
         waiting=sign_ins.waiting(request),
-        callback=f"http://{request.host}{sign_ins.CALLBACK}",
+        callback=address_of(request) + sign_ins.CALLBACK,
         outcome=outcome,
     )
 
@@ -80,7 +81,7 @@ async def add_remote(request: web.Request) -> web.Response:
         client_id=client_id,
         client_secret=secret,
         scopes=tuple(scopes.split()),
-        redirect_uri=f"http://{request.host}{sign_ins.CALLBACK}" if client_id else "",
+        redirect_uri=address_of(request) + sign_ins.CALLBACK if client_id else "",
     )
     await manage.add_connector(_access(request), new)
     return await _tested(request, "connector", name)

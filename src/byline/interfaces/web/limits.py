@@ -16,6 +16,7 @@ from byline.interfaces.web.pages import (
     settings_of,
     writes,
 )
+from byline.server.api.hosts import address_of
 from byline.server.reports.budgets import allowances
 from byline.store.access import tokens
 
@@ -30,7 +31,7 @@ def tokens_page(request: web.Request) -> web.Response:
 
 def _tokens(request: web.Request, secret: str | None) -> web.Response:
     found = tokens.list_tokens(database_of(request))
-    return page(request, "tokens.html", tokens=found, secret=secret, address=request.host)
+    return page(request, "tokens.html", tokens=found, secret=secret, address=address_of(request))
 
 
 @routes.post("/control/tokens")

@@ -14,6 +14,7 @@ from byline.agent.mcp.access import Access
 from byline.core.errors import BylineError, UsageError
 from byline.interfaces.web.markup import web_host
 from byline.interfaces.web.pages import link, render
+from byline.server.api.hosts import address_of
 from byline.server.api.request import Handler
 
 CALLBACK = "/oauth/callback"  # For a client that the user registers.
@@ -29,7 +30,7 @@ class SignIn:
     kind: str
     name: str
     url: str
-    page: str  # The origin at which it was begun, which has the cookie.
+    page: str  # The address at which it was begun.
     comes_back: bool  # Otherwise the user has to paste the address.
     finish: Callable[[str], Awaitable[object]]
     expires: float = field(default_factory=lambda: time.time() + _SECONDS)
@@ -43,7 +44,7 @@ def waiting(request: web.Request) -> dict[tuple[str, str], SignIn]:
 
 
 async def begin_for_connector(request: web.Request, access: Access, name: str) -> None:
-    page, options = f"http://{request.host}", manage.entry_named(access, name).oauth
+    page, options = address_of(request), manage.entry_named(access, name).oauth
     redirect = options.redirect_uri or (
         _TERMINALS_CALLBACK
         if options.has_fixed_redirect
@@ -68,7 +69,7 @@ async def begin_for_mail(request: web.Request, access: Access, name: str) -> Non
     async def finish(callback: str) -> None:
         await mail.finish_sign_in(home, store, name, pending, callback)
 
-    _keep(request, SignIn("mail", name, pending.url, f"http://{request.host}", True, finish))
+    _keep(request, SignIn("mail", name, pending.url, address_of(request), True, finish))
 
 
 async def finish_sign_in(request: web.Request, callback: str) -> SignIn:
@@ -94,7 +95,7 @@ async def callback(request: web.Request, handler: Handler) -> web.StreamResponse
     if not (is_ours and request.method == "GET"):
         return await handler(request)
     try:
-        done = await finish_sign_in(request, f"http://{request.host}{request.raw_path}")
+        done = await finish_sign_in(request, address_of(request) + request.raw_path)
     except BylineError as error:
         status, text = 400, render("signed_in.html", problem=str(error), onward="")
     else:

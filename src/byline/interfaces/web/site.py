@@ -24,11 +24,13 @@ from byline.interfaces.web import (
     seen,
     shopping,
     sign_ins,
+    signed_out,
     voice,
     welcome,
     workspaces,
 )
 from byline.interfaces.web.pages import MANAGER, errors_shown, secure
+from byline.server.api import auth
 from byline.server.sessions.manager import SessionManager
 
 
@@ -37,6 +39,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app[preview.PREVIEWS] = previews = preview.Previews(manager)
     app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(manager)
     app[sign_ins.WAITING] = {}
+    app[auth.SHOW_SCREEN], app[auth.OPEN_PATHS] = signed_out.show, signed_out.OPEN_PATHS
     app.middlewares.insert(0, sign_ins.callback)  # Its `state` stands in for the cookie.
     app.middlewares.insert(0, previews.dispatch)  # Ahead of sign-in: it has no cookie to show.
     app.middlewares.append(errors_shown)

@@ -1,30 +1,48 @@
-"""Who may come in by the port: the holder of the API's token, or a browser that has signed in."""
+"""Who may come in by the port: the holder of the API's token, or a browser that has signed in.
+
+A browser sends a host's cookies to all its ports. So its cookie is kept under a secret host name,
+and 127.0.0.1 keeps only that name, in `localStorage`, which belongs to one port.
+"""
 
 import hmac
-import re
 import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 from aiohttp import web
 
 from byline.core.config import Home
 from byline.core.config.keys import check_private
 from byline.core.system.files import decode_text, write_private
+from byline.server.api import hosts
 from byline.server.api.errors import failure
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.request import Handler
 
 _SIGN_IN = "/sign-in"
-_ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
-_SIGNED_OUT = "To sign in, open the address that <code>byline serve</code> printed when it started."
-_FOR_A_PERSON = (
-    '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">'
-    '<meta name="color-scheme" content="light dark"><title>Byline</title><h1>Byline</h1><p>{}'
-)
+_LOOPBACK = ("127.0.0.1", "localhost")
 _COOKIE_SECONDS = 30 * 86_400
+_RETURNING = "returning"  # In place of a credential: this browser knows the secret name.
+_ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
 _STRANGER = (
     "Open the address that `byline serve` printed, or send `Authorization: Bearer` with the token "
     "in $BYLINE_HOME/api-token. A token for the proxy does not do."
 )
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What a browser is shown in place of the page that it asked for."""
+
+    kind: Literal["signed_out", "refused", "signing_in", "returning"]
+    status: int
+    browser_origin: str = ""  # Only for one that has just shown the code.
+
+
+# The web page supplies these two.
+SHOW_SCREEN = web.AppKey("show_screen", Callable[[web.Request, Screen], web.Response])
+OPEN_PATHS = web.AppKey("open_paths", frozenset[str])  # They hold nothing of the user's.
 
 
 class AuthMiddleware:
@@ -34,7 +52,9 @@ class AuthMiddleware:
         self._token = _token(home)
         self._code = secrets.token_urlsafe(24)  # It may end up in a log, so it dies with us.
         self._cookie_name = f"byline-{port}"
-        self._cookie = hmac.new(self._token.encode(), b"cookie", "sha256").hexdigest()
+        self._browser_host = f"{self._derived('host')[:24]}.{hosts.BROWSER_DOMAIN}"
+        self._cookies = dict.fromkeys(_LOOPBACK, self._derived("client"))
+        self._cookies[self._browser_host] = self._derived("browser")
         self.url = f"http://127.0.0.1:{port}{_SIGN_IN}?code={self._code}"
 
     @web.middleware
@@ -42,59 +62,62 @@ class AuthMiddleware:
         if is_the_proxys(request.path):  # It has tokens of its own.
             return await handler(request)
         if request.path == "/favicon.ico":  # Browsers ask for it unprompted, signed in or not.
-            return web.Response(status=204)
-        if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
-            return (
-                self._signed_in(request)
-                if _is_our_name(request)
-                else _refusal(request, 403, _ELSEWHERE)
+            return web.Response(
+                status=204, headers={"cross-origin-resource-policy": "cross-origin"}
             )
+        if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
+            return self._sign_in(request)
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
-        has_token = _same(bearer, self._token)
-        if not has_token and not _same(request.cookies.get(self._cookie_name), self._cookie):
-            return _refusal(request, 401, _STRANGER)
-        if not has_token and not _is_from_our_own_page(request):
-            return _refusal(request, 403, _ELSEWHERE)
-        return await handler(request)
+        if _same(bearer, self._token) or request.path in request.app[OPEN_PATHS]:
+            return await handler(request)
+        refusal = self._check_cookie(request)
+        return await handler(request) if refusal is None else refusal
 
-    def _signed_in(self, request: web.Request) -> web.Response:
-        headers = {"location": "/", "cache-control": "no-store", "referrer-policy": "no-referrer"}
-        response = web.Response(status=303, headers=headers)
-        if request.headers.get("sec-fetch-site", "none") != "none":
-            # A browser keeps a strict cookie from a redirect that began on another site.
-            onward = '<meta http-equiv="refresh" content="0; url=/">'
-            response = web.Response(text=onward, content_type="text/html", headers=headers)
+    def _check_cookie(self, request: web.Request) -> web.Response | None:
+        name, _ = hosts.name_and_port(request)
+        cookie = request.cookies.get(self._cookie_name)
+        if name not in self._cookies:  # A stranger's name can be made to resolve to this machine.
+            return _refusal(request, 403 if cookie else 401)
+        if not _same(cookie, self._cookies[name]):
+            if cookie == _RETURNING and name in _LOOPBACK and hosts.is_navigation(request):
+                return request.app[SHOW_SCREEN](request, Screen("returning", 200))
+            return _refusal(request, 401)
+        # The step from 127.0.0.1 counts as a link from another site. No other site knows the name.
+        is_returning = name == self._browser_host and hosts.is_navigation(request)
+        return None if is_returning or hosts.is_from_own_page(request) else _refusal(request, 403)
+
+    def _sign_in(self, request: web.Request) -> web.Response:
+        name, port = hosts.name_and_port(request)
+        if name not in self._cookies:
+            return _refusal(request, 403)
+        # `shared` is the choice of somebody whose browser cannot resolve the secret name.
+        if name in _LOOPBACK and hosts.is_navigation(request) and "shared" not in request.query:
+            screen = Screen("signing_in", 200, f"http://{self._browser_host}{port}")
+            response, value = request.app[SHOW_SCREEN](request, screen), _RETURNING
+        else:
+            response = web.Response(status=303, headers={"location": "/"})
+            value = self._cookies[name]
+        response.headers["referrer-policy"] = "no-referrer"
         response.set_cookie(
             self._cookie_name,
-            self._cookie,
+            value,
             max_age=_COOKIE_SECONDS,
             httponly=True,
-            samesite="Strict",
+            samesite="Strict" if value == self._cookies["127.0.0.1"] else "Lax",
         )
         return response
 
-
-def _refusal(request: web.Request, status: int, reason: str) -> web.Response:
-    is_a_person = "text/html" in request.headers.get("accept", "")
-    if not is_a_person:
-        return failure("unauthorized" if status == 401 else "forbidden", reason)
-    text = _FOR_A_PERSON.format(_SIGNED_OUT if status == 401 else reason)
-    return web.Response(status=status, text=text, content_type="text/html")
+    def _derived(self, purpose: str) -> str:
+        return hmac.new(self._token.encode(), purpose.encode(), "sha256").hexdigest()
 
 
-def _is_our_name(request: web.Request) -> bool:
-    """A stranger's name can be made to resolve to this machine."""
-    return re.fullmatch(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?", request.host) is not None
-
-
-def _is_from_our_own_page(request: web.Request) -> bool:
-    """A cookie goes along with any page's request to this host, whatever the page's port."""
-    origin, own = request.headers.get("origin"), f"http://{request.host}"
-    return (
-        _is_our_name(request)
-        and request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-        and (origin == own or (origin is None and request.method in ("GET", "HEAD")))
-    )
+def _refusal(request: web.Request, status: int) -> web.Response:
+    if "text/html" in request.headers.get("accept", ""):
+        screen = Screen("signed_out" if status == 401 else "refused", status)
+        return request.app[SHOW_SCREEN](request, screen)
+    if status == 401:
+        return failure("unauthorized", _STRANGER)
+    return failure("forbidden", _ELSEWHERE)
 
 
 def _same(offered: str | None, secret: str) -> bool:
