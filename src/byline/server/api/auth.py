@@ -41,7 +41,7 @@ class Screen:
 
 
 # The web page supplies these two.
-SHOW_SCREEN = web.AppKey("show_screen", Callable[[web.Request, Screen], web.Response])
+SHOW_SCREEN = web.AppKey[Callable[[web.Request, Screen], web.Response]]("show_screen")
 OPEN_PATHS = web.AppKey("open_paths", frozenset[str])  # They hold nothing of the user's.
 
 
