@@ -2,14 +2,13 @@
 
 import tomllib
 from collections.abc import Callable, Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from byline.core.config.remote import require_own_proxy
 from byline.core.config.rules import checked
 from byline.core.config.settings import Settings
-from byline.core.config.shape import WrongSetting, fit
+from byline.core.config.shape import WrongSetting, as_written, fit
 from byline.core.config.toml import UnreadableToml, parse_toml
 from byline.core.errors import UsageError
 from byline.core.system.files import decode_text, locked, write_private
@@ -39,28 +38,15 @@ def change_settings(
 
     Nothing is written unless the settings are sound both before and after.
     """
-    import tomlkit
+    from byline.core.config.toml_edit import edited
 
     require_own_proxy("config.toml")
     with locked(path.with_name(".config.lock")):
-        _parse(before := _read(path), path)
-        document = tomlkit.parse(before.replace("\r\n", "\n"))
+        _parse(text := _read(path), path)
         for key, value in changes.items():
-            _put(document, key, value)
-        check(_parse(after := tomlkit.dumps(document), path))
-        write_private(path, (after.replace("\n", "\r\n") if "\r\n" in before else after).encode())
-
-
-def _put(table: Any, key: tuple[str, ...], value: object) -> None:
-    name = next((written for written in table if written.lower() == key[0]), key[0])
-    if len(key) == 1 and value is None:
-        table.pop(name, None)
-    elif len(key) == 1:
-        table[name] = value
-    elif name in table:
-        _put(table[name], key[1:], value)
-    elif value is not None:
-        table[name] = reduce(lambda inner, outer: {outer: inner}, reversed(key[1:]), value)
+            text = edited(text, as_written(key, parse_toml(text), Settings), value)
+        check(_parse(text, path))
+        write_private(path, text.encode())
 
 
 def _advice(complaint: str) -> str:

@@ -27,6 +27,25 @@ def fit(value: object, shape: type[T]) -> T:
     return msgspec.convert(_fit(value, types.type_info(shape), ()), shape)
 
 
+def as_written(key: Key, parsed: dict[str, Any], shape: type) -> Key:
+    """`key` as the file spells it, which may be in capitals, or with - in a field's name."""
+    names: list[str] = []
+    level: Any = parsed
+    info: types.Type | None = types.type_info(shape)
+    for name in key:
+        info = info.types[0] if isinstance(info, types.UnionType) else info
+        table = level if isinstance(level, dict) else {}
+        if isinstance(info, types.StructType):
+            spellings = {it.lower().replace("-", "_"): it for it in table}
+            info = next((it.type for it in info.fields if it.name == name), None)
+        else:
+            spellings = {it.lower(): it for it in table}
+            info = info.value_type if isinstance(info, types.DictType) else None
+        names.append(name if name in table else spellings.get(name.lower(), name))
+        level = table.get(names[-1])
+    return tuple(names)
+
+
 def _fit(value: Any, shape: types.Type, key: Key) -> Any:
     match shape:
         case types.UnionType():  # Always "X or None", and TOML has no None.
