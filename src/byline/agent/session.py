@@ -14,6 +14,7 @@ from byline.store.db.driver import Driver
 from byline.store.sessions.blobs import all_blobs
 from byline.store.sessions.transcripts import (
     Also,
+    InboxChanged,
     Lease,
     Row,
     posted,
@@ -47,10 +48,12 @@ class Session:
 
     async def read_inbox(self) -> bool:
         """Appends what was left for the session. Never between a call and its result."""
-        waiting, taking = await self.store.read(posted, self.id)
-        if waiting:
-            await self.append(*map(decode, waiting), also=taking)
-        return bool(waiting)
+        while True:
+            waiting, taking = await self.store.read(posted, self.id)
+            with suppress(InboxChanged):
+                if waiting:
+                    await self.append(*map(decode, waiting), also=taking)
+                return bool(waiting)
 
 
 @asynccontextmanager

@@ -64,6 +64,31 @@ class NewMode(_Body, frozen=True):
     mode: Mode
 
 
+class NewTitle(_Body, frozen=True):
+    """The body of `POST /sessions/ID/title`."""
+
+    title: str
+
+
+class QueuedMessage(Struct, frozen=True):
+    """A message that was sent during a turn, and that the agent has yet to read."""
+
+    id: str
+    text: str
+    attachments: tuple[str, ...]
+
+
+class SearchHit(Struct, frozen=True):
+    """A row of `GET /search`."""
+
+    session: str
+    title: str
+    private: bool
+    position: int | None  # In the transcript. None if it is the title that matches.
+    time: str
+    text: str
+
+
 class Decision(_Body, frozen=True, omit_defaults=True):
     """The body of `POST /approvals/ID`."""
 

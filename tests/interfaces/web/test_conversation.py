@@ -50,7 +50,7 @@ def test_a_first_task_from_sign_in_to_its_receipt(byline, daemon, lane, page, wo
 
     expect(page.get_by_label("Approval")).to_contain_text("Water the plants")
     assert byline.rows("schedules") == []
-    page.get_by_role("button", name="Allow once").click()
+    page.get_by_role("button", name="Add the schedule").click()
     expect(page.locator(".reply strong").filter(has_text="Done")).to_be_visible()
     assert len(byline.rows("schedules")) == 1
 

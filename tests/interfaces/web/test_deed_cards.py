@@ -50,6 +50,7 @@ DEEDS = {
     "address": ShareAddress("https://shop.example", "home", "7 Larkspur Way", f"Zoë {ODD}", False),
     "send": SendMail("home", LETTER, is_private=True, is_repeat=True),
     "filing": FileMail("home", "move", "Bills", (FiledMessage("1", "Gas Ltd", ODD, "2041-01-02"),)),
+    "new folder": FileMail("home", "move", f"Fresh {ODD}", (), is_new_folder=True),
     "calendar": ChangeCalendar(
         "change", "home", "home/Family", "https://dav.example", "following", EVENT, MOVED,
         ("Thu 2041-03-14",), (Overlap("work", "Review", "Thu 14:30"),), ("dr@example.org",),

@@ -76,7 +76,7 @@ def test_typing_into_an_app_on_the_agents_desktop(byline, daemon, model, visit, 
 
     expect(card.locator(".quote")).to_have_text(warning["message"])
     look("real-desktop-warning")
-    card.get_by_role("button", name="Allow once").click()
+    card.get_by_role("button", name="Go on despite the warning").click()
     expect(page.get_by_label("Filmstrip").get_by_role("link")).to_have_count(3)
     sent = json.dumps(model.requests[2], ensure_ascii=False)
     assert "Grüße, Ann!" in sent and "Ann!?" not in sent

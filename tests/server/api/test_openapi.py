@@ -38,7 +38,14 @@ async def test_every_route_gives_what_is_described(api, byline, model, workspace
     session = await api.new()
     asked = await api.post(f"{session}/turn", 202, text="Go", attachments=attached)
     assert await api.get("/approvals") == asked["approvals"]
-    await api.post(f"/approvals/{asked['approvals'][0]['id']}", 204, answer="once")
+    await api.post(f"{session}/messages", text="Never mind")
+    (queued,) = await api.get(f"{session}/queue")
+    for status in (204, 404):
+        await api.call("DELETE", f"{session}/queue/{queued['id']}", status)
+    for answer, status in (("once", 204), ("once", 204), ("no", 404)):
+        await api.post(f"/approvals/{asked['approvals'][0]['id']}", status, answer=answer)
+    await api.post(f"{session}/title", 204, title="Herons")
+    assert [it["title"] for it in await api.get("/search?q=her")] == ["Herons"]
     turn = await api.get(f"{session}/turn?wait=60")
     await api.post("/feedback", 204, receipt=turn["bylines"][-1]["id"], thumb="up")
 

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from typing import TypeVar
@@ -13,6 +14,7 @@ K = TypeVar("K")
 
 _SNIPPET = 400
 _MOST_WORDS = 32
+_MOST_COMPLETIONS = 256
 # Thai, kana, Han and Hangul put no spaces between words, so pairs of characters are matched.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 _ACCENTS = re.compile("[\u0300-\u036f\ud800-\udffføłđ\u0131]")
@@ -24,19 +26,24 @@ _COMMON = re.compile(
 
 
 def best(query: str, passages: Iterable[tuple[K, str]], most: int) -> list[tuple[K, str]]:
-    """A snippet of each of the `most` best passages. Of two that are as good, the earlier wins."""
+    """A snippet of each of the `most` best passages. Of two that are as good, the earlier wins.
+
+    A passage in which the query's words only begin longer ones comes after those that have one.
+    """
     if not (words := _words(query)):
         return []
     stems = terms(query)
     # Indexing costs far more than this look for the stems.
     folded = ((key, text, fold(text)) for key, text in passages)
     likely = [row for row in folded if any(stem in row[2] for stem in stems)]
-    with closing(_index(row[2] for row in likely)) as index:
-        ranked = index.execute(
-            "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?",
-            (" OR ".join(f'"{_spaced(word)}"' for word in words), max(most, 0)),
-        )
-        return [(likely[row][0], _snippet(likely[row][1], stems)) for (row,) in ranked]
+    texts = [row[2] for row in likely]
+    with closing(_index(texts)) as index:
+        whole, begun = _ranks(index, words), _ranks(index, _completions(words, texts))
+    ranked = sorted(
+        whole | begun,
+        key=lambda row: (row not in whole, whole.get(row, 0) + begun.get(row, 0) / 2, row),
+    )
+    return [(likely[row][0], _snippet(likely[row][1], stems)) for row in ranked[: max(most, 0)]]
 
 
 def terms(query: str) -> list[str]:
@@ -75,6 +82,27 @@ def _words(query: str) -> list[str]:
         words += pairs or [run]
     significant = [word for word in words if not _COMMON.fullmatch(word)]
     return list(dict.fromkeys(significant or words))[:_MOST_WORDS]
+
+
+def _completions(words: list[str], texts: list[str]) -> list[str]:
+    """The longer words that they begin. FTS5's `*` sees only stems: no "runni" in "running"."""
+    shortest = 2 if len(words) == 1 else 3
+    found: list[str] = []
+    for word in words:
+        if len(word) >= shortest and not _UNSPACED.match(word):
+            # With the word first, the pattern is found by a fast scan for it.
+            longer = re.compile(rf"{word}(?<![^\W_]{word})[^\W_]+")
+            counts = Counter(it for text in texts for it in longer.findall(text))
+            found += [it for it, _ in counts.most_common(_MOST_COMPLETIONS // len(words))]
+    return found
+
+
+def _ranks(index: sqlite3.Connection, words: list[str]) -> dict[int, float]:
+    """Of each row that has any of the words. The lowest is the best."""
+    if not words:
+        return {}
+    wanted = " OR ".join(f'"{_spaced(word)}"' for word in words)
+    return dict(index.execute("SELECT rowid, rank FROM passages WHERE passages MATCH ?", (wanted,)))
 
 
 def _spaced(text: str) -> str:

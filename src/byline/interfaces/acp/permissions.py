@@ -13,6 +13,7 @@ from byline.core.conversation.approval import Answer, Approval
 from byline.core.errors import BylineError
 from byline.interfaces.acp import tool_calls
 from byline.server.api.client import ApiClient
+from byline.server.reports.answers import answer_labels
 from byline.server.schemas import Decision
 
 # The narrowest yes is first, since a client that answers unasked takes the first that fits.
@@ -63,9 +64,11 @@ class PermissionRequests:
     async def _relay(self, approval: Approval, shown: schema.ToolCallUpdate) -> None:
         subject = " ".join([*approval.kind.split("_"), *approval.subject.split()])[:80]
         offered = ("no",) if approval.kind == forms.KIND else approval.answers  # It shows no form.
+        labels = {answer: label.format(subject) for answer, (label, _) in _OPTIONS.items()}
+        labels["once"] = answer_labels(approval)["once"]
         options = [
-            schema.PermissionOption(option_id=answer, name=label.format(subject), kind=kind)
-            for answer, (label, kind) in _OPTIONS.items()
+            schema.PermissionOption(option_id=answer, name=labels[answer], kind=kind)
+            for answer, (_, kind) in _OPTIONS.items()
             if answer in offered
         ]
         answer: Answer = "no"  # Also for an editor that fails, or picks what was not offered.

@@ -12,6 +12,7 @@ from byline.agent.mcp.questions import ConnectorQuestion
 from byline.agent.shopping.deeds import Purchase, ShareAddress
 from byline.agent.shopping.terms import total_in_words
 from byline.core.conversation.approval import Answer, Approval
+from byline.server.reports.answers import answer_labels
 
 # These kinds mark each line of a site's, an app's or a provider's own words. In another kind's
 # question, such a line could be part of a command.
@@ -28,6 +29,8 @@ _HEADINGS = {
     "store_search": "A search",
     "private_search": "A search",
     "note": "A note",
+    "schedule": "A schedule",
+    "unschedule": "A schedule",
     "purchase": "A purchase",
     "share_address": "Your address",
     "send_mail": "Mail in your name",
@@ -46,26 +49,8 @@ _DRAWN = {
         ConnectorQuestion,
     )
 }  # fmt: skip
+_UNQUOTED = ("schedule", "unschedule")
 _GRAVE = ("safety_check", "unconfined_app")
-_BUTTONS: dict[Answer, str] = {
-    "once": "Allow once",
-    "session": "For this conversation",
-    "always": "Always",
-    "no": "Deny",
-}
-_OWN_BUTTONS = {
-    ("edit", "session"): "Allow all edits",
-    ("write_command", "session"): "Allow this command from now on",
-    ("app", "once"): "Allow until my next message",
-    ("unconfined_app", "once"): "Allow until my next message",
-    ("purchase", "no"): "Do not buy",
-    ("share_address", "once"): "Give my address",
-    ("send_mail", "once"): "Send",
-    ("send_mail", "no"): "Do not send",
-    ("draft_mail", "once"): "Save the draft",
-    ("private_draft", "once"): "Save the draft",
-    ("connector_question", "no"): "Decline",
-}
 
 
 @dataclass(frozen=True)
@@ -84,17 +69,13 @@ def card(approval: Approval) -> Card:
     kind, passages = approval.kind, [(False, without_diff(approval))]
     if kind == "open_app":  # A yes also allows the app, so its card warns as that one does.
         kind = "unconfined_app" if approval.details.get("reach") else "app"
-    if kind in _HEADINGS:
+    if kind in _HEADINGS and kind not in _UNQUOTED:
         runs = groupby(approval.question.split("\n"), lambda line: line.startswith(_QUOTE))
         passages = [
             (is_quoted, "\n".join(line.removeprefix(_QUOTE) for line in lines))
             for is_quoted, lines in runs
         ]
-    buttons = {
-        answer: _OWN_BUTTONS.get((kind, answer), words)
-        for answer, words in _BUTTONS.items()
-        if answer in approval.answers
-    }
+    buttons = answer_labels(approval)
     heading = " · ".join(filter(None, ("Byline asks you", _HEADINGS.get(kind))))
     if not (deed := _deed_in(approval)):
         return Card(heading, passages, buttons, kind in _GRAVE)

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from byline.agent.context import ranking
 from byline.agent.entries import Entry, ToolFinished
 from byline.agent.session import load_entries
-from byline.agent.tools import recall
 from byline.core.conversation import Image
 from byline.core.errors import NotFound
 from byline.interfaces.web import thread
@@ -23,18 +21,19 @@ from byline.interfaces.web.pages import (
     settings_of,
     short,
     whole_number,
+    writes,
 )
 from byline.interfaces.web.picker import picker_for
 from byline.interfaces.web.reading import SessionReader
 from byline.interfaces.web.voice import appearance_of
 from byline.interfaces.web.workspaces import FIRST_WORKSPACE
+from byline.server.sessions.search import search as find_said
 from byline.store.sessions.blobs import read_blob
-from byline.store.sessions.records import find_session, recent_sessions
+from byline.store.sessions.records import recent_sessions, rename
 
 routes = web.RouteTableDef()
 
 _TO_A_PAGE = 60
-_MOST_FOUND = 30
 _MOST_LISTED = 200
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -75,6 +74,14 @@ def conversation(request: web.Request) -> web.Response:
     )
 
 
+@routes.post("/c/{id}/title")
+@writes
+def retitle(request: web.Request) -> web.Response:
+    session = session_of(request).id
+    rename(database_of(request), session, *form(request, "title"))
+    return go_to(f"/c/{session}")
+
+
 @routes.get("/c/{id}/picture/{position:[0-9]{1,9}}/{part:[0-9]{1,4}}")
 @reads
 def picture(request: web.Request) -> web.Response:
@@ -107,9 +114,7 @@ def search(request: web.Request) -> web.Response:
     if not query:
         everything = manager.queries.summaries(recent_sessions(database_of(request), _MOST_LISTED))
         return page(request, "search.html", query="", hits=[], sessions=everything)
-    said = recall.said(query, database_of(request), private=True, asker=None)
-    best = ranking.best(query, said, _MOST_FOUND)
-    hits = [(find_session(database_of(request), it.session), it, text) for it, text in best]
+    hits = find_said(database_of(request), query)
     return page(request, "search.html", query=query, hits=hits, sessions=[])
 
 

@@ -96,7 +96,7 @@ async def live(request: web.Request) -> web.StreamResponse:
     def pieces_up_to(end: int) -> dict[str, str]:
         # No further than the events have got, so a reply is in the draft or an item, never both.
         reader.refresh(end)
-        questions = manager.queries.approvals(info.id)[:1]
+        questions = reader.questions()
         items = reader.html(min(start, len(reader.entries)), len(reader.entries))
         return items | surroundings(reader, draft, reader.state(), questions)
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from byline.agent import history, retries, transcript
 from byline.agent.details import Checklist, ScreenAction
-from byline.agent.entries import Entry, ModelChoice, ToolFinished, TurnHalted, UserMessage, decode
+from byline.agent.entries import Entry, ModelChoice, ToolFinished, TurnHalted, decode
 from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
@@ -16,8 +16,9 @@ from byline.interfaces.web import thread
 from byline.interfaces.web.pages import render
 from byline.server.reports.calls import fallback
 from byline.server.reports.speech import with_cited
-from byline.server.schemas import ProcessInfo
+from byline.server.schemas import ProcessInfo, QueuedMessage, WaitingApproval
 from byline.server.sessions.manager import SessionManager
+from byline.server.sessions.queued import queued_messages
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.records import SessionInfo, find_session, root_of
 from byline.store.sessions.transcripts import posted, time_of
@@ -40,6 +41,7 @@ class SessionState:
     mode: Mode
     screens: list[Surface]  # Those that are open in this process, and so can be shown.
     has_distant_screen: bool  # Another process is running a turn that has used one.
+    own_question: str | None  # The id of the approval that its own transcript waits on.
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class SessionReader:
         self.info, self._manager, self._database = info, manager, manager.store.database
         self.entries: list[Entry] = []
         self._children: dict[str, SessionReader] = {}
-        self._mode = ModeReader(root_of(self._database, info))
+        self._root = root_of(self._database, info)
+        self._mode = ModeReader(self._root)
         self.refresh(end)
 
     def refresh(self, end: int | None = None) -> None:
@@ -113,10 +116,17 @@ class SessionReader:
             )
         return found
 
-    def waiting(self) -> list[str]:
+    def waiting(self) -> list[QueuedMessage]:
         """What the user has said that the agent has yet to read."""
-        asked = (it for it in self._inbox() if isinstance(it, UserMessage))
-        return [it.words for it in asked]
+        return queued_messages(self._database, self.info.id)
+
+    def questions(self) -> list[WaitingApproval]:
+        """The one to show. A subagent's own comes first, but it may be held up by another."""
+        if self.info.parent and not self._manager.services.is_running(self.info):
+            return []
+        own = transcript.open_approval(self.entries) if self.info.parent else None
+        waiting = self._manager.queries.approvals(self._root)
+        return sorted(waiting, key=lambda it: not own or it.id != own.id)[:1]
 
     def retry_wait(self) -> RetryWait | None:
         """From the transcript, so that it shows whichever process is doing the waiting."""
@@ -147,6 +157,7 @@ class SessionReader:
             self._mode.read(self._database),
             screens,
             running and not screens and self._runs_elsewhere() and self._turn_used_a_screen(),
+            asked.id if (asked := transcript.open_approval(self.entries)) else None,
         )
 
     def _runs_elsewhere(self) -> bool:

@@ -16,6 +16,7 @@ from byline.core.conversation import Image, Receipt, Text, ToolCall, ToolResult
 from byline.core.conversation.approval import Approval, ApprovalDecision
 from byline.interfaces.web.markup import diff_lines, difference
 from byline.llm.providers.wire import object_in
+from byline.server.reports.answers import decision_label
 from byline.server.reports.calls import fallback, latest_changes
 from byline.server.reports.speech import cited_by
 
@@ -38,6 +39,10 @@ class ApprovalRecord:
 
     approval: Approval
     decision: ApprovalDecision | None = None
+
+    @property
+    def in_words(self) -> str:
+        return decision_label(self.approval, self.decision) if self.decision else "Not answered"
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ from byline.store.sessions.records import (
     find_session,
     make_private,
     set_fields,
+    set_first_title,
     title_of,
 )
 from byline.store.sessions.transcripts import post, posted
@@ -346,7 +347,8 @@ class SessionRunner:
         connection: Connection,
     ) -> None:
         active = os.environ.get(DISABLE, "").strip()
-        set_fields(connection, self.id, title=title, sandbox=kind, active=active)
+        set_fields(connection, self.id, sandbox=kind, active=active)
+        set_first_title(connection, self.id, title)
         if origin:  # A daemon that died may have left a "stop" behind.
             worker_queue.clear(connection, self.id)
         if message.text is not None:  # Or its subagents, their questions.

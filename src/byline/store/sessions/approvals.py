@@ -52,6 +52,9 @@ def answer(
 ) -> str:
     """The user's answer, of which only the first counts. Returns the session that was asking."""
     with database.write() as connection:
+        repeated = select(approvals.c.root).filter_by(id=approval, decision=_json(decision))
+        if asker := connection.scalar(repeated):  # A double click, or a request sent again.
+            return str(asker)
         found = _undecided(connection, id=approval)
         if not found or not _stands(found[0], liveness):
             raise NotFound("No such approval is waiting. It may have been answered or withdrawn.")

@@ -13,6 +13,8 @@ from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.tables import sessions
 
+LONGEST_TITLE = 200
+
 
 class SessionInfo(Struct, frozen=True):
     """A session's row: everything but its transcript."""
@@ -107,6 +109,22 @@ def new_id() -> str:
 
 def title_of(task: str) -> str:
     return " ".join(task.split())[:60]
+
+
+def rename(database: Database, session: str, title: str) -> None:
+    """A title is one line, so any run of white space becomes a space."""
+    title = " ".join(title.replace("\0", " ").encode(errors="replace").decode().split())
+    if not title:
+        raise UsageError("A title cannot be empty.")
+    if len(title) > LONGEST_TITLE:
+        raise UsageError(f"A title can have {LONGEST_TITLE} characters, and that has {len(title)}.")
+    with database.write() as connection:
+        set_fields(connection, session, title=title)
+
+
+def set_first_title(connection: Connection, session: str, title: str) -> None:
+    """Never over one that the user has given meanwhile."""
+    connection.execute(update(sessions).filter_by(id=session, title="").values(title=title))
 
 
 def add_session(

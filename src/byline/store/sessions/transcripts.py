@@ -20,6 +20,10 @@ from byline.store.sessions.blobs import add_blobs
 Also = Callable[[Connection], object]  # More to do in the same transaction.
 
 
+class InboxChanged(Exception):
+    """An entry was withdrawn between being read and being appended, so nothing was appended."""
+
+
 class Row(NamedTuple):
     """An entry as it is written: its JSON, the receipt that it tells of, and its files."""
 
@@ -130,9 +134,30 @@ def post(database: Database, session: str, *entries: str) -> None:
 
 def posted(database: Database, session: str) -> tuple[list[str], Also]:
     """The entries that are waiting, and what takes them out of the inbox."""
+    found = posted_by_id(database, session)
+
+    def take(connection: Connection) -> None:
+        if not all(_take(connection, session, *row) for row in found.items()):
+            raise InboxChanged
+
+    return [*found.values()], take
+
+
+def posted_by_id(database: Database, session: str) -> dict[int, str]:
     with database.read() as connection:
-        found = {row.id: row.entry for row in connection.execute(_POSTED, {"session": session})}
-    return [*found.values()], lambda it: it.execute(delete(inbox).where(inbox.c.id.in_(found)))
+        return {row.id: row.entry for row in connection.execute(_POSTED, {"session": session})}
+
+
+def take_back(database: Database, session: str, number: int, entry: str) -> bool:
+    """False if the entry has left the inbox already."""
+    with database.write() as connection:
+        return _take(connection, session, number, entry)
+
+
+def _take(connection: Connection, session: str, number: int, entry: str) -> bool:
+    # SQLite gives a deleted row's id to the next, so the id alone could name another entry.
+    row = delete(inbox).filter_by(id=number, session=session, entry=entry)
+    return bool(connection.execute(row).rowcount)
 
 
 class Lease:

@@ -31,7 +31,7 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def sessions(context: typer.Context, as_json: AsJson = False) -> None:
-    """List, show, export or delete conversations.
+    """List, search, show, rename, export or delete conversations.
 
     With no command, list them, the latest last, each with its subagents.
     """
@@ -95,6 +95,40 @@ def show(session: SessionId) -> None:
         times, entries = load_timed(database, found)
         receipts = agents_receipts(database, found)
     replay(found, entries, times, receipts)
+
+
+@app.command()
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="WORD", help="Words, or their starts.")],
+    as_json: AsJson = False,
+) -> None:
+    """Find conversations by their titles, or by what was said."""
+    from byline.interfaces.cli.terminal.output import one_line
+    from byline.server.sessions.search import search as find
+
+    with open_store() as database:
+        hits = find(database, " ".join(words))
+    if as_json:
+        for hit in hits:
+            write_json(asdict(hit))
+    elif hits:
+        rows = [(it.session, local_time(it.time), it.title, one_line(it.text, 400)) for it in hits]
+        write_table(("SESSION", "WHEN", "TITLE", "SAID"), rows)
+    else:
+        say("Nothing was found.")
+
+
+@app.command()
+def rename(
+    session: SessionId, title: Annotated[str, typer.Argument(metavar="TITLE", help="The new one.")]
+) -> None:
+    """Give a conversation another title."""
+    from byline.store.sessions import records
+
+    with open_store() as database:
+        found = records.find_session(database, session).id
+        records.rename(database, found, title)
+    say(f"Renamed {found}.")
 
 
 @app.command()

@@ -72,6 +72,7 @@ function show({ from, pieces }) {
     const buttons = [...document.querySelectorAll("[data-approval]")];
     for (const button of buttons) button.disabled = true;
     setTimeout(() => buttons.forEach((button) => (button.disabled = false)), 500);
+    document.querySelector(".foot").scrollTop = 0; // A long one is read from its start.
     byId("announcer").textContent = "Byline asks for your approval.";
   } else if (now.running !== before.running) {
     byId("announcer").textContent = now.running ? "The agent is at work." : "The turn has ended.";
@@ -127,6 +128,19 @@ const actions = {
   stop: () => api("POST", `${path}/cancel`),
   resume: () => api("POST", `${path}/messages`, {}),
   end: ({ number }) => api("DELETE", `${path}/processes/${number}`),
+  rename() {
+    const { title } = byId("rename-form").elements;
+    title.value = byId("title").textContent;
+    byId("rename").showModal();
+    title.select();
+  },
+  async withdraw({ message }) {
+    const words = document.querySelector(`.queued[data-key="${message}"] .lines`).textContent;
+    await api("DELETE", `${path}/queue/${message}`);
+    if (!form || form.elements.text.value) return;
+    form.elements.text.value = words; // To be put right and sent again.
+    form.dispatchEvent(new Event("input"));
+  },
   takeOver: ({ surface }) => takeOver(surface),
   async answer({ approval, answer }) {
     const question = answer === "no" ? null : byId(`question-${approval}`);
@@ -145,12 +159,17 @@ const actions = {
   },
 };
 
+const underWay = new Set();
+
 document.addEventListener("click", async (event) => {
   const button = event.target.closest("button[data-do]");
-  if (!button) return;
+  const wish = button && JSON.stringify(button.dataset);
+  if (!button || underWay.has(wish)) return;
+  underWay.add(wish);
   const willVanish = button.closest(".foot") && button.dataset.do !== "takeOver";
   const problem = button.closest(".approval")?.querySelector(".problem");
   await attempt(problem ?? form ?? scroller, () => actions[button.dataset.do](button.dataset));
+  underWay.delete(wish);
   if (problem?.firstChild) return;
   // On a touch screen, that would bring up the keyboard.
   if (willVanish && matchMedia("(hover: hover)").matches) form?.elements.text.focus();

@@ -1,6 +1,7 @@
 // What every page has: receipts in a drawer, forms that keep what was typed, and the theme.
 
 import { confirmed, fill, localiseTimes } from "./dom.js";
+import "./clicks.js";
 import "./feedback.js";
 import "./pictures.js";
 import { attempt, pause, request } from "./requests.js";

@@ -11,10 +11,19 @@ from byline.core.errors import UsageError
 from byline.server import environment
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
-from byline.server.api.table import JsonReply, RouteTable
+from byline.server.api.table import JsonReply, Query, RouteTable
 from byline.server.reports.models import model_choices
-from byline.server.schemas import NewMode, NewModel, NewSession, SessionDetail, SessionSummary
+from byline.server.schemas import (
+    NewMode,
+    NewModel,
+    NewSession,
+    NewTitle,
+    SearchHit,
+    SessionDetail,
+    SessionSummary,
+)
 from byline.server.sessions import deletion
+from byline.server.sessions.search import search
 from byline.store.sessions import records
 from byline.store.sessions.blobs import read_blob
 
@@ -27,6 +36,20 @@ class SessionsQuery(PageQuery, frozen=True):
     """The query of `GET /sessions`."""
 
     workspace: Annotated[str, Meta(description="Only the sessions of this folder.")] | None = None
+
+
+class SearchQuery(Query, frozen=True):
+    """The query of `GET /search`."""
+
+    q: Annotated[str, Meta(description="Words, or their starts.")] = ""
+
+
+@routes.get("/search")
+async def search_sessions(request: ApiRequest, query: SearchQuery) -> list[SearchHit]:
+    """Search the titles of sessions and what was said in them, the best first."""
+    if not query.q.strip():
+        raise UsageError("Give the words to find as `q`.")
+    return await request.store.read(search, query.q)
 
 
 @routes.get("/sessions")
@@ -59,6 +82,12 @@ async def delete_session(request: ApiRequest) -> None:
     if (info := await request.session()).id != request.path("id"):
         raise UsageError("To delete a session, give its whole id.")
     await deletion.delete(request.manager, info)
+
+
+@routes.post("/sessions/{id}/title")
+async def rename_session(request: ApiRequest, body: NewTitle) -> None:
+    """Rename a session."""
+    await request.store.write(records.rename, (await request.session()).id, body.title)
 
 
 @routes.post("/sessions/{id}/model")

@@ -15,6 +15,7 @@ from byline.server.events import SessionEvent
 from byline.server.schemas import (
     Decision,
     NewMessage,
+    QueuedMessage,
     Sent,
     TurnDiff,
     TurnResult,
@@ -22,7 +23,7 @@ from byline.server.schemas import (
     UndoResult,
     WaitingApproval,
 )
-from byline.server.sessions import diff, undo
+from byline.server.sessions import diff, queued, undo
 from byline.server.sessions.messages import split_private_command
 from byline.server.sessions.waiting import wait_for_turn
 
@@ -67,6 +68,19 @@ class EventsQuery(Query, frozen=True):
 async def send_message(request: ApiRequest, body: NewMessage) -> Sent:
     """Begin a turn, steer the one under way, or with no text take up one that was stopped."""
     return await request.manager.send(await request.session(), body, request.origin)
+
+
+@routes.get("/sessions/{id}/queue")
+async def list_queued_messages(request: ApiRequest) -> list[QueuedMessage]:
+    """List the messages that the agent has yet to read, the oldest first."""
+    return await request.store.read(queued.queued_messages, (await request.session()).id)
+
+
+@routes.delete("/sessions/{id}/queue/{message}")
+async def withdraw_message(request: ApiRequest) -> None:
+    """Withdraw a message, unless the agent has read it."""
+    session = (await request.session()).id
+    await request.store.write(queued.withdraw, session, request.path("message"))
 
 
 @routes.post("/sessions/{id}/turn", waits=True, accepted=_NOT_OVER)
@@ -120,7 +134,7 @@ async def list_approvals(request: ApiRequest, query: PageQuery) -> JsonReply[lis
 
 @routes.post("/approvals/{id}")
 async def decide_approval(request: ApiRequest, body: Decision) -> None:
-    """Answer a question. Only the first answer counts."""
+    """Answer a question. Only the first answer counts, and repeating it does nothing."""
     await request.manager.decide(request.path("id"), body.answer, request.origin, body.values)
 
 
