@@ -28,6 +28,21 @@ class NotAllowed(Struct, frozen=True, tag="denied"):
     """The call was not run, for want of the user's approval."""
 
 
+class Stopped(Struct, frozen=True, tag="stopped"):
+    """The turn was stopped or cut short before the call could end."""
+
+    had_begun: bool
+
+
+class RefusedHost(Struct, frozen=True):
+    """A connection that the gate refused during a call that then failed."""
+
+    host: str
+    port: int
+    needs_listing: bool  # It is local or private, so only `[network] allow` can open it.
+    address: str | None = None  # If it was known.
+
+
 class FileChanged(Struct, frozen=True, tag="change"):
     """What `edit` or `write` did to a file. No model is sent it, so it may quote unread lines."""
 
@@ -62,6 +77,7 @@ Details = (
     CommandEnded
     | Checklist
     | NotAllowed
+    | Stopped
     | FileChanged
     | ScreenAction
     | Looked

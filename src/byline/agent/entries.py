@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from byline.agent.camera import FrameSource
-from byline.agent.details import Details, Looked, ScreenAction
+from byline.agent.details import Details, Looked, RefusedHost, ScreenAction
 from byline.core.conversation import (
     ChosenBy,
     Document,
@@ -168,6 +168,7 @@ class ToolFinished(Struct, frozen=True, omit_defaults=True, tag="ran"):
     waited: bool = False  # It waited on something, so the same result again is no repeat.
     frame: Image | None = None  # The screen afterwards, for the user. No model is sent it.
     failed_on: Surface | None = None  # The desktop of a call that ended with no `ScreenAction`.
+    refused: tuple[RefusedHost, ...] = ()
 
     @property
     def surface(self) -> Surface | None:

@@ -8,6 +8,7 @@ from yarl import URL
 from byline.agent.runtime import SessionRuntime
 from byline.core import hosts
 from byline.sandbox.network import NetworkAttempt, Refused
+from byline.sandbox.network.gate import NOTHING_LISTENS
 
 
 async def connect_to_localhost(runtime: SessionRuntime, url: URL) -> socket.socket:
@@ -19,7 +20,7 @@ async def connect_to_localhost(runtime: SessionRuntime, url: URL) -> socket.sock
     allowed = () if runtime.private else runtime.settings.network.allow
     if hosts.may_reach(allowed, host, port, _address_of(host)):
         return await runtime.gate.connect(host, port, url.scheme == "http")
-    runtime.log(NetworkAttempt(host, port, None, False, "nothing listens there in the sandbox"))
+    runtime.log(NetworkAttempt(host, port, None, False, NOTHING_LISTENS))
     raise Refused(
         f"Nothing listens on port {port} of the sandbox's localhost. Begin your server with "
         "`start`. For one on the user's machine, they can list "

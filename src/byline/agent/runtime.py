@@ -116,7 +116,7 @@ class SessionRuntime:
         self._liveness, self._hooks = liveness, hooks
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._resources: dict[object, Resource] = {}
-        self._refusals: list[dict[str, str]] = []
+        self._refusals: list[dict[str, NetworkAttempt]] = []
         self._screening = Screening(store.database, session, self.tell)
         self.undo = UndoRecorder(
             home.snapshots,
@@ -240,12 +240,12 @@ class SessionRuntime:
         self.store.submit(log_visit, self.session, attempt).add_done_callback(self._logged)
         if not attempt.allowed:
             for refused in self._refusals:
-                refused[f"{attempt.host}:{attempt.port}"] = attempt.reason
+                refused[f"{attempt.host}:{attempt.port}"] = attempt
 
     @contextmanager
-    def refusals(self) -> Iterator[dict[str, str]]:
+    def refusals(self) -> Iterator[dict[str, NetworkAttempt]]:
         """Gathers the connections that the gate refuses meanwhile, with its reasons."""
-        refused: dict[str, str] = {}
+        refused: dict[str, NetworkAttempt] = {}
         self._refusals.append(refused)
         try:
             yield refused

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from byline.agent import approvals, history, subagents, transcript
+from byline.agent.details import Stopped
 from byline.agent.entries import (
     Entry,
     Note,
@@ -58,6 +59,7 @@ def unfinished(database: Database, pending: PendingCall) -> ToolFinished:
         return report
     if pending.tried and not pending.started:
         result = ToolResult(pending.call.id, f"{pending.tried.result.text}\n{_ONLY_TRIED}", True)
-        return ToolFinished(result, sources=pending.tried.sources)
-    text = _INTERRUPTED if pending.started or pending.subagent else _NOT_RUN
-    return ToolFinished(ToolResult(pending.call.id, text, is_error=True))
+        return ToolFinished(result, sources=pending.tried.sources, details=Stopped(had_begun=True))
+    had_begun = bool(pending.started or pending.subagent)
+    result = ToolResult(pending.call.id, _INTERRUPTED if had_begun else _NOT_RUN, is_error=True)
+    return ToolFinished(result, details=Stopped(had_begun))

@@ -102,6 +102,11 @@ def may_reach(entries: Iterable[str], host: str, port: int, address: str) -> boo
     )
 
 
+def lists_addresses(entries: Iterable[str], port: int) -> bool:
+    """Whether any entry is an address or a range, which a name might resolve to."""
+    return any("/" in it or is_address(it) for it in _patterns(entries, port))
+
+
 def _patterns(entries: Iterable[str], port: int) -> Iterator[str]:
     for entry in entries:
         with suppress(ValueError):  # A faulty entry allows nothing.

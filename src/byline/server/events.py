@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from byline.agent.camera import FrameSource
-from byline.agent.details import Details
+from byline.agent.details import Details, RefusedHost
 from byline.core.conversation import FailureKind, Receipt
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision, Origin
 from byline.core.mode import Mode
@@ -76,6 +76,7 @@ class ResultEvent(_Event, frozen=True, tag="result"):
     details: Details | None = None
     blobs: tuple[BlobInfo, ...] = ()
     seconds: float = 0
+    refused: tuple[RefusedHost, ...] = ()
 
 
 class SubagentEvent(_Event, frozen=True, tag="subagent"):

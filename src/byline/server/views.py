@@ -67,7 +67,7 @@ def _of_entry(session: str, entries: Sequence[stored.Entry], position: int) -> S
             return events.ReplyEvent(session, message.text, calls, thoughts, entry.receipt)
         case stored.ToolFinished(result=result):
             call = _asked_for(result.call_id, entries, position)
-            facts = entry.sources.files, entry.details, _blobs(entry), entry.seconds
+            facts = entry.sources.files, entry.details, _blobs(entry), entry.seconds, entry.refused
             return events.ResultEvent(session, call, result.text, result.is_error, *facts)
         case stored.SubagentStarted():
             call = _asked_for(entry.call_id, entries, position)

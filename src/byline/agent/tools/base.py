@@ -14,7 +14,7 @@ from msgspec import inspect as types
 
 from byline.agent import transcript
 from byline.agent.approvals import Deed, Key
-from byline.agent.details import Details
+from byline.agent.details import Details, RefusedHost
 from byline.agent.entries import Sources, SystemPrompt, ToolFinished
 from byline.agent.exposure.programs import identities, names
 from byline.agent.proposals import Proposal, ProposedCall
@@ -90,6 +90,7 @@ class ToolOutput(Struct, frozen=True):
     folders: tuple[Path, ...] = ()  # Those that it looked in, whether or not it quotes a file.
     frame: Image | None = None
     failed_on: Surface | None = None
+    refused: tuple[RefusedHost, ...] = ()
 
     def answering(self, call: ToolCall, seconds: float = 0) -> ToolFinished:
         text = self.text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
@@ -102,6 +103,7 @@ class ToolOutput(Struct, frozen=True):
             waited=self.waited,
             frame=self.frame,
             failed_on=self.failed_on,
+            refused=self.refused,
         )
 
 

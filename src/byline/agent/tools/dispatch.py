@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from byline.agent import transcript
-from byline.agent.details import NotAllowed
+from byline.agent.details import NotAllowed, RefusedHost
 from byline.agent.entries import SystemPrompt
 from byline.agent.mode_watcher import ModeWatcher
 from byline.agent.runtime import SessionRuntime
@@ -21,6 +21,7 @@ from byline.core.errors import BylineError
 from byline.sandbox.process import CommandLimits
 
 _RECOVERY_SECONDS = 20
+_MOST_REFUSALS = 5
 
 
 def context_for(
@@ -38,28 +39,19 @@ async def authorize(context: ToolContext) -> BaseTool | ToolOutput:
     try:
         tool = await _find(context)
         return await permissions.authorize(tool, context) or tool
-    except ApprovalRefused as error:
-        return replace(_failure(error, tool, context), details=NotAllowed())
     except (BylineError, OSError) as error:
         return _failure(error, tool, context)
 
 
 async def execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
     """Whatever goes wrong goes back to the model, which can often put it right."""
-    runtime = context.runtime
-    try:
-        with (
-            runtime.approvals.during_call(context.allowed),
-            runtime.writing_allowed(context.access.may_write),
-        ):
-            output = await _execute_with_hooks(tool, context)
-        runtime.approvals.mail.note(output.sources)
-        sources = await with_scratch_sources(output.sources, context.session.id, runtime)
-        return replace(output, sources=sources)
-    except (BylineError, OSError) as error:
-        return _failure(error, tool, context)
-    finally:
-        runtime.get(ModeWatcher).watch()
+    with context.runtime.refusals() as refused:
+        output = await _execute(tool, context)
+    if not output.is_error:
+        return output
+    attempts = [*refused.values()][:_MOST_REFUSALS]
+    hosts = (RefusedHost(it.host, it.port, it.needs_listing, it.address) for it in attempts)
+    return replace(output, refused=tuple(hosts))
 
 
 async def recover(context: ToolContext) -> ToolOutput | None:
@@ -91,7 +83,26 @@ def _failure(
     error: BylineError | OSError, tool: BaseTool | None, context: ToolContext
 ) -> ToolOutput:
     text = str(error) if isinstance(error, BylineError) else f"{error.strerror or error}."
-    return ToolOutput(text, True, failed_on=tool.desktop_surface(context) if tool else None)
+    details = NotAllowed() if isinstance(error, ApprovalRefused) else None
+    surface = tool.desktop_surface(context) if tool else None
+    return ToolOutput(text, True, details=details, failed_on=surface)
+
+
+async def _execute(tool: BaseTool, context: ToolContext) -> ToolOutput:
+    runtime = context.runtime
+    try:
+        with (
+            runtime.approvals.during_call(context.allowed),
+            runtime.writing_allowed(context.access.may_write),
+        ):
+            output = await _execute_with_hooks(tool, context)
+        runtime.approvals.mail.note(output.sources)
+        sources = await with_scratch_sources(output.sources, context.session.id, runtime)
+        return replace(output, sources=sources)
+    except (BylineError, OSError) as error:
+        return _failure(error, tool, context)
+    finally:
+        runtime.get(ModeWatcher).watch()
 
 
 async def _execute_with_hooks(tool: BaseTool, context: ToolContext) -> ToolOutput:

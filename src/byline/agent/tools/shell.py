@@ -78,7 +78,7 @@ class Bash(BaseTool):
             lines.append(_TOO_SLOW)
         lines += refusals.explain(self.command, outcome, sandbox, allowed)
         # Most programs hide what a proxy says when it refuses them.
-        lines += [f"[Byline refused {host}: {why}.]" for host, why in list(refused.items())[:5]]
+        lines += [f"[Byline refused {to}: {it.reason}.]" for to, it in list(refused.items())[:5]]
         if named := _private_in(self.command, sandbox.boundary):
             lines.append(f"[{named[0]} is private. {HOW_TO_ASK}]")
         text = "\n".join(filter(str.strip, lines)) or "Done, with no output."

@@ -11,6 +11,7 @@ from byline.agent.details import FileChanged, ScreenAction
 from byline.agent.shopping_details import CartShown, OrderShown
 from byline.interfaces.acp import diffs, markdown
 from byline.server.events import CallInfo, ResultEvent
+from byline.server.reports.outcomes import why_unfinished
 
 Content = (
     schema.ContentToolCallContent
@@ -50,6 +51,8 @@ def finished(
         status="failed" if result.is_error else "completed",
         content=[plain(result.text)] if result.text else [],
     )
+    if why := why_unfinished(result.details, result.refused):  # The protocol has only "failed".
+        update.title = f"{why}: {update.title}"
     if isinstance(step := result.details, ScreenAction) and not result.is_error:
         update.content = [plain(step.in_words), *(update.content or ())]
     if isinstance(cart := result.details, CartShown | OrderShown) and cart.continue_url:

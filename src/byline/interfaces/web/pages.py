@@ -76,6 +76,7 @@ templates.filters |= {
     "fallback": calls.fallback,
     "verdict": calls.verdict_in_words,
     "markdown": markup.markdown,
+    "named_pictures": markup.named_pictures,
     "code_spans": markup.code_spans,
     "diff_lines": markup.diff_lines,
     "without_diff": approvals.without_diff,

@@ -1,7 +1,8 @@
 """Reading a session for its page, and again as it grows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from byline.agent import history, retries, transcript
 from byline.agent.details import Checklist, ScreenAction
@@ -9,11 +10,16 @@ from byline.agent.entries import Entry, ModelChoice, ToolFinished, TurnHalted, d
 from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
+from byline.core.errors import BylineError
 from byline.core.mode import Mode
 from byline.core.screen import Surface
 from byline.core.text import duration
-from byline.interfaces.web import thread
+from byline.interfaces.web import markup, private_hosts, thread
+from byline.interfaces.web.files import privacy_of
+from byline.interfaces.web.mentions import file_links
 from byline.interfaces.web.pages import render
+from byline.server import turn_state
+from byline.server.reports.bylines import total, working_calls
 from byline.server.reports.calls import fallback
 from byline.server.reports.speech import with_cited
 from byline.server.schemas import ProcessInfo, QueuedMessage, WaitingApproval
@@ -80,6 +86,8 @@ class SessionReader:
         self.info, self._manager, self._database = info, manager, manager.store.database
         self.entries: list[Entry] = []
         self._children: dict[str, SessionReader] = {}
+        self._totals: dict[int, str | None] = {}
+        self._files: dict[int, markup.Files] = {}
         self._root = root_of(self._database, info)
         self._mode = ModeReader(self._root)
         self.refresh(end)
@@ -88,6 +96,7 @@ class SessionReader:
         self.info = find_session(self._database, self.info.id)
         if self.info.length > len(self.entries):
             self.entries += load_entries(self._database, self.info.id, len(self.entries), end)
+            self._files.clear()  # A tool may have made or removed one.
 
     def html(self, start: int, end: int) -> dict[str, str]:
         """By the id of its element."""
@@ -113,6 +122,9 @@ class SessionReader:
                 session=self.info.id,
                 rated=rated,
                 waiting=waiting,
+                files=self._files_named(item),
+                turn_total=self._turn_total(item) if item.ends_work else None,
+                offers=self._offers(item),
             )
         return found
 
@@ -159,6 +171,40 @@ class SessionReader:
             running and not screens and self._runs_elsewhere() and self._turn_used_a_screen(),
             asked.id if (asked := transcript.open_approval(self.entries)) else None,
         )
+
+    def _turn_total(self, item: thread.ThreadItem) -> str | None:
+        """Of its turn so far, with subagents, retries and summaries. None if it made no call."""
+        if item.position in self._totals:
+            return self._totals[item.position]
+        start = max(turn_state.starts(self.entries[: item.position]), default=1) - 1
+        began, ended = (time_of(self._database, self.info.id, n) for n in (start, item.position))
+        assert began and ended
+        until = datetime.fromisoformat(ended) + timedelta(milliseconds=1)
+        calls = working_calls(
+            agents_receipts(self._database, self.info.id, datetime.fromisoformat(began), until)
+        )
+        words = total(calls) if calls else None
+        if all(it.status != "open" for it in calls):
+            self._totals[item.position] = words
+        return words
+
+    def _files_named(self, item: thread.ThreadItem) -> markup.Files:
+        if item.position not in self._files and (named := markup.mentions(item.text)):
+            with suppress(BylineError, OSError):  # The workspace may be gone.
+                privacy = privacy_of(self._manager, self.info.workspace)
+                found = file_links(named, self.info.id, privacy, self.info.private)
+                self._files[item.position] = found
+        return self._files.get(item.position, {})
+
+    def _offers(self, item: thread.ThreadItem) -> dict[int, list[private_hosts.Offer]]:
+        """By the position of the result that tells of them."""
+        if self.info.private:
+            return {}
+        return {
+            step.position: private_hosts.offers(step.finished, self._manager.services.settings())
+            for step in item.steps
+            if step.finished and step.finished.refused
+        }
 
     def _runs_elsewhere(self) -> bool:
         return self.info.holder != self._manager.services.liveness.name

@@ -20,6 +20,7 @@ from byline.interfaces.web import (
     orders,
     picker,
     preview,
+    private_hosts,
     receipts,
     seen,
     shopping,
@@ -47,6 +48,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     for part in (
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
         seen, welcome, changes, logins, voice, connectors, shopping, orders,
+        private_hosts,
     ):  # fmt: skip
         app.add_routes(part.routes)
     for part in (picker, workspaces):

@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 from byline.agent import entries as stored
 from byline.agent.camera import FrameSource
-from byline.agent.details import FileChanged, NotAllowed, ScreenAction
+from byline.agent.details import FileChanged, ScreenAction, Stopped
 from byline.agent.history import abridged
 from byline.agent.shopping_details import CartShown, OrderShown, ProductsFound
 from byline.agent.tools import registry
@@ -18,6 +18,7 @@ from byline.interfaces.web.markup import diff_lines, difference
 from byline.llm.providers.wire import object_in
 from byline.server.reports.answers import decision_label
 from byline.server.reports.calls import fallback, latest_changes
+from byline.server.reports.outcomes import why_unfinished
 from byline.server.reports.speech import cited_by
 
 _LONGEST_SHOWN = 40_000  # Characters of one call's arguments.
@@ -63,6 +64,8 @@ class ToolStep:
     position: int = 0  # Of its result.
     child: str | None = None
     approvals: list[ApprovalRecord] = field(default_factory=list)
+    has_begun: bool = False
+    is_halted: bool = False  # Its turn is. It gets its result only when the conversation goes on.
 
     @property
     def summary(self) -> str:
@@ -73,8 +76,10 @@ class ToolStep:
         return self.finished.result if self.finished else None
 
     @property
-    def was_denied(self) -> bool:
-        return bool(self.finished and isinstance(self.finished.details, NotAllowed))
+    def why_unfinished(self) -> str | None:
+        if self.finished:
+            return why_unfinished(self.finished.details, self.finished.refused)
+        return why_unfinished(Stopped(self.has_begun), ()) if self.is_halted else None
 
     @property
     def pictures(self) -> list[int]:
@@ -147,6 +152,17 @@ class ThreadItem:
         return [text.strip() for text in texts if text.endswith(ends)]
 
     @property
+    def ends_work(self) -> bool:
+        return _ends_work(self.entry)
+
+    @property
+    def text(self) -> str:
+        """What the model said."""
+        if isinstance(self.entry, stored.AssistantMessage):
+            return self.entry.message.text
+        return self.entry.partial if isinstance(self.entry, stored.TurnHalted) else ""
+
+    @property
     def is_notable(self) -> bool:
         """Whether its byline must show even though it said nothing."""
         return len(self.attempts) > 1 or any(
@@ -172,6 +188,9 @@ def items(
     steps: dict[str, ToolStep] = {}
     asked: dict[str, ApprovalRecord] = {}
     for position, entry in enumerate(entries[start:end], start):
+        if isinstance(entry, stored.TurnHalted | stored.TurnResumed):
+            for it in steps.values():
+                it.is_halted = isinstance(entry, stored.TurnHalted)
         if kind := _KINDS.get(type(entry)):
             own = by_id.get(stored.receipt_of(entry) or "")
             tried = [it for it in by_position[position] if own and it.time < own.time]
@@ -186,7 +205,9 @@ def items(
         elif isinstance(entry, stored.ToolFinished) and (step := steps.get(entry.result.call_id)):
             step.finished, step.position = entry, position
         elif isinstance(entry, stored.SubagentStarted) and (step := steps.get(entry.call_id)):
-            step.child = entry.session
+            step.child, step.has_begun = entry.session, True
+        elif isinstance(entry, stored.ToolStarted) and (step := steps.get(entry.call_id)):
+            step.has_begun = True
         elif isinstance(entry, stored.ApprovalRequested):
             asked[entry.approval.id] = record = ApprovalRecord(entry.approval)
             if entry.call_id is None:

@@ -15,6 +15,8 @@ from byline.core.errors import BylineError, describe
 from byline.sandbox.network.upstream import ProxyFailed, TunnelRefused, UpstreamProxy, proxy_for
 
 NOT_APPROVED = "it is not listed and was not approved"
+NOTHING_LISTENS = "nothing listens there in the sandbox"
+_LOCAL_NAME = "it is a name on a local network"
 _NOT_APPROVED_AGAIN = "it was not approved after mail had been read"
 
 _RESOLVE_SECONDS = 20
@@ -40,6 +42,12 @@ class NetworkAttempt(msgspec.Struct, frozen=True):
     address: str | None  # None if it was refused before the name was resolved, or has none.
     allowed: bool
     reason: str
+
+    @property
+    def needs_listing(self) -> bool:
+        """It was refused as a local or private host, which no approval can open."""
+        is_local = self.address is not None or self.reason in (_LOCAL_NAME, NOTHING_LISTENS)
+        return is_local and not self.allowed
 
 
 class Refused(BylineError):
@@ -87,6 +95,8 @@ class Gate:
         entries, fixed = self._listed(), _fixed_address(host)
         if fixed and not hosts.may_reach(entries, host, port, fixed):
             return None  # No answer could allow it.
+        if _is_unlisted_local_name(entries, host, port):
+            return None
         return None if self._needs_no_answer(host, port) else hosts.label(host, port)
 
     def plain_proxy(self, host: str, port: int) -> UpstreamProxy | None:
@@ -117,6 +127,9 @@ class Gate:
             elif fixed and not hosts.may_reach(entries, host, port, fixed):
                 # No answer could allow it, so the user is not asked.
                 address, reason = fixed, f"{fixed} is not a public address"
+                raise _refusal(label, reason)
+            elif _is_unlisted_local_name(entries, host, port):
+                reason = _LOCAL_NAME
                 raise _refusal(label, reason)
             elif await self._questions.ask(label):  # Before resolving: a name can carry data out.
                 reason = "approved"
@@ -170,11 +183,21 @@ class Gate:
             raise
 
 
+def _is_local_name(host: str) -> bool:
+    return not hosts.is_address(host) and ("." not in host or host.endswith(_INTERNAL_ENDINGS))
+
+
+def _is_unlisted_local_name(entries: Sequence[str], host: str, port: int) -> bool:
+    """Known without a lookup to be private, with no entry that could cover its address."""
+    is_covered = hosts.is_listed(entries, host, port) or hosts.lists_addresses(entries, port)
+    return _is_local_name(host) and not is_covered
+
+
 def _may_go_unchecked(entries: Sequence[str], host: str, port: int, is_approved: bool) -> bool:
     """Whether a name that only the proxy can resolve is one that the user vouches for."""
     if hosts.is_listed([it for it in entries if "*" not in it], host, port):
         return True
-    if "." not in host or host.endswith(_INTERNAL_ENDINGS):
+    if _is_local_name(host):
         return False
     return is_approved or hosts.is_listed([it for it in entries if "*." in it], host, port)
 

@@ -13,15 +13,30 @@ from byline.server.reports.calls import cost_of, gravest, latest_changes, verdic
 def bylines(receipts: Sequence[Receipt]) -> Iterator[str]:
     """One byline for each run of calls to the same model. A subagent's follow its parent's."""
     yield from _speech([it for it in receipts if it.purpose == "transcription"], "heard by")
-    originals = [it for it in receipts if not it.copies and it.purpose not in SPEECH_PURPOSES]
+    originals, runs = working_calls(receipts), 0
     for session in dict.fromkeys(receipt.session for receipt in originals):
         own = (receipt for receipt in originals if receipt.session == session)
         for _, run in groupby(own, key=lambda it: (it.model, it.purpose == "summary")):
+            runs += 1
             yield from _byline(list(run))
+    if runs > 1:
+        yield f"  in all: {total(originals)}"
     yield from _speech([it for it in receipts if it.purpose == "synthesis"], "spoken by")
     sent = (it for it in receipts if it.copies and it.status != "refused")
     for (model, reason), count in Counter((it.model, _why_copied(it)) for it in sent).items():
         yield f"— also sent to {model}, {reason} ({plural(count, 'call')})"
+
+
+def working_calls(receipts: Sequence[Receipt]) -> list[Receipt]:
+    """Those that a turn's total counts. Speech and shadows have lines of their own."""
+    return [it for it in receipts if not it.copies and it.purpose not in SPEECH_PURPOSES]
+
+
+def total(calls: Sequence[Receipt]) -> str:
+    """The time is that of the calls, without the tools' or the user's."""
+    unpriced = sum(call.cost is None and call.status == "ok" for call in calls)
+    counted = plural(len(calls), "call") + (f", {unpriced} with no price" if unpriced else "")
+    return " · ".join((counted, cost_of(calls), _seconds(calls)))
 
 
 def _speech(receipts: Sequence[Receipt], role: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from byline.interfaces.cli.terminal.diffs import diff_lines, file_heading
 from byline.interfaces.cli.terminal.output import one_line
 from byline.interfaces.cli.terminal.styled import clipped, plain, wrapped
 from byline.server import events
+from byline.server.reports.outcomes import why_unfinished
 
 _MOST_LINES = 5
 _MOST_DIFF_LINES = 40
@@ -106,6 +107,8 @@ def _command(result: events.ResultEvent, ending: CommandEnded) -> list[Text]:
     lines = [line for line in output_lines(result.text) if line.lower() != f"[{outcome}.]"]
     shown = telling_lines(lines, has_failed)
     facts = [f"{result.seconds:.1f} s" if result.seconds < 60 else elapsed(result.seconds)]
+    if result.refused and (why := why_unfinished(None, result.refused)):
+        facts.insert(0, why.lower())
     if more := len(lines) - len(shown):
         facts.append(f"{plural(more, 'more line')} (Ctrl-O)")
     footer = Text.assemble(
@@ -116,6 +119,8 @@ def _command(result: events.ResultEvent, ending: CommandEnded) -> list[Text]:
 
 def _other(result: events.ResultEvent) -> list[Text]:
     lines = output_lines(result.text)
+    if why := why_unfinished(result.details, result.refused):
+        return [plain(why.lower(), "yellow"), *(plain(it, "dim") for it in lines[:_MOST_LINES])]
     if result.is_error:
         return [plain(line, "red") for line in lines[:_MOST_LINES] or ["error"]]
     if len(lines) > 3:

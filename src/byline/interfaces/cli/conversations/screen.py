@@ -13,6 +13,7 @@ from byline.interfaces.cli.conversations.shopping import shopping_lines
 from byline.interfaces.cli.terminal.output import clean, complain, one_line, say, warn
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
+from byline.server.reports.outcomes import why_unfinished
 from byline.server.reports.speech import interruption
 
 DROPPED = "[The answer above broke off, and was dropped.]"
@@ -165,7 +166,8 @@ def describe_result(result: events.ResultEvent) -> str:
         return f"  {one_line(result.details.in_words, 160)}"
     if isinstance(result.details, ProductsFound | CartShown | OrderShown):
         return "\n".join(f"  {line}" for line, _ in shopping_lines(result.details))
-    label = "error: " if result.is_error else ""
+    why = why_unfinished(result.details, result.refused) or "error"
+    label = f"{why.lower()}: " if result.is_error else ""
     more = f" (+{plural(len(rest), 'line')})" if rest else ""
     return f"  {label}{one_line(first)}{more}"
 

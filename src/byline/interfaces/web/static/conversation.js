@@ -116,8 +116,8 @@ async function peek() {
   if (waiting || !running) follow();
 }
 
-function isAtEnd() {
-  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+function isAtEnd(but = 0) {
+  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80 + but;
 }
 
 function toEnd() {
@@ -215,6 +215,10 @@ if (!location.hash) {
   toEnd();
   addEventListener("load", toEnd); // Pictures have taken up room by then.
 }
+// A picture in an answer takes up its room only once it has come.
+scroller.addEventListener("load", ({ target }) => {
+  if (target.matches(".prose img") && !location.hash && isAtEnd(target.height)) toEnd();
+}, true);
 refreshChanges();
 // A question, a growing message or a phone's keyboard takes room from the conversation.
 let height = scroller.clientHeight;
