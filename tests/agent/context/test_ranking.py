@@ -51,3 +51,16 @@ def test_rare_words_and_more_words_rank_higher():
 def test_the_snippet_shows_the_match(after):
     ((_, snippet),) = best("cafe", [("k", "größe " * 500 + "Café" + " end" * after)], 1)
     assert "Café" in snippet and len(snippet) <= 402
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [("inv", "Invoices"), ("runni", "running"), ("generati", "a generation"), ("прив", "Привет")],
+)
+def test_the_start_of_a_word_finds_it(query, text):
+    assert order(query, f"x{query}x", text) == [1]
+
+
+def test_a_whole_word_comes_before_a_longer_one_and_a_start_breaks_a_tie():
+    assert order("car", "carpet carpet", "a car") == [1, 0]
+    assert order("gas inv", "gas stove", "gas invoice", "other")[0] == 1

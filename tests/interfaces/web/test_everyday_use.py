@@ -49,7 +49,7 @@ def test_questions_double_clicks_and_the_turns_byline(byline, lane, look, model,
     expect(card).to_contain_text("herons.invalid")
     look("subagent-asks", only_picture=True)
     button(page, "Deny").dblclick()
-    expect(page.locator(".step .tag")).to_have_text("Denied")
+    expect(page.locator("article .step .tag")).to_have_text("Denied")
 
     page.goto(address)
     expect(card.get_by_role("button")).to_have_text(["Add the schedule", "Do not add it"])
@@ -62,7 +62,9 @@ def test_questions_double_clicks_and_the_turns_byline(byline, lane, look, model,
     page.set_viewport_size(SIZES["desktop"])
     assert len(byline.rows("schedules")) == 1
     expect(page.locator(".failure")).to_have_count(0)
-    expect(page.locator(".step summary .tag")).to_have_text(["Approved", "Host not allowed"])
+    expect(page.locator("article .step summary .tag")).to_have_text(
+        ["Approved", "Host not allowed"]
+    )
 
     session = address.rpartition("/")[2]
     (in_all,) = re.findall("in all: (4 calls.*)", byline("sessions", "show", session).stdout)
@@ -94,11 +96,11 @@ def test_withdrawing_stopping_renaming_and_searching(byline, look, model, visit,
     expect(page.get_by_label("Message", exact=True)).to_have_value("Use the wrong folder")
 
     button(page, "Stop").dblclick()
-    expect(page.locator(".step .tag")).to_have_text(["Stopped", "Not run"])
+    expect(page.locator("article .step .tag")).to_have_text(["Stopped", "Not run"])
     page.get_by_label("Message", exact=True).fill("Leave it")
     button(page, "Send").dblclick()
     expect(page.locator(".prose")).to_have_text("Very well.")
-    expect(page.locator(".step .tag")).to_have_text(["Stopped", "Not run"])
+    expect(page.locator("article .step .tag")).to_have_text(["Stopped", "Not run"])
     expect(page.locator(".message")).to_have_count(2)
     expect(page.locator(".failure")).to_have_count(0)
     assert "wrong folder" not in json.dumps(model.requests)

@@ -43,6 +43,27 @@ async def test_the_user_is_not_asked_about_a_host_that_no_answer_could_allow(rig
     (await rig.gate.connect(host, port)).close()
 
 
+@pytest.mark.parametrize("host", ["printer.local", "nas", "wiki.corp"])
+async def test_a_local_name_is_asked_about_only_if_a_yes_could_open_it(rig, host):
+    port, rig.listed = await rig.serve(hello), ["listed.test"]
+    assert rig.gate.question_about(host, port) is None
+    with pytest.raises(Refused, match="a name on a local network"):
+        await rig.gate.connect(host, port)
+    assert (rig.asked, rig.resolved, rig.attempts[0].needs_listing) == ([], [], True)
+    rig.listed = ["127.0.0.0/8"]
+    assert rig.gate.question_about(host, port)
+    rig.listed = [f"{host}:{port}"]
+    (await rig.gate.connect(host, port)).close()
+
+
+async def test_only_a_private_address_needs_listing_after_a_question(rig):
+    port, rig.listed = await rig.serve(hello), []
+    for host in ("approved.test", "denied.test"):
+        with pytest.raises(Refused):
+            await rig.gate.connect(host, port)
+    assert [it.needs_listing for it in rig.attempts] == [True, False]
+
+
 async def test_each_connection_is_resolved_once_asked_about_unless_listed_and_logged(rig):
     port = await rig.serve(hello)
     names = ["listed.test", "approved.test", "approved.test"]

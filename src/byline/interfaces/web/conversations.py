@@ -14,6 +14,7 @@ from byline.interfaces.web.live import Draft, surroundings
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
+    form,
     go_to,
     page,
     reads,
