@@ -1,6 +1,8 @@
 """The adapter against Synapse, with the test in the place of the service around it."""
 
+import subprocess
 import uuid
+from pathlib import Path
 
 import msgspec
 import nio
@@ -24,9 +26,11 @@ from byline.interfaces.channels.secrets import ChannelSecrets
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
 from tests.interfaces.channels.matrix.synapse import PASSWORD, UPLOAD_LIMIT
+from tests.proxy import real_clients
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("synapse")]
 
+HERE = Path(__file__).parent
 VOICE = "org.matrix.msc3245.voice"
 
 
@@ -48,8 +52,8 @@ class Bot:
         self.adapter = matrix_adapter(context)
         await self.adapter.connect()
 
-    async def receive(self):
-        batch = await self.adapter.receive(self.cursor, 0)
+    async def receive(self, wait=0):
+        batch = await self.adapter.receive(self.cursor, wait)
         self.cursor = batch.cursor
         return list(batch.messages)
 
@@ -278,3 +282,35 @@ async def test_signing_in_makes_one_signed_device_and_says_what_is_wrong(bot, de
     bot.url += "/element"
     with pytest.raises(ChannelError, match="Check the homeserver's address"):
         await bot.start()
+
+
+async def test_elements_library_talks_to_the_bot_in_its_strictest_mode(bot, synapse, cache, tmp_path):
+    async def heard():
+        for _ in range(60):
+            assert element.poll() is None, log.read_text()[-2000:]
+            if messages := await bot.receive(wait=1):
+                return messages[0]
+        pytest.fail(log.read_text()[-2000:])
+
+    await bot.start()
+    modules, programs = real_clients.install(cache, HERE / "npm", "matrix-js-sdk")
+    script, log = (HERE / "element.mjs").read_text(), tmp_path / "log"
+    arguments = [synapse.url, synapse.register("ada"), PASSWORD, bot.user]
+    with log.open("w") as file:
+        element = subprocess.Popen(
+            [programs / "node", "--input-type=module", "--eval", script, *arguments],
+            cwd=modules.parents[1],
+            env={},
+            stdout=file,
+            stderr=file,
+        )
+    try:
+        code = await heard()
+        assert code.text == "the code"
+        bot.pairing = Pairing(code.sender, code.chat)
+        sent = await bot.send("Paired.")
+        answer = await heard()
+        assert (answer.text, answer.reply_to) == ("I read: Paired.", sent)
+    finally:
+        element.kill()
+        element.wait()
