@@ -22,6 +22,7 @@ from byline.interfaces.channels.adapter import (
 )
 from byline.interfaces.channels.matrix import matrix_adapter, receiver
 from byline.interfaces.channels.matrix.signing import PublishedKeys, devices_of
+from byline.interfaces.channels.matrix.sync import Seen
 from byline.interfaces.channels.secrets import ChannelSecrets
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
@@ -131,18 +132,20 @@ async def test_only_a_numbered_encrypted_answer_presses_a_button(bot, ada):
 
     first = await bot.send("Run ls?", buttons=buttons("ls"))
     second = await bot.send("Run rm?", buttons=buttons("rm"))
-    assert (await ada.listen())[0].body == 'Run ls?\n\nTo answer, send "allow 1" or "deny 1".'
+    assert (await ada.listen())[0].body.endswith("with its number:\nAllow once 1\nDeny 1")
     await bot.start()
     thumb = {"rel_type": "m.annotation", "event_id": second, "key": "👍"}
     await ada.send_raw("m.reaction", {"m.relates_to": thumb})
-    await ada.say("allow 2", msgtype="m.notice")
-    await ada.send_raw("m.room.message", {"msgtype": "m.text", "body": "allow 2"})
-    await ada.say("allow 2", **{"m.new_content": {"msgtype": "m.text", "body": "allow 2"}})
+    await ada.say("allow once 2", msgtype="m.notice")
+    await ada.send_raw("m.room.message", {"msgtype": "m.text", "body": "allow once 2"})
+    await ada.say(
+        "allow once 2", **{"m.new_content": {"msgtype": "m.text", "body": "allow once 2"}}
+    )
     await ada.say("yes", **reply_to(second))
-    await ada.say("Allow 1.", **reply_to(second))  # A homeserver can change where it points.
+    await ada.say("Allow once 1.", **reply_to(second))  # A homeserver can change where it points.
     *refused, answer = await bot.receive()
     assert (answer.button, answer.reply_to) == ("allow ls", first)
-    for message, said in zip(refused, ["not encrypted", "An edit", '"allow 2"'], strict=True):
+    for message, said in zip(refused, ["not encrypted", "An edit", "Deny 2"], strict=True):
         assert said in message.problem and not (message.button or message.text or message.reply_to)
 
 
@@ -202,7 +205,7 @@ async def test_strangers_get_nothing_and_a_third_member_stops_the_room(bot, devi
     assert [it.body for it in await ada.listen()] == ["alone again"]
 
 
-async def test_a_gap_is_filled_and_a_repeat_keeps_its_id(bot, ada, monkeypatch):
+async def test_a_gap_is_filled_and_a_replay_is_dropped(bot, ada, monkeypatch):
     monkeypatch.setattr("byline.interfaces.channels.matrix.sync._PAGE", 3)
     ada.client.invalidate_outbound_session(ada.room)  # So that a key is delivered twice too.
     events = [await ada.say(str(number)) for number in range(11)]
@@ -213,7 +216,7 @@ async def test_a_gap_is_filled_and_a_repeat_keeps_its_id(bot, ada, monkeypatch):
 
     stored = await ada.call("GET", f"rooms/{ada.room}/event/{events[4]}")
     await ada.send_raw("m.room.encrypted", stored["content"])
-    assert await bot.receive() == [unstored.messages[4]]
+    assert await bot.receive() == []
 
 
 async def test_a_message_waits_for_its_key_and_is_reported_if_none_comes(bot, ada, monkeypatch):
@@ -234,7 +237,7 @@ async def test_a_message_waits_for_its_key_and_is_reported_if_none_comes(bot, ad
     await say_without_key("never")
     assert await bot.receive() == []
     monkeypatch.setattr(receiver, "KEY_WAIT_SECONDS", 0)
-    assert ["key did not come" in it.problem for it in await bot.receive()] == [True]
+    assert ["did not come" in it.problem for it in await bot.receive()] == [True]
     assert await bot.receive() == []
     await ada.listen()
     (bots_device,) = ada.client.device_store.active_user_devices(bot.user)
@@ -284,7 +287,9 @@ async def test_signing_in_makes_one_signed_device_and_says_what_is_wrong(bot, de
         await bot.start()
 
 
-async def test_elements_library_talks_to_the_bot_in_its_strictest_mode(bot, synapse, cache, tmp_path):
+async def test_elements_library_talks_to_the_bot_in_its_strictest_mode(
+    bot, synapse, cache, tmp_path
+):
     async def heard():
         for _ in range(60):
             assert element.poll() is None, log.read_text()[-2000:]
@@ -314,3 +319,8 @@ async def test_elements_library_talks_to_the_bot_in_its_strictest_mode(bot, syna
     finally:
         element.kill()
         element.wait()
+
+
+def test_messages_out_of_order_are_each_new_once():
+    seen, indexes = Seen(), [0, 3, 1, 1, 3, 0, 2**32 - 1, 2**32 - 2]
+    assert [it for it in indexes if seen.add(it)] == [0, 3, 1, 2**32 - 1, 2**32 - 2]

@@ -87,7 +87,7 @@ class MatrixAdapter:
         await encryption.publish_keys(news.device_one_time_keys_count)
         await self._rooms.update(news.rooms.invite, pairing)
 
-        receiver = Receiver(encryption, self._rooms, pairing, self._questions.read())
+        receiver = Receiver(encryption, self._rooms, pairing, self._questions.read(), before.seen)
         for waiting in before.waiting:
             await receiver.read(waiting.room, waiting.event, waiting.since)
         for room, joined in news.rooms.join.items():
@@ -100,7 +100,8 @@ class MatrixAdapter:
         if receiver.has_lost_key and pairing.person:
             async with self._sending:
                 await encryption.renew_sessions(await trusted_devices(encryption, pairing.person))
-        return Batch(tuple(receiver.messages), str(Cursor(news.next_batch, receiver.waiting)))
+        after = Cursor(news.next_batch, receiver.waiting, receiver.seen)
+        return Batch(tuple(receiver.messages), str(after))
 
     async def send(self, message: Outgoing) -> str:
         async with self._sending:

@@ -57,7 +57,7 @@ def read_message(
     try:
         content = msgspec.convert(decrypted, _Content)
     except msgspec.ValidationError:
-        return replace(envelope, problem="Your app sent it in a form that Byline cannot read.")
+        return replace(envelope, problem="Byline cannot read that kind of message.")
     if content.msgtype not in (*_TEXTS, *_FILES):
         return None  # Such as a notice, which is what other bots send.
     relation = decrypted.get("m.relates_to", relation)
@@ -76,7 +76,7 @@ def read_message(
 
 def _with_file(envelope: Incoming, content: _Content) -> Incoming:
     if not content.file:
-        return replace(envelope, problem="The file is not encrypted. Attach it again here.")
+        return replace(envelope, problem="That file is not encrypted. Attach it again here.")
     name, info = content.filename or content.body, content.info or _Info()
     attachment = Attachment(
         reference=msgspec.json.encode(content.file).decode(),

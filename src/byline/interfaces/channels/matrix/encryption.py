@@ -36,7 +36,8 @@ class Undecryptable(Exception):
 class Decrypted:
     """A room event, and the device that gave its key."""
 
-    id: str  # From the ciphertext, so a homeserver cannot replay it as a new message.
+    session: str
+    index: int  # Unlike the event's id, a homeserver cannot change it to replay the message.
     type: str
     content: Json
     ed25519: str
@@ -127,7 +128,7 @@ class Encryption:
         if plain.room_id != room:
             raise Undecryptable
         return Decrypted(
-            f"{session.id}:{index}", plain.type, plain.content, session.ed25519, session.sender_key
+            session.id, index, plain.type, plain.content, session.ed25519, session.sender_key
         )
 
     async def renew_sessions(self, devices: Sequence[Device]) -> None:

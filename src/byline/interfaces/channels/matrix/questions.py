@@ -24,9 +24,8 @@ class Question(Struct):
 
     @property
     def instructions(self) -> str:
-        return (
-            "To answer, send " + " or ".join(f'"{it} {self.number}"' for it in self.choices) + "."
-        )
+        lines = [f"{it.capitalize()} {self.number}" for it in self.choices]
+        return "\n".join(["To answer, send one of these, with its number:", *lines])
 
 
 class Questions(Struct):
@@ -37,10 +36,7 @@ class Questions(Struct):
     def add(self, message: str, buttons: Sequence[Button]) -> Question:
         if again := next((it for it in self.asked if it.message == message), None):
             return again
-        labels = [_words(it.label) for it in buttons]
-        firsts = [label.partition(" ")[0] for label in labels]
-        names = firsts if len(set(firsts)) == len(firsts) else labels
-        choices = {name: it.data for name, it in zip(names, buttons, strict=True)}
+        choices = {_words(it.label): it.data for it in buttons}
         question = Question(message, self.asked[-1].number + 1 if self.asked else 1, choices)
         self.asked = [*self.asked, question][-_KEPT:]
         return question

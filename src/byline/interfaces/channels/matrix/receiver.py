@@ -11,20 +11,24 @@ from byline.interfaces.channels.matrix.encryption import Decrypted, Encryption, 
 from byline.interfaces.channels.matrix.questions import Questions
 from byline.interfaces.channels.matrix.rooms import Rooms
 from byline.interfaces.channels.matrix.signing import Device, devices_of, user_of
-from byline.interfaces.channels.matrix.sync import Event, Waiting
+from byline.interfaces.channels.matrix.sync import Event, Seen, Waiting
 
 KEY_WAIT_SECONDS = 120
 _MAX_WAITING = 100
 
 _NOT_ENCRYPTED = (
-    "It was not encrypted, so it could be from anyone. Turn on encryption in this room."
+    "A message was not run, since it was not encrypted and could be from anyone. "
+    "Turn on encryption in this room."
 )
-_NO_KEY = "Its encryption key did not come. Send it again. If that fails, send /discardsession."
+_NO_KEY = (
+    "A message was not run, since the key to decrypt it did not come. Send it again. "
+    "If that fails too, pair again in a new room."
+)
 _NOT_TRUSTED = (
-    "It came from a device that Byline does not trust. If that is yours, verify it in your "
-    "Matrix app or pair again from it, then send the message again."
+    "A message was not run, since it came from a device that Byline does not trust. If that is "
+    "yours, verify it in your Matrix app or pair again from it, then send the message again."
 )
-_NOT_ALONE = "It was sent while someone else was in this room. Send it again."
+_NOT_ALONE = "A message was not run, since someone else was in this room. Send it again."
 
 
 async def trusted_devices(encryption: Encryption, person: str) -> list[Device]:
@@ -43,6 +47,7 @@ class Receiver:
     rooms: Rooms
     pairing: Pairing
     questions: Questions
+    seen: dict[str, Seen]
     messages: list[Incoming] = field(default_factory=list)
     waiting: list[Waiting] = field(default_factory=list)
     has_lost_key: bool = False
@@ -76,12 +81,14 @@ class Receiver:
         decrypted = self.encryption.decrypt(envelope.chat, event.content)
         if decrypted.type != "m.room.message":
             return None
-        envelope = replace(envelope, id=decrypted.id)
+        envelope = replace(envelope, id=f"{decrypted.session}:{decrypted.index}")
         device = await self._device(event.sender, decrypted)
         if not device or not device.belongs_to(envelope.sender):
             if not device or not self.pairing.is_open:
                 return replace(envelope, problem=_NOT_TRUSTED)
             envelope = replace(envelope, sender=device.person)  # A stranger, who may have the code.
+        elif not self.seen.setdefault(decrypted.session, Seen()).add(decrypted.index):
+            return None
         if envelope.chat not in self._members:
             self._members[envelope.chat] = await self.rooms.others_in(envelope.chat)
         if self._members[envelope.chat] - {event.sender}:

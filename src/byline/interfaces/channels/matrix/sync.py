@@ -10,6 +10,7 @@ from byline.interfaces.channels.matrix.homeserver import Homeserver, HomeserverE
 _MESSAGES = {"types": ["m.room.encrypted", "m.room.message"]}
 _NOTHING = {"not_types": ["*"]}
 _PAGE = 50
+_MAX_SKIPPED = 100
 
 
 class Event(Struct):
@@ -64,11 +65,30 @@ class Waiting(Struct):
     since: float
 
 
+class Seen(Struct, array_like=True):
+    """Which messages of one Megolm session have been read."""
+
+    next: int = 0
+    skipped: list[int] = []
+
+    def add(self, index: int) -> bool:
+        """Whether it is new."""
+        if index >= self.next:
+            gap = range(max(self.next, index - _MAX_SKIPPED), index)
+            self.next, self.skipped = index + 1, [*self.skipped, *gap][-_MAX_SKIPPED:]
+        elif index in self.skipped:
+            self.skipped.remove(index)
+        else:
+            return False
+        return True
+
+
 class Cursor(Struct):
     """It is stored with the messages before it, so those that wait for keys survive a crash."""
 
     since: str | None = None
     waiting: list[Waiting] = []
+    seen: dict[str, Seen] = {}  # The store forgets the messages of a deleted conversation.
 
     @classmethod
     def parse(cls, text: str | None) -> "Cursor":
