@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from byline.core.config import load_settings
 from byline.core.conversation import Receipt, Usage, timestamp
 from byline.store import Database
+from byline.store.ledger import policies
 from byline.store.training.feedback import FeedbackRequest, give
 from tests.doubles import Turn, bash, call, refusal
 from tests.support import writing
@@ -67,6 +69,10 @@ def fill_ledger(home, models, count, days=30):
         database.liveness(home.run) as liveness,
         writing(database, liveness) as (_, batch),
     ):
+        policies.keep(batch.driver, settings := load_settings(home.config))
+        # As the proxy would have, at the first of these calls.
+        since = timestamp(now - timedelta(days))
+        batch.driver.run("UPDATE policies SET time = ? WHERE version = ?", since, settings.version)
         for number, age in enumerate(ages):
             model, tokens = dice.choice(models), dice.randint(500, 30_000)
             opened = Receipt(
@@ -77,6 +83,7 @@ def fill_ledger(home, models, count, days=30):
                 lane=model.partition("/")[0],
                 model=model,
                 reason="the caller named it",
+                policy=settings.version,
             )
             closed = replace(
                 opened,

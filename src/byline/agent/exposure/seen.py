@@ -22,6 +22,7 @@ from byline.sandbox.privacy.tree import identity_key
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.ledger.captures import captured_requests
+from byline.store.ledger.mismatches import mismatched
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
 from byline.store.sessions.exposure_index import Level, SessionOutline, SourceRow, TextRow
@@ -43,6 +44,7 @@ class Sighting(Struct):
     first: str
     last: str
     receipts: list[str]
+    mismatches: int = 0  # Those of the calls whose answers had another model's fingerprints.
 
 
 @dataclass
@@ -111,6 +113,9 @@ def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
     seen.sightings += _sightings(
         ((it, everything) for it in examined if captured[it.receipt]), [shown]
     )
+    wrong = {it.receipt for it in mismatched(driver)} if seen.sightings else set()
+    for sighting in seen.sightings:
+        sighting.mismatches = len(wrong.intersection(sighting.receipts))
     seen.sightings.sort(key=lambda it: it.first)
     for token, _, count in sent.without_transcript():
         if token:

@@ -15,6 +15,8 @@ from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.llm.routing.switches import covered, target_for
 from byline.store import Database
 from byline.store.db.driver import Driver
+from byline.store.ledger import policies
+from byline.store.ledger.mismatches import MismatchCount, counted, mismatched
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
 from byline.store.sessions.exposure_index import Kind, Level
@@ -48,6 +50,7 @@ class ShownConversation(Struct, frozen=True):
     first: str
     last: str
     items: list[ShownItem]
+    mismatches: int
 
 
 class Shown(Struct, frozen=True):
@@ -57,6 +60,8 @@ class Shown(Struct, frozen=True):
     conversations: list[ShownConversation]  # The latest first.
     outside: int  # These two count calls that could not be examined.
     deleted: int
+    # Of its own models, and of any other whose answers had its fingerprints.
+    mismatches: list[MismatchCount]
 
 
 def shown_to(
@@ -72,6 +77,13 @@ def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> 
     used, unexamined = sent.models_by_session(), sent.without_transcript()
     called = {model for _, model, _ in used} | {model for _, model, _ in unexamined}
     target, models = _models_of(typed, called, settings)
+    for then in policies.every(driver).values():  # A model may have had another vendor or host.
+        models.update(covered(target, called, then))
+    # The maker whose fingerprints an answer has was sent the request, whatever the lane is called.
+    maker = target.removeprefix("vendor:")
+    wrong = [it for it in mismatched(driver) if it.model in models or it.family == maker]
+    models.update(it.model for it in wrong)
+    wrong_receipts = {it.receipt for it in wrong}
     latest = sorted(
         ((time, it) for it, model, time in used if model in models and it), reverse=True
     )
@@ -84,10 +96,11 @@ def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> 
         requests = list(windows(sent, calls, outlines[session], without_images))
         items = [*_speech(calls), *_items(index.of(session), requests)]
         facts = sorted({it.model for it in calls}), len(calls), calls[0].time, calls[-1].time
-        conversations.append(ShownConversation(session, named[session], *facts, items))
+        count = sum(it.receipt in wrong_receipts for it in calls)
+        conversations.append(ShownConversation(session, named[session], *facts, items, count))
     outside = sum(count for token, model, count in unexamined if token and model in models)
     deleted = sum(count for token, model, count in unexamined if not token and model in models)
-    return Shown(target, conversations, outside, deleted)
+    return Shown(target, conversations, outside, deleted, counted(wrong))
 
 
 def _models_of(typed: str, called: set[str], settings: Settings) -> tuple[str, set[str]]:

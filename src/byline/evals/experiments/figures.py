@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from byline.core.text import plural
 from byline.evals.experiments import sequences
 from byline.evals.experiments.sequences import Interval, Moments
 from byline.evals.experiments.tallies import FAIR, ArmTally
 
 Finding = Literal["better", "worse", "unclear", "not enough data"]
+Problem = Literal["mismatch", "failing"]
 
 
 class Metric(NamedTuple):
@@ -29,7 +31,8 @@ METRICS = {
     "latency": Metric("Time for a call", False, False, 0.004),
     "cost": Metric("Cost of a conversation", False, False, 0.004),
 }
-_MOST_FALLBACKS = 0.1  # Of a winner's answers.
+_MOST_FAILURES = 0.1  # Of a winner's calls.
+_FEW_FAILURES = 3  # Fewer say nothing of an arm, unless they are most of its calls.
 
 
 class Figure(Struct, frozen=True):
@@ -54,6 +57,9 @@ class Arm(Struct, frozen=True):
     fallbacks: int  # Those of the answers that another model gave.
     cut: int  # Calls that were refused or cancelled.
     metrics: dict[str, Figure]
+    failures: int  # Calls that it failed, or that a fallback had to answer.
+    mismatches: int  # Its own answers that had another model's fingerprints.
+    problem: Problem | None  # Why it cannot win.
 
 
 class ExperimentReport(Struct, frozen=True):
@@ -65,6 +71,10 @@ class ExperimentReport(Struct, frozen=True):
     winner: str | None
     conclusion: str
     arms: list[Arm]
+    next_step: str
+    ratings_needed: int | None  # Rated conversations, roughly. None if more would settle nothing.
+    cost_comparison: str | None
+    warnings: list[str]
 
 
 def sum_up(
@@ -75,12 +85,19 @@ def sum_up(
     rivals: int,
 ) -> Arm:
     """`rivals` is the number of arms that are set against the control."""
-    counts = (
-        sum(getattr(it, count) for it in own) for count in ("calls", "answers", "fallbacks", "cut")
+    names = ("calls", "answers", "fallbacks", "cut", "failures", "mismatches")
+    calls, answers, fallbacks, cut, failures, mismatches = (
+        sum(getattr(it, count) for it in own) for count in names
     )
-    calls, answers, fallbacks, cut = counts
     metrics = {it: _figure(it, own, control, METRICS[it].alpha / max(rivals, 1)) for it in METRICS}
-    return Arm(name, is_shadow, len(own), calls, answers, fallbacks, cut, metrics)
+    failed = failures / (answers - fallbacks + failures) if failures else 0
+    problem: Problem | None = None
+    if mismatches:
+        problem = "mismatch"
+    elif failed > (_MOST_FAILURES if failures >= _FEW_FAILURES else 0.5):
+        problem = "failing"
+    counts = len(own), calls, answers, fallbacks, cut
+    return Arm(name, is_shadow, *counts, metrics, failures, mismatches, problem)
 
 
 def finding(metric: Metric, difference: Interval | None) -> Finding:
@@ -94,28 +111,43 @@ def finding(metric: Metric, difference: Interval | None) -> Finding:
 def conclude(arms: Sequence[Arm]) -> tuple[str | None, str]:
     """The winner, and the same in words. Only what people said can name one."""
     control, *rivals = arms
+    problems = [_problem_in_words(it) for it in arms if it.problem]
+    rivals = [it for it in rivals if not it.problem]
     said = [{it.metrics[name].finding for name in ("feedback", "preference")} for it in rivals]
     clear = [found & {"better", "worse"} for found in said]
+    winner = None
     if better := [it for it, found in zip(rivals, clear, strict=True) if found == {"better"}]:
-        winner = max(better, key=lambda it: it.metrics["feedback"].mean or 0)
-        others = [it.arm for it in better if it is not winner]
-        words = f"{winner.arm} gets better feedback than {control.arm}."
-        if others:
+        winner = max(better, key=lambda it: it.metrics["feedback"].mean or 0).arm
+        words = f"{winner} gets better feedback than {control.arm}."
+        if others := [it.arm for it in better if it.arm != winner]:
             words += f" So does {' and '.join(others)}."
+    elif problems and (control.problem or not rivals):
+        words = "There is no winner."
     elif rivals and all(found == {"worse"} for found in clear):
-        winner, others = control, [it.arm for it in rivals]
-        words = f"{control.arm} gets better feedback than {' and '.join(others)}."
+        winner = control.arm
+        words = f"{winner} gets better feedback than {' and '.join(it.arm for it in rivals)}."
     elif any(found - {"not enough data"} for found in said):
-        return None, "There is not enough data to name a winner by feedback."
+        words = "There is not enough data to name a winner by feedback."
     else:
-        return None, (
+        words = (
             f"There is not enough data: an arm needs feedback on {sequences.LEAST} conversations "
             "before it can be compared."
         )
-    if winner.fallbacks > _MOST_FALLBACKS * winner.answers:
-        share = winner.fallbacks / winner.answers
-        return None, f"{words} But fallbacks gave {share:.0%} of its answers, so it is no winner."
-    return winner.arm, words
+    return winner, " ".join([words, *problems])
+
+
+def _problem_in_words(arm: Arm) -> str:
+    own = arm.answers - arm.fallbacks
+    if arm.problem == "mismatch":
+        return (
+            f"{arm.arm} cannot win: {arm.mismatches:,} of its {plural(own, 'answer')} had the "
+            "fingerprints of another model."
+        )
+    words = f"{arm.arm} fails: it did not answer {arm.failures:,} of its "
+    words += plural(own + arm.failures, "call")
+    if arm.fallbacks:
+        words += f", and fallbacks gave {arm.fallbacks / arm.answers:.0%} of its answers"
+    return f"{words}."
 
 
 def _figure(

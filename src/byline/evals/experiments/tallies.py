@@ -18,6 +18,8 @@ class ArmTally(NamedTuple):
     fallbacks: int
     cut: int
     values: dict[str, float]  # By metric. One that the conversation says nothing of is left out.
+    failures: int = 0  # Calls that it failed, or that a fallback had to answer.
+    mismatches: int = 0
 
 
 def tally(
@@ -46,7 +48,9 @@ def tally(
         values["latency"] = sum(it.milliseconds for it in answered) / answers
         if not any(it.unpriced for it in answered):
             values["cost"] = sum(it.cost for it in calls)
-    return ArmTally(place.conversation, _number(calls), answers, fallbacks, cut, values)
+    mismatches = sum(it.mismatches for it in answered if is_own(it.model) and not it.by_rule)
+    counts = _number(calls), answers, fallbacks, cut
+    return ArmTally(place.conversation, *counts, values, failures, mismatches)
 
 
 def _number(calls: Sequence[Calls]) -> int:

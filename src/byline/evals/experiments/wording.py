@@ -15,6 +15,16 @@ def arms_for(metric: str, arms: list[Arm]) -> list[Arm]:
     return arms[1:] if any(it.metrics[metric].conversations for it in arms) else []
 
 
+def finding(arm: Arm, metric: str) -> str:
+    """More data would not help an arm that fails, or that is not the model that it names."""
+    found = arm.metrics[metric].finding
+    if found == "not enough data" and arm.problem == "failing":
+        return "fails"
+    if found and arm.problem == "mismatch" and metric in ("feedback", "preference"):
+        return "mismatch"
+    return found or ""
+
+
 def amount(metric: str, value: float, signed: bool = False) -> str:
     if metric == "latency":
         size = f"{abs(value) / 1000:.1f} s" if abs(value) >= 1000 else f"{abs(value):.0f} ms"

@@ -1,21 +1,32 @@
-"""Experiments' reports, with a plot of each metric's intervals."""
+"""Experiments' reports, with a plot of each metric's intervals, and the forms that run them."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
 
+from byline.core.config.settings import Experiment
+from byline.evals.experiments import editing, wording
 from byline.evals.experiments import report as reports
-from byline.evals.experiments import wording
 from byline.evals.experiments.figures import METRICS, Arm, Figure
 from byline.interfaces.web.charts import round_up
 from byline.interfaces.web.pages import (
+    MANAGER,
     database_of,
+    form,
+    go_to,
     page,
     reads,
     settings_of,
+    writes,
 )
+from byline.server.reports.models import model_rows
+from byline.store.ledger.experiments import experiments as with_receipts
+from byline.store.ledger.spending import calls_by_model
 
 routes = web.RouteTableDef()
+
+_MOST_FIELDS = 1000  # Of one kind, in a form.
 
 
 class PlotRow(NamedTuple):
@@ -41,11 +52,79 @@ class Plot(NamedTuple):
 def experiments(request: web.Request) -> web.Response:
     settings = settings_of(request)
     names = database_of(request).query(reports.names, settings)
-    name = request.match_info.get("name") or next(iter(names), None)
-    report = database_of(request).query(reports.report, settings, name) if name else None
-    shown = {metric: wording.arms_for(metric, report.arms if report else []) for metric in METRICS}
-    plots = {metric: plot(metric, arms) for metric, arms in shown.items() if arms}
-    return page(request, "experiments.html", names=names, report=report, plots=plots, words=wording)
+    if not (name := request.match_info.get("name") or next(iter(names), None)):
+        return _new_page(request)
+    report = database_of(request).query(reports.report, settings, name)
+    shown = {metric: wording.arms_for(metric, report.arms) for metric in METRICS}
+    return page(
+        request,
+        "experiments.html",
+        names=names,
+        report=report,
+        design=settings.experiments.get(report.experiment),
+        default=settings.default,
+        models=_models(request),
+        plots={metric: plot(metric, arms) for metric, arms in shown.items() if arms},
+        words=wording,
+    )
+
+
+def _new_page(request: web.Request) -> web.Response:
+    settings = settings_of(request)
+    return page(
+        request,
+        "new_experiment.html",
+        names=database_of(request).query(reports.names, settings),
+        free_routes=[it for it in settings.routes if not settings.experiment_on(it)],
+        default=settings.default,
+        models=_models(request),
+    )
+
+
+routes.get("/new-experiment")(reads(_new_page))  # Any name under /experiments/ could be taken.
+
+
+@routes.post("/new-experiment")
+@writes
+def start(request: web.Request) -> web.Response:
+    name, as_default = form(request, "name", "as_default")
+    used = database_of(request).query(with_receipts)
+    name = editing.start(_config(request), name, _design(request), used, bool(as_default))
+    return go_to(f"/experiments/{name}")
+
+
+@routes.post("/experiments/{name}")
+@writes
+def change(request: web.Request) -> web.Response:
+    used, name = database_of(request).query(with_receipts), request.match_info["name"]
+    return go_to(f"/experiments/{editing.change(_config(request), name, _design(request), used)}")
+
+
+@routes.post("/experiments/{name}/end")
+@writes
+def end(request: web.Request) -> web.Response:
+    name, (use,) = request.match_info["name"], form(request, "use")
+    editing.end(_config(request), name, use or None)
+    has_report = name in database_of(request).query(with_receipts)
+    return go_to(f"/experiments/{name}" if has_report else "/experiments")
+
+
+def _config(request: web.Request) -> Path:
+    return request.app[MANAGER].services.home.config
+
+
+def _design(request: web.Request) -> Experiment:
+    def numbered(field: str) -> list[str]:
+        return [it.strip() for it in form(request, *(f"{field}{n}" for n in range(_MOST_FIELDS)))]
+
+    arms = [it for it in zip(numbered("arm"), numbered("weight"), strict=True) if it[0]]
+    route, percent = form(request, "route", "percent")
+    return editing.design(route, arms, [*filter(None, numbered("shadow"))], percent.strip())
+
+
+def _models(request: web.Request) -> list[str]:
+    home, used = request.app[MANAGER].services.home, calls_by_model(database_of(request))
+    return [it.model for it in model_rows(home, settings_of(request), used) if it.usable]
 
 
 def plot(metric: str, arms: list[Arm]) -> Plot:

@@ -8,7 +8,6 @@ from typing import Any
 
 from aiohttp import web
 
-from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.interfaces.web import charts, spreadsheet
 from byline.interfaces.web.pages import (
@@ -16,14 +15,14 @@ from byline.interfaces.web.pages import (
     database_of,
     page,
     reads,
-    settings_of,
     whole_number,
 )
-from byline.llm.routing import resolve
+from byline.server.reports import spending
 from byline.server.reports.calls import money
 from byline.store import Database
 from byline.store.ledger import browsing
 from byline.store.ledger.browsing import AGENT, Selection
+from byline.store.ledger.mismatches import counted, mismatched
 from byline.store.ledger.spending import totals
 
 routes = web.RouteTableDef()
@@ -41,7 +40,7 @@ Row = dict[str, Any]
 @reads
 def ledger(request: web.Request) -> web.Response:
     database, (wanted, days) = database_of(request), _selection(request)
-    facts = _figures(database, settings_of(request), wanted, days)
+    facts = _figures(database, wanted, days)
     calls = browsing.latest(database, wanted, request.query.get("before"), _TO_A_PAGE + 1)
     filters = {"days": len(days), "model": wanted.model, "client": wanted.client}
     return page(
@@ -80,14 +79,17 @@ def _selection(request: web.Request) -> tuple[Selection, list[str]]:
     return Selection(days[0], model, client, bool(query.get("problems"))), days
 
 
-def _figures(database: Database, settings: Settings, wanted: Selection, days: list[str]) -> Row:
+def _figures(database: Database, wanted: Selection, days: list[str]) -> Row:
+    def is_wanted(model: str, token: str | None) -> bool:
+        return wanted.model in ("", model) and wanted.client in ("", token or AGENT)
+
     every = totals(database, ("day", "token", "model"), wanted.since)
-    rows = [
-        row
-        for row in every
-        if wanted.model in ("", row["model"]) and wanted.client in ("", row["token"] or AGENT)
-    ]
-    busiest = [model for model, _ in _summed(rows, "calls").most_common()]
+    if wanted.only_problems:  # The daily totals do not say how their calls ended.
+        rows = browsing.sums(database, wanted)
+    else:
+        rows = [row for row in every if is_wanted(row["model"], row["token"])]
+    spend, wrong = spending.by_model(rows), database.query(mismatched)
+    busiest = sorted(spend, key=lambda model: -spend[model]["calls"])
     # A lone extra model may as well have its name.
     named = busiest if len(busiest) <= _NAMED_MODELS + 1 else [*busiest[:_NAMED_MODELS], _OTHERS]
     names = {model: model if model in named else _OTHERS for model in busiest}
@@ -109,37 +111,19 @@ def _figures(database: Database, settings: Settings, wanted: Selection, days: li
     return {
         "models": sorted({row["model"] for row in every} | {wanted.model} - {""}),
         "clients": sorted({row["token"] or AGENT for row in every} | {wanted.client} - {""}),
-        "total": {name: _summed(rows, name).total() for name in ("calls", "cost", "unpriced")},
+        "total": sum(spend.values(), Counter[str]()),
+        "spend": spend,
+        "mismatches": counted(
+            it for it in wrong if it.time >= wanted.since and is_wanted(it.model, it.token)
+        ),
         "legend": named,
         "charts": {
             "Calls": charts.bars(daily("calls"), days, "{:,.0f}".format),
             "Cost": charts.bars(daily("cost"), days, money),
             "Latency": charts.lines(seconds, days, "{:.3g} s".format),
         },
-        "destinations": _destinations(rows, settings),
+        "destinations": spending.destinations(database, wanted, rows),
     }
-
-
-def _summed(rows: list[Row], *figures: str) -> Counter[str]:
-    sums: Counter[str] = Counter()
-    for row in rows:
-        sums[row["model"]] += sum(row[figure] for figure in figures)
-    return sums
-
-
-def _destinations(rows: list[Row], settings: Settings) -> list[tuple[bool, str, str, int]]:
-    """Whether it is first-party, the lane, the model's vendor, and the tokens that were sent.
-
-    A call that failed has no count, but was sent all the same.
-    """
-    sent: Counter[tuple[bool, str, str]] = Counter()
-    for model, tokens in _summed(rows, "input", "cache_read", "cache_write").items():
-        try:
-            choice = resolve(model, settings)
-            sent[choice.lane.first_party, choice.lane_name, choice.model.vendor or ""] += tokens
-        except UsageError:  # Its lane has been removed, so nothing says that it was the user's.
-            sent[False, model.partition("/")[0], ""] += tokens
-    return [(*place, tokens) for place, tokens in sent.most_common()]
 
 
 def share(part: int, others: int, is_used: bool, is_alone: bool) -> str:

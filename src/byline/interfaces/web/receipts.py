@@ -15,8 +15,9 @@ from byline.interfaces.web.pages import (
     page,
     reads,
     render,
-    settings_of,
 )
+from byline.server.reports.spending import recipient
+from byline.store.ledger import policies
 from byline.store.ledger.receipts import find_receipts
 from byline.store.sessions.records import find_session
 from byline.store.training.feedback import list_feedback
@@ -39,7 +40,7 @@ def receipt(request: web.Request) -> web.Response:
         "workspace": find_session(database_of(request), call.session or "").workspace
         if entries
         else "",
-        "lane": settings_of(request).all_lanes.get(call.lane),
+        "recipient": recipient(call.model, database_of(request).query(policies.find, call.policy)),
         "reasoning": answers[place].message.reasoning if place is not None else [],
         "position": position if entries else None,
         "held": sources.of_request(entries[:position], call.purpose == "summary"),

@@ -25,6 +25,7 @@ from byline.interfaces.web import (
     seen,
     shopping,
     sign_ins,
+    training,
     signed_out,
     voice,
     welcome,
@@ -47,7 +48,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.on_response_prepare.append(secure)
     for part in (
         conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
-        seen, welcome, changes, logins, voice, connectors, shopping, orders,
+        seen, welcome, changes, logins, voice, connectors, shopping, orders, training,
         private_hosts,
     ):  # fmt: skip
         app.add_routes(part.routes)

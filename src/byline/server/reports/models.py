@@ -29,6 +29,7 @@ class ModelListing(Struct, kw_only=True):
     usable: bool = False
     used: bool = False
     calls: int = 0
+    mismatches: int = 0
     default: bool = False
     aliases: tuple[str, ...] = ()
     note: str | None = None

@@ -1,6 +1,7 @@
 """Experiments as the ledger has them, and the replies of shadows and replays."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -20,17 +21,22 @@ o.rule IS NOT NULL AS by_rule,
 CASE WHEN c.status = 'ok' OR c.status = 'error' AND coalesce(c.error_kind, '') != 'killed'
 THEN c.status ELSE 'cut' END AS ending,
 count(*), coalesce(sum(c.tool_calls), 0), coalesce(sum(c.invalid_tool_calls), 0),
-coalesce(sum(c.duration_ms), 0), coalesce(sum(c.cost), 0), count(*) - count(c.cost)
+coalesce(sum(c.duration_ms), 0), coalesce(sum(c.cost), 0), count(*) - count(c.cost),
+count(CASE WHEN c.verdict = 'mismatch' THEN 1 END)
 FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 WHERE o.experiment = ? GROUP BY o.conversation, o.arm, is_shadow, o.model, by_rule, ending
 """
-_RATINGS = """
-SELECT o.conversation, o.arm, o.copies IS NOT NULL AS is_shadow, avg(f.value)
+_ANSWER = (
+    "{0}.conversation, {0}.arm, {0}.copies IS NOT NULL, {0}.model, {0}.rule IS NOT NULL, "
+    "EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = {0}.receipt AND c.verdict = 'mismatch')"
+)
+_RATINGS = f"""
+SELECT {_ANSWER.format("o")}, f.kind, f.value
 FROM feedback f JOIN ledger o ON o.receipt = f.receipt AND o.entry = 'opened'
-WHERE o.experiment = ? AND f.rival = '' GROUP BY o.conversation, o.arm, is_shadow
+WHERE o.experiment = ? AND f.rival = ''
 """
-_PREFERENCES = """
-SELECT w.conversation, w.arm, w.copies IS NOT NULL, l.conversation, l.arm, l.copies IS NOT NULL
+_PREFERENCES = f"""
+SELECT {_ANSWER.format("w")}, {_ANSWER.format("l")}
 FROM feedback f JOIN ledger w ON w.receipt = f.receipt AND w.entry = 'opened'
 JOIN ledger l ON l.receipt = f.rival AND l.entry = 'opened'
 WHERE w.experiment = ? AND l.experiment = w.experiment
@@ -57,6 +63,24 @@ class Calls(NamedTuple):
     milliseconds: int
     cost: float
     unpriced: int
+    mismatches: int = 0
+
+
+class Answer(NamedTuple):
+    """An answer that has feedback, and who gave it."""
+
+    place: Place
+    model: str
+    by_rule: bool
+    is_mismatch: bool
+
+
+class Rating(NamedTuple):
+    """One thumb or score."""
+
+    answer: Answer
+    kind: str
+    value: float
 
 
 def enrolled(
@@ -87,14 +111,17 @@ def calls(driver: Driver, experiment: str) -> dict[Place, list[Calls]]:
     return found
 
 
-def ratings(driver: Driver, experiment: str) -> dict[Place, float]:
-    """The mean of the thumbs and scores."""
-    return {Place(*place): mean for *place, mean in driver.run(_RATINGS, experiment)}
+def ratings(driver: Driver, experiment: str) -> list[Rating]:
+    return [Rating(_answer(row[:6]), *row[6:]) for row in driver.run(_RATINGS, experiment)]
 
 
-def preferences(driver: Driver, experiment: str) -> list[tuple[Place, Place]]:
+def preferences(driver: Driver, experiment: str) -> list[tuple[Answer, Answer]]:
     """Each winner with its loser, where both are in the experiment."""
-    return [(Place(*row[:3]), Place(*row[3:])) for row in driver.run(_PREFERENCES, experiment)]
+    return [(_answer(row[:6]), _answer(row[6:])) for row in driver.run(_PREFERENCES, experiment)]
+
+
+def _answer(columns: Sequence[Any]) -> Answer:
+    return Answer(Place(*columns[:3]), *columns[3:])
 
 
 def keep_alternative(driver: Driver, receipt: str, session: str | None, reply: Reply) -> None:

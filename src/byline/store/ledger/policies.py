@@ -30,6 +30,17 @@ def find(driver: Driver, version: str | None) -> Settings | None:
     return msgspec.json.decode(rows[0][0], type=Settings) if rows else None
 
 
+def every(driver: Driver) -> dict[str, Settings]:
+    rows = driver.run("SELECT version, settings FROM policies")
+    return {version: msgspec.json.decode(text, type=Settings) for version, text in rows}
+
+
+def first_day(driver: Driver) -> str:
+    """Every call since this day has had its settings kept. With none kept, it is after all days."""
+    ((time,),) = driver.run("SELECT min(time) FROM policies")
+    return str(time or "9")[:10]
+
+
 def last_used(driver: Driver) -> Settings | None:
     rows = driver.run(_LAST_USED, timestamp(latest_plausible()))
     return msgspec.json.decode(rows[0][0], type=Settings) if rows else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import func, or_, select
+from sqlalchemy import case, func, or_, select
 
 from byline.core.conversation import Receipt, Usage, timestamp
 from byline.store.db.backend import StoreError
@@ -116,6 +116,7 @@ class Spending(msgspec.Struct, frozen=True):
     models: tuple[str, ...] = ()
     calls: int = 0
     cost: float | None = 0.0  # None if that of any call is unknown.
+    mismatches: int = 0
 
 
 def spending_by_session(database: Database) -> dict[str, Spending]:
@@ -126,6 +127,7 @@ def spending_by_session(database: Database) -> dict[str, Spending]:
             func.count(),
             func.count(_SENT.c.cost),
             func.sum(_SENT.c.cost),
+            func.count(case((_SENT.c.verdict == "mismatch", 1))),
         )
         .where(_SENT.c.token.is_(None))  # An outside client can call its session anything.
         .group_by(_SENT.c.session, _SENT.c.model)
@@ -133,10 +135,11 @@ def spending_by_session(database: Database) -> dict[str, Spending]:
     )
     totals: dict[str, Spending] = {}
     with database.read() as connection:
-        for session, model, calls, priced, cost in connection.execute(query):
+        for session, model, calls, priced, cost, wrong in connection.execute(query):
             before = totals.get(session, Spending())
             total = before.cost + cost if priced == calls and before.cost is not None else None
-            totals[session] = Spending((*before.models, model), before.calls + calls, total)
+            models, wrong = (*before.models, model), before.mismatches + wrong
+            totals[session] = Spending(models, before.calls + calls, total, wrong)
     return totals
 
 

@@ -1,5 +1,6 @@
 """Daily totals of calls, tokens and money. They outlast the receipts that they sum."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from byline.core.conversation import Receipt
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.tables import spending
+from byline.store.ledger.mismatches import mismatched
 
 SUMS = ("calls", "input", "cache_read", "cache_write", "output", "cost", "unpriced", "guessed")
 _ADD = f"""
@@ -38,13 +40,19 @@ def settle(driver: Driver, receipt: Receipt, guessed: float) -> None:
 def totals(
     database: Database, by: Sequence[str], since: str | None = None, until: str | None = None
 ) -> list[dict[str, Any]]:
-    """`by` is some of day, token, lane and model. The days `since` and `until` both count."""
+    """`by` is some of day, token, lane and model. The days `since` and `until` both count.
+
+    Each row also has `mismatches`, among the receipts that are still kept.
+    """
+    wrong = Counter((it.time[:10], it.token or "", it.model) for it in database.query(mismatched))
     query = select(spending).where(spending.c.day.between(since or "0", until or "9"))
     sums: dict[tuple[str, ...], dict[str, Any]] = {}
     with database.read() as connection:
         for row in connection.execute(query).mappings():
             names = {**row, "lane": row["model"].partition("/")[0]}
-            total = sums.setdefault(tuple(names[name] for name in by), dict.fromkeys(SUMS, 0))
+            empty = dict.fromkeys((*SUMS, "mismatches"), 0)
+            total = sums.setdefault(tuple(names[name] for name in by), empty)
+            total["mismatches"] += wrong[row["day"], row["token"], row["model"]]
             for name in SUMS:
                 total[name] = round(total[name] + row[name], 10)
     return [

@@ -30,3 +30,11 @@ def place_of_call(
 ) -> list[tuple[str, str | None, int | None, str | None]]:
     """Its session, token and position, and the call that it copies. Empty if there is none."""
     return driver.run(_CALL, receipt)
+
+
+def callers(driver: Driver, receipts: list[str]) -> list[tuple[str | None, str | None, str | None]]:
+    """Each one's token, session and parent session."""
+    query = (
+        "SELECT token, session, parent_session FROM ledger WHERE entry = 'opened' AND receipt IN"
+    )
+    return driver.run_in(query, receipts)

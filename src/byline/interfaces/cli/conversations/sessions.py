@@ -60,6 +60,7 @@ def sessions(context: typer.Context, as_json: AsJson = False) -> None:
             "running": running,
             "needs approval": info.id in waiting,
             "cut short": not running and info.active is not None,
+            "mismatch": spent.mismatches,
             "private": info.private,
             "scheduled": info.schedule,
         }

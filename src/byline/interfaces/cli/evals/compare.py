@@ -15,7 +15,7 @@ from byline.interfaces.cli.models.names import usable_name
 from byline.interfaces.cli.options import AsJson, Model, SessionId
 from byline.interfaces.cli.terminal.output import clean, one_line, say, write, write_json
 from byline.interfaces.cli.terminal.status import StatusLine
-from byline.server.reports.calls import money
+from byline.server.reports.calls import money, verdict_in_words
 
 if TYPE_CHECKING:
     from byline.evals.experiments.replay import Recording, ReplayedTurn, Side
@@ -115,6 +115,8 @@ def _column(side: "Side", width: int) -> list[str]:
             facts.append(f"invalid calls: {call.invalid_tool_calls}")
     calls = (f"> {it['name']} {it['arguments']}" for it in side.calls)
     said = "\n".join(filter(None, (side.text.strip(), *calls, side.error)))
+    if call and call.verdict == "mismatch":
+        facts.append(verdict_in_words(call))
     return [side.model, " · ".join(facts), "─" * width, said]
 
 

@@ -7,20 +7,12 @@ import typer
 from byline.core.config import Home, load_settings
 from byline.core.errors import UsageError
 from byline.interfaces.cli.database import open_store
-from byline.interfaces.cli.evals.subjects import (
-    ForSession,
-    ForToken,
-    consent_for,
-    in_words,
-    name_subjects,
-    subjects_for,
-)
+from byline.interfaces.cli.evals.subjects import ForSession, ForToken, in_words
 from byline.interfaces.cli.terminal.output import local_time, say, write, write_json, write_table
-from byline.llm.training_policy.consent import EVERYONE, MAIL, Consent, of_session
+from byline.llm.training_policy.consent import EVERYONE, MAIL
 
 if TYPE_CHECKING:
     from byline.store import Database
-    from byline.store.db.driver import Driver
 
 _MAIL_WORDS = {
     True: "on: what is read from now on can be exported, where its conversation has consent too",
@@ -53,6 +45,8 @@ def consent(
 
     Nothing may, until you turn it on.
     """
+    from byline.evals.training import consenting
+
     if erase and state != "off":
         raise UsageError("--erase goes with `byline consent off`.")
     is_narrow = (token, session) != (None, None)
@@ -63,17 +57,11 @@ def consent(
     home = Home.locate()
     with open_store(home) as database:
         if state:
-            subjects = subjects_for(database, token, session, withdrawing=state == "off")
-            if mail:
-                subjects = [MAIL]
-            elif subjects == [EVERYONE] and state == "off":
-                subjects.append(MAIL)
-            database.change(_record, subjects, state == "on")
+            subject = consenting.set_consent(database, state == "on", token, session, mail)
             if not as_json:
-                _confirm(database, subjects[0], state == "on")
+                _confirm(database, subject, state == "on")
             if erase:
-                erased = database.change(_erase)
-                database.kind.flush()
+                erased = consenting.erase(database)
                 say(f"Erased {erased:,} recorded calls of outside clients.")
         if as_json:
             write_json(_overview(home, database))
@@ -81,14 +69,8 @@ def consent(
             _write(_overview(home, database))
 
 
-def _record(driver: "Driver", subjects: list[str], granted: bool) -> None:
-    from byline.store.training import consents
-
-    for subject in subjects:
-        consents.say(driver, subject, granted)
-
-
 def _confirm(database: "Database", subject: str, granted: bool) -> None:
+    from byline.evals.training.subjects import name_subjects
     from byline.store.training.trainer_bindings import list_bindings
 
     if subject == MAIL:
@@ -106,38 +88,15 @@ def _confirm(database: "Database", subject: str, granted: bool) -> None:
         say("Calls that are pointed at a trainer's server are now refused. See `byline trainer`.")
 
 
-def _erase(driver: "Driver") -> int:
-    from byline.store.training import client_turns, consents
-
-    said = consents.said(driver)
-    lost = [it for it in client_turns.recorded_subjects(driver) if not Consent(it, said).stands]
-    return client_turns.erase_turns(driver, lost)
-
-
 def _overview(home: Home, database: "Database") -> dict[str, Any]:
-    from byline.evals.training import summary
-    from byline.store.sessions.records import list_sessions
-    from byline.store.training import consents
+    from byline.evals.training import consenting, summary
 
-    said, settings = database.query(consents.said), load_settings(home.config)
-    attempts = {of_session(it.id) for it in list_sessions(database) if it.rollout}
-    subjects = sorted(  # Everyone first, and then by when each was last set.
-        {EVERYONE, *said} - attempts - {MAIL},
-        key=lambda it: (it != EVERYONE, said.get(it, [])[-1:]),
-    )
-    rows = [
-        parts
-        | {
-            "on": database.query(consent_for, subject).stands,
-            "since": said[subject][-1].time if subject in said else None,
-        }
-        for subject, parts in zip(subjects, name_subjects(database, subjects), strict=True)
-    ]
+    said, settings = consenting.consent_settings(database), load_settings(home.config)
     totals = summary.count(home, database, settings)
     return {
-        "consent": rows,
-        "mail": Consent([MAIL], said).stands,
-        "attempts": sum(Consent([EVERYONE, it], said).stands for it in attempts & said.keys()),
+        "consent": [it._asdict() for it in said.rows],
+        "mail": said.mail,
+        "attempts": said.attempts,
         "models": summary.models(database, settings),
         "eligible": totals.turns,
         "held_back": totals.held_back,

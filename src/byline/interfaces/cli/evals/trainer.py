@@ -8,14 +8,7 @@ from byline.core.config import Home, load_settings
 from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
 from byline.interfaces.cli.database import open_store
-from byline.interfaces.cli.evals.subjects import (
-    ForSession,
-    ForToken,
-    consent_for,
-    in_words,
-    name_subjects,
-    subjects_for,
-)
+from byline.interfaces.cli.evals.subjects import ForSession, ForToken, in_words
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import list_rows, local_time, warn, write
 from byline.llm.routing import resolve
@@ -42,6 +35,7 @@ def trainer(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
+    from byline.evals.training.subjects import name_subjects
     from byline.store.training.trainer_bindings import list_bindings
 
     with open_store() as database:
@@ -76,6 +70,8 @@ def set_trainer(
 
     They go there whichever model they ask for, and their token ids are recorded.
     """
+    from byline.evals.training.subjects import consent_for, name_subjects, subjects_for
+
     home = Home.locate()
     if "://" in model or model.lower().endswith(".gguf"):
         raise UsageError("A trainer's server is named as LANE/ID, of a lane in config.toml.")
@@ -99,6 +95,7 @@ def set_trainer(
 @app.command()
 def unset(token: ForToken = None, session: ForSession = None) -> None:
     """Route a token's or a session's calls as usual again."""
+    from byline.evals.training.subjects import name_subjects, subjects_for
     from byline.store.training import trainer_bindings
 
     with open_store() as database:

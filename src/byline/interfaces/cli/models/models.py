@@ -8,6 +8,7 @@ import typer
 from byline.core.config import Home, Settings, load_settings
 from byline.core.config.listings import LaneListing
 from byline.core.errors import BylineError, UsageError, did_you_mean
+from byline.core.text import plural
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say, write_json, write_table
 from byline.server.reports.models import ModelListing, listed_rows, model_rows
@@ -25,17 +26,20 @@ def models(
     ] = False,
 ) -> None:
     """List the models that you can use, or have used."""
+    from byline.store.ledger.mismatches import mismatches_by_model
     from byline.store.ledger.spending import calls_by_model
 
     home = Home.locate()
     settings = load_settings(home.config)
     with open_store(home) as database:
-        calls = calls_by_model(database)
+        calls, mismatches = calls_by_model(database), database.query(mismatches_by_model)
     if lane is None:
         rows = list(model_rows(home, settings, calls))
     else:
         listing = asyncio.run(_ask(home, settings, lane := lane.lower()))
         rows = list(listed_rows(home, settings, calls, lane, listing))
+    for row in rows:
+        row.mismatches = mismatches[row.model]
     if as_json:
         for row in rows:
             write_json(row)
@@ -75,6 +79,8 @@ async def _ask(home: Home, settings: Settings, lane: str) -> LaneListing:
 
 def _cells(row: ModelListing) -> tuple[str, ...]:
     remarks = ["The default."] if row.default else []
+    if row.mismatches:
+        remarks.append(f"MISMATCH in {plural(row.mismatches, 'answer')}.")
     if row.aliases:
         remarks.append(f"Also called {', '.join(row.aliases)}.")
     if row.note:

@@ -63,6 +63,8 @@ def _shown_to(target: str, as_json: bool) -> None:
     with open_store(home := Home.locate()) as database:
         _index_if_need_be(database)
         found = shown_to(database, target, load_settings(home.config))
+    for mismatch in found.mismatches:
+        warn(f"MISMATCH: {mismatch.in_words()}")
     for conversation in found.conversations:
         if as_json:
             facts = {key: value for key, value in asdict(conversation).items() if key != "items"}
@@ -75,6 +77,8 @@ def _shown_to(target: str, as_json: bool) -> None:
         calls = f"{plural(conversation.calls, 'call')} to {', '.join(conversation.models)}"
         write(f"{conversation.session}  {one_line(conversation.title)}", "bold")
         write(f"What was said in it, in {calls}, the last at {local_time(conversation.last)}.")
+        if conversation.mismatches:
+            write(f"MISMATCH in {plural(conversation.mismatches, 'answer')}.", "yellow")
         if conversation.items:
             rows = [
                 (it.exposure, it.path or f"{one_line(it.name or '')} ({_KINDS[it.kind]})", it.how)
@@ -107,7 +111,7 @@ def _who_saw(path: Path, as_json: bool) -> None:
     for exposure, heading in _HEADINGS.items():
         rows = [
             (
-                it.model,
+                f"{it.model} (MISMATCH in {it.mismatches:,})" if it.mismatches else it.model,
                 it.lane,
                 local_time(it.first),
                 local_time(it.last),

@@ -62,7 +62,12 @@ def usage(
             }
             headings = (*map(str.upper, groups), "CALLS", "IN", "CACHED", "OUT", "COST")
             shown = [*rows, total] if len(rows) > 1 else rows
-            write_table(headings, (_cells(row, groups) for row in shown))
+            if total["mismatches"]:
+                marked = ((*_cells(row, groups), f"{row['mismatches']:,}") for row in shown)
+                write_table((*headings, "MISMATCHES"), marked)
+                warn("A mismatch is an answer with the fingerprints of another model.")
+            else:
+                write_table(headings, (_cells(row, groups) for row in shown))
         else:
             say("No calls were made in that time.")
         settings = load_settings(home.config)

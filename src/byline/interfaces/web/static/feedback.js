@@ -5,6 +5,9 @@ import { api, attempt, request } from "./requests.js";
 
 async function give(control, given) {
   await attempt(control.closest("section, article"), async () => {
+    if ("score" in given && !control.validity.valid) {
+      throw new Error("A score is a number from 0, the worst, to 1, the best. For 80 out of 100, give 0.8.");
+    }
     await api("POST", "/feedback", given);
     if (!given.over) {
       for (const thumb of document.querySelectorAll(`[data-rates="${given.receipt}"][data-thumb]`)) {

@@ -52,6 +52,7 @@ class UsageRow(Struct, frozen=True, kw_only=True):
     cost: float
     unpriced: int  # Calls whose cost is unknown.
     guessed: float  # What budgets count for those.
+    mismatches: int  # Answers with another model's fingerprints, among the receipts that are kept.
 
 
 class BudgetRow(Struct, frozen=True):
