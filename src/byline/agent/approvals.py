@@ -106,6 +106,7 @@ class Approvals:
         self._calls = 0
         self._asking, self._asking_since, self._seconds_asking = 0, 0.0, 0.0
         self.mail = MailWatch()
+        self.unattended_wait: timedelta | None = None  # Set if such a turn's questions wait.
         # Called in the transaction that stores a question.
         self.on_stored: Callable[[Connection, Approval], None] = lambda *_: None
 
@@ -206,6 +207,10 @@ class Approvals:
 
     def _approval_for(self, deed: Deed, now: datetime) -> Approval:
         approval = approval_for(deed, now)
+        if wait := self.unattended_wait:
+            if deed.valid_for < Deed.valid_for:  # Its kind has a reason to be brief.
+                wait = min(wait, deed.valid_for)
+            approval = replace(approval, expires=timestamp(now + wait))
         if self.settings_count or not deed.may_last:
             return approval
         first, *rest = approval.question.split("\n", 1)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar, cast, runtime_checkable
 
+from byline.agent import unattended
 from byline.agent import transcript
 from byline.agent.approvals import Approvals, Connect
 from byline.agent.camera import Camera
@@ -164,6 +165,8 @@ class SessionRuntime:
 
     def begin_turn(self, entries: Sequence[Entry]) -> None:
         self.is_unattended = transcript.is_unattended(entries)
+        request = unattended.request_of(entries)
+        self.approvals.unattended_wait = unattended.approval_wait(request, self.settings)
         self.undo.begin_turn(transcript.request_position(entries))
 
     def end_turn(self) -> None:

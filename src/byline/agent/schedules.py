@@ -24,6 +24,7 @@ class ScheduleRequest(Struct, frozen=True, forbid_unknown_fields=True):
     zone: str | None = None
     model: str | None = None
     private: bool = False
+    quiet: bool = False
 
 
 def make(
@@ -48,11 +49,14 @@ def make(
         zone,
         timestamp(first),
         made_by,
+        quiet=wanted.quiet,
     )
 
 
 def in_words(schedule: Schedule) -> str:
     assert schedule.next is not None
     first = datetime.fromisoformat(schedule.next).astimezone(ZoneInfo(schedule.zone))
-    when = f"on {first:%A %Y-%m-%d at %H:%M} ({schedule.zone})"
-    return f"{when} and then by `{schedule.cron}`" if schedule.cron else when
+    when = f"on {first:%A %Y-%m-%d at %H:%M}"
+    if not schedule.cron:
+        return f"{when} ({schedule.zone})"
+    return f"{timetable.cron_in_words(schedule.cron)} ({schedule.zone}), starting {when}"

@@ -130,7 +130,8 @@ def _fail(database: Database, schedule: schedules.Schedule, reason: str) -> None
 
 def _request(database: Database, schedule: schedules.Schedule) -> UserMessage:
     message = Message("user", (Text(schedule.task),))
-    return UserMessage(message, _sources(database, schedule), origin="schedule", attended=False)
+    sources = _sources(database, schedule)
+    return UserMessage(message, sources, origin="schedule", attended=False, quiet=schedule.quiet)
 
 
 def _mode(database: Database, schedule: schedules.Schedule, default: Mode) -> Mode:

@@ -196,7 +196,7 @@ class ConnectorTools(Toolset):
         await self._tracing.aclose()
 
     async def _ask(self, question: ConnectorQuestion) -> ApprovalDecision:
-        if self.runtime.is_unattended:
+        if self.runtime.is_unattended and not self.runtime.approvals.unattended_wait:
             return UNATTENDED
         return await self.runtime.approvals.ask_now(question)
 

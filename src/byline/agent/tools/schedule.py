@@ -33,12 +33,14 @@ class RunUnattended(Deed, frozen=True):
     workspace: str
     model: str | None
     private: bool
+    quiet: bool = False
 
     def subject(self) -> str:
         return self.task
 
     def question(self) -> str:
-        return f"Do this {self.when}, unattended?\n{self.task}"
+        quietly = " You will be told only if it has something to report, or fails." * self.quiet
+        return f"Do this {self.when}, unattended?{quietly}\n{self.task}"
 
 
 class AddSchedule(BaseTool):
@@ -51,6 +53,7 @@ class AddSchedule(BaseTool):
     task: Words
     cron: Annotated[str, Meta(description="Five fields")] = ""
     at: Annotated[str, Meta(description="2026-01-31T09:30, 09:30, or a delay such as 2h")] = ""
+    quiet: Annotated[bool, Meta(description="Tell the user only if there is news")] = False
 
     def summary(self) -> str:
         return self.task
@@ -61,7 +64,7 @@ class AddSchedule(BaseTool):
         if made.next and made.next < timestamp(datetime.now(UTC) - _LATE):
             raise BylineError(f"The user answered too late for this to run {when}. Ask them when.")
         await context.require(
-            RunUnattended(made.task, when, made.workspace, made.model, made.private)
+            RunUnattended(made.task, when, made.workspace, made.model, made.private, made.quiet)
         )
 
     async def execute(self, context: ToolContext) -> ToolOutput:
@@ -78,6 +81,7 @@ class AddSchedule(BaseTool):
             self.at or None,
             model=chosen.model if chosen else None,
             private=runtime.private,
+            quiet=self.quiet,
         )
         return schedules.make(wanted, runtime.settings, runtime.session, context.now)
 

@@ -124,6 +124,9 @@ class ModelSettings(Struct, frozen=True):
     quantize: Literal["Q4_0", "Q8_0"] | None = None
 
 
+LONGEST_APPROVAL_HOURS = 168
+
+
 class Limits(Struct, frozen=True):
     """`[limits]`: bounds on a turn, its commands and its subagents."""
 
@@ -137,6 +140,8 @@ class Limits(Struct, frozen=True):
     subagents: Annotated[int, Meta(ge=1, le=64)] = 6
     retries: Annotated[int, Meta(ge=0, le=100)] = 5  # Of one model call, after a passing error.
     scratch_mb: Positive = 10_240  # A session's home and /tmp in the sandbox, together.
+    # How long a scheduled or detached run waits for an approval, if a channel is set.
+    approval_hours: Annotated[float, Meta(gt=0, le=LONGEST_APPROVAL_HOURS)] = 12.0
 
 
 class PrivacySettings(Struct, frozen=True):

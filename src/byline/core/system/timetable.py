@@ -88,6 +88,17 @@ def next_time(cron: str, zone: str, after: datetime) -> datetime | None:
     return next((due for local in times if (due := local.astimezone(UTC)) > after), None)
 
 
+def cron_in_words(cron: str) -> str:
+    """Such as "at 08:30 on Monday through Friday". The expression must be valid."""
+    from cronsim.explain import explain
+
+    expression = _SHORTHANDS.get(cron.strip().lower(), cron)
+    if hours := re.fullmatch(r"0 \*/(2|3|4|6|8|12) \* \* \*", expression):
+        return f"every {hours[1]} hours"
+    words = explain(expression.upper())
+    return words[0].lower() + words[1:]
+
+
 def latest_next_time(cron: str, zone: str, now: datetime) -> datetime | None:
     """A next time that is later than this was worked out by a clock that was ahead."""
     # A clock that is set back by seconds must not repeat the run that has just been made.

@@ -26,7 +26,7 @@ from byline.interfaces.cli.agent import (
     skills,
 )
 from byline.interfaces.cli.clients import acp, connect, proxy, tokens
-from byline.interfaces.cli.conversations import commands, diff, schedules, sessions, undo
+from byline.interfaces.cli.conversations import commands, diff, inbox, schedules, sessions, undo
 from byline.interfaces.cli.evals import (
     compare,
     consent,
@@ -64,6 +64,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "sessions": sessions.app,
         "talk": talk,
         "serve": serve.serve,
+        "inbox": inbox.app,
         "schedules": schedules.app,
         "speak": speech.speak,
         "transcribe": speech.transcribe,

@@ -6,7 +6,7 @@ So the browser holds no state that could go wrong, and to resume is merely to co
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -18,9 +18,9 @@ from byline.interfaces.web import markup, thread
 from byline.interfaces.web.pages import MANAGER, render, whole_number
 from byline.interfaces.web.reading import SessionReader, SessionState
 from byline.server import events
+from byline.server.sessions.manager import SessionManager
 
-routes = web.RouteTableDef()
-
+DELETED = "This conversation has been deleted."
 _LEAST_PAUSE = 0.06
 _MOST_NOTICES = 5
 _LONGEST_OUTPUT, _OUTPUT_LINES = 4000, 10
@@ -85,12 +85,12 @@ def surroundings(
     }
 
 
-@routes.get("/c/{id}/live")
-async def live(request: web.Request) -> web.StreamResponse:
-    manager = request.app[MANAGER]
-    info, start = await manager.find(request.match_info["id"]), whole_number(request, "from") or 0
+async def updates(
+    manager: SessionManager, session: str, start: int
+) -> AsyncGenerator[tuple[int, list[str]], None]:
+    """The pieces that have changed, each time with the position from which to resume."""
+    info = await manager.find(session)
     reader, draft = await manager.store.reading(SessionReader, manager, info, 0), Draft(info.id)
-    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
     sent: dict[str, str] = {}
 
     def pieces_up_to(end: int) -> dict[str, str]:
@@ -101,16 +101,13 @@ async def live(request: web.Request) -> web.StreamResponse:
         return items | surroundings(reader, draft, reader.state(), questions)
 
     async with manager.subscribe(info, None, attends=not info.parent) as subscription:
-        with suppress(ConnectionError, NotFound):
-            await response.prepare(request)
-            while not subscription.is_lost:
-                for number, event in await subscription.next():
-                    if sent or event != events.StatusEvent(info.id, running=True):
-                        draft.take(number, event)  # A first "running" begins no new turn.
-                pieces = await manager.store.reading(pieces_up_to, subscription.position)
-                changed = [html for key, html in pieces.items() if sent.get(key) != html]
-                sent, start = pieces, max(start, thread.unsettled(reader.entries))
-                update = msgspec.json.encode({"from": start, "pieces": changed})
-                await response.write(b"data: %b\n\n" % update if changed else b":\n\n")
-                await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)
-    return response
+        while not subscription.is_lost:
+            for number, event in await subscription.next():
+                if sent or event != events.StatusEvent(info.id, running=True):
+                    draft.take(number, event)  # A first "running" begins no new turn.
+            pieces = await manager.store.reading(pieces_up_to, subscription.position)
+            changed = [html for key, html in pieces.items() if sent.get(key) != html]
+            sent, start = pieces, max(start, thread.unsettled(reader.entries))
+            if changed:
+                yield start, changed
+            await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)

@@ -1,4 +1,4 @@
-"""What the agent keeps between conversations: schedules and memory."""
+"""What the agent keeps between conversations: its memory."""
 
 import hashlib
 
@@ -22,34 +22,6 @@ from byline.store.sessions import schedules as stored
 from byline.store.sessions.records import recent_sessions
 
 routes = web.RouteTableDef()
-
-
-@routes.get("/control/schedules")
-@reads
-def schedules_page(request: web.Request) -> web.Response:
-    database = database_of(request)
-    folders = dict.fromkeys(info.workspace for info in recent_sessions(database, 50))
-    found = stored.list_schedules(database)
-    return page(request, "schedules.html", schedules=found, workspaces=[*folders])
-
-
-@routes.post("/control/schedules")
-@writes
-def change_schedule(request: web.Request) -> web.Response:
-    manager = request.app[MANAGER]
-    fields = form(request, "remove", "task", "workspace", "when", "zone", "model", "private")
-    remove, task, folder, when, zone, model, private = map(str.strip, fields)
-    if remove:
-        stored.remove_schedule(database_of(request), remove)
-    else:
-        workspace, settings = str(manager.workspace(str(expand(folder)))), settings_of(request)
-        cron, at = (when, None) if len(when.split()) >= 5 or when[:1] == "@" else (None, when)
-        zone = settings.timezone or zone
-        wanted = schedules.ScheduleRequest(
-            task, workspace, cron, at, zone, model or None, bool(private)
-        )
-        stored.add_schedule(database_of(request), schedules.make(wanted, settings))
-    return go_to("/control/schedules")
 
 
 @routes.get("/control/memory")

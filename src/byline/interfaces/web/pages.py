@@ -25,6 +25,7 @@ from byline.server.api.request import Handler
 from byline.server.reports import calls
 from byline.server.sessions.manager import SessionManager
 from byline.store import Database
+from byline.store.sessions.inbox import unread_by_session
 from byline.store.sessions.records import SessionInfo, find_session, recent_sessions
 
 MANAGER = web.AppKey("manager", SessionManager)
@@ -102,13 +103,19 @@ def render(template: str, **facts: Any) -> str:
     return templates.get_template(template).render(facts).encode(errors="replace").decode()
 
 
+def sidebar(manager: SessionManager) -> dict[str, Any]:
+    """The latest conversations, and how many unread items each conversation has."""
+    database = manager.store.database
+    recent = manager.queries.summaries(recent_sessions(database, _IN_THE_SIDEBAR))
+    return {"recent": recent, "unread": unread_by_session(database)}
+
+
 def page(request: web.Request, template: str, status: int = 200, /, **facts: Any) -> web.Response:
     manager = request.app[MANAGER]
-    recent = manager.queries.summaries(recent_sessions(database_of(request), _IN_THE_SIDEBAR))
     with suppress(UsageError):
         settings_of(request)
     broken = manager.services.settings_problem
-    text = render(template, here=request.path, recent=recent, broken=broken, **facts)
+    text = render(template, here=request.path, broken=broken, **sidebar(manager), **facts)
     return web.Response(text=text, status=status, content_type="text/html")
 
 

@@ -14,7 +14,9 @@ from byline.interfaces.web import (
     lanes,
     ledger,
     limits,
-    live,
+    inbox,
+    schedules,
+    stream,
     logins,
     notebook,
     orders,
@@ -47,12 +49,14 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.middlewares.append(errors_shown)
     app.on_response_prepare.append(secure)
     for part in (
-        conversations, live, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
+        conversations, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
         seen, welcome, changes, logins, voice, connectors, shopping, orders, training,
         private_hosts,
     ):  # fmt: skip
         app.add_routes(part.routes)
     for part in (picker, workspaces):
+        app.add_routes(part.routes)
+    for part in (stream, inbox, schedules):
         app.add_routes(part.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))
 

@@ -29,7 +29,7 @@ from byline.server.sessions.questions import PATIENT_ORIGINS
 from byline.server.sessions.runner import SessionRunner
 from byline.server.sessions.subscription import Subscription
 from byline.store import Database
-from byline.store.sessions import approvals
+from byline.store.sessions import approvals, inbox
 from byline.store.sessions.records import SessionInfo, add_session, find_session, new_id, root_of
 from byline.store.sessions.transcripts import add_entries
 
@@ -109,6 +109,7 @@ class SessionManager:
         )
         asked = [it for it in await self.store.reading(self.queries.approvals) if it.id == approval]
         root = await self.store.write(approvals.answer, liveness, approval, decision)
+        await self.store.write(inbox.mark_question_read, root, approval)
         if (runner := self.runners.get(root)) and runner.runtime:
             if decision.allows and asked and asked[0].kind == TakeOver.kind:
                 with suppress(NotFound):  # To have finished with a screen is to hand it back.

@@ -108,6 +108,8 @@ class SessionRunner:
         """Begins a turn, takes up one that was stopped, or steers the one that is under way."""
         if message.attachments and message.text is None:
             raise UsageError("Attachments need a text to go with.")
+        if message.detached and self._services.settings().channels:
+            patience = math.inf
         while True:
             async with self._changing:
                 if not (summarising := self._summarising):
@@ -121,7 +123,8 @@ class SessionRunner:
                 return False
             entries = await self._store.read(load_entries, self.id, 0, info.length)
             request = unattended.request_of(entries)
-            if request and request.origin in PATIENT_ORIGINS:
+            waits = unattended.approval_wait(request, self._services.settings())
+            if waits or (request and request.origin in PATIENT_ORIGINS):
                 patience = math.inf
             if not info.schedule:
                 await self.questions.keep_open()
@@ -266,7 +269,7 @@ class SessionRunner:
                 await turns.resume(session, activate)
             else:
                 request = await compose(message, runtime, self._services.proxy, origin)
-                attended = self.bus.is_attended or patience > 0
+                attended = not message.detached and (self.bus.is_attended or patience > 0)
                 request = replace(request, attended=attended, detached=message.detached)
                 notes = situation.time_passed(info.updated, runtime.settings) if info.length else []
                 await dispatch.recover_abandoned(session, runtime)

@@ -173,6 +173,7 @@ schedules = Table(
     Column("next", Text),
     Column("made_by", Text),
     Column("last_session", Text),
+    Column("quiet", Boolean, nullable=False, server_default=false()),
 )
 
 transcript = Table(

@@ -23,6 +23,7 @@ class Schedule(Struct, frozen=True):
     next: str | None  # None once it has run for the last time.
     made_by: str | None = None  # The session whose agent asked for it.
     last_session: str | None = None
+    quiet: bool = False  # A run that has nothing to report puts nothing in the inbox.
 
 
 def add_schedule(database: Database, schedule: Schedule) -> None:

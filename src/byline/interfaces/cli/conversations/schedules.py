@@ -13,6 +13,8 @@ from byline.interfaces.cli.terminal.output import list_rows, local_time, say, wa
 
 app = typer.Typer()
 
+_OUTCOMES = {None: "-", "quiet": "nothing to report", "waiting": "needs approval"}
+
 
 @app.callback(invoke_without_command=True)
 def schedules(context: typer.Context, as_json: AsJson = False) -> None:
@@ -22,19 +24,23 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
     """
     if context.invoked_subcommand:
         return
-    from byline.store.sessions.schedules import list_schedules
+    from byline.server.schedule_status import schedule_statuses
 
     with open_store() as database:
-        found = [asdict(schedule) for schedule in list_schedules(database)]
+        found = [asdict(schedule) for schedule in schedule_statuses(database)]
     columns = {
         "SCHEDULE": lambda row: row["id"],
-        "NEXT": lambda row: local_time(row["next"]) if row["next"] else "done",
-        "REPEATS": lambda row: f"{row['cron']} ({row['zone']})" if row["cron"] else "-",
+        "NEXT": lambda row: local_time(row["next"]) if row["next"] else "-",
+        "REPEATS": lambda row: f"{row['repeats']} ({row['zone']})" if row["cron"] else "-",
+        "LAST RUN": lambda row: _OUTCOMES.get(row["last_outcome"], row["last_outcome"]),
         "LAST SESSION": lambda row: row["last_session"] or "-",
         "WORKSPACE": lambda row: row["workspace"] + (" (private)" if row["private"] else ""),
-        "TASK": lambda row: row["task"],
+        "TASK": lambda row: ("(quiet) " if row["quiet"] else "") + row["task"],
     }
     list_rows(found, as_json, columns, "There are no schedules. See `byline schedules add --help`.")
+    for row in () if as_json else found:
+        if row["last_error"]:
+            warn(f"The last run of {row['id']} failed. {row['last_error']}")
 
 
 @app.command()
@@ -53,6 +59,9 @@ def add(
     model: Model = None,
     workspace: Workspace = None,
     private: Private = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Tell you only if it has something to report, or fails.")
+    ] = False,
 ) -> None:
     """Schedule a task, and print the schedule's id.
 
@@ -64,7 +73,8 @@ def add(
 
     home, folder = Home.locate(), str(chosen_workspace(workspace))
     task = task.encode(errors="replace").decode()
-    wanted = ScheduleRequest(task, folder, cron, at, zone, model and model_name(model), private)
+    model = model and model_name(model)
+    wanted = ScheduleRequest(task, folder, cron, at, zone, model, private, quiet)
     made = make(wanted, load_settings(home.config))
     with open_store(home) as database:
         add_schedule(database, made)

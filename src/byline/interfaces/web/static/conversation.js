@@ -3,11 +3,13 @@
 import { offerCall } from "./call_controls.js";
 import { showChanges } from "./changes.js";
 import { compose, offerModels } from "./composer.js";
-import { confirmed, morph } from "./dom.js";
+import { confirmed, morph, parsed } from "./dom.js";
 import { answersIn } from "./question.js";
 import { api, attempt } from "./requests.js";
 import { makeRoom, showScreens, takeOver } from "./screens.js";
+import { followConversation } from "./stream.js";
 import { undoControls } from "./undo.js";
+import { setTitle } from "./unread.js";
 
 const scroller = document.getElementById("scroller");
 const form = document.getElementById("composer");
@@ -15,7 +17,6 @@ const { session, workspace } = scroller.dataset;
 const path = `/sessions/${session}`;
 const byId = (id) => document.getElementById(id);
 
-let source;
 let isFirst = true;
 
 /** The changed files of each turn on the page. A failure leaves those that are shown. */
@@ -27,21 +28,12 @@ async function refreshChanges() {
 }
 
 function follow() {
-  source?.close();
-  const opened = (source = new EventSource(`/c/${session}/live?from=${scroller.dataset.from}`));
-  source.onopen = () => (byId("offline").hidden = true);
-  source.onmessage = (event) => show(JSON.parse(event.data));
-  source.onerror = () => {
-    opened.close();
-    setTimeout(async () => {
-      const refusal = await api("GET", path).then(() => null, (error) => error);
-      if (source !== opened) return;
-      const isFinal = refusal?.status === 401 || refusal?.status === 404;
-      if (isFinal) byId("offline").textContent = refusal.status === 404 ? "This conversation has been deleted." : refusal.message;
-      byId("offline").hidden = !refusal;
-      if (!isFinal) follow();
-    }, 1000);
-  };
+  followConversation({ session, from: () => scroller.dataset.from, show, trouble: showTrouble });
+}
+
+function showTrouble(trouble) {
+  byId("offline").hidden = !trouble;
+  byId("offline").textContent = typeof trouble === "string" ? trouble : "The connection is lost. Trying again…";
 }
 
 function show({ from, pieces }) {
@@ -49,9 +41,7 @@ function show({ from, pieces }) {
   const before = state();
   let hasGrown = false;
   for (const html of pieces) {
-    const template = document.createElement("template");
-    template.innerHTML = html;
-    const piece = template.content.firstElementChild;
+    const piece = parsed(html);
     if (byId(piece.id)) morph(byId(piece.id), piece);
     else {
       byId("thread").append(piece);
@@ -78,9 +68,8 @@ function show({ from, pieces }) {
     byId("announcer").textContent = now.running ? "The agent is at work." : "The turn has ended.";
   }
   byId("title").textContent = byId("dock").dataset.title;
-  document.title = `${now.approval ? "Approve? " : ""}${byId("dock").dataset.title} · Byline`;
+  setTitle(`${byId("dock").dataset.title} · Byline`);
   if (form) showChoices();
-  rest();
 }
 
 /** Another tab or the terminal may have changed them. */
@@ -99,21 +88,6 @@ function state() {
     running: byId("dock").dataset.running === "true",
     approval: document.querySelector("[data-approval]")?.dataset.approval,
   };
-}
-
-/** A browser allows six connections to a host, so a tab in the background gives up its own. */
-function rest() {
-  if (document.hidden && !state().approval) {
-    source?.close();
-    source = null;
-  } else if (!source) follow();
-}
-
-/** It takes it up again for a question, or for the end of the turn. */
-async function peek() {
-  if (source || !state().running) return;
-  const { waiting, running } = await api("GET", path).catch(() => ({ running: true }));
-  if (waiting || !running) follow();
 }
 
 function isAtEnd(but = 0) {
@@ -148,7 +122,7 @@ const actions = {
   },
   // While the model is being told of an undo, the conversation looks as if it were at work.
   ...undoControls(session, workspace, () => {
-    if (source) follow();
+    if (scroller.dataset.from) follow();
     return refreshChanges();
   }),
   async delete() {
@@ -227,8 +201,4 @@ new ResizeObserver(() => {
   height = scroller.clientHeight;
 }).observe(scroller);
 
-if (scroller.dataset.from) {
-  document.addEventListener("visibilitychange", rest);
-  setInterval(peek, 3000);
-  rest();
-}
+if (scroller.dataset.from) follow();

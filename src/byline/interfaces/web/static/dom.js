@@ -10,6 +10,13 @@ export function localiseTimes(root) {
   }
 }
 
+/** The first element of some HTML. */
+export function parsed(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content.firstElementChild;
+}
+
 const shown = new WeakMap();
 
 /** Leaves `element` alone if nothing has changed, so that it keeps the focus. */

@@ -5,6 +5,7 @@ import "./clicks.js";
 import "./feedback.js";
 import "./pictures.js";
 import { attempt, pause, request } from "./requests.js";
+import "./unread.js";
 
 const main = document.getElementById("main");
 

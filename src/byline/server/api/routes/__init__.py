@@ -1,6 +1,7 @@
 """The routes of the API, a module for each subject. `api.table` says how to write one."""
 
 from byline.server.api.routes import (
+    inbox,
     logins,
     memory,
     orders,
@@ -18,6 +19,7 @@ ROUTES = [
     *records.routes,
     *memory.routes,
     *schedules.routes,
+    *inbox.routes,
     *orders.routes,
     *screens.routes,
     *voice.routes,

@@ -6,15 +6,16 @@ from byline.agent import schedules
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
 from byline.server.api.table import JsonReply, RouteTable
+from byline.server.schedule_status import ScheduleStatus, schedule_statuses
 from byline.store.sessions import schedules as stored
 
 routes = RouteTable()
 
 
 @routes.get("/schedules")
-async def list_schedules(request: ApiRequest, query: PageQuery) -> JsonReply[list[stored.Schedule]]:
+async def list_schedules(request: ApiRequest, query: PageQuery) -> JsonReply[list[ScheduleStatus]]:
     """List schedules, the next due first."""
-    found = await request.store.read(stored.list_schedules)
+    found = await request.store.read(schedule_statuses)
     return page(request, query, found, lambda it: (it.next or "", it.id))
 
 

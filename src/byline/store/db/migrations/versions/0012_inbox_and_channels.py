@@ -1,13 +1,14 @@
 """The user's inbox, and channels."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Text, false
 
 revision = "0012"
 down_revision = "0011"
 
 
 def upgrade() -> None:
+    op.add_column("schedules", Column("quiet", Boolean, nullable=False, server_default=false()))
     op.create_table(
         "notifications",
         Column("id", Integer, primary_key=True),
