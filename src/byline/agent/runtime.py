@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar, cast, runtime_checkable
 
-from byline.agent import unattended
-from byline.agent import transcript
+from byline.agent import transcript, unattended
 from byline.agent.approvals import Approvals, Connect
 from byline.agent.camera import Camera
 from byline.agent.entries import Entry

@@ -82,6 +82,8 @@ async def test_every_route_gives_what_is_described(api, byline, model, workspace
     await api.post(f"{session}/private", 204)
     made = await api.post("/schedules", task="x", workspace=str(workspace), cron="0 9 * * *")
     await api.call("DELETE", f"/schedules/{made['id']}", 204)
+    assert await api.get("/inbox")
+    assert await api.post("/inbox/read", up_to=1000) == {"unread": 0}
     assert await api.get("/orders") == []
     await api.call("PUT", "/memory/a.md", text="- A note.\n")
     await api.get("/memory/a.md")

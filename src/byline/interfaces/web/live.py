@@ -7,15 +7,10 @@ So the browser holds no state that could go wrong, and to resume is merely to co
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
-
-import msgspec
-from aiohttp import web
 
 from byline.core.conversation.approval import Approval
-from byline.core.errors import NotFound
 from byline.interfaces.web import markup, thread
-from byline.interfaces.web.pages import MANAGER, render, whole_number
+from byline.interfaces.web.pages import render
 from byline.interfaces.web.reading import SessionReader, SessionState
 from byline.server import events
 from byline.server.sessions.manager import SessionManager

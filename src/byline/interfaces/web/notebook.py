@@ -4,22 +4,16 @@ import hashlib
 
 from aiohttp import web
 
-from byline.agent import schedules
 from byline.agent.context.memory import Memory
 from byline.core.errors import Conflict
-from byline.core.system.files import expand
 from byline.interfaces.web.pages import (
     MANAGER,
-    database_of,
     form,
     go_to,
     page,
     reads,
-    settings_of,
     writes,
 )
-from byline.store.sessions import schedules as stored
-from byline.store.sessions.records import recent_sessions
 
 routes = web.RouteTableDef()
 

@@ -70,7 +70,7 @@ class _Browser:
         while True:  # One that fell behind begins again.
             try:
                 async with aclosing(live.updates(self._manager, session, start)) as updates:
-                    async for start, pieces in updates:  # noqa: B020
+                    async for start, pieces in updates:
                         await self._send({"tab": tab, "from": start, "pieces": pieces})
             except NotFound:
                 return await self._send({"tab": tab, "problem": live.DELETED})

@@ -127,7 +127,9 @@ def _items(
     return items
 
 
-def _decision(request: str | None, stored: str | None, is_orphaned: bool) -> ApprovalDecision | None:
+def _decision(
+    request: str | None, stored: str | None, is_orphaned: bool
+) -> ApprovalDecision | None:
     """Also where the process that would have recorded it has stopped."""
     if stored:
         return msgspec.json.decode(stored, type=ApprovalDecision)

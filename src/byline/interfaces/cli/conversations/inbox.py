@@ -72,7 +72,8 @@ def read(
     home = Home.locate()
     with open_store(home) as database, database.liveness(home.run) as liveness:
         if everything:
-            return write(f"Marked {stored.mark_read_up_to(database)} as read.")
+            write(f"Marked {stored.mark_read_up_to(database)} as read.")
+            return
         named = [stored.find_item(database, liveness, it) for it in items or ()]
         if not (found := named or stored.list_inbox(database, liveness, only_unread=True)):
             say("Nothing is unread.")
