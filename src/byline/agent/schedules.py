@@ -56,7 +56,7 @@ def make(
 def in_words(schedule: Schedule) -> str:
     assert schedule.next is not None
     first = datetime.fromisoformat(schedule.next).astimezone(ZoneInfo(schedule.zone))
-    when = f"on {first:%A %Y-%m-%d at %H:%M}"
     if not schedule.cron:
-        return f"{when} ({schedule.zone})"
-    return f"{timetable.cron_in_words(schedule.cron)} ({schedule.zone}), starting {when}"
+        return f"on {first:%A %Y-%m-%d at %H:%M} ({schedule.zone})"
+    repeats = timetable.cron_in_words(schedule.cron)
+    return f"{repeats} ({schedule.zone}), starting on {first:%A} {first.day} {first:%B %Y}"
