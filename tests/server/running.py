@@ -18,8 +18,8 @@ class Daemon:
     def __init__(self, byline):
         self.byline, self.http = byline, None
 
-    def start(self, port="0"):
-        self.process = self.byline.start("serve", "--port", port, may_fork=True)
+    def start(self, port="0", options=()):
+        self.process = self.byline.start("serve", "--port", port, *options, may_fork=True)
         self.sign_in = self.process.stdout.readline().strip()
         assert self.sign_in, self.process.stderr.read()
         self.url = self.sign_in.partition("/sign-in")[0]

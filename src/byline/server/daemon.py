@@ -7,11 +7,13 @@ import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from byline.agent.proxy_client import ProxyClient
 from byline.core.config import Home
+from byline.core.config.devices import DeviceSettings
 from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
@@ -19,6 +21,9 @@ from byline.server.api.dispatch import LARGEST_BODY, web_routes
 from byline.server.services import open_services
 from byline.server.sessions.manager import SessionManager
 from byline.server.temporal import require_extra
+
+if TYPE_CHECKING:
+    from byline.server.devices.access import DeviceAccess
 
 _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
@@ -41,12 +46,14 @@ async def serve(
     home: Home,
     listener: socket.socket,
     mount: Callable[[web.Application, SessionManager], None],
-    ready: Callable[[str], None],
+    ready: Callable[[str, "DeviceAccess"], None],
+    device_options: DeviceSettings | None = None,
 ) -> None:
     """Until a signal comes. `mount` adds the web page, and `ready` is given its address."""
     from byline.server import indexer, scheduler
-    from byline.server.api.auth import AuthMiddleware
+    from byline.server.api.auth import AuthMiddleware, mark_remote
     from byline.server.api.relay import ProxyRelay
+    from byline.server.devices.access import ACCESS, DeviceAccess
 
     stop = asyncio.Event()
     for number in _ENDINGS:
@@ -57,7 +64,8 @@ async def serve(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BylineError(f"`byline serve` is already running for {home.root}.") from None
-        auth = AuthMiddleware(home, listener.getsockname()[1])
+        port = listener.getsockname()[1]
+        auth, access = AuthMiddleware(home, port), DeviceAccess(home, port, device_options)
         proxy = await stack.enter_async_context(OwnProxy(home, for_clients=True))
         relay = ProxyRelay(proxy, await proxy.address("clients"))
         await stack.enter_async_context(relay.http)
@@ -73,10 +81,16 @@ async def serve(
 
         app = web.Application(client_max_size=LARGEST_BODY, middlewares=[auth.guard])
         app.add_routes(web_routes(manager, for_owner=False))
+        app[ACCESS] = access
         mount(app, manager)
         for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
             app.router.add_route("*", path, relay.handle)
-        stack.push_async_callback((await listen(app, listener)).cleanup)
+        # Ahead of whatever the page has put before the guard.
+        app.middlewares.insert(0, mark_remote)
+        server = await listen(app, listener)
+        stack.push_async_callback(server.cleanup)
+        stack.callback(access.withdraw)
+        await access.start(server, manager.services.settings().devices)
 
         def leave() -> None:
             # At once: a service manager signals the tools and the proxy too, and their deaths
@@ -87,9 +101,10 @@ async def serve(
 
         for number in _ENDINGS:
             asyncio.get_running_loop().add_signal_handler(number, leave)
-        ready(auth.url)
+        ready(auth.url, access)
         duties = scheduler.keep_going(manager), indexer.keep_indexing(manager.services)
-        work = [asyncio.create_task(it) for it in (stop.wait(), *duties)]
+        for_devices = access.keep_going(lambda: manager.services.settings().devices)
+        work = [asyncio.create_task(it) for it in (stop.wait(), *duties, for_devices)]
         ended, left = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         for task in left:
             task.cancel()

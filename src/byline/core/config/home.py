@@ -149,6 +149,11 @@ class Home:
         return self.root / ".scratch"
 
     @property
+    def devices(self) -> Path:
+        """Paired devices and TLS keys. Hidden, so that no restore brings back a revoked one."""
+        return self.root / ".devices"
+
+    @property
     def models(self) -> Path:
         """The user's own, which unlike those in the cache cannot be fetched again."""
         return self.root / "models"

@@ -12,6 +12,7 @@ from byline.core import catalog
 from byline.core.config import store
 from byline.core.config.calendars import checked_calendar
 from byline.core.config.channels import checked_channel
+from byline.core.config.devices import checked_devices
 from byline.core.config.headers import checked_headers
 from byline.core.config.mail import checked_mail
 from byline.core.config.settings import (
@@ -60,6 +61,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         privacy=_privacy(settings.privacy, folder),
         network=_network(settings.network),
         voice=checked_voice(settings.voice),
+        devices=checked_devices(settings.devices, folder),
         sandbox=SandboxSettings(_paths(sandbox.mounts, folder), _paths(sandbox.path, folder)),
         shopping=checked_shopping(settings.shopping),
         skills=_paths(settings.skills, folder),

@@ -13,6 +13,7 @@ from byline.core import catalog
 from byline.core.catalog import ComputerFormat, LaneKind, Price, ReasoningStyle
 from byline.core.config.calendars import CalendarSettings
 from byline.core.config.channels import ChannelSettings
+from byline.core.config.devices import DeviceSettings
 from byline.core.config.mail import MailAccount
 from byline.core.config.shopping import ShoppingSettings
 from byline.core.conversation import Purpose
@@ -310,6 +311,7 @@ class Settings(Struct, frozen=True, dict=True):
     browser: BrowserSettings = BrowserSettings()
     voice: VoiceSettings = VoiceSettings()
     wyoming: WyomingSettings = WyomingSettings()
+    devices: DeviceSettings = DeviceSettings()
     desktop: DesktopSettings = DesktopSettings()
     user_desktop: UserDesktopSettings = UserDesktopSettings()
     connectors: ConnectorSettings = ConnectorSettings()

@@ -11,7 +11,16 @@ from typer.core import TyperGroup
 
 from byline import __version__
 from byline.core.errors import BylineError, describe
-from byline.interfaces.cli.admin import backup, desktop, doctor, sandbox, serve, store, worker
+from byline.interfaces.cli.admin import (
+    backup,
+    desktop,
+    devices,
+    doctor,
+    sandbox,
+    serve,
+    store,
+    worker,
+)
 from byline.interfaces.cli.agent import (
     approvals,
     calendars,
@@ -65,6 +74,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "talk": talk,
         "serve": serve.serve,
         "inbox": inbox.app,
+        "devices": devices.app,
         "schedules": schedules.app,
         "speak": speech.speak,
         "transcribe": speech.transcribe,

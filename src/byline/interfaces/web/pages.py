@@ -19,6 +19,7 @@ from byline.core.money import money
 from byline.core.screen import HEIGHT, WIDTH
 from byline.interfaces.web import approvals, markup
 from byline.interfaces.web.product_pictures import picture_addresses
+from byline.server.api.auth import SIGNED_IN
 from byline.server.api.errors import status_of
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.request import Handler
@@ -36,7 +37,8 @@ BlockingHandler = Callable[[web.Request], web.Response]
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "media-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "media-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
+    "manifest-src 'self'"
 )
 _HEADERS = {
     "content-security-policy": POLICY,
@@ -197,6 +199,8 @@ async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResp
         except web.HTTPNotFound:
             raise NotFound("There is no page at this address.") from None
     except (BylineError, OSError) as error:
+        if SIGNED_IN not in request:  # The error's page lists conversations.
+            return web.Response(status=status_of(error), text="That did not work.")
         if request.headers.get("accept") == "application/json":
             # The script shows it by the form, which keeps what was typed.
             return web.json_response({"error": describe(error)}, status=status_of(error))

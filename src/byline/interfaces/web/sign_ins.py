@@ -14,8 +14,9 @@ from byline.agent.mcp.access import Access
 from byline.core.errors import BylineError, UsageError
 from byline.interfaces.web.markup import web_host
 from byline.interfaces.web.pages import link, render
-from byline.server.api.hosts import address_of
+from byline.server.api.hosts import address_of, is_remote
 from byline.server.api.request import Handler
+from byline.server.devices.access import ACCESS
 
 CALLBACK = "/oauth/callback"  # For a client that the user registers.
 
@@ -63,13 +64,15 @@ async def begin_for_mail(request: web.Request, access: Access, name: str) -> Non
     home, store = access.home, access.store
     # As in the terminal, so that one registration serves both. Providers ignore a loopback port.
     is_microsoft = mail.settings_of(home, name).provider in ("outlook", "microsoft365")
-    redirect = f"http://{'localhost' if is_microsoft else '127.0.0.1'}:{request.url.port}/"
+    comes_back = not is_remote(request)  # On a phone, that address is the phone's own.
+    port = request.url.port if comes_back else request.app[ACCESS].port
+    redirect = f"http://{'localhost' if is_microsoft else '127.0.0.1'}:{port}/"
     pending = await mail.begin_sign_in(home, store, name, redirect)
 
     async def finish(callback: str) -> None:
         await mail.finish_sign_in(home, store, name, pending, callback)
 
-    _keep(request, SignIn("mail", name, pending.url, address_of(request), True, finish))
+    _keep(request, SignIn("mail", name, pending.url, address_of(request), comes_back, finish))
 
 
 async def finish_sign_in(request: web.Request, callback: str) -> SignIn:

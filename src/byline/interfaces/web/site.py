@@ -9,15 +9,18 @@ from byline.interfaces.web import (
     changes,
     connectors,
     conversations,
+    devices,
     experiments,
     files,
     inbox,
+    installing,
     lanes,
     ledger,
     limits,
     logins,
     notebook,
     orders,
+    pairing,
     picker,
     preview,
     private_hosts,
@@ -43,7 +46,9 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app[preview.PREVIEWS] = previews = preview.Previews(manager)
     app[welcome.LOCAL_MODEL] = local_model = welcome.LocalModel(manager)
     app[sign_ins.WAITING] = {}
-    app[auth.SHOW_SCREEN], app[auth.OPEN_PATHS] = signed_out.show, signed_out.OPEN_PATHS
+    app[auth.SHOW_SCREEN] = signed_out.show
+    app[auth.OPEN_PATHS] = signed_out.OPEN_PATHS | pairing.OPEN_PATHS | installing.OPEN_PATHS
+    app.add_routes([*devices.routes, *pairing.routes, *installing.routes])
     app.middlewares.insert(0, sign_ins.callback)  # Its `state` stands in for the cookie.
     app.middlewares.insert(0, previews.dispatch)  # Ahead of sign-in: it has no cookie to show.
     app.middlewares.append(errors_shown)

@@ -1,4 +1,4 @@
-"""Who may come in by the port: the holder of the API's token, or a browser that has signed in.
+"""Who may come in: the holder of the API's token, a signed-in browser or a paired device.
 
 A browser sends a host's cookies to all its ports. So its cookie is kept under a secret host name,
 and 127.0.0.1 keeps only that name, in `localStorage`, which belongs to one port.
@@ -19,12 +19,19 @@ from byline.server.api import hosts
 from byline.server.api.errors import failure
 from byline.server.api.relay import is_the_proxys
 from byline.server.api.request import Handler
+from byline.server.devices.access import ACCESS
+from byline.server.devices.registry import Device
+
+SIGNED_IN = web.RequestKey("signed_in", bool)
+DEVICE_COOKIE = "__Host-byline"
+DEVICE = web.RequestKey("device", Device)  # Set on a paired device's request.
 
 _SIGN_IN = "/sign-in"
 _LOOPBACK = ("127.0.0.1", "localhost")
 _COOKIE_SECONDS = 30 * 86_400
 _RETURNING = "returning"  # In place of a credential: this browser knows the secret name.
 _ELSEWHERE = "This came by way of another site, so it is refused. Type Byline's address yourself."
+_UNPAIRED = "This device is not paired, or no longer. Load the page again to pair it."
 _STRANGER = (
     "Open the address that `byline serve` printed, or send `Authorization: Bearer` with the token "
     "in $BYLINE_HOME/api-token. A token for the proxy does not do."
@@ -59,19 +66,27 @@ class AuthMiddleware:
 
     @web.middleware
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        is_remote = hosts.is_remote(request)
+        if is_remote and request.path in ("/healthz", "/metrics"):  # They can do without a token.
+            return web.Response(status=404)
         if is_the_proxys(request.path):  # It has tokens of its own.
             return await handler(request)
         if request.path == "/favicon.ico":  # Browsers ask for it unprompted, signed in or not.
             return web.Response(
                 status=204, headers={"cross-origin-resource-policy": "cross-origin"}
             )
-        if request.path == _SIGN_IN and _same(request.query.get("code"), self._code):
+        has_code = request.path == _SIGN_IN and _same(request.query.get("code"), self._code)
+        if has_code and not is_remote:
             return self._sign_in(request)
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
-        if _same(bearer, self._token) or request.path in request.app[OPEN_PATHS]:
+        if request.path in request.app[OPEN_PATHS]:
             return await handler(request)
-        refusal = self._check_cookie(request)
-        return await handler(request) if refusal is None else refusal
+        if not _same(bearer, self._token):
+            refusal = await _check_device(request) if is_remote else self._check_cookie(request)
+            if refusal is not None:
+                return refusal
+        request[SIGNED_IN] = True
+        return await handler(request)
 
     def _check_cookie(self, request: web.Request) -> web.Response | None:
         name, _ = hosts.name_and_port(request)
@@ -111,12 +126,35 @@ class AuthMiddleware:
         return hmac.new(self._token.encode(), purpose.encode(), "sha256").hexdigest()
 
 
+@web.middleware
+async def mark_remote(request: web.Request, handler: Handler) -> web.StreamResponse:
+    access = request.app[ACCESS]
+    if access.is_shut_out(request):
+        response = web.Response(status=503, text="Byline is switched off for other devices.")
+        response.force_close()
+        return response
+    if origin := access.public_origin(request):
+        request[hosts.PUBLIC_ORIGIN] = origin
+    return await handler(request)
+
+
+async def _check_device(request: web.Request) -> web.Response | None:
+    credential = request.cookies.get(DEVICE_COOKIE)
+    if not (credential and (device := await request.app[ACCESS].admit(request, credential))):
+        return _refusal(request, 401)
+    if not (hosts.is_from_own_page(request) or hosts.is_link_to_page(request)):
+        return _refusal(request, 403)
+    request[DEVICE] = device
+    return None
+
+
 def _refusal(request: web.Request, status: int) -> web.Response:
     if "text/html" in request.headers.get("accept", ""):
         screen = Screen("signed_out" if status == 401 else "refused", status)
         return request.app[SHOW_SCREEN](request, screen)
     if status == 401:
-        return failure("unauthorized", _STRANGER)
+        is_device = hosts.is_remote(request) and "authorization" not in request.headers
+        return failure("unauthorized", _UNPAIRED if is_device else _STRANGER)
     return failure("forbidden", _ELSEWHERE)
 
 

@@ -9,7 +9,7 @@ const REASONS = {
 /** `open` gets `navigator.mediaDevices`. The error's `cause` is the browser's own. */
 export async function openDevice(name, open) {
   if (!isSecureContext) {
-    throw new Error(`A browser gives the ${name} only to a page on HTTPS or on localhost. Open Byline at 127.0.0.1, through a tunnel if need be.`);
+    throw new Error(`A browser gives the ${name} only to a page on HTTPS or on localhost. Pair this device under Control, Devices.`);
   }
   try {
     return await open(navigator.mediaDevices);

@@ -2,7 +2,7 @@
 
 export async function request(path, options = {}) {
   const response = await fetch(path, { ...options, headers: { accept: "application/json" } }).catch(() => {
-    throw new Error("Byline cannot be reached. Is `byline serve` still running?");
+    throw new Error("Byline cannot be reached. Is it still running, and is this device online?");
   });
   if (response.ok) return response;
   const said = await response.json().catch(() => ({ error: "Byline met a fault of its own." }));

@@ -1,0 +1,1 @@
+"""Reaching the daemon from other devices: TLS, pairing and their credentials."""
