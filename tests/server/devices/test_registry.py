@@ -70,5 +70,5 @@ def test_restoring_a_backup_does_not_bring_back_a_revoked_device(registry, bylin
     lost, kept = (registry.pair(registry.invite().code, name) for name in ("Lost", "Kept"))
     byline("backup", str(backup := tmp_path / "backup.tar.gz"))
     byline("devices", "revoke", "lost")
-    byline("restore", str(backup), "--replace")
+    byline("restore", str(backup), "--yes")
     assert registry.find(kept) and not registry.find(lost)

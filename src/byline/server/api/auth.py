@@ -129,10 +129,9 @@ class AuthMiddleware:
 @web.middleware
 async def mark_remote(request: web.Request, handler: Handler) -> web.StreamResponse:
     access = request.app[ACCESS]
-    if access.is_shut_out(request):
-        response = web.Response(status=503, text="Byline is switched off for other devices.")
-        response.force_close()
-        return response
+    if access.is_shut_out(request) and request.transport:
+        request.transport.abort()  # As a new connection would fail.
+        return web.Response(status=503)
     if origin := access.public_origin(request):
         request[hosts.PUBLIC_ORIGIN] = origin
     return await handler(request)
