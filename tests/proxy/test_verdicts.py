@@ -71,4 +71,8 @@ def test_the_verdict_is_in_the_byline_and_in_an_audit_of_the_store(byline, lane)
         (r["id"], r["verdict"], r["evidence"]) for r in byline.rows("receipts")
     ]
     assert rows[0]["reasoning"] == ["readable"]
+    (session,) = byline.rows("sessions")
+    assert session["mismatches"] == byline.rows("seen", "--by", "moonshot")[0]["mismatches"] == 1
+    double.script = [Turn("Hello.")]
+    assert "MISMATCH" in byline("compare", session["id"], "-m", double.name, "--last", "1").stdout
     byline("verify")

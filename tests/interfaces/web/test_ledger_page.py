@@ -7,6 +7,8 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+from byline.core.config import load_settings
+from byline.core.config.settings import Experiment
 from byline.core.conversation import timestamp
 from byline.store import Database
 from byline.store.ledger.retention import prune
@@ -82,6 +84,18 @@ def test_each_filter_changes_every_sum_and_the_past_is_not_rewritten(byline, sig
     assert "Third party" in client.get(f"/receipts/{oldest}").text
     assert ">First-party" in client.get(f"/receipts/{latest}").text
 
+    gone = f'[experiments.x]\nroute = "r"\narms = {{ "{OWN}" = 1, "gone/m" = 1 }}'
+    home.config.write_text(f'{LANES}first_party = true\n[routes.r]\nmodels = ["{OWN}"]\n{gone}')
+    assert "There is no model gone/m" in client.get("/experiments").text
+    mended = {"arm0": RESOLD, "arm1": OWN, "weight1": "9", "shadow0": "lab/x", "percent": "20"}
+    assert client.post("/experiments/x", data=mended).headers["location"] == "/experiments/x"
+    assert load_settings(home.config).experiments == {
+        "x": Experiment("r", {RESOLD: 1, OWN: 9}, ("lab/x",), 0.2)
+    }
+    assert next(iter(load_settings(home.config).experiments["x"].arms)) == RESOLD
+    # A form that names no conversation must not give consent for everyone.
+    assert client.post("/control/training", data={"scope": "one", "state": "on"}).status_code == 400
+
     with Database(home.store) as database:
         while database.change(prune, 1, datetime.now(UTC) + timedelta(2)):
             pass
@@ -94,7 +108,7 @@ def test_an_experiment_is_started_changed_and_ended(byline, model, visit, look):
     page = visit("/experiments")
     look("experiment-new", only_picture=True)
     page.get_by_label("Name", exact=True).fill("Trial")
-    page.get_by_label("Control, which").fill(model.name)
+    page.get_by_label("Model 1, the control").fill(model.name)
     page.get_by_text("Start the experiment").click()
     expect(page.get_by_role("alert")).to_contain_text("Name two models")
     page.errors.pop()
@@ -109,7 +123,7 @@ def test_an_experiment_is_started_changed_and_ended(byline, model, visit, look):
     calls += [in_arm(OWN, "up", model=model.name) for _ in range(9)]
     receipt = store(byline.home, calls)[0]
     page.reload()
-    expect(verdict).to_contain_text(f"There is no winner. {RESOLD} cannot win: 56 of its 56")
+    expect(verdict).to_contain_text(f"{RESOLD} cannot win: 56 of its 56")
     expect(verdict).to_contain_text(f"{OWN} fails")
     expect(page.get_by_text("End and use")).to_have_count(0)
     page.get_by_text("Change the models").click()
@@ -125,7 +139,7 @@ def test_an_experiment_is_started_changed_and_ended(byline, model, visit, look):
     expect(verdict).to_contain_text("80% less")
     look("experiment-won", only_picture=True)
     confirm(page, "End and use the winner")
-    expect(verdict).to_contain_text("Ended")
+    expect(verdict).to_contain_text("Nothing is left to do")
     written = tomllib.loads(byline.home.config.read_text())
     assert (written["default"], written["routes"]["trial"]["models"]) == (
         "trial",

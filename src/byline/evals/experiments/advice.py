@@ -1,20 +1,22 @@
 """What a report says to do next, and what its arms cost against each other. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from byline.core.config.settings import Route
 from byline.evals.experiments import wording
 from byline.evals.experiments.figures import Arm
 from byline.evals.experiments.forecast import Forecast
 
 
-def next_step(
-    arms: Sequence[Arm], winner: str | None, route: str | None, needed: Forecast | None
-) -> str:
-    """`route` is None once the experiment has ended."""
-    if route is None:
-        if winner:
-            return f"It has ended. To use {winner}, put it first in a route."
-        return "It has ended. To learn more, start another."
+def after_the_end(winner: str | None, routes: Mapping[str, Route]) -> str:
+    if not winner or winner in routes:
+        return "To learn more, start another experiment."
+    if using := [name for name, route in routes.items() if route.models[0] == winner]:
+        return f"Nothing is left to do: {winner} comes first in the route {using[0]}."
+    return f"To use {winner}, put it first in a route."
+
+
+def next_step(arms: Sequence[Arm], winner: str | None, route: str, needed: Forecast | None) -> str:
     if winner == route:
         return f"End the experiment, and keep the route {route} as it is."
     if winner:
@@ -27,6 +29,11 @@ def next_step(
             steps.append(f"Mend {arm.arm} or take it out. Its receipts say why it fails.")
     if steps:
         return " ".join([*steps, *([_keep_rating(needed)] if needed and needed.more else [])])
+    for arm in arms:
+        if {arm.metrics[it].finding for it in ("feedback", "preference")} == {"better", "worse"}:
+            return (
+                f"The thumbs and the preferences disagree on {arm.arm}. Read some of its answers."
+            )
     if needed is None:
         return "An arm gets too few conversations ever to be compared. Give it more weight."
     if not needed.more:

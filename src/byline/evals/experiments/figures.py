@@ -111,7 +111,7 @@ def finding(metric: Metric, difference: Interval | None) -> Finding:
 def conclude(arms: Sequence[Arm]) -> tuple[str | None, str]:
     """The winner, and the same in words. Only what people said can name one."""
     control, *rivals = arms
-    problems = [_problem_in_words(it) for it in arms if it.problem]
+    problems = [problem_in_words(it) for it in arms if it.problem]
     rivals = [it for it in rivals if not it.problem]
     said = [{it.metrics[name].finding for name in ("feedback", "preference")} for it in rivals]
     clear = [found & {"better", "worse"} for found in said]
@@ -136,7 +136,7 @@ def conclude(arms: Sequence[Arm]) -> tuple[str | None, str]:
     return winner, " ".join([words, *problems])
 
 
-def _problem_in_words(arm: Arm) -> str:
+def problem_in_words(arm: Arm) -> str:
     own = arm.answers - arm.fallbacks
     if arm.problem == "mismatch":
         return (

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from statistics import fmean
 
 from byline.core import catalog
@@ -31,9 +30,8 @@ def names(driver: Driver, settings: Settings) -> list[str]:
 def report(driver: Driver, settings: Settings, name: str) -> ExperimentReport:
     if (name := name.lower()) not in (known := names(driver, settings)):
         raise NotFound(f"There is no experiment {name[:64]!r}.{did_you_mean(name, known)}")
-    if is_running := name in settings.experiments:
-        resolve(settings.experiments[name].route, settings)  # The proxy would reject a wrong name.
-    else:
+    routes = settings.routes
+    if not (is_running := name in settings.experiments):
         settings = policies.find(driver, experiments.last_policy(driver, name)) or settings
 
     calls, order = experiments.calls(driver, name), list[ArmKey]()
@@ -79,6 +77,10 @@ def report(driver: Driver, settings: Settings, name: str) -> ExperimentReport:
         conclusion += " The control has a weight of 0, so it will get none."
     running = experiment if is_running else None
     needed = _needed(running, arms, tallies) if running and not winner else None
+    if running:
+        step = advice.next_step(arms, winner, running.route, needed)
+    else:
+        step = advice.after_the_end(winner, routes)
     return ExperimentReport(
         name,
         is_running,
@@ -86,7 +88,7 @@ def report(driver: Driver, settings: Settings, name: str) -> ExperimentReport:
         winner,
         conclusion,
         arms,
-        next_step=advice.next_step(arms, winner, running.route if running else None, needed),
+        next_step=step,
         ratings_needed=needed.more if needed else None,
         cost_comparison=advice.cost_comparison(arms, winner),
         warnings=warnings,
@@ -139,11 +141,13 @@ def _wins(pairs: list[tuple[Answer, Answer]], control: ArmKey) -> dict[Place, li
 
 
 def _own(arm: str, settings: Settings) -> Callable[[str], bool]:
-    with suppress(UsageError):  # Its lane may be gone.
-        choice = resolve(arm, settings)
-        own = {choice.name}
-        if choice.name == LOCAL_DEFAULT:
-            own |= {f"local/{it}" for it in catalog.default_local_ids()}
-        if not choice.route:
-            return lambda model: model in own
-    return lambda _: True
+    if arm in settings.routes:  # The control of an experiment that has only shadows.
+        return lambda _: True
+    try:
+        name = resolve(arm, settings).name
+    except UsageError:  # Its lane is gone.
+        name = settings.aliases.get(arm.lower(), arm)
+    own = {name}
+    if name == LOCAL_DEFAULT:
+        own |= {f"local/{it}" for it in catalog.default_local_ids()}
+    return lambda model: model in own

@@ -1,11 +1,17 @@
 """A report's figures in words, for the terminal and the page alike. No I/O."""
 
-from byline.evals.experiments.figures import Arm, Figure
+from byline.evals.experiments.figures import Arm, ExperimentReport, Figure, problem_in_words
 from byline.evals.experiments.sequences import Interval
 
 
 def name(arm: Arm) -> str:
     return f"{arm.arm} (shadow)" if arm.shadow else arm.arm
+
+
+def conclusion_in_parts(report: ExperimentReport) -> tuple[str, list[str]]:
+    """Its main words, and the problems that it ends with."""
+    problems = [problem_in_words(it) for it in report.arms if it.problem]
+    return report.conclusion.replace(" ".join(problems), "").strip(), problems
 
 
 def arms_for(metric: str, arms: list[Arm]) -> list[Arm]:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from byline.core.config import Settings
 from byline.core.config.settings import Experiment
+from byline.core.errors import UsageError
 from byline.evals.experiments import editing, wording
 from byline.evals.experiments import report as reports
 from byline.evals.experiments.figures import METRICS, Arm, Figure
@@ -20,6 +22,7 @@ from byline.interfaces.web.pages import (
     settings_of,
     writes,
 )
+from byline.llm.routing import resolve
 from byline.server.reports.models import model_rows
 from byline.store.ledger.experiments import experiments as with_receipts
 from byline.store.ledger.spending import calls_by_model
@@ -62,11 +65,23 @@ def experiments(request: web.Request) -> web.Response:
         names=names,
         report=report,
         design=settings.experiments.get(report.experiment),
+        unusable=_unusable(settings, report.experiment),
         default=settings.default,
         models=_models(request),
         plots={metric: plot(metric, arms) for metric, arms in shown.items() if arms},
         words=wording,
     )
+
+
+def _unusable(settings: Settings, name: str) -> str | None:
+    """It is still shown, so that it can be mended or ended here."""
+    running = settings.experiments.get(name)
+    for model in (*running.arms, *running.shadows) if running else ():
+        try:
+            resolve(model, settings)
+        except UsageError:
+            return f"There is no model {model}. Change the models, or end the experiment."
+    return None
 
 
 def _new_page(request: web.Request) -> web.Response:

@@ -9,6 +9,7 @@ from byline.core.errors import UsageError
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
 from byline.interfaces.cli.terminal.output import say, write, write_json, write_table
+from byline.llm.routing import resolve
 
 if TYPE_CHECKING:
     from byline.evals.experiments.figures import ExperimentReport
@@ -36,6 +37,8 @@ def report(
     with open_store(home) as database:
         settings = settings_in_force(home, database)
         names = [name] if name else database.query(reports.names, settings)
+        for running in filter(None, (settings.experiments.get(it.lower()) for it in names)):
+            resolve(running.route, settings)  # The proxy would reject a wrong name.
         found = [database.query(reports.report, settings, each) for each in names]
     if not found:
         say("There are no experiments. Begin one with `byline experiment start`.")
