@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from byline.sandbox.boundary import Denied
 from byline.sandbox.tracing import own_open
@@ -34,19 +35,26 @@ def open_folder(root: Path, relative: bytes, *, create: bool = False) -> Iterato
         os.close(folder)
 
 
-def read_file(workspace: Path, path: Path) -> bytes:
+def open_file(workspace: Path, path: Path) -> BinaryIO:
+    """An ordinary file of any size, to be read."""
     with _parent(workspace, path, create=False) as folder, own_open(path):
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
-        if _require_regular(os.fstat(descriptor)).st_size > LARGEST_FILE:
+        _require_regular(os.fstat(descriptor))
+        return open(descriptor, "rb")
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
+def read_file(workspace: Path, path: Path) -> bytes:
+    with open_file(workspace, path) as file:
+        if os.fstat(file.fileno()).st_size > LARGEST_FILE:
             raise Denied(
                 f"The file is over {LARGEST_FILE >> 20} MB. Use bash to take a part of it."
             )
-        with open(descriptor, "rb", closefd=False) as file:
-            return file.read()
-    finally:
-        os.close(descriptor)
+        return file.read()
 
 
 def list_folder(workspace: Path, path: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """Keeping the digests of private files up to date, and following a file that is moved out."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from byline.sandbox.boundary import Boundary, PathSet
 from byline.sandbox.privacy import marking, tree
 from byline.store import Database
 from byline.store.access import private_texts
-from byline.store.access.marks import Mark, list_marks
+from byline.store.access.marks import Mark, list_marks, remove_marks
 from byline.store.access.private_texts import COMMON, PrivateFile
 from byline.store.sessions.records import workspaces
 
@@ -110,6 +111,18 @@ class PrivateFiles:
                 found.update(earlier[: max(_MOST_KEPT - len(found), 0)])
                 batch.append((changed[path], FileDigests(str(path), pack(found), needed)))
             private_texts.put_texts(self._database, batch)
+
+
+def unmark_within(database: Database, marks: Sequence[Mark], path: Path) -> list[Mark]:
+    """Removes those of `marks` that are at or under `path`, and returns them."""
+    inside = [it for it in marks if Path(os.path.realpath(it.path)).is_relative_to(path)]
+    if inside or PathSet(it.path for it in marks)(path):
+        # A mark on a name that the file once had would follow it here again.
+        files = {(it.inode, it.born) for it in inside if it.inode}
+        same = [it.path for it in marks if it in inside or (it.inode, it.born) in files]
+        remove_marks(database, same)
+        forget_texts(database, [path, *same])
+    return inside
 
 
 def forget_texts(database: Database, paths: Sequence[Path]) -> None:

@@ -34,7 +34,10 @@ _PORT_SECONDS = 20
 _PROBE = (
     "until (: </dev/tcp/127.0.0.1/{port} || : </dev/tcp/::1/{port}) 2>/dev/null; do sleep 0.1; done"
 )
-_CLOSED_PORT = "No forward was approved, so the user cannot open it. Commands and fetch can."
+_CLOSED_PORT = (
+    "No forward was approved, so the user sees a site there only in the web page's Preview tab. "
+    "Commands and fetch can reach it."
+)
 _PORT_TAKEN = (
     "An earlier process that is still running was started on port {port}, so what answers there "
     "may not be this one. Stop one of them with `process`."

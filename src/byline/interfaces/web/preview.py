@@ -5,33 +5,35 @@ not do. A request to such a host is answered here, and never gets as far as the 
 """
 
 import asyncio
+import codecs
 import mimetypes
+import os
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 
 from byline.core.errors import BylineError, NotFound, UsageError
-from byline.core.skipped_folders import SKIPPED_BY_SEARCH
-from byline.interfaces.web import confinement
-from byline.interfaces.web.files import privacy_of, wanted_path
+from byline.interfaces.web import confinement, dev_server, downloads, sites
+from byline.interfaces.web.files import locate, privacy_of
 from byline.interfaces.web.pages import (
     MANAGER,
     POLICY,
+    async_page,
     database_of,
     form,
     go_to,
-    page,
     reads,
     render,
     session_of,
+    whole_number,
     writes,
 )
-from byline.sandbox.files import read_file
-from byline.sandbox.privacy import tree
+from byline.sandbox.files import open_file
 from byline.server.api.request import Handler
 from byline.server.sessions.manager import SessionManager
 from byline.store.access import grants
@@ -40,7 +42,9 @@ from byline.store.sessions.records import find_session
 routes = web.RouteTableDef()
 
 _GRANT = "preview"
-_MOST_OPEN, _MOST_BLOCKED, _MOST_WATCHED = 50, 30, 500
+_MOST_OPEN, _MOST_BLOCKED, _MOST_WATCHED = 50, 30, 2000
+_START = 2**16  # Bytes, by which a file's encoding is judged.
+_SCRIPT = Path(__file__).with_name("static") / "preview_frame.js"
 
 
 @dataclass
@@ -51,15 +55,28 @@ class Preview:
     workspace: str
     root: Path
     framer: str  # The origin of Byline's own page.
+    port: int = 0  # Of the agent's server, if that is shown and not the files.
+    sockets: int = 0  # Open to that server.
     blocked: dict[str, None] = field(default_factory=dict)
     stamps: dict[Path, object] = field(default_factory=dict)  # Of the files that it asked for.
     version: int = 0
 
+    def watch(self, path: Path) -> None:
+        self.stamps[path] = self.stamps.pop(path) if path in self.stamps else _stamp(path)
+        if len(self.stamps) > _MOST_WATCHED:
+            del self.stamps[next(iter(self.stamps))]
+
     def look_for_changes(self) -> None:
-        now = {path: _stamp(path) for path in list(self.stamps)}
-        if any(self.stamps[path] != stamp for path, stamp in now.items()):
+        if self.port and self.sockets:  # The server reloads its pages itself.
+            self.stamps = {}
+        elif self.port and not self.stamps:
+            for path in islice(sites.sources(self.root), _MOST_WATCHED):
+                self.watch(path)
+        before = dict(self.stamps)
+        now = {path: _stamp(path) for path in before}
+        if now != before:
             self.version += 1
-        self.stamps |= now
+            self.stamps = {} if self.port else self.stamps | now  # A server may have new sources.
 
 
 class Previews:
@@ -68,10 +85,12 @@ class Previews:
     def __init__(self, manager: SessionManager) -> None:
         self._manager = manager
         self.open: dict[str, Preview] = {}  # By the secret in its host's name.
+        self.servers = dev_server.Servers(manager)
 
     def name(self, wanted: Preview) -> str:
         for name, it in list(self.open.items()):
-            if (it.session, it.root, it.framer) == (wanted.session, wanted.root, wanted.framer):
+            is_same = (it.session, it.root, it.port) == (wanted.session, wanted.root, wanted.port)
+            if is_same and it.framer == wanted.framer:
                 return name
         if len(self.open) >= _MOST_OPEN:
             del self.open[next(iter(self.open))]
@@ -106,16 +125,39 @@ class Previews:
                 if origin and len(preview.blocked) < _MOST_BLOCKED:
                     preview.blocked[origin] = None
             return web.Response(status=204)
-        try:
-            response = await self._file(preview, request.path)
-        except (BylineError, OSError):
-            response = web.Response(status=404, text="There is no such file in this preview.")
+        if "service-worker" in request.headers:  # It could make up pages that have no policy.
+            return web.Response(status=403, text="A preview cannot have a service worker.")
         allowed = await store.reading(self.allowed, preview)
-        response.headers.update(confinement.headers(preview.framer, allowed))
-        return response
+        headers = confinement.headers(preview.framer, allowed)
+        if request.path == confinement.SCRIPT:
+            return web.FileResponse(_SCRIPT, headers=headers)
+        try:
+            if preview.port:
+                return await self._from_server(request, preview, headers)
+            return await self._file(request, preview, headers)
+        except (BylineError, OSError):
+            status, text = 404, "There is no such file in this preview."
+            if preview.port:
+                status, text = 502, "The development server does not answer."
+            body = confinement.with_script(render("preview_error.html", text=text).encode())
+            return web.Response(status=status, body=body, content_type="text/html", headers=headers)
 
-    async def _file(self, preview: Preview, asked: str) -> web.Response:
-        privacy = privacy_of(self._manager, preview.workspace)
+    async def _from_server(
+        self, request: web.Request, preview: Preview, headers: dict[str, str]
+    ) -> web.StreamResponse:
+        server = self.servers.at(preview.session, preview.port)
+        if request.headers.get("upgrade", "").lower() != "websocket":
+            return await server.relay(request, headers)
+        preview.sockets += 1
+        try:
+            return await server.relay_socket(request)
+        finally:
+            preview.sockets -= 1
+
+    async def _file(
+        self, request: web.Request, preview: Preview, headers: dict[str, str]
+    ) -> web.StreamResponse:
+        privacy, asked = privacy_of(self._manager, preview.workspace), request.path
         async with privacy.entered(writes=False) as boundary:
             path = boundary.locate(str(preview.root / asked.lstrip("/")))
             if path.is_dir():
@@ -125,39 +167,58 @@ class Previews:
             is_inside = path.is_relative_to(preview.root)
             if not is_inside or any(it[0] == "." for it in path.relative_to(preview.root).parts):
                 raise NotFound
-            if len(preview.stamps) < _MOST_WATCHED:
-                preview.stamps.setdefault(path, _stamp(path))
-            data = await asyncio.to_thread(read_file, boundary.workspace, path)
-        kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
-        is_utf8 = kind.startswith("text/") and data.decode(errors="ignore").encode() == data
-        return web.Response(body=data, content_type=kind, charset="utf-8" if is_utf8 else None)
+            preview.watch(path)
+            file = open_file(boundary.workspace, path)
+        with file:
+            start = await asyncio.to_thread(file.read, _START)
+            headers = headers | {"content-type": (kind := _media_type(path, start))}
+            if not dev_server.is_navigation(request):
+                return await downloads.send_file(request, file, headers)
+            if kind == "application/pdf":  # Browsers show none in a sandboxed frame.
+                headers |= downloads.attachment(path.name, kind)
+            if not kind.startswith("text/html"):
+                return await downloads.send_file(request, file, headers)
+            rest = downloads.pieces(file, len(start), os.fstat(file.fileno()).st_size)
+            body = (it for part in ([confinement.with_script(start)], rest) for it in part)
+            return await downloads.send(request, web.StreamResponse(headers=headers), body)
 
 
 PREVIEWS = web.AppKey("previews", Previews)
 
 
 @routes.get("/c/{id}/preview")
-@reads
-def frame(request: web.Request) -> web.Response:
-    info = session_of(request)
-    boundary = privacy_of(request.app[MANAGER], info.workspace).boundary
-    path = wanted_path(request, boundary)
-    first = _first_page(path) if path.is_dir() else path
-    if info.private or first is None:
-        return page(request, "preview.html", info=info, name=None)
-    # A page deep in a site takes its styles from above.
-    inside = [it for it in first.parents if it.is_relative_to(boundary.workspace)]
-    root = next((it for it in reversed(inside) if (it / "index.html").exists()), first.parent)
-    name = request.app[PREVIEWS].name(
-        Preview(info.id, info.workspace, root, f"http://{request.host}")
-    )
+async def frame(request: web.Request) -> web.Response:
+    """The agent's server if it has one, unless `path` names a page that needs none."""
+    info, privacy, path = await locate(request)
+    previews, workspace = request.app[PREVIEWS], privacy.boundary.workspace
+    site = await asyncio.to_thread(sites.find, privacy.boundary, path)
+    ports = [] if info.private else await previews.servers.ports(info)
+    port = whole_number(request, "port") or 0
+    if port not in ports:
+        port = ports[0] if ports and (site.needs or "path" not in request.query) else 0
+    facts = {"info": info, "site": site, "ports": ports, "port": port, "workspace": workspace}
+    if info.private or not (port or (site.page and not site.needs)):
+        return await async_page(request, "preview.html", name=None, **facts)
+    root, first = (workspace, Path()) if port or not site.page else (site.root, site.page)
+    name = previews.name(Preview(info.id, info.workspace, root, f"http://{request.host}", port))
     origin = f"http://{name}.localhost:{request.url.port}"
-    source = "/".join([origin, *map(confinement.quoted, first.relative_to(root).parts)])
-    shown = first.relative_to(boundary.workspace)
-    response = page(request, "preview.html", info=info, name=name, source=source, path=shown)
+    # As its own links have it, since a script may choose what to show by the address.
+    first_page = (
+        "/".join(map(confinement.quoted, first.parts)) if first != Path("index.html") else ""
+    )
+    facts |= {"origin": origin, "first": f"/{first_page}", "sandbox": confinement.SANDBOX}
+    response = await async_page(request, "preview.html", name=name, **facts)
     # This is also what keeps the frame from being sent anywhere else.
     response.headers["content-security-policy"] = f"{POLICY}; frame-src {origin}"
     return response
+
+
+@routes.get("/c/{id}/preview/servers")
+async def servers(request: web.Request) -> web.Response:
+    info = await request.app[MANAGER].store.reading(session_of, request)
+    return web.json_response(
+        [] if info.private else await request.app[PREVIEWS].servers.ports(info)
+    )
 
 
 @routes.get("/previews/{name}")
@@ -191,17 +252,12 @@ def _preview_of(request: web.Request) -> Preview:
     raise NotFound("This preview has ended. Load the page again.")
 
 
-def _first_page(folder: Path) -> Path | None:
-    """The nearest index.html, or else the nearest page of any name."""
-    pages, level = [], [str(folder)]
-    for _ in range(3):
-        found = [it for at in level[:200] for it in tree.entries(at) if it.name[0] != "."]
-        found = [it for it in found if it.name not in SKIPPED_BY_SEARCH and not it.is_symlink()]
-        pages += sorted(
-            Path(it.path) for it in found if it.name.lower().endswith((".html", ".htm"))
-        )
-        level = [it.path for it in found if it.is_dir()]
-    return min(pages, key=lambda it: it.name != "index.html", default=None)
+def _media_type(path: Path, start: bytes) -> str:
+    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    with suppress(UnicodeDecodeError):
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+        return f"{kind}; charset=utf-8" if kind.startswith("text/") else kind
+    return kind
 
 
 def _stamp(path: Path) -> object:

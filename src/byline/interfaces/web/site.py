@@ -32,6 +32,7 @@ from byline.interfaces.web import (
     signed_out,
     stream,
     training,
+    uploads,
     voice,
     welcome,
     workspaces,
@@ -63,10 +64,12 @@ def mount(app: web.Application, manager: SessionManager) -> None:
         app.add_routes(part.routes)
     for part in (stream, inbox, schedules):
         app.add_routes(part.routes)
+    app.add_routes(uploads.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))
 
     async def lifetime(_: web.Application) -> AsyncIterator[None]:
         yield
+        await previews.servers.close()
         await local_model.close()
 
     app.cleanup_ctx.append(lifetime)

@@ -32,6 +32,9 @@ class Network(Protocol):
     async def connect(self, port: int) -> socket.socket:
         """A connection to `port` of the commands' localhost. Raises OSError if nothing listens."""
 
+    def listening(self) -> set[int]:
+        """The ports on which commands listen, where that can be told."""
+
     async def close(self) -> None: ...
 
 
@@ -97,6 +100,9 @@ class NoNetwork:
 
     gate: Gate | None
     problem: str
+
+    def listening(self) -> set[int]:
+        return set()
 
     async def forward(self, port: int) -> str:
         raise BylineError(self.problem)

@@ -21,6 +21,7 @@ from byline.sandbox.network.relay import Listener, Stream, opened, splice
 
 _MINIMAL_SANDBOX = ("--unshare-user", "--die-with-parent", "--ro-bind", "/", "/")
 _TIMEOUT_SECONDS = 10
+_LISTENING = "0A"  # A socket's state, as /proc/net/tcp has it.
 
 
 class Namespace:
@@ -68,6 +69,16 @@ class Namespace:
                     return await dial(address, port, await self._helper.new_socket(family))
         raise ConnectionRefusedError
 
+    def listening(self) -> set[int]:
+        ports: set[int] = set()
+        if not (self._helper and self._helper.is_alive()):
+            return ports
+        for table in ("tcp", "tcp6"):
+            with suppress(OSError), open(f"/proc/{self._helper.pid}/net/{table}") as rows:
+                found = (row.split() for row in rows)
+                ports |= {int(it[1][-4:], 16) for it in found if it[3] == _LISTENING}
+        return ports - {self._proxy.port} if self._proxy else ports
+
     async def close(self) -> None:
         self.problem = "The session's network is closed."
         async with self._lock:
@@ -99,6 +110,7 @@ class _Helper:
     """The running netns_helper.py, which holds the namespace open."""
 
     def __init__(self, child: asyncio.subprocess.Process, channel: socket.socket) -> None:
+        self.pid = 0
         self.enter_argv: list[str] = []
         self._child, self._channel = child, channel
         self._lock = threading.Lock()
@@ -114,6 +126,7 @@ class _Helper:
         try:
             pid, spare = await asyncio.to_thread(helper._request, socket.AF_INET)
             spare.close()
+            helper.pid = pid
             helper.enter_argv = [nsenter, f"--target={pid}", "-U", "-n", "--preserve-credentials"]
             # A machine may let the namespace be made, yet not joined or not nested in.
             trial = await _spawn(*helper.enter_argv, bwrap, *_MINIMAL_SANDBOX, "true")

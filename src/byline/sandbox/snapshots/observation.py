@@ -1,7 +1,7 @@
 """One scan of a workspace, which adds what has changed to the turns whose calls were running."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -31,8 +31,12 @@ class Observation:
         *,
         limited: bool = False,
         remembered: Mapping[str, Tree] | None = None,
+        by_user: Collection[bytes] = (),
     ) -> None:
-        """`remembered` holds trees by their manifests, which saves reading one back."""
+        """`remembered` holds trees by their manifests, which saves reading one back.
+
+        Changes to the paths in `by_user` are no call's, whichever calls are running.
+        """
         self._workspace, self._storage, self._index = workspace, storage, index
         started = time.time_ns()
         self._calls = find_calls(storage.calls)
@@ -49,7 +53,10 @@ class Observation:
         self.is_news = has_changed or started > index.scanned + COARSEST_TICK
         if has_changed:
             if last and self._calls:
-                self._record(self._changes_since(last))
+                changes = self._changes_since(last)
+                changes.files = [it for it in changes.files if it.path not in by_user]
+                changes.not_covered = [it for it in changes.not_covered if it not in by_user]
+                self._record(changes)
             index.latest = storage.store_tree(self.tree)
         index.scanned = started
 

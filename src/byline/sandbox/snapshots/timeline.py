@@ -74,6 +74,27 @@ class Snapshots:
         finally:
             call.release()
 
+    @contextmanager
+    def users_change(self, workspace: Path, leave_out: LeaveOut) -> Iterator[set[bytes]]:
+        """Around a change that Byline makes for the user, so that no running call is blamed for it.
+
+        Add the relative paths that were changed to the set.
+        """
+        storage, changed = self._storage(workspace), set[bytes]()
+        with storage.lock() as index:
+            if not (index.records and find_calls(storage.calls)):  # Nor can one begin meanwhile.
+                yield changed
+                return
+            seen = self._observe(workspace, storage, index, leave_out, limited=False)
+            seen.note_guarded()
+            _save(storage, index, seen, new_turn=False)
+            yield changed
+            seen = self._observe(
+                workspace, storage, index, leave_out, limited=False, by_user=changed
+            )
+            seen.note_guarded()
+            _save(storage, index, seen, new_turn=False)
+
     def undo(
         self, workspace: Path, leave_out: LeaveOut, options: UndoOptions, spare: Spare = _never
     ) -> Restoration:
@@ -151,10 +172,11 @@ class Snapshots:
         leave_out: LeaveOut,
         *,
         limited: bool,
+        by_user: Collection[bytes] = (),
     ) -> Observation:
-        root = workspace.resolve()
+        root, known = workspace.resolve(), self._remembered
         seen = Observation(
-            root, storage, index, leave_out, limited=limited, remembered=self._remembered
+            root, storage, index, leave_out, limited=limited, remembered=known, by_user=by_user
         )
         self._remembered = {index.latest: seen.tree}
         return seen

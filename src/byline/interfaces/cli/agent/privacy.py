@@ -73,25 +73,18 @@ def mark(paths: Paths) -> None:
 @app.command()
 def unmark(paths: Paths) -> None:
     """Let any model see these files or folders again."""
-    from byline.agent.exposure.private_files import forget_texts
+    from byline.agent.exposure.private_files import unmark_within
     from byline.sandbox.boundary import Boundary
     from byline.sandbox.privacy import PrivacyGuard
-    from byline.store.access.marks import remove_marks
 
     home = Home.locate()
     wanted = load_settings(home.config).privacy.paths
     with open_store(home) as database:
         for path in map(real, paths):
             guard = PrivacyGuard(home, database, Boundary(path), wanted, False, say)
-            marks = guard.marks()
-            inside = [it for it in marks if real(it.path).is_relative_to(path)]
+            inside = unmark_within(database, guard.marks(), path)
             if not inside and not guard.is_private(path):
                 raise UsageError(f"{path} is not private. See `byline privacy`.")
-            # A mark on a name that the file once had would follow it here again.
-            files = {(it.inode, it.born) for it in inside if it.inode}
-            same = [it for it in marks if it in inside or (it.inode, it.born) in files]
-            remove_marks(database, (it.path for it in same))
-            forget_texts(database, [path, *(it.path for it in same)])
             for below in (it.path for it in inside if real(it.path) != path):
                 if not guard.is_private(below):
                     write(f"{below} is no longer private.")

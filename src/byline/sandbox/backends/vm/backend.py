@@ -111,6 +111,10 @@ class SessionMachine:
                 await self._boot(boundary, bundle, limits)
             return self._machine.run(text, boundary.workspace, env, limits)
 
+    def listening(self) -> set[int]:
+        """The guest does not say."""
+        return set()
+
     async def forward(self, port: int) -> str:
         if self.problem:
             raise BylineError(self.problem)
