@@ -117,7 +117,8 @@ def test_no_edit_loses_a_comment_or_moves_another_setting():
 def test_the_file_reads_as_its_owner_would_have_left_it(tmp_path):
     (path := tmp_path / "config.toml").write_text(
         "[routes.Old]  # For now.\nmodels = ['local/default']\n\n"
-        "# Cheap first.\n[routes.smart]\nmodels = [\n  'openai/a',  # Fast.\n  'openai/b',  # Dear.\n]\n\n"
+        "# Cheap first.\n[routes.smart]\n"
+        "models = [\n  'openai/a',  # Fast.\n  'openai/b',  # Dear.\n]\n\n"
         "# Never more.\n[budget]\nday = 5  # Agreed.\nPer-Minute = 3\n"
     )
     changes = {
@@ -130,7 +131,8 @@ def test_the_file_reads_as_its_owner_would_have_left_it(tmp_path):
     change_settings(path, changes)
     assert path.read_text() == (
         'default = "smart"\n\n# For now.\n\n'
-        "# Cheap first.\n[routes.smart]\nmodels = [\n  \"openai/c\",\n  'openai/a',  # Fast.\n  # Dear.\n]\n\n"
+        "# Cheap first.\n[routes.smart]\n"
+        "models = [\n  \"openai/c\",\n  'openai/a',  # Fast.\n  # Dear.\n]\n\n"
         "# Never more.\n[budget]\n# Agreed.\nPer-Minute = 4\n"
     )
     assert load_settings(path).budget.per_minute == 4

@@ -11,6 +11,7 @@ from byline.core.conversation import timestamp
 from byline.core.errors import UsageError
 from byline.core.system import timetable
 from byline.llm.routing import resolve
+from byline.llm.routing.permits import serves_private
 from byline.store.sessions.schedules import Schedule
 
 
@@ -37,6 +38,10 @@ def make(
         raise UsageError("Say what is to be done.")
     if wanted.model:
         resolve(wanted.model, settings)
+        if wanted.private and not serves_private(wanted.model, settings):
+            raise UsageError(
+                f"A private schedule needs a first-party model, and {wanted.model} is not."
+            )
     zone = timetable.check_zone(wanted.zone or settings.timezone or timetable.local_zone())
     first = timetable.first_time(wanted.cron, wanted.at, zone, now or datetime.now(UTC))
     return Schedule(

@@ -36,7 +36,8 @@ def with_advice(
             advice = " Run `codex login` again."
         case "auth":
             advice = (
-                f" Check its key with `byline keys list`, or `byline keys set {choice.lane_name}`."
+                f" Check its key with `byline keys list`, or `byline keys set {choice.lane_name}`,"
+                " or on the page under Control, Lanes."
             )
         case "not_found" if subject:
             advice = " Check the lane's base_url. Not every server lists its models."

@@ -15,6 +15,7 @@ from byline.core.errors import BylineError, NotFound, UsageError
 from byline.core.system.files import locked, write_private
 from byline.sandbox.boundary import is_within
 
+PROMPT_BYTES, SMALL_PROMPT_BYTES = 3000, 500  # Of the main files, in a system prompt.
 _MAIN = "MEMORY.md"
 _LONGEST_NOTE = 2000
 

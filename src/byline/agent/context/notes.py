@@ -58,6 +58,16 @@ def passages(text: str) -> Iterator[str]:
             yield f"{heading}: {line}" if heading else line
 
 
+def left_out(text: str, shown: str) -> list[str]:
+    """The notes of `text` that its digest lacks."""
+    if not shown.startswith(_MORE):
+        return []
+    kept = {normalized(it) for it in blocks(shown.removeprefix(_MORE))}
+    return [
+        _TAG.sub("", it).strip() for it in blocks(text) if it.strip() and normalized(it) not in kept
+    ]
+
+
 def digest(text: str, budget: int) -> str:
     """`text` without tags, in `budget` bytes. The oldest notes, at the start, are dropped."""
     bare = [_TAG.sub("", block).rstrip() + "\n" for block in blocks(text)]

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from byline.agent import history
 from byline.agent.approvals import Deed
-from byline.agent.context.memory import Memory
+from byline.agent.context.memory import PROMPT_BYTES, SMALL_PROMPT_BYTES, Memory
 from byline.agent.entries import Sources
 from byline.agent.exposure.programs import names
 from byline.agent.runtime import SessionRuntime
@@ -102,7 +102,8 @@ class MemoryTools(Toolset):
         self.memory = Memory(runtime.home.memory, runtime.private)
 
     async def offer(self, recipient: Recipient) -> Offer:
-        paragraphs, sources = await asyncio.to_thread(self._notes, 500 if recipient.small else 3000)
+        budget = SMALL_PROMPT_BYTES if recipient.small else PROMPT_BYTES
+        paragraphs, sources = await asyncio.to_thread(self._notes, budget)
         return Offer((await super().offer(recipient)).tools, paragraphs, sources)
 
     def _notes(self, budget: int) -> tuple[list[str], Sources]:

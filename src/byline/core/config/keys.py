@@ -70,14 +70,22 @@ def check_private(path: Path) -> None:
         raise BylineError(f"A key that others can read is not used. Run: chmod 600 {path}")
 
 
-def store_key(home: Home, name: str, key: str) -> None:
+def check_key(key: str) -> None:
     require_own_proxy("keys")
     if not key:
         raise UsageError("No key was given, so nothing was stored.")
     if not is_header_safe(key):
         raise UsageError("A key is one word of plain ASCII, with no spaces. Nothing was stored.")
+
+
+def store_key(home: Home, name: str, key: str) -> None:
+    check_key(key)
     home.keys.mkdir(mode=0o700, exist_ok=True)
     write_private(home.keys / name, f"{key}\n".encode())
+
+
+def remove_key(home: Home, name: str) -> None:
+    (home.keys / name).unlink(missing_ok=True)
 
 
 def stored_keys(home: Home) -> list[str]:

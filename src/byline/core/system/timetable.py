@@ -40,6 +40,10 @@ def check_zone(name: str) -> str:
     raise UsageError(f"There is no time zone called {name!r}.{hint}")
 
 
+def zone_names() -> list[str]:
+    return [*_zones().values()]
+
+
 @cache
 def _zones() -> dict[str, str]:
     """Listing them opens some 600 files."""

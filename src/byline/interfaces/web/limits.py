@@ -1,11 +1,11 @@
 """Who may call, and for how much: tokens and budgets."""
 
-import re
-
 from aiohttp import web
 
 from byline.core.config.load import change_settings
-from byline.core.errors import UsageError
+from byline.core.config.settings import Budget, Settings
+from byline.core.errors import NotFound, did_you_mean
+from byline.interfaces.web.forms import changed_fields, confirm, dollars, figure
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
@@ -17,7 +17,7 @@ from byline.interfaces.web.pages import (
     writes,
 )
 from byline.server.api.hosts import address_of
-from byline.server.reports.budgets import allowances
+from byline.server.reports.budgets import allowances, blocked_for_want_of_a_price
 from byline.store.access import tokens
 
 routes = web.RouteTableDef()
@@ -31,7 +31,14 @@ def tokens_page(request: web.Request) -> web.Response:
 
 def _tokens(request: web.Request, secret: str | None) -> web.Response:
     found = tokens.list_tokens(database_of(request))
-    return page(request, "tokens.html", tokens=found, secret=secret, address=address_of(request))
+    return page(
+        request,
+        "tokens.html",
+        tokens=found,
+        secret=secret,
+        named=settings_of(request).named_tokens,
+        address=address_of(request),
+    )
 
 
 @routes.post("/control/tokens")
@@ -52,22 +59,45 @@ def budgets_page(request: web.Request) -> web.Response:
     spent = database_of(request).query(lambda driver: allowances(settings, driver))
     names = sorted({*tokens.live_tokens(database_of(request)), *settings.budgets})
     budgets = {None: settings.budget} | {name: settings.budgets.get(name) for name in names}
-    return page(request, "budgets.html", budgets=budgets, allowances=spent, limits=settings.limits)
+    return page(
+        request,
+        "budgets.html",
+        budgets=budgets,
+        fields=_fields,
+        allowances=spent,
+        limits=settings.limits,
+        blocked=blocked_for_want_of_a_price(settings),
+        saved="saved" in request.query,
+    )
+
+
+def _fields(budget: Budget | None) -> dict[str, str]:
+    budget = budget or Budget()
+    return {"day": figure(budget.day), "month": figure(budget.month)}
 
 
 @routes.post("/control/budgets")
 @writes
 def save_budget(request: web.Request) -> web.Response:
-    token, day, month = form(request, "token", "day", "month")
+    (token,), settings = form(request, "token"), settings_of(request)
+    known = [*tokens.live_tokens(database_of(request)), *settings.budgets]
+    if token and token not in known:
+        raise NotFound(f"No token in use has that name.{did_you_mean(token, known)}")
     key = ("budgets", token) if token else ("budget",)
-    changes = {(*key, "day"): _dollars(day), (*key, "month"): _dollars(month)}
-    change_settings(request.app[MANAGER].services.home.config, changes)
-    return go_to("/control/budgets")
+    now = _fields(settings.budgets.get(token) if token else settings.budget)
+    changes = {(*key, period): dollars(it) for period, it in changed_fields(request, now).items()}
+    config = request.app[MANAGER].services.home.config
+    change_settings(config, changes, lambda new: confirm_unpriced(request, new))
+    return go_to("/control/budgets?saved")
 
 
-def _dollars(typed: str) -> float | None:
-    if not (amount := typed.strip().removeprefix("$")):
-        return None
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?|\.[0-9]+", amount):
-        raise UsageError(f"{typed[:40]!r} is no amount. Write dollars as in 12.50, with no comma.")
-    return float(amount)
+def confirm_unpriced(request: web.Request, new: Settings) -> None:
+    """Asks before a change that would have a budget refuse every call to the default."""
+    already = blocked_for_want_of_a_price(settings_of(request))
+    if blocked := [it for it in blocked_for_want_of_a_price(new) if it not in already]:
+        names = ", ".join(dict.fromkeys(model for _, model in blocked))
+        detail = (
+            f"There is no price for {names}, which you use by default. A budget refuses calls "
+            "that it cannot count, until you set a price in the Catalogue."
+        )
+        confirm(request, "A budget would block your default", detail, "Save anyway")

@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from byline.agent.shopping.terms import shipment_in_words, total_in_words
 from byline.core.config import Settings
-from byline.core.errors import BylineError, NotFound, UsageError, describe
+from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.core.money import money
 from byline.core.screen import HEIGHT, WIDTH
 from byline.interfaces.web import approvals, markup
@@ -50,6 +50,14 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 _IN_THE_SIDEBAR = 30
+
+
+class Unconfirmed(Conflict):
+    """A question for the user. The form is posted again with `token` if the answer is yes."""
+
+    def __init__(self, heading: str, detail: str, verb: str, token: str) -> None:
+        super().__init__(f"{heading}\n{detail}")
+        self.question = {"heading": heading, "detail": detail, "verb": verb, "token": token}
 
 
 def link(path: str, /, **query: object) -> str:
@@ -203,7 +211,8 @@ async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResp
             return web.Response(status=status_of(error), text="That did not work.")
         if request.headers.get("accept") == "application/json":
             # The script shows it by the form, which keeps what was typed.
-            return web.json_response({"error": describe(error)}, status=status_of(error))
+            asked = {"question": error.question} if isinstance(error, Unconfirmed) else {}
+            return web.json_response({"error": describe(error), **asked}, status=status_of(error))
         facts = {"problem": describe(error)}
         store = request.app[MANAGER].store
         return await store.reading(page, request, "error.html", status_of(error), **facts)

@@ -20,7 +20,8 @@ from byline.agent.vault import Vault
 from byline.core.config.load import change_settings
 from byline.core.errors import BylineError, UsageError
 from byline.core.money import is_currency, minor_units
-from byline.interfaces.web.pages import MANAGER, async_page, go_to, posted
+from byline.interfaces.web.forms import changed_fields
+from byline.interfaces.web.pages import MANAGER, async_page, form, go_to, posted, read_form
 from byline.store.sessions.orders import spent_since
 
 if TYPE_CHECKING:  # The UCP client is imported late, so that the daemon starts quickly.
@@ -81,18 +82,24 @@ async def switch_off(request: web.Request) -> web.Response:
 
 @routes.post(f"{_HERE}/defaults")
 async def set_defaults(request: web.Request) -> web.Response:
-    names = "currency", "address", "payment"
-    given = zip(names, await posted(request, *names), strict=True)
-    return await _change(request, {("shopping", name): it or None for name, it in given})
+    await read_form(request)
+    shopping = shopper_for(request).shopping
+    now = {name: (getattr(shopping, name) or "").lower() for name in ("address", "payment")}
+    changed = changed_fields(request, now | {"currency": shopping.currency})
+    return await _change(request, {("shopping", name): it or None for name, it in changed.items()})
 
 
 @routes.post(f"{_HERE}/caps")
 async def set_caps(request: web.Request) -> web.Response:
-    currency, *amounts = await posted(request, "currency", *_CAPS)
+    (currency,) = await posted(request, "currency")
     if not is_currency(currency := currency.upper()):
         raise UsageError("Give the currency's three-letter code, such as USD.")
     shopping, changes = shopper_for(request).shopping, {}
-    for name, amount in zip(_CAPS, amounts, strict=True):
+    held = {name: getattr(shopping, name).get(currency) for name in _CAPS}
+    now = {f"{name} in {currency}": "" if it is None else f"{it:.15g}" for name, it in held.items()}
+    typed = dict(zip(now, form(request, *_CAPS), strict=True))
+    for field, amount in changed_fields(request, now, typed).items():
+        name = field.split()[0]
         caps = getattr(shopping, name) | {currency: _cap(amount)}
         changes["shopping", name] = {code: it for code, it in caps.items() if it is not None}
     return await _change(request, {key: caps or None for key, caps in changes.items()})

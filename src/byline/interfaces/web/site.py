@@ -6,25 +6,29 @@ from pathlib import Path
 from aiohttp import web
 
 from byline.interfaces.web import (
+    catalogue,
     changes,
     connectors,
     conversations,
     devices,
     experiments,
     files,
+    general,
     inbox,
     installing,
+    lane_settings,
     lanes,
     ledger,
     limits,
     logins,
-    notebook,
+    memory,
     orders,
     pairing,
     picker,
     preview,
     private_hosts,
     receipts,
+    route_settings,
     schedules,
     seen,
     shopping,
@@ -55,12 +59,12 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.middlewares.append(errors_shown)
     app.on_response_prepare.append(secure)
     for part in (
-        conversations, receipts, files, preview, ledger, experiments, lanes, limits, notebook,
+        conversations, receipts, files, preview, ledger, experiments, lanes, limits,
         seen, welcome, changes, logins, voice, connectors, shopping, orders, training,
         private_hosts,
     ):  # fmt: skip
         app.add_routes(part.routes)
-    for part in (picker, workspaces):
+    for part in (picker, workspaces, lane_settings, catalogue, route_settings, general, memory):
         app.add_routes(part.routes)
     for part in (stream, inbox, schedules):
         app.add_routes(part.routes)

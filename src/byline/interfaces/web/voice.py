@@ -10,6 +10,7 @@ from byline.agent.session import load_entries
 from byline.core.config.load import change_settings
 from byline.core.config.settings import VoiceSettings
 from byline.core.errors import NotFound, UsageError
+from byline.interfaces.web.forms import changed_fields
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
@@ -38,12 +39,19 @@ def appearance_of(voice: VoiceSettings) -> str:
     return chosen if chosen in APPEARANCES else APPEARANCES[0]
 
 
+def _fields(voice: VoiceSettings) -> dict[str, str]:
+    chosen = {"appearance": appearance_of(voice), "keep_audio": "on" if voice.keep_audio else ""}
+    return chosen | {name: getattr(voice, name) or "" for name in _TYPED}
+
+
 @routes.get("/control/voice")
 @reads
 def voice_page(request: web.Request) -> web.Response:
     voice = settings_of(request).voice
     looks = {"appearances": APPEARANCES, "appearance": appearance_of(voice)}
-    return page(request, "voice.html", voice=voice, defaults=_DEFAULTS, **looks)
+    return page(
+        request, "voice.html", voice=voice, fields=_fields(voice), defaults=_DEFAULTS, **looks
+    )
 
 
 @routes.post("/control/voice")
@@ -61,8 +69,8 @@ def save_voice(request: web.Request) -> web.Response:
         wanted[name] = " ".join(text.split()) or None
     if wake_phrase := wanted["wake_phrase"]:
         phrase.check(str(wake_phrase))
-    now = settings_of(request).voice
-    changes = {("voice", name): it for name, it in wanted.items() if it != getattr(now, name)}
+    changed = changed_fields(request, _fields(settings_of(request).voice))
+    changes = {("voice", name): wanted[name] for name in changed}
     change_settings(request.app[MANAGER].services.home.config, changes)
     return go_to("/control/voice")
 

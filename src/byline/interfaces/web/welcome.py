@@ -8,7 +8,7 @@ from byline.core.config import LOCAL_DEFAULT, set_default
 from byline.core.config.keys import key_source, takes_a_key
 from byline.core.conversation import Event, Progress
 from byline.core.errors import BylineError, UsageError, describe
-from byline.interfaces.web.lanes import keep_key
+from byline.interfaces.web.lane_settings import keep_key, key_places, lane_form
 from byline.interfaces.web.pages import (
     MANAGER,
     form,
@@ -79,13 +79,22 @@ def welcome(request: web.Request) -> web.Response:
     for name, lane in settings.all_lanes.items():
         models = [model for model in known_models(settings) if model.startswith(f"{name}/")]
         if models and takes_a_key(lane):
-            offers[name] = models, lane.url, bool(key_source(home, name, lane))
+            offers[name] = models
     local = default_candidates(settings, home.cache, machine_memory_gb()).choices
     sizes = {
         it.id: 0 if file_on_disk(home.cache, weights_of(it)) else weights_of(it).download_gb
         for it in local
     }
-    return page(request, "welcome.html", offers=offers, sizes=sizes, work=request.app[LOCAL_MODEL])
+    return page(
+        request,
+        "welcome.html",
+        offers=offers,
+        places=key_places(request),
+        new_lane=lane_form(request, None),
+        unlisted=[it for it in settings.lanes if it not in offers],
+        sizes=sizes,
+        work=request.app[LOCAL_MODEL],
+    )
 
 
 @routes.post("/welcome/provider")

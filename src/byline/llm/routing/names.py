@@ -155,6 +155,8 @@ def _resolve(name: str, settings: Settings) -> Choice:
             return _with_same_deployment(lane_name, lane, defined.partition("/")[2], own, settings)
     if name.lower() == LOCAL_DEFAULT:
         return _local("default", None)
+    if "," in model_id:
+        raise UsageError(f"{name!r} has a comma. Name one model here, or list several in a route.")
     if lane.kind == "local" and (hub := re.fullmatch(r"([\w.-]+/[\w.-]+)(?:[:/](.+))?", model_id)):
         return _from_hub(model_id, hub[1], hub[2], settings)
     choice = _with_same_deployment(lane_name, lane, model_id, ModelSettings(), settings)

@@ -63,6 +63,21 @@ def target_for(typed: str, settings: Settings) -> str:
     raise UsageError(f"{typed!r} is no lane, vendor or model.{advice}")
 
 
+def scope_in_words(target: str, settings: Settings) -> str:
+    """What a switch covers. A bare name may be both a lane's and a vendor's."""
+    sort, _, name = target.rpartition(":")
+    if sort not in ("lane", "vendor"):
+        sort, name = "", target
+    scopes = []
+    if sort == "lane" or (not sort and name in settings.all_lanes):
+        scopes.append(f"every model on the lane {name}")
+    if sort == "vendor" or (not sort and name in _vendors(settings)):
+        scopes.append(f"every model that {name} makes or hosts, on any lane")
+    lane, slash, model_id = target.partition("/")
+    one = f"{model_id} on the lane {lane} only" if slash else f"the model {target}, on any lane"
+    return ", and ".join(scopes) or one
+
+
 def printable(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 

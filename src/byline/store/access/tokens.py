@@ -38,8 +38,7 @@ def create_token(database: Database, name: str, first_party: bool, agent: bool =
     with database.write() as connection:
         if connection.scalar(select(tokens.c.name).where(_LIVE, tokens.c.name == name)):
             raise UsageError(
-                f"There is a token {name} already. Choose another name, or first run "
-                f"`byline tokens revoke {name}`."
+                f"There is a token {name} already. Choose another name, or first revoke it."
             )
         row = {"hash": _hash(secret), "name": name, "first_party": first_party, "agent": agent}
         connection.execute(insert(tokens).values(created=timestamp(), **row))

@@ -66,7 +66,7 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
                 return Failure(
                     "budget",
                     f"{whose} cannot count {model}, which has no price. Give it one in "
-                    "config.toml.",
+                    "the page's Catalogue, or in config.toml.",
                 )
             spent = spent_in_period(driver, token, start)
             if spent >= limit:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from byline.core.config import Home, load_settings
-from byline.core.config.keys import key_source, store_key, stored_keys, takes_a_key
+from byline.core.config.keys import key_source, remove_key, store_key, stored_keys, takes_a_key
 from byline.core.errors import UsageError, did_you_mean
 from byline.evals.live.offer import live_command, suggested_model
 from byline.interfaces.cli.options import AsJson
@@ -45,6 +45,8 @@ def set_key(context: typer.Context, lane: LaneName) -> None:
     is_first = name not in stored_keys(home)
     store_key(home, name, key.strip())
     write(f"Stored the key for {name} in {home.keys / name}.")
+    replaced = "" if is_first else "It replaces the earlier one. "
+    say(f"{replaced}It is sent only to {settings.all_lanes[name].url}.")
     say(f"To try it with a few small calls, at any time: {live_command(name, settings)}")
     if is_first and is_interactive() and (model := suggested_model(name, settings)):
         from byline.interfaces.cli.models.live_check import check_model
@@ -75,7 +77,7 @@ def remove(lane: LaneName) -> None:
     home, name = Home.locate(), lane.lower()
     if name not in stored_keys(home):
         raise UsageError(f"No key is stored for {name}.{did_you_mean(name, stored_keys(home))}")
-    (home.keys / name).unlink()
+    remove_key(home, name)
     write(f"Removed the key for {name}.")
     lanes = load_settings(home.config).all_lanes
     if name in lanes and (source := key_source(home, name, lanes[name])):

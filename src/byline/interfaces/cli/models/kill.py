@@ -17,8 +17,8 @@ from byline.interfaces.cli.terminal.output import (
     write_json,
     write_table,
 )
-from byline.llm.routing import known_models
-from byline.llm.routing.switches import WATCH_SECONDS, covered
+from byline.llm.routing.doubts import doubt_of_target, models_heard_of, stopped_by
+from byline.llm.routing.switches import WATCH_SECONDS, scope_in_words
 
 if TYPE_CHECKING:
     from byline.store.ledger.lanes import SwitchChange
@@ -49,14 +49,15 @@ def kill(
             return
         name, settings = find_target(target, home, database)
         switches.kill(database, name, reason)
-        stopped = covered(name, [*known_models(settings), *calls_by_model(database)], settings)
+        heard_of = models_heard_of(home, settings, calls_by_model(database))
     time.sleep(2 * WATCH_SECONDS)  # A call whose receipt had just been opened is cut by then.
     write(f"{name} is switched off. To undo it: byline revive {name}")
-    if stopped:
+    say(f"It stops {scope_in_words(name, settings)}.")
+    if stopped := stopped_by(name, settings, heard_of):
         more = f", and {len(stopped) - _MOST_NAMED} more" if len(stopped) > _MOST_NAMED else ""
         say(f"That covers {', '.join(stopped[:_MOST_NAMED])}{more}.")
-    elif name.removeprefix("lane:") not in settings.all_lanes:
-        warn("That covers no model that Byline knows or has called. Check `byline models --all`.")
+    elif doubt := doubt_of_target(name, settings, heard_of):
+        warn(f"{doubt} Check `byline models --all`.")
 
 
 def _show_log(log: "list[SwitchChange]", off: dict[str, str], as_json: bool) -> None:

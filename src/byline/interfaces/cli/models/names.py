@@ -1,19 +1,19 @@
 """Checking a model's name as the user typed it."""
 
-from byline.core import catalog
-from byline.core.config import Settings
-from byline.core.errors import UsageError, did_you_mean
+from byline.core.config import Home, Settings
+from byline.core.errors import UsageError
 from byline.interfaces.cli.paths import model_name
 from byline.interfaces.cli.terminal.output import warn
-from byline.llm.routing import Choice, known_models, resolve
+from byline.llm.routing import Choice, resolve
+from byline.llm.routing.doubts import doubt_of_model, models_heard_of
 
 
 def warn_if_unlisted(choice: Choice, settings: Settings) -> None:
-    known = [name for name in known_models(settings) if name.startswith(f"{choice.lane_name}/")]
-    if choice.route or choice.name in known or catalog.find(choice.id) or choice.model.weights:
+    if choice.model.weights:
         return
-    if (advice := did_you_mean(choice.name, known)) or choice.lane.host.prices:
-        warn(f"The catalogue lacks it, so it is sent as typed.{advice}")
+    heard_of = models_heard_of(Home.locate(), settings)
+    if not choice.route and (doubt := doubt_of_model(choice.name, settings, heard_of)):
+        warn(f"The catalogue lacks it, so it is sent as typed. {doubt}")
 
 
 def usable_name(typed: str, settings: Settings, source: str = "") -> str:

@@ -3,6 +3,7 @@
 import { confirmed, fill, localiseTimes } from "./dom.js";
 import "./clicks.js";
 import "./feedback.js";
+import { post } from "./forms.js";
 import "./pictures.js";
 import { attempt, pause, request } from "./requests.js";
 import "./unread.js";
@@ -25,17 +26,17 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
-  const button = form.querySelector("button");
+  const button = form.querySelector("button:not([type=button])");
   const { confirm } = form.dataset;
   if (confirm && !(await confirmed(`${button.ariaLabel}?`, confirm, button.textContent))) return;
   if (button.disabled) return;
   button.disabled = true;
   await attempt(form, async () => {
-    const body = new URLSearchParams(new FormData(form));
-    const response = await request(form.getAttribute("action"), { method: "POST", body }).catch((error) => {
+    const response = await post(form).catch((error) => {
       button.disabled = false;
       throw error;
     });
+    if (!response) return void (button.disabled = false);
     if (response.redirected) return response.url === location.href ? location.reload() : location.assign(response.url);
     if (response.status === 204) return;
     // A page that can be had only once, such as the one with a new token.

@@ -6,7 +6,7 @@ export async function request(path, options = {}) {
   });
   if (response.ok) return response;
   const said = await response.json().catch(() => ({ error: "Byline met a fault of its own." }));
-  throw Object.assign(new Error(said.error), { status: response.status });
+  throw Object.assign(new Error(said.error), { status: response.status, question: said.question });
 }
 
 export async function api(method, path, body) {
