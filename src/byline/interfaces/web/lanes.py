@@ -34,7 +34,7 @@ from byline.store.ledger import browsing, lanes
 routes = web.RouteTableDef()
 
 _RECENT_CALLS = 500
-_MOST_NAMED = 4
+_MOST_NAMED = 2
 
 
 class Health(NamedTuple):
