@@ -88,7 +88,8 @@ def _figures(database: Database, wanted: Selection, days: list[str]) -> Row:
         rows = browsing.sums(database, wanted)
     else:
         rows = [row for row in every if is_wanted(row["model"], row["token"])]
-    spend, wrong = spending.by_model(rows), database.query(mismatched)
+    spend = spending.by_model(rows)
+    wrong = database.query(mismatched) if any(row["mismatches"] for row in rows) else []
     busiest = sorted(spend, key=lambda model: -spend[model]["calls"])
     # A lone extra model may as well have its name.
     named = busiest if len(busiest) <= _NAMED_MODELS + 1 else [*busiest[:_NAMED_MODELS], _OTHERS]
