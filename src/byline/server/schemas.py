@@ -23,7 +23,7 @@ class NewSession(_Body, frozen=True):
     model: str | None = None
     private: bool = False
     sandbox: SandboxKind = "auto"
-    by: Literal["api", "page", "flag", "chat", "editor"] = "api"
+    by: Literal["api", "page", "flag", "chat", "editor", "channel"] = "api"
     mode: Mode | None = None  # None for that of config.toml.
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from byline.agent.exposure import file_digests, holdings, indexing
+from byline.agent.exposure.channels import ChannelSighting, channel_sightings
 from byline.agent.exposure.holdings import Holding, Window
 from byline.core.config import Home
 from byline.core.digests.matching import FileDigests, Matcher, pack
@@ -20,6 +21,7 @@ from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.sandbox.boundary import PathSet
 from byline.sandbox.privacy.tree import identity_key
 from byline.store import Database
+from byline.store.channels.disclosures import deleted_counts
 from byline.store.db.driver import Driver
 from byline.store.ledger.captures import captured_requests
 from byline.store.ledger.mismatches import mismatched
@@ -55,6 +57,8 @@ class Seen:
     outside: int = 0  # Calls of outside clients.
     deleted: int = 0  # Calls of sessions that are no longer there.
     uncompared: int = 0  # Files of a large folder, which were followed by name alone.
+    channels: list[ChannelSighting] = field(default_factory=list)
+    deleted_messages: int = 0  # To channels, from sessions that are no longer there.
 
 
 def who_saw(path: Path, database: Database) -> Seen:
@@ -97,6 +101,8 @@ def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
         own[session].append(holding)
 
     held = holdings.with_quotations(own, exposure_index.quotations(driver))
+    seen.channels = list(channel_sightings(driver, path, compared, held))
+    seen.deleted_messages = sum(count for _, count in deleted_counts(driver))
     has_images = any(it.form == "image" for each in held.values() for it in each)
     without_images = sent.changed_by(UNSEEN_IMAGES) if has_images else set()
     sessions = list(held)

@@ -1,11 +1,11 @@
-"""What a lane, a vendor or a model has been shown."""
+"""What a lane, a vendor, a model or a channel has been shown."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from byline.agent.exposure import holdings, indexing
+from byline.agent.exposure import channels, holdings, indexing
 from byline.agent.exposure.holdings import Holding, Window
 from byline.agent.exposure.seen import holding_of, windows
 from byline.core import catalog
@@ -14,13 +14,14 @@ from byline.core.errors import UsageError
 from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.llm.routing.switches import covered, target_for
 from byline.store import Database
+from byline.store.channels.disclosures import Disclosure, deleted_counts
 from byline.store.db.driver import Driver
 from byline.store.ledger import policies
 from byline.store.ledger.mismatches import MismatchCount, counted, mismatched
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
 from byline.store.sessions.exposure_index import Kind, Level
-from byline.store.sessions.records import titles
+from byline.store.sessions.records import descendants, titles
 
 HeldBySource = dict[tuple[Kind, str], list[Holding]]
 
@@ -51,6 +52,7 @@ class ShownConversation(Struct, frozen=True):
     last: str
     items: list[ShownItem]
     mismatches: int
+    channel: str | None = None  # If so, it has no `models`, and `calls` counts messages.
 
 
 class Shown(Struct, frozen=True):
@@ -62,6 +64,7 @@ class Shown(Struct, frozen=True):
     deleted: int
     # Of its own models, and of any other whose answers had its fingerprints.
     mismatches: list[MismatchCount]
+    deleted_messages: int = 0  # To channels, from sessions that are no longer there.
 
 
 def shown_to(
@@ -69,7 +72,49 @@ def shown_to(
 ) -> Shown:
     """With the conversations from `start` to `end`, counted from the latest."""
     indexing.catch_up(database)
-    return database.query(_shown_to, typed, settings, slice(start, end))
+    return database.query(_shown_to_either, typed, settings, slice(start, end))
+
+
+def _shown_to_either(driver: Driver, typed: str, settings: Settings, wanted: slice) -> Shown:
+    """A channel and a lane may have one name, and then both are meant."""
+    if not (names := channels.channels_named(driver, typed, settings)):
+        return _shown_to(driver, typed, settings, wanted)
+    try:
+        shown = _shown_to(driver, typed, settings, slice(wanted.stop))
+    except UsageError:
+        shown = Shown(typed.strip().lower(), [], 0, 0, [])
+    found = [it for key, it in channels.by_conversation(driver).items() if key[0] in names]
+    found.sort(key=lambda messages: messages[-1].time, reverse=True)
+    index = _Index(driver)
+    both = [*shown.conversations, *(_sent_to(driver, index, it) for it in found[: wanted.stop])]
+    both.sort(key=lambda it: it.last, reverse=True)
+    deleted = sum(count for name, count in deleted_counts(driver) if name in names)
+    return Shown(shown.target, both[wanted], shown.outside, shown.deleted, shown.mismatches, deleted)
+
+
+def _sent_to(driver: Driver, index: "_Index", messages: list[Disclosure]) -> ShownConversation:
+    channel, session = messages[0].channel, messages[0].session
+    who, written = channels.PREFIX + channel, channels.written_there(driver, messages)
+    files = {it.path: it.time for it in reversed(messages) if it.path}
+    items = [
+        ShownItem("file", "shown", channels.AS_A_FILE, session, who, time, path=path)
+        for path, time in files.items()
+    ]
+    own = index.of(session)
+    by_subagents: HeldBySource = defaultdict(list)
+    for subagent in descendants(driver, session) if channels.has_question(messages) else ():
+        for source, held in index.of(subagent).items():
+            by_subagents[source] += held
+    for kind, path in sorted({*own, *by_subagents}):
+        held = own.get((kind, path), [])
+        found = channels.as_disclosed(held, by_subagents[kind, path], messages, written)
+        if found and path not in files:
+            where = {"path": path} if kind in ("file", "folder") else {"name": path}
+            items.append(
+                ShownItem(kind, found[0].level, found[0].how, session, who, found[1], **where)
+            )
+    title, times = titles(driver, [session]).get(session, ""), (messages[0].time, messages[-1].time)
+    return ShownConversation(session, title, [], len(messages), *times, items, 0, channel)
 
 
 def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> Shown:

@@ -41,7 +41,7 @@ from byline.core.errors import BylineError
 from byline.core.money import money
 from byline.store.sessions.orders import add_order, spent_since
 
-_SEEN_ON = ("terminal", "page", "api", "editor")  # Not a rule, a schedule or a voice.
+_SEEN_ON = ("terminal", "page", "api", "editor", "channel")  # Not a rule, a schedule or a voice.
 _MOST_TO_READ = 100_000  # In bytes: some 500 lines of a cart.
 _RECENT = timedelta(days=1)
 _NOT_READY = {

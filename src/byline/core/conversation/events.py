@@ -9,7 +9,9 @@ from byline.core.conversation.failure import Failure, FailureKind
 from byline.core.conversation.messages import Reply, Request
 from byline.core.conversation.receipt import Check, Purpose, Receipt
 
-ChosenBy = Literal["flag", "chat", "page", "api", "editor", "schedule", "model", "parent"]
+ChosenBy = Literal[
+    "flag", "chat", "page", "api", "editor", "channel", "schedule", "model", "parent"
+]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):

@@ -107,7 +107,7 @@ def fields_of(approval: Approval) -> tuple[FormField, ...]:
 
 
 def check_decision(approval: Approval, decision: ApprovalDecision) -> None:
-    if approval.kind == KIND and decision.allows and decision.by in ("editor", "voice"):
+    if approval.kind == KIND and decision.allows and decision.by in ("editor", "voice", "channel"):
         raise UsageError("A connector's question is answered in the terminal or on the page.")
     _check(fields_of(approval) if decision.allows else (), decision.values or {})
 

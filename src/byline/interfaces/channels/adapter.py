@@ -29,6 +29,10 @@ class Rejected(ChannelError):
     """The service will never take this one message, or give this one file. Others may pass."""
 
 
+class Contested(ChannelError):
+    """Another program is reading the same account, and takes some of its messages."""
+
+
 class Attachment(Struct, frozen=True, kw_only=True):
     """A file that came with a message, and has not been downloaded."""
 
@@ -84,7 +88,7 @@ class Outgoing(Struct, frozen=True, kw_only=True):
     chat: str = ""  # Empty for a one-way channel.
     text: str = ""  # Never read as markup, and its links get no preview.
     file: File | None = None
-    buttons: tuple[Button, ...] = ()  # Only if `has_buttons`.
+    buttons: tuple[Button, ...] = ()
     reply_to: str | None = None  # As `send` returned it.
     # For one-way channels:
     kind: str = "message"
@@ -134,12 +138,11 @@ class Sender(Protocol):
 class ChatAdapter(Sender, Protocol):
     """A two-way channel. After `connect`, `send` and `download` may run while `receive` waits.
 
-    Without buttons, a question is answered by a reply to it that says yes or no.
+    A service that has no buttons offers them as words to type, and reports those as a press.
     """
 
     max_text: int  # In UTF-16 units.
     max_file: int  # In bytes, to send.
-    has_buttons: bool
 
     async def connect(self) -> Bot:
         """Signs in. It is called first, and again after `receive` has failed."""

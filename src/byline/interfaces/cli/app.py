@@ -24,6 +24,7 @@ from byline.interfaces.cli.admin import (
 from byline.interfaces.cli.agent import (
     approvals,
     calendars,
+    channels,
     connectors,
     logins,
     mail,
@@ -76,6 +77,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "inbox": inbox.app,
         "devices": devices.app,
         "schedules": schedules.app,
+        "channels": channels.app,
         "speak": speech.speak,
         "transcribe": speech.transcribe,
         "wake": wake.wake,

@@ -22,7 +22,8 @@ def seen_by(request: web.Request) -> web.Response:
         request,
         "seen_by.html",
         target=target,
-        lanes=sorted({model.partition("/")[0] for model in calls_by_model(database)}),
+        lanes=sorted({model.partition("/")[0] for model in calls_by_model(database)})
+        + sorted(settings_of(request).channels),
         shown=shown_to(database, target, settings_of(request), start, end + 1) if target else None,
         missing=missing_since_restore(request.app[MANAGER].services.home),
         most=_TO_A_PAGE,

@@ -8,6 +8,7 @@ from aiohttp import web
 from byline.interfaces.web import (
     catalogue,
     changes,
+    channels,
     connectors,
     conversations,
     devices,
@@ -59,6 +60,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
     app.middlewares.append(errors_shown)
     app.on_response_prepare.append(secure)
     for part in (
+        channels,
         conversations, receipts, files, preview, ledger, experiments, lanes, limits,
         seen, welcome, changes, logins, voice, connectors, shopping, orders, training,
         private_hosts,

@@ -19,6 +19,7 @@ _REASONS: dict[ChosenBy | None, str] = {
     "page": "you picked it on the web page",
     "api": "you named it through the API",
     "editor": "you picked it in your editor",
+    "channel": "its channel names it",
     "schedule": "its schedule names it",
     "model": "{} picked it for this subagent",
     "parent": "a subagent keeps its parent's model unless it is given another",

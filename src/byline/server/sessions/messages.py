@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
 from byline.agent.context.attachments import attach
 from byline.agent.entries import UserMessage
@@ -28,11 +29,23 @@ from byline.server.schemas import Attachment, NewMessage
 from byline.server.sessions.spoken import SpokenMessage, with_speech
 from byline.server.sessions.voice_notes import is_voice_note, transcribe
 from byline.store.access.private_texts import PrivateText
+from byline.store.sessions.transcripts import Also
 
 _LONGEST_TEXT = 400_000  # Bytes of one attachment.
 _MOST_SEARCHED = 10_000
 _GO_PRIVATE = "Use --private, or type /private."
 _PRIVATE_COMMAND = re.compile(r"(?im)\A\s*/private([:,;!]+|\.*(?=\s|\Z))|^[ \t]*/private[ \t\r]*$")
+
+
+class QueuedMessage(NewMessage, frozen=True):
+    """One from a queue in the store. `also` takes it out, in the transaction that stores it."""
+
+    also: Also | None = None
+
+
+def dequeue(message: NewMessage, connection: Connection) -> None:
+    if isinstance(message, QueuedMessage) and message.also:
+        message.also(connection)
 
 
 async def compose(

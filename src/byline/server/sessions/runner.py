@@ -34,7 +34,7 @@ from byline.server.executor import LocalExecutor, Turn
 from byline.server.faults import in_words
 from byline.server.schemas import NewMessage, ProcessInfo, Sent
 from byline.server.services import Services
-from byline.server.sessions.messages import compose
+from byline.server.sessions.messages import compose, dequeue
 from byline.server.sessions.notifier import Notifier
 from byline.server.sessions.questions import PATIENT_ORIGINS, Questions
 from byline.server.sessions.screens import Screens
@@ -244,7 +244,9 @@ class SessionRunner:
         steering = await compose(message, runtime, self._services.proxy, origin, steers=True)
         async with self._ending:
             if self.is_running:
-                await self._store.write(post, self.id, encode(steering))
+                await self._store.write(
+                    post, self.id, encode(steering), also=partial(dequeue, message)
+                )
             return self.is_running
 
     async def _begin(self, message: NewMessage, origin: Origin | None, patience: float) -> None:
@@ -252,6 +254,8 @@ class SessionRunner:
         turn = self._new_turn()
         try:
             session = await turn.session()
+            if not origin and transcript.is_answered(session.entries):
+                await session.read_inbox()  # Steering may have come just before the crash.
             if not origin and transcript.is_over(session.entries):
                 return await self._deactivate(session)
             info = await self._store.read(find_session, self.id)
@@ -352,6 +356,7 @@ class SessionRunner:
         active = os.environ.get(DISABLE, "").strip()
         set_fields(connection, self.id, sandbox=kind, active=active)
         set_first_title(connection, self.id, title)
+        dequeue(message, connection)
         if origin:  # A daemon that died may have left a "stop" behind.
             worker_queue.clear(connection, self.id)
         if message.text is not None:  # Or its subagents, their questions.

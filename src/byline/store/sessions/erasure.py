@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, select, update
 
 from byline.llm.training_policy.consent import of_session
+from byline.store.channels.erasure import forget_sessions
 from byline.store.db.database import Database
 from byline.store.db.tables import (
     account_log,
@@ -55,6 +56,7 @@ def erase(database: Database, family: Collection[str]) -> None:
         connection.execute(update(ledger).where(ledger.c.receipt.in_(receipts)).values(error=None))
         for table in (transcript, blobs, inbox, mail, grants, visits, account_log, notifications):
             connection.execute(delete(table).where(table.c.session.in_(family)))
+        forget_sessions(connection, family)
         # A key that is being served may be that of this very deletion.
         served = delete(idempotency_keys).where(idempotency_keys.c.process.is_(None))
         connection.execute(served.where(idempotency_keys.c.session.in_(family)))

@@ -98,6 +98,13 @@ def lineage(driver: Driver, session: str | None) -> list[str]:
     return found
 
 
+def descendants(driver: Driver, session: str) -> Iterator[str]:
+    """Its subagents, theirs and so on."""
+    for (child,) in driver.run("SELECT id FROM sessions WHERE parent = ?", session):
+        yield child
+        yield from descendants(driver, child)
+
+
 def root_of(database: Database, info: SessionInfo) -> str:
     """The session itself, or for a subagent its first ancestor."""
     return database.query(lineage, info.parent)[0] if info.parent else info.id

@@ -126,10 +126,12 @@ def add_entries(connection: Connection, session: str, position: int, rows: Seque
     connection.execute(_GROW, grown)
 
 
-def post(database: Database, session: str, *entries: str) -> None:
+def post(database: Database, session: str, *entries: str, also: Also | None = None) -> None:
     """Leaves entries for whoever holds the session to append, when the moment is right."""
     with database.write() as connection:
         connection.execute(insert(inbox), [{"session": session, "entry": it} for it in entries])
+        if also:
+            also(connection)
 
 
 def posted(database: Database, session: str) -> tuple[list[str], Also]:

@@ -52,7 +52,6 @@ class MatrixAdapter:
     # An event has at most 65,536 bytes, and a UTF-16 unit up to 8 once escaped and encrypted.
     max_text = 7000
     max_file = 50 * 2**20
-    has_buttons = True
 
     def __init__(self, context: AdapterContext) -> None:
         self._context, self._user = context, context.settings.user

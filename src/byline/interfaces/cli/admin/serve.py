@@ -43,6 +43,7 @@ def serve(
 
     It runs sessions in the background, starts schedules, and serves the API and the proxy.
     """
+    from byline.interfaces.channels import service as channels
     from byline.interfaces.cli.connection import daemon_is_running
     from byline.interfaces.web import site
     from byline.interfaces.wyoming import listening
@@ -58,6 +59,7 @@ def serve(
 
     def mount(app: "web.Application", manager: "SessionManager") -> None:
         site.mount(app, manager)
+        app.cleanup_ctx.append(lambda _: channels.serving(manager))
         if wyoming_socket:
             from byline.interfaces.wyoming.server import serving
 

@@ -38,7 +38,7 @@ _KINDS = {
     "mail": "mail",
     "calendar": "calendar",
 }
-_BY_HELP = "Ask instead what a lane, a vendor or a model has been shown."
+_BY_HELP = "Ask instead what a lane, a vendor, a model or a channel has been shown."
 
 
 def seen(
@@ -76,7 +76,13 @@ def _shown_to(target: str, as_json: bool) -> None:
             continue
         calls = f"{plural(conversation.calls, 'call')} to {', '.join(conversation.models)}"
         write(f"{conversation.session}  {one_line(conversation.title)}", "bold")
-        write(f"What was said in it, in {calls}, the last at {local_time(conversation.last)}.")
+        what = f"What was said in it, in {calls}"
+        if conversation.channel:
+            messages = plural(conversation.calls, "message")
+            what = (
+                f"Answers or questions of it, in {messages} on the channel {conversation.channel}"
+            )
+        write(f"{what}, the last at {local_time(conversation.last)}.")
         if conversation.mismatches:
             write(f"MISMATCH in {plural(conversation.mismatches, 'answer')}.", "yellow")
         if conversation.items:
@@ -88,6 +94,7 @@ def _shown_to(target: str, as_json: bool) -> None:
         write("")
     if not (found.conversations or as_json):
         write(f"No call that could be examined went to {found.target}.")
+    _write_deleted_messages(found.deleted_messages, as_json)
     _write_unexamined(found.outside, found.deleted, as_json)
 
 
@@ -104,8 +111,9 @@ def _who_saw(path: Path, as_json: bool) -> None:
         large = plural(found.uncompared, "large file")
         warn(f"{large} in it could not be looked for by content. Ask about each by itself.")
     if as_json:
-        for sighting in found.sightings:
+        for sighting in (*found.sightings, *found.channels):
             write_json(sighting)
+        _write_deleted_messages(found.deleted_messages, as_json)
         _write_unexamined(found.outside, found.deleted, as_json)
         return
     for exposure, heading in _HEADINGS.items():
@@ -126,6 +134,15 @@ def _who_saw(path: Path, as_json: bool) -> None:
             write(heading)
             write_table(("MODEL", "LANE", "FIRST", "LAST", "CALLS", "SESSION", "THROUGH"), rows)
             write("")
+    if found.channels:
+        write("These channels had it, or text that may repeat it:")
+        sent = [
+            (it.channel, it.exposure, local_time(it.first), it.session, it.how)
+            for it in found.channels
+        ]
+        write_table(("CHANNEL", "EXPOSURE", "FIRST", "SESSION", "THROUGH"), sent)
+        write("")
+    _write_deleted_messages(found.deleted_messages, as_json)
     if not found.sightings:
         write(f"No call that could be examined held any of {target}.")
         write("Pasted text is compared with the file as it is now, so an old version's is missed.")
@@ -137,6 +154,13 @@ def _index_if_need_be(database: "Database") -> None:
 
     if (waiting := catch_up(database, most=20)) > 20:
         say(f"Indexing {waiting:,} conversations. This happens once.")
+
+
+def _write_deleted_messages(count: int, as_json: bool) -> None:
+    if count and as_json:
+        write_json({"exposure": "unexamined", "deleted_messages": count})
+    elif count:
+        write(f"Messages to channels from deleted sessions, which cannot be examined: {count:,}.")
 
 
 def _write_unexamined(outside: int, deleted: int, as_json: bool) -> None:

@@ -1,0 +1,1 @@
+"""Channels: where each stands, and what came in and went out."""
