@@ -6,6 +6,7 @@ the daemon is patched to hand messages over carelessly, to show that this check 
 
 import argparse
 import json
+import math
 import random
 import re
 import sqlite3
@@ -141,7 +142,9 @@ class Rig:
             role: MARK.findall(json.dumps([it for it in request["messages"] if it["role"] == role]))
             for role in ("user", "assistant")
         }
-        return Turn(" ".join(["Got", *(it for it in marks["user"] if it not in marks["assistant"])]))
+        return Turn(
+            " ".join(["Got", *(it for it in marks["user"] if it not in marks["assistant"])])
+        )
 
 
 def wait_until(condition: Callable[[], object], seconds: float = PATIENCE) -> None:
@@ -163,12 +166,16 @@ def judge(written: list[str], stored: list[str], answered: Counter[str]) -> dict
 
 
 def run(
-    folder: Path, kills: int, seed: int, sabotage: str | None = None
+    folder: Path, kills: int, seed: int, sabotage: str | None = None, minutes: float = math.inf
 ) -> tuple[dict[str, int], dict[str, int]]:
     """Returns the figures, and the faults."""
     rig = Rig(folder, seed, sabotage)
     with closing(rig.telegram), closing(rig.model):
-        for number in range(kills + 1):
+        number, deadline = -1, time.monotonic() + 60 * minutes
+        while (number := number + 1) <= kills:
+            if time.monotonic() > deadline:
+                kills = number
+            print(f"Kills: {number}", end="\r", file=sys.stderr)
             with rig.start() as daemon:
                 try:
                     if number == 0:
@@ -191,7 +198,8 @@ def run(
         "steered a turn": sum(bool(it.get("steers")) for it in asked),
         "turns cut short": (rig.home / "daemon.log").read_text().count("was cut short"),
         # Telegram cannot be asked whether a message arrived, so one in doubt is sent again.
-        "answers sent again": len(rig.telegram.sent) - len({it["text"] for it in rig.telegram.sent}),
+        "answers sent again": len(rig.telegram.sent)
+        - len({it["text"] for it in rig.telegram.sent}),
     }
     return figures, judge(rig.written, stored, rig.answered())
 
@@ -201,9 +209,10 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sabotage", choices=("lose", "repeat"))
+    parser.add_argument("--minutes", type=float, default=math.inf, help="Then it stops early.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        figures, faults = run(Path(folder), given.kills, given.seed, given.sabotage)
+        figures, faults = run(Path(folder), given.kills, given.seed, given.sabotage, given.minutes)
     print(json.dumps(figures | faults, indent=2))
     sys.exit(any(faults.values()))
 

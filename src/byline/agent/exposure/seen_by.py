@@ -89,7 +89,9 @@ def _shown_to_either(driver: Driver, typed: str, settings: Settings, wanted: sli
     both = [*shown.conversations, *(_sent_to(driver, index, it) for it in found[: wanted.stop])]
     both.sort(key=lambda it: it.last, reverse=True)
     deleted = sum(count for name, count in deleted_counts(driver) if name in names)
-    return Shown(shown.target, both[wanted], shown.outside, shown.deleted, shown.mismatches, deleted)
+    return Shown(
+        shown.target, both[wanted], shown.outside, shown.deleted, shown.mismatches, deleted
+    )
 
 
 def _sent_to(driver: Driver, index: "_Index", messages: list[Disclosure]) -> ShownConversation:
