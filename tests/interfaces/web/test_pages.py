@@ -197,7 +197,8 @@ def test_a_mismatch_shows_without_a_click():
     )
     for verdict, is_shown in (("mismatch", True), ("consistent", False)):
         (item,) = thread.items([silent], 0, 1, [replace(RECEIPT, verdict=verdict, family="qwen")])
-        unfolded = render("item.html", item=item, children={}, session="s").split("<details>")[0]
+        facts = {"children": {}, "session": "s", "turn_total": None, "offers": {}}
+        unfolded = render("item.html", item=item, **facts).split("<details>")[0]
         assert ("of the qwen family" in unfolded) is is_shown
 
 
