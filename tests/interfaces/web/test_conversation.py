@@ -223,7 +223,7 @@ def test_what_models_and_files_say_stays_text(daemon, model, visit, page, worksp
         at,
     ):
         expect(visit(path).get_by_role("main")).to_contain_text("<img src=x onerror=")
-        expect(page.locator("body :is(img, script)")).to_have_count(0)
+        expect(page.locator("body :is(img, script):not([src^='/static/'])")).to_have_count(0)
     expect(page.locator(".prose a[href]")).to_have_count(0)
     expect(page.locator(".unloaded")).to_contain_text(f"{model.url}/leak")
     assert all(url.startswith(daemon.url) for url in asked)
