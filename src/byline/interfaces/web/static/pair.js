@@ -6,7 +6,6 @@ function takeCode() {
   code.value = location.hash.slice(1);
   for (const part of document.querySelectorAll("[data-typed]")) part.hidden = true;
   document.querySelector("[data-scanned]").hidden = false;
-  history.replaceState(null, "", "/pair");
 }
 
 addEventListener("hashchange", takeCode);
