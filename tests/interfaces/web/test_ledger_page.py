@@ -77,6 +77,9 @@ def test_each_filter_changes_every_sum_and_the_past_is_not_rewritten(byline, sig
         for place in (".mismatches p", ".spend .tag.bad", ".destinations .tag.bad"):
             assert len(page.select(place)) == mismatches
 
+    for path in ("/control", "/control/models"):
+        assert ">1 mismatch<" in client.get(path).text
+
     home.config.write_text(LANES + "first_party = true\n")
     assert "100% went to third parties" in words(ledger())
     (latest,) = store(home, [made(OWN)])
@@ -87,10 +90,18 @@ def test_each_filter_changes_every_sum_and_the_past_is_not_rewritten(byline, sig
     gone = f'[experiments.x]\nroute = "r"\narms = {{ "{OWN}" = 1, "gone/m" = 1 }}'
     home.config.write_text(f'{LANES}first_party = true\n[routes.r]\nmodels = ["{OWN}"]\n{gone}')
     assert "There is no model gone/m" in client.get("/experiments").text
-    mended = {"arm0": RESOLD, "arm1": OWN, "weight1": "9", "shadow0": "lab/x", "percent": "20"}
+    slip = {"arm0": RESOLD, "arm1": "lab/qwen3:8bb"}
+    assert "knows of no model" in client.post("/experiments/x", data=slip).text
+    mended = {
+        "arm0": RESOLD,
+        "arm1": OWN,
+        "weight1": "9",
+        "shadow0": "local/default",
+        "percent": "20",
+    }
     assert client.post("/experiments/x", data=mended).headers["location"] == "/experiments/x"
     assert load_settings(home.config).experiments == {
-        "x": Experiment("r", {RESOLD: 1, OWN: 9}, ("lab/x",), 0.2)
+        "x": Experiment("r", {RESOLD: 1, OWN: 9}, ("local/default",), 0.2)
     }
     assert next(iter(load_settings(home.config).experiments["x"].arms)) == RESOLD
     # A form that names no conversation must not give consent for everyone.

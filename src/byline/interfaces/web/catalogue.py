@@ -26,6 +26,7 @@ from byline.interfaces.web.pages import (
 )
 from byline.llm.routing import known_models, resolve
 from byline.server.reports.models import model_rows
+from byline.store.ledger.mismatches import mismatches_by_model
 from byline.store.ledger.spending import calls_by_model
 
 routes = web.RouteTableDef()
@@ -40,6 +41,7 @@ def models_page(request: web.Request) -> web.Response:
         request,
         "models.html",
         rows=rows,
+        mismatches=database_of(request).query(mismatches_by_model),
         route_is_default=settings.default in settings.routes,
         lanes=[it for it in {**settings.lanes, **settings.all_lanes} if it != "local"],
     )

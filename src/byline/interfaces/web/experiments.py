@@ -12,6 +12,7 @@ from byline.evals.experiments import editing, wording
 from byline.evals.experiments import report as reports
 from byline.evals.experiments.figures import METRICS, Arm, Figure
 from byline.interfaces.web.charts import round_up
+from byline.interfaces.web.model_checks import check_model
 from byline.interfaces.web.pages import (
     MANAGER,
     database_of,
@@ -134,7 +135,10 @@ def _design(request: web.Request) -> Experiment:
 
     arms = [it for it in zip(numbered("arm"), numbered("weight"), strict=True) if it[0]]
     route, percent = form(request, "route", "percent")
-    return editing.design(route, arms, [*filter(None, numbered("shadow"))], percent.strip())
+    wanted = editing.design(route, arms, [*filter(None, numbered("shadow"))], percent.strip())
+    for model in (*wanted.arms, *wanted.shadows):
+        check_model(request, model)
+    return wanted
 
 
 def _models(request: web.Request) -> list[str]:

@@ -30,6 +30,7 @@ from byline.llm.routing.routes import Cooldown
 from byline.llm.routing.switches import DISABLE, disabled_by, scope_in_words, target_for
 from byline.server import switches
 from byline.store.ledger import browsing, lanes
+from byline.store.ledger.mismatches import mismatches_by_lane
 
 routes = web.RouteTableDef()
 
@@ -100,6 +101,7 @@ def lanes_page(request: web.Request) -> web.Response:
             for it, why in (off | fixed).items()
         ],
         fixed=fixed,
+        mismatches=database.query(mismatches_by_lane),
         targets=[*settings.all_lanes, *known],
         places=key_places(request),
         new_lane=lane_form(request, None),
