@@ -199,6 +199,7 @@ def test_what_the_public_address_serves(byline, home, daemon, model, request, tm
         assert f"{address}/oauth/callback" in phone.get("/control/connectors").text
         assert phone.post("/control/devices/pair", headers=elsewhere).status_code == 403
         assert phone.post("/control/devices/access").status_code == 409
+        assert "Previews open only on" in phone.get(f"/c/{session}/preview").text
         socket = f"/api/sessions/{session}/voice"
         assert "is a WebSocket" in phone.get(socket).text
         assert phone.get(socket, headers=elsewhere).status_code == 403

@@ -9,6 +9,9 @@ from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
+WHAT_IT_KNOWS = """async () => String(
+  [document.referrer, ...location.ancestorOrigins, ...(await fetch("/")).headers])"""
+
 
 @pytest.fixture
 def other_server():
@@ -69,6 +72,12 @@ def test_another_port_gets_nothing_that_opens_byline(
     page.get_by_role("link", name="Ledger").click()
     page.get_by_role("link", name="Open Byline").click()
     expect(page.get_by_role("heading", name="Ledger", exact=True)).to_be_visible()
+
+    (workspace / "index.html").write_text("<h1>Site</h1>")
+    session = daemon.post("/sessions", workspace=str(workspace))["id"]
+    page.goto(f"{daemon.url}/c/{session}/preview")
+    known = page.frame_locator("iframe").get_by_role("heading", name="Site").evaluate(WHAT_IT_KNOWS)
+    assert "frame-ancestors" in known and secret not in known
 
     # A browser that leaves `*.localhost` to a system that cannot resolve it.
     safari = browser.new_page()

@@ -34,6 +34,7 @@ from byline.interfaces.web.pages import (
     writes,
 )
 from byline.sandbox.files import open_file
+from byline.server.api import hosts
 from byline.server.api.request import Handler
 from byline.server.sessions.manager import SessionManager
 from byline.store.access import grants
@@ -54,7 +55,7 @@ class Preview:
     session: str
     workspace: str
     root: Path
-    framer: str  # The origin of Byline's own page.
+    framer: str  # What may frame it: Byline's own page.
     port: int = 0  # Of the agent's server, if that is shown and not the files.
     sockets: int = 0  # Open to that server.
     blocked: dict[str, None] = field(default_factory=dict)
@@ -197,10 +198,11 @@ async def frame(request: web.Request) -> web.Response:
     if port not in ports:
         port = ports[0] if ports and (site.needs or "path" not in request.query) else 0
     facts = {"info": info, "site": site, "ports": ports, "port": port, "workspace": workspace}
-    if info.private or not (port or (site.page and not site.needs)):
+    facts["is_remote"] = hosts.is_remote(request)
+    if info.private or facts["is_remote"] or not (port or (site.page and not site.needs)):
         return await async_page(request, "preview.html", name=None, **facts)
     root, first = (workspace, Path()) if port or not site.page else (site.root, site.page)
-    name = previews.name(Preview(info.id, info.workspace, root, f"http://{request.host}", port))
+    name = previews.name(Preview(info.id, info.workspace, root, hosts.origin_pattern(request), port))
     origin = f"http://{name}.localhost:{request.url.port}"
     # As its own links have it, since a script may choose what to show by the address.
     first_page = (

@@ -36,6 +36,13 @@ def address_of(request: web.Request) -> str:
     return origin_of(request)
 
 
+def origin_pattern(request: web.Request) -> str:
+    """The browser's origin without its secret, for a policy that a stranger's page can read."""
+    name, port = name_and_port(request)
+    is_secret = name.endswith(f".{BROWSER_DOMAIN}")
+    return f"http://*.{BROWSER_DOMAIN}{port}" if is_secret else origin_of(request)
+
+
 def is_navigation(request: web.Request) -> bool:
     """Whether a browser is loading this into a tab."""
     if destination := request.headers.get("sec-fetch-dest"):

@@ -69,13 +69,14 @@ function show() {
     [frame, isReturning] = [fresh, true];
   }
 
-  addEventListener("message", ({ source, origin: from, data }) => {
+  addEventListener("message", ({ source, origin: from, data, ports }) => {
     if (source !== frame.contentWindow || from !== origin) return;
     if (data?.place) moveTo(data.place);
     if (typeof data?.leaving === "string") offer(data.leaving);
     if (!data?.arrived) return;
     if (isReturning && data.arrived === place.path && (place.top || place.left)) {
-      source.postMessage({ scrollBack: { left: place.left, top: place.top } }, origin);
+      // By a port, since a message to the window would tell the site this page's secret host name.
+      ports[0]?.postMessage({ scrollBack: { left: place.left, top: place.top } });
     } else moveTo({ path: data.arrived });
     isReturning = false;
   });

@@ -6,7 +6,7 @@
   if (parent === top && parent !== window) follow();
 
   function follow() {
-    const tell = (message) => parent.postMessage(message, "*");
+    const tell = (message, ports) => parent.postMessage(message, "*", ports);
     const path = () => location.pathname + location.search + location.hash;
     let told;
     let wanted = null; // A place to scroll back to, until the page is long enough for it.
@@ -54,8 +54,9 @@
       return null;
     };
 
-    addEventListener("message", ({ source, data }) => {
-      if (source !== parent || !data?.scrollBack) return;
+    const replies = new MessageChannel();
+    replies.port1.start();
+    replies.port1.addEventListener("message", ({ data }) => {
       const until = Date.now() + 3000;
       wanted = data.scrollBack;
       (function scrollBack() {
@@ -71,6 +72,6 @@
     }
     addEventListener("scroll", tellPlace, { passive: true });
     setInterval(tellPlace, 250); // No event tells of pushState.
-    tell({ arrived: path() });
+    tell({ arrived: path() }, [replies.port2]);
   }
 })();
