@@ -8,6 +8,7 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -134,13 +135,15 @@ def test_it_is_live_and_cut_off_until_a_host_is_allowed(byline, daemon, visit, w
 
 
 def test_dialogs_links_and_downloads_work_and_an_edit_keeps_the_place(
-    daemon, visit, workspace, outside, look
+    daemon, page, workspace, outside, look
 ):
     (workspace / "index.html").write_text('<a href="menu.html" target="_blank">Menu</a>')
     (workspace / "menu.html").write_text(menu := MENU.format(own=daemon.start().url))
     (workspace / "prices.csv").write_text("Rye,4")
     session = daemon.post("/sessions", workspace=str(workspace))["id"]
-    page = visit(f"/c/{session}/preview")
+    page.goto(daemon.sign_in)
+    secret_host = urlsplit(page.url).netloc
+    page.goto(f"http://{secret_host}/c/{session}/preview")
     site = page.frame_locator("iframe")
     site.get_by_text("Menu").click()
     expect(page.locator("#address")).to_have_text("/menu.html")
