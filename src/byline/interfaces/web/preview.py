@@ -202,7 +202,9 @@ async def frame(request: web.Request) -> web.Response:
     if info.private or facts["is_remote"] or not (port or (site.page and not site.needs)):
         return await async_page(request, "preview.html", name=None, **facts)
     root, first = (workspace, Path()) if port or not site.page else (site.root, site.page)
-    name = previews.name(Preview(info.id, info.workspace, root, hosts.origin_pattern(request), port))
+    name = previews.name(
+        Preview(info.id, info.workspace, root, hosts.origin_pattern(request), port)
+    )
     origin = f"http://{name}.localhost:{request.url.port}"
     # As its own links have it, since a script may choose what to show by the address.
     first_page = (
