@@ -247,3 +247,6 @@ def test_slips_are_refused_or_asked_about(byline, host, signed_in):
     client.post("/control/voice", data=drawn | {"name": "Ada", "seen": json.dumps(drawn)})
     assert tomllib.loads(config.read_text())["voice"] == {"language": "de", "name": "Ada"}
     assert f"Did you mean {OPUS}?" in byline("kill", "anthropic/claude-opsu-4-8").stderr
+    add = ("schedules", "add", "Read", "--at", "2h", "--model")
+    assert f"Did you mean {OPUS}?" in byline(*add, "anthropic/claude-opsu-4-8").stderr
+    assert "first-party" in byline(*add, OPUS, "--private", status=2).stderr

@@ -69,13 +69,17 @@ def add(
     """
     from byline.agent.schedules import ScheduleRequest, in_words, make
     from byline.interfaces.cli.connection import daemon_is_running
+    from byline.interfaces.cli.models.names import warn_if_unlisted
+    from byline.llm.routing import resolve
     from byline.store.sessions.schedules import add_schedule
 
     home, folder = Home.locate(), str(chosen_workspace(workspace))
     task = task.encode(errors="replace").decode()
     model = model and model_name(model)
     wanted = ScheduleRequest(task, folder, cron, at, zone, model, private, quiet)
-    made = make(wanted, load_settings(home.config))
+    made = make(wanted, settings := load_settings(home.config))
+    if model:
+        warn_if_unlisted(resolve(model, settings), settings)
     with open_store(home) as database:
         add_schedule(database, made)
     write(made.id)

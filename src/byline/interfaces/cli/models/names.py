@@ -13,7 +13,7 @@ def warn_if_unlisted(choice: Choice, settings: Settings) -> None:
         return
     heard_of = models_heard_of(Home.locate(), settings)
     if not choice.route and (doubt := doubt_of_model(choice.name, settings, heard_of)):
-        warn(f"The catalogue lacks it, so it is sent as typed. {doubt}")
+        warn(f"{doubt} It is sent as typed.")
 
 
 def usable_name(typed: str, settings: Settings, source: str = "") -> str:
