@@ -17,7 +17,7 @@ class Receiver:
     def __init__(self):
         self.posts = []
         self.script = []  # Pairs of a status and headers. After them, it answers `status`.
-        self.status = 204
+        self.status, self.reply = 204, b""
         handler = type("Handler", (_Handler,), {"receiver": self})
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}/hooks/zq-secret-path"
@@ -43,3 +43,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if status >= 400:  # As many servers do, it quotes the path.
             self.wfile.write(f"Cannot POST {self.path}".encode())
+        else:
+            self.wfile.write(receiver.reply)

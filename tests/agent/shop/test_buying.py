@@ -138,6 +138,15 @@ async def test_with_only_a_profile_it_goes_as_far_as_it_can_and_says_what_is_mis
             assert "Payment: none is sent" in shop.questions[0].question and not store.orders
 
 
+async def test_a_yes_from_a_channel_buys(shop):
+    checkout, rig = await shop.checkout(), shop.rig
+    await rig.ask([call("shop", action="buy", checkout=checkout)], "Done.")
+    pressed = ApprovalDecision("once", "channel")
+    await rig.runtime.store.write(approvals.answer, rig.liveness, rig.question.id, pressed)
+    await rig.go_on()
+    assert len(shop.merchant.orders) == 1
+
+
 async def test_no_schedule_plan_voice_or_old_yes_can_buy(shop, monkeypatch):
     checkout, rig = await shop.checkout(), shop.rig
     assert "unattended" in await shop("buy", checkout=checkout, origin="schedule")

@@ -14,7 +14,7 @@ from byline.core.config.keys import key_variables
 from byline.core.conversation import forms
 from byline.core.conversation.approval import EXPIRED, ApprovalDecision
 from byline.core.errors import UsageError
-from byline.interfaces.channels import adapters, pairing, webhook, wording
+from byline.interfaces.channels import adapters, manage, pairing, webhook, wording
 from byline.interfaces.channels.adapter import Batch, Incoming, Outgoing, Rejected
 from byline.interfaces.channels.receiving import store_batch
 from byline.interfaces.channels.secrets import ChannelSecrets, read_secrets
@@ -62,6 +62,28 @@ def test_a_wrong_setting_is_named_and_never_quoted(home, written, complaint):
     with pytest.raises(UsageError, match=complaint) as raised:
         load_settings(home.config)
     assert "zq" not in str(raised.value)
+
+
+async def test_adding_again_replaces_the_whole_table_and_a_bad_address_stores_nothing(
+    home, database
+):
+    old = '[channels.a]\nkind = "ntfy"\nurl = "https://old.example/t"\ntoken_env = "OLD"\n'
+    home.config.write_text(old)
+    with AsyncStore(database) as store:
+        for bad in (
+            "zq",
+            "https://zq.example",
+            "http://[zq/t",
+            "http://zq:99999/t",
+            "http://z%q/t",
+        ):
+            with pytest.raises(UsageError, match="address") as raised:
+                await manage.add(home, store, "a", {"kind": "ntfy"}, ChannelSecrets(bad))
+            assert "zq" not in str(raised.value) and home.config.read_text() == old
+        new = ChannelSecrets("https://new.example/t")
+        await manage.add(home, store, "A", {"kind": "ntfy", "notify": []}, new)
+    channel = load_settings(home.config).channels["a"]
+    assert channel == ChannelSettings("ntfy", notify=()) and read_secrets(home, "a", channel) == new
 
 
 def test_a_code_dies_of_wrong_tries_and_of_age_but_not_of_chatter(database):

@@ -5,10 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from byline.core.speech import RATE
 from byline.interfaces.channels import wording
+from byline.llm.speech.audio_files import encode
 from tests.doubles.provider import Turn, bash, call, refusal
 from tests.doubles.telegram import EVE, Telegram
+from tests.doubles.webhook import Receiver
 from tests.interfaces.channels.chatting import Chat, labels, stored_bytes
+from tests.server.test_speech_records import SOUND
 from tests.support import eventually
 
 pytestmark = pytest.mark.slow
@@ -26,13 +30,26 @@ def telegram():
     assert not any(it.get("previewed") for it in double.sent)
 
 
-def test_a_paired_person_talks_to_the_agent_and_nobody_else_does(byline, model, daemon, telegram):
+@pytest.fixture
+def ears():
+    with closing(Receiver()) as lane:
+        lane.status, lane.reply = 200, b'{"text": "Water the ferns."}'
+        yield lane
+
+
+def test_a_paired_person_talks_to_the_agent_and_nobody_else_does(
+    byline, model, daemon, telegram, ears
+):
     add = "channels", "add", "tg", "telegram", "--url", telegram.url, "--workspace", "."
     assert "does not accept" in byline(*add, input="1:wrong", status=1).stderr
     assert "channels" not in byline.home.config.read_text()
     byline(*add, input=telegram.token)
     code, link = byline("channels", "pair", "tg").stdout.split()
     assert link == f"https://t.me/byline_test_bot?start={code}"
+    byline.configure(
+        f'[lanes.ears]\nkind = "chat"\nbase_url = "{ears.url}"\n'
+        '[voice]\ntranscription = "ears/whisper-1"'
+    )
     daemon.start()
     chat = Chat(telegram)
 
@@ -59,6 +76,11 @@ def test_a_paired_person_talks_to_the_agent_and_nobody_else_does(byline, model, 
     assert "a report" in chat.ask(document=notes, caption="Summarise")["text"]
     assert (file := chat.next())["name"] == "report.txt" and file["data"] == b"RENT\n"
     assert "The rent is 900." in json.dumps(model.requests[-1])
+
+    model.script = [Turn("I will.")]
+    note = telegram.file(encode(SOUND, RATE, "opus"), mime_type="audio/ogg")
+    assert "— heard by ears/whisper-1" in chat.ask(voice=note)["text"]
+    assert "Water the ferns." in json.dumps(model.requests[-1])
 
     huge = telegram.file(b"x", file_name="film.mov") | {"file_size": 21 * 2**20}
     assert "film.mov could not be fetched. It is over 20 MB" in chat.ask(document=huge)["text"]

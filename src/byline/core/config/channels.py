@@ -84,10 +84,13 @@ def checked_channel(key: Key, channel: ChannelSettings, folder: Path) -> Channel
 
 def checked_url(kind: ChannelKind, written: str) -> str:
     """Raises ValueError, whose words never quote the address."""
+    from byline.core.hosts import canonical
+
     url = written.strip()
     try:
         parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in ("http", "https") and parts.port != 0
+        canonical(parts.hostname or "")
     except ValueError:
         is_valid = False
     if not is_valid or not url.isprintable() or " " in url:

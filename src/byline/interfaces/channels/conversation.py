@@ -27,7 +27,7 @@ from byline.store import Database
 from byline.store.channels import inbox, outbox
 from byline.store.channels.outbox import NewOutboxMessage, OutboxMessage
 from byline.store.channels.state import set_state
-from byline.store.sessions.records import SessionInfo
+from byline.store.sessions.records import SessionInfo, is_private
 
 _DEFAULT_WORKSPACE = "~/Byline"
 _COMMAND = re.compile(r"/(new|stop|model|help|start)(?:@\w+)?(?:\s+(.*))?", re.I | re.DOTALL)
@@ -162,6 +162,8 @@ class _Handler:
         name, session = self._channel.name, info.id
 
         def handled(connection: Connection) -> None:
+            if is_private(connection, session):  # It may have become so during a download.
+                raise UsageError(wording.PRIVATE)
             if not inbox.mark_handled(connection, self._number, session):
                 raise Conflict("That message has been handled already.")
             set_state(connection, name, session=session)

@@ -27,7 +27,10 @@ async def files_for(
     """One that the chat already has is left out. Of one that cannot go, there is a notice."""
     services, messages = channel.manager.services, []
     chat = (await channel.state()).chat
-    names = await channel.store.reading(_named, services, info, answer)
+    try:
+        names = await channel.store.reading(_named, services, info, answer)
+    except (BylineError, OSError) as error:  # The answer goes all the same.
+        return [NewOutboxMessage("notice", f"No file could be sent. {describe(error)}")]
     for name in names[:_MOST_FILES]:
         try:
             path, data = await _read(services, info, name)

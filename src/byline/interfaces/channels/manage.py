@@ -13,6 +13,7 @@ from byline.core.config.channels import ChannelSettings, checked_channel
 from byline.core.config.load import change_settings
 from byline.core.config.shape import WrongSetting
 from byline.core.errors import BylineError, NotFound, UsageError, did_you_mean
+from byline.core.text import NAME_RULE, is_valid_name
 from byline.interfaces.channels import adapters, pairing, wording
 from byline.interfaces.channels.adapter import AdapterContext, Outgoing
 from byline.interfaces.channels.matrix import forget_device
@@ -28,7 +29,7 @@ from byline.store.db.async_store import AsyncStore
 Health = Literal["stopped", "failing", "connecting", "unpaired", "connected", "ready"]
 
 _PATIENCE_SECONDS = 40
-_LABELS = {"url": "The address", "user": "The account"}
+_LABELS = {"url": "address", "user": "account"}
 
 
 class ChannelStatus(Struct, frozen=True):
@@ -201,6 +202,8 @@ def _status(
 
 
 def _checked(home: Home, name: str, written: dict[str, Any]) -> ChannelSettings:
+    if not is_valid_name(name):
+        raise UsageError(f"A channel's name has {NAME_RULE}.")
     try:
         given = msgspec.convert(written, ChannelSettings)
     except msgspec.ValidationError:
@@ -209,11 +212,10 @@ def _checked(home: Home, name: str, written: dict[str, Any]) -> ChannelSettings:
             "and approval."
         ) from None
     try:
-        settings = checked_channel(("channels", name), given, home.root)
+        settings = checked_channel(("channels", "new"), given, home.root)
     except WrongSetting as error:
-        words = str(error).partition(" ")[2]
-        setting = str(error).partition(" ")[0].rpartition(".")[2]
-        raise UsageError(f"{_LABELS.get(setting, 'The channel')} {words}") from None
+        setting, _, words = str(error).removeprefix("channels.new").lstrip(".").partition(" ")
+        raise UsageError(f"The {_LABELS.get(setting, setting)} {words}") from None
     if settings.model:
         resolve(settings.model, load_settings(home.config))
     if settings.workspace:

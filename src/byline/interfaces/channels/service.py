@@ -102,7 +102,8 @@ class _Supervisor:
         else:
             channel.connected.set()
         async with aclosing(channel.sender), asyncio.TaskGroup() as group:
-            await channel.change(receive_problem=None, listening=not chat)
+            with suppress(StoreError):
+                await channel.change(receive_problem=None)
             for duty in duties:
                 group.create_task(_despite_faults(channel, duty))
 
@@ -126,7 +127,7 @@ async def _despite_faults(channel: Channel, duty: Callable[[], Awaitable[None]])
             log.exception("Channel %s met a fault.", channel.name)
             with suppress(StoreError):
                 problem = f"Byline met a fault of its own ({type(error).__name__})."
-                await channel.change(send_problem=problem)
+                await channel.change(send_problem=problem, listening=False)
         await asyncio.sleep(_AFTER_A_FAULT_SECONDS)
 
 

@@ -152,6 +152,10 @@ def deactivate(connection: Connection, session: str) -> bool:
     return bool(connection.execute(active.values(active=None)).rowcount)
 
 
+def is_private(connection: Connection, session: str) -> bool:
+    return bool(connection.scalar(select(sessions.c.private).filter_by(id=session)))
+
+
 def make_private(database: Database, session: str) -> None:
     family = family_of(database, session)
     with database.write_guards() as connection:
