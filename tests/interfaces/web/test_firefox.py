@@ -112,5 +112,7 @@ def test_the_main_flows(byline, daemon, model, page, tmp_path, workspace):
     page.set_viewport_size(SIZES["phone"])
     page.get_by_role("button", name="Menu").click()
     menu.get_by_role("link", name="Inbox 1 unread").click()
-    expect(page.get_by_role("article", name="Look at my bills")).to_contain_text("The gas bill is due.")
+    expect(page.get_by_role("article", name="Look at my bills")).to_contain_text(
+        "The gas bill is due."
+    )
     look(page, "inbox")
