@@ -117,6 +117,8 @@ def test_approvals_subagents_steering_cancelling_and_schedules(daemon, byline, m
     daemon.post("/schedules", task="Water", workspace=str(workspace), at="1s")
     (run,) = eventually(lambda: [it for it in daemon.get("/sessions") if it["schedule"]])
     assert daemon.finish(run["id"])["answer"] == "Watered."
+    told = [(it["kind"], it["text"]) for it in daemon.get("/inbox") if it["session"] == run["id"]]
+    assert told == [("result", "Watered.")]
     assert model.rejections == []
 
 
