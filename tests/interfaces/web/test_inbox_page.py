@@ -147,3 +147,7 @@ def test_ten_tabs_share_one_connection(daemon, model, page, visit):
     hidden[0].evaluate("setHidden(false)")
     expect(hidden[0].locator(".reply").get_by_text("Nobody is looking.")).to_be_visible()
     eventually(lambda: daemon.get("/inbox?unread=true") == [])
+
+    # A tab from before an upgrade has a stream of its own.
+    with daemon.http.stream("GET", f"{daemon.url}/c/{sessions[0]}/live") as events:
+        assert "Nobody is looking." in next(events.iter_lines())

@@ -83,7 +83,7 @@ def surroundings(
 async def updates(
     manager: SessionManager, session: str, start: int
 ) -> AsyncGenerator[tuple[int, list[str]], None]:
-    """The pieces that have changed, each time with the position from which to resume."""
+    """The pieces that have changed, if any, with the position from which to resume."""
     info = await manager.find(session)
     reader, draft = await manager.store.reading(SessionReader, manager, info, 0), Draft(info.id)
     sent: dict[str, str] = {}
@@ -103,6 +103,5 @@ async def updates(
             pieces = await manager.store.reading(pieces_up_to, subscription.position)
             changed = [html for key, html in pieces.items() if sent.get(key) != html]
             sent, start = pieces, max(start, thread.unsettled(reader.entries))
-            if changed:
-                yield start, changed
+            yield start, changed
             await asyncio.sleep(_LEAST_PAUSE + len(draft.text) / 100_000)

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from byline.core.errors import BylineError, NotFound, UsageError, describe
 from byline.interfaces.web import live
-from byline.interfaces.web.pages import MANAGER, render, sidebar
+from byline.interfaces.web.pages import MANAGER, render, sidebar, whole_number
 from byline.server.sessions.manager import SessionManager
 from byline.store import StoreError
 from byline.store.sessions import inbox
@@ -71,7 +71,8 @@ class _Browser:
             try:
                 async with aclosing(live.updates(self._manager, session, start)) as updates:
                     async for start, pieces in updates:
-                        await self._send({"tab": tab, "from": start, "pieces": pieces})
+                        if pieces:
+                            await self._send({"tab": tab, "from": start, "pieces": pieces})
             except NotFound:
                 return await self._send({"tab": tab, "problem": live.DELETED})
             except BylineError as error:
@@ -116,3 +117,18 @@ async def stream(request: web.Request) -> web.StreamResponse:
     await socket.prepare(request)
     await _Browser(request.app[MANAGER], socket).serve()
     return socket
+
+
+@routes.get("/c/{id}/live")
+async def conversation_events(request: web.Request) -> web.StreamResponse:
+    """One conversation's updates as server-sent events, for a tab that an older version served."""
+    manager, start = request.app[MANAGER], whole_number(request, "from") or 0
+    info = await manager.find(request.match_info["id"])
+    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+    with suppress(ConnectionError, NotFound):
+        await response.prepare(request)
+        async with aclosing(live.updates(manager, info.id, start)) as updates:
+            async for resume, pieces in updates:
+                update = msgspec.json.encode({"from": resume, "pieces": pieces})
+                await response.write(b"data: %b\n\n" % update if pieces else b":\n\n")
+    return response
