@@ -83,9 +83,10 @@ async def test_a_schedule_and_a_subagent_get_nothing(scene):
     assert "A subagent cannot" in result.text and not result.files
 
 
-async def test_resuming_a_turn_that_nobody_watched_gives_it_nothing(scene):
+@pytest.mark.parametrize("away", [{"attended": False}, {"origin": "channel"}])
+async def test_resuming_a_turn_that_nobody_watched_gives_it_nothing(scene, away):
     rig = scene.rig
-    await turns.begin(rig.session, UserMessage(Message("user", (Text("Go"),)), attended=False))
+    await turns.begin(rig.session, UserMessage(Message("user", (Text("Go"),)), **away))
     await turns.halt(rig.session)
     await rig.session.append(TurnResumed())
     rig.model.script = [[call("computer", action="screenshot")], "Done."]

@@ -93,7 +93,8 @@ class TurnConsent:
         turn = transcript.turn(session.entries)
         # Resuming a turn does not show that anybody has come to watch it.
         request = transcript.last(UserMessage, [*filter(transcript.is_request, session.entries)])
-        if transcript.is_unattended(turn) or (request and not request.attended):
+        is_away = request and (not request.attended or request.origin == "channel")
+        if transcript.is_unattended(turn) or is_away:
             raise BylineError("The user's desktop can be used only while they are there to watch.")
         start = len(session.entries) - len(turn)
         began = await self._runtime.store.read(time_of, session.id, start)
