@@ -83,6 +83,7 @@ def test_every_title_that_bylines_page_sets_is_recognised():
     files = [it for it in web.rglob("*") if it.suffix in (".html", ".js")]
     pattern = r"(?m)^ *<title>(.*)</title>$|document\.title = `(.*)`"
     titles = [a or b for it in files for a, b in re.findall(pattern, it.read_text())]
+    titles = [it.replace("${title}", "Inbox · Byline") for it in titles]  # The page's first one.
 
     assert len(titles) >= 2
     assert not any(judged((0, 0, 1, 1), True, f"{it} — Firefox").is_allowed for it in titles)

@@ -3,8 +3,8 @@ import errno
 import pytest
 
 from byline.core.errors import OutOfResources
+from byline.server.api.routes import schedules
 from byline.store.db.backend import StoreBusy, StoreFull
-from byline.store.sessions import schedules
 from tests.doubles import Turn
 from tests.support import create_session
 
@@ -75,7 +75,7 @@ async def test_each_error_has_a_code_and_a_shortage_is_no_fault(api, monkeypatch
         def fail(_, error=error):
             raise error
 
-        monkeypatch.setattr(schedules, "list_schedules", fail)
+        monkeypatch.setattr(schedules, "schedule_statuses", fail)
         response = await api.call("GET", "/schedules", status)
         assert response.json()["code"] == code and "secret" not in response.text
         assert ("retry-after" in response.headers) == (status == 503)

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import io
 import json
@@ -82,7 +83,11 @@ async def test_every_route_gives_what_is_described(api, byline, model, workspace
     await api.post(f"{session}/private", 204)
     made = await api.post("/schedules", task="x", workspace=str(workspace), cron="0 9 * * *")
     await api.call("DELETE", f"/schedules/{made['id']}", 204)
-    assert await api.get("/inbox")
+    model.script = [Turn("Nobody waits for this.")]
+    await api.post(f"{await api.new()}/messages", text="Later")
+    async with asyncio.timeout(60):
+        while not await api.get("/inbox"):
+            await asyncio.sleep(0.05)
     assert await api.post("/inbox/read", up_to=1000) == {"unread": 0}
     assert await api.get("/orders") == []
     await api.call("PUT", "/memory/a.md", text="- A note.\n")

@@ -22,7 +22,7 @@ def inbox(
     unread: Annotated[bool, typer.Option("--unread", help="Leave out what has been read.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List results, failures and questions that came while you were away.
+    """List results, failures and questions that you missed.
 
     The latest is last. Listing marks nothing as read: `byline inbox read` does.
     """
