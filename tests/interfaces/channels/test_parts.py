@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from byline.agent.approvals import Connect, approval_for
+from byline.agent.exposure.channels import channels_named
 from byline.core.config import load_settings
 from byline.core.config.channels import ChannelSettings
 from byline.core.config.keys import key_variables
@@ -21,7 +22,10 @@ from byline.interfaces.channels.secrets import ChannelSecrets, read_secrets
 from byline.interfaces.channels.text import split
 from byline.store import Database
 from byline.store.channels import inbox, outbox, state
+from byline.store.channels.disclosures import deleted_counts
+from byline.store.channels.erasure import forget_sessions
 from byline.store.db.async_store import AsyncStore
+from byline.store.sessions.records import add_session
 from tests.doubles.telegram import ANN, Telegram
 
 
@@ -112,6 +116,20 @@ def test_a_new_person_gets_nothing_that_was_for_the_last(database):
     assert inbox.oldest(database, "tg") is None
 
 
+def test_seen_admits_to_a_removed_channel_whose_conversation_is_deleted(home, database):
+    with database.write() as connection:
+        add_session(connection, "s", "/work", "A title")
+        inbox.add(connection, "tg", "1", "A file that got no answer")
+    number = inbox.oldest(database, "tg").id
+    with database.write() as connection:
+        inbox.mark_handled(connection, number, "s")
+        forget_sessions(connection, ["s"])
+    state.remove(database, "tg")
+    assert database.query(deleted_counts) == [("tg", 1)]
+    for word in ("tg", "telegram"):
+        assert database.query(channels_named, word, load_settings(home.config)) == {"tg"}
+
+
 def test_splitting_loses_nothing_and_fits():
     chance = random.Random(1)
     for _ in range(200):
@@ -136,7 +154,7 @@ def test_what_a_chat_cannot_show_or_fill_in_can_only_be_denied():
         assert wording.question(other, is_two_way=True)[1] == ["no"]
     with pytest.raises(UsageError):
         forms.check_decision(form, ApprovalDecision("once", "channel"))
-    assert wording.outcome(EXPIRED) == "Not answered in time."
+    assert wording.outcome(approval, EXPIRED) == "Not answered in time."
 
 
 async def test_telegram_keeps_what_is_not_acknowledged_and_may_renumber(home, database):

@@ -150,16 +150,16 @@ def test_questions_are_bound_to_one_person_and_nothing_private_leaves(
     start, question = chat.ask("Write"), chat.next()
     (asked,) = daemon.get("/approvals")
     assert f"{start['text']}\n{question['text']}".startswith(asked["question"].rstrip())
-    assert not labels(start) and {"Allow once", "Deny"} <= set(labels(question))
-    telegram.press(question, "Allow once", sender=EVE)
-    telegram.press(question, "Allow once", chat=-5)
+    assert not labels(start) and {"Make this change", "Deny"} <= set(labels(question))
+    telegram.press(question, "Make this change", sender=EVE)
+    telegram.press(question, "Make this change", chat=-5)
     assert chat.ask("yes", reply_to=question)["text"] == wording.STILL_ASKING
     assert daemon.get("/approvals") == [asked]
 
-    telegram.press(question, "Allow once")
-    assert chat.next()["text"] == "Allowed once." and question["closed"]
+    telegram.press(question, "Make this change")
+    assert chat.next()["text"] == "Approved." and question["closed"]
     other = chat.next()
-    telegram.press(question, "Allow once")
+    telegram.press(question, "Make this change")
     assert chat.next()["text"] == wording.NO_LONGER_OPEN
     daemon.post(f"/approvals/{daemon.get('/approvals')[0]['id']}", answer="no")
     assert chat.next()["text"] == "Denied through the API." and other["closed"]
@@ -171,6 +171,16 @@ def test_questions_are_bound_to_one_person_and_nothing_private_leaves(
     byline("privacy", "mark", "safe.txt")
     model.script = [Turn(f"I happen to know: {SECRET}")]
     assert chat.ask("/new Guess")["text"] == wording.READY
+    assert chat.ask(f"/new {SECRET}")["text"] == wording.ABOUT_A_PRIVATE_FILE
+
+    for name in ("will.txt", "copy.txt"):
+        (byline.workspace / name).write_text("All that I have goes to the cats' home at Leeds.")
+    model.script = [Turn(calls=[call("read", path="copy.txt")]), write("c.txt"), Turn("zq-cats")]
+    question = chat.ask("/new Read it")
+    byline("privacy", "mark", "will.txt")
+    daemon.post(f"/approvals/{daemon.get('/approvals')[0]['id']}", answer="no")
+    assert [chat.next()["text"] for _ in "ab"] == [wording.NO_LONGER_OPEN, wording.READY]
+    assert question["closed"] and chat.ask("Go on")["text"].startswith(wording.PRIVATE)
 
     own.script = [write("zq-diary.txt"), Turn("zq-answer")]
     private = daemon.post(

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from msgspec import Struct
 
@@ -11,7 +12,8 @@ from byline.agent.entries import UserMessage, decode
 from byline.agent.exposure import holdings
 from byline.agent.exposure.holdings import Holding
 from byline.core.config import Settings
-from byline.store.channels.disclosures import Disclosure, disclosures, services
+from byline.core.config.channels import ChannelKind
+from byline.store.channels.disclosures import Disclosure, deleted_counts, disclosures, services
 from byline.store.db.driver import Driver
 from byline.store.sessions.exposure_index import Level
 from byline.store.sessions.records import lineage
@@ -37,6 +39,9 @@ def channels_named(driver: Driver, typed: str, settings: Settings) -> set[str]:
     """By a name or a kind. One that has been removed is known by its messages."""
     word = typed.strip().lower().removeprefix(PREFIX)
     known = [*services(driver), *((name, it.kind) for name, it in settings.channels.items())]
+    # Of one whose conversations are gone too, only the name is left. It may have been of any kind.
+    forgotten = {name for name, _ in deleted_counts(driver)} - {name for name, _ in known}
+    known += [(name, kind) for name in forgotten for kind in get_args(ChannelKind)]
     return {name for name, kind in known if word in (name, kind)}
 
 

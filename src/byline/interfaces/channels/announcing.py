@@ -12,7 +12,7 @@ from byline.core.errors import BylineError, NotFound, describe
 from byline.interfaces.channels import wording
 from byline.interfaces.channels.channel import Channel
 from byline.interfaces.channels.made_files import files_for
-from byline.interfaces.channels.screening import is_withheld
+from byline.interfaces.channels.screening import is_withheld, names_private_file
 from byline.interfaces.channels.text import split
 from byline.server import turn_state
 from byline.server.reports.bylines import bylines
@@ -21,7 +21,7 @@ from byline.store import Database
 from byline.store.channels import inbox, outbox
 from byline.store.channels.outbox import NewOutboxMessage, OutboxMessage
 from byline.store.channels.state import ChannelState, set_state, state_in
-from byline.store.sessions.approvals import decision_on
+from byline.store.sessions.approvals import decision_on, find_approval
 from byline.store.sessions.notifications import Notification, notifications_after
 from byline.store.sessions.records import SessionInfo
 
@@ -105,6 +105,9 @@ async def _disclosing(channel: Channel, about: Notification) -> list[NewOutboxMe
     whole = f"{about.title}\n{about.text}\n{text}"  # Before it is split or escaped.
     if await channel.store.reading(is_withheld, manager.services, info.id, whole):
         return None
+    is_failure = about.kind == "failure"
+    if is_failure and await channel.store.reading(names_private_file, manager.services, about.text):
+        return None
     if not chat:
         return [NewOutboxMessage(about.kind, text, about.title, approval=about.approval)]
     is_current = about.origin == "channel" and (await channel.state()).session == info.id
@@ -136,12 +139,16 @@ def _report(manager: SessionManager, info: SessionInfo, about: Notification) -> 
 async def _close_if_settled(channel: Channel, question: OutboxMessage) -> None:
     asked = await channel.store.reading(channel.manager.queries.approvals, question.session)
     if all(it.id != question.approval for it in asked):
-        await channel.store.write(_close, question)
+        services, session = channel.manager.services, question.session or ""
+        is_private = await channel.store.reading(is_withheld, services, session)
+        await channel.store.write(_close, question, is_private)
         channel.queued.set()
 
 
-def _close(database: Database, question: OutboxMessage) -> None:
-    words = wording.outcome(decision_on(database, question.approval or ""))
+def _close(database: Database, question: OutboxMessage, is_private: bool) -> None:
+    approval = question.approval or ""
+    decision = None if is_private else decision_on(database, approval)
+    words = wording.outcome(find_approval(database, approval), decision)
     notice = NewOutboxMessage("closed", words, session=question.session, reply_to=question.message)
     with database.write() as connection:
         if outbox.close_question(connection, question):

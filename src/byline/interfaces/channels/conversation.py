@@ -18,7 +18,7 @@ from byline.interfaces.channels import wording
 from byline.interfaces.channels.adapter import Attachment as ChatAttachment
 from byline.interfaces.channels.adapter import ChannelError, ChatAdapter, Incoming, Rejected
 from byline.interfaces.channels.channel import Channel, backoff, wait_for
-from byline.interfaces.channels.screening import is_withheld
+from byline.interfaces.channels.screening import is_withheld, names_private_file
 from byline.interfaces.channels.text import split
 from byline.sandbox.files import LARGEST_FILE
 from byline.server.schemas import Attachment, NewModel, NewSession
@@ -63,7 +63,11 @@ class _Handler:
         try:
             await self._act()
         except (BylineError, OSError) as error:  # If the store is at fault, the message stays.
-            await self._finish(describe(error))
+            words = describe(error)
+            is_private = await self._store.reading(
+                names_private_file, self._manager.services, words
+            )
+            await self._finish(wording.ABOUT_A_PRIVATE_FILE if is_private else words)
         except Exception:  # Or this one message would hold up all that follow it.
             log.exception("Channel %s could not handle a message.", self._channel.name)
             await self._finish("Byline met a fault of its own, and could not take that message.")

@@ -12,10 +12,12 @@ from byline.interfaces.channels.adapter import Button, ChannelError, File, Outgo
 from byline.interfaces.channels.channel import Channel, backoff, wait_for
 from byline.interfaces.channels.screening import is_private_file, is_withheld
 from byline.server.devices.address import public_address
+from byline.server.reports.answers import answer_labels
 from byline.store import Database
 from byline.store.channels import outbox
 from byline.store.channels.outbox import NewOutboxMessage, OutboxMessage
 from byline.store.channels.state import set_state
+from byline.store.sessions.approvals import find_approval
 
 _LOOK_SECONDS = 0.5  # Another process may queue a test.
 _KEPT = timedelta(days=3)
@@ -41,6 +43,7 @@ async def _deliver(channel: Channel, message: OutboxMessage) -> None:
     if await store.reading(_has_become_private, channel, message, data):
         ready = NewOutboxMessage("ready", wording.READY, session=message.session)
         return await store.write(_drop, message, "It had become private.", ready)
+    buttons = await store.read(_buttons, message)
     if not await store.write(outbox.begin_attempt, message):
         return None
     async with channel.sending:
@@ -48,7 +51,7 @@ async def _deliver(channel: Channel, message: OutboxMessage) -> None:
             if channel.chat and message.kind == "closed" and message.reply_to:
                 with suppress(Rejected):  # The person may have deleted the question.
                     await channel.chat.remove_buttons(message.chat, message.reply_to)
-            sent = await channel.sender.send(_outgoing(channel, message, data))
+            sent = await channel.sender.send(_outgoing(channel, message, data, buttons))
         except ChannelError as error:
             if str(error) != message.problem:
                 log.warning("Channel %s cannot send. %s", channel.name, error)
@@ -76,17 +79,23 @@ def _has_become_private(channel: Channel, message: OutboxMessage, data: bytes | 
     return bool(message.path) and is_private_file(services, Path(message.path or ""), data or b"")
 
 
-def _outgoing(channel: Channel, message: OutboxMessage, data: bytes | None) -> Outgoing:
+def _buttons(database: Database, message: OutboxMessage) -> tuple[Button, ...]:
+    if not (message.answers and (approval := find_approval(database, message.approval or ""))):
+        return ()
+    return tuple(
+        Button(label, f"{approval.id} {answer}")
+        for answer, label in answer_labels(approval).items()
+        if answer in message.answers.split()
+    )
+
+
+def _outgoing(
+    channel: Channel, message: OutboxMessage, data: bytes | None, buttons: tuple[Button, ...]
+) -> Outgoing:
     file = None
     if message.path:
         name = Path(message.path).name
         file = File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data or b"")
-    offered = (message.answers or "").split()
-    buttons = [
-        Button(label, f"{message.approval} {answer}")
-        for answer, label in wording.LABELS.items()
-        if answer in offered
-    ]
     session = None if message.position is None else message.session
     address = public_address(channel.manager.services.home)
     return Outgoing(
@@ -94,7 +103,7 @@ def _outgoing(channel: Channel, message: OutboxMessage, data: bytes | None) -> O
         chat=message.chat,
         text="" if file else message.text,
         file=file,
-        buttons=tuple(buttons),
+        buttons=buttons,
         reply_to=message.reply_to,
         kind=message.kind,
         title=message.title or "Byline",

@@ -3,6 +3,7 @@
 from functools import cache, partial
 from pathlib import Path
 
+from byline.agent.entries import ToolFinished, UserMessage
 from byline.agent.exposure.file_digests import of_whole
 from byline.agent.exposure.private_files import PrivateFiles
 from byline.agent.exposure.screening import private_text
@@ -29,10 +30,23 @@ def is_withheld(services: Services, session: str, text: str = "") -> bool:
         return True
     if not (chosen := chosen_everywhere(services.home, database, privacy.paths)):
         return False
-    if now_private(session, cache(partial(load_entries, database)), chosen):
+    transcripts = cache(partial(load_entries, database))
+    if now_private(session, transcripts, chosen):
         return True
     PrivateFiles(database).refresh(privacy.common, afresh=True)
-    return private_text(database).source_of(text) is not None
+    # What it read or was given may be a copy, under another name, of what is now private.
+    taken = [it for it in transcripts(session) if isinstance(it, ToolFinished | UserMessage)]
+    texts = (it.result.text if isinstance(it, ToolFinished) else it.message.text for it in taken)
+    files = list({digest for it in taken for digest in it.sources.contents})
+    known = private_text(database)
+    return bool(known.source_of("\n".join([text, *texts])) or known.source_of_files(files))
+
+
+def names_private_file(services: Services, error: str) -> bool:
+    """Byline's own refusals say which file was the cause, and a name can tell much."""
+    database, privacy = services.store.database, services.settings().privacy
+    chosen = chosen_everywhere(services.home, database, privacy.paths)
+    return any(str(it) in error for it in (*chosen, *(mark.path for mark in list_marks(database))))
 
 
 def is_private_file(services: Services, path: Path, data: bytes) -> bool:

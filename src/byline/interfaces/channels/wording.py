@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from byline.core.conversation import forms
 from byline.core.conversation.approval import Answer, Approval, ApprovalDecision
 from byline.core.text import duration, visible
+from byline.server.reports.answers import decision_label
 
 HELP = """Write, send a file or record a voice note, and the agent answers here. \
 Reply to an earlier result to go on with that conversation.
@@ -21,6 +22,10 @@ NO_PRIVATE_CHAT = (
     "A private conversation cannot be held here, since this chat passes through another service. "
     "Your message went to no model. Begin one on Byline's page."
 )
+ABOUT_A_PRIVATE_FILE = (
+    "That involves a private file, so it went to no model. Begin a private conversation on "
+    "Byline's page."
+)
 STILL_ASKING = "That did not answer the question above, which is still waiting."
 NO_LONGER_OPEN = "That question is no longer open."
 NOTE_FOR_MODEL = (
@@ -28,12 +33,6 @@ NOTE_FOR_MODEL = (
     "made is sent to them if your answer names it."
 )
 
-LABELS: dict[Answer, str] = {
-    "once": "Allow once",
-    "session": "Allow for this conversation",
-    "always": "Always allow",
-    "no": "Deny",
-}
 _PLACES = {
     "page": " on the page",
     "terminal": " in the terminal",
@@ -58,7 +57,7 @@ def question(approval: Approval, is_two_way: bool) -> tuple[str, list[Answer]]:
     return f"{text}\n\nAnswer it on Byline's page, or deny it here. {expiry}", ["no"]
 
 
-def outcome(decision: ApprovalDecision | None) -> str:
-    if decision is None:
+def outcome(approval: Approval | None, decision: ApprovalDecision | None) -> str:
+    if not (approval and decision):
         return NO_LONGER_OPEN
-    return f"{decision.in_words}{_PLACES.get(decision.by, '')}."
+    return f"{decision_label(approval, decision)}{_PLACES.get(decision.by, '')}."

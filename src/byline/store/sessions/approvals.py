@@ -41,6 +41,13 @@ def open_approvals(
     return [it for it in found if _stands(it, liveness)]
 
 
+def find_approval(database: Database, approval: str) -> Approval | None:
+    """Whether or not it is still open."""
+    with database.read() as connection:
+        stored = connection.scalar(select(approvals.c.request).filter_by(id=approval))
+    return msgspec.json.decode(stored, type=Approval) if stored else None
+
+
 def decision_on(database: Database, approval: str) -> ApprovalDecision | None:
     with database.read() as connection:
         stored = connection.scalar(select(approvals.c.decision).filter_by(id=approval))

@@ -132,20 +132,22 @@ async def test_only_a_numbered_encrypted_answer_presses_a_button(bot, ada):
 
     first = await bot.send("Run ls?", buttons=buttons("ls"))
     second = await bot.send("Run rm?", buttons=buttons("rm"))
-    assert (await ada.listen())[0].body.endswith("with its number:\nAllow once 1\nDeny 1")
+    assert (await ada.listen())[0].body.endswith("with its number:\nAllow once Q1\nDeny Q1")
     await bot.start()
     thumb = {"rel_type": "m.annotation", "event_id": second, "key": "👍"}
     await ada.send_raw("m.reaction", {"m.relates_to": thumb})
-    await ada.say("allow once 2", msgtype="m.notice")
-    await ada.send_raw("m.room.message", {"msgtype": "m.text", "body": "allow once 2"})
+    await ada.say("allow once Q2", msgtype="m.notice")
+    await ada.send_raw("m.room.message", {"msgtype": "m.text", "body": "allow once Q2"})
     await ada.say(
-        "allow once 2", **{"m.new_content": {"msgtype": "m.text", "body": "allow once 2"}}
+        "allow once Q2", **{"m.new_content": {"msgtype": "m.text", "body": "allow once Q2"}}
     )
     await ada.say("yes", **reply_to(second))
-    await ada.say("Allow once 1.", **reply_to(second))  # A homeserver can change where it points.
-    *refused, answer = await bot.receive()
+    await ada.say("Allow once 1")
+    await ada.say("Allow once Q1.", **reply_to(second))  # A homeserver can change where it points.
+    *refused, plain, answer = await bot.receive()
+    assert plain.button is None
     assert (answer.button, answer.reply_to) == ("allow ls", first)
-    for message, said in zip(refused, ["not encrypted", "An edit", "Deny 2"], strict=True):
+    for message, said in zip(refused, ["not encrypted", "An edit", "Deny Q2"], strict=True):
         assert said in message.problem and not (message.button or message.text or message.reply_to)
 
 

@@ -104,7 +104,7 @@ async def test_a_chat_from_pairing_to_removal_with_kills(
 
     model.script = [Turn(calls=work[1:]), Turn("It is arranged.")]
     await ada.say("Schedule it after all")
-    await ada.say((await hear("Deny 2")).body.splitlines()[-2])
+    await ada.say((await hear("Do not add it Q2")).body.splitlines()[-2])
     await hear("It is arranged.")
     assert len(await asyncio.to_thread(daemon.get, "/schedules")) == 1
 

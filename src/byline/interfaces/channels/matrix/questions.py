@@ -2,6 +2,7 @@
 
 Reactions and the link from a reply to its question travel in the clear, so a homeserver could
 forge one or point any "yes" at any question. The number is inside the encrypted text.
+It has a Q before it, since "Buy 2" could be meant as a message.
 """
 
 import re
@@ -24,7 +25,7 @@ class Question(Struct):
 
     @property
     def instructions(self) -> str:
-        lines = [f"{it.capitalize()} {self.number}" for it in self.choices]
+        lines = [f"{it.capitalize()} Q{self.number}" for it in self.choices]
         return "\n".join(["To answer, send one of these, with its number:", *lines])
 
 
@@ -45,7 +46,7 @@ class Questions(Struct):
         """The question, and the data of the button."""
         choice, _, number = _words(text).rpartition(" ")
         for question in self.asked:
-            if str(question.number) == number and choice in question.choices:
+            if f"q{question.number}" == number and choice in question.choices:
                 return question, question.choices[choice]
         return None
 

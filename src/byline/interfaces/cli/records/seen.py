@@ -160,7 +160,7 @@ def _write_deleted_messages(count: int, as_json: bool) -> None:
     if count and as_json:
         write_json({"exposure": "unexamined", "deleted_messages": count})
     elif count:
-        write(f"Messages to channels from deleted sessions, which cannot be examined: {count:,}.")
+        write(f"Messages on channels from deleted sessions, which cannot be examined: {count:,}.")
 
 
 def _write_unexamined(outside: int, deleted: int, as_json: bool) -> None:
