@@ -53,7 +53,7 @@ class EventBus:
 
     @property
     def is_attended(self) -> bool:
-        return any(it.attends and it.session == self._root for it in self.subscribers)
+        return any(it.attends for it in self.subscribers)
 
     @property
     def is_watched(self) -> bool:

@@ -27,7 +27,9 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-def test_questions_double_clicks_and_the_turns_byline(byline, lane, look, model, visit, workspace):
+def test_questions_double_clicks_and_the_turns_byline(
+    byline, daemon, lane, look, model, visit, workspace
+):
     other = lane("openai")
     Image.new("RGB", (640, 300), "teal").save(workspace / "chart.png")
     Image.new("RGB", (64, 48), "orange").save(workspace / "small one.png")
@@ -82,6 +84,11 @@ def test_questions_double_clicks_and_the_turns_byline(byline, lane, look, model,
     assert byline.home.config.read_text().count('"printer.local:631"') == 1
     page.get_by_role("link", name="the page", exact=True).click()
     expect(page.locator(".source")).to_contain_text("<script>")
+
+    model.script = [Turn("![Sales](chart.png) ![Gone](<café 1.png>)")]
+    daemon.finish(daemon.begin("Chart them again"))
+    expect(visit("/inbox").get_by_alt_text("Sales").first).to_have_js_property("naturalWidth", 640)
+    expect(page.locator(".unloaded").first).to_contain_text("café 1.png")
 
 
 def test_withdrawing_stopping_renaming_and_searching(byline, look, model, visit, workspace):

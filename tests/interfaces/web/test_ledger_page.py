@@ -104,6 +104,8 @@ def test_each_filter_changes_every_sum_and_the_past_is_not_rewritten(byline, sig
         "x": Experiment("r", {RESOLD: 1, OWN: 9}, ("local/default",), 0.2)
     }
     assert next(iter(load_settings(home.config).experiments["x"].arms)) == RESOLD
+    shown = words(BeautifulSoup(client.get("/control/routes").text, "html.parser"))
+    assert f"its own models: {RESOLD}, {OWN}, local/default." in shown
     # A form that names no conversation must not give consent for everyone.
     assert client.post("/control/training", data={"scope": "one", "state": "on"}).status_code == 400
 

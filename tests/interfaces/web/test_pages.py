@@ -81,7 +81,7 @@ def test_controls_change_the_settings_and_keep_the_rest(byline, model, signed_in
     assert written["budgets"] == {"my.laptop": {"month": 10}}
     assert written["routes"] == {"smart": {"models": [model.name, "local/default"]}}
 
-    assert "no comma" in refusal_of(client, "/control/budgets", day="1,5")
+    assert "no comma" in refusal_of(client, "/control/budgets", day="1,500")
     assert "antropic" in refusal_of(client, "/control/routes", name="x", models="antropic/y")
     assert "is a default" in refusal_of(client, "/control/routes", name="smart", action="remove")
     again = {"name": "smart", "models": model.name, "action": "add"}

@@ -62,7 +62,7 @@ def test_a_key_and_a_base_url_are_enough(byline, host, visit, look, tmp_path):
     page.get_by_label("Or type its name").fill("")
     page.get_by_label("Choose a model").select_option("acme/brand-new")
     page.get_by_label("Price in").fill("2")
-    page.get_by_label("Price out").fill("$8.5")
+    page.get_by_label("Price out").fill("$8,50")
     look("welcome-model", only_picture=True)
     press(page, "Start with this model")
 

@@ -9,7 +9,6 @@ from byline.agent.session import load_entries
 from byline.core.conversation import Image
 from byline.core.errors import NotFound
 from byline.interfaces.web import thread
-from byline.interfaces.web.lanes import offered_check
 from byline.interfaces.web.live import Draft, surroundings
 from byline.interfaces.web.pages import (
     MANAGER,
@@ -46,8 +45,10 @@ def new(request: web.Request) -> web.Response:
     if not settings.default and not recent:
         return go_to("/welcome")
     folders = dict.fromkeys([*(short(info.workspace) for info in recent), FIRST_WORKSPACE])
-    check = offered_check(request)
-    return page(request, "new.html", workspaces=[*folders], check=check, **_choices(request, None))
+    stored = name if (name := request.query.get("stored")) in settings.all_lanes else None
+    return page(
+        request, "new.html", workspaces=[*folders], stored=stored, **_choices(request, None)
+    )
 
 
 @routes.get("/c/{id}")

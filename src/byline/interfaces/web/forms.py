@@ -55,6 +55,9 @@ def _shown(value: str) -> str:
 def dollars(typed: str) -> float | None:
     if not (amount := typed.strip().removeprefix("$")):
         return None
+    # In many countries a phone's keypad has a comma and no point. Only 1,500 could mean two things.
+    if not re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", amount):
+        amount = amount.replace(",", ".")
     if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?|\.[0-9]+", amount):
         raise UsageError(f"{typed[:40]!r} is no amount. Write dollars as in 12.50, with no comma.")
     return float(amount)

@@ -11,7 +11,6 @@ from aiohttp import web
 from byline.core.config import Lane, Settings
 from byline.core.config.keys import key_source, obstacle
 from byline.core.errors import UsageError
-from byline.evals.live.offer import live_command
 from byline.interfaces.web.forms import confirm
 from byline.interfaces.web.lane_settings import key_places, lane_form
 from byline.interfaces.web.model_checks import heard_of
@@ -105,7 +104,6 @@ def lanes_page(request: web.Request) -> web.Response:
         targets=[*settings.all_lanes, *known],
         places=key_places(request),
         new_lane=lane_form(request, None),
-        check=offered_check(request),
         query=request.query,
     )
 
@@ -132,9 +130,3 @@ def switch(request: web.Request) -> web.Response:
     else:
         switches.revive(database_of(request), target, reason, find_target)
     return go_to("/control")
-
-
-def offered_check(request: web.Request) -> str | None:
-    """The command that tries the lane whose key has just been stored, if one has."""
-    name, settings = request.query.get("stored"), settings_of(request)
-    return live_command(name, settings) if name and name in settings.all_lanes else None

@@ -95,7 +95,7 @@ async def updates(
         items = reader.html(min(start, len(reader.entries)), len(reader.entries))
         return items | surroundings(reader, draft, reader.state(), questions)
 
-    async with manager.subscribe(info, None, attends=not info.parent) as subscription:
+    async with manager.subscribe(info, None, attends=True) as subscription:
         while not subscription.is_lost:
             for number, event in await subscription.next():
                 if sent or event != events.StatusEvent(info.id, running=True):

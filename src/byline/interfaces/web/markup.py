@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import nh3
 import pygments
@@ -61,7 +61,8 @@ def _image(_: Any, tokens: Sequence[Token], place: int, __: Any, files: Files) -
     """Only the workspace's. Loading another would send whatever its address holds to a stranger."""
     source, words = str(tokens[place].attrs["src"]), tokens[place].content or "image"
     if not (file := files.get(source)):
-        return Markup('<span class="unloaded">{}, not loaded: {}</span>').format(words, source)
+        address = source if _ELSEWHERE.match(source) else visible(unquote(source))
+        return Markup('<span class="unloaded">{}, not loaded: {}</span>').format(words, address)
     image = Markup('<img src="{}" alt="{}">').format(file.picture, words)
     shown = image if file.picture else escape(tokens[place].content or file.name)
     return shown if _is_in_link(tokens, place) else _opening(file) + shown + Markup("</a>")

@@ -7,15 +7,27 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from byline.core.errors import BylineError
+from byline.interfaces.web import markup
+from byline.interfaces.web.files import privacy_of
 from byline.interfaces.web.markup import FileLink
 from byline.interfaces.web.pages import link
 from byline.sandbox.boundary import Denied
 from byline.sandbox.privacy import PrivacyGuard
+from byline.server.sessions.manager import SessionManager
+from byline.store.sessions.records import SessionInfo
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SCHEME = re.compile(r"(?i)(sandbox|file):(//(localhost)?(?=/)|//)?")
 _LINE = re.compile(r"(:\d+){1,2}(-\d+)?$|#[^/]*$")
 _CUSTOMARY_ROOTS = ("/mnt/data/", "/workspace/")  # What models are used to from other products.
+
+
+def files_named(manager: SessionManager, info: SessionInfo, text: str) -> dict[str, FileLink]:
+    if named := markup.mentions(text):
+        with suppress(BylineError, OSError):  # The workspace may be gone.
+            return file_links(named, info.id, privacy_of(manager, info.workspace), info.private)
+    return {}
 
 
 def file_links(

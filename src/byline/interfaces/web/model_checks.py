@@ -1,11 +1,9 @@
 """The questions that Control asks about a model's name, and about what relies on one."""
 
-import re
 from collections.abc import Callable
 
 from aiohttp import web
 
-from byline.core.errors import UsageError
 from byline.interfaces.web.forms import confirm
 from byline.interfaces.web.pages import MANAGER, database_of, settings_of
 from byline.llm.routing.doubts import doubt_of_model, models_heard_of
@@ -21,12 +19,7 @@ def heard_of(request: web.Request) -> list[str]:
 
 def check_model(request: web.Request, name: str) -> None:
     """Refuses what cannot be a model, and asks about one that looks like a slip."""
-    try:
-        doubt = doubt_of_model(name, settings_of(request), heard_of(request))
-    except UsageError as error:
-        on_page = str(error).replace("`byline models --all`", "the Catalogue")
-        raise UsageError(re.sub(r"Add \[lanes\..*", "Add it under Lanes.", on_page)) from None
-    if doubt:
+    if doubt := doubt_of_model(name, settings_of(request), heard_of(request)):
         confirm(request, "Is the name right?", doubt, "Use it as typed")
 
 

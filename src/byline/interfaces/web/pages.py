@@ -18,6 +18,7 @@ from byline.core.errors import BylineError, Conflict, NotFound, UsageError, desc
 from byline.core.money import money
 from byline.core.screen import HEIGHT, WIDTH
 from byline.interfaces.web import approvals, markup
+from byline.interfaces.web.advice import for_the_page
 from byline.interfaces.web.product_pictures import picture_addresses
 from byline.server.api.auth import SIGNED_IN
 from byline.server.api.errors import status_of
@@ -89,6 +90,7 @@ templates.filters |= {
     "markdown": markup.markdown,
     "named_pictures": markup.named_pictures,
     "code_spans": markup.code_spans,
+    "for_the_page": for_the_page,
     "diff_lines": markup.diff_lines,
     "without_diff": approvals.without_diff,
     "card": approvals.card,
@@ -212,7 +214,8 @@ async def errors_shown(request: web.Request, handler: Handler) -> web.StreamResp
         if request.headers.get("accept") == "application/json":
             # The script shows it by the form, which keeps what was typed.
             asked = {"question": error.question} if isinstance(error, Unconfirmed) else {}
-            return web.json_response({"error": describe(error), **asked}, status=status_of(error))
+            said = for_the_page(describe(error))
+            return web.json_response({"error": said, **asked}, status=status_of(error))
         facts = {"problem": describe(error)}
         store = request.app[MANAGER].store
         return await store.reading(page, request, "error.html", status_of(error), **facts)

@@ -1,6 +1,5 @@
 """Reading a session for its page, and again as it grows."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -10,13 +9,11 @@ from byline.agent.entries import Entry, ModelChoice, ToolFinished, TurnHalted, d
 from byline.agent.modes import ModeReader
 from byline.agent.session import load_entries
 from byline.core.conversation import Receipt
-from byline.core.errors import BylineError
 from byline.core.mode import Mode
 from byline.core.screen import Surface
 from byline.core.text import duration
 from byline.interfaces.web import markup, private_hosts, thread
-from byline.interfaces.web.files import privacy_of
-from byline.interfaces.web.mentions import file_links
+from byline.interfaces.web.mentions import files_named
 from byline.interfaces.web.pages import render
 from byline.server import turn_state
 from byline.server.reports.bylines import total, working_calls
@@ -189,11 +186,8 @@ class SessionReader:
         return words
 
     def _files_named(self, item: thread.ThreadItem) -> markup.Files:
-        if item.position not in self._files and (named := markup.mentions(item.text)):
-            with suppress(BylineError, OSError):  # The workspace may be gone.
-                privacy = privacy_of(self._manager, self.info.workspace)
-                found = file_links(named, self.info.id, privacy, self.info.private)
-                self._files[item.position] = found
+        if item.position not in self._files and markup.mentions(item.text):
+            self._files[item.position] = files_named(self._manager, self.info, item.text)
         return self._files.get(item.position, {})
 
     def _offers(self, item: thread.ThreadItem) -> dict[int, list[private_hosts.Offer]]:

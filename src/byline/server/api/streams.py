@@ -20,7 +20,8 @@ async def stream(
     if not (last.isascii() and last.isdigit() and len(last) < 12) or int(last) > info.length:
         raise UsageError(f"An event's id is a whole number, and the latest is {info.length}.")
     response = web.StreamResponse(headers=_HEADERS)
-    async with manager.subscribe(info, int(last), attends) as subscription:
+    # Questions come in the root's stream, so a subagent's cannot attend them.
+    async with manager.subscribe(info, int(last), attends and not info.parent) as subscription:
         with suppress(ConnectionError, NotFound):
             while not subscription.is_lost:
                 batch = await subscription.next()
