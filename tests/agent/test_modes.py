@@ -15,6 +15,7 @@ from byline.server import scheduler
 from byline.store.sessions.schedules import list_schedules
 from byline.store.sessions.transcripts import post
 from tests.agent.fake_model import call
+from tests.support import SMALL_TOOLS
 
 
 async def choose(stepped, mode):
@@ -147,3 +148,7 @@ async def test_a_schedule_runs_in_the_mode_that_it_was_proposed_in(stepped, mode
     await scheduler._start_if_due(store, schedule, datetime(2100, 1, 1, tzinfo=UTC), default)
     (schedule,) = await store.read(list_schedules)
     assert modes.recorded(await store.read(load_entries, schedule.last_session)) == mode
+
+
+def test_a_rollout_is_offered_no_tool_that_needs_an_account():
+    assert [it.name for it in SMALL_TOOLS] == ["bash", "read", "write", "edit"]

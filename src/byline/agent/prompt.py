@@ -36,7 +36,8 @@ _NOT_PRIVATE = f"A path that matches {{patterns}} is private, and you cannot rea
 
 def plain(today: date) -> SystemPrompt:
     """What a small model gets, before anything of the user's is added."""
-    tools = tuple(tool.small_definition() for tool in registry.tools() if tool.for_small_models)
+    own = (tool for it in registry.toolsets() if not it.needs_account for tool in it.tools)
+    tools = tuple(tool.small_definition() for tool in own if tool.for_small_models)
     return SystemPrompt(_SYSTEM.format(today=today), tools, small=True)
 
 

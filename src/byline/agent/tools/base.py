@@ -206,6 +206,7 @@ class Toolset:
     """Tools that belong together, with their lines of the prompt and whatever they keep open."""
 
     tools: ClassVar[tuple[type[BaseTool], ...]] = ()
+    needs_account: ClassVar[bool] = False  # So a rollout, which has none, is not offered it.
 
     def __init__(self, runtime: SessionRuntime) -> None:
         self.runtime = runtime

@@ -47,6 +47,7 @@ class CalendarTools(Toolset):
     """It is offered only if the session has a calendar that it may use."""
 
     tools = (CalendarTool,)
+    needs_account = True
 
     def __init__(self, runtime: SessionRuntime) -> None:
         super().__init__(runtime)

@@ -85,6 +85,7 @@ class MailTools(Toolset):
     """Offered if there is an account that the session may use."""
 
     tools = (MailTool,)
+    needs_account = True
 
     async def offer(self, recipient: Recipient) -> Offer:
         if not usable_accounts(self.runtime):

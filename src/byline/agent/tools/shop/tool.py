@@ -80,6 +80,7 @@ class ShopTools(Toolset):
     """The tool for shopping, which needs `[shopping]` in the settings."""
 
     tools = (Shop,)
+    needs_account = True
 
     async def offer(self, recipient: Recipient) -> Offer:
         shopping = self.runtime.settings.shopping
