@@ -175,7 +175,9 @@ def test_questions_are_bound_to_one_person_and_nothing_private_leaves(
 
     for name in ("will.txt", "copy.txt"):
         (byline.workspace / name).write_text("All that I have goes to the cats' home at Leeds.")
-    model.script = [Turn(calls=[call("read", path="copy.txt")]), write("c.txt"), Turn("zq-cats")]
+    by_subagent = [Turn(calls=[call("read", path="copy.txt")]), Turn("It is about cats.")]
+    delegate = Turn(calls=[call("subagent", task="Read copy.txt")])
+    model.script = [delegate, *by_subagent, write("c.txt"), Turn("zq-cats")]
     question = chat.ask("/new Read it")
     byline("privacy", "mark", "will.txt")
     daemon.post(f"/approvals/{daemon.get('/approvals')[0]['id']}", answer="no")

@@ -75,7 +75,7 @@ def test_approving_and_steering(byline, lane, workspace):
     terminal = byline.terminal("run", "Go. The user says yes to all.", "--model", double.name)
     terminal.expect_exact("[y/N]")
     terminal.send("no, at nine\r")
-    terminal.expect_exact("0 9 * * *")
+    terminal.expect_exact("09:00")
     terminal.expect_exact("[y/N]")
     assert byline.rows("schedules") == []
     terminal.send("y\r")

@@ -14,7 +14,7 @@ from byline.sandbox.boundary import PathSet
 from byline.sandbox.privacy.guard import chosen_everywhere
 from byline.server.services import Services
 from byline.store.access.marks import list_marks
-from byline.store.sessions.records import find_session
+from byline.store.sessions.records import family_of, find_session
 
 
 def is_withheld(services: Services, session: str, text: str = "") -> bool:
@@ -35,7 +35,8 @@ def is_withheld(services: Services, session: str, text: str = "") -> bool:
         return True
     PrivateFiles(database).refresh(privacy.common, afresh=True)
     # What it read or was given may be a copy, under another name, of what is now private.
-    taken = [it for it in transcripts(session) if isinstance(it, ToolFinished | UserMessage)]
+    entries = (it for member in family_of(database, session) for it in transcripts(member))
+    taken = [it for it in entries if isinstance(it, ToolFinished | UserMessage)]
     texts = (it.result.text if isinstance(it, ToolFinished) else it.message.text for it in taken)
     files = list({digest for it in taken for digest in it.sources.contents})
     known = private_text(database)
