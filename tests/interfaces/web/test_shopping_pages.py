@@ -68,6 +68,7 @@ def test_from_switching_it_on_to_an_order(daemon, model, visit, look):
         # Another server on this machine is neither public nor the store.
         merchant.catalog._picture_url = lambda name: f"{elsewhere.url}/pictures/{name}.png"
         cart = checkout("And the white ones", "white-roses-12")
+        page.locator(".cart").last.scroll_into_view_if_needed()  # Pictures load when in view.
         expect(page.locator(".cart").last.locator("img")).to_have_count(0)
         merchant.fail("complete_checkout", "change_price")
         shop("Buy those too", "buy", checkout=cart)

@@ -50,6 +50,9 @@ document.addEventListener("submit", async (event) => {
 
 // A store's picture may be gone. Its frame then stays empty.
 document.addEventListener("error", ({ target }) => target.matches?.(".photo img") && target.remove(), true);
+for (const early of document.querySelectorAll(".photo img")) {
+  if (early.complete && early.currentSrc && !early.naturalWidth) early.remove(); // Before this script ran.
+}
 
 document.getElementById("theme").addEventListener("click", () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
