@@ -17,6 +17,8 @@ from tests.agent.shop.user import fill_wallet
 from tests.agent.test_modes import choose
 from tests.doubles.merchant import TOKEN, Merchant
 
+pytestmark = pytest.mark.slow
+
 
 async def test_from_a_search_to_a_delivery(shop):
     found = await shop("search", query="roses", max_price=36)

@@ -9,6 +9,8 @@ from byline.agent.shopping.ucp.model import Address, Buyer, Instrument, Item, St
 from byline.store.sessions.account_log import sent_to
 from tests.doubles.merchant import HANDLER, TOKEN, VERSIONS
 
+pytestmark = pytest.mark.slow
+
 ADDRESS = Address(
     first_name="Zoë",
     street_address="1 Elm St",

@@ -12,6 +12,8 @@ from byline.evals.experiments.tallies import ArmTally
 from tests.evals.experiments.configs import ROUTE, A, B, C, shadowed, trial
 from tests.evals.experiments.records import MISMATCH, in_arm, store
 
+pytestmark = pytest.mark.slow
+
 LANES = "".join(f'[lanes.{it}]\nkind = "ollama"\n' for it in "abc")
 
 
