@@ -69,6 +69,7 @@ def test_the_main_flows(byline, daemon, model, page, tmp_path, workspace):
     receipt = page.get_by_role("dialog", name="Receipt")
     expect(receipt).to_contain_text("it is your default")
     look(page, "receipt")
+    expect(receipt).to_have_attribute("closedby", "any")  # Until then, it may be a double click.
     page.mouse.click(300, 400)
     expect(receipt).to_be_hidden()
 

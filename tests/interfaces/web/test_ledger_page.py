@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 RESOLD, OWN = "reseller/claude-opus-4-8", "lab/qwen3:8b"
 LANES = '[lanes.reseller]\nkind = "ollama"\n[lanes.lab]\nkind = "ollama"\n'
+UNPRICED = '[lanes.mine]\nkind = "chat"\nbase_url = "http://127.0.0.1:9/v1"\n'
 
 
 def ago(days):
@@ -201,3 +202,32 @@ def test_consent_is_given_and_withdrawn(byline, daemon, lane, visit, look):
     confirm(page, "Turn off for everyone")
     expect(listed.locator(".tag")).to_have_text(["Off"] * 4)
     expect(main).to_contain_text("Its consent has been withdrawn")
+
+
+def test_filters_the_past_and_two_slips_in_a_browser(byline, visit):
+    home = byline.home
+    home.root.mkdir(exist_ok=True)
+    home.config.write_text(LANES)
+    store(home, [made(OWN, cost=1.0), made(RESOLD, cost=4.0, **MISMATCH)])
+    home.config.write_text(f"{LANES}first_party = true\n{UNPRICED}")
+    page = visit("/ledger")
+    expect(page.locator("main")).to_contain_text("100% went to third parties")
+    expect(page.locator(".lead")).to_contain_text("$5.00")
+    page.locator("[name=problems]").select_option("1")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator(".lead")).to_contain_text("$4.00")
+    expect(page.locator(".spend tbody tr")).to_have_count(1)
+
+    home.config.write_text(f'default = "mine/x"\n{home.config.read_text()}')
+    visit("/control/budgets").get_by_label("Dollars a day").first.fill("1")
+    page.get_by_role("button", name="Save").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("no price for mine/x")
+
+    form = visit("/control/routes").locator("form:has([name=action][value=add])")
+    form.evaluate("it => it.closest('details')?.setAttribute('open', '')")
+    form.get_by_label("Name", exact=True).fill(" ")
+    form.get_by_label("Model 1").fill(OWN)
+    form.get_by_label("Name", exact=True).press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("needs a name")
+    assert ["409" in page.errors[0], "400" in page.errors[1]] == [True, True]
+    page.errors.clear()

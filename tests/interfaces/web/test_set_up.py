@@ -174,7 +174,7 @@ def test_controls_lose_nothing_and_say_what_they_cover(byline, model, host, visi
     assert (memory / "trips.md").read_text() == "- Oslo\n- Bergen\n- Tromsø\n"
 
     with Database(byline.home.store) as database:
-        grants.grant(database, "host", "pypi.org", None)
+        grants.grant(database, "host", "birds.example", None)
     page.set_viewport_size({"width": 375, "height": 740})
     page.get_by_text("All sections").click()
     look("sections", only_picture=True)
@@ -184,10 +184,11 @@ def test_controls_lose_nothing_and_say_what_they_cover(byline, model, host, visi
     page.get_by_label("Host", exact=True).fill("https://Example.com/page")
     press(page, "Allow")
     expect(page.get_by_label("Remove example.com")).to_be_visible()
+    expect(page.get_by_label("Time zone")).to_have_value("europe/oslo")
     press(page, "Save")
     expect(page.get_by_label("Time zone")).to_have_value("Europe/Oslo")
     look("settings")
-    press(page, "Revoke pypi.org")
+    press(page, "Revoke birds.example")
     expect(page.get_by_text("where you can take it back")).to_be_visible()
     written = tomllib.loads(config.read_text())
     assert (written["network"], written["privacy"]) == (

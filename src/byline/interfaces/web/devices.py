@@ -55,7 +55,9 @@ def is_inviting(request: web.Request) -> web.Response:
 @routes.post(f"{_HERE}/revoke")
 async def revoke(request: web.Request) -> web.Response:
     access = request.app[ACCESS]
-    revoked = await asyncio.to_thread(access.registry.revoke, *await posted(request, "id"))
+    (device,) = await posted(request, "id")
+    access.spare_this_request()
+    revoked = await asyncio.to_thread(access.registry.revoke, device)
     await access.cut_revoked()
     if DEVICE not in request or request[DEVICE].id != revoked.id:
         return go_to(_HERE)

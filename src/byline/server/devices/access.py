@@ -140,6 +140,11 @@ class DeviceAccess:
                 await asyncio.to_thread(self.registry.mark_seen, device.id)
         return device
 
+    def spare_this_request(self) -> None:
+        """A device that signs itself out must still get its answer."""
+        if task := asyncio.current_task():
+            self._open.pop(task, None)
+
     def public_origin(self, request: web.Request) -> str | None:
         """If the request is from another device. `X-Forwarded-*` has no say: anyone can send it."""
         origin = f"https://{request.host.lower().removesuffix(':443')}"

@@ -73,7 +73,8 @@ def connectors(
         "IN CONFIG.TOML": lambda row: "allowed" if row["allowed"] else "asks",
         "DESCRIPTION": lambda row: one_line(row["description"], 80),
     }
-    list_rows(found, as_json, columns, f"There are no tools. Connectors go in {home.connectors}.")
+    empty = f"There are no tools. Use `byline connectors add`, or edit {home.connectors}."
+    list_rows(found, as_json, columns, empty)
     for problem in problems:
         warn(problem)
     raise typer.Exit(1 if problems else 0)

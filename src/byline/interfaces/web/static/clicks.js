@@ -2,7 +2,7 @@
 // brought up, such as a dialog's button or the next question, so it is dropped wherever it lands.
 
 const CONTROLS = "button, a[href], summary, [type=checkbox], [type=submit], .switch";
-const REPEATABLE = "[data-step]";
+const REPEATABLE = "[data-step], [data-act=zoom]";
 const INTERVAL = 500;
 const FINGER = 30;
 
