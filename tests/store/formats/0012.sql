@@ -52,6 +52,62 @@ CREATE TABLE captures (
 	PRIMARY KEY (receipt)
 );
 INSERT INTO "captures" VALUES('r-bc9c654158f32e5c','2026-12-25T10:01:33.643633Z','{"max_tokens":9000,"messages":[{"role":"user","content":"Hi"}],"model":"anthropic/claude-opus-4-8","system":"Be brief.","thinking":{"type":"adaptive"},"tools":[{"name":"weather","input_schema":{"type":"object","properties":{"city":{"type":"string"},"days":{"type":"integer"}},"required":["city"]}}]}','{"message":{"role":"assistant","parts":[{"type":"reasoning","form":"signed","text":"Let me think.","native":{"issuer":"anthropic:2f13018f7cf30cd8","fields":{"type":"thinking","thinking":"Let me think.","signature":"711d2deb58ab7f759f448a12945ac1280017b74aba40130a644a856e1aa52d2d"}}},{"type":"text","text":"Hello."}]},"stop":"end","usage":{"input":100,"cache_read":1000,"cache_write":0,"output":20},"reported":"claude-opus-4-8","reasoning_tokens":0}');
+CREATE TABLE channel_inbox (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	channel TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	message TEXT, 
+	handled TEXT, 
+	session TEXT
+);
+CREATE TABLE channel_outbox (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	channel TEXT NOT NULL, 
+	service TEXT NOT NULL, 
+	chat TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	time TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	title TEXT NOT NULL, 
+	text TEXT NOT NULL, 
+	session TEXT, 
+	position BIGINT, 
+	notification BIGINT, 
+	approval TEXT, 
+	answers TEXT, 
+	reply_to TEXT, 
+	path TEXT, 
+	digest TEXT, 
+	data BLOB, 
+	state TEXT NOT NULL, 
+	attempts INTEGER NOT NULL, 
+	due TEXT, 
+	tried TEXT, 
+	message TEXT, 
+	problem TEXT
+);
+CREATE TABLE channels (
+	name TEXT NOT NULL, 
+	service TEXT NOT NULL, 
+	holder TEXT, 
+	notified BIGINT, 
+	bot TEXT, 
+	bot_name TEXT, 
+	pairing_link TEXT, 
+	cursor TEXT, 
+	person TEXT, 
+	person_name TEXT, 
+	chat TEXT, 
+	session TEXT, 
+	code TEXT, 
+	code_expires TEXT, 
+	code_tries INTEGER, 
+	listening BOOLEAN, 
+	receive_problem TEXT, 
+	send_problem TEXT, 
+	delivered TEXT, 
+	PRIMARY KEY (name)
+);
 CREATE TABLE consents (
 	subject TEXT NOT NULL, 
 	time TEXT NOT NULL, 
@@ -322,10 +378,10 @@ CREATE TABLE schedules (
 	zone TEXT NOT NULL, 
 	next TEXT, 
 	made_by TEXT, 
-	last_session TEXT, 
+	last_session TEXT, quiet BOOLEAN DEFAULT 0 NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "schedules" VALUES('14f1fb80','Water','/w',NULL,0,'0 9 * * *','UTC','2026-12-26T09:00:00.000000Z',NULL,NULL);
+INSERT INTO "schedules" VALUES('14f1fb80','Water','/w',NULL,0,'0 9 * * *','UTC','2026-12-26T09:00:00.000000Z',NULL,NULL,0);
 CREATE TABLE seals (
 	digest TEXT NOT NULL, 
 	issuer TEXT NOT NULL, 
@@ -514,5 +570,10 @@ CREATE INDEX ledger_refused ON ledger (receipt) WHERE status = 'refused';
 CREATE INDEX idempotency_keys_created ON idempotency_keys (created);
 CREATE INDEX account_log_account ON account_log (kind, account);
 CREATE INDEX notifications_session ON notifications (session);
+CREATE INDEX channel_inbox_handled ON channel_inbox (channel, handled);
+CREATE UNIQUE INDEX channel_inbox_key ON channel_inbox (channel, "key");
+CREATE INDEX channel_inbox_session ON channel_inbox (session);
+CREATE INDEX channel_outbox_session ON channel_outbox (session);
+CREATE INDEX channel_outbox_state ON channel_outbox (channel, state);
 DELETE FROM "sqlite_sequence";
 COMMIT;
