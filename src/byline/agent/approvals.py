@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import secrets
-import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -27,6 +26,7 @@ from byline.core.conversation.approval import (
     Approval,
     ApprovalDecision,
 )
+from byline.core.system.pausable_clock import PausableClock
 from byline.store import Database
 from byline.store.access.grants import is_granted
 from byline.store.db.async_store import AsyncStore
@@ -104,7 +104,7 @@ class Approvals:
         self._answered = asyncio.Event()
         self._for_calls: dict[Key, ApprovalDecision] = {}
         self._calls = 0
-        self._asking, self._asking_since, self._seconds_asking = 0, 0.0, 0.0
+        self.clock = PausableClock()  # It stands still while a running call waits for an answer.
         self.mail = MailWatch()
         self.unattended_wait: timedelta | None = None  # Set if such a turn's questions wait.
         # Called in the transaction that stores a question.
@@ -114,10 +114,6 @@ class Approvals:
     def settings_count(self) -> bool:
         """Whether what config.toml allows goes without a question."""
         return self.mail.last_read is None
-
-    def clock(self) -> float:
-        """Monotonic seconds, which stand still while a running call waits for an answer."""
-        return (self._asking_since if self._asking else time.monotonic()) - self._seconds_asking
 
     async def is_granted(self, key: Key) -> bool:
         return await self._store.read(is_granted, *key, self._root, self.mail.last_read or "")
@@ -168,7 +164,7 @@ class Approvals:
         try:
             await self._store.write(self._add_alone, approval)
             await self._changed()
-            with self._clock_stopped():
+            with self.clock.paused():
                 decision = await self.wait(approval)
         finally:
             await self._store.write(self._post_outcome, approval)
@@ -189,18 +185,6 @@ class Approvals:
             self._calls -= 1
             if not self._calls:
                 self._for_calls.clear()
-
-    @contextmanager
-    def _clock_stopped(self) -> Iterator[None]:
-        if not self._asking:
-            self._asking_since = time.monotonic()
-        self._asking += 1
-        try:
-            yield
-        finally:
-            self._asking -= 1
-            if not self._asking:
-                self._seconds_asking += time.monotonic() - self._asking_since
 
     async def _is_granted(self, deed: Deed) -> bool:
         return deed.may_last and await self.is_granted(deed.key)

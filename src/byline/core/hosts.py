@@ -85,6 +85,10 @@ def is_address(host: str) -> bool:
     return False
 
 
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or (is_address(host) and ip_address(host).is_loopback)
+
+
 def is_listed(entries: Iterable[str], host: str, port: int) -> bool:
     """Whether a canonical `host` is allowed without asking."""
     return any(

@@ -47,3 +47,7 @@ def visible(line: str) -> str:
 def quotation(text: str) -> str:
     """Another's words within a question, marked so that no line can pass for Byline's own."""
     return "\n".join(QUOTE + visible(line) for line in text.replace("\r\n", "\n").split("\n"))
+
+
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from byline.agent.approvals import Deed
 from byline.agent.browser.content import Content, Target
-from byline.agent.browser.view import clipped
+from byline.core.text import clipped
 
 _ENGLISH = (
     "send|resend|submit|post|publish|tweet|share|invite|forward|comment|buy|purchase|pay|order|"

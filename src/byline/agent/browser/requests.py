@@ -11,7 +11,7 @@ from byline.agent.browser.gate import BrowserGate
 from byline.agent.browser.permissions import PageRequest
 from byline.agent.browser.questions import Questions
 from byline.agent.browser.tab import Tab
-from byline.agent.browser.view import clipped
+from byline.core.text import clipped
 
 
 class RequestFilter:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from byline.agent.browser import sites
 from byline.agent.browser.content import Content, Control, Line, Node
 from byline.core.errors import BylineError
-from byline.core.text import plural
+from byline.core.text import clipped, plural
 
 SIZE = 6000  # Characters.
 _BELOW_THE_SCREEN = 4000  # A view is filled up to this with what follows.
@@ -135,10 +135,6 @@ class View:
 def untrusted(text: str) -> str:
     """Marks text that a site wrote. The site cannot end the mark."""
     return f"{_OPEN}\n{re.sub('(?i)untrusted_page_text', 'untrusted page text', text)}\n{_CLOSE}"
-
-
-def clipped(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def quoted(text: str, longest: int = _LONGEST_NAME) -> str:

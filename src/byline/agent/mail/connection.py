@@ -14,9 +14,9 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 
 from byline.agent.mail.account import Account
-from byline.core.config.mail import is_loopback
 from byline.core.config.mail_providers import PROVIDERS
 from byline.core.errors import BylineError, describe
+from byline.core.hosts import is_loopback
 from byline.core.text import duration, visible
 
 P = ParamSpec("P")

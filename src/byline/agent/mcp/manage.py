@@ -32,6 +32,8 @@ from byline.core.text import NAME_RULE, is_valid_name
 from byline.sandbox.backends.discovery import find_backend
 from byline.store.sessions.account_log import SentToAccount, sent_to
 
+FIXED_REDIRECT = "http://127.0.0.1:8719/callback"  # What a pre-registered client is given.
+
 if TYPE_CHECKING:
     from byline.agent.mcp.oauth import Login
 

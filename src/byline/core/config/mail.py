@@ -1,7 +1,6 @@
 """`[mail.NAME]`: a mail account."""
 
 import re
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
@@ -62,10 +61,6 @@ def server_at(written: str, protocol: str) -> Server:
     return Server(host, parts.port or _PORTS[scheme], scheme == secure)
 
 
-def is_loopback(host: str) -> bool:
-    return ip_address(host).is_loopback if hosts.is_address(host) else host == "localhost"
-
-
 def plain_address(written: str) -> str:
     """In ASCII, so that a look-alike domain shows as punycode. Raises ValueError."""
     local, _, domain = written.rpartition("@")
@@ -122,7 +117,9 @@ def _check_oauth(key: Key, account: MailAccount) -> None:
         try:
             parts = urlsplit(getattr(account, name) or "")
             host, _ = hosts.canonical(parts.hostname or ""), parts.port
-            is_sound = parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))
+            is_sound = parts.scheme == "https" or (
+                parts.scheme == "http" and hosts.is_loopback(host)
+            )
         except ValueError:
             is_sound = False
         if not is_sound:

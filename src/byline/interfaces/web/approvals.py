@@ -12,11 +12,11 @@ from byline.agent.mcp.questions import ConnectorQuestion
 from byline.agent.shopping.deeds import Purchase, ShareAddress
 from byline.agent.shopping.terms import total_in_words
 from byline.core.conversation.approval import Answer, Approval
+from byline.core.text import QUOTE
 from byline.server.reports.answers import answer_labels
 
 # These kinds mark each line of a site's, an app's or a provider's own words. In another kind's
 # question, such a line could be part of a command.
-_QUOTE = "  | "
 _HEADINGS = {
     "site": "A new site",
     "page_hosts": "Other hosts",
@@ -70,9 +70,9 @@ def card(approval: Approval) -> Card:
     if kind == "open_app":  # A yes also allows the app, so its card warns as that one does.
         kind = "unconfined_app" if approval.details.get("reach") else "app"
     if kind in _HEADINGS and kind not in _UNQUOTED:
-        runs = groupby(approval.question.split("\n"), lambda line: line.startswith(_QUOTE))
+        runs = groupby(approval.question.split("\n"), lambda line: line.startswith(QUOTE))
         passages = [
-            (is_quoted, "\n".join(line.removeprefix(_QUOTE) for line in lines))
+            (is_quoted, "\n".join(line.removeprefix(QUOTE) for line in lines))
             for is_quoted, lines in runs
         ]
     buttons = answer_labels(approval)
@@ -80,7 +80,7 @@ def card(approval: Approval) -> Card:
     if not (deed := _deed_in(approval)):
         return Card(heading, passages, buttons, kind in _GRAVE)
     buttons["once"] = _yes_to(deed) or buttons["once"]
-    own = (it for it in approval.question.split("\n")[1:] if not it.startswith(_QUOTE))
+    own = (it for it in approval.question.split("\n")[1:] if not it.startswith(QUOTE))
     warnings = [*(it for it in own if it.endswith(".")), *approval.details.get("warnings", ())]
     is_grave = isinstance(deed, Purchase) and bool(deed.changes or deed.warnings)
     return Card(heading, passages, buttons, is_grave, deed, tuple(dict.fromkeys(warnings)))

@@ -20,7 +20,6 @@ from byline.server.devices.access import ACCESS
 
 CALLBACK = "/oauth/callback"  # For a client that the user registers.
 
-_TERMINALS_CALLBACK = "http://127.0.0.1:8719/callback"
 _SECONDS = 1800
 
 
@@ -47,7 +46,7 @@ def waiting(request: web.Request) -> dict[tuple[str, str], SignIn]:
 async def begin_for_connector(request: web.Request, access: Access, name: str) -> None:
     page, options = address_of(request), manage.entry_named(access, name).oauth
     redirect = options.redirect_uri or (
-        _TERMINALS_CALLBACK
+        manage.FIXED_REDIRECT
         if options.has_fixed_redirect
         else page + "/oauth/{issuer_hash}/callback"
     )

@@ -15,7 +15,6 @@ from byline import __version__
 from byline.core import hosts
 from byline.core.errors import BylineError
 from byline.sandbox.network.gate import Gate
-from byline.sandbox.network.upstream import is_loopback
 
 LARGEST = 20 * 2**20
 SECONDS = 60
@@ -70,7 +69,7 @@ def is_local(url: URL) -> bool:
         host = hosts.canonical(url.raw_host or "")
     except ValueError:
         return False
-    return is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
+    return hosts.is_loopback(host) or host in ("0.0.0.0", "::") or host.endswith(".localhost")
 
 
 def web_address(text: str, base: URL | None = None) -> URL:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ import msgspec
 
 from byline.core import hosts
 from byline.core.errors import BylineError, describe
+from byline.core.system.pausable_clock import PausableClock
 from byline.sandbox.network.upstream import ProxyFailed, TunnelRefused, UpstreamProxy, proxy_for
 
 NOT_APPROVED = "it is not listed and was not approved"
@@ -268,23 +268,17 @@ class _Questions:
         self._ask = ask
         self._open: dict[str, asyncio.Future[bool]] = {}
         self._waiting: Counter[str] = Counter()
-        self._stopped_at = self._paused_seconds = 0.0
-
-    def clock(self) -> float:
-        return (self._stopped_at if self._open else time.monotonic()) - self._paused_seconds
+        self.clock = PausableClock()
 
     async def ask(self, label: str) -> bool:
-        if not self._open:
-            self._stopped_at = time.monotonic()
         if label not in self._open:
             self._open[label] = asyncio.ensure_future(self._ask(label))
         self._waiting[label] += 1
         try:
-            return await asyncio.shield(self._open[label])
+            with self.clock.paused():
+                return await asyncio.shield(self._open[label])
         finally:
             self._waiting[label] -= 1
             if not self._waiting[label]:
                 del self._waiting[label]
                 self._open.pop(label).cancel()
-                if not self._open:
-                    self._paused_seconds += time.monotonic() - self._stopped_at

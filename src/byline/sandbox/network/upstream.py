@@ -97,7 +97,7 @@ def proxy_for(
         return (environ.get(name) or environ.get(name.upper()) or "").strip()
 
     address = setting("http_proxy" if is_plain else "https_proxy") or setting("all_proxy")
-    if not address or is_loopback(host) or _is_exempt(host, port, setting("no_proxy")):
+    if not address or hosts.is_loopback(host) or _is_exempt(host, port, setting("no_proxy")):
         return None
     with suppress(ValueError):
         url = urlsplit(address if "://" in address else f"http://{address}")
@@ -106,10 +106,6 @@ def proxy_for(
             login = b"Proxy-Authorization: Basic %b\r\n" % base64.b64encode(pair.encode())
             return UpstreamProxy(url.hostname, url.port or 80, login if url.username else b"")
     raise ProxyFailed("The upstream proxy's address must be of the form http://HOST:PORT")
-
-
-def is_loopback(host: str) -> bool:
-    return host == "localhost" or (hosts.is_address(host) and ip_address(host).is_loopback)
 
 
 def _is_exempt(host: str, port: int, no_proxy: str) -> bool:

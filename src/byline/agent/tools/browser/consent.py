@@ -8,9 +8,10 @@ from byline.agent.browser.content import Target
 from byline.agent.browser.guard import WebAction
 from byline.agent.browser.observation import observe
 from byline.agent.browser.tab import Tab
-from byline.agent.browser.view import clipped, quoted
+from byline.agent.browser.view import quoted
 from byline.agent.tools.browser.arguments import Arguments
 from byline.agent.tools.browser.targets import Aimed
+from byline.core.text import clipped
 
 
 def for_address(address: str, browser: Browser) -> WebAction | None:

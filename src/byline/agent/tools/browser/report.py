@@ -13,7 +13,7 @@ from byline.agent.browser import guard, sites, view, workspace_server
 from byline.agent.browser.browser import Browser
 from byline.agent.browser.observation import Observation, capture, observe, screenshot
 from byline.agent.browser.tab import DialogOpen, Tab
-from byline.agent.browser.view import View, clipped, untrusted
+from byline.agent.browser.view import View, untrusted
 from byline.agent.details import ScreenAction
 from byline.agent.entries import Sources
 from byline.agent.exposure.programs import identities, names
@@ -24,7 +24,7 @@ from byline.agent.tools.browser.arguments import Arguments
 from byline.agent.tools.tracing import Tracing
 from byline.core.conversation import Image
 from byline.core.screen import HEIGHT, WIDTH
-from byline.core.text import plural
+from byline.core.text import clipped, plural
 
 _WITHOUT_FRAME = ("view", "read", "find", "console")
 _LONGEST_MESSAGE = 400

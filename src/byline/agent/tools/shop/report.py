@@ -8,6 +8,7 @@ from byline.agent.shopping.terms import changed_parts, joined, shipment_of, tota
 from byline.agent.shopping.ucp.model import ShippingGroup
 from byline.agent.shopping_details import Bill, CartShown, ProductCard, StoreResults
 from byline.core.money import money
+from byline.core.text import clipped
 
 _LONGEST_TEXT = 300
 _BRIEF_VARIANTS = 5
@@ -104,7 +105,7 @@ class Report:
             if (room := room - len(text)) < 0 and number:
                 lines.append(f"[{len(results.products) - number} more did not fit.]")
                 break
-            lines.append(text if room >= 0 else _cut(text, len(text) + room))
+            lines.append(text if room >= 0 else clipped(text, len(text) + room))
         if results.cursor:
             lines.append(f"For more, give this store and cursor={self._id(results.cursor, 2000)}")
         return "\n".join(lines)
@@ -130,11 +131,7 @@ class Report:
 
     def _text(self, text: str, longest: int = _LONGEST_TEXT) -> str:
         # Cut only afterwards, since half an address would not be recognised.
-        return _cut(self._redactor.for_model(" ".join(text.split())), longest)
+        return clipped(self._redactor.for_model(" ".join(text.split())), longest)
 
     def _id(self, text: str, longest: int = _LONGEST_TEXT) -> str:
-        return _cut(self._redactor.id_for_model(" ".join(text.split())), longest)
-
-
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+        return clipped(self._redactor.id_for_model(" ".join(text.split())), longest)
