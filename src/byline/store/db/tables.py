@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0012"
+REVISION = "0013"
 
 metadata = MetaData()
 
@@ -581,4 +581,21 @@ channel_outbox = Table(
     Index("channel_outbox_state", "channel", "state"),
     Index("channel_outbox_session", "session"),
     sqlite_autoincrement=True,
+)
+
+# A reply's reported token counts beside its length under each tokenizer. It holds no text.
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("receipt", Text, primary_key=True),
+    Column("numbers", Text, nullable=False),
+)
+
+# What the user has been told about a lane's model, so that they are told once.
+lane_alerts = Table(
+    "lane_alerts",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("time", Text, nullable=False),
 )

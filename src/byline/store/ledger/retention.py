@@ -95,7 +95,7 @@ def _prune_from(driver: Driver, writer: int, first: int, cutoff: str, future: st
         receipts.add(row["receipt"])
     if receipts:
         driver.run_in("UPDATE transcript SET receipt = NULL WHERE receipt IN", receipts)
-        for table in ("feedback", "alternatives", "turns", "samples", "echoes"):
+        for table in ("feedback", "alternatives", "turns", "samples", "echoes", "measurements"):
             driver.run_in(f"DELETE FROM {table} WHERE receipt IN", receipts)
         driver.run("DELETE FROM prompts WHERE digest NOT IN (SELECT prompt FROM turns)")
         driver.run("DELETE FROM ledger WHERE writer = ? AND seq <= ?", writer, last)

@@ -19,6 +19,7 @@ from byline.store.db.tables import (
     inbox,
     ledger,
     mail,
+    measurements,
     notifications,
     pointers,
     samples,
@@ -71,7 +72,7 @@ def erase(database: Database, family: Collection[str]) -> None:
 def _erase_derived(connection: Connection, among: Collection[str]) -> None:
     """What was made from these sessions' text, and so may hold it."""
     exposure_index.forget(connection, among)
-    for table in (alternatives, samples):
+    for table in (alternatives, samples, measurements):
         connection.execute(delete(table).where(table.c.receipt.in_(_receipts_of(among))))
 
 
