@@ -96,6 +96,7 @@ ledger = Table(
     Index("ledger_session_time", "session", "time"),
     _sparse("ledger_parent", "parent_session"),
     Index("ledger_time", "time"),
+    _sparse("ledger_model", "model", "time"),
     Index("ledger_refused", "receipt", sqlite_where=_REFUSED, postgresql_where=_REFUSED),
 )
 
@@ -588,7 +589,10 @@ measurements = Table(
     "measurements",
     metadata,
     Column("receipt", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("time", Text, nullable=False),
     Column("numbers", Text, nullable=False),
+    Index("measurements_model", "model", "time"),
 )
 
 # What the user has been told about a lane's model, so that they are told once.

@@ -1,17 +1,24 @@
 """Evidence of what a lane serves, and what the user has been told of it."""
 
 from alembic import op
-from sqlalchemy import Column, Text
+from sqlalchemy import Column, Index, Text, text
 
 revision = "0013"
 down_revision = "0012"
 
 
 def upgrade() -> None:
+    present = text("model IS NOT NULL")
+    op.create_index(
+        "ledger_model", "ledger", ["model", "time"], sqlite_where=present, postgresql_where=present
+    )
     op.create_table(
         "measurements",
         Column("receipt", Text, primary_key=True),
+        Column("model", Text, nullable=False),
+        Column("time", Text, nullable=False),
         Column("numbers", Text, nullable=False),
+        Index("measurements_model", "model", "time"),
     )
     op.create_table(
         "lane_alerts",
