@@ -109,6 +109,7 @@ def _named(response: Response, request: Json, url: str) -> Response:
     may_differ = marks.reported and any(request.get(key) for key in _FALLBACKS)
     response.claims = claiming(marks.reported, "" if may_differ else asked)
     response.id = response.id or label(next(filter(None, marks.ids), None))
+    marks.take_request(request)
     marks.url = url.partition("?")[0]
     return response
 

@@ -41,6 +41,7 @@ def _checked(rules: Rules) -> Rules:
 
 def _signal(key: Key, signal: Signal) -> Signal:
     _check_pattern((*key, "pattern"), signal.pattern)
+    _check_pattern((*key, "contradicts"), signal.contradicts or "")
     family, host = signal.family, signal.host
     if not family and not host:
         raise WrongSetting(key, "needs a family, a host or both.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from byline.llm.providers.wire import Json, count, obj
+from byline.llm.providers.wire import NATIVE_ENDINGS, Json, count, obj, objects
 
 # Only these are looked into, since a tool's input or result can quote anything.
 _HOLDERS = frozenset((
@@ -24,7 +24,8 @@ _SEALED = frozenset(("encrypted_content", "reasoningEncryptedContent", "redacted
 _SEALED_TYPES = frozenset(("redacted_thinking", "reasoning.encrypted"))
 _THINKING = frozenset(("thinking", "reasoning_content", "reasoning"))
 _CALL_IDS = frozenset(("call_id", "callID"))
-_NESTED_FIELDS = ("usage", "usageMetadata", "metrics")
+_NESTED_FIELDS = ("usage", "usageMetadata", "metrics", "billing")
+_CACHE_COUNTS = "usage.cacheReadInputTokens=0"
 _PLAIN = frozenset(("type", "text", "role", "index"))
 _EMPTY: tuple[object, ...] = (None, "", [])
 _DEEPEST = 12
@@ -63,6 +64,11 @@ class Marks(Struct):
         for key in _HOLDERS.intersection(body) - {"metadata"}:  # There, it is the caller's own.
             self.take_parts(body[key], key)
 
+    def take_request(self, request: Json) -> None:
+        """What was asked for, after the reply. One without its messages shows nothing."""
+        if _CACHE_COUNTS in self.fields and request.get("messages") and not _asks_to_cache(request):
+            self.fields += (f"{_CACHE_COUNTS} without cachePoint",)
+
     def take_parts(self, parts: Any, under: str = "", depth: int = 0) -> None:
         """Blocks, items or parts, as any provider or agent writes them."""
         if depth < _DEEPEST:
@@ -95,6 +101,9 @@ class Marks(Struct):
             elif key in _SEALED or (key == "data" and kind in _SEALED_TYPES):
                 self.signatures.append(value)
                 self.sealed = True
+            elif key in NATIVE_ENDINGS:
+                if under == "choices" and type(value) in (str, int):
+                    self.fields += (f"{key}={str(value)[:60]}",)
             elif key in _THINKING:
                 self.thinks = True
             elif key == "summary":
@@ -135,4 +144,12 @@ def _field_names(body: Json) -> list[str]:
             names += [f"{holder}.{key}" for key, value in inner.items() if value not in _EMPTY]
     if type(mark := body.get("system_fingerprint")) is str:
         names.append(f"system_fingerprint={mark[:60]}")
+    if "usage.cacheReadInputTokens" in names and body["usage"]["cacheReadInputTokens"] == 0:
+        names.append(_CACHE_COUNTS)
     return names
+
+
+def _asks_to_cache(request: Json) -> bool:
+    lists = [message.get("content") for message in objects(request.get("messages"))]
+    lists += request.get("system"), obj(request.get("toolConfig")).get("tools")
+    return any("cachePoint" in block for blocks in lists for block in objects(blocks))

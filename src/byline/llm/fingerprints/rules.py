@@ -30,6 +30,7 @@ class Signal(Struct, frozen=True, cache_hash=True):
     family: str | None = None
     host: str | None = None
     strength: Strength = "weak"
+    contradicts: str | None = None
 
 
 class Rules(Struct, frozen=True):

@@ -1,12 +1,13 @@
 """From the signals that a response shows, and the names that it goes by, to a verdict."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from byline.llm.fingerprints.names import are_different_models, families_named
+from byline.llm.fingerprints.names import are_different_models, families_named, last_part
 from byline.llm.fingerprints.rules import Rules, Signal
 
 Verdict = Literal["consistent", "mismatch", "unmasked", "inconclusive"]
@@ -42,6 +43,7 @@ def weigh(
     rules: Rules,
 ) -> Judgement:
     """`signed` are the models that signatures name, and `address` is the host that was called."""
+    signals = [s for s in signals if not any(_is_excused(s, claim, rules) for claim in claims)]
     (leader, most), (_, next_most), *_ = [*_scores(signals, "family"), ("", 0), ("", 0)]
     family = leader if most - next_most >= _LEAD else None
     host = address or _host(signals)
@@ -53,13 +55,25 @@ def weigh(
     tiers = rules.families[family].tiers if family in rules.families else ()
     is_named = False
     for claim in claims:
-        named = families_named(claim.name, rules.families) | ({claim.family} - {None})
+        named = families_claimed(claim, rules)
         # A reply can hold several models' thinking, if the provider fell back in the middle.
         is_another = signed and all(are_different_models(claim.name, s, tiers) for s in signed)
         if (named and family not in named) or is_another:
             return Judgement("mismatch", family, host, evidence, signed_as, claim.name)
         is_named |= bool(named) and claim is claims[0]
     return Judgement("consistent" if is_named else "unmasked", family, host, evidence, signed_as)
+
+
+def families_claimed(claim: NameClaim, rules: Rules) -> set[str]:
+    return families_named(claim.name, rules.families) | ({claim.family} if claim.family else set())
+
+
+def _is_excused(signal: Signal, claim: NameClaim, rules: Rules) -> bool:
+    """Whether an honest host could show this signal for the other maker's model that is claimed."""
+    if signal.contradicts is None or re.search(signal.contradicts, last_part(claim.name)):
+        return False
+    named = families_claimed(claim, rules)
+    return bool(named) and signal.family not in named
 
 
 def _scores(signals: Iterable[Signal], of: str) -> list[tuple[str, int]]:

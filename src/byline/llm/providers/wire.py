@@ -11,6 +11,9 @@ from byline.core.conversation import Message, ModelError, Part, ToolCall, Usage
 
 Json = dict[str, Any]
 
+# Where OpenRouter, vLLM and SGLang put the model's own reason for stopping, in a choice.
+NATIVE_ENDINGS = frozenset(("native_finish_reason", "stop_reason", "matched_stop"))
+
 _LARGEST_COUNT = 10**12  # Far beyond any real count, and well inside a database integer.
 _DECODER = json.JSONDecoder()
 

@@ -10,7 +10,7 @@ from byline.core.conversation import (
 )
 from byline.llm.providers.chat.calls import Placed, StreamedCalls
 from byline.llm.providers.chat.reply import answer_in, finish_reason, reasoning_fields, thinking_in
-from byline.llm.providers.wire import Json, count, obj, objects, text
+from byline.llm.providers.wire import NATIVE_ENDINGS, Json, count, obj, objects, text
 
 _GATHERED = ("reasoning_content", "reasoning", "reasoning_details")
 
@@ -53,6 +53,8 @@ class ChatStream:
             return []
         self.body["choices"] = [self._choice]
         ending = {"finish_reason": finish_reason(choice), "error": choice.get("error")}
+        if ending["finish_reason"]:
+            ending |= {key: choice.get(key) for key in NATIVE_ENDINGS}
         self._choice |= {key: value for key, value in ending.items() if value}
         return list(self._add(obj(choice.get("delta"))))
 
