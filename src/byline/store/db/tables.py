@@ -175,6 +175,19 @@ schedules = Table(
     Column("made_by", Text),
     Column("last_session", Text),
     Column("quiet", Boolean, nullable=False, server_default=false()),
+    Column("probe", Boolean, nullable=False, server_default=false()),
+)
+
+# What `byline probe` found. `result` is a `Probe` as JSON.
+probes = Table(
+    "probes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("schedule", Text),
+    Column("outcome", Text, nullable=False),
+    Column("result", Text, nullable=False),
 )
 
 transcript = Table(

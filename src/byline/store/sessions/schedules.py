@@ -24,6 +24,7 @@ class Schedule(Struct, frozen=True):
     made_by: str | None = None  # The session whose agent asked for it.
     last_session: str | None = None
     quiet: bool = False  # A run that has nothing to report puts nothing in the inbox.
+    probe: bool = False  # It probes `model`, and starts no session. It has no workspace.
 
 
 def add_schedule(database: Database, schedule: Schedule) -> None:

@@ -26,3 +26,13 @@ def upgrade() -> None:
         Column("key", Text, primary_key=True),
         Column("time", Text, nullable=False),
     )
+    op.create_table(
+        "probes",
+        Column("id", Text, primary_key=True),
+        Column("time", Text, nullable=False),
+        Column("model", Text, nullable=False),
+        Column("schedule", Text),
+        Column("outcome", Text, nullable=False),
+        Column("result", Text, nullable=False),
+    )
+    op.add_column("schedules", Column("probe", Boolean, nullable=False, server_default=false()))
