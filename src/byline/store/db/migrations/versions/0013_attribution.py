@@ -1,7 +1,7 @@
 """Evidence of what a lane serves, and what the user has been told of it."""
 
 from alembic import op
-from sqlalchemy import Column, Index, Text, text
+from sqlalchemy import Boolean, Column, Index, Text, false, text
 
 revision = "0013"
 down_revision = "0012"
