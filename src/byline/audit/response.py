@@ -28,6 +28,9 @@ class Response(Struct):
     subagent: bool = False
     judgement: Judgement | None = None  # If the log already holds one.
     repeats: bool = False  # Other files may hold it too, under the same id.
+    key: int | None = None  # A hash of what its copies share, where the id will not do.
+    inherited: bool = False  # It is a fork's copy of an earlier session's response.
+    origin: str | None = None  # That session, if the fork names it.
 
     @property
     def claimed(self) -> str | None:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from byline.audit import databases
 from byline.audit.log import Log
-from byline.audit.notes import NO_RESPONSES, REPEATED, Notes
+from byline.audit.notes import NO_RESPONSES, Notes
 from byline.audit.readers import GENERIC, read_log, read_tables
 from byline.audit.readers.guesses import Guesses
+from byline.audit.repeats import Repeats
 from byline.audit.response import Response, seconds, when
 from byline.audit.sources import Opener, Source, Unreadable
 from byline.audit.totals import AuditTotals
@@ -33,7 +34,7 @@ class Audit:
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)
-        self._seen: set[int] = set()
+        self._repeats = Repeats(self.notes)
 
     def read(self, path: Path) -> bool:
         """Returns whether it is a log, or holds one."""
@@ -57,25 +58,23 @@ class Audit:
             raise Unreadable(NO_RESPONSES)
         self.notes.files[format] += 1
         self.logs.add(file)
-        for response in chain([first] if first else [], responses):
-            if response.repeats and self._is_repeat(response):
-                self.notes.skip(file, REPEATED, response.line)
-                continue
-            if response.id and may_hold_time(response.id):
-                response.marks.created = response.marks.created or seconds(response.time)
-            judged, forms = self._examiner.examine(response.marks, response.claims)
-            judged = response.judgement or judged
-            self.totals.add(format, file, response, judged, forms)
-            if self._emit:
-                self._emit(_row(file, format, response, judged, forms))
+        responses = chain([first] if first else [], responses)
+        for response in self._repeats.originals(file, format, responses):
+            self._count(file, format, response)
 
-    def _is_repeat(self, response: Response) -> bool:
-        """Only an id that is long enough to be random can stand for one response."""
-        if len(response.id or "") < 20:
-            return False
-        before = len(self._seen)
-        self._seen.add(hash((response.id, response.claimed)))
-        return len(self._seen) == before
+    def finish(self) -> None:
+        """Counts what forks repeat of sessions whose own files were not among those read."""
+        for file, format, response in self._repeats.orphans():
+            self._count(file, format, response)
+
+    def _count(self, file: str, format: str, response: Response) -> None:
+        if response.id and may_hold_time(response.id):
+            response.marks.created = response.marks.created or seconds(response.time)
+        judged, forms = self._examiner.examine(response.marks, response.claims)
+        judged = response.judgement or judged
+        self.totals.add(format, file, response, judged, forms)
+        if self._emit:
+            self._emit(_row(file, format, response, judged, forms))
 
 
 def _row(

@@ -49,6 +49,7 @@ def survey(
 
     meter.begin("Reading logs", sum(key.size for key in files))
     readable = {key for key, file in files.items() if audit.read(file)}
+    audit.finish()
     report = summarise(audit.totals, examiner)
 
     items = None
