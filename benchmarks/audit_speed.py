@@ -12,6 +12,8 @@ from benchmarks.proxy_rig import BYLINE, environment
 
 _ID = re.compile(rb'("(?:msg_01|toolu_01|req_01|call_))[A-Za-z0-9]{6}')
 _SESSION = re.compile(rb'"[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-)')
+# Copies of a response count once, and some agents' are known by their times.
+_TIME = re.compile(rb'("timestamp": ?"[^".]+\.\d+|"created": ?\d{9})(?:(Z")|\d{4})')
 _FILLER = re.compile(rb'"(Lorem ipsum[^"\\]{20,})"')
 _CODE = rb"    if (value := table.get(\"name\")) is None:\n        return fallback(table)\n"
 
@@ -26,6 +28,7 @@ def write_logs(samples: list[Path], folder: Path, size: int, text: int) -> tuple
         (folder / str(copy)).mkdir()
         for number, log in enumerate(logs):
             own = _SESSION.sub(b'"%08x' % (copy * 100 + number), _ID.sub(rb"\g<1>%06d" % copy, log))
+            own = _TIME.sub(rb"\g<1>%04d\2" % (copy % 10_000), own)
             written += (folder / f"{copy}/{number}{samples[number].suffix}").write_bytes(own)
             lines += own.count(b"\n")
     return written, lines

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from byline.audit.notes import EMPTY, NOT_A_LOG, Notes
+from byline.audit.notes import EMPTY, NOT_A_LOG, ODD_RECORD, Notes
 from byline.audit.sources import MOST_IN_MEMORY, Source, Unreadable
 from byline.core.conversation import ModelError
 from byline.llm.providers.wire import Json, loads
@@ -26,6 +26,8 @@ _EVENTS = re.compile(rb"(?:\A|[\r\n])data: ?\{")
 _DOCUMENT = re.compile(rb'\s*+(\[\s*[{\[]|\{.*\n(\s*["\]}]|[ \t]+\S))')
 _LINE = re.compile(rb'(?m)^[ \t]*\{[ \t]*"')
 _BETWEEN = re.compile(r"[\s\[\],]*")
+_LOG_NAME = re.compile(r"\.(jsonl|ndjson|har|sse)(\.\w{1,8}){0,2}$", re.IGNORECASE)
+_NOT_LOGS = re.compile(r"(^|/)\._[^/]*$|\.(lock|sha\d*|md5|sig|asc)$")  # ._NAME is macOS's.
 _NAME = re.compile(r"[\w.$-]{1,40}", re.ASCII)
 
 
@@ -36,6 +38,7 @@ class Log:
         self.name, self.notes = source.name, notes
         self._document = b""
         self._cursor = (0, 1)  # An offset in the document, and its line.
+        self.has_log_name = bool(_LOG_NAME.search(self.name)) and not _NOT_LOGS.search(self.name)
         head, lines = _lines(source)
         self.is_events = not head.lstrip().startswith((b"{", b"[")) and bool(_EVENTS.search(head))
         if self.is_events:
@@ -44,6 +47,8 @@ class Log:
             raw = self._values(lines)
         elif _LINE.search(head):
             raw = self._numbered(lines)
+        elif self.has_log_name and head.strip():
+            raise Unreadable("it is named as a log, but is not JSON or any known compression")
         else:
             raise Unreadable(NOT_A_LOG if head.strip() else EMPTY)
         self._raw = raw
@@ -113,7 +118,7 @@ class Log:
         try:
             return msgspec.json.decode(msgspec.json.encode(value), type=shape)
         except (ValueError, RecursionError):
-            self.skip("a record of an unknown shape", line)
+            self.skip(ODD_RECORD, line)
             return None
 
     def _numbered(self, lines: Iterator[bytes]) -> Iterator[Raw]:

@@ -8,6 +8,9 @@ NOT_A_LOG = "it is not a log"
 NO_RESPONSES = "no model's response was found in it"
 REPEATED = "a response that was counted already"
 NO_REPLY = "an exchange that is an error, or holds no model's reply"
+BARE_COPY = "a copy of a parent's response, with neither its model nor its fingerprints"
+ODD_RECORD = "a record of an unknown shape"
+NOT_UNDERSTOOD = "it looks like a log, but no model's response was found in it; try --map"
 A_KEY = "it is a key, which only the proxy reads"
 _UNRELATED = (EMPTY, NOT_A_LOG, NO_RESPONSES)
 
@@ -24,7 +27,7 @@ class Skip:
     @property
     def is_loss(self) -> bool:
         """Whether a response may have gone unread."""
-        return self.what not in (*_UNRELATED, REPEATED, NO_REPLY, A_KEY)
+        return self.what not in (*_UNRELATED, REPEATED, BARE_COPY, NO_REPLY, A_KEY)
 
 
 @dataclass
@@ -44,6 +47,8 @@ class Notes:
     def skip(self, file: str, what: str, line: int | None = None) -> None:
         of_file = self._skips.setdefault(file, {})
         if what == EMPTY and of_file:  # Damage has left nothing of it.
+            return
+        if what == NO_RESPONSES and NOT_UNDERSTOOD in of_file:
             return
         of_file.setdefault(what, Skip(file, what, line)).count += 1
 

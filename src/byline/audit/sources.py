@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from byline.audit import zstd
 from byline.audit.notes import Notes
 
 MOST_UNPACKED = 8 * 2**30  # From one archive, at all levels together: a .tar.gz has two.
@@ -23,7 +24,19 @@ _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
+    b"\x5d\0\0": lzma.open,  # What came before xz.
+    **dict.fromkeys(zstd.MAGICS, zstd.open_zstd),
 }
+_UNSUPPORTED = {
+    b"\x04\x22\x4d\x18": "LZ4",
+    b"7z\xbc\xaf\x27\x1c": "7-Zip",
+    b"Rar!\x1a\x07": "RAR",
+    b"LZIP\x01": "lzip",
+    b"\x89LZO\0": "lzop",
+    b"\x1f\x9d": "compress",
+    b"\xff\x06\0\0sNaPpY": "Snappy",
+}
+_MAGICS = (*_COMPRESSED, *_UNSUPPORTED)
 _DAMAGE = (
     OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, tarfile.TarError,
     zipfile.BadZipFile,
@@ -110,13 +123,15 @@ class Opener:
 
     def _open(self, source: Source, depth: int) -> None:
         head = source.head
-        packed = next((magic for magic in _COMPRESSED if head.startswith(magic)), None)
+        packed = head.startswith(_MAGICS) and next(filter(head.startswith, _MAGICS))
         is_zip, is_tar = head.startswith(b"PK\x03\x04"), head[257:262] == b"ustar"
         try:
             if not (packed or is_zip or is_tar):
                 self._use(source)
             elif depth >= _DEEPEST:
                 raise Unreadable(f"it is packed more than {_DEEPEST} times over")
+            elif packed and packed in _UNSUPPORTED:
+                raise Unreadable(f"it is packed with {_UNSUPPORTED[packed]}; unpack it first")
             elif packed:
                 self._open_member(source.name, _COMPRESSED[packed](source.stream), depth)
             else:
@@ -124,6 +139,8 @@ class Opener:
                     self._open_member(f"{source.name}/{name}", member, depth)
         except Unreadable as error:
             self._notes.skip(source.name, str(error))
+        except zstd.Unavailable:
+            self._notes.skip(source.name, "it is packed with Zstandard; install zstd to read it")
 
     def _open_member(self, name: str, member: IO[bytes], depth: int) -> None:
         self._members += 1
@@ -173,4 +190,6 @@ class Opener:
 def cause_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"it cannot be read ({error.strerror})"
+    if isinstance(error, NotImplementedError):
+        return "its kind of compression is not supported; unpack it first"
     return "it is cut short" if isinstance(error, EOFError) else "it is damaged"

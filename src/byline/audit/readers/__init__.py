@@ -1,30 +1,37 @@
 """One reader for each format, and the choice among them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from byline.audit.databases import Tables
 from byline.audit.log import Log
+from byline.audit.notes import Skip
 from byline.audit.readers import (
     byline_store,
     claude_code,
     codex,
+    copilot,
     gemini_cli,
     generic,
     generic_tables,
     opencode,
     pi,
+    qwen_code,
     traffic,
 )
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response
 
 GENERIC = "generic"
+Reader = Callable[[Log], Iterator[Response]]
 Reading = tuple[str, Iterator[Response]]
 
 _OF_LOGS = (
     ("exchanges", traffic.is_exchange, traffic.read_exchanges),
     ("har", traffic.is_har, traffic.read_har),
+    ("qwen-code", qwen_code.recognises, qwen_code.read),
+    ("qwen-code", qwen_code.is_document, qwen_code.read_document),
+    ("copilot", copilot.recognises, copilot.read),
     ("claude-code", claude_code.recognises, claude_code.read),
     ("codex", codex.recognises, codex.read),
     ("pi", pi.recognises, pi.read),
@@ -34,30 +41,40 @@ _OF_LOGS = (
 
 
 def read_log(log: Log, guesses: Guesses) -> Reading:
+    """Another agent's log can begin just as a known one's does, so each that fits is tried."""
     if log.is_events:
         return "replies", traffic.read_replies(log)
+    tried: list[Reader] = []
+    best: tuple[str, list[Skip]] | None = None  # Of the readers that found no response.
+    while True:
+        name, read = _choose(log, tried)
+        responses = read(log) if read else generic.read(log, guesses, is_last_resort=bool(best))
+        if name == "replies":
+            return name, responses
+        if first := next(responses, None):
+            log.settle()
+            return name, chain([first], responses)
+        noted = log.notes.take_back(log.name)
+        if best is None or (read and _losses(noted) < _losses(best[1])):
+            best = name, noted
+        if read is None or not log.rewind():
+            log.notes.put_back(best[1])
+            return best[0], iter(())
+        tried.append(read)
+
+
+def _choose(log: Log, tried: list[Reader]) -> tuple[str, Reader | None]:
     for number, record in enumerate(log.sample()):
         for name, recognises, read in _OF_LOGS:
-            if recognises(record):
-                return _or_generic(name, read(log), log, guesses)
-        if number == 0 and traffic.is_bare_reply(record):
-            return "replies", traffic.read_replies(log)
-    return GENERIC, generic.read(log, guesses)
+            if read not in tried and recognises(record):
+                return name, read
+        if number == 0 and not tried and traffic.is_bare_reply(record):
+            return "replies", traffic.read_replies
+    return GENERIC, None
 
 
-def _or_generic(name: str, responses: Iterator[Response], log: Log, guesses: Guesses) -> Reading:
-    """Another agent's log can begin just as a known one's does."""
-    first = next(responses, None)
-    if first is None and log.rewind():
-        noted = log.notes.take_back(log.name)
-        responses = generic.read(log, guesses)
-        if first := next(responses, None):
-            name = GENERIC
-        else:
-            log.notes.take_back(log.name)
-            log.notes.put_back(noted)
-    log.settle()
-    return name, chain([first] if first else [], responses)
+def _losses(skips: list[Skip]) -> int:
+    return sum(skip.count for skip in skips if skip.is_loss)
 
 
 def read_tables(tables: Tables, guesses: Guesses) -> Reading:

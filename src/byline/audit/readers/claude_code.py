@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from byline.audit.log import Log
-from byline.audit.response import Response, claiming
+from byline.audit.notes import ODD_RECORD
+from byline.audit.repeats import RANDOM_ID
+from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
-from byline.llm.providers.wire import Json
+from byline.llm.providers.wire import Json, obj
 
 _OWN_TYPES = ("file-history-snapshot", "queue-operation")
 _KNOWN = frozenset((
@@ -30,6 +32,7 @@ class _Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: list[_Block] | str | None = None
+    tool_calls: Any = None  # In agents that borrow the format.
 
 
 class _Progress(Struct, rename="camel", gc=False):
@@ -43,6 +46,8 @@ class _Record(Struct, rename="camel", gc=False):
     agent_id: str | None = None
     is_sidechain: bool | None = None
     timestamp: Any = None
+    uuid: Any = None
+    forked_from: Any = None
     request_id: str | None = None
     message: _Message | str | None = None
     data: _Progress | None = None
@@ -64,8 +69,8 @@ def read(log: Log) -> Iterator[Response]:
                 log.skip_unknown(record.type, line)
             continue
         message = said.message
-        if not isinstance(message, _Message):
-            log.skip("a record of an unknown shape", line)
+        if not isinstance(message, _Message) or not _is_understood(message):
+            log.skip(ODD_RECORD, line)
             continue
         if message.model == "<synthetic>":
             continue
@@ -75,23 +80,39 @@ def read(log: Log) -> Iterator[Response]:
             if record.is_sidechain or said is not record:
                 response.session = f"{record.session_id}/{agent or 'subagent'}"
                 response.parent, response.subagent = record.session_id, True
+            if record.forked_from:
+                response.origin = label(obj(record.forked_from).get("sessionId"))
+                response.inherited = True
             if len(under_way) > _MOST_OPEN:
                 yield under_way.pop(next(iter(under_way)))
         if isinstance(message.content, list):
             _take(message.content, response.marks)
+        if message.tool_calls:
+            response.marks.take_parts(message.tool_calls, "tool_calls")
     yield from under_way.values()
+
+
+def _is_understood(message: _Message) -> bool:
+    """Other agents write the same records, with the model or the content elsewhere."""
+    if message.model is None or (message.content is None and not message.tool_calls):
+        return False
+    return not isinstance(message.content, list) or all(block.type for block in message.content)
 
 
 def _begin(line: int, message: _Message, record: _Record) -> Response:
     # Its usage is no evidence: the client fills in what the provider did not send.
     marks = Marks([written for written in (message.id, record.request_id) if written])
     claims = claiming(message.model)
-    return Response(line, None, message.id, claims, marks, record.timestamp, repeats=True)
+    response = Response(line, None, message.id, claims, marks, record.timestamp, repeats=True)
+    if len(message.id or "") < RANDOM_ID:  # A gateway's. The line's own id is kept in a copy.
+        own = label(obj(record.forked_from).get("messageUuid") or record.uuid) or ""
+        response.key = hash(own) if len(own) >= RANDOM_ID else None
+    return response
 
 
 def _take(blocks: list[_Block], marks: Marks) -> None:
     for block in blocks:
-        if block.id:
+        if block.id and block.type not in ("text", "thinking"):
             marks.call_ids.append(block.id)
         elif block.type == "thinking":
             marks.thinks |= bool(block.thinking)

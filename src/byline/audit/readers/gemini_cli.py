@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from byline.audit.log import Log
+from byline.audit.readers.forks import is_before
+from byline.audit.repeats import RANDOM_ID
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
 from byline.llm.providers.wire import Json, obj, objects
+
+_OTHERS = ("user", "info", "error", "warning", "system")
 
 
 def recognises(record: Json) -> bool:
@@ -15,7 +19,7 @@ def recognises(record: Json) -> bool:
     )
 
 
-def read(log: Log) -> Iterator[Response]:
+def read(log: Log, speaker: str = "gemini") -> Iterator[Response]:
     head: Json = {}
     found: dict[tuple[str | None, str | int], Response] = {}
     for line, record in log.objects():
@@ -25,9 +29,11 @@ def read(log: Log) -> Iterator[Response]:
             log.skip_unknown(None, line)
         listed = objects(obj(record.get("$set", record)).get("messages"))
         for message in listed or [record]:
-            if message.get("type") == "gemini":
+            if message.get("type") == speaker:
                 response = _response(log, line, head, message)
                 found[response.session, response.id or len(found)] = response
+            elif (listed or "type" in message) and message.get("type") not in _OTHERS:
+                log.skip_unknown(message.get("type"), line)
     yield from found.values()
 
 
@@ -47,4 +53,7 @@ def _response(log: Log, line: int, head: Json, message: Json) -> Response:
         message.get("timestamp"),
         folder.name if subagent and folder.parent.name == "chats" else None,
         subagent,
+        repeats=len(label(message.get("id")) or "") >= RANDOM_ID,
+        key=hash((label(message.get("id")), str(message.get("timestamp")))),
+        inherited=is_before(message.get("timestamp"), head.get("startTime")),
     )

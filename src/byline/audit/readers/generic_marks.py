@@ -12,7 +12,7 @@ _THINKING = re.compile(r"think|reason|thought", re.IGNORECASE)
 _NOT_THINKING = re.compile(r"._?reason$|effort|level|token|budget|type|format", re.IGNORECASE)
 _CALL_ID = re.compile(r"(call|toolu|tooluse)_[\w|-]{8,}")
 _CONTENT = re.compile(
-    r"content|text|message|parts|blocks|output|body|choices|calls|say", re.IGNORECASE
+    r"content|text|message|parts|blocks|output|body|choices|calls|say|delta", re.IGNORECASE
 )
 _TOKENS = re.compile(r"token|usage\.(input|output|prompt|completion)", re.IGNORECASE)
 _IN_A_CALL = re.compile(r"(call|tool|tool_?use|action)s?\.(output|result|response)$", re.IGNORECASE)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from byline.audit.databases import Tables
+from byline.audit.notes import NOT_UNDERSTOOD
 from byline.audit.readers.generic import ResponseFinder
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response, label
@@ -34,6 +35,8 @@ def read(tables: Tables, guesses: Guesses) -> Iterator[Response]:
                 row[child] = rows.get(label(row.get("id", row.get(column))), [])
             yield from finder.feed(number, row, table)
         yield from finder.flush()
+    if finder.has_missed():
+        tables.notes.skip(tables.name, NOT_UNDERSTOOD)
 
 
 def _owner(table: str, names: list[str], tables: Tables) -> tuple[str, str] | None:

@@ -36,10 +36,14 @@ class Role(Enum):
         r"(assistant|model|ai|agent|bot|llm|gpt)(message|response|reply|turn|output)?"
         r"|response|completion|reply"
     )
-    PART = r"(tool|function)(call|use)|reasoning|thinking|thought"
+    PART = r"(tool|function)(call|use)|(assistant|agent|model)?(reasoning|thinking|thought)"
+    DELTA = (
+        r"(assistant|agent|model|message|text|content|reasoning|thinking|thought)\w*(delta|chunk)"
+    )
     USER = r"(user|human|system|developer)(message|prompt|turn|input)?|request|prompt"
     RESULT = (
         r"(tool|function)(message|output|response|end|done)?|\w*(result|calloutput)|observation"
+        r"|toolexecution\w*|tool(call)?(completed?|finished|failed|progress)"
     )
     SESSION = (
         r"(session|conversation|thread|subagent|chat)(start(ed)?|meta|info|header)?"

@@ -6,6 +6,8 @@ from typing import Any
 
 from byline.audit.databases import Tables, parsed
 from byline.audit.log import Log
+from byline.audit.notes import ODD_RECORD
+from byline.audit.readers.forks import is_before
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
 from byline.llm.providers.wire import Json, obj, objects, text
@@ -28,16 +30,27 @@ def read_export(log: Log) -> Iterator[Response]:
             info, parts = obj(message.get("info")), objects(message.get("parts"))
             if info.get("role") == "assistant" and parts:
                 where = log.line_of(info.get("id"), line)
-                yield _response(where, session.get("id"), session.get("parentID"), info, parts)
+                response = _response(where, session.get("id"), session.get("parentID"), info, parts)
+                began = obj(session.get("time")).get("created")
+                response.inherited = is_before(response.time, began)
+                yield response
+            elif info.get("role") not in ("assistant", "user"):
+                log.skip(ODD_RECORD, line)
 
 
 def read_tables(tables: Tables) -> Iterator[Response]:
+    has_times = tables.has("session", "id", "time_created")
+    began = dict(tables.run("SELECT id, time_created FROM session")) if has_times else {}
     for (row, own, session, parent, data), rows in groupby(tables.run(_PARTS), lambda r: r[:5]):
         if not isinstance(info := parsed(data), dict):
             tables.notes.skip(tables.name, "a message that is not JSON", row)
         elif info.get("role") == "assistant":
             parts = objects([parsed(part) for *_, part in rows])
-            yield _response(row, session, parent, info | {"id": own}, parts)
+            response = _response(row, session, parent, info | {"id": own}, parts)
+            response.inherited = is_before(response.time, began.get(session))
+            yield response
+        elif info.get("role") != "user":
+            tables.notes.skip(tables.name, ODD_RECORD, row)
 
 
 def _response(line: int, session: Any, parent: Any, info: Json, parts: list[Json]) -> Response:
@@ -52,4 +65,8 @@ def _response(line: int, session: Any, parent: Any, info: Json, parts: list[Json
         obj(info.get("time")).get("created"),
         label(parent),
         bool(parent),
+        # A fork gives its copies new ids, and keeps their times.
+        key=hash(
+            (str(obj(info.get("time")).get("created")), str(info.get("modelID")), *marks.call_ids)
+        ),
     )

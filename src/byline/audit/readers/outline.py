@@ -34,6 +34,7 @@ class Outline:
     role: Role | None = None
     facts: dict[str, Fact] = field(default_factory=dict)  # Of each field, the nearest.
     children: list[tuple[str, list[Any]]] = field(default_factory=list)  # Lists, by their paths.
+    plain: list[str] = field(default_factory=list)  # The facts that rest on a bare id or parent.
 
 
 def outline(record: Json, path: str, guesses: Guesses) -> Outline:
@@ -47,8 +48,17 @@ def outline(record: Json, path: str, guesses: Guesses) -> Outline:
             key = next((key for key in keys if label(record.get(key))), None)
             if key and name not in guesses.mapped:
                 fact = Fact(_sound(name, record[key]), f"{path}.{key}".lstrip("."))
-                found.facts.setdefault(name, fact)
+                if found.facts.setdefault(name, fact) is fact:
+                    found.plain.append(name)
     return found
+
+
+def has_turns(found: Outline) -> bool:
+    """Whether it holds a list of records under a name such as `messages`."""
+    return any(
+        _TURNS.search(path) and any(isinstance(item, dict) for item in items)
+        for path, items in found.children
+    )
 
 
 def _survey(record: Json, path: str, guesses: Guesses) -> Outline:

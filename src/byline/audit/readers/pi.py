@@ -7,6 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from byline.audit.log import Log
+from byline.audit.notes import ODD_RECORD
+from byline.audit.readers.forks import is_before
+from byline.audit.repeats import RANDOM_ID
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
 from byline.llm.providers.wire import Json, obj, objects, text
@@ -33,6 +36,7 @@ class _Record(Struct, rename="camel", gc=False):
     message: _Message | None = None
     model_id: str | None = None
     parent_session: str | None = None
+    branched_from: str | None = None  # Its name in older versions.
 
 
 def recognises(record: Json) -> bool:
@@ -43,12 +47,15 @@ def recognises(record: Json) -> bool:
 
 def read(log: Log) -> Iterator[Response]:
     session = parent = model = None
-    subagent = None
+    subagent = forked_at = origin = None
+    is_fork = False
     for line, record in log.records(_Record):
         message = record.message
         if record.type == "session":
             session, model, subagent = label(record.id), record.model_id, None
             parent = record.parent_session and _session_in(record.parent_session)
+            origin = parent or (record.branched_from and _session_in(record.branched_from))
+            forked_at, is_fork = origin and record.timestamp, False
         elif record.type == "model_change":
             model = record.model_id
         elif record.type != "message" or message is None:
@@ -59,9 +66,13 @@ def read(log: Log) -> Iterator[Response]:
                 text(part.get("text")) for part in objects(message.content)
             )
             subagent = _SUBAGENT in said[:200]
+        elif not message.role or (message.role == "assistant" and message.content is None):
+            log.skip(ODD_RECORD, line)
         elif message.role == "assistant" and message.content:  # One that was aborted is empty.
             marks = Marks([message.response_id] if message.response_id else [])
             marks.take_parts(message.content)
+            inherited = is_before(record.timestamp, forked_at)
+            is_fork |= inherited  # A subagent names its parent too, but copies nothing.
             yield Response(
                 line,
                 session,
@@ -70,7 +81,11 @@ def read(log: Log) -> Iterator[Response]:
                 marks,
                 record.timestamp,
                 parent,
-                bool(subagent or parent),
+                bool(subagent or (parent and not is_fork)),
+                repeats=bool(origin) or len(message.response_id or "") >= RANDOM_ID,
+                key=hash((label(record.id), str(record.timestamp), *marks.ids, *marks.call_ids)),
+                inherited=inherited,
+                origin=origin,
             )
 
 

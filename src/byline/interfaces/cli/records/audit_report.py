@@ -63,6 +63,9 @@ def write_notes(
         write_table(("KIND", "NAME", "SEEN IN USE", "SHIPPED IN"), rows, file)
     elif items is not None:
         write("\nThe other files name no model, endpoint, key or switch.", file=file)
+    if guessed := notes.files["generic"]:
+        files = _counted(guessed, "file")
+        write(f"\nThe responses in {files} of an unknown format are guesses.", "yellow", file)
     if notes.taken:
         write(
             "\nFields taken from an unknown format (correct one with --map FIELD=PATH):", file=file
