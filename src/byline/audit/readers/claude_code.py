@@ -15,7 +15,8 @@ from byline.llm.providers.wire import Json, obj
 _OWN_TYPES = ("file-history-snapshot", "queue-operation")
 _KNOWN = frozenset((
     *_OWN_TYPES, "user", "system", "summary", "progress", "attachment", "ai-title", "custom-title",
-    "last-prompt", "permission-mode", "agent-name", "tag", "pr-link",
+    "last-prompt", "permission-mode", "agent-name", "tag", "pr-link", "mode", "frame-link",
+    "relocated", "worktree-state",
 ))  # fmt: skip
 _MOST_OPEN = 64  # Subagents at work together interleave their lines.
 
@@ -47,6 +48,7 @@ class _Record(Struct, rename="camel", gc=False):
     is_sidechain: bool | None = None
     timestamp: Any = None
     uuid: Any = None
+    model: Any = None
     forked_from: Any = None
     request_id: str | None = None
     message: _Message | str | None = None
@@ -69,7 +71,7 @@ def read(log: Log) -> Iterator[Response]:
                 log.skip_unknown(record.type, line)
             continue
         message = said.message
-        if not isinstance(message, _Message) or not _is_understood(message):
+        if not isinstance(message, _Message) or not _is_understood(message, said):
             log.skip(ODD_RECORD, line)
             continue
         if message.model == "<synthetic>":
@@ -92,9 +94,9 @@ def read(log: Log) -> Iterator[Response]:
     yield from under_way.values()
 
 
-def _is_understood(message: _Message) -> bool:
+def _is_understood(message: _Message, record: _Record) -> bool:
     """Other agents write the same records, with the model or the content elsewhere."""
-    if message.model is None or (message.content is None and not message.tool_calls):
+    if (record.model and not message.model) or (message.content is None and not message.tool_calls):
         return False
     return not isinstance(message.content, list) or all(block.type for block in message.content)
 

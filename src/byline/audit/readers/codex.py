@@ -94,6 +94,8 @@ class _Rollout:
         self._log = log
         self._open: _Draft | None = None
         self._of_events: list[_Draft] = []
+        self._model: str | None = None
+        self._turn: str | None = None
         self._turn_has_items = False
         self._begin_session(_Record(), _Payload())
 
@@ -125,8 +127,7 @@ class _Rollout:
         first = meta.subagent_history_start_ordinal
         self._fork = Fork(meta.id, record.timestamp, first)
         self._fork.is_copying = bool(self._origin or first)
-        self._model: str | None = None
-        self._turn: str | None = None
+        self._model = self._turn = None
         self._has_turns = self._has_items = self._in_review = False
         self._has_ends = False  # Newer versions mark the end of each response.
 

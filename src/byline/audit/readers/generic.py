@@ -49,7 +49,7 @@ class ResponseFinder:
         self._is_answered = False  # A tool has run since the open response.
         self._events: set[str | None] = set()  # Ids of records that are not sessions.
         self._line = 0
-        self._has_records = self._has_talk = self._has_found = False
+        self._has_records = self._has_talk = self._was_asked = self._has_found = False
 
     def has_missed(self, is_named_as_log: bool = False) -> bool:
         """Whether no response was found in what looks like a log."""
@@ -72,7 +72,9 @@ class ResponseFinder:
 
     def _visit(self, record: Json, path: str, outer: Facts, depth: int) -> Iterator[Response]:
         own = outline(record, path, self._guesses)
-        self._has_talk |= own.role is Role.USER or has_turns(own)
+        is_asked = own.role is Role.USER  # One question alone in a file is no conversation.
+        self._has_talk |= self._was_asked or has_turns(own)
+        self._was_asked |= is_asked
         if own.role is Role.RESULT:  # A tool may name a model or a session of its own.
             self._is_answered = True
             return
@@ -84,7 +86,7 @@ class ResponseFinder:
             if own.facts.get("session", around).value != around.value:  # One session in another.
                 own.facts.setdefault("parent", around)
         facts = self._completed({k: fact for k, fact in outer.items() if k != "id"} | own.facts)
-        if own.role is Role.USER:
+        if is_asked:
             yield from self.flush()
         elif found := self._as_response(record, path, own):
             yield from self._add(record, facts, found, own.role)
