@@ -1,6 +1,7 @@
 """One model response, as a reader found it in a log."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from byline.llm.fingerprints import Judgement, Marks, NameClaim
+from byline.llm.fingerprints.samples import Sample
 
 _LONGEST_NAME = 200
 # Bedrock names a model by an address that holds it.
@@ -31,6 +33,10 @@ class Response(Struct):
     key: int | None = None  # A hash of what its copies share, where the id will not do.
     inherited: bool = False  # It is a fork's copy of an earlier session's response.
     origin: str | None = None  # That session, if the fork names it.
+    # Its texts and billed tokens, if the log has both. It is called for few responses of a big log.
+    sample: Callable[[], Sample] | None = None
+    lane: str | None = None  # Who was called, if the log says: a provider's id or a host's name.
+    asked: str | None = None  # The name that was asked for, if that is not the first claim.
 
     @property
     def claimed(self) -> str | None:
