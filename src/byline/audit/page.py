@@ -11,8 +11,9 @@ from byline.audit.report import CAVEAT, AuditReport
 from byline.audit.response import when
 from byline.audit.survey import Survey
 from byline.audit.totals import SessionTotals
+from byline.llm.fingerprints.pooling import Pooled
 
-_WORST_FIRST = ("mismatch", "unmasked", "consistent", "inconclusive")
+_WORST_FIRST = ("mismatch", "suspect", "unmasked", "consistent", "inconclusive")
 _TICKS = 5
 _DEEPEST = 30
 
@@ -25,10 +26,16 @@ class Node:
     session: SessionTotals | None = None  # None for a parent whose own log was not read.
     children: list["Node"] = field(default_factory=list)
     is_outlier: bool = False
+    pooled: list[Pooled] = field(default_factory=list)  # One for each model's name.
+
+    @property
+    def verdicts(self) -> set[str]:
+        own = self.session.verdicts if self.session else set()
+        return own | {pooled.verdict for pooled in self.pooled}
 
     @property
     def stands_out(self) -> bool:
-        own = self.session and self.session.verdicts & {"mismatch", "unmasked"}
+        own = self.verdicts & {"mismatch", "suspect", "unmasked"}
         return bool(own) or self.is_outlier or any(child.stands_out for child in self.children)
 
 
@@ -76,6 +83,8 @@ def _worst(verdicts: set[str]) -> str:
 def _tree(report: AuditReport) -> list[Node]:
     odd = {id(outlier.session) for outlier in report.outliers}
     nodes = {(s.format, s.id): Node(s.id, s, is_outlier=id(s) in odd) for s in report.sessions}
+    for row in report.conversations:
+        nodes[row.session.format, row.session.id].pooled.append(row.pooled)
     roots = []
     for session in report.sessions:
         node = nodes[session.format, session.id]
@@ -109,10 +118,12 @@ def _timeline(report: AuditReport) -> tuple[dict[str, list[Span]], list[str]]:
     start, end = min(first for _, first, _ in timed), max(last for *_, last in timed)
     length = (end - start).total_seconds() or 1
     lanes = defaultdict(list)
+    pooled = {(id(row.session), row.name): row.pooled.verdict for row in report.conversations}
     for session, first, last in timed:
         left, width = (100 * d.total_seconds() / length for d in (first - start, last - first))
         for name in session.models:
-            verdict = _worst({judged.verdict for own, judged in session.tallies if own == name})
+            alone = {judged.verdict for own, judged in session.tallies if own == name}
+            verdict = _worst({*alone, pooled[id(session), name]})
             lanes[name].append(Span(session, verdict, left, width))
     form = "%Y-%m-%d" if length > 5 * 86_400 else "%Y-%m-%d %H:%M"
     ticks = [format(start + (end - start) * n / (_TICKS - 1), form) for n in range(_TICKS)]

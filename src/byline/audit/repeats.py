@@ -35,6 +35,7 @@ class Repeats:
             if self._is_repeat(key, file, response):
                 self._notes.skip(file, REPEATED, response.line)
             elif response.inherited:
+                response.sample = None  # It would keep the text in memory.
                 self._waiting[key] = file, format, response
             else:
                 self._seen[key] = None if response.repeats else response.session or file

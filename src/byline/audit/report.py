@@ -1,15 +1,23 @@
 """An audit's totals, summarised for people to read. It holds no text of any conversation."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from byline.audit.lanes import Overbilled
 from byline.audit.outliers import Outlier, outliers
 from byline.audit.totals import AuditTotals, SessionTotals, Tally
-from byline.llm.fingerprints import Examiner, Judgement
+from byline.llm.fingerprints import Examiner, Judgement, Rules
+from byline.llm.fingerprints.pooling import Pooled
+from byline.llm.fingerprints.timeline import Timeline
 
 CAVEAT = (
     "Any of these signals can be copied by a relay or edited in a log. "
     '"Consistent" does not mean proved.'
+)
+_COUNTS_CAVEAT = "A gateway that counts tokens afresh can look the same."
+_BILL_CAVEAT = (
+    "Reasoning that is billed but not reported, or text cut from the log, looks the same."
 )
 _FORMS = ("readable", "summarised", "encrypted")
 
@@ -62,14 +70,56 @@ class Finding:
         return f"{self.claimed}{other} has the fingerprints of {really}"
 
 
+@dataclass(frozen=True, slots=True)
+class ConversationRow:
+    """The verdict on one session's responses under one name, taken together."""
+
+    session: SessionTotals
+    name: str
+    pooled: Pooled
+
+
+@dataclass(frozen=True)
+class LaneRow:
+    """The verdict on one lane and model name, and how it varied through time."""
+
+    lane: str
+    name: str
+    pooled: Pooled
+    timeline: Timeline
+    overbilled: Overbilled | None
+
+    @property
+    def through_time(self) -> str:
+        pattern = self.timeline.pattern
+        if pattern == "inconclusive":
+            return "-"
+        return f"{pattern}, as expected" if self.timeline.declared else pattern
+
+
+@dataclass(frozen=True)
+class Alert:
+    """What only counts, or several responses together, can show. It is never a mismatch."""
+
+    kind: str  # As --fail-on names it.
+    headline: str
+    details: list[str]
+    file: str | None = None  # Where it is first seen.
+    line: int | None = None
+
+
 @dataclass(frozen=True)
 class AuditReport:
-    """An audit's results: sessions, models, findings and outliers."""
+    """An audit's results: sessions, models, lanes, findings and outliers."""
 
     sessions: list[SessionTotals]
     models: list[ModelRow]
     findings: list[Finding]
     outliers: list[Outlier]
+    conversations: list[ConversationRow]
+    lanes: list[LaneRow]
+    alerts: list[Alert]
+    wants_tokenizers: bool
 
     @property
     def responses(self) -> int:
@@ -83,17 +133,80 @@ class AuditReport:
     def kinds(self) -> set[str]:
         """What --fail-on can name."""
         verdicts = {verdict for row in self.models for verdict in row.verdicts}
-        return verdicts | {"outlier"} if self.outliers else verdicts
+        kinds = verdicts | {alert.kind for alert in self.alerts}
+        return kinds | {"outlier"} if self.outliers else kinds
+
+    @property
+    def unmasked_by_counts(self) -> list[LaneRow]:
+        return [
+            r for r in self.lanes if (r.pooled.verdict, r.pooled.basis) == ("unmasked", "counts")
+        ]
+
+    @property
+    def is_clean(self) -> bool:
+        """No name is contradicted, and none is unmasked."""
+        is_doubted = any(alert.kind != "overbilled" for alert in self.alerts)
+        return not (self.findings or is_doubted or self.unmasked_by_counts)
+
+    @property
+    def conversation_verdicts(self) -> Counter[str]:
+        return Counter(row.pooled.verdict for row in self.conversations)
 
 
 def summarise(totals: AuditTotals, examiner: Examiner) -> AuditReport:
     sessions = list(totals.sessions.values())
+    conversations = [
+        ConversationRow(session, name, evidence.pooled(examiner.rules))
+        for session in sessions
+        for name, evidence in session.conversations.items()
+    ]
+    lanes = _lanes(totals, examiner.rules)
     return AuditReport(
         sessions,
         _models(totals),
         _findings(sessions, examiner),
         outliers(sessions, examiner),
+        conversations,
+        lanes,
+        [*_lane_alerts(lanes), *_conversation_alerts(conversations, lanes)],
+        totals.counting.wants_tokenizers,
     )
+
+
+def _lanes(totals: AuditTotals, rules: Rules) -> list[LaneRow]:
+    rows = (
+        LaneRow(own.lane, own.name, own.evidence.pooled(rules), own.timeline(rules), own.overbilled)
+        for own in totals.lanes.values()
+    )
+    return sorted(rows, key=lambda row: (-row.pooled.replies, row.lane, row.name))
+
+
+def _lane_alerts(lanes: list[LaneRow]) -> Iterator[Alert]:
+    for row in lanes:
+        headline, timeline = f"{row.name}, through {row.lane}", row.timeline
+        if timeline.warns:
+            caveat = [_COUNTS_CAVEAT] if timeline.basis == "counts" else []
+            yield Alert(timeline.pattern, headline, [timeline.sentence, *caveat])
+        if row.pooled.verdict == "suspect":
+            yield Alert("suspect", headline, [row.pooled.sentence])
+        if over := row.overbilled:
+            bill = (
+                f"{over.responses:,} of its responses {'was' if over.responses == 1 else 'were'} "
+                f"billed {over.billed:,} output tokens, for text that can hold {over.most:,}."
+            )
+            yield Alert("overbilled", headline, [bill, _BILL_CAVEAT], over.file, over.line)
+
+
+def _conversation_alerts(rows: list[ConversationRow], lanes: list[LaneRow]) -> Iterator[Alert]:
+    """One for each name whose conversations are suspect, unless its lane's has said so."""
+    told = {row.name for row in lanes if row.pooled.verdict == "suspect"}
+    suspect = defaultdict(list)
+    for row in rows:
+        if row.pooled.verdict == "suspect" and row.name not in told:
+            suspect[row.name].append(row)
+    for name, (first, *others) in suspect.items():
+        headline = f"{name}, in {len(others) + 1:,} conversation{'s' if others else ''}"
+        yield Alert("suspect", headline, [first.pooled.sentence], first.session.file)
 
 
 def _models(totals: AuditTotals) -> list[ModelRow]:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from byline.llm.fingerprints import Judgement, Marks, NameClaim
+from byline.llm.fingerprints.counts import Measurement
 from byline.llm.fingerprints.samples import Sample
 
 _LONGEST_NAME = 200
@@ -35,6 +36,8 @@ class Response(Struct):
     origin: str | None = None  # That session, if the fork names it.
     # Its texts and billed tokens, if the log has both. It is called for few responses of a big log.
     sample: Callable[[], Sample] | None = None
+    hides_reasoning: bool = False  # The log drops the provider's count of reasoning tokens.
+    measurement: Measurement | None = None  # If the log already holds one.
     lane: str | None = None  # Who was called, if the log says: a provider's id or a host's name.
     asked: str | None = None  # The name that was asked for, if that is not the first claim.
 

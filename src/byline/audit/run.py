@@ -5,6 +5,9 @@ from itertools import chain
 from pathlib import Path
 
 from byline.audit import databases
+from byline.audit.counting import Counting
+from byline.audit.evidence import Evidence
+from byline.audit.lanes import LaneTotals
 from byline.audit.log import Log
 from byline.audit.notes import NO_RESPONSES, Notes
 from byline.audit.readers import GENERIC, read_log, read_tables
@@ -15,7 +18,10 @@ from byline.audit.sources import Opener, Source, Unreadable
 from byline.audit.totals import AuditTotals
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Examiner, Judgement
+from byline.llm.fingerprints.counts import Measurement
 from byline.llm.fingerprints.ids import may_hold_time
+from byline.llm.fingerprints.pooling import Observation, pool
+from byline.llm.fingerprints.tokenizers import Tokenizer
 from byline.llm.providers.wire import Json
 
 
@@ -28,9 +34,10 @@ class Audit:
         mapped: Mapping[str, str],
         progress: Callable[[int], None],
         emit: Callable[[Json], None] | None = None,
+        tokenizers: Mapping[str, Tokenizer] | None = None,
     ) -> None:
         """`progress` is told of bytes as they are read, and `emit` is given each response."""
-        self.notes, self.totals = Notes(), AuditTotals()
+        self.notes, self.totals = Notes(), AuditTotals(Counting(tokenizers or {}))
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)
@@ -72,9 +79,31 @@ class Audit:
             response.marks.created = response.marks.created or seconds(response.time)
         judged, forms = self._examiner.examine(response.marks, response.claims)
         judged = response.judgement or judged
-        self.totals.add(format, file, response, judged, forms)
+        kept = self.totals.add(format, file, response, judged, forms)
         if self._emit:
-            self._emit(_row(file, format, response, judged, forms))
+            self._emit(_row(file, format, response, judged, forms) | self._pooled(judged, *kept))
+
+    def _pooled(
+        self,
+        judged: Judgement,
+        conversation: Evidence,
+        lane: LaneTotals,
+        measurement: Measurement | None,
+    ) -> Json:
+        """The fields of a row that draw on counts, and on the responses before it."""
+        rules, counted = self._examiner.rules, None
+        if measurement and measurement.counts and not judged.family:
+            counted = pool([Observation(judged, measurement)], conversation.claims, rules).family
+        of_conversation, of_lane = conversation.so_far(rules), lane.evidence.so_far(rules)
+        return {
+            "counted_family": counted,
+            "overbilled": bool(measurement and measurement.overbilling),
+            "conversation_verdict": of_conversation.verdict,
+            "conversation_family": of_conversation.family,
+            "lane": lane.lane,
+            "lane_verdict": of_lane.verdict,
+            "lane_family": of_lane.family,
+        }
 
 
 def _row(

@@ -12,6 +12,7 @@ from byline.audit.run import Audit
 from byline.audit.sources import Opener, Source
 from byline.audit.walk import Identity, files_under
 from byline.llm.fingerprints import Examiner
+from byline.llm.fingerprints.tokenizers import Tokenizer
 from byline.llm.providers.wire import Json
 
 
@@ -40,8 +41,9 @@ def survey(
     meter: ProgressMeter,
     emit: Callable[[Json], None] | None,
     with_inventory: bool,
+    tokenizers: Mapping[str, Tokenizer] | None = None,
 ) -> Survey:
-    audit = Audit(examiner, mapped, meter.advance, emit)
+    audit = Audit(examiner, mapped, meter.advance, emit, tokenizers)
     under = {place: dict(files_under(place, audit.notes)) for place in places}
     files: dict[Identity, Path] = {}  # So that one counts once, however many paths lead to it.
     for found in under.values():

@@ -1,17 +1,25 @@
 """Byline's own store. The proxy judged each reply while it had the whole of it, so that stands."""
 
 from collections.abc import Iterator
-from typing import get_args
+from contextlib import suppress
+from functools import partial
+from typing import Any, get_args
+
+import msgspec
 
 from byline.audit.databases import Tables, parsed
+from byline.audit.readers import samples
 from byline.audit.response import Response, claiming
 from byline.llm.fingerprints import Judgement, Marks
+from byline.llm.fingerprints.counts import Measurement
 from byline.llm.fingerprints.verdict import SIGNED_AS, Verdict
-from byline.llm.providers.wire import obj, objects, text
+from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _JUDGED = "c.verdict, c.family, c.host, c.evidence"
+_NUMBERS = "(SELECT numbers FROM measurements m WHERE m.receipt = o.receipt)"
 _ANSWERS = """
-SELECT o.rowid, o.receipt, o.session, o.parent_session, o.model, o.time, t.entry, {judged}
+SELECT o.rowid, o.receipt, o.session, o.parent_session, o.model, o.time, t.entry, {judged},
+    c.reported, c.output, coalesce(c.changes, o.changes), {numbers}
 FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 LEFT JOIN transcript t ON t.receipt = o.receipt
 WHERE o.entry = 'opened' AND c.status = 'ok' AND (c.output > 0 OR c.reported IS NOT NULL)
@@ -21,11 +29,22 @@ ORDER BY o.rowid
 
 def read(tables: Tables) -> Iterator[Response]:
     judged = _JUDGED if tables.has("ledger", "verdict") else "NULL, NULL, NULL, NULL"
-    for found in tables.run(_ANSWERS.format(judged=judged)):
+    numbers = _NUMBERS if tables.has("measurements", "receipt", "numbers") else "NULL"
+    for *found, reported, output, changes, measured in tables.run(
+        _ANSWERS.format(judged=judged, numbers=numbers)
+    ):
         row, receipt, session, parent, model, time, entry, verdict, family, host, evidence = found
+        answer = obj(parsed(entry))
+        parts = objects(obj(answer.get("message")).get("parts"))
+        marks = _marks(parts)
         response = Response(
-            row, session, receipt, claiming(model), _marks(entry), time, parent, bool(parent)
+            row, session, receipt, claiming(model), marks, time, parent, bool(parent)
         )
+        marks.reported, response.lane = text(reported), text(model).partition("/")[0]
+        response.measurement, response.hides_reasoning = _measurement(measured), True
+        # A change can mean that the transcript is not what the model wrote.
+        if answer.get("stop") == "end" and not parsed(changes):
+            response.sample = partial(samples.of_parts, parts, marks, count(output))
         if verdict in get_args(Verdict):
             listed = parsed(evidence)
             words = tuple(map(text, listed)) if isinstance(listed, list) else ()
@@ -34,10 +53,16 @@ def read(tables: Tables) -> Iterator[Response]:
         yield response
 
 
-def _marks(entry: str | None) -> Marks:
+def _measurement(numbers: Any) -> Measurement | None:
+    with suppress(msgspec.DecodeError, TypeError):
+        return msgspec.json.decode(numbers, type=Measurement) if numbers else None
+    return None
+
+
+def _marks(parts: list[Json]) -> Marks:
     """Only the agent's own sessions have a transcript."""
     marks = Marks()
-    for part in objects(obj(obj(parsed(entry)).get("message")).get("parts")):
+    for part in parts:
         if part.get("type") == "tool_call":
             marks.take_call_id(part.get("id"))
         elif part.get("type") == "reasoning":

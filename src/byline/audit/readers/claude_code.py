@@ -1,16 +1,18 @@
 """Claude Code writes a line for each block of a response, and the lines share a message id."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.notes import ODD_RECORD
+from byline.audit.readers import samples
 from byline.audit.repeats import RANDOM_ID
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
-from byline.llm.providers.wire import Json, obj
+from byline.llm.providers.wire import Json, count, obj, text
 
 _OWN_TYPES = ("file-history-snapshot", "queue-operation")
 _KNOWN = frozenset((
@@ -24,12 +26,15 @@ _MOST_OPEN = 64  # Subagents at work together interleave their lines.
 class _Block(Struct, gc=False):
     type: str = ""
     id: str | None = None
+    text: Any = None
     thinking: str | None = None
     signature: Any = None
     data: Any = None
 
 
 class _Message(Struct, gc=False):
+    stop_reason: Any = None
+    usage: Any = None
     id: str | None = None
     model: str | None = None
     content: list[_Block] | str | None = None
@@ -62,6 +67,7 @@ def recognises(record: Json) -> bool:
 
 def read(log: Log) -> Iterator[Response]:
     under_way: dict[str | int, Response] = {}
+    texts: dict[str | int, str] = {}
     for line, record in log.records(_Record):
         said, agent = record, record.agent_id
         if record.data and isinstance(record.data.message, _Record):
@@ -86,9 +92,11 @@ def read(log: Log) -> Iterator[Response]:
                 response.origin = label(obj(record.forked_from).get("sessionId"))
                 response.inherited = True
             if len(under_way) > _MOST_OPEN:
-                yield under_way.pop(next(iter(under_way)))
+                texts.pop(oldest := next(iter(under_way)), None)
+                yield under_way.pop(oldest)
         if isinstance(message.content, list):
             _take(message.content, response.marks)
+            _take_answer(message, message.content, response, texts)
         if message.tool_calls:
             response.marks.take_parts(message.tool_calls, "tool_calls")
     yield from under_way.values()
@@ -110,6 +118,19 @@ def _begin(line: int, message: _Message, record: _Record) -> Response:
         own = label(obj(record.forked_from).get("messageUuid") or record.uuid) or ""
         response.key = hash(own) if len(own) >= RANDOM_ID else None
     return response
+
+
+def _take_answer(
+    message: _Message, blocks: list[_Block], response: Response, texts: dict[str | int, str]
+) -> None:
+    """Only the line that has a stop reason has the final count of tokens."""
+    key = message.id or response.line
+    for block in blocks:
+        if block.text and block.text != texts.get(key):
+            texts[key] = texts.get(key, "") + text(block.text)
+    if message.stop_reason == "end_turn" and key in texts:
+        billed = count(obj(message.usage).get("output_tokens"))
+        response.sample = partial(samples.of_answer, texts[key], response.marks, billed)
 
 
 def _take(blocks: list[_Block], marks: Marks) -> None:

@@ -4,17 +4,19 @@ Events repeat the items for display. They are counted only in a turn that has no
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.notes import BARE_COPY
+from byline.audit.readers import samples
 from byline.audit.readers.codex_forks import Fork
 from byline.audit.repeats import RANDOM_ID
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
-from byline.llm.providers.wire import Json, obj, objects, text
+from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _OWN_TYPES = ("session_meta", "turn_context", "response_item", "event_msg")
 _IGNORED = frozenset((
@@ -48,6 +50,8 @@ class _Payload(Struct, gc=False):
     content: Any = None
     source: Any = None
     turn_id: Any = None
+    info: Any = None
+    model_provider: Any = None
     message: Any = None
     item: _Item | None = None
     forked_from_id: Any = None
@@ -68,7 +72,9 @@ class _Draft(Struct):
     response: Response
     turn: str | None
     said: str = ""
+    messages: int = 0
     is_over: bool = False
+    is_counted: bool = False
 
 
 def recognises(record: Json) -> bool:
@@ -97,6 +103,7 @@ class _Rollout:
         self._model: str | None = None
         self._turn: str | None = None
         self._turn_has_items = False
+        self._last_count: Any = None
         self._begin_session(_Record(), _Payload())
 
     def take(self, line: int, record: _Record) -> None:
@@ -128,6 +135,7 @@ class _Rollout:
         self._fork = Fork(meta.id, record.timestamp, first)
         self._fork.is_copying = bool(self._origin or first)
         self._model = self._turn = None
+        self._lane = label(meta.model_provider)
         self._has_turns = self._has_items = self._in_review = False
         self._has_ends = False  # Newer versions mark the end of each response.
 
@@ -167,6 +175,7 @@ class _Rollout:
             _take_marks(item, self._open.response.marks)
             if kind == "message":
                 self._open.said = _text_of(item.content)
+                self._open.messages += 1
         elif kind not in _OTHER_ITEMS and not kind.endswith("_output"):
             self._log.skip_unknown(kind, line)
         elif self._open and (
@@ -177,6 +186,8 @@ class _Rollout:
     def _take_event(self, line: int, record: _Record, event: _Payload) -> None:
         kind = event.item.type if event.item and event.type == "item_completed" else event.type
         last = self._of_events[-1] if self._of_events else None
+        if kind == "token_count" and event.info:
+            self._take_count(obj(event.info))
         if kind == "task_started":
             self._begin_turn(record, event)
         elif kind in ("entered_review_mode", "exited_review_mode"):
@@ -198,12 +209,23 @@ class _Rollout:
             if event.call_id and event.call_id not in last.response.marks.call_ids:
                 last.response.marks.call_ids.append(event.call_id)
 
+    def _take_count(self, info: Json) -> None:
+        """It follows its response, and is said again before the next."""
+        is_new, self._last_count = info != self._last_count, info
+        if is_new and (draft := self._open) and draft.messages == 1 and not draft.is_counted:
+            draft.is_counted, marks = True, draft.response.marks
+            usage = obj(info.get("last_token_usage"))
+            billed = count(usage.get("output_tokens")), count(usage.get("reasoning_output_tokens"))
+            if not marks.call_ids:
+                draft.response.sample = partial(samples.of_answer, draft.said, marks, *billed)
+
     def _begin(self, line: int, record: _Record) -> _Draft:
         self._fork.see(self._turn, record.timestamp, record.ordinal)
         self._has_turns = True
         response = Response(
             line, self._session, None, claiming(self._model), Marks(), record.timestamp
         )
+        response.lane = self._lane
         response.parent, response.subagent = self._parent, self._subagent
         response.inherited, response.origin = self._fork.is_copying, self._origin
         return _Draft(response, self._turn)

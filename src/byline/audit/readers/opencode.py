@@ -1,12 +1,14 @@
 """opencode's exports and its database. Its messages' ids are its own, and so are no evidence."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from byline.audit.databases import Tables, parsed
 from byline.audit.log import Log
 from byline.audit.notes import ODD_RECORD
+from byline.audit.readers import samples
 from byline.audit.readers.forks import is_before
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
@@ -56,6 +58,7 @@ def read_tables(tables: Tables) -> Iterator[Response]:
 def _response(line: int, session: Any, parent: Any, info: Json, parts: list[Json]) -> Response:
     marks = Marks()
     marks.take_parts([{**part, "id": None} for part in parts])
+    sample = partial(samples.of_opencode, parts, marks, obj(info.get("tokens")))
     return Response(
         line,
         label(session),
@@ -65,6 +68,8 @@ def _response(line: int, session: Any, parent: Any, info: Json, parts: list[Json
         obj(info.get("time")).get("created"),
         label(parent),
         bool(parent),
+        sample=sample if info.get("finish") == "stop" else None,
+        lane=label(info.get("providerID")),
         # A fork gives its copies new ids, and keeps their times.
         key=hash(
             (str(obj(info.get("time")).get("created")), str(info.get("modelID")), *marks.call_ids)

@@ -1,6 +1,7 @@
 """pi and OpenClaw, which share a format. Every branch of a session is read."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -8,11 +9,12 @@ from msgspec import Struct
 
 from byline.audit.log import Log
 from byline.audit.notes import ODD_RECORD
+from byline.audit.readers import samples
 from byline.audit.readers.forks import is_before
 from byline.audit.repeats import RANDOM_ID
 from byline.audit.response import Response, claiming, label
 from byline.llm.fingerprints import Marks
-from byline.llm.providers.wire import Json, obj, objects, text
+from byline.llm.providers.wire import Json, count, obj, objects, text
 
 _KNOWN = frozenset((
     "thinking_level_change", "compaction", "branch_summary", "custom", "custom_message", "label",
@@ -27,6 +29,9 @@ class _Message(Struct, rename="camel", gc=False):
     model: str | None = None
     response_model: str | None = None
     response_id: str | None = None
+    provider: Any = None
+    stop_reason: Any = None
+    usage: Any = None
 
 
 class _Record(Struct, rename="camel", gc=False):
@@ -73,6 +78,8 @@ def read(log: Log) -> Iterator[Response]:
             marks.take_parts(message.content)
             inherited = is_before(record.timestamp, forked_at)
             is_fork |= inherited  # A subagent names its parent too, but copies nothing.
+            billed = count(obj(message.usage).get("output"))
+            sample = partial(samples.of_parts, message.content, marks, billed)
             yield Response(
                 line,
                 session,
@@ -86,6 +93,9 @@ def read(log: Log) -> Iterator[Response]:
                 key=hash((label(record.id), str(record.timestamp), *marks.ids, *marks.call_ids)),
                 inherited=inherited,
                 origin=origin,
+                sample=sample if message.stop_reason == "stop" else None,
+                hides_reasoning=True,
+                lane=label(message.provider),
             )
 
 

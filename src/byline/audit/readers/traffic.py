@@ -4,6 +4,7 @@ import binascii
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,9 +13,12 @@ from byline.audit.notes import NO_REPLY
 from byline.audit.response import Response, claiming, label
 from byline.core.conversation import ModelError
 from byline.llm.fingerprints import Marks
+from byline.llm.fingerprints.wire_samples import sample_of_bodies
 from byline.llm.providers.wire import Json, count, loads, obj, objects, text
 
 _MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/?]+?)(?::[a-z]\w+(?:\?|$)|/\w)")
+_HOST = re.compile(r"\w+://(?:[^/?#]*@)?([^/?#]+)")  # With its port, and without a password.
+_MOST_EVENTS = 20_000  # A longer stream is not held in memory to be counted.
 _FIRST_EVENTS = ("message_start", "response.created")
 _WHOLE = ("chat.completion", "response", "response.compaction")
 _FALLBACKS = ("models", "fallbacks")
@@ -46,6 +50,7 @@ def is_har(record: Json) -> bool:
 
 def read_replies(log: Log) -> Iterator[Response]:
     response = None
+    bodies: list[Json] = []
     for line, body in log.objects():
         own = body.get("id") or body.get("responseId")
         if is_reply(body) and (
@@ -55,25 +60,27 @@ def read_replies(log: Log) -> Iterator[Response]:
             or (own and response.marks.ids and own not in response.marks.ids)
         ):
             if response:
-                yield _named(response, {}, "")
-            response = Response(line, None, None, (), Marks())
+                yield _named(response, bodies, {}, "")
+            response, bodies = Response(line, None, None, (), Marks()), []
         if response:
+            if len(bodies) <= _MOST_EVENTS:
+                bodies.append(body)
             response.marks.take_body(body)
             response.time = response.time or _time(body)
     if response:
-        yield _named(response, {}, "")
+        yield _named(response, bodies, {}, "")
 
 
 def read_exchanges(log: Log) -> Iterator[Response]:
     for line, record in log.objects():
         headers = obj(record.get("headers"))
-        body = record.get("body")
-        response = _answer(log, line, record.get("status"), _bodies(body), headers)
+        bodies = _bodies(record.get("body"))
+        response = _answer(log, line, record.get("status"), bodies, headers)
         if response:
             response.id = label(record.get("id"))
             if response.id and "#" in response.id:
                 response.session = response.id.rpartition("#")[0]
-            yield _named(response, obj(record.get("request")), text(record.get("url")))
+            yield _named(response, bodies, obj(record.get("request")), text(record.get("url")))
 
 
 def read_har(log: Log) -> Iterator[Response]:
@@ -86,7 +93,7 @@ def read_har(log: Log) -> Iterator[Response]:
             if response := _answer(log, line, reply.get("status"), bodies, headers):
                 response.time = entry.get("startedDateTime") or response.time
                 asked = _bodies(obj(request.get("postData")).get("text"))
-                yield _named(response, asked[0] if asked else {}, text(request.get("url")))
+                yield _named(response, bodies, asked[0] if asked else {}, text(request.get("url")))
 
 
 def _answer(
@@ -101,13 +108,18 @@ def _answer(
     return Response(line, None, None, (), marks, next(filter(None, map(_time, bodies)), None))
 
 
-def _named(response: Response, request: Json, url: str) -> Response:
+def _named(response: Response, bodies: list[Json], request: Json, url: str) -> Response:
     marks = response.marks
     in_url = _MODEL_IN_URL.search(url)
     asked = text(request.get("model")) or (unquote(in_url[1]) if in_url else "")
     # A request that lists other models has agreed to any of them.
     may_differ = marks.reported and any(request.get(key) for key in _FALLBACKS)
     response.claims = claiming(marks.reported, "" if may_differ else asked)
+    response.asked = response.claims[-1].name if response.claims else None
+    if host := _HOST.match(url):
+        response.lane = label(host[1].lower())
+    if len(bodies) <= _MOST_EVENTS:
+        response.sample = partial(sample_of_bodies, bodies, request)
     response.id = response.id or label(next(filter(None, marks.ids), None))
     marks.take_request(request)
     marks.url = url.partition("?")[0]

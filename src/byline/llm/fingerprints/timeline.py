@@ -221,7 +221,8 @@ def _is_alias(name: str, model: str, tiers: Sequence[str]) -> bool:
 
 
 def _changes_in_words(changes: Sequence[Change]) -> str:
-    words, left = [], set()
+    words: list[str] = []
+    left: set[str] = set()
     for change in changes:
         start = ("back " if change.after in left else "") if words else f"from {change.before} "
         words.append(f"{start}to {change.after}{_at(' at', change.time)}")

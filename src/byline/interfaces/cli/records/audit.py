@@ -13,7 +13,10 @@ from byline.core.config import Home
 from byline.core.errors import UsageError, describe
 from byline.interfaces.cli.terminal.output import say, write_json
 
-_FAILURES = ("mismatch", "unmasked", "inconclusive", "outlier", "skipped")
+_FAILURES = (
+    "mismatch", "unmasked", "inconclusive", "outlier", "skipped",
+    "suspect", "changed", "mixed", "overbilled",
+)  # fmt: skip
 _TRY_MAP = " If its format is its own, try --map, as in --map role=who,model=meta.engine."
 
 
@@ -28,6 +31,9 @@ def audit(
     ] = None,
     jsonl: Annotated[
         bool, typer.Option("--jsonl", help="Print one JSON object for each response.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the report as one JSON document.")
     ] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
@@ -60,23 +66,35 @@ def audit(
     from byline.audit.notes import NO_RESPONSES
     from byline.audit.readers.guesses import parse_map
     from byline.audit.survey import survey
-    from byline.interfaces.cli.records.audit_report import write_notes, write_report
+    from byline.interfaces.cli.records.audit_report import write_alerts, write_notes, write_report
     from byline.interfaces.cli.terminal.status import ByteMeter
     from byline.llm.fingerprints import Examiner
     from byline.llm.fingerprints.loading import load_rules
+    from byline.llm.fingerprints.tokenizers import how_to_install, load_tokenizers
 
+    if as_json and jsonl:
+        raise UsageError("Give --json or --jsonl, but not both.")
     failures, mapped, home = _parse_fail_on(fail_on or []), parse_map(mapping or []), Home.find()
     examiner = Examiner(load_rules(home, *fingerprints or []))
     if html:
         _check_html_path(html)
     places = _existing(paths) if paths else _default_paths(home)
     with closing(ByteMeter(draws=not (jsonl and sys.stdout.isatty()))) as meter:
-        found = survey(places, examiner, mapped, meter, _write_row if jsonl else None, inventory)
+        emit, tokenizers = _write_row if jsonl else None, load_tokenizers(home.cache)
+        found = survey(places, examiner, mapped, meter, emit, inventory, tokenizers)
     sys.stdout.flush()
     found_logs = any(place not in found.barren for place in places)
-    is_shown = found_logs and not jsonl
+    is_shown = found_logs and not (jsonl or as_json)
     if is_shown:
         write_report(found.report, found.notes)
+        if found.report.wants_tokenizers:
+            say(f"Token counts may name more of these. {how_to_install()}")
+    elif found_logs and as_json:
+        from byline.audit.document import document
+
+        write_json(document(found))
+    else:
+        write_alerts(found.report, sys.stderr)
     write_notes(found.notes, mapped, found.inventory, sys.stdout if is_shown else sys.stderr)
     if html and found_logs:
         from byline.audit.page import render

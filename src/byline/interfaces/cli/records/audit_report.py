@@ -39,8 +39,10 @@ def write_report(report: AuditReport, notes: Notes) -> None:
             for row in report.models
         ),
     )
+    _write_lanes(report)
     for finding in report.findings:
         _write_finding(finding)
+    write_alerts(report)
     for outlier in report.outliers[:_MOST_LISTED]:
         session = outlier.session
         parent = f", a subagent of {session.parent}" if session.parent else ""
@@ -50,8 +52,39 @@ def write_report(report: AuditReport, notes: Notes) -> None:
         write(
             f"\nAnd {len(report.outliers) - _MOST_LISTED:,} more outliers. --html lists them all."
         )
-    clean = "" if report.findings else "No name is contradicted, and none is unmasked. "
+    clean = "No name is contradicted, and none is unmasked. " if report.is_clean else ""
     write(f"\n{clean}{CAVEAT}")
+
+
+def write_alerts(report: AuditReport, file: TextIO | None = None) -> None:
+    for alert in report.alerts:
+        write(f"\n{alert.kind.capitalize()}: {_line(alert.headline)}", "yellow", file)
+        where = f"First at {alert.file}:{alert.line}" if alert.line else f"In {alert.file}"
+        _write_indented([*alert.details, where] if alert.file else alert.details, file)
+
+
+def _write_lanes(report: AuditReport) -> None:
+    write("")
+    write_table(
+        ("LANE", "NAME", "RESPONSES", "FAMILY", "BY", "TOGETHER", "THROUGH TIME"),
+        (
+            (
+                row.lane,
+                row.name,
+                f"{row.pooled.replies:,}",
+                row.pooled.family or "-",
+                row.pooled.basis or "-",
+                row.pooled.verdict,
+                row.through_time,
+            )
+            for row in report.lanes
+        ),
+    )
+    verdicts = report.conversation_verdicts.most_common()
+    write(f"\nConversations, each as a whole: {', '.join(f'{n:,} {v}' for v, n in verdicts)}.")
+    for row in report.unmasked_by_counts:
+        write(f"\nUnmasked by counts: {_line(f'{row.name}, through {row.lane}')}", "yellow")
+        _write_indented([row.pooled.sentence])
 
 
 def write_notes(
@@ -104,9 +137,9 @@ def _write_finding(finding: Finding) -> None:
     _write_indented([*lines, *finding.cannot_tell])
 
 
-def _write_indented(lines: Iterable[str]) -> None:
+def _write_indented(lines: Iterable[str], file: TextIO | None = None) -> None:
     for line in lines:
-        write(f"  {_line(line)}")
+        write(f"  {_line(line)}", file=file)
 
 
 def _found_in(item: InventoryItem) -> str:
