@@ -46,6 +46,7 @@ def scratch_environment(tmp_path_factory):
         # A first run must not look for the developer's own servers.
         patch.setenv("OLLAMA_HOST", "off")
         patch.setenv("BYLINE_LM_STUDIO_HOST", "off")
+        patch.setenv("BYLINE_COUNT_TOKENS", "off")  # Most doubles make their counts up.
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         patch.setenv("PYTHONWARNINGS", "error:The store was used on the event loop")
         yield

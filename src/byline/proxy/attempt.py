@@ -145,6 +145,9 @@ class Attempt:
         )
         guessed = costs.unreported(price, usage, outcome, size, self._received)
         await self._close(receipt, failure, guessed, writes)
+        is_countable = receipt.verdict and status == "ok" and not self._choice.lane.first_party
+        if is_countable and self._settings.proxy.count_tokens:
+            self._services.counter.offer(receipt, outbound)
         return (
             Finished(outcome, receipt)
             if isinstance(outcome, Reply)

@@ -14,6 +14,8 @@ from byline.core.system.listening import listen
 from byline.llm.local.runtime import LocalRuntime
 from byline.proxy import maintenance
 from byline.proxy.agent_calls import agent_app
+from byline.proxy.attribution.counting import TokenCounter
+from byline.proxy.attribution.review import LaneReviewer
 from byline.proxy.health import StoreHealth
 from byline.proxy.http import http_session
 from byline.proxy.lane_models import LaneModels
@@ -67,9 +69,16 @@ async def serving(
         lane_models = LaneModels(home, await stack.enter_async_context(http_session(reuse=False)))
         policy, speech = Policy(home.config), SpeechModels(home.cache)
         stack.callback(speech.close)
+        examiner = examiner_for(home)
+        reviewer = LaneReviewer(database, policy, examiner.rules)
+        counter = TokenCounter(database, home.cache, reviewer.note)
         services = ProxyServices(
-            home, policy, reader, recorder, http, local, examiner_for(home), lane_models, speech
+            home, policy, reader, recorder, http, local, examiner, lane_models, speech, counter
         )
+        services.observers.append(reviewer.observe)
+        stack.push_async_callback(reviewer.review)  # A command's proxy may not last until the next.
+        stack.push_async_callback(_stop, asyncio.create_task(reviewer.run()))
+        stack.push_async_callback(_stop, asyncio.create_task(counter.run()))
         _observe(services, stack)
         last_active = retention.last_active(reader)  # Before this clock has dated any row.
         await maintenance.recover(services, ledger)
@@ -121,6 +130,11 @@ def _observe(services: ProxyServices, stack: AsyncExitStack) -> None:
         services.observers.append(
             lambda r, choice, origin: traces.record(r, choice.lane.kind, origin.traceparent)
         )
+
+
+async def _stop(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
 
 
 async def _end_calls(services: ProxyServices, by_shutdown: bool) -> None:

@@ -14,6 +14,7 @@ from byline.llm.local.runtime import LocalRuntime
 from byline.llm.routing import Choice
 from byline.llm.routing.permits import CallOrigin, killed
 from byline.llm.routing.switches import covering
+from byline.proxy.attribution.counting import TokenCounter
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.lane_models import LaneModels
 from byline.proxy.login import Logins
@@ -41,6 +42,7 @@ class ProxyServices:
     examiner: Examiner
     lane_models: LaneModels
     speech: SpeechModels
+    counter: TokenCounter
     logins: Logins = field(default_factory=Logins)
     private_check: PrivateCheck = field(default_factory=PrivateCheck)
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from byline.agent.exposure import channels, holdings, indexing
 from byline.agent.exposure.holdings import Holding, Window
@@ -17,6 +18,7 @@ from byline.store import Database
 from byline.store.channels.disclosures import Disclosure, deleted_counts
 from byline.store.db.driver import Driver
 from byline.store.ledger import policies
+from byline.store.ledger.lane_verdicts import Attribution, attributed_to
 from byline.store.ledger.mismatches import MismatchCount, counted, mismatched
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
@@ -65,6 +67,8 @@ class Shown(Struct, frozen=True):
     # Of its own models, and of any other whose answers had its fingerprints.
     mismatches: list[MismatchCount]
     deleted_messages: int = 0  # To channels, from sessions that are no longer there.
+    # Models of other names that are included, since their pooled evidence points to the target.
+    attributed: tuple[Attribution, ...] = ()
 
 
 def shown_to(
@@ -89,9 +93,7 @@ def _shown_to_either(driver: Driver, typed: str, settings: Settings, wanted: sli
     both = [*shown.conversations, *(_sent_to(driver, index, it) for it in found[: wanted.stop])]
     both.sort(key=lambda it: it.last, reverse=True)
     deleted = sum(count for name, count in deleted_counts(driver) if name in names)
-    return Shown(
-        shown.target, both[wanted], shown.outside, shown.deleted, shown.mismatches, deleted
-    )
+    return replace(shown, conversations=both[wanted], deleted_messages=deleted)
 
 
 def _sent_to(driver: Driver, index: "_Index", messages: list[Disclosure]) -> ShownConversation:
@@ -130,6 +132,8 @@ def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> 
     maker = target.removeprefix("vendor:")
     wrong = [it for it in mismatched(driver) if it.model in models or it.family == maker]
     models.update(it.model for it in wrong)
+    attributed = tuple(attributed_to(driver, settings, maker, called - models))
+    models.update(it.model for it in attributed)
     wrong_receipts = {it.receipt for it in wrong}
     latest = sorted(
         ((time, it) for it, model, time in used if model in models and it), reverse=True
@@ -147,7 +151,7 @@ def _shown_to(driver: Driver, typed: str, settings: Settings, wanted: slice) -> 
         conversations.append(ShownConversation(session, named[session], *facts, items, count))
     outside = sum(count for token, model, count in unexamined if token and model in models)
     deleted = sum(count for token, model, count in unexamined if not token and model in models)
-    return Shown(target, conversations, outside, deleted, counted(wrong))
+    return Shown(target, conversations, outside, deleted, counted(wrong), attributed=attributed)
 
 
 def _models_of(typed: str, called: set[str], settings: Settings) -> tuple[str, set[str]]:

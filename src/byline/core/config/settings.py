@@ -235,6 +235,7 @@ class ProxySettings(Struct, frozen=True):
     port: Annotated[int, Meta(gt=0, le=65535)] = 7468
     keep_days: Days = 30
     capture: bool = False
+    count_tokens: bool = True
     receipt_days: Annotated[float, Meta(ge=1, le=36_500)] | None = None
     cooldown_seconds: Seconds = 30
     shutdown_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 30

@@ -92,6 +92,7 @@ async def _messages(channel: Channel, about: Notification) -> list[NewOutboxMess
 
 async def _disclosing(channel: Channel, about: Notification) -> list[NewOutboxMessage] | None:
     """None if it must be withheld."""
+    assert about.kind != "warning"  # No channel can ask for those.
     manager, chat, answers = channel.manager, channel.chat, None
     info = await manager.find(about.session)
     if about.approval:

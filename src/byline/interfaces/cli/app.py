@@ -50,6 +50,7 @@ from byline.interfaces.cli.models import (
     explain,
     keys,
     kill,
+    lanes,
     models,
     register,
     revive,
@@ -84,6 +85,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     },
     "Models and routes": {
         "models": models.models,
+        "lanes": lanes.lanes,
         "use": use.use,
         "keys": keys.app,
         "explain": explain.explain,

@@ -25,6 +25,7 @@ from byline.interfaces.web.pages import (
 )
 from byline.interfaces.web.picker import picker_for
 from byline.interfaces.web.reading import SessionReader
+from byline.interfaces.web.served import served_here
 from byline.interfaces.web.voice import appearance_of
 from byline.interfaces.web.workspaces import FIRST_WORKSPACE
 from byline.server.sessions.search import search as find_said
@@ -67,6 +68,7 @@ def conversation(request: web.Request) -> web.Response:
         state=state,
         items=reader.html(start, end).values(),
         around=surroundings(reader, Draft(info.id), state, []),
+        suspected=[it for it in served_here(request, info.id) if it.warns],
         earlier=start,
         later=end if end < len(entries) else None,
         voice=settings_of(request).voice,

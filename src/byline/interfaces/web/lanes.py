@@ -24,6 +24,7 @@ from byline.interfaces.web.pages import (
     settings_of,
     writes,
 )
+from byline.interfaces.web.served import served_models
 from byline.llm.routing.doubts import doubt_of_target, stopped_by
 from byline.llm.routing.routes import Cooldown
 from byline.llm.routing.switches import DISABLE, disabled_by, scope_in_words, target_for
@@ -101,6 +102,7 @@ def lanes_page(request: web.Request) -> web.Response:
         ],
         fixed=fixed,
         mismatches=database.query(mismatches_by_lane),
+        served=served_models(request),
         targets=[*settings.all_lanes, *known],
         places=key_places(request),
         new_lane=lane_form(request, None),

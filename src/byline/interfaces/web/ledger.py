@@ -17,6 +17,7 @@ from byline.interfaces.web.pages import (
     reads,
     whole_number,
 )
+from byline.interfaces.web.served import served_models
 from byline.server.reports import spending
 from byline.server.reports.calls import money
 from byline.store import Database
@@ -48,6 +49,7 @@ def ledger(request: web.Request) -> web.Response:
         "ledger.html",
         filters=filters | {"problems": wanted.only_problems},
         periods=PERIODS,
+        served=served_models(request, {*facts["spend"], wanted.model} - {""}),
         share=share,
         days=days,
         calls=calls[:_TO_A_PAGE],

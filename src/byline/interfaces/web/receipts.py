@@ -16,6 +16,7 @@ from byline.interfaces.web.pages import (
     reads,
     render,
 )
+from byline.interfaces.web.served import served_here, served_models
 from byline.server.reports.spending import recipient
 from byline.store.ledger import policies
 from byline.store.ledger.receipts import find_receipts
@@ -46,9 +47,18 @@ def receipt(request: web.Request) -> web.Response:
         "held": sources.of_request(entries[:position], call.purpose == "summary"),
         "pictures": pictures.sent_with(call, entries[:position]) if position else [],
     }
+    facts |= _pooled(request, call)
     if "bare" in request.query:
         return web.Response(text=render("receipt_body.html", **facts), content_type="text/html")
     return page(request, "receipt.html", **facts)
+
+
+def _pooled(request: web.Request, call: Receipt) -> dict[str, object]:
+    own = served_here(request, call.session, call.token) if call.session else []
+    return {
+        "in_conversation": next((it for it in own if it.model == call.model), None),
+        "on_lane": next((it.verdict for it in served_models(request, [call.model])), None),
+    }
 
 
 def _feedback(

@@ -12,14 +12,14 @@ from byline.core.conversation.approval import Origin
 from byline.store.db.database import Database
 from byline.store.db.tables import notifications, sessions
 
-NotificationKind = Literal["result", "failure", "approval"]
+NotificationKind = Literal["result", "failure", "approval", "warning"]
 
 
 class NewNotification(Struct, frozen=True, kw_only=True):
-    """The end of a turn, or a question within one."""
+    """The end of a turn, a question within one, or a warning about what a lane serves."""
 
     kind: NotificationKind
-    session: str  # Never a subagent.
+    session: str  # Never a subagent. Empty for a warning.
     position: int  # The length of its transcript then.
     approval: str | None = None
     origin: Origin | None = None  # Of the turn's message.

@@ -37,7 +37,7 @@ def inbox(
         "ITEM": lambda row: f"{row['id']}{'' if row['read'] else ' *'}",
         "TIME": lambda row: local_time(row["time"]),
         "KIND": lambda row: row["kind"] + (f" ({row['state']})" if row["state"] else ""),
-        "SESSION": lambda row: row["session"],
+        "SESSION": lambda row: row["session"] or "-",
         "TEXT": _line,
     }
     empty = "Nothing is unread." if unread else "The inbox is empty."
@@ -79,6 +79,7 @@ def read(
             say("Nothing is unread.")
         for it in found:
             kind = f"{it.kind} ({it.state})" if it.state else it.kind
-            write(" · ".join((str(it.id), local_time(it.time), kind, it.session, it.title)))
+            facts = str(it.id), local_time(it.time), kind, it.session, it.title
+            write(" · ".join(filter(None, facts)))
             write(f"{it.text}\n")
             stored.mark_read(database, [it.id])

@@ -65,6 +65,8 @@ def _shown_to(target: str, as_json: bool) -> None:
         found = shown_to(database, target, load_settings(home.config))
     for mismatch in found.mismatches:
         warn(f"MISMATCH: {mismatch.in_words()}")
+    for attribution in found.attributed:
+        warn(attribution.in_words())
     for conversation in found.conversations:
         if as_json:
             facts = {key: value for key, value in asdict(conversation).items() if key != "items"}

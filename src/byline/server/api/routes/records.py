@@ -14,12 +14,15 @@ from byline.agent.exposure.seen import Seen, who_saw
 from byline.agent.exposure.seen_by import Shown, shown_to
 from byline.core.conversation import Receipt
 from byline.core.errors import NotFound, UsageError
+from byline.llm.fingerprints.lane_verdict import LaneVerdict
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
 from byline.server.api.table import JsonReply, Query, RouteTable
 from byline.server.reports.budgets import allowances
 from byline.server.reports.pictures import pictures_of
+from byline.server.reports.served import served, served_in
 from byline.store import Database
+from byline.store.ledger.lane_verdicts import ConversationVerdict
 from byline.store.ledger.receipts import agents_receipts, find_receipts
 from byline.store.ledger.spending import totals
 from byline.store.training.feedback import FeedbackRequest, give
@@ -76,6 +79,20 @@ async def list_receipts(request: ApiRequest, query: PageQuery) -> JsonReply[list
     """List a session's receipts and its subagents', the oldest first."""
     found = await request.store.read(agents_receipts, (await request.session()).id)
     return page(request, query, found, lambda it: (it.time, it.id))
+
+
+@routes.get("/sessions/{id}/verdicts")
+async def list_session_verdicts(request: ApiRequest) -> list[ConversationVerdict]:
+    """Tell whose model answered in a session, by the pooled evidence of its replies."""
+    services, session = request.manager.services, await request.session()
+    return await request.store.read(served_in, services.home, services.settings(), session.id)
+
+
+@routes.get("/lanes")
+async def list_lane_verdicts(request: ApiRequest) -> list[LaneVerdict]:
+    """Tell what each lane serves under each model's name, and whether that has changed."""
+    services = request.manager.services
+    return await request.store.read(served, services.home, services.settings())
 
 
 @routes.get("/receipts/{receipt}/pictures")

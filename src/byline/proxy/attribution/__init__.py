@@ -1,0 +1,1 @@
+"""Between calls: counting tokens, and warning of what a lane serves. See docs/fingerprints.md."""
