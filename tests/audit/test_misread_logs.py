@@ -160,6 +160,12 @@ def claude(**more):
     return [old], [old | {"sessionId": "new", "forkedFrom": mark}, new]
 
 
+def claude_resumed():
+    old, new = claude_code(session="old"), claude_code(session="new", timestamp=LATE)
+    head = {"type": "queue-operation", "timestamp": FORKED}
+    return [old], [head, old | {"sessionId": "new"}, new]
+
+
 def qwen_record(own, session="old", parts=({"text": "Hi"},), **more):
     record = {"uuid": own, "parentUuid": None, "sessionId": session, "type": "assistant"}
     return record | {"message": {"role": "model", "parts": parts}} | more
@@ -212,6 +218,7 @@ FORKS = {
     "codex without reasoning": codex(keeps=lambda r: r["payload"].get("type") != "reasoning"),
     "claude": claude(),
     "claude with a gateway's ids": claude(id="m"),
+    "claude resumed": claude_resumed(),
     "qwen": qwen(),
     "pi": pi(),
     "opencode": opencode(),
@@ -236,7 +243,7 @@ def test_without_its_parent_a_copy_is_still_judged_once(audit, workspace, agent)
     for name in "ab":
         (workspace / name).write_text(lines(*FORKS[agent][1]))
     rows, _ = audit(workspace)
-    names_parent = agent not in ("opencode", "gemini", "copilot")
+    names_parent = agent not in ("claude resumed", "opencode", "gemini", "copilot")
     assert (len(rows), len({row["session"] for row in rows})) == (2, 1 + names_parent)
 
 

@@ -18,7 +18,7 @@ _OWN_TYPES = ("file-history-snapshot", "queue-operation")
 _KNOWN = frozenset((
     *_OWN_TYPES, "user", "system", "summary", "progress", "attachment", "ai-title", "custom-title",
     "last-prompt", "permission-mode", "agent-name", "tag", "pr-link", "mode", "frame-link",
-    "relocated", "worktree-state",
+    "relocated", "worktree-state", "bridge-session",
 ))  # fmt: skip
 _MOST_OPEN = 64  # Subagents at work together interleave their lines.
 
@@ -68,7 +68,9 @@ def recognises(record: Json) -> bool:
 def read(log: Log) -> Iterator[Response]:
     under_way: dict[str | int, Response] = {}
     texts: dict[str | int, str] = {}
+    began = ""  # A resumed session's file can open with a record that is newer than its copies.
     for line, record in log.records(_Record):
+        began = began or text(record.timestamp)
         said, agent = record, record.agent_id
         if record.data and isinstance(record.data.message, _Record):
             said, agent = record.data.message, record.data.agent_id or "subagent"
@@ -90,6 +92,8 @@ def read(log: Log) -> Iterator[Response]:
                 response.parent, response.subagent = record.session_id, True
             if record.forked_from:
                 response.origin = label(obj(record.forked_from).get("sessionId"))
+                response.inherited = True
+            elif "" < text(said.timestamp) < began:
                 response.inherited = True
             if len(under_way) > _MOST_OPEN:
                 texts.pop(oldest := next(iter(under_way)), None)

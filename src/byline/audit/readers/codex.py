@@ -192,7 +192,7 @@ class _Rollout:
             self._begin_turn(record, event)
         elif kind in ("entered_review_mode", "exited_review_mode"):
             # Between the two come the reviewer's events, which its own file holds.
-            self._in_review = kind == "entered_review_mode"
+            self._in_review = kind == "entered_review_mode" and not self._subagent
         elif self._turn_has_items or self._in_review:
             return
         elif kind in _SAID or kind in _THOUGHT:
