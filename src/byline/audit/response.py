@@ -34,6 +34,7 @@ class Response(Struct):
     key: int | None = None  # A hash of what its copies share, where the id will not do.
     inherited: bool = False  # It is a fork's copy of an earlier session's response.
     origin: str | None = None  # That session, if the fork names it.
+    claim_is_latest: bool = False  # The log keeps only the model that its session chose last.
     # Its texts and billed tokens, if the log has both. It is called for few responses of a big log.
     sample: Callable[[], Sample] | None = None
     hides_reasoning: bool = False  # The log drops the provider's count of reasoning tokens.

@@ -11,6 +11,7 @@ from byline.audit.lanes import LaneTotals
 from byline.audit.log import Log
 from byline.audit.notes import NO_RESPONSES, Notes
 from byline.audit.readers import GENERIC, read_log, read_tables
+from byline.audit.readers.agents import refuse_prose
 from byline.audit.readers.guesses import Guesses
 from byline.audit.repeats import Repeats
 from byline.audit.response import Response, seconds, when
@@ -56,6 +57,7 @@ class Audit:
         elif source.name.endswith((".db-wal", ".sqlite-wal")) and source.head:
             raise Unreadable("it holds a database's latest changes; unpack the two to read those")
         else:
+            refuse_prose(source)
             self._take(source.name, *read_log(Log(source, self.notes), self._guesses))
 
     def _take(self, file: str, format: str, responses: Iterator[Response]) -> None:
@@ -78,6 +80,9 @@ class Audit:
         if response.id and may_hold_time(response.id):
             response.marks.created = response.marks.created or seconds(response.time)
         judged, forms = self._examiner.examine(response.marks, response.claims)
+        if response.claim_is_latest and judged.verdict == "mismatch":  # The user may have switched.
+            response.claims = ()
+            judged, forms = self._examiner.examine(response.marks, ())
         judged = response.judgement or judged
         kept = self.totals.add(format, file, response, judged, forms)
         if self._emit:

@@ -7,6 +7,7 @@ from byline.audit.databases import Tables
 from byline.audit.log import Log
 from byline.audit.notes import Skip
 from byline.audit.readers import (
+    agents,
     byline_store,
     claude_code,
     codex,
@@ -19,6 +20,7 @@ from byline.audit.readers import (
     qwen_code,
     traffic,
 )
+from byline.audit.readers.agents.tables import read_session_messages
 from byline.audit.readers.guesses import Guesses
 from byline.audit.response import Response
 
@@ -65,6 +67,9 @@ def read_log(log: Log, guesses: Guesses) -> Reading:
 
 def _choose(log: Log, tried: list[Reader]) -> tuple[str, Reader | None]:
     for number, record in enumerate(log.sample()):
+        for name, fits, read in agents.OF_LOGS:
+            if read not in tried and fits(log.name, record):
+                return name, read
         for name, recognises, read in _OF_LOGS:
             if read not in tried and recognises(record):
                 return name, read
@@ -81,5 +86,5 @@ def read_tables(tables: Tables, guesses: Guesses) -> Reading:
     if tables.has("ledger", "receipt", "entry", "hash"):
         return "byline", byline_store.read(tables)
     if tables.has("part", "message_id", "data") and tables.has("message", "session_id", "data"):
-        return "opencode", opencode.read_tables(tables)
-    return GENERIC, generic_tables.read(tables, guesses)
+        return "opencode", chain(opencode.read_tables(tables), read_session_messages(tables))
+    return agents.read_tables(tables) or (GENERIC, generic_tables.read(tables, guesses))

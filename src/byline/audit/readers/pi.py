@@ -20,6 +20,7 @@ _KNOWN = frozenset((
     "thinking_level_change", "compaction", "branch_summary", "custom", "custom_message", "label",
     "session_info",
 ))  # fmt: skip
+_NOT_MODELS = ("delivery-mirror", "gateway-injected")  # OpenClaw's own words and copies.
 _SUBAGENT = "[Subagent Context]"  # How OpenClaw's first message to one begins.
 
 
@@ -73,6 +74,8 @@ def read(log: Log) -> Iterator[Response]:
             subagent = _SUBAGENT in said[:200]
         elif not message.role or (message.role == "assistant" and message.content is None):
             log.skip(ODD_RECORD, line)
+        elif message.model in _NOT_MODELS:
+            continue
         elif message.role == "assistant" and message.content:  # One that was aborted is empty.
             marks = Marks([message.response_id] if message.response_id else [])
             marks.take_parts(message.content)

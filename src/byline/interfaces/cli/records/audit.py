@@ -1,8 +1,11 @@
 """`byline audit`."""
 
+import os
 import re
 import sys
 from contextlib import closing, suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -155,6 +158,6 @@ def _default_paths(home: Home) -> list[Path]:
         raise UsageError(
             f"No agent's logs are in the usual places. Name a path. Looked in:{looked}"
         )
-    for agent, path in found:
-        say(f"Reading {agent}: {path}")
+    for agent, own in groupby(found, itemgetter(0)):
+        say(f"Reading {agent}: {os.path.commonpath([path for _, path in own])}")
     return [path for _, path in found]
