@@ -29,7 +29,7 @@ def of_body(body):
 
 @pytest.mark.slow
 def test_accuracy_on_the_recordings():
-    _, figures = measure([exchange for dialect in DIALECTS for exchange in exchanges(dialect)])
+    _, figures, _ = measure([e for dialect in DIALECTS for e in exchanges(dialect)], {})
     rate = {name: count / total for name, (count, total) in figures.items()}
     assert figures["wrong"][1] == 1747
     assert min(rate["right"], rate["caught"]) >= 0.97

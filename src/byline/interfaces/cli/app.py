@@ -55,6 +55,7 @@ from byline.interfaces.cli.models import (
     register,
     revive,
     speech,
+    tokenizers,
     use,
     wake,
 )
@@ -135,6 +136,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "backup": backup.backup,
         "restore": backup.restore,
         "store": store.app,
+        "tokenizers": tokenizers.tokenizers,
         "sandbox": sandbox.app,
         "worker": worker.worker,
     },

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -11,8 +11,16 @@ from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.rules import Rules
 from byline.llm.fingerprints.verdict import Judgement, NameClaim
 
+if TYPE_CHECKING:
+    from byline.llm.fingerprints.likelihood import Table
+
 # `suspect` is the warning: counts alone go against the name. Only signals give `mismatch`.
 PooledVerdict = Literal["consistent", "mismatch", "suspect", "unmasked", "inconclusive"]
+
+_TO_NAME = 0.85  # How probable counts must make a family.
+_TO_WARN = 0.001  # How improbable they must make the family that is claimed.
+# The others have models whose tokenizers cannot be had, so an unknown one says nothing of them.
+_WELL_COVERED = frozenset(("anthropic", "google", "openai"))
 
 
 class Observation(Struct, frozen=True):
@@ -28,27 +36,110 @@ class Pooled(Struct, frozen=True):
 
     verdict: PooledVerdict
     family: str | None  # None if it cannot be told, or is a maker that is not known.
-    basis: Literal["signals", "counts"] | None  # What named the family.
+    basis: Literal["signals", "counts"] | None  # What the verdict rests on.
     sentence: str  # "Consistent with anthropic, by …", for people.
     replies: int
     overbilled: int = 0  # How many were billed for more tokens than their text can hold.
 
 
-def pool(observations: Iterable[Observation], claims: Sequence[NameClaim], rules: Rules) -> Pooled:
-    """Pools one reply, a conversation or a lane, all of which went by the names in `claims`.
+class _Counted(Struct, frozen=True):
+    """What token counts say by themselves."""
 
-    It needs no tokenizers and does no I/O. For each reply's own family, as `timeline` wants it,
-    take `pool([observation], claims, rules).family`.
+    family: str | None = None
+    against_name: bool = False
+    grounds: str = ""
+
+
+def pool(
+    observations: Iterable[Observation],
+    claims: Sequence[NameClaim],
+    rules: Rules,
+    table: "Table | None" = None,
+) -> Pooled:
+    """Pools one reply, a conversation or a lane, oldest first, that went by the names in `claims`.
+
+    It needs no tokenizers, and reads nothing but its built-in `table`. For each reply's own
+    family, as `timeline` wants it, take `pool([observation], claims, rules).family`.
     """
     seen = list(observations)
-    overbilled = sum(bool(o.measurement and o.measurement.overbilling) for o in seen)
+    named = [families_named(c.name, rules.families) | {c.family or ""} - {""} for c in claims]
+    claimed: set[str] = set().union(*named)
+    agrees: PooledVerdict = "consistent" if named and named[0] else "unmasked"
     signalled = Counter(o.judgement.family for o in seen if o.judgement.family)
-    if not signalled:
-        return Pooled("inconclusive", None, None, "Nothing shows the maker.", len(seen), overbilled)
-    family, replies = signalled.most_common(1)[0]
-    named = claims and (claims[0].family or families_named(claims[0].name, rules.families))
-    verdict: PooledVerdict = "consistent" if named else "unmasked"
-    if any(o.judgement.verdict == "mismatch" for o in seen):
-        verdict = "mismatch"
-    sentence = f"Consistent with {family}, by the signals in {replies} of {len(seen)} replies."
-    return Pooled(verdict, family, "signals", sentence, len(seen), overbilled)
+    mismatches = Counter(o.judgement.family for o in seen if o.judgement.verdict == "mismatch")
+    # Signals outweigh a reply's counts, which a gateway may have made, but vouch for no other reply.
+    counted = _by_counts([o for o in seen if not o.judgement.family], claimed, table)
+    overbilled = sum(bool(o.measurement and o.measurement.overbilling) for o in seen)
+
+    def pooled(
+        verdict: PooledVerdict,
+        family: str | None,
+        basis: Literal["signals", "counts"] | None,
+        sentence: str,
+    ) -> Pooled:
+        if overbilled:
+            sentence += (
+                f" More tokens were billed than the text can hold in {_of(overbilled, len(seen))}"
+                ", unless they were reasoning that was neither shown nor reported."
+            )
+        return Pooled(verdict, family, basis, sentence, len(seen), overbilled)
+
+    if mismatches:
+        against = f" The name is contradicted in {_of(mismatches.total(), len(seen))}."
+        family = mismatches.most_common(1)[0][0]
+        return pooled("mismatch", family, "signals", _signals(signalled, len(seen)) + against)
+    if counted.against_name:
+        sentence = (
+            f"Consistent with {counted.family or 'a maker that is not known'} and not with "
+            f"{' or '.join(sorted(claimed))}, by {counted.grounds} alone. "
+            "A gateway that counts tokens itself can cause this."
+        )
+        return pooled("suspect", counted.family, "counts", sentence)
+    if signalled:
+        family = signalled.most_common(1)[0][0]
+        also = f" So are {counted.grounds}." if counted.family == family else ""
+        return pooled(agrees, family, "signals", _signals(signalled, len(seen)) + also)
+    if counted.family:
+        sentence = f"Consistent with {counted.family}, by {counted.grounds} alone."
+        return pooled(agrees, counted.family, "counts", sentence)
+    if counted.grounds:
+        sentence = f"No signal shows the maker, and {counted.grounds} do not settle it."
+        return pooled("inconclusive", None, None, sentence)
+    return pooled("inconclusive", None, None, "Nothing shows the maker.")
+
+
+def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | None") -> _Counted:
+    measured = [o.measurement.counts for o in seen if o.measurement and o.measurement.counts]
+    if not measured:
+        return _Counted()
+    from byline.llm.fingerprints import likelihood  # It loads numpy.
+
+    table = table or likelihood.built_in_table()
+    counts = likelihood.telling((count for counts in measured for count in counts), table)
+    if not counts:
+        return _Counted()
+    found = likelihood.probabilities(counts, table)
+    family = next((name for name, chance in found.families.items() if chance >= _TO_NAME), None)
+    grounds = f"the token counts of {_replies(len(measured))}"
+    if not claimed or family in claimed:
+        return _Counted(family, False, grounds)
+    if claimed <= _WELL_COVERED & found.families.keys():
+        honest = sum(found.families[name] + found.resembling[name] for name in claimed)
+    else:
+        honest = 1 - sum(chance for name, chance in found.families.items() if name not in claimed)
+    against = len(counts) > 1 and honest < _TO_WARN  # One odd count is never enough.
+    return _Counted(family if against else None, against, grounds)
+
+
+def _signals(signalled: Counter[str], replies: int) -> str:
+    (family, times), *others = signalled.most_common() or [("another maker", 0)]
+    rest = "".join(f", and with {other} in {count}" for other, count in others)
+    return f"Consistent with {family}, by the signals in {_of(times, replies)}{rest}."
+
+
+def _of(some: int, replies: int) -> str:
+    return "1 reply" if replies == 1 else f"{some} of {replies} replies"
+
+
+def _replies(number: int) -> str:
+    return "1 reply" if number == 1 else f"{number} replies"
