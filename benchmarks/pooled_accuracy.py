@@ -66,8 +66,8 @@ def fitted(training: Iterable[Recorded]) -> Table:
 
 def write_constants(recorded: Sequence[Recorded]) -> None:
     lines = [
-        "# Made by `python -m benchmarks.audit_accuracy RECORDINGS --fit`. For each template and kind",
-        "# of count in counts.toml: in how many recorded conversations each constant was seen.",
+        "# Made by `python -m benchmarks.audit_accuracy RECORDINGS --fit`. For each template",
+        "# and kind of count: in how many recorded conversations each constant was seen.",
     ]
     for template, kinds in fitted(recorded).constants.items():
         lines += ["", f'[constants."{template}"]']
@@ -137,7 +137,7 @@ def _hidden(trial: Trial, name: str = "") -> Pooled:
 
 
 def _accuses(trial: Trial) -> bool:
-    """Under its true name. Signals that name the maker would hide what counts say, so also without."""
+    """Under its true name, with its signals and, since they outweigh counts, without."""
     replies, table = trial
     claims = [NameClaim(replies[0].name)]
     for seen in (

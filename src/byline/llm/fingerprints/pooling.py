@@ -67,7 +67,7 @@ def pool(
     agrees: PooledVerdict = "consistent" if named and named[0] else "unmasked"
     signalled = Counter(o.judgement.family for o in seen if o.judgement.family)
     mismatches = Counter(o.judgement.family for o in seen if o.judgement.verdict == "mismatch")
-    # Signals outweigh a reply's counts, which a gateway may have made, but vouch for no other reply.
+    # Signals outweigh a reply's counts, which a gateway may have made, but not other replies'.
     counted = _by_counts([o for o in seen if not o.judgement.family], claimed, table)
     overbilled = sum(bool(o.measurement and o.measurement.overbilling) for o in seen)
 
