@@ -10,8 +10,9 @@ from byline.llm.providers.wire import dumps, object_in
 
 LONGEST = 20_000  # Characters. More would take long to count, and say nothing more.
 _PER_PARAMETER = 15  # Claude writes a call's arguments in tags, where others write JSON.
-# What a bill may hold beyond the text. OpenAI reports reasoning in steps of 64.
-_SPARE_TOKENS = 128
+_REASONING_STEP = 64  # OpenAI rounds the reasoning that it reports down to this.
+# What a bill may hold beyond the text.
+_SPARE_TOKENS = 2 * _REASONING_STEP
 _SPARE_PER_CALL = 64
 _WORST_TOKENIZER = 1.5  # How much longer an unknown one may make a text than any known one does.
 
@@ -68,6 +69,8 @@ def _shown(sample: Sample) -> list[str]:
 def _count_output(sample: Sample, billed: int, tokenizers: Mapping[str, Tokenizer]) -> Count | None:
     shown = _shown(sample)
     if not tokenizers or len(sample.calls) > 1 or sum(map(len, shown)) > LONGEST:
+        return None
+    if sample.reasoning_tokens and sample.reasoning_tokens % _REASONING_STEP == 0:
         return None
     kind = "text"
     if sample.calls:

@@ -26,7 +26,7 @@ _UNSEEN = 2  # As if so many more conversations had had a constant that is not i
 # By how many tokens a count is off on average: at least, and for each token of text. A model does
 # not always write the tokens that its tokenizer would, and all tokenizers are much alike.
 _OWN_ERROR = (0.01, 0.002)
-_UNKNOWN_ERROR = (0.2, 0.02)
+_UNKNOWN_ERROR = (0.1, 0.01)
 _MOST_COUNTS = 200
 
 _Array = NDArray[np.float64]

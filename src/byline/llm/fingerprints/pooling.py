@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 # `suspect` is the warning: counts alone go against the name. Only signals give `mismatch`.
 PooledVerdict = Literal["consistent", "mismatch", "suspect", "unmasked", "inconclusive"]
 
-_TO_NAME = 0.85  # How probable counts must make a family.
+# How probable counts must make a family. Many counts overstate it, since they are not independent.
+_TO_NAME, _FEW, _TO_NAME_FROM_MANY = 0.85, 3, 0.95
 _TO_WARN = 0.001  # How improbable they must make the family that is claimed.
 # The others have models whose tokenizers cannot be had, so an unknown one says nothing of them.
 _WELL_COVERED = frozenset(("anthropic", "google", "openai"))
@@ -119,7 +120,8 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     if not counts:
         return _Counted()
     found = likelihood.probabilities(counts, table)
-    family = next((name for name, chance in found.families.items() if chance >= _TO_NAME), None)
+    enough = _TO_NAME if len(counts) <= _FEW else _TO_NAME_FROM_MANY
+    family = next((name for name, chance in found.families.items() if chance >= enough), None)
     grounds = f"the token counts of {_replies(len(measured))}"
     if not claimed or family in claimed:
         return _Counted(family, False, grounds)

@@ -38,6 +38,9 @@ def sample_of_bodies(bodies: Sequence[Json], request: Json | None = None) -> Sam
             "cache_read_input_tokens", "cache_creation_input_tokens",
             "cacheReadInputTokens", "cacheWriteInputTokens",
         ))  # fmt: skip
+    # Sound, and the unused part of a prediction, are billed as output too.
+    unseen = any(map(details.get, ("audio_tokens", "image_tokens", "rejected_prediction_tokens")))
+    several = len(objects(usage.get("iterations"))) > 1
     return Sample(
         output_tokens=output,
         text="".join(reply.text),
@@ -45,7 +48,7 @@ def sample_of_bodies(bodies: Sequence[Json], request: Json | None = None) -> Sam
         reasoning="".join(reply.reasoning),
         reasoning_tokens=thought,
         sealed=reply.sealed,
-        whole=reply.ended and reply.plain and len(objects(usage.get("iterations"))) < 2,
+        whole=reply.ended and reply.plain and not (unseen or several),
         prompt_tokens=prompt,
         prompt=_prompt(request) if request and reply.plain else (),
     )
