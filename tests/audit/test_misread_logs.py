@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from byline.audit import sources, zstd
+from byline.audit import sources
 from byline.audit.notes import NOT_UNDERSTOOD
 from tests.audit.samples import claude_code, fernet, lines, mixed
 from tests.audit.test_bad_input import tarred, zipped
@@ -93,11 +93,6 @@ def test_zstd_has_the_limit_too(audit, monkeypatch):
     monkeypatch.setattr(sources, "MOST_UNPACKED", 2**19)
     _, found = audit(frame(LOG, newlines=50_000))
     assert "unpacks to over" in losses(found)[0]
-
-
-def test_a_system_without_zstd_is_told(audit, monkeypatch):
-    monkeypatch.setattr(zstd, "_library", lambda: None)
-    assert "install zstd" in losses(audit(frame(LOG))[1])[0]
 
 
 @pytest.mark.parametrize(

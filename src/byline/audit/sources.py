@@ -4,28 +4,38 @@ import bz2
 import gzip
 import io
 import lzma
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from byline.audit import zstd
 from byline.audit.notes import Notes
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MOST_UNPACKED = 8 * 2**30  # From one archive, at all levels together: a .tar.gz has two.
 MOST_IN_MEMORY = 256 * 2**20
 HEAD = 2**16
 _MOST_MEMBERS = 200_000
 _DEEPEST = 6
+# A frame, or one of the sixteen kinds that hold no data, with which pzstd begins.
+_ZSTD = (b"\x28\xb5\x2f\xfd", *(bytes([first]) + b"\x2a\x4d\x18" for first in range(0x50, 0x60)))
+# The window that `zstd --long` can ask for. Memory is taken only as it fills.
+open_zstd = partial(zstd.ZstdFile, options={zstd.DecompressionParameter.window_log_max: 31})
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x5d\0\0": lzma.open,  # What came before xz.
-    **dict.fromkeys(zstd.MAGICS, zstd.open_zstd),
+    **dict.fromkeys(_ZSTD, open_zstd),
 }
 _UNSUPPORTED = {
     b"\x04\x22\x4d\x18": "LZ4",
@@ -37,9 +47,9 @@ _UNSUPPORTED = {
     b"\xff\x06\0\0sNaPpY": "Snappy",
 }
 _MAGICS = (*_COMPRESSED, *_UNSUPPORTED)
-_DAMAGE = (
+DAMAGE = (
     OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, tarfile.TarError,
-    zipfile.BadZipFile,
+    zipfile.BadZipFile, zstd.ZstdError,
 )  # fmt: skip
 
 
@@ -87,7 +97,7 @@ class _Metered(io.RawIOBase):
         while size < HEAD and size < len(buffer) and not self._ended:
             try:
                 data = self._read(len(buffer) - size)
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 self._damaged(f"the rest of it, since {cause_of(error)}")
                 data = b""
             self._ended = not data
@@ -139,8 +149,6 @@ class Opener:
                     self._open_member(f"{source.name}/{name}", member, depth)
         except Unreadable as error:
             self._notes.skip(source.name, str(error))
-        except zstd.Unavailable:
-            self._notes.skip(source.name, "it is packed with Zstandard; install zstd to read it")
 
     def _open_member(self, name: str, member: IO[bytes], depth: int) -> None:
         self._members += 1
@@ -150,13 +158,13 @@ class Opener:
     def _in_zip(self, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
         try:
             archive = zipfile.ZipFile(source.path or io.BytesIO(source.whole()))
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise Unreadable(cause_of(error)) from None
         with archive:
             for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
                 try:
                     member = archive.open(entry)
-                except _DAMAGE as error:
+                except DAMAGE as error:
                     cause = "it has a password" if entry.flag_bits & 1 else cause_of(error)
                     self._notes.skip(f"{source.name}/{entry.filename}", cause)
                 else:
@@ -172,7 +180,7 @@ class Opener:
                     self._count(0)
                     if entry.isfile() and (member := archive.extractfile(entry)):
                         yield entry.name.removeprefix("./"), member
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise Unreadable(f"the rest of it, since {cause_of(error)}") from None
 
     def _metered(

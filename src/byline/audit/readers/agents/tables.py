@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from byline.audit import zstd
 from byline.audit.databases import Tables, parsed
 from byline.audit.readers.agents.messages import take
 from byline.audit.readers.agents.transcript import Transcript, at
 from byline.audit.response import Response
-from byline.audit.sources import MOST_IN_MEMORY, Unreadable
+from byline.audit.sources import DAMAGE, MOST_IN_MEMORY, open_zstd
 from byline.llm.providers.wire import Json, obj, objects, text
 
 Rows = Iterator[tuple[int, Json]]
@@ -111,11 +110,7 @@ def _zed_message(message: Json) -> Json:
 
 def _unpacked(data: Any) -> Any:
     try:
-        with zstd.open_zstd(io.BytesIO(data)) as stream:
-            return parsed(io.BufferedReader(stream).read(MOST_IN_MEMORY))
-    except zstd.Unavailable:
-        raise Unreadable(
-            "Zed packs its threads with Zstandard; install zstd to read them"
-        ) from None
-    except (ValueError, EOFError, TypeError):
+        with open_zstd(io.BytesIO(data)) as stream:
+            return parsed(stream.read(MOST_IN_MEMORY))
+    except (*DAMAGE, TypeError):
         return None
