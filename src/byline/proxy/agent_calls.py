@@ -128,8 +128,8 @@ async def _listing(services: ProxyServices, lane: str) -> LaneListing:
 
 def _origin(call: Call, reader: Driver) -> CallOrigin:
     """The store says whether a session is private, so a bug in the agent cannot hide that."""
-    if call.purpose == "check" and call.session is None:  # Made-up prompts, from no session.
-        return CallOrigin(purpose="check")
+    if call.purpose in ("check", "probe") and call.session is None:  # Made-up prompts.
+        return CallOrigin(purpose=call.purpose)
     parent, private = parent_and_privacy(reader, call.session)
     purpose = "replay" if call.replays else call.purpose
     return CallOrigin(

@@ -259,7 +259,8 @@ class Attempt:
                 )
             elif receipt.status == "ok":
                 lanes.clear_cooldowns(driver, receipt.lane, receipt.model)
-            if receipt.verdict == "mismatch" and self._choice.lane.on_mismatch == "kill":
+            may_kill = self._choice.lane.on_mismatch == "kill" and receipt.purpose != "probe"
+            if receipt.verdict == "mismatch" and may_kill:
                 verdicts.switch_off(driver, receipt)
             if self._sample:
                 own_session = None if receipt.token else receipt.session

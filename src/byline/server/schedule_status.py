@@ -9,6 +9,7 @@ from byline.agent.session import load_entries
 from byline.core.errors import NotFound
 from byline.core.system.timetable import cron_in_words
 from byline.store import Database, StoreError
+from byline.store.ledger.probes import last_of_schedule
 from byline.store.sessions.records import find_session
 from byline.store.sessions.schedules import Schedule, list_schedules
 
@@ -31,7 +32,9 @@ def status_of(database: Database, schedule: Schedule) -> ScheduleStatus:
     outcome: Outcome | None = None
     error = None
     try:
-        if schedule.last_session:
+        if schedule.probe:
+            outcome, error = _probe_outcome(database, schedule.id)
+        elif schedule.last_session:
             outcome, error = _outcome(database, schedule.last_session)
     except NotFound:  # Its conversation has been deleted.
         pass
@@ -41,6 +44,14 @@ def status_of(database: Database, schedule: Schedule) -> ScheduleStatus:
     return ScheduleStatus(
         **asdict(schedule), repeats=repeats, last_outcome=outcome, last_error=error
     )
+
+
+def _probe_outcome(database: Database, schedule: str) -> tuple[Outcome | None, str | None]:
+    if not (last := last_of_schedule(database, schedule)):
+        return None, None
+    if last.outcome == "failed":
+        return "failed", last.sentence
+    return "done" if last.finding else "quiet", None
 
 
 def _outcome(database: Database, session: str) -> tuple[Outcome, str | None]:

@@ -25,6 +25,7 @@ from byline.core.errors import BylineError, Conflict, NotFound, UsageError, desc
 from byline.core.mode import Mode
 from byline.core.system.timetable import latest_next_time, next_time
 from byline.llm.routing.switches import DISABLE
+from byline.server.probe_schedules import ScheduledProbes
 from byline.server.sessions.idle import close_idle
 from byline.server.sessions.manager import SessionManager
 from byline.server.sessions.questions import GRACE_SECONDS
@@ -49,6 +50,14 @@ log = logging.getLogger(__name__)
 
 
 async def keep_going(manager: SessionManager) -> None:
+    probes = ScheduledProbes(manager.services)
+    try:
+        await _keep_going(manager, probes)
+    finally:
+        probes.cancel()
+
+
+async def _keep_going(manager: SessionManager, probes: ScheduledProbes) -> None:
     while True:
         try:
             await close_idle(manager.runners)  # First, since the rest fails without descriptors.
@@ -56,10 +65,13 @@ async def keep_going(manager: SessionManager) -> None:
                 now = datetime.now(UTC)
                 try:
                     mode = manager.services.settings().mode
-                    await _start_if_due(manager.store, schedule, now, mode)
+                    if schedule.probe and schedule.next and schedule.next <= timestamp(now):
+                        await probes.start(schedule, now)
+                    else:
+                        await _start_if_due(manager.store, schedule, now, mode)
                 except UsageError as error:  # Its zone is unknown here, say.
                     _complain(f"Schedule {schedule.id} cannot run. {error}")
-                    if schedule.next and schedule.next <= timestamp(now):
+                    if not schedule.probe and schedule.next and schedule.next <= timestamp(now):
                         await manager.store.write(_fail, schedule, str(error))
             for info in await manager.store.read(active_sessions):
                 try:

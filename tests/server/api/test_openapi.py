@@ -83,6 +83,10 @@ async def test_every_route_gives_what_is_described(api, byline, model, workspace
     await api.post(f"{session}/private", 204)
     made = await api.post("/schedules", task="x", workspace=str(workspace), cron="0 9 * * *")
     await api.call("DELETE", f"/schedules/{made['id']}", 204)
+    await api.get(f"/probes/cost?model={model.name}")
+    await api.post("/probes/schedules", model=model.name, cron="0 9 1 1 *")
+    model.script = [Turn("OK")] * 12
+    assert [await api.post("/probes", model=model.name)] == await api.get("/probes")
     model.script = [Turn("Nobody waits for this.")]
     await api.post(f"{await api.new()}/messages", text="Later")
     async with asyncio.timeout(60):

@@ -93,6 +93,12 @@ def test_approvals_subagents_steering_cancelling_and_schedules(daemon, byline, m
     daemon.finish(session)
     assert [it["task"] for it in daemon.get("/schedules")] == ["Rest"]
 
+    model.script = [Turn("OK")] * 12
+    made = daemon.post("/probes/schedules", model=model.name, at="1s")
+    (warning,) = eventually(lambda: [it for it in daemon.get("/inbox") if not it["session"]])
+    assert "made-up usage" in warning["text"]  # The double gives every prompt the same count.
+    daemon.http.delete(f"/schedules/{made['id']}").raise_for_status()
+
     delegate = Turn(calls=[call("subagent", task="Write a note")])
     model.script = [delegate, bash("echo note >> note"), Turn("Written."), Turn("It is there.")]
     assert byline.run("Have a note written")["answer"] == "It is there."

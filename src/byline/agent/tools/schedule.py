@@ -131,7 +131,7 @@ class Schedules(BaseTool):
             return ToolOutput(f"Schedule {self.cancel} is cancelled.")
         shown = await context.runtime.store.read(_visible, context.runtime)
         lines = [
-            f"{it.id}: {schedules.in_words(it)}, in {it.workspace}: {it.task[:500]}"
+            f"{it.id}: {schedules.in_words(it)}, in {it.workspace or 'no folder'}: {it.task[:500]}"
             for it, _ in shown
         ]
         quoted = tuple((it.made_by, end) for it, end in shown if it.made_by)

@@ -11,7 +11,7 @@ from byline.core.conversation.messages import Usage
 Status = Literal["open", "ok", "error", "cancelled", "interrupted", "refused"]
 Purpose = Literal["main", "subagent", "summary"]
 Copy = Literal["shadow", "replay"]  # A call whose reply is only there to be compared.
-Check = Literal["check"]  # A made-up call of `byline doctor --live`, which has no session.
+Check = Literal["check", "probe"]  # Made up by `doctor --live` or `probe`, with no session.
 SpeechPurpose = Literal["transcription", "synthesis"]
 
 

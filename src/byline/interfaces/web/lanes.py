@@ -24,6 +24,7 @@ from byline.interfaces.web.pages import (
     settings_of,
     writes,
 )
+from byline.interfaces.web.probes import probe_rows
 from byline.interfaces.web.served import served_models
 from byline.llm.routing.doubts import doubt_of_target, stopped_by
 from byline.llm.routing.routes import Cooldown
@@ -106,6 +107,7 @@ def lanes_page(request: web.Request) -> web.Response:
         targets=[*settings.all_lanes, *known],
         places=key_places(request),
         new_lane=lane_form(request, None),
+        probe_rows=probe_rows(request),
         query=request.query,
     )
 

@@ -28,6 +28,7 @@ from byline.interfaces.web import (
     picker,
     preview,
     private_hosts,
+    probes,
     receipts,
     route_settings,
     schedules,
@@ -68,7 +69,7 @@ def mount(app: web.Application, manager: SessionManager) -> None:
         app.add_routes(part.routes)
     for part in (picker, workspaces, lane_settings, catalogue, route_settings, general, memory):
         app.add_routes(part.routes)
-    for part in (stream, inbox, schedules):
+    for part in (stream, inbox, schedules, probes):
         app.add_routes(part.routes)
     app.add_routes(uploads.routes)
     app.router.add_static("/static", Path(__file__).with_name("static"))

@@ -57,7 +57,7 @@ class SentCalls:
         speech = "CASE WHEN session IS NULL AND purpose IN ('transcription', 'synthesis')"
         query = f"""SELECT coalesce(token, {speech} THEN purpose END), model, count(*) {_OPENED}
         AND (token IS NOT NULL OR session IS NULL OR session NOT IN (SELECT id FROM sessions))
-        AND (session IS NOT NULL OR coalesce(purpose, '') != 'check')
+        AND (session IS NOT NULL OR coalesce(purpose, '') NOT IN ('check', 'probe'))
         AND {_SENT} GROUP BY 1, 2"""
         return self._driver.run(query)
 

@@ -12,7 +12,8 @@ WHERE o.entry = 'opened' AND c.status = 'ok'
 AND coalesce(o.purpose, '') NOT IN ('transcription', 'synthesis') AND (
     o.copies IS NOT NULL
     OR o.token IS NOT NULL AND NOT EXISTS (SELECT 1 FROM turns t WHERE t.receipt = o.receipt)
-    OR o.token IS NULL AND (o.session IS NOT NULL OR coalesce(o.purpose, '') != 'check')
+    OR o.token IS NULL
+    AND (o.session IS NOT NULL OR coalesce(o.purpose, '') NOT IN ('check', 'probe'))
     AND (o.purpose = 'summary' OR NOT EXISTS (SELECT 1 FROM sessions s WHERE s.id = o.session))
 )"""
 _CALL = """

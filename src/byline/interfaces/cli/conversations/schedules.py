@@ -34,7 +34,9 @@ def schedules(context: typer.Context, as_json: AsJson = False) -> None:
         "REPEATS": lambda row: f"{row['repeats']} ({row['zone']})" if row["cron"] else "-",
         "LAST RUN": lambda row: _OUTCOMES.get(row["last_outcome"], row["last_outcome"]),
         "LAST SESSION": lambda row: row["last_session"] or "-",
-        "WORKSPACE": lambda row: row["workspace"] + (" (private)" if row["private"] else ""),
+        "WORKSPACE": lambda row: (
+            (row["workspace"] or "-") + (" (private)" if row["private"] else "")
+        ),
         "TASK": lambda row: ("(quiet) " if row["quiet"] else "") + row["task"],
     }
     list_rows(found, as_json, columns, "There are no schedules. See `byline schedules add --help`.")

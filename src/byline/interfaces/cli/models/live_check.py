@@ -39,7 +39,7 @@ def check_model(home: Home, typed: str, *, ask_first: bool, as_json: bool = Fals
     redactor = ReportRedactor(choice, _local_names())
     live_output.show_ceiling(redactor.model_name(choice.name), check.ceiling, choice)
     can_spend = not obstacle(home, choice.lane_name, choice.lane)
-    if ask_first and can_spend and is_interactive() and not asyncio.run(_agrees()):
+    if ask_first and can_spend and is_interactive() and not asyncio.run(agrees()):
         say("Nothing was sent.")
         return False
     with open_store(home) as database:
@@ -64,7 +64,7 @@ def _local_names() -> list[str]:
     return [it for it in names if it not in ("root", "user", "localhost")]
 
 
-async def _agrees() -> bool:
+async def agrees() -> bool:
     try:
         return await ask("Run it? [y/N]") in ("y", "yes")
     except EOFError:

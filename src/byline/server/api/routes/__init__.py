@@ -5,6 +5,7 @@ from byline.server.api.routes import (
     logins,
     memory,
     orders,
+    probes,
     records,
     schedules,
     screens,
@@ -24,4 +25,5 @@ ROUTES = [
     *screens.routes,
     *voice.routes,
     *logins.routes,
+    *probes.routes,
 ]

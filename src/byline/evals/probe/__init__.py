@@ -1,0 +1,1 @@
+"""`byline probe`: a few tiny calls whose prompt counts name the tokenizer."""
