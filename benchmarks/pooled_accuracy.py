@@ -115,13 +115,16 @@ def whole_lanes(recorded: Sequence[Recorded]) -> list[Trial]:
     return [_held_out(lane, recorded) for lane in _long_lanes(recorded)]
 
 
-def first_tens(recorded: Sequence[Recorded], draws: int = _DRAWS) -> list[Trial]:
+def first_tens(recorded: Sequence[Recorded], only_resold: bool = False) -> list[Trial]:
     """A lane's first ten replies, had its cassettes come in a random order, with a table from
     all the other cassettes."""
-    shuffle, trials = random.Random(0).sample, []
+    trials = []
     for lane in _long_lanes(recorded):
-        talks = _grouped(lane, lambda reply: reply.cassette)
-        for _ in range(draws):
+        if only_resold and not lane[0].resold:
+            continue
+        talks = _grouped(sorted(lane, key=lambda reply: reply.cassette), lambda r: r.cassette)
+        shuffle = random.Random(0).sample
+        for _ in range(_DRAWS):
             replies = [reply for talk in shuffle(talks, len(talks)) for reply in talk]
             trials.append(_held_out(replies[:LANE_REPLIES], recorded))
     return trials
@@ -140,10 +143,9 @@ def _accuses(trial: Trial) -> bool:
     """Under its true name, with its signals and, since they outweigh counts, without."""
     replies, table = trial
     claims = [NameClaim(replies[0].name)]
-    for seen in (
-        [Observation(reply.unchanged, reply.measurement) for reply in replies],
-        [Observation(_NO_SIGNAL, reply.measurement) for reply in replies],
-    ):
+    signalled = [Observation(reply.unchanged, reply.measurement) for reply in replies]
+    unsignalled = [Observation(_NO_SIGNAL, reply.measurement) for reply in replies]
+    for seen in [signalled] if signalled == unsignalled else [signalled, unsignalled]:
         pooled = pool(seen, claims, built_in(), table)
         if pooled.verdict in ("mismatch", "suspect") or pooled.overbilled:
             return True
@@ -168,13 +170,13 @@ def _figures(unit: str, trials: Sequence[Trial]) -> Figures:
     }
 
 
-def cross_validated(recorded: Sequence[Recorded], draws: int = _DRAWS) -> Figures:
+def cross_validated(recorded: Sequence[Recorded], only_resold_tens: bool = False) -> Figures:
     """`named` is of resold replies from the three large makers. The rest are of all replies."""
     talks, whole = conversations(recorded), whole_lanes(recorded)
     return {
         **_figures("replies", _singles(talks)),
         **_figures("conversations", talks),
-        **_figures("lanes after ten", first_tens(recorded, draws)),
+        **_figures("lanes after ten", first_tens(recorded, only_resold_tens)),
         **_figures("whole lanes", whole),
     }
 

@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 from byline.core.config import Home
+from byline.core.errors import BylineError
+from byline.interfaces.cli.models.tokenizers import fetch_node
+from byline.llm.fingerprints.tokenizer_fetch import fetch_tokenizers
+from byline.llm.fingerprints.tokenizers import load_tokenizers
 from byline.sandbox.backends.discovery import find_backend
 from byline.sandbox.boundary import Boundary
 from tests.doubles import DOUBLES
@@ -56,6 +60,16 @@ def scratch_environment(tmp_path_factory):
 def cache(tmp_path_factory):
     """Downloads, which scripts/test keeps from run to run."""
     return Path(os.environ.get("BYLINE_TEST_CACHE") or tmp_path_factory.mktemp("cache")).resolve()
+
+
+@pytest.fixture(scope="session")
+def tokenizers(cache):
+    """All the real ones, fetched into `cache`."""
+    try:
+        fetch_tokenizers(cache, print, lambda: fetch_node(cache))
+    except BylineError as error:
+        unavailable(str(error))
+    return load_tokenizers(cache)
 
 
 @pytest.fixture(scope="session")

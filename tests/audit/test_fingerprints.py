@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.audit_accuracy import measure
+from benchmarks.pooled_accuracy import cross_validated, fitted
 from byline.llm.fingerprints import Examiner, Marks, NameClaim
 from byline.llm.fingerprints.envelopes import unwrap
+from byline.llm.fingerprints.likelihood import built_in_table
 from byline.llm.fingerprints.rules import built_in
 from tests.audit.samples import ACCOUNT, claude_signature, fernet, mixed
 from tests.recordings import exchanges
@@ -28,12 +30,20 @@ def of_body(body):
 
 
 @pytest.mark.slow
-def test_accuracy_on_the_recordings():
-    _, figures, _ = measure([e for dialect in DIALECTS for e in exchanges(dialect)], {})
+def test_accuracy_on_the_recordings(tokenizers):
+    everything = [exchange for dialect in DIALECTS for exchange in exchanges(dialect)]
+    _, figures, recorded = measure(everything, tokenizers)
+    figures |= cross_validated(recorded, only_resold_tens=True)
     rate = {name: count / total for name, (count, total) in figures.items()}
     assert figures["wrong"][1] == 1747
     assert min(rate["right"], rate["caught"]) >= 0.97
-    assert (rate["wrong"], rate["accused"]) == (0, 0)
+    assert rate["wrong"] == 0
+    assert rate["replies named"] >= 0.7
+    assert rate["conversations named"] >= 0.8
+    assert rate["lanes after ten named"] >= 0.95
+    assert max(rate["replies wrong"], rate["conversations wrong"]) <= 0.005
+    assert not any(share for name, share in rate.items() if name.endswith("accused"))
+    assert fitted(recorded) == built_in_table(), "Run benchmarks.audit_accuracy with --fit"
 
 
 @pytest.mark.slow

@@ -92,7 +92,8 @@ def probabilities(counts: Sequence[Count], table: Table) -> Probabilities:
         billed = np.array([count.billed for count in alike])
         counted = np.array([[count.counted[name] for count in alike] for name in names])
         usual = {
-            name: _usual_constants(kinds.get(kind, {})) for name, kinds in table.constants.items()
+            name: _usual_constants(*kinds.get(kind, {}).items())
+            for name, kinds in table.constants.items()
         }
         anyones = _anyones_constants(usual.values(), table.most[kind])
         near = _chances(billed, counted, _UNKNOWN_ERROR)
@@ -135,12 +136,13 @@ def _chances(billed: NDArray[np.int_], counted: NDArray[np.int_], error: Sequenc
     return np.asarray((1 - ratio) / (1 + ratio) * np.exp(np.log(ratio) * off))
 
 
-def _usual_constants(seen: dict[str, int]) -> _Array:
+@cache
+def _usual_constants(*seen: tuple[str, int]) -> _Array:
     """The chance of each constant. What is short of 1 is the chance of a new one."""
     usual = np.zeros(len(_CONSTANTS))
-    for constant, times in seen.items():
+    for constant, times in seen:
         usual[int(constant) - _CONSTANTS[0]] = times - _DISCOUNT
-    return usual / (sum(seen.values()) + _UNSEEN)
+    return usual / (sum(times for _, times in seen) + _UNSEEN)
 
 
 def _anyones_constants(usual: Iterable[_Array], most: int) -> _Array:

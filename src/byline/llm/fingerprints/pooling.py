@@ -49,6 +49,7 @@ class _Counted(Struct, frozen=True):
     family: str | None = None
     against_name: bool = False
     grounds: str = ""
+    leaning: str | None = None  # Another family than is claimed, but not surely enough to warn.
 
 
 def pool(
@@ -105,7 +106,8 @@ def pool(
         return pooled(agrees, counted.family, "counts", sentence)
     if counted.grounds:
         sentence = f"No signal shows the maker, and {counted.grounds} do not settle it."
-        return pooled("inconclusive", None, None, sentence)
+        leaning = f" They lean to {counted.leaning}." if counted.leaning else ""
+        return pooled("inconclusive", None, None, sentence + leaning)
     return pooled("inconclusive", None, None, "Nothing shows the maker.")
 
 
@@ -130,7 +132,7 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     else:
         honest = 1 - sum(chance for name, chance in found.families.items() if name not in claimed)
     against = len(counts) > 1 and honest < _TO_WARN  # One odd count is never enough.
-    return _Counted(family if against else None, against, grounds)
+    return _Counted(family, True, grounds) if against else _Counted(None, False, grounds, family)
 
 
 def _signals(signalled: Counter[str], replies: int) -> str:
@@ -140,7 +142,7 @@ def _signals(signalled: Counter[str], replies: int) -> str:
 
 
 def _of(some: int, replies: int) -> str:
-    return "1 reply" if replies == 1 else f"{some} of {replies} replies"
+    return _replies(1) if replies == 1 else f"{some} of {_replies(replies)}"
 
 
 def _replies(number: int) -> str:
