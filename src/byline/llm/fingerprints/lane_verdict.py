@@ -62,13 +62,14 @@ def judge_lane(
     rules: Rules,
 ) -> LaneVerdict:
     """`replies` and `probes` are in time order, and there is at least one of either."""
-    observations = [it.observation for it in replies]
+    overbilled = sum(_is_overbilled(it.observation) for it in replies)
+    observations = [_without_overbilling(it.observation) for it in replies]  # It is told apart.
     pooled, line = pool(observations, [claim], rules), timeline(replies, [claim], rules)
     probe = probes[-1] if probes else None
     makers = {pooled.family, *(it.family for it in line.models)}
     makers.update(_by_conversation(observations, claim, rules))
     makers.update(family for it in probes for family in it.families)
-    warnings = tuple(_warnings(pooled, line, probe))
+    warnings = tuple(_warnings(pooled, line, overbilled, probe))
     if probe and pooled.verdict == "inconclusive" and probe.outcome == "named":
         pooled = _by_probe(pooled, probe, claim, rules)
     times = [it.time for it in replies] or [it.time for it in probes]
@@ -105,6 +106,16 @@ def alert_keys(verdict: LaneVerdict, warning: LaneWarning) -> list[str]:
     return [] if warning.kind == "probe" else [warning.kind]  # A probe reports its own findings.
 
 
+def _is_overbilled(observation: Observation) -> bool:
+    return bool(observation.measurement and observation.measurement.overbilling)
+
+
+def _without_overbilling(observation: Observation) -> Observation:
+    if not (measured := observation.measurement) or not measured.overbilling:
+        return observation
+    return replace(observation, measurement=replace(measured, overbilling=None))
+
+
 def _by_conversation(
     observations: Sequence[Observation], claim: NameClaim, rules: Rules
 ) -> Iterator[str | None]:
@@ -116,14 +127,17 @@ def _by_conversation(
     yield from (pool(own, [claim], rules).family for own in counted.values())
 
 
-def _warnings(pooled: Pooled, line: Timeline, probe: Probe | None) -> Iterator[LaneWarning]:
+def _warnings(pooled: Pooled, line: Timeline, overbilled: int, probe: Probe | None) -> Iterator[LaneWarning]:
     if line.warns:
         yield LaneWarning("changed" if line.pattern == "changed" else "mixed", line.sentence)
     elif pooled.verdict in ("mismatch", "suspect"):
         yield LaneWarning("disagrees", pooled.sentence)
-    if pooled.overbilled:
-        answers = plural(pooled.overbilled, "answer")
-        yield LaneWarning("overbilled", f"{answers} billed for more tokens than the text can hold.")
+    if overbilled:
+        yield LaneWarning(
+            "overbilled",
+            f"More tokens were billed than the text can hold in {plural(overbilled, 'answer')}, "
+            "unless they were reasoning that was neither shown nor reported.",
+        )
     if probe and probe.finding:
         yield LaneWarning("probe", probe.sentence)
 

@@ -1,0 +1,181 @@
+"""Catching a reseller that replaces ids, through the real proxy and with real tokenizers."""
+
+import asyncio
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from byline.agent.exposure.seen_by import shown_to
+from byline.core.config import Home, load_settings
+from byline.core.errors import BylineError
+from byline.core.system import children
+from byline.llm.fingerprints.tokenizer_fetch import fetch_tokenizers
+from byline.llm.fingerprints.tokenizers import catalog, load_tokenizers
+from byline.proxy.attribution import counting, review
+from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, Sampler
+from byline.store.sessions.notifications import notifications_after
+from tests.commands import command
+from tests.doubles import Turn
+from tests.doubles.reseller import ResellerDouble
+from tests.proxy.harness import Gateway, hello
+from tests.support import eventually, unavailable
+
+slow = pytest.mark.slow
+
+
+def prose(seed):
+    made = random.Random(seed)
+    return " ".join(
+        f"Parcel {made.randrange(10**7)} left Zürich, and was {made.choice(['late', 'lost'])}."
+        for _ in range(made.randrange(3, 12))
+    )
+
+
+@pytest.fixture
+def spawned(monkeypatch):
+    """Counting is on and waits for little. This lists its processes."""
+    started, spawn = [], children.spawn
+
+    async def noting(*arguments, **options):
+        started.append(await spawn(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(children, "spawn", noting)
+    monkeypatch.delenv(counting.SWITCH)
+    monkeypatch.setattr(counting, "START_SECONDS", 0)
+    monkeypatch.setattr(review, "REVIEW_SECONDS", 0.05)
+    monkeypatch.setattr(review, "_REST", 0)
+    return started
+
+
+@pytest.fixture
+def shop(home, tmp_path, spawned):
+    """A proxy with a lane to the reseller, and a cache that has no tokenizers yet."""
+    gateway = Gateway(Home(home.root, tmp_path / "cache"))
+    gateway.lane("chat", "shop", 'on_mismatch = "kill"', ResellerDouble())
+    yield gateway
+    gateway.close()
+
+
+def ask(gateway, model, seeds, lane="shop"):
+    for seed in seeds:
+        gateway.lanes[lane].script.append(Turn(prose(seed)))
+        request = hello("chat", f"{lane}/{model}", prose(-seed - 1000), stream=seed % 2 == 0)
+        assert gateway.send("chat", request).status == 200
+
+
+def measured(gateway):
+    return gateway.sql("SELECT numbers FROM measurements")
+
+
+def warnings(gateway):
+    return [it for it in notifications_after(gateway.database, 0) if it.kind == "warning"]
+
+
+@slow
+def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, capsys):
+    try:
+        fetch_tokenizers(cache, print)
+    except BylineError as error:
+        unavailable(str(error))
+    (shop.home.cache / "tokenizers").mkdir(parents=True)
+    for package in (catalog().packages[it] for it in ("openai", "qwen")):  # The rest load slowly.
+        package.folder(shop.home.cache).symlink_to(package.folder(cache))
+    reseller, tokenizers = shop.lanes["shop"], load_tokenizers(cache)
+
+    reseller.count = tokenizers["o200k"].count
+    ask(shop, "gpt-4o", range(8))
+    eventually(lambda: len(measured(shop)) == 8)
+    (honest,) = command(shop.home, "lanes", "--json").rows
+    assert (honest["verdict"], honest["family"], honest["pattern"]) == (
+        "consistent", "openai", "steady",
+    )  # fmt: skip
+    assert warnings(shop) == []
+
+    reseller.count = tokenizers["qwen-2"].count
+    ask(shop, "gpt-4o", range(8, 14))
+    eventually(lambda: warnings(shop))
+    ask(shop, "gpt-4o", range(14, 20))
+    eventually(lambda: len(measured(shop)) == 20)
+    asyncio.run(reviewed(shop, "shop/gpt-4o"))
+    (warning,) = warnings(shop)
+    assert "from openai to qwen" in warning.text
+    assert capsys.readouterr().err.count('"event": "lane_warning"') == 1
+    (swapped,) = command(shop.home, "lanes", "shop", "--json", status=1).rows
+    assert [it["model"] for it in swapped["periods"]] == ["openai", "qwen"]
+    assert swapped["verdict"] != "mismatch"
+    assert {it.verdict for it in shop.receipts()} == {"inconclusive"}
+    assert shop.sql("SELECT * FROM switches") == []
+    assert "Parcel" not in json.dumps(measured(shop))
+    command(shop.home, "verify")
+
+    (child,) = spawned
+    assert os.getpriority(os.PRIO_PROCESS, child.pid) == 19
+    if (environment := Path(f"/proc/{child.pid}/environ")).exists():
+        assert b"HOME=" not in environment.read_bytes()
+
+
+async def reviewed(gateway, model):
+    """As another proxy would, later."""
+    services = gateway._server.services
+    reviewer = review.LaneReviewer(gateway.database, services.policy, services.examiner.rules)
+    reviewer.note(model)
+    assert await reviewer.review()
+
+
+@slow
+def test_a_padded_bill_is_told_of_once_and_the_counter_exits_when_idle(shop, spawned, monkeypatch):
+    monkeypatch.setattr(counting, "IDLE_SECONDS", 0.2)
+    shop.lanes["shop"].count = lambda text: 20 * len(text)
+    ask(shop, "gpt-4.1", range(4))
+    eventually(lambda: len(measured(shop)) == 4 and spawned[-1].returncode is not None)
+    asyncio.run(reviewed(shop, "shop/gpt-4.1"))
+    (warning,) = warnings(shop)
+    assert "billed than the text can hold" in warning.text
+    assert "OVERBILLED" in command(shop.home, "lanes", status=1).stdout
+
+
+@slow
+def test_what_is_not_counted_and_a_full_queue_holds_up_no_call(shop, spawned, monkeypatch):
+    monkeypatch.setattr(counting, "START_SECONDS", 3600)
+    shop.lane("chat", "own", "first_party = true", ResellerDouble())
+    ask(shop, "gpt-4o", range(2), "own")
+    shop.configure("[proxy]\ncount_tokens = false")
+    ask(shop, "gpt-4o", range(2))
+    shop.settle()
+    queue = shop._server.services.counter._queue
+    assert queue.empty()
+    shop.configure()
+    for model in ResellerDouble.models[:3]:
+        ask(shop, model, range(counting.QUEUED // 3 + 2))
+    eventually(queue.full)
+    assert spawned == []
+
+
+@slow
+def test_passed_through_fields_show_a_mix_and_who_saw_it(shop):
+    shop.configure("[proxy]\ncount_tokens = false")
+    for seed in range(8):
+        shop.lanes["shop"].native_ending = ("end_turn", "STOP")[seed % 2]
+        ask(shop, "house-blend", [2 * seed + 1])
+    eventually(lambda: warnings(shop))
+    asyncio.run(reviewed(shop, "shop/house-blend"))
+    assert len(warnings(shop)) == 1
+    (row,) = command(shop.home, "lanes", "--json", status=1).rows
+    assert (row["pattern"], row["shares"]) == ("mixed", {"anthropic": 0.5, "google": 0.5})
+    settings = load_settings(shop.home.config)
+    assert shown_to(shop.database, "anthropic", settings).outside == 8
+    assert shown_to(shop.database, "openai", settings).outside == 0
+    assert "shop/house-blend" in command(shop.home, "seen", "--by", "google").stderr
+
+
+def test_a_busy_model_is_sampled_and_leaves_the_others_their_share():
+    sampler = Sampler()
+    assert sum(sampler.takes("busy", n / 10) for n in range(6001)) in (
+        BURST + 600 // SECONDS_EACH - 1,
+        BURST + 600 // SECONDS_EACH,
+    )
+    assert sampler.takes("quiet", 600)
