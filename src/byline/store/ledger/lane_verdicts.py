@@ -1,6 +1,8 @@
 """Pooled verdicts, worked out from the ledger when they are asked for."""
 
 from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +19,8 @@ from byline.llm.fingerprints.rules import built_in
 from byline.llm.routing import resolve
 from byline.store.db.driver import Driver
 from byline.store.ledger import lane_alerts, replies
+
+_last_verdicts: dict[str, tuple[bytes, LaneVerdict]] = {}
 
 
 class ConversationVerdict(Pooled, frozen=True, kw_only=True):
@@ -50,7 +54,7 @@ def lane_verdicts(
     for model in replies.models_called(driver) if models is None else models:
         calls, sample = replies.replies_of_model(driver, model)
         if (probes := _probes(driver, model)) or sample:
-            found.append(judge_lane(model, calls, sample, probes, _claim(model, settings), rules))
+            found.append(_judged(model, calls, sample, probes, _claim(model, settings), rules))
     return sorted(found, key=lambda it: (not it.warnings, it.model))
 
 
@@ -81,6 +85,14 @@ def attributed_to(
         verdicts = lane_verdicts(driver, settings, rules, among)
         found.update((it.model, maker) for it in verdicts for maker in it.makers)
     return [Attribution(*it) for it in sorted(found) if it[0] in among and it[1] in families]
+
+
+def _judged(model: str, *evidence: Any) -> LaneVerdict:
+    """As `judge_lane`, which is not run again on the same evidence."""
+    digest = blake2b(msgspec.json.encode(evidence)).digest()
+    if not (last := _last_verdicts.get(model)) or last[0] != digest:
+        last = _last_verdicts[model] = digest, judge_lane(model, *evidence)
+    return last[1]
 
 
 def _probes(driver: Driver, model: str) -> list[Probe]:

@@ -14,6 +14,7 @@ from byline.llm.fingerprints.verdict import SIGNED_AS, Judgement, Verdict
 from byline.store.db.driver import Driver
 
 LATEST = 250  # So many of a model's latest calls are read, and as many from all the earlier ones.
+LATEST_COUNTED = 40  # The same for measurements, each of which takes a millisecond to weigh.
 
 _REPLIES = """
 SELECT o.time, o.token, o.session, c.reported, c.verdict, c.family, c.host, c.evidence, m.numbers
@@ -38,7 +39,8 @@ def replies_of_model(driver: Driver, model: str) -> tuple[int, list[TimedReply]]
         driver.run(f"SELECT time FROM {table} WHERE model = ? ORDER BY time", model)
         for table in ("ledger", "measurements")
     )
-    return len(called), _at(driver, model, {*_sample(called), *_sample(counted)})
+    weighed = set(_sample(counted, LATEST_COUNTED))
+    return len(called), _at(driver, model, {*_sample(called, LATEST), *weighed}, weighed)
 
 
 def replies_of_conversation(
@@ -46,9 +48,9 @@ def replies_of_conversation(
 ) -> list[TimedReply]:
     query = """SELECT time FROM ledger
     WHERE session = ? AND model || '' = ? AND coalesce(token, '') = ? ORDER BY time"""
-    times = _sample(driver.run(query, session, model, token or ""))
+    times = set(_sample(driver.run(query, session, model, token or ""), LATEST))
     own = _conversation(token, session)
-    return [it for it in _at(driver, model, set(times)) if it.observation.conversation == own]
+    return [it for it in _at(driver, model, times, times) if it.observation.conversation == own]
 
 
 def unmasked_as(driver: Driver, family: str) -> set[str]:
@@ -56,21 +58,22 @@ def unmasked_as(driver: Driver, family: str) -> set[str]:
     return {model for (model,) in driver.run(_UNMASKED, family)}
 
 
-def _sample(rows: Sequence[tuple[str]]) -> list[str]:
-    earlier = rows[:-LATEST]
-    count = min(LATEST, len(earlier))
+def _sample(rows: Sequence[tuple[str]], latest: int) -> list[str]:
+    earlier = rows[:-latest]
+    count = min(latest, len(earlier))
     # Steps of the golden ratio, since even ones could miss a model that takes every nth call.
     spread = (int((n + n * 0.618034 % 1) * len(earlier) / count) for n in range(count))
     chosen = earlier if count == len(earlier) else [earlier[at] for at in spread]
-    return [time for (time,) in (*chosen, *rows[-LATEST:])]
+    return [time for (time,) in (*chosen, *rows[-latest:])]
 
 
-def _at(driver: Driver, model: str, times: set[str]) -> list[TimedReply]:
+def _at(driver: Driver, model: str, times: set[str], weighed: set[str]) -> list[TimedReply]:
+    """The replies of those times. Those of the times in `weighed` have their measurements."""
     rows = sorted(driver.run_in(_REPLIES, times, model), key=lambda row: row[0])
     return [
         TimedReply(
             time,
-            Observation(_judgement(*found), _measurement(numbers), _conversation(token, session)),
+            Observation(_judgement(*found), _measurement(numbers) if time in weighed else None, _conversation(token, session)),
             reported or "",
         )
         for time, token, session, reported, *found, numbers in rows
