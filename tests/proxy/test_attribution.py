@@ -46,6 +46,7 @@ def spawned(monkeypatch):
     monkeypatch.setattr(children, "spawn", noting)
     monkeypatch.delenv(counting.SWITCH)
     monkeypatch.setattr(counting, "START_SECONDS", 0)
+    monkeypatch.setattr(counting, "NICENESS", 1)  # Or other tests would starve it.
     monkeypatch.setattr(review, "REVIEW_SECONDS", 0.05)
     monkeypatch.setattr(review, "_REST", 0)
     return started
@@ -113,7 +114,7 @@ def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, c
     command(shop.home, "verify")
 
     (child,) = spawned
-    assert os.getpriority(os.PRIO_PROCESS, child.pid) == 19
+    assert os.getpriority(os.PRIO_PROCESS, child.pid) == min(os.nice(0) + 1, 19)
     if (environment := Path(f"/proc/{child.pid}/environ")).exists():
         assert b"HOME=" not in environment.read_bytes()
 

@@ -95,7 +95,7 @@ class Attempt:
                 self.outbound = outbound
         except (BylineError, OSError) as error:
             return await self.refuse(failure_of(error))
-        size = len(outbound.body)
+        size, sent = len(outbound.body), self._services.counter.request_of(outbound)
         limits = budgets_for(self._caller.origin.token, self._settings)
         most = (
             costs.maximum(self._choice, price, size, outbound.max_output)
@@ -147,7 +147,7 @@ class Attempt:
         await self._close(receipt, failure, guessed, writes)
         is_countable = receipt.verdict and status == "ok" and not self._choice.lane.first_party
         if is_countable and self._settings.proxy.count_tokens:
-            self._services.counter.offer(receipt, outbound)
+            self._services.counter.offer(receipt, sent, outbound)
         return (
             Finished(outcome, receipt)
             if isinstance(outcome, Reply)

@@ -1,6 +1,7 @@
-"""The process that holds the tokenizers. Its argument is the cache folder, and it is given no keys.
+"""The process that holds the tokenizers. Its arguments are the cache folder and its niceness.
 
 Each line of its input is an `Exchange`, and each line of its output is the `Result` of one.
+It is given no keys.
 """
 
 import os
@@ -45,7 +46,7 @@ def _result(line: bytes, cache: Path) -> Result:
 
 def main() -> None:
     with suppress(OSError):
-        os.nice(19)
+        os.nice(int(sys.argv[2]))
     for line in sys.stdin.buffer:
         sys.stdout.buffer.write(msgspec.json.encode(_result(line, Path(sys.argv[1]))) + b"\n")
         sys.stdout.buffer.flush()

@@ -22,9 +22,11 @@ from byline.store.ledger.measurements import add_measurement
 
 SWITCH = "BYLINE_COUNT_TOKENS"
 QUEUED = 40
-LARGEST_BODY = 128 * 1024  # So that a full queue holds 10 MB at the most.
+LARGEST_REPLY = 128 * 1024  # So that a full queue holds 6 MB at the most.
+LARGEST_REQUEST = 16 * 1024  # It is held for as long as its stream lasts.
 START_SECONDS = 3.0  # A proxy that serves one quick command is gone before it loads tokenizers.
 IDLE_SECONDS = 60.0
+NICENESS = 19
 _ANSWER_SECONDS = 300  # At the lowest priority, on a machine that may be busy.
 _RETRY_SECONDS = 60
 
@@ -44,16 +46,19 @@ class TokenCounter:
         self._sampler, self._queue = Sampler(), asyncio.Queue[_Job](QUEUED)
         self._last_problem: str | None = None
 
-    def offer(self, receipt: Receipt, outbound: Outbound) -> None:
-        if self._is_on:
-            asyncio.get_running_loop().call_soon(self._enqueue, receipt, outbound)
+    def request_of(self, outbound: Outbound) -> bytes:
+        """What `offer` needs of a request, which is released once it has been sent."""
+        return outbound.body if self._is_on and len(outbound.body) <= LARGEST_REQUEST else b"null"
 
-    def _enqueue(self, receipt: Receipt, outbound: Outbound) -> None:
+    def offer(self, receipt: Receipt, request: bytes, outbound: Outbound) -> None:
+        if self._is_on:
+            asyncio.get_running_loop().call_soon(self._enqueue, receipt, request, outbound)
+
+    def _enqueue(self, receipt: Receipt, request: bytes, outbound: Outbound) -> None:
         if self._queue.full() or not self._sampler.takes(receipt.model, time.monotonic()):
             return
         reply = msgspec.json.encode(outbound.reader.body)
-        request = outbound.body if len(outbound.body) <= LARGEST_BODY else b"null"
-        if len(reply) <= LARGEST_BODY:
+        if len(reply) <= LARGEST_REPLY:
             line = b'{"reply":%b,"request":%b}\n' % (reply, request.replace(b"\n", b" "))
             self._queue.put_nowait(_Job(receipt.id, receipt.model, line))
 
@@ -71,6 +76,7 @@ class TokenCounter:
         child = await children.spawn(
             "byline.proxy.attribution.counter",
             str(self._cache),
+            str(NICENESS),
             env={"TOKENIZERS_PARALLELISM": "false", "HF_HUB_OFFLINE": "1"},
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
