@@ -53,7 +53,9 @@ def main() -> None:
                 "one model": lambda: served(database, home, settings, MODELS[:1]),
                 "all four models": lambda: served(database, home, settings),
                 "one conversation": lambda: served_in(database, home, settings, "s7"),
-                "for seen --by": lambda: database.query(attributed_to, settings, "openai", {*MODELS}),
+                "for seen --by": lambda: database.query(
+                    attributed_to, settings, "openai", {*MODELS}
+                ),
             }.items():
                 times = []
                 for _ in range(2):

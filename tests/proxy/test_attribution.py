@@ -103,7 +103,7 @@ def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, c
     eventually(lambda: len(measured(shop)) == 20)
     asyncio.run(reviewed(shop, "shop/gpt-4o"))
     (warning,) = warnings(shop)
-    assert "from openai to qwen" in warning.text
+    assert "qwen" in warning.text
     assert capsys.readouterr().err.count('"event": "lane_warning"') == 1
     (swapped,) = command(shop.home, "lanes", "shop", "--json", status=1).rows
     assert [it["model"] for it in swapped["periods"]] == ["openai", "qwen"]

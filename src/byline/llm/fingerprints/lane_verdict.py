@@ -16,6 +16,8 @@ from byline.llm.fingerprints.verdict import NameClaim, families_claimed
 
 WarningKind = Literal["changed", "mixed", "disagrees", "overbilled", "probe"]
 
+_FEWEST_LATEST, _MOST_LATEST = 5, 10  # Counted replies that are pooled apart from the earlier ones.
+
 
 class LaneWarning(Struct, frozen=True):
     """Something about a lane's model that its user should know."""
@@ -65,6 +67,8 @@ def judge_lane(
     overbilled = sum(_is_overbilled(it.observation) for it in replies)
     observations = [_without_overbilling(it.observation) for it in replies]  # It is told apart.
     pooled, line = pool(observations, [claim], rules), timeline(replies, [claim], rules)
+    if pooled.verdict != "mismatch" and (lately := _lately(replies, line, claim, rules)):
+        pooled, line = lately, replace(line, pattern="inconclusive")
     probe = probes[-1] if probes else None
     makers = {pooled.family, *(it.family for it in line.models)}
     makers.update(_by_conversation(observations, claim, rules))
@@ -96,14 +100,29 @@ def judge_lane(
 def alert_keys(verdict: LaneVerdict, warning: LaneWarning) -> list[str]:
     """A warning is news if any of its keys is.
 
-    A change looks like a mix at first, and later disagrees with the name, so the three share keys.
+    One swap can look in turn like a mix, a wrong name and a change, so the three share keys.
     """
-    if warning.kind in ("changed", "mixed"):
-        models = sorted(verdict.shares)
-        return [f"varies:{','.join(models)}", *(f"serves:{it}" for it in models)]
-    if warning.kind == "disagrees":
-        return [f"serves:{verdict.family or ''}"]
+    if warning.kind in ("changed", "mixed", "disagrees"):
+        named = {verdict.family or ""} if warning.kind == "disagrees" else set()
+        return [f"serves:{it}" for it in sorted(named.union(verdict.shares))]
     return [] if warning.kind == "probe" else [warning.kind]  # A probe reports its own findings.
+
+
+def _lately(
+    replies: Sequence[TimedReply], line: Timeline, claim: NameClaim, rules: Rules
+) -> Pooled | None:
+    """A warning from the latest counts, which a steady past would outweigh."""
+    if line.pattern != "steady":
+        return None
+    since = [it.observation for it in replies if it.time > line.models[0].last]
+    counted = [_without_overbilling(it) for it in since if it.measurement][-_MOST_LATEST:]
+    if len(counted) < _FEWEST_LATEST:
+        return None
+    pooled = pool(counted, [claim], rules)
+    sentence = (
+        f"{pooled.sentence} Those are the latest: earlier ones fitted {line.models[0].model}."
+    )
+    return replace(pooled, sentence=sentence) if pooled.verdict == "suspect" else None
 
 
 def _is_overbilled(observation: Observation) -> bool:
@@ -127,7 +146,9 @@ def _by_conversation(
     yield from (pool(own, [claim], rules).family for own in counted.values())
 
 
-def _warnings(pooled: Pooled, line: Timeline, overbilled: int, probe: Probe | None) -> Iterator[LaneWarning]:
+def _warnings(
+    pooled: Pooled, line: Timeline, overbilled: int, probe: Probe | None
+) -> Iterator[LaneWarning]:
     if line.warns:
         yield LaneWarning("changed" if line.pattern == "changed" else "mixed", line.sentence)
     elif pooled.verdict in ("mismatch", "suspect"):

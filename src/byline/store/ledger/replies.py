@@ -73,7 +73,11 @@ def _at(driver: Driver, model: str, times: set[str], weighed: set[str]) -> list[
     return [
         TimedReply(
             time,
-            Observation(_judgement(*found), _measurement(numbers) if time in weighed else None, _conversation(token, session)),
+            Observation(
+                _judgement(*found),
+                _measurement(numbers) if time in weighed else None,
+                _conversation(token, session),
+            ),
             reported or "",
         )
         for time, token, session, reported, *found, numbers in rows
