@@ -3,9 +3,11 @@
 import pytest
 
 from byline.llm.fingerprints import Judgement, NameClaim
+from byline.llm.fingerprints.counts import Count, Measurement
 from byline.llm.fingerprints.pooling import Observation
 from byline.llm.fingerprints.rules import built_in
 from byline.llm.fingerprints.timeline import Change, TimedReply, timeline
+from byline.llm.fingerprints.tokenizers import catalog
 
 JUDGED = {
     ".": Judgement("inconclusive"),
@@ -86,3 +88,28 @@ def test_routers_and_aliases_are_not_accused(letters, name, reported, warns):
     found = of(letters, name, reported)
     assert found.pattern in ("changed", "mixed")
     assert found.warns == warns
+
+
+def counted(letters, signals=""):
+    """Replies billed as Claude's tokenizer (a) or Gemini's (g) would count texts that differ."""
+    sources = catalog().tokenizers
+    replies = []
+    for n, letter in enumerate(letters):
+        counts = {name: 300 + 7 * n + 23 * place for place, name in enumerate(sources)}
+        family, constant = {"a": ("anthropic", 3), "g": ("google", 0)}[letter]
+        own = next(name for name, source in sources.items() if family in source.families)
+        measurement = Measurement((Count("text", counts[own] + constant, counts),))
+        judged = JUDGED[signals[n : n + 1] or "."]
+        replies.append(TimedReply(minute(n), Observation(judged, measurement, "one")))
+    return timeline(replies, [NameClaim("house")], built_in())
+
+
+def test_counts_alone_show_a_change_but_one_odd_count_does_not():
+    found = counted("a" * 8 + "g" * 8)
+    assert (found.pattern, found.basis) == ("changed", "counts")
+    assert counted("a" * 8 + "g" + "a" * 8).pattern == "steady"
+
+
+def test_counts_are_set_aside_where_they_go_against_the_same_replies_signals():
+    assert counted("aa" + "g" * 10, signals="aa").pattern == "changed"
+    assert counted("g" * 12, signals="aa").pattern == "steady"

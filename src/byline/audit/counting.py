@@ -48,4 +48,5 @@ class Counting:
 def _is_due(evidence: Evidence, is_named: bool, all_of: int) -> bool:
     evidence.offered[is_named] += 1
     number = evidence.offered[is_named]
-    return number <= all_of or number % (2 * number // all_of) == 0
+    # The step is odd, so that it meets both of two models that take turns.
+    return number <= all_of or number % (2 ** (number // all_of).bit_length() + 1) == 0

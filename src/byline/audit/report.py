@@ -90,6 +90,11 @@ class LaneRow:
     overbilled: Overbilled | None
 
     @property
+    def families(self) -> str:
+        found = dict.fromkeys([self.pooled.family, *(it.family for it in self.timeline.models)])
+        return ", ".join(filter(None, found)) or "-"
+
+    @property
     def through_time(self) -> str:
         pattern = self.timeline.pattern
         if pattern == "inconclusive":

@@ -61,6 +61,9 @@ def audit(
         list[Path] | None,
         typer.Option(metavar="FILE", help="More rules for recognising models, tried first."),
     ] = None,
+    no_counts: Annotated[
+        bool, typer.Option("--no-counts", help="Load no tokenizers, to save time and memory.")
+    ] = False,
 ) -> None:
     """Tell from any agent's logs which model really answered.
 
@@ -83,14 +86,15 @@ def audit(
         _check_html_path(html)
     places = _existing(paths) if paths else _default_paths(home)
     with closing(ByteMeter(draws=not (jsonl and sys.stdout.isatty()))) as meter:
-        emit, tokenizers = _write_row if jsonl else None, load_tokenizers(home.cache)
+        emit = _write_row if jsonl else None
+        tokenizers = {} if no_counts else load_tokenizers(home.cache)
         found = survey(places, examiner, mapped, meter, emit, inventory, tokenizers)
     sys.stdout.flush()
     found_logs = any(place not in found.barren for place in places)
     is_shown = found_logs and not (jsonl or as_json)
     if is_shown:
         write_report(found.report, found.notes)
-        if found.report.wants_tokenizers:
+        if found.report.wants_tokenizers and not no_counts:
             say(f"Token counts may name more of these. {how_to_install()}")
     elif found_logs and as_json:
         from byline.audit.document import document

@@ -72,7 +72,7 @@ def _write_lanes(report: AuditReport) -> None:
                 row.lane,
                 row.name,
                 f"{row.pooled.replies:,}",
-                row.pooled.family or "-",
+                row.families,
                 row.pooled.basis or "-",
                 row.pooled.verdict,
                 row.through_time,
