@@ -106,7 +106,7 @@ def _against_the_name(
             "or a gateway counts the tokens itself."
         )
     if found.outcome == "named" and claimed:
-        return "That agrees with the name."
+        return "That agrees with the maker that the name claims."
     own = [it.name for it in table.tokenizers if not set(claimed).isdisjoint(it.families)]
     if found.outcome == "unknown" and own:
         return (
