@@ -6,13 +6,10 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from byline.core.errors import BylineError
 from byline.llm.fingerprints.probing.fitting import TOLERANCE, fit
 from byline.llm.fingerprints.probing.table import PHRASES_TO_A_TEXT, ProbeTable
-from byline.llm.fingerprints.tokenizer_fetch import fetch_tokenizers
-from byline.llm.fingerprints.tokenizers import catalog, load_tokenizers
+from byline.llm.fingerprints.tokenizers import catalog
 from tests.evals.probe.lanes import NAMES, TABLE, counter
-from tests.support import unavailable
 
 PAIRS = list(combinations(range(len(NAMES)), 2))
 
@@ -64,12 +61,7 @@ def test_it_has_every_tokenizer_that_byline_can_fetch():
 
 
 @pytest.mark.slow
-def test_each_real_tokenizer_is_named(cache):
-    try:
-        fetch_tokenizers(cache, print)
-    except BylineError as error:
-        unavailable(str(error))
-    tokenizers = load_tokenizers(cache)
+def test_each_real_tokenizer_is_named(tokenizers):
     assert len(tokenizers) == len(catalog().tokenizers)
     random = Random(2)
     for name, tokenizer in tokenizers.items():
