@@ -37,6 +37,15 @@ _POLICIES = {
     "TranslateEnabled": False,
     "URLBlocklist": ["file://*", "view-source:*"],
 }
+# Even with no window, Chromium loads two pages for its address bar, which doubles the work of
+# starting. It heeds only the last --disable-features, so these are added to Playwright's own.
+_WITHOUT_ADDRESS_BAR_POPUPS = """\
+for word; do
+    shift
+    case $word in --disable-features=*) word=$word,WebUIOmniboxPopup,WebUIOmniboxAimPopup ;; esac
+    set -- "$@" "$word"
+done
+"""
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----")
 
 
@@ -62,7 +71,8 @@ class Launcher:
         argv += [word for pair in variables.items() for word in ("--setenv", *pair)]
         argv += ["--chdir", "/", "--", str(chromium.program)]
         self.script.write_text(
-            f'#!/bin/sh\necho $$ >{shlex.quote(str(self._pid))}\nexec {shlex.join(argv)} "$@"\n'
+            f"#!/bin/sh\necho $$ >{shlex.quote(str(self._pid))}\n{_WITHOUT_ADDRESS_BAR_POPUPS}"
+            f'exec {shlex.join(argv)} "$@"\n'
         )
         self.script.chmod(0o700)
 
