@@ -116,7 +116,7 @@ async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, w
         hung=script("echo start >> starts; cat > /dev/null", timeout=1),
         broken=script("echo $TOKEN; seq 100000 >&2; echo bad token $TOKEN >&2"),
         missing={"command": "no-such-program"},
-        malformed={"command": ["sh"]},
+        malformed={"command": 7},
         t=rig.local(),
     )
     assert {tool.server for tool in (await rig.tools()).values()} == {"t"}
@@ -125,6 +125,7 @@ async def test_hung_and_broken_servers_cost_only_themselves_and_only_once(rig, w
     assert "no answer in 1 s" in said["hung"]
     assert said["broken"].endswith("100000\n  bad token [secret]")
     assert "no-such-program" in said["missing"]
+    assert "command" in said["malformed"] and "did not start" not in said["malformed"]
     assert TOKEN not in caplog.text
 
     later = type(rig)(rig.access, rig.sandbox)
