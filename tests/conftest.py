@@ -26,6 +26,7 @@ INHERITED_SECRET = re.compile(
     r"|^(PYENV_ROOT|GOROOT|BUN_INSTALL|(NVM|FNM|ASDF_DATA|MISE_DATA|UV_PYTHON_INSTALL)_DIR)$"
     r"|^((RUSTUP|CARGO|VOLTA)_HOME|CONDA_(PREFIX|EXE)|MAMBA_ROOT_PREFIX)$"
 )
+ALL_SLOW = re.compile(r"^pytestmark = (\[[^]]*)?pytest\.mark\.slow\b", re.MULTILINE)
 
 
 def pytest_configure(config):
@@ -34,6 +35,26 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "vm_only: a sandbox test of the virtual machine alone")
     config.addinivalue_line("markers", "bubblewrap_only: a sandbox test of bubblewrap alone")
     gc.set_threshold(20_000)  # As Byline's own processes do.
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick run need not import what holds only slow tests, with the SDKs that those use."""
+    if config.option.markexpr == "not slow":
+        files = [collection_path]
+        if collection_path.is_dir():
+            files = list(collection_path.rglob("test_*.py"))
+        if all(it.match("test_*.py") and ALL_SLOW.search(it.read_text("utf-8")) for it in files):
+            return True
+    return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()  # Importing makes millions of objects, and next to no garbage.
+    try:
+        return (yield)
+    finally:
+        gc.enable()
 
 
 def pytest_collection_finish():
