@@ -26,12 +26,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 HANDLE = str(Path(__file__).with_name("fork_handle.py"))
+_COMMAND = (
+    "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
+    "typer._adapters ctypes genai_prices.data PIL.Image sqlalchemy.dialects.postgresql sqlite3 "
+    "tzlocal"
+)
+_HOST = "byline.interfaces.cli.connection byline.server.daemon"  # For commands that host sessions.
 # Of Byline itself, only what each program always begins with. The rest is imported as it is for a
 # user, so a command never holds the code that reads keys, and a circular import still fails.
 PRELOADED = {
-    "byline": "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
-    "typer._adapters ctypes genai_prices.data PIL.Image sqlalchemy.dialects.postgresql sqlite3 "
-    "tzlocal",
+    "byline": _COMMAND,
+    "byline-run": f"{_COMMAND} {_HOST}",
+    "byline-serve": f"{_COMMAND} byline.interfaces.channels.service {_HOST} "
+    "byline.interfaces.web.site cryptography.x509 prometheus_client",
     "byline.proxy": "byline.proxy.server genai_prices.data sqlalchemy.dialects.sqlite uvloop",
 }
 _create_subprocess_exec = asyncio.create_subprocess_exec
@@ -54,6 +61,15 @@ class Forks:
         return await _create_subprocess_exec(*self.command(command), **options)
 
 
+def behind(process):
+    """The fork that a `psutil.Process` is the handle of, once it runs, or else that process."""
+    match process.cmdline():
+        case [_, "-I", "-S", script, address, *_] if script == HANDLE:
+            with suppress(FileNotFoundError, ValueError):
+                return type(process)(int(Path(address).with_name(f"{process.pid}.pid").read_text()))
+    return process
+
+
 @contextmanager
 def serving():
     # Not under pytest's folder, whose path may be too long for a socket.
@@ -74,6 +90,8 @@ def serving():
 
 def _serve(listener):
     address = Path(listener.getsockname())
+    if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:
+        return  # No test needed this server, so it was spared its imports.
     for name in PRELOADED[address.name].split():
         importlib.import_module(name)
     gc.freeze()  # Or a fork's first collection would copy every page.
@@ -83,19 +101,20 @@ def _serve(listener):
         connection = _fork_for_each_connection(listener)
     with connection, connection.makefile("rb") as wire:
         descriptors = socket.recv_fds(connection, 1, 64)[1]
-        numbers, arguments, folder, env, cores = marshal.load(wire)
+        handle, numbers, arguments, folder, env, cores = marshal.load(wire)
         if pid := os.fork():
             for descriptor in descriptors:
                 os.close(descriptor)
             _watch(pid, connection, wire)
 
+    (address.parent / f"{handle}.pid").write_text(str(os.getpid()))
     _renumber(descriptors, numbers)
     os.chdir(folder)
     os.sched_setaffinity(0, cores)
     os.environ.clear()
     os.environ.update(env)
     sys.argv[1:] = arguments
-    runpy.run_module(address.name, run_name="__main__", alter_sys=True)
+    runpy.run_module(address.name.partition("-")[0], run_name="__main__", alter_sys=True)
 
 
 def _fork_for_each_connection(listener):

@@ -2,10 +2,11 @@
 
 import json
 import os
+import ssl
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
@@ -20,11 +21,13 @@ from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Ledger
 from byline.store.sessions.records import add_session, new_id
 from byline.store.sessions.transcripts import add_entries
-from tests.forks import HANDLE
+from tests.forks import HANDLE, behind
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-P", "-m", "byline"]
 PATIENCE = 120
+# For clients of http:// addresses. It trusts nobody, and loading the certificates takes 0.1 s.
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 SMALL_TOOLS = prompt.plain(date(2026, 1, 1)).tools
 
 
@@ -57,6 +60,23 @@ def descendants(pid, containing=""):
                 found.append(child)
         except psutil.Error:
             continue
+    return found
+
+
+def kill(process):
+    """Kills one process, even if it is a fork, and waits for all that it started to end too."""
+    family = _family(psutil.Process(process.pid))
+    family[0].kill()
+    process.communicate()
+    eventually(lambda: all(map(is_gone, family)))
+
+
+def _family(process):
+    """It comes first. Forks are included, though they are their servers' children."""
+    found = [behind(process)]
+    for child in found[0].children():
+        with suppress(psutil.Error):
+            found += _family(child)
     return found
 
 

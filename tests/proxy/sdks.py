@@ -9,6 +9,8 @@ import anthropic
 import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
+from tests.support import NO_AUTHORITIES
+
 SCHEMA = {
     "type": "object",
     "properties": {"city": {"type": "string"}, "days": {"type": "integer"}},
@@ -26,9 +28,10 @@ class Heard:
 
 @cache  # Making one takes longer than a call does.
 def _client(library, url, token):
+    http = library.DefaultHttpxClient(verify=NO_AUTHORITIES)
     if library is anthropic:
-        return anthropic.Anthropic(base_url=url, api_key=token, max_retries=0)
-    return openai.OpenAI(base_url=f"{url}/v1", api_key=token, max_retries=0)
+        return anthropic.Anthropic(base_url=url, api_key=token, max_retries=0, http_client=http)
+    return openai.OpenAI(base_url=f"{url}/v1", api_key=token, max_retries=0, http_client=http)
 
 
 class Talk:

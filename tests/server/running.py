@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx2
 
-from tests.support import PATIENCE, descendants, eventually, is_gone
+from tests.support import NO_AUTHORITIES, PATIENCE, eventually, kill
 
 
 def until(kind, stream):
@@ -29,14 +29,12 @@ class Daemon:
             headers={"authorization": f"Bearer {token}"},
             timeout=PATIENCE,
             trust_env=False,
+            verify=NO_AUTHORITIES,
         )
         return self
 
     def kill(self):
-        family = descendants(self.process.pid)
-        self.process.kill()
-        self.process.communicate()
-        eventually(lambda: all(map(is_gone, family)))
+        kill(self.process)
 
     def get(self, path):
         return self.http.get(path).raise_for_status().json()

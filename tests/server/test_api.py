@@ -12,7 +12,7 @@ import pytest
 
 from tests.doubles import Turn, bash, call
 from tests.server.running import until
-from tests.support import descendants, eventually
+from tests.support import descendants, eventually, kill
 
 pytestmark = pytest.mark.slow
 
@@ -138,10 +138,9 @@ def test_a_run_that_was_killed_is_finished_by_the_daemon(daemon, byline, model):
 def cut_short(byline, model):
     asked = threading.Event()
     model.script = [Turn("So", stall=True, before=asked.set)]
-    run = byline.start("run", "Go")
+    run = byline.start("run", "Go", may_fork=True)
     eventually(asked.is_set)
-    run.kill()
-    run.wait()
+    kill(run)
     return byline.rows("sessions")[-1]["id"]
 
 

@@ -75,7 +75,6 @@ def test_schedules_tell_of_results_refusals_and_failures(daemon, byline, model, 
     assert "Marked 3" in byline("inbox", "read", "--all").stdout
 
 
-@pytest.mark.fresh
 def test_a_run_waits_if_a_channel_is_set_and_is_told_of_once(daemon, byline, model, workspace):
     with socket.socket() as closed:  # The channel need only be set.
         closed.bind(("127.0.0.1", 0))

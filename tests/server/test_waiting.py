@@ -31,7 +31,6 @@ def stored(daemon, session):
         return list(takewhile(lambda it: it["type"] != "status", stream))
 
 
-@pytest.mark.fresh
 @pytest.mark.parametrize("asks", [REST, call("fetch", url="http://birds.test/")])
 def test_a_question_outlives_a_restart(daemon, model, workspace, asks):
     model.script = [Turn(calls=[asks]), Turn("Done.")]
@@ -54,7 +53,6 @@ def test_a_question_outlives_a_restart(daemon, model, workspace, asks):
     assert events[0]["origin"] == events[3]["decision"]["by"] == "api"
 
 
-@pytest.mark.fresh
 def test_a_script_does_not_wait_on_a_question_from_before_a_restart(
     daemon, byline, model, workspace
 ):
@@ -141,7 +139,6 @@ def test_reads_and_streams_go_on_while_the_store_is_locked(daemon, home, model, 
     assert len(daemon.get("/sessions")) == 9
 
 
-@pytest.mark.fresh
 def test_a_command_that_waits_to_write_outlives_a_restart(daemon, model, workspace):
     command = "echo run >>/tmp/runs; cp /tmp/runs runs"
     model.script = [Turn(calls=[call("bash", command=command)]), Turn("Done.")]

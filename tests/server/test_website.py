@@ -12,7 +12,6 @@ BRIEF = "A bakery that is called Crumb and opens at six."
 
 
 @pytest.mark.slow
-@pytest.mark.fresh
 def test_two_subagents_build_a_site_through_a_change_of_model_and_a_kill(
     byline, daemon, model, lane, workspace
 ):

@@ -57,7 +57,8 @@ def test_seen_examines_outside_calls_only_if_they_were_captured(byline, model):
     byline.configure("[proxy]\ncapture = false")
     model.script = [Turn("A."), Turn("B.")]
     token = byline("tokens", "create", "editor").stdout.strip()
-    url = byline.start("serve", "--port", "0").stdout.readline().partition("/sign-in")[0]
+    serving = byline.start("serve", "--port", "0", may_fork=True)
+    url = serving.stdout.readline().partition("/sign-in")[0]
     body = {"model": model.name, "messages": [{"role": "user", "content": f"See: {LINE}"}]}
     with httpx2.Client(headers={"authorization": f"Bearer {token}"}, trust_env=False) as http:
         http.post(f"{url}/v1/chat/completions", json=body, timeout=60).raise_for_status()

@@ -49,7 +49,7 @@ def test_the_agent_falls_back_and_its_byline_says_so(byline, lane):
 def test_a_kill_cuts_another_process_and_lasts(byline, lane):
     claude, gpt = two_lanes(byline, lane)
     claude.script.append(Turn("Half", stall=True))
-    running = byline.start("run", "Go", "--model", claude.name)
+    running = byline.start("run", "Go", "--model", claude.name, may_fork=True)
     eventually(lambda: claude.requests)
     byline("kill", "Anthropic", "--reason", "key leaked")
     assert "switched off (anthropic: key leaked)" in running.communicate(timeout=PATIENCE)[1]

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.interfaces.web import browser as programs
 from tests.interfaces.web.calling import FakeDevices
-from tests.support import PATIENCE
+from tests.support import NO_AUTHORITIES, PATIENCE
 
 QUIET = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -78,7 +78,9 @@ def signed_in(daemon):
     def start():
         daemon.start()
         options = {"timeout": PATIENCE, "trust_env": False, "headers": {"origin": daemon.url}}
-        clients.append(client := httpx2.Client(base_url=daemon.url, **options))
+        clients.append(
+            client := httpx2.Client(base_url=daemon.url, verify=NO_AUTHORITIES, **options)
+        )
         assert client.get(daemon.sign_in).status_code == 303
         return client
 

@@ -64,7 +64,6 @@ def test_a_first_task_from_sign_in_to_its_receipt(byline, daemon, lane, page, wo
     assert "a stored file" in page.content() and model.key not in page.content()
 
 
-@pytest.mark.fresh
 def test_a_reload_or_a_restart_in_mid_stream_loses_nothing(daemon, model, visit, workspace):
     model.script = [
         bash("echo one"),

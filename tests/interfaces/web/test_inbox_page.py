@@ -91,7 +91,6 @@ def test_what_happens_on_another_page_reaches_you(byline, model, page, visit, wo
     expect(page.get_by_text("Quiet unless there is news")).to_be_visible()
 
 
-@pytest.mark.fresh
 def test_ten_tabs_share_one_connection(daemon, model, page, visit):
     page.context.add_init_script(PROBES)
     daemon.start()

@@ -60,7 +60,6 @@ async def relay(synapse):
             yield made
 
 
-@pytest.mark.fresh
 async def test_a_chat_from_pairing_to_removal_with_kills(
     byline, daemon, model, relay, synapse, device, workspace
 ):
