@@ -90,6 +90,18 @@ def test_one_count_never_warns_however_often_its_text_is_repeated(served):
 
 
 @slow
+def test_tool_calls_warn_only_where_claudes_rule_is_in_question(tokenizers):
+    replies = []
+    for text in TEXTS:
+        call = ("save_note", json.dumps({"text": text}, ensure_ascii=False))
+        billed = sum(map(tokenizers["tekken"].count, call)) + 3
+        replies.append(Observation(NO_SIGNAL, measure(Sample(billed, calls=(call,)), tokenizers)))
+    assert pooled(replies).family == "mistral"
+    assert pooled(replies, "claude-opus-4-1").verdict == "suspect"
+    assert pooled(replies, "gemini-2.5-pro").verdict == "inconclusive"
+
+
+@slow
 def test_a_makers_tokenizer_with_a_new_constant_is_not_accused(served):
     assert pooled(served("claude-3", 9), "claude-opus-9").verdict in ("consistent", "inconclusive")
 

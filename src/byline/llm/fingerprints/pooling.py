@@ -12,7 +12,7 @@ from byline.llm.fingerprints.rules import Rules
 from byline.llm.fingerprints.verdict import Judgement, NameClaim
 
 if TYPE_CHECKING:
-    from byline.llm.fingerprints.likelihood import Table
+    from byline.llm.fingerprints.likelihood import Probabilities, Table
 
 # `suspect` is the warning: counts alone go against the name. Only signals give `mismatch`.
 PooledVerdict = Literal["consistent", "mismatch", "suspect", "unmasked", "inconclusive"]
@@ -127,12 +127,19 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     grounds = f"the token counts of {_replies(len(measured))}"
     if not claimed or family in claimed:
         return _Counted(family, False, grounds)
-    if claimed <= _WELL_COVERED & found.families.keys():
-        honest = sum(found.families[name] + found.resembling[name] for name in claimed)
-    else:
-        honest = 1 - sum(chance for name, chance in found.families.items() if name not in claimed)
-    against = len(counts) > 1 and honest < _TO_WARN  # One odd count is never enough.
+    # Only Claude's tool calls follow a known rule. Others' vary with their arguments.
+    if "anthropic" not in (family, *claimed):
+        counts = [count for count in counts if "call" not in count.kind]
+        found = likelihood.probabilities(counts, table) if counts else found
+    against = len(counts) > 1 and _honest(claimed, found) < _TO_WARN  # One may be chance.
     return _Counted(family, True, grounds) if against else _Counted(None, False, grounds, family)
+
+
+def _honest(claimed: set[str], found: "Probabilities") -> float:
+    """The probability that the name is true."""
+    if claimed <= _WELL_COVERED & found.families.keys():
+        return sum(found.families[name] + found.resembling[name] for name in claimed)
+    return 1 - sum(chance for name, chance in found.families.items() if name not in claimed)
 
 
 def _signals(signalled: Counter[str], replies: int) -> str:
