@@ -10,10 +10,8 @@ import pytest
 
 from byline.agent.exposure.seen_by import shown_to
 from byline.core.config import Home, load_settings
-from byline.core.errors import BylineError
 from byline.core.system import children
-from byline.llm.fingerprints.tokenizer_fetch import fetch_tokenizers
-from byline.llm.fingerprints.tokenizers import catalog, load_tokenizers
+from byline.llm.fingerprints.tokenizers import catalog
 from byline.proxy.attribution import counting, review
 from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, Sampler
 from byline.store.sessions.notifications import notifications_after
@@ -21,7 +19,7 @@ from tests.commands import command
 from tests.doubles import Turn
 from tests.doubles.reseller import ResellerDouble
 from tests.proxy.harness import Gateway, hello
-from tests.support import eventually, unavailable
+from tests.support import eventually
 
 slow = pytest.mark.slow
 
@@ -77,15 +75,11 @@ def warnings(gateway):
 
 
 @slow
-def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, capsys):
-    try:
-        fetch_tokenizers(cache, print)
-    except BylineError as error:
-        unavailable(str(error))
+def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, capsys, tokenizers):
     (shop.home.cache / "tokenizers").mkdir(parents=True)
     for package in (catalog().packages[it] for it in ("openai", "qwen")):  # The rest load slowly.
         package.folder(shop.home.cache).symlink_to(package.folder(cache))
-    reseller, tokenizers = shop.lanes["shop"], load_tokenizers(cache)
+    reseller = shop.lanes["shop"]
 
     reseller.count = tokenizers["o200k"].count
     ask(shop, "gpt-4o", range(8))
