@@ -87,6 +87,8 @@ async def test_every_route_gives_what_is_described(api, byline, model, workspace
     await api.post("/probes/schedules", model=model.name, cron="0 9 1 1 *")
     model.script = [Turn("OK")] * 12
     assert [await api.post("/probes", model=model.name)] == await api.get("/probes")
+    assert (await api.get("/lanes"))[0]["probe"]
+    assert [it["model"] for it in await api.get(f"{session}/verdicts")] == [model.name]
     model.script = [Turn("Nobody waits for this.")]
     await api.post(f"{await api.new()}/messages", text="Later")
     async with asyncio.timeout(60):
