@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from byline.audit import sources
-from byline.audit.notes import NOT_UNDERSTOOD
+from byline.audit.notes import JOINED_CALLS, NOT_UNDERSTOOD, SPLIT_CALLS
 from tests.audit.samples import claude_code, fernet, lines, mixed
 from tests.audit.test_bad_input import tarred, zipped
 from tests.support import ROOT, unavailable
@@ -100,6 +100,7 @@ def test_zstd_has_the_limit_too(audit, monkeypatch):
     [
         ("a", b"\x04\x22\x4d\x18....", "LZ4"),
         ("a.jsonl.br", b"\x1b\x03\x00\xf8", "named as a log"),
+        ("a.json", '```json\n{\n "messages": []\n}\n```', "code fence"),
         ("a.jsonl", lines({"wer": "Muse"}), NOT_UNDERSTOOD),
         ("a.json", {"messages": [{"wer": "Muse"}]}, NOT_UNDERSTOOD),
         ("a", lines({"role": "user", "text": "Hi"}, {"role": "muse"}), NOT_UNDERSTOOD),
@@ -115,7 +116,11 @@ def test_what_looks_like_a_log_and_yields_nothing_is_a_loss(audit, name, content
 def test_the_command_names_guesses_and_fails_on_what_it_skipped(byline, workspace):
     (workspace / "a.jsonl").write_text(lines({"role": "assistant", "content": "Hi"}))
     (workspace / "package.json").write_text('{"name": "app"}')
-    assert "are guesses" in byline("audit", ".", "--fail-on", "skipped").stdout
+    (workspace / "gateway.jsonl").write_text(lines(*through_a_gateway("m", 0, 0)))
+    shown = byline("audit", ".", "--fail-on", "skipped", "--html", "page.html").stdout
+    assert "are guesses" in shown
+    assert "count may be wrong in 1 file" in shown
+    assert "count may be wrong in 1 file" in (workspace / "page.html").read_text()
     (workspace / "b.jsonl.zst").write_bytes(frame(LOG)[:20])
     assert "cut short" in byline("audit", ".", "--fail-on", "skipped", status=1).stdout
 
@@ -357,3 +362,47 @@ def test_an_unknown_stream_of_events(audit):
     )
     rows, _ = audit(lines(*chained))
     assert summary(rows) == {("generic", "s", False): 2}
+
+
+def test_codex_events_show_a_response_that_only_calls_tools_by_its_tokens(audit):
+    def counted(total, output=5):
+        last = {"output_tokens": output}
+        info = {"total_token_usage": {"output_tokens": total}, "last_token_usage": last}
+        return {"type": "token_count", "info": info}
+
+    def log(*events):
+        return lines(*codex()[0][:2], *(rollout("event_msg", **each) for each in events))
+
+    ran = [{"type": "exec_command_end", "call_id": f"call_{mixed(24)}"} for _ in range(3)]
+    said = {"type": "agent_message", "message": "Done."}
+    steps = ran[0], counted(5), ran[1], counted(5), counted(10), ran[2], counted(11, 0)
+    rows, found = audit(log(*steps, said, counted(16)))
+    assert ([row["line"] for row in rows], found.notes.doubts) == ([3, 7, 10], {})
+    rows, found = audit(log(*ran, said))
+    assert (len(rows), list(found.notes.doubts)) == (2, [JOINED_CALLS])
+
+
+def through_a_gateway(own, *prompt_tokens):
+    """A call for each count of the prompt, each with its result, and then an answer."""
+    result = {"type": "user", "sessionId": "s1", "message": {"content": [{"type": "tool_result"}]}}
+    calls = [{"type": "tool_use", "id": f"toolu_01{mixed(22)}"} for _ in prompt_tokens]
+    blocks = [*calls, {"type": "text", "text": mixed(9)}]
+    for block, tokens in zip(blocks, (*prompt_tokens, 0), strict=True):
+        record = claude_code(uuid=str(uuid.uuid4()))
+        record["message"] |= {"id": own, "content": [block], "usage": {"input_tokens": tokens}}
+        yield from (record, result)
+
+
+@pytest.mark.parametrize("own", ["m", "msg_" + "0" * 24])
+def test_responses_that_share_a_gateways_id_are_told_apart(audit, workspace, own):
+    for name in "ab":
+        (workspace / name).write_text(lines(*through_a_gateway(own, 9000, 9000, 9500)))
+    (workspace / "copy").write_text((workspace / "a").read_text() * 2)
+    rows, found = audit(workspace)
+    assert ([row["line"] for row in rows], found.notes.doubts) == ([1, 5, 7] * 2, {})
+
+
+@pytest.mark.parametrize("own", ["m", "msg_" + "0" * 24])
+def test_without_counts_of_tokens_their_number_is_in_doubt(audit, own):
+    rows, found = audit(lines(*through_a_gateway(own, 0, 0), *through_a_gateway(own, 0, 0)))
+    assert (len(rows), set(found.notes.doubts)) == (5, {JOINED_CALLS, SPLIT_CALLS})

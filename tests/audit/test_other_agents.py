@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from byline.audit.default_paths import usual_places
+from byline.audit.notes import SPLIT_CALLS
 from tests.audit.samples import SECRET, claude_signature, fernet, lines, mixed
 
 CLAUDE, GPT = "claude-opus-4-8", "gpt-5.5"
@@ -266,6 +267,8 @@ def test_a_trajectory_holds_its_subagents_and_marks_what_it_copied(audit):
         ({"agent-transcripts/a.txt": "user:\nhello\n"}, "text transcript"),
         ({"ui_messages.json": [{"type": "say"}]}, "api_conversation_history.json"),
         ({"a.traj": {"trajectory": [{}], "history": [], "info": {}}}, "history leaves out"),
+        ({"a.json": {"creationDate": 1, "requests": [{"response": "Hi"}]}}, "unknown shape"),
+        ({"a.json": {"schema_version": "ATIF-v9", "steps": [{"source": "muse"}]}}, "(muse)"),
         (cursor_cli(b"\xff\x00"), "not understood"),
         (
             {"a.db": database(threads=[{"summary": "", "data_type": "zstd", "data": b"torn"}])},
@@ -290,3 +293,25 @@ def test_an_extensions_tasks_are_found_without_their_copies_of_the_workspace(tmp
     assert [path for agent, path in places if agent == "Roo Code" and path.exists()] == [
         tmp_path / history
     ]
+
+
+def test_calls_that_may_have_been_made_together_put_the_count_in_doubt(audit, workspace):
+    talk = [
+        {"role": role, "content": [{"type": kind, "id": call()}]}
+        for role, kind in [("assistant", "toolRequest"), ("user", "toolResponse")] * 2
+    ]
+    files = cursor({"type": 2, "toolFormerData": {"toolCallId": call()}})
+    files["goose.jsonl"] = lines({"working_dir": "", "message_count": 4}, *talk)
+    rows, found = audit(write(workspace, files))
+    assert len(rows) == 4
+    assert set(found.notes.doubts[SPLIT_CALLS]) == {str(workspace / name) for name in files}
+
+
+def test_one_id_from_a_gateway_makes_no_response_a_copy(audit, workspace):
+    own = f"msg_{mixed(24)}"
+    files = {f"{task}/api_conversation_history.json": [USER, said(id=own)] for task in "ab"}
+    event = {"id": "e", "timestamp": "", "source": "agent", "llm_response_id": own}
+    kinds = ("ActionEvent", "ObservationEvent") * 2
+    files["events.json"] = [event | {"kind": kind, "tool_call_id": call()} for kind in kinds]
+    rows, _ = audit(write(workspace, files))
+    assert sorted(row["format"] for row in rows) == ["cline", "cline", "openhands", "openhands"]

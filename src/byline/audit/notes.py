@@ -1,4 +1,4 @@
-"""What an audit says of its own reading: what it left out, and which fields it guessed at."""
+"""What an audit says of its own reading: what it left out, and what it guessed at."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -8,10 +8,12 @@ NOT_A_LOG = "it is not a log"
 NO_RESPONSES = "no model's response was found in it"
 REPEATED = "a response that was counted already"
 NO_REPLY = "an exchange that is an error, or holds no model's reply"
-BARE_COPY = "a copy of a parent's response, with neither its model nor its fingerprints"
+BARE_COPY = "a copy of a parent's response, with too little left in it to judge"
 ODD_RECORD = "a record of an unknown shape"
 NOT_UNDERSTOOD = "it looks like a log, but no model's response was found in it; try --map"
 A_KEY = "it is a key, which only the proxy reads"
+SPLIT_CALLS = "calls that were made together are not marked, so each is counted as a response"
+JOINED_CALLS = "calls in a row may be of one response or of several, and are counted as one"
 _UNRELATED = (EMPTY, NOT_A_LOG, NO_RESPONSES)
 
 
@@ -36,6 +38,8 @@ class Notes:
 
     files: Counter[str] = field(default_factory=Counter)  # By format.
     taken: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # Why a count of responses may be wrong, with the first such line in each file.
+    doubts: dict[str, dict[str, int]] = field(default_factory=dict)
     _skips: dict[str, dict[str, Skip]] = field(default_factory=dict)
 
     @property
@@ -51,6 +55,9 @@ class Notes:
         if what == NO_RESPONSES and NOT_UNDERSTOOD in of_file:
             return
         of_file.setdefault(what, Skip(file, what, line)).count += 1
+
+    def doubt(self, file: str, why: str, line: int) -> None:
+        self.doubts.setdefault(why, {}).setdefault(file, line)
 
     def has_loss(self, file: str) -> bool:
         return any(skip.is_loss for skip in self._skips.get(file, {}).values())

@@ -1,6 +1,7 @@
 """Codex writes items and not responses, so a response is a run of items that the model made.
 
-Events repeat the items for display. They are counted only in a turn that has no items.
+Events repeat the items for display. They are counted only in a turn that has no items. There, a
+response that only calls tools may show as nothing but its count of tokens.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from byline.audit.log import Log
-from byline.audit.notes import BARE_COPY
+from byline.audit.notes import BARE_COPY, JOINED_CALLS
 from byline.audit.readers import samples
 from byline.audit.readers.codex_forks import Fork
 from byline.audit.repeats import RANDOM_ID
@@ -74,7 +75,8 @@ class _Draft(Struct):
     said: str = ""
     messages: int = 0
     is_over: bool = False
-    is_counted: bool = False
+    is_counted: bool = False  # By a `token_count` event.
+    has_end: bool = False  # A `token_usage_record`. Newer versions write both.
 
 
 def recognises(record: Json) -> bool:
@@ -118,13 +120,17 @@ class _Rollout:
         elif kind == "session_meta":
             self._take_meta(record, payload)
         elif kind == "token_usage_record":
-            self._take_usage(payload)
+            self._take_usage(line, record, payload)
         elif kind not in _IGNORED:
             self._log.skip_unknown(kind, line)
 
     def end(self) -> None:
         self._close()
         self._end_turn()
+
+    @property
+    def _reads_events(self) -> bool:
+        return not (self._turn_has_items or self._in_review)
 
     def _begin_session(self, record: _Record, meta: _Payload) -> None:
         self._session, self._origin = meta.id, label(meta.forked_from_id)
@@ -157,10 +163,12 @@ class _Rollout:
         self._has_turns = True
         self._fork.see(self._turn, record.timestamp, record.ordinal)
 
-    def _take_usage(self, usage: _Payload) -> None:
+    def _take_usage(self, line: int, record: _Record, usage: _Payload) -> None:
         self._has_ends = True
-        if draft := self._open or (self._of_events[-1] if self._of_events else None):
-            draft.is_over = True
+        if self._reads_events and (not self._of_events or self._of_events[-1].has_end):
+            self._of_events.append(self._begin(line, record))
+        if draft := self._of_events[-1] if self._reads_events else self._open:
+            draft.is_over = draft.has_end = True
             if usage.response_id and not draft.response.id:
                 draft.response.id = usage.response_id
                 draft.response.marks.ids.append(usage.response_id)
@@ -185,15 +193,17 @@ class _Rollout:
 
     def _take_event(self, line: int, record: _Record, event: _Payload) -> None:
         kind = event.item.type if event.item and event.type == "item_completed" else event.type
-        last = self._of_events[-1] if self._of_events else None
         if kind == "token_count" and event.info:
-            self._take_count(obj(event.info))
+            self._take_count(line, record, obj(event.info))
+        if event.call_id and self._reads_events and not self._of_events:
+            self._of_events.append(self._begin(line, record))
+        last = self._of_events[-1] if self._of_events else None
         if kind == "task_started":
             self._begin_turn(record, event)
         elif kind in ("entered_review_mode", "exited_review_mode"):
             # Between the two come the reviewer's events, which its own file holds.
             self._in_review = kind == "entered_review_mode" and not self._subagent
-        elif self._turn_has_items or self._in_review:
+        elif not self._reads_events:
             return
         elif kind in _SAID or kind in _THOUGHT:
             if last is None or last.is_over:
@@ -209,12 +219,20 @@ class _Rollout:
             if event.call_id and event.call_id not in last.response.marks.call_ids:
                 last.response.marks.call_ids.append(event.call_id)
 
-    def _take_count(self, info: Json) -> None:
+    def _take_count(self, line: int, record: _Record, info: Json) -> None:
         """It follows its response, and is said again before the next."""
-        is_new, self._last_count = info != self._last_count, info
+        usage = obj(info.get("last_token_usage"))
+        total = info.get("total_token_usage") or usage
+        is_new = total != self._last_count
+        # A fork may open with its parent's last count. Compaction counts a prompt alone.
+        is_carried = self._last_count is None and total != usage and not self._of_events
+        self._last_count = total
+        if is_new and self._reads_events and count(usage.get("output_tokens")) and not is_carried:
+            if not self._of_events or self._of_events[-1].is_counted:
+                self._of_events.append(self._begin(line, record))
+            self._of_events[-1].is_counted = True
         if is_new and (draft := self._open) and draft.messages == 1 and not draft.is_counted:
             draft.is_counted, marks = True, draft.response.marks
-            usage = obj(info.get("last_token_usage"))
             billed = count(usage.get("output_tokens")), count(usage.get("reasoning_output_tokens"))
             if not marks.call_ids:
                 draft.response.sample = partial(samples.of_answer, draft.said, marks, *billed)
@@ -237,11 +255,15 @@ class _Rollout:
 
     def _end_turn(self) -> None:
         for draft in () if self._turn_has_items else self._of_events:
-            if draft.response.inherited and not draft.response.claims:
-                self._log.skip(BARE_COPY, draft.response.line)
-            elif draft.said or not self._has_items:  # Otherwise it was aborted.
+            response, is_billed = draft.response, draft.is_counted or draft.has_end
+            calls = response.marks.call_ids
+            if response.inherited and not (response.claims and (draft.said or calls)):
+                self._log.skip(BARE_COPY, response.line)
+            elif draft.said or calls or is_billed or not self._has_items:  # Or it was aborted.
                 self._close()
                 self._finish(draft)
+                if calls and not is_billed:
+                    self._log.notes.doubt(self._log.name, JOINED_CALLS, response.line)
         self._of_events, self._turn_has_items = [], False
 
     def _finish(self, draft: _Draft) -> None:

@@ -6,7 +6,16 @@ from pathlib import PurePath
 
 from byline.audit.databases import Tables
 from byline.audit.log import Log
-from byline.audit.readers.agents import cline, cursor, kimi, messages, tables, trajectories, vscode
+from byline.audit.readers.agents import (
+    cline,
+    cursor,
+    goose,
+    kimi,
+    messages,
+    tables,
+    trajectories,
+    vscode,
+)
 from byline.audit.response import Response
 from byline.audit.sources import Source, Unreadable
 from byline.llm.providers.wire import Json
@@ -24,7 +33,7 @@ OF_LOGS: tuple[tuple[str, Callable[[str, Json], bool], Reader], ...] = (
     ("amp", messages.is_amp, messages.read_amp),
     ("droid", messages.is_droid, messages.read_droid),
     ("vibe", messages.is_vibe, messages.read_vibe),
-    ("goose", messages.is_goose, messages.read_goose),
+    ("goose", goose.recognises, goose.read),
     ("kimi", kimi.recognises, kimi.read),
     ("kimi", kimi.is_context, kimi.refuse_context),
     ("atif", trajectories.is_atif, trajectories.read_atif),
@@ -37,7 +46,7 @@ _OF_TABLES: tuple[tuple[str, Callable[[Tables], Iterator[Response]], dict[str, s
     ("cursor", cursor.read_store, {"blobs": "id data", "meta": "key value"}),
     (
         "goose",
-        tables.read_goose,
+        goose.read_tables,
         {"sessions": "id working_dir", "messages": "session_id role content_json"},
     ),
     (

@@ -7,6 +7,7 @@ from typing import Any
 
 from byline.audit.databases import Tables, parsed
 from byline.audit.log import Log
+from byline.audit.notes import SPLIT_CALLS
 from byline.audit.readers.agents.transcript import Transcript, at, stem, take_call, take_message
 from byline.audit.response import Response
 from byline.audit.sources import Unreadable
@@ -27,7 +28,7 @@ def read_editor(tables: Tables) -> Iterator[Response]:
         session = key.partition(":")[2]
         parent = at(chat, "subagentInfo.parentComposerId")
         transcript = Transcript(session, parent, at(chat, "modelConfig.modelName"))
-        _take_bubbles(transcript, _bubbles(tables, row, session, chat))
+        _take_bubbles(tables, transcript, _bubbles(tables, row, session, chat))
         yield from transcript
 
 
@@ -41,7 +42,9 @@ def _bubbles(tables: Tables, row: int, session: str, chat: Json) -> Iterator[tup
             tables.notes.skip(tables.name, "a message that its chat lists, but is missing", row)
 
 
-def _take_bubbles(transcript: Transcript, bubbles: Iterator[tuple[int, Json]]) -> None:
+def _take_bubbles(
+    tables: Tables, transcript: Transcript, bubbles: Iterator[tuple[int, Json]]
+) -> None:
     """Reasoning, text and each call get a bubble. A call ends a response, but for its fellows."""
     asked = None
     last_call: Json = {}
@@ -53,9 +56,11 @@ def _take_bubbles(transcript: Transcript, bubbles: Iterator[tuple[int, Json]]) -
             transcript.end()
             asked, last_call = model, {}
         elif call or thought or bubble.get("text"):
-            batch = call.get("modelCallId")
-            if last_call and not (batch and batch == last_call.get("modelCallId")):
+            batch, last_batch = call.get("modelCallId"), last_call.get("modelCallId")
+            if last_call and not (batch and batch == last_batch):
                 transcript.end()
+                if call and not (batch and last_batch):
+                    tables.notes.doubt(tables.name, SPLIT_CALLS, row)
             last_call = call
             time = bubble.get("createdAt")
             marks = transcript.add(row, model or asked, time, bubble.get("bubbleId")).marks

@@ -89,21 +89,3 @@ def read_vibe(log: Log) -> Iterator[Response]:
         take(transcript, line, message | {"id": message.get("message_id")}, None)
         transcript.end()
     yield from transcript
-
-
-def is_goose(name: str, record: Json) -> bool:
-    return "working_dir" in record and ("message_count" in record or "conversation" in record)
-
-
-def read_goose(log: Log) -> Iterator[Response]:
-    """An export, or the JSON Lines that came before its database."""
-    transcript = Transcript(None)
-    for line, record in log.objects():
-        if "working_dir" in record:
-            yield from transcript
-            model = at(record, "model_config.model_name")
-            transcript = Transcript(record.get("id") or stem(log.name), None, model)
-        for message in objects(record.get("conversation")) or [record]:
-            where = log.line_of(message.get("id"), line)
-            take(transcript, where, message, None, message.get("created"))
-    yield from transcript

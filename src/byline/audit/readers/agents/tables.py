@@ -1,4 +1,4 @@
-"""Agents that keep sessions in SQLite: Goose, Crush, Zed, and opencode's newer table."""
+"""Agents that keep sessions in SQLite: Crush, Zed, and opencode's newer table."""
 
 import io
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ Rows = Iterator[tuple[int, Json]]
 _ZED_BLOCKS = {"Thinking": "reasoning", "ToolUse": "tool_use", "Text": "text"}
 
 
-def _sessions(tables: Tables, sessions: str, messages: str) -> Iterator[tuple[Json, Rows]]:
+def sessions_of(tables: Tables, sessions: str, messages: str) -> Iterator[tuple[Json, Rows]]:
     """Each session's row, with its messages in the order in which they were written."""
     known = {row.get("id"): row for row in tables.rows(sessions)}
     cursor = tables.run(f"SELECT rowid, * FROM {messages} ORDER BY session_id, rowid")
@@ -26,35 +26,19 @@ def _sessions(tables: Tables, sessions: str, messages: str) -> Iterator[tuple[Js
         yield known.get(session, {"id": session}), own
 
 
-def _blocks(tables: Tables, row: int, content: Any) -> list[Json]:
+def blocks_of(tables: Tables, row: int, content: Any) -> list[Json]:
     if not isinstance(content, list):
         tables.notes.skip(tables.name, "a message that is not JSON", row)
     return objects(content)
 
 
-def read_goose(tables: Tables) -> Iterator[Response]:
-    for session, rows in _sessions(tables, "sessions", "messages"):
-        latest = at(session, "model_config_json.model_name") or at(
-            session, "model_config_json.model"
-        )
-        transcript = Transcript(session["id"], session.get("parent_session_id"), latest)
-        transcript.subagent = session.get("session_type") == "sub_agent"
-        for number, row in rows:
-            blocks = _blocks(tables, number, row["content_json"])
-            said = [block for block in blocks if block.get("type") != "systemNotification"]
-            message = {"role": row["role"], "id": row.get("message_id"), "content": said}
-            model = at(row, "metadata_json.inference.requestedModel")
-            take(transcript, number, message, model, row.get("created_timestamp"))
-        yield from transcript
-
-
 def read_crush(tables: Tables) -> Iterator[Response]:
-    for session, rows in _sessions(tables, "sessions", "messages"):
+    for session, rows in sessions_of(tables, "sessions", "messages"):
         transcript = Transcript(session["id"], session.get("parent_session_id"))
         for number, row in rows:
             blocks = [
                 {**obj(part.get("data")), "type": part.get("type")}
-                for part in _blocks(tables, number, row["parts"])
+                for part in blocks_of(tables, number, row["parts"])
                 if part.get("type") != "finish"  # All that a request that failed leaves.
             ]
             message = {"role": row["role"], "id": row.get("id"), "content": blocks}
@@ -70,11 +54,11 @@ def read_session_messages(tables: Tables) -> Iterator[Response]:
     ):
         return
     older = {session for (session,) in tables.run("SELECT DISTINCT session_id FROM message")}
-    for session, rows in _sessions(tables, "session", "session_message"):
+    for session, rows in sessions_of(tables, "session", "session_message"):
         transcript = Transcript(session["id"], session.get("parent_id"))
         for number, row in () if session["id"] in older else rows:
             if row["type"] == "assistant":
-                blocks = _blocks(tables, number, at(row, "data.content"))
+                blocks = blocks_of(tables, number, at(row, "data.content"))
                 said = [b if b.get("type") == "tool" else b | {"id": None} for b in blocks]
                 message = {"role": "assistant", "id": row.get("id"), "content": said}
                 take(transcript, number, message, at(row, "data.model.id"), row.get("time_created"))

@@ -36,6 +36,8 @@ def read_atif(log: Log) -> Iterator[Response]:
 
 def _steps(log: Log, line: int, run: Json, transcript: Transcript) -> Iterator[Response]:
     for step in objects(run.get("steps")):
+        if step.get("source") not in ("agent", "user", "system"):
+            log.skip_unknown(step.get("source"), line)
         if step.get("source") != "agent" or step.get("llm_call_count") == 0:
             continue
         if step.get("is_copied_context"):
@@ -105,6 +107,8 @@ def read_openhands(log: Log) -> Iterator[Response]:
             event.get("source") == "agent"
             and (event.get("kind") == "MessageEvent" or event.get("action") == "message")
         )
+        if event.get("kind") == "ObservationEvent" or event.get("source") == "user":
+            last = None  # A gateway may give the next response the same id.
         if not is_said and not (reply and "action" in event):
             continue
         own = event.get("llm_response_id") or reply.get("id")
@@ -112,7 +116,7 @@ def read_openhands(log: Log) -> Iterator[Response]:
             transcript.end()
         last = own
         response = transcript.add(line, None, event.get("timestamp"), own)
-        if len(text(own)) >= RANDOM_ID:
+        if is_stored and len(text(own)) >= RANDOM_ID:  # It joins the files of one response.
             response.key = hash(own)
         if reply:
             _take_reply(response, reply, None)

@@ -48,7 +48,8 @@ class Transcript:
             if not response.claims and self.latest_model:
                 response.claims, response.claim_is_latest = claiming(self.latest_model), True
             # A fork's copy keeps the provider's ids, even where it gets an id of its own.
-            ids = (*response.marks.ids, *response.marks.call_ids, response.id or "")
+            # Those of calls come first, since a gateway may give all its replies one id.
+            ids = (*response.marks.call_ids, *response.marks.ids, response.id or "")
             shared = next(
                 (each for each in ids if _RANDOM.search(each) or _UUID.search(each)), None
             )

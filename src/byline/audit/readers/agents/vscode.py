@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from byline.audit.log import Log
+from byline.audit.notes import ODD_RECORD
 from byline.audit.readers.agents.transcript import Transcript, at, stem, take_call
 from byline.audit.response import Response, claiming
 from byline.llm.providers.wire import Json, obj, objects, text
@@ -61,8 +62,8 @@ def _responses(log: Log, session: Json, lines: dict[int, int]) -> Iterator[Respo
         rounds = objects(at(request, "result.metadata.toolCallRounds"))
         if not rounds and any(_is_said(part) for part in objects(request.get("response"))):
             rounds = [{"id": request.get("responseId")}]
-        elif not rounds and not {"message", "response"} & request.keys():
-            log.skip("a record of an unknown shape", line)
+        elif not rounds and not _is_unanswered(request):
+            log.skip(ODD_RECORD, line)
         for each in rounds:
             time = each.get("timestamp") or request.get("timestamp")
             response = transcript.add(line, None, time, each.get("id"))
@@ -76,6 +77,11 @@ def _responses(log: Log, session: Json, lines: dict[int, int]) -> Iterator[Respo
             )
             transcript.end()
     yield from transcript
+
+
+def _is_unanswered(request: Json) -> bool:
+    parts = request.get("response") or []
+    return "message" in request and parts == objects(parts)
 
 
 def _is_said(part: Json) -> bool:

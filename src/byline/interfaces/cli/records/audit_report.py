@@ -99,6 +99,12 @@ def write_notes(
     if guessed := notes.files["generic"]:
         files = _counted(guessed, "file")
         write(f"\nThe responses in {files} of an unknown format are guesses.", "yellow", file)
+    for why, places in notes.doubts.items():
+        name, number = next(iter(places.items()))
+        write(
+            f"\nThe count may be wrong in {_counted(len(places), 'file')}: {why}.", "yellow", file
+        )
+        write(f"  First at {_line(name)}:{number}", "dim", file)
     if notes.taken:
         write(
             "\nFields taken from an unknown format (correct one with --map FIELD=PATH):", file=file
