@@ -25,7 +25,9 @@ _EVENTS = re.compile(rb"(?:\A|[\r\n])data: ?\{")
 # A list, or an object whose second line goes on with it.
 _DOCUMENT = re.compile(rb'\s*+(\[\s*[{\[]|\{.*\n(\s*["\]}]|[ \t]+\S))')
 _LINE = re.compile(rb'(?m)^[ \t]*\{[ \t]*"')
-_WRAPPED = re.compile(rb'\W{0,3}(//|```).*\n\s*[{\[](?s:.*)"(role|messages|steps|requests)":')
+_WRAPPED = re.compile(
+    rb'\W{0,3}(//|```).*\n\s*[{\[](?s:.*)"(role|messages|steps|requests|entries)":'
+)
 _BETWEEN = re.compile(r"[\s\[\],]*")
 _LOG_NAME = re.compile(r"\.(jsonl|ndjson|har|sse)(\.\w{1,8}){0,2}$", re.IGNORECASE)
 _NOT_LOGS = re.compile(r"(^|/)\._[^/]*$|\.(lock|sha\d*|md5|sig|asc)$")  # ._NAME is macOS's.
