@@ -33,6 +33,7 @@ def sample_of_bodies(bodies: Sequence[Json], request: Json | None = None) -> Sam
     if "promptTokenCount" in usage:
         thought = _first(usage, "thoughtsTokenCount")
         output = count(usage.get("candidatesTokenCount")) + (thought or 0)
+        reply.plain &= "candidatesTokenCount" in usage and not usage.get("toolUsePromptTokenCount")
     elif "prompt_tokens" not in usage:  # Messages and Converse count cached tokens apart.
         prompt += sum(count(usage.get(key)) for key in (
             "cache_read_input_tokens", "cache_creation_input_tokens",

@@ -13,6 +13,7 @@ from byline.llm.providers.chat.reply import answer_in, finish_reason, reasoning_
 from byline.llm.providers.wire import NATIVE_ENDINGS, Json, count, obj, objects, text
 
 _GATHERED = ("reasoning_content", "reasoning", "reasoning_details")
+_SERVER_TOOLS = ("annotations", "executed_tools")  # With these, token counts cannot be checked.
 
 
 class ChatStream:
@@ -61,6 +62,9 @@ class ChatStream:
     def _add(self, delta: Json) -> Iterator[Delta]:
         _extend(self._message, delta, "reasoning_content", "reasoning", "refusal")
         self._add_content(delta.get("content"))
+        for name in _SERVER_TOOLS:
+            if found := objects(delta.get(name)):
+                self._message.setdefault(name, []).extend(found)
         for detail in objects(delta.get("reasoning_details")):
             self._add_detail(detail)
         for name, value in reasoning_fields(delta).items():
