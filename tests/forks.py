@@ -36,7 +36,7 @@ _HOST = "byline.interfaces.cli.connection byline.server.daemon"  # For commands 
 # user, so a command never holds the code that reads keys, and a circular import still fails.
 PRELOADED = {
     "byline": _COMMAND,
-    "byline-run": f"{_COMMAND} {_HOST}",
+    "byline-run": f"{_COMMAND} byline.interfaces.cli.conversations.run {_HOST}",
     "byline-serve": f"{_COMMAND} byline.interfaces.channels.service {_HOST} "
     "byline.interfaces.web.site cryptography.x509 prometheus_client",
     "byline.proxy": "byline.proxy.server genai_prices.data sqlalchemy.dialects.sqlite uvloop",
