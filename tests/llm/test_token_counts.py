@@ -71,7 +71,23 @@ def test_tokenizers_give_their_makers_counts(tokenizers):
 def test_counts_name_the_maker_behind_an_opaque_name(served, name, constant, family):
     found = pooled(served(name, constant))
     assert (found.verdict, found.family, found.basis) == ("unmasked", family, "counts")
-    assert found.sentence == f"Consistent with {family}, by the token counts of 6 replies alone."
+    said = f"Consistent with {family}, by the token counts of 6 replies alone."
+    assert found.sentence.startswith(said)
+    assert ("gateway" in found.sentence) == (family == "openai")
+
+
+@slow
+def test_a_gateway_that_recounts_is_given_as_a_cause(served):
+    found = pooled(served("o200k", 0), "claude-sonnet-4-5")
+    assert found.verdict == "suspect"
+    assert "gateway that counts tokens itself" in found.sentence
+
+
+@slow
+def test_a_bill_for_bare_text_names_nobody_where_tokenizers_agree(tokenizers):
+    sample = Sample(6, "The cat is on the mat", prompt_tokens=5, prompt=("Where is the cat?",))
+    found = pooled([Observation(NO_SIGNAL, measure(sample, tokenizers))])
+    assert (found.verdict, found.family) == ("inconclusive", None)
 
 
 @slow
@@ -162,6 +178,8 @@ def test_tokenizers_show_a_smaller_overcharge_than_bytes_do(tokenizers):
         ({"reasoning_tokens": 100}, True),
         ({"reasoning_tokens": 490}, False),
         ({"reasoning": "Let me think. " * 40}, False),
+        ({"reasoning": "[REDACTED]"}, False),
+        ({"reasoning": "A summary.", "reasoning_tokens": 100}, True),
         ({"sealed": True}, False),
         ({"whole": False}, False),
     ],

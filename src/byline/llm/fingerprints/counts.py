@@ -112,7 +112,8 @@ def _total(tokenizer: Tokenizer, texts: Iterable[str]) -> int:
 
 def _overbilling(sample: Sample, billed: int, output: Count | None) -> Overbilling | None:
     spare = _SPARE_TOKENS + _SPARE_PER_CALL * len(sample.calls)
-    if billed <= spare:
+    # Reasoning that is shown may be a summary, or a placeholder such as Nova's "[REDACTED]".
+    if billed <= spare or (sample.reasoning and not sample.reasoning_tokens):
         return None
     # No token is shorter than a byte. The tags around a parameter can be longer than its JSON.
     most = sum(len(text.encode(errors="replace")) for text in _shown(sample))

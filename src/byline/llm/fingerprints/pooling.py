@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import median
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from byline.llm.fingerprints.counts import Measurement
+from byline.llm.fingerprints.counts import Count, Measurement
 from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.rules import Rules
 from byline.llm.fingerprints.verdict import Judgement, NameClaim
@@ -95,6 +96,7 @@ def pool(
             f"Consistent with {counted.family or 'a maker that is not known'} and not with "
             f"{' or '.join(sorted(claimed))}, by {counted.grounds} alone. "
             "A gateway that counts tokens itself can cause this."
+            + (" Such gateways often use OpenAI's tokenizer." if counted.family == "openai" else "")
         )
         return pooled("suspect", counted.family, "counts", sentence)
     if signalled:
@@ -103,6 +105,8 @@ def pool(
         return pooled(agrees, family, "signals", _signals(signalled, len(seen)) + also)
     if counted.family:
         sentence = f"Consistent with {counted.family}, by {counted.grounds} alone."
+        if counted.family == "openai":
+            sentence += " Any model can look so through a gateway that counts tokens itself."
         return pooled(agrees, counted.family, "counts", sentence)
     if counted.grounds:
         sentence = f"No signal shows the maker, and {counted.grounds} do not settle it."
@@ -124,6 +128,8 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     found = likelihood.probabilities(counts, table)
     enough = _TO_NAME if len(counts) <= _FEW else _TO_NAME_FROM_MANY
     family = next((name for name, chance in found.families.items() if chance >= enough), None)
+    if len(counts) <= _FEW and all(map(_is_bare, counts)):
+        family = None
     grounds = f"the token counts of {_replies(len(measured))}"
     if not claimed or family in claimed:
         return _Counted(family, False, grounds)
@@ -133,6 +139,11 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
         found = likelihood.probabilities(counts, table) if counts else found
     against = len(counts) > 1 and _honest(claimed, found) < _TO_WARN  # One may be chance.
     return _Counted(family, True, grounds) if against else _Counted(None, False, grounds, family)
+
+
+def _is_bare(count: Count) -> bool:
+    """Gemini bills text with no template, but so do Grok and Sonar: only a tokenizer can tell."""
+    return abs(count.billed - median(count.counted.values())) <= 1
 
 
 def _honest(claimed: set[str], found: "Probabilities") -> float:
