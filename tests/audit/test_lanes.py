@@ -76,7 +76,7 @@ def test_a_long_lane_keeps_a_sample_and_still_dates_its_change():
         judged = Judgement("unmasked", "anthropic" if number < 4020 else "google")
         totals.add("pi", "file", response, judged, ())
     (lane,) = totals.lanes.values()
-    found = lane.timeline(built_in())
+    _, found = lane.judged(built_in())
     assert [(m.model, m.replies) for m in found.models] == [("anthropic", 4020), ("google", 980)]
     assert [change.time[11:19] for change in found.changes] == ["21:34:00"]
 

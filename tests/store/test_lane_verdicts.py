@@ -84,6 +84,17 @@ def test_a_probe_speaks_where_replies_show_nothing(home, database):
     assert database.query(attributed_to, Settings(), "qwen", {SOLD}) == [Attribution(SOLD, "qwen")]
 
 
+def test_a_probe_of_a_mix_names_the_maker_that_is_not_claimed(home, database):
+    store(home, history(SOLD, [BLANK]))
+    facts = {"families": ("anthropic", "qwen"), "disagrees": True, "finding": True}
+    probe = Probe(id="p", time="2026-01-02T03", model=SOLD, outcome="mixed", sentence="X.", **facts)
+    with database.write() as connection:
+        add_probe(connection, probe)
+    (found,) = served(database, home, Settings())
+    assert (found.verdict, found.family) == ("suspect", "qwen")
+    assert found.sentence == "Probed on 2026-01-02. X."
+
+
 @each_store
 def test_measurements_go_with_their_session_or_receipt_but_the_maker_is_remembered(home, database):
     (outside,) = store(home, history(SOLD, [SWAPPED]))

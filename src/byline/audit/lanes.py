@@ -9,8 +9,9 @@ from byline.audit.response import Response, when
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Judgement, Rules
 from byline.llm.fingerprints.counts import Measurement
-from byline.llm.fingerprints.pooling import Observation
-from byline.llm.fingerprints.timeline import TimedReply, Timeline, timeline
+from byline.llm.fingerprints.lane_pooling import with_timeline
+from byline.llm.fingerprints.pooling import Observation, Pooled
+from byline.llm.fingerprints.timeline import TimedReply, Timeline
 
 _MOST_ALIKE = 256
 _UNDATED = datetime.min.replace(tzinfo=UTC)
@@ -94,7 +95,7 @@ class LaneTotals:
             alike = self._alike[judged, reported] = _Alike(place, place)
         alike.add(place)
 
-    def timeline(self, rules: Rules) -> Timeline:
+    def judged(self, rules: Rules) -> tuple[Pooled, Timeline]:
         kept = [(*counted, 1) for counted in self._counted]
         for (judged, reported), alike in self._alike.items():
             kept += [(place, Observation(judged), reported, n) for place, n in alike.weighted()]
@@ -102,7 +103,7 @@ class LaneTotals:
             TimedReply("" if time == _UNDATED else timestamp(time), observation, reported, weight)
             for (time, _), observation, reported, weight in sorted(kept, key=lambda each: each[0])
         ]
-        return timeline(replies, self.evidence.claims, rules)
+        return with_timeline(self.evidence.pooled(rules), replies, self.evidence.claims, rules)
 
 
 @lru_cache(maxsize=4096)

@@ -180,7 +180,7 @@ def summarise(totals: AuditTotals, examiner: Examiner) -> AuditReport:
 
 def _lanes(totals: AuditTotals, rules: Rules) -> list[LaneRow]:
     rows = (
-        LaneRow(own.lane, own.name, own.evidence.pooled(rules), own.timeline(rules), own.overbilled)
+        LaneRow(own.lane, own.name, *own.judged(rules), own.overbilled)
         for own in totals.lanes.values()
     )
     return sorted(rows, key=lambda row: (-row.pooled.replies, row.lane, row.name))
@@ -192,7 +192,7 @@ def _lane_alerts(lanes: list[LaneRow]) -> Iterator[Alert]:
         if timeline.warns:
             caveat = [_COUNTS_CAVEAT] if timeline.basis == "counts" else []
             yield Alert(timeline.pattern, headline, [timeline.sentence, *caveat])
-        if row.pooled.verdict == "suspect":
+        elif row.pooled.verdict == "suspect":
             yield Alert("suspect", headline, [row.pooled.sentence])
         if over := row.overbilled:
             bill = (

@@ -7,16 +7,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from byline.core.text import plural
+from byline.llm.fingerprints.lane_pooling import with_timeline, without_overbilling
 from byline.llm.fingerprints.pooling import Observation, Pooled, PooledVerdict, pool
 from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.rules import Rules
-from byline.llm.fingerprints.timeline import Pattern, TimedReply, Timeline, timeline
+from byline.llm.fingerprints.timeline import Pattern, TimedReply, Timeline
 from byline.llm.fingerprints.verdict import NameClaim, families_claimed
 
 WarningKind = Literal["changed", "mixed", "disagrees", "overbilled", "probe"]
 
-_FEWEST_LATEST, _MOST_LATEST = 5, 10  # Counted replies that are pooled apart from the earlier ones.
 
 
 class LaneWarning(Struct, frozen=True):
@@ -65,16 +64,14 @@ def judge_lane(
 ) -> LaneVerdict:
     """`replies` and `probes` are in time order, and there is at least one of either."""
     overbilled = sum(_is_overbilled(it.observation) for it in replies)
-    observations = [_without_overbilling(it.observation) for it in replies]  # It is told apart.
-    pooled, line = pool(observations, [claim], rules), timeline(replies, [claim], rules)
-    if pooled.verdict != "mismatch" and (lately := _lately(replies, line, claim, rules)):
-        pooled, line = lately, replace(line, pattern="inconclusive")
-    probe = probes[-1] if probes else None
+    observations = [without_overbilling(it.observation) for it in replies]  # It is told apart.
+    pooled, line = with_timeline(pool(observations, [claim], rules), replies, [claim], rules)
+    probe = _dated(probes[-1]) if probes else None
     makers = {pooled.family, *(it.family for it in line.models)}
     makers.update(_by_conversation(observations, claim, rules))
     makers.update(family for it in probes for family in it.families)
     warnings = tuple(_warnings(pooled, line, overbilled, probe))
-    if probe and pooled.verdict == "inconclusive" and probe.outcome == "named":
+    if probe and _decides(probe, pooled, line):
         pooled = _by_probe(pooled, probe, claim, rules)
     times = [it.time for it in replies] or [it.time for it in probes]
     return LaneVerdict(
@@ -108,31 +105,8 @@ def alert_keys(verdict: LaneVerdict, warning: LaneWarning) -> list[str]:
     return [] if warning.kind == "probe" else [warning.kind]  # A probe reports its own findings.
 
 
-def _lately(
-    replies: Sequence[TimedReply], line: Timeline, claim: NameClaim, rules: Rules
-) -> Pooled | None:
-    """A warning from the latest counts, which a steady past would outweigh."""
-    if line.pattern != "steady":
-        return None
-    since = [it.observation for it in replies if it.time > line.models[0].last]
-    counted = [_without_overbilling(it) for it in since if it.measurement][-_MOST_LATEST:]
-    if len(counted) < _FEWEST_LATEST:
-        return None
-    pooled = pool(counted, [claim], rules)
-    sentence = (
-        f"{pooled.sentence} Those are the latest: earlier ones fitted {line.models[0].model}."
-    )
-    return replace(pooled, sentence=sentence) if pooled.verdict == "suspect" else None
-
-
 def _is_overbilled(observation: Observation) -> bool:
     return bool(observation.measurement and observation.measurement.overbilling)
-
-
-def _without_overbilling(observation: Observation) -> Observation:
-    if not (measured := observation.measurement) or not measured.overbilling:
-        return observation
-    return replace(observation, measurement=replace(measured, overbilling=None))
 
 
 def _by_conversation(
@@ -154,18 +128,32 @@ def _warnings(
     elif pooled.verdict in ("mismatch", "suspect"):
         yield LaneWarning("disagrees", pooled.sentence)
     if overbilled:
+        replies = "1 reply" if overbilled == 1 else f"{overbilled} replies"
         yield LaneWarning(
             "overbilled",
-            f"More tokens were billed than the text can hold in {plural(overbilled, 'answer')}, "
+            f"More tokens were billed than the text can hold in {replies}, "
             "unless they were reasoning that was neither shown nor reported.",
         )
     if probe and probe.finding:
         yield LaneWarning("probe", probe.sentence)
 
 
+def _dated(probe: Probe) -> Probe:
+    """It may be much older than the replies that it is shown beside."""
+    return replace(probe, sentence=f"Probed on {probe.time[:10]}. {probe.sentence}")
+
+
+def _decides(probe: Probe, pooled: Pooled, line: Timeline) -> bool:
+    """A probe's counts are surer than ordinary replies', but do not outweigh their signals."""
+    if probe.disagrees:
+        return pooled.basis != "signals" and pooled.verdict != "suspect"
+    return probe.outcome == "named" and pooled.verdict == "inconclusive" and not line.warns
+
+
 def _by_probe(pooled: Pooled, probe: Probe, claim: NameClaim, rules: Rules) -> Pooled:
     claimed = families_claimed(claim, rules)
-    family = next((it for it in probe.families if it in claimed), next(iter(probe.families), None))
+    fitting = (it for it in probe.families if (it in claimed) != probe.disagrees)
+    family = next(fitting, next(iter(probe.families), None))
     verdict = "suspect" if probe.disagrees else "consistent" if family in claimed else "unmasked"
     return replace(pooled, verdict=verdict, family=family, basis="counts", sentence=probe.sentence)
 

@@ -1,0 +1,56 @@
+"""A lane's pooled verdict in the light of its timeline, for the audit and the ledger alike."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from byline.llm.fingerprints.pooling import Observation, Pooled, pool
+from byline.llm.fingerprints.rules import Rules
+from byline.llm.fingerprints.timeline import TimedReply, Timeline, timeline
+from byline.llm.fingerprints.verdict import NameClaim, families_claimed
+
+_FEWEST_LATEST, _MOST_LATEST = 5, 10  # Counted replies that are pooled apart from the earlier ones.
+
+
+def with_timeline(
+    pooled: Pooled, replies: Sequence[TimedReply], claims: Sequence[NameClaim], rules: Rules
+) -> tuple[Pooled, Timeline]:
+    """Pooling takes all replies for one model's, so honest ones can outweigh a substitute's."""
+    line = timeline(replies, claims, rules)
+    if pooled.verdict == "mismatch":
+        return pooled, line
+    if lately := _lately(replies, line, claims, rules):
+        line = replace(line, pattern="inconclusive")
+        return _warning(pooled, lately.family, lately.sentence), line
+    claimed = {family for claim in claims for family in families_claimed(claim, rules)}
+    others = [it.family for it in line.models if it.family not in claimed]
+    if line.warns and line.basis == "counts" and claimed and others:
+        return _warning(pooled, others[0], line.sentence), line
+    return pooled, line
+
+
+def _warning(pooled: Pooled, family: str | None, sentence: str) -> Pooled:
+    return replace(pooled, verdict="suspect", family=family, basis="counts", sentence=sentence)
+
+
+def _lately(
+    replies: Sequence[TimedReply], line: Timeline, claims: Sequence[NameClaim], rules: Rules
+) -> Pooled | None:
+    """A warning from the latest counts, which a steady past would outweigh."""
+    if line.pattern != "steady":
+        return None
+    since = [it.observation for it in replies if it.time > line.models[0].last]
+    counted = [without_overbilling(it) for it in since if it.measurement][-_MOST_LATEST:]
+    if len(counted) < _FEWEST_LATEST:
+        return None
+    pooled = pool(counted, claims, rules)
+    sentence = (
+        f"{pooled.sentence} Those are the latest: earlier ones fitted {line.models[0].model}."
+    )
+    return replace(pooled, sentence=sentence) if pooled.verdict == "suspect" else None
+
+
+def without_overbilling(observation: Observation) -> Observation:
+    if not (measured := observation.measurement) or not measured.overbilling:
+        return observation
+    return replace(observation, measurement=replace(measured, overbilling=None))
