@@ -74,8 +74,9 @@ def schedule(
 
 def show_history(home: Home, typed: str, as_json: bool) -> None:
     settings = load_settings(home.config)
-    model = one_model(usable_name(typed, settings), settings).name
     with open_store(home) as database:
+        is_stored = typed and list_probes(database, typed)  # Its lane may have been removed since.
+        model = typed if is_stored else one_model(usable_name(typed, settings), settings).name
         found = msgspec.to_builtins(list_probes(database, model))
     columns = {
         "TIME": lambda row: local_time(row["time"]),
