@@ -83,6 +83,14 @@ def cache(tmp_path_factory):
     return Path(os.environ.get("BYLINE_TEST_CACHE") or tmp_path_factory.mktemp("cache")).resolve()
 
 
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
+def pytest_collection_modifyitems(items):
+    """Loading the tokenizers takes five seconds and 750 MB, so only one worker does it."""
+    for item in items:
+        if "tokenizers" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group("tokenizers"))
+
+
 @pytest.fixture(scope="session")
 def tokenizers(cache):
     """All the real ones, fetched into `cache`."""
