@@ -17,7 +17,6 @@ from byline.llm.fingerprints.verdict import NameClaim, families_claimed
 WarningKind = Literal["changed", "mixed", "disagrees", "overbilled", "probe"]
 
 
-
 class LaneWarning(Struct, frozen=True):
     """Something about a lane's model that its user should know."""
 
