@@ -345,8 +345,9 @@ def _roll_out(byline):
 
 def _run_a_process(byline, server):
     session = _new_session(byline, server)
+    serve = call("start", command="python3 -m http.server -b 127.0.0.1 28123", port=28123)
     byline.anthropic.script = [
-        Turn(calls=[call("plan", steps=["Serve"]), call("start", command="sleep 600", port=28123)]),
+        Turn(calls=[call("plan", steps=["Serve"]), serve]),
         bash("touch served"),
         Turn("It is running."),
     ]
