@@ -12,7 +12,7 @@ from byline.server.reports.served import served, served_in
 from byline.store import Database
 from byline.store.ledger import replies
 from byline.store.ledger.lane_alerts import alert
-from byline.store.ledger.lane_verdicts import Attribution, attributed_to
+from byline.store.ledger.lane_verdicts import Attribution, attributed_to, other_makers
 from byline.store.ledger.measurements import add_measurement
 from byline.store.ledger.probes import add_probe
 from byline.store.ledger.retention import prune
@@ -82,6 +82,12 @@ def test_a_probe_speaks_where_replies_show_nothing(home, database):
     (found,) = served(database, home, Settings())
     assert (found.verdict, found.family, found.pattern) == ("suspect", "qwen", "changed")
     assert database.query(attributed_to, Settings(), "qwen", {SOLD}) == [Attribution(SOLD, "qwen")]
+    assert database.query(other_makers, {SOLD}) == {SOLD: ("qwen",)}
+
+
+def test_the_maker_that_a_name_gives_is_no_other_maker(home, database):
+    store(home, history(SOLD, [HONEST] * 3))
+    assert database.query(other_makers, {SOLD}) == {SOLD: ()}
 
 
 def test_a_probe_of_a_mix_names_the_maker_that_is_not_claimed(home, database):

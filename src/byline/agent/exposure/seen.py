@@ -24,6 +24,7 @@ from byline.store import Database
 from byline.store.channels.disclosures import deleted_counts
 from byline.store.db.driver import Driver
 from byline.store.ledger.captures import captured_requests
+from byline.store.ledger.lane_verdicts import other_makers
 from byline.store.ledger.mismatches import mismatched
 from byline.store.ledger.sent import SentCall, SentCalls
 from byline.store.sessions import exposure_index
@@ -47,6 +48,12 @@ class Sighting(Struct):
     last: str
     receipts: list[str]
     mismatches: int = 0  # Those of the calls whose answers had another model's fingerprints.
+    other_makers: tuple[str, ...] = ()  # That the model's evidence points to, and not its name.
+
+    @property
+    def model_in_words(self) -> str:
+        others = " and ".join(self.other_makers)
+        return f"{self.model} (consistent with {others})" if others else self.model
 
 
 @dataclass
@@ -120,7 +127,9 @@ def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
         ((it, everything) for it in examined if captured[it.receipt]), [shown]
     )
     wrong = {it.receipt for it in mismatched(driver)} if seen.sightings else set()
+    others = other_makers(driver, {it.model for it in seen.sightings})
     for sighting in seen.sightings:
+        sighting.other_makers = others[sighting.model]
         sighting.mismatches = len(wrong.intersection(sighting.receipts))
     seen.sightings.sort(key=lambda it: it.first)
     for token, _, count in sent.without_transcript():

@@ -13,6 +13,7 @@ from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.llm.fingerprints import NameClaim, Rules
 from byline.llm.fingerprints.lane_verdict import LaneVerdict, judge_lane
+from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.pooling import Pooled, pool
 from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.rules import built_in
@@ -85,6 +86,19 @@ def attributed_to(
         verdicts = lane_verdicts(driver, settings, rules, among)
         found.update((it.model, maker) for it in verdicts for maker in it.makers)
     return [Attribution(*it) for it in sorted(found) if it[0] in among and it[1] in families]
+
+
+def other_makers(driver: Driver, models: set[str]) -> dict[str, tuple[str, ...]]:
+    """For each model, the makers that its evidence has pointed to and its name does not give."""
+    rules = built_in()
+    found = set(lane_alerts.makers_seen(driver))
+    verdicts = lane_verdicts(driver, Settings(), rules, models)
+    found.update((it.model, maker) for it in verdicts for maker in it.makers)
+    others = {}
+    for model in models:
+        makers = {maker for name, maker in found if name == model}
+        others[model] = tuple(sorted(makers - families_named(model, rules.families)))
+    return others
 
 
 def _judged(model: str, *evidence: Any) -> LaneVerdict:

@@ -121,7 +121,9 @@ def _who_saw(path: Path, as_json: bool) -> None:
     for exposure, heading in _HEADINGS.items():
         rows = [
             (
-                f"{it.model} (MISMATCH in {it.mismatches:,})" if it.mismatches else it.model,
+                f"{it.model} (MISMATCH in {it.mismatches:,})"
+                if it.mismatches
+                else it.model_in_words,
                 it.lane,
                 local_time(it.first),
                 local_time(it.last),
