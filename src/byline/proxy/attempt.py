@@ -91,7 +91,9 @@ class Attempt:
                 outbound = await self._caller.build(self._choice, endpoint, with_reasoning)
                 if not self._choice.lane.first_party:
                     services, lane = self._services, self._choice.lane_name
-                    await services.private_check.check(outbound.body, lane, services.reader)
+                    await services.private_check.check(
+                        outbound.rest or outbound.body, lane, services.reader, outbound.chunks
+                    )
                 self.outbound = outbound
         except (BylineError, OSError) as error:
             return await self.refuse(failure_of(error))

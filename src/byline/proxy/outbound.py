@@ -1,23 +1,23 @@
 """Building one attempt's request for its endpoint, and the reader for what comes back."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from byline.core import catalog
 from byline.core.conversation import Request
 from byline.llm.local import constrained
 from byline.llm.providers import CODECS, ReplyReader
+from byline.llm.providers.chunks import Chunk, encode_body
 from byline.llm.providers.computer.replies import reading
 from byline.llm.providers.key_scrubber import KeyScrubber
 from byline.llm.providers.limits import default_output
 from byline.llm.providers.wire import Json
-from byline.llm.routing import computer, hand_off
+from byline.llm.routing import computer
 from byline.llm.routing.handoff import counted
 from byline.llm.routing.reasoning import digest, digests
+from byline.llm.routing.translation import translate
 from byline.proxy.endpoint import Endpoint
 from byline.store.training.trainer_bindings import TrainerBinding
 
@@ -37,6 +37,9 @@ class Outbound:
     max_output: int | None
     headers: dict[str, str] = field(default_factory=dict)
     reply_headers: Mapping[str, str] = field(default_factory=dict)
+    # If `body` was put together from chunks: those, and all the rest of it.
+    chunks: Sequence[Chunk] = ()
+    rest: Json | None = None
     # For a trainer's server, whose token ids are kept:
     binding: TrainerBinding | None = None
     sampling: Json = field(default_factory=dict)
@@ -57,10 +60,13 @@ def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -
     """`more` is added to the body."""
     target = endpoint.target
     request = replace(request, stream=streams(request, endpoint))
-    request, changes = hand_off(request, target)
-    has_reasoning = any(map(digests, request.messages))
+    is_constrained = target.model.tools in ("schema", "guided") and request.tools
+    if is_constrained or computer.format_for(request, target):  # Both rewrite the whole history.
+        request = replace(request, messages=request.messages[:])
+    request, changes, older = translate(request, target)
+    has_reasoning = older.has_reasoning or any(map(digests, request.messages))
     reader = None
-    extra: dict[str, object] = {}
+    extra: Json = {}
 
     if endpoint.embedded:
         # Thinking would cost a CPU minutes for each step, so there it must be asked for.
@@ -69,24 +75,35 @@ def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -
             changes.append("turned thinking off, since the model runs on a CPU")
         extra = {"return_progress": True, "chat_template_kwargs": {"enable_thinking": thinks}}
         request = replace(request, effort=None)
-    if target.model.tools in ("schema", "guided") and request.tools:
+    if is_constrained:
         reader = constrained.ConstrainedReader(target.issuer, f"call_{len(request.messages)}")
         is_guided = target.model.tools == "guided"
         request, fields = constrained.constrain(request, is_guided)
         extra |= fields
         changes.append(constrained.change_to(request, is_guided))
 
-    rewritten: Counter[str] = Counter()
+    rewritten = older.rewritten.copy()
     body = computer.encode_request(request, target, rewritten) | extra | (more or {})
-    outbound = prepared(body, endpoint, changes + counted(rewritten), request, has_reasoning)
+    changes += counted(rewritten)
+    # The system prompt may be the first item, and comes before the history.
+    first = body[CODECS[target.kind.dialect].history][0] if older.chunks else {}
+    place = int(first.get("role") in ("system", "developer"))
+    outbound = prepared(body, endpoint, changes, request, has_reasoning, older.chunks, place)
     outbound.reader = reader or outbound.reader
     outbound.sampling = {name: body[name] for name in _SAMPLING if name in body}
     return outbound
 
 
 def prepared(
-    body: Json, endpoint: Endpoint, changes: Iterable[str], request: Request, has_reasoning: bool
+    body: Json,
+    endpoint: Endpoint,
+    changes: Iterable[str],
+    request: Request,
+    has_reasoning: bool,
+    chunks: Sequence[Chunk] = (),
+    place: int = 0,
 ) -> Outbound:
+    """`chunks` go into the body's history, at `place`."""
     target = endpoint.target
     codec, header = CODECS[target.kind.dialect], target.kind.session_header
     # A closed model's servers always read its calls, so one in its text is a quotation.
@@ -97,11 +114,13 @@ def prepared(
         codec, headers = reading(codec, form), headers | form.headers
     return Outbound(
         codec.path(target, streams(request, endpoint)),
-        msgspec.json.encode(body),
+        encode_body(body, codec.history, chunks, place),
         ReplyReader(codec, target.issuer, callable_tools),
         KeyScrubber(endpoint.key, codec.pieces),
         list(changes),
         has_reasoning,
         None if "max_output_tokens" in target.kind.refuses else request.max_output,
         headers,
+        chunks=chunks,
+        rest=body if chunks else None,
     )

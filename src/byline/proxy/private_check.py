@@ -4,13 +4,15 @@ import asyncio
 import binascii
 import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from byline.core.conversation import ModelError
 from byline.core.digests.pieces import digest
+from byline.llm.providers.chunks import Chunk
+from byline.llm.providers.wire import Json
 from byline.store.access import private_texts
 from byline.store.access.private_texts import PrivateText
 from byline.store.db.driver import Driver
@@ -29,7 +31,10 @@ class PrivateCheck:
         self._cleared: set[int] = set()
         self._loading = asyncio.Lock()
 
-    async def check(self, body: bytes, lane: str, reader: Driver) -> None:
+    async def check(
+        self, body: bytes | Json, lane: str, reader: Driver, chunks: Sequence[Chunk] = ()
+    ) -> None:
+        """`chunks` are sent too, as parts of the body."""
         if (version := private_texts.version(reader)) is None:
             return
         async with self._loading:
@@ -38,7 +43,10 @@ class PrivateCheck:
                 self._known = await asyncio.to_thread(PrivateText, stored)
                 self._version, self._cleared = version, set()
         known, cleared = self._known, self._cleared
-        new = {text for text in _strings(msgspec.json.decode(body)) if hash(text) not in cleared}
+        unchecked = [chunk for chunk in chunks if chunk.cleared_at != version]
+        encoded = body if isinstance(body, bytes) else msgspec.json.encode(body)
+        sent = [msgspec.json.decode(it) for it in (encoded, *(it.data for it in unchecked))]
+        new = {text for text in _strings(sent) if hash(text) not in cleared}
         if sum(map(len, new)) > _WORTH_A_THREAD:
             source = await asyncio.to_thread(_source_of, new, known)
         else:
@@ -53,6 +61,8 @@ class PrivateCheck:
         if len(cleared) > _MOST_REMEMBERED:
             cleared.clear()
         cleared.update(map(hash, new))
+        for chunk in unchecked:
+            chunk.cleared_at = version
 
 
 def _strings(body: object) -> Iterator[str]:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from byline.core.conversation import CacheMark
+from byline.llm.providers.chunks import Chunk
 from byline.llm.providers.wire import Json, obj, objects, text
 
 _KEY = "cache_control"
@@ -57,6 +60,19 @@ def mark_messages(messages: list[Json], marks: Sequence[CacheMark]) -> None:
             block[_KEY] = _marker(mark)
         else:
             _mark_end(messages[-1], mark)
+
+
+def may_mark_earlier(
+    marks: Sequence[CacheMark], recent: list[Json], earlier: Sequence[Chunk]
+) -> bool:
+    """Whether `mark_messages` might put a mark on a message before the recent ones."""
+    return any(
+        mark.place == "messages"
+        and mark.text.strip()
+        and not _block_with(mark.text, recent)
+        and any(msgspec.json.encode(mark.text) in chunk.data for chunk in earlier)
+        for mark in _within_limit(marks)
+    )
 
 
 def mark_chat(messages: list[Json]) -> None:

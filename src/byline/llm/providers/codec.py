@@ -1,12 +1,12 @@
 """What every dialect provides."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from byline.core.catalog import LaneKind, Model
-from byline.core.conversation import Delta, Reply, Request, Usage
+from byline.core.conversation import Delta, Message, Reply, Request, Usage
 from byline.llm.providers.key_scrubber import Pieces
 from byline.llm.providers.wire import Json
 
@@ -64,4 +64,7 @@ class Codec:
     stream_decoder: Callable[[], StreamDecoder]
     pieces: Pieces
     sampling: tuple[str, ...]  # Those of `Request.sampling` that it has a place for.
+    # Whole turns, without cache markers. They may be cut before any turn of the assistant.
+    encode_messages: Callable[[Sequence[Message], Target], list[Json]] = field(kw_only=True)
+    history: str = field(kw_only=True)  # The key of their list in a request.
     headers: Mapping[str, str] = field(default_factory=dict)

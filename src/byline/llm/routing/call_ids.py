@@ -19,6 +19,11 @@ class CallIds:
         self._changes = changes
         self._sent: set[str] = set()
 
+    def copy(self, changes: Counter[str]) -> "CallIds":
+        ids = CallIds(self._target, changes)
+        ids._sent = self._sent.copy()
+        return ids
+
     def assign(self, call_id: str, foreign: bool) -> str:
         dialect, is_strict = self._target.kind.dialect, self._target.has_strict_history
         if dialect == "gemini":  # These only pair calls with results, and are never sent.

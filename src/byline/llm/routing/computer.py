@@ -4,11 +4,12 @@ The transcript has one form of each call, so a conversation can move between for
 """
 
 from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from byline.core.computer import TOOL_NAME
-from byline.core.conversation import Native, Part, Request, ToolCall
+from byline.core.conversation import Message, Native, Part, Request, ToolCall
 from byline.llm.providers import CODECS, Target
 from byline.llm.providers.computer.calls import Format
 from byline.llm.providers.computer.messages import MessagesFormat
@@ -43,9 +44,23 @@ def encode_request(request: Request, target: Target, changes: Counter[str]) -> J
     codec = CODECS[target.kind.dialect]
     if not request.from_agent:
         return codec.encode_request(request, target)
-    form, issued = format_for(request, target), dict[str, Json | None]()
+    form = format_for(request, target)
+    messages, issued = in_format(request.messages, form, changes)
+    body = codec.encode_request(replace(request, messages=messages), target)
+    if form:
+        used = sum(call.name == TOOL_NAME for message in messages for call in message.calls)
+        changes[f"translated computer calls for the provider's own tool, {form.name}"] += used
+        form.rewrite(body, request, issued, changes)
+    return body
+
+
+def in_format(
+    history: Sequence[Message], form: Format | None, changes: Counter[str]
+) -> tuple[tuple[Message, ...], dict[str, Json | None]]:
+    """The messages without what another format left in them, and the calls as they were issued."""
+    issued: dict[str, Json | None] = {}
     messages = []
-    for message in request.messages:
+    for message in history:
         own = {call.id: it for call in message.calls if (it := _as_issued(call))}
         if any(not form or it["format"] != form.name for it in own.values()):
             # The setting has changed. Reasoning is tied to the calls as they were written.
@@ -55,12 +70,7 @@ def encode_request(request: Request, target: Target, changes: Counter[str]) -> J
             issued |= {call_id: it["call"] for call_id, it in own.items()}
             message = replace(message, parts=tuple(map(_without_issued, message.parts)))
         messages.append(message)
-    body = codec.encode_request(replace(request, messages=tuple(messages)), target)
-    if form:
-        used = sum(call.name == TOOL_NAME for message in messages for call in message.calls)
-        changes[f"translated computer calls for the provider's own tool, {form.name}"] += used
-        form.rewrite(body, request, issued, changes)
-    return body
+    return tuple(messages), issued
 
 
 def _as_issued(part: Part) -> Json | None:

@@ -8,6 +8,7 @@ conversation keeps a stable prefix for the provider's cache.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import chain
 from typing import Literal
 
@@ -49,17 +50,14 @@ _NO_DOCUMENT = "[A PDF was left out here, because this model cannot be sent PDFs
 _EMPTY = "[An empty message.]"
 _GO_ON = "Continue your last message from exactly where it stops."
 _UNSIGNED = "skip_thought_signature_validator"  # Google's word for a call that it did not make.
+# Byline marks the ends of the last two requests for the provider's cache, so those stay open.
+_OPEN_TURNS = 4
 
 Role = Literal["user", "assistant"]
 
 
 def hand_off(request: Request, target: Target) -> tuple[Request, list[str]]:
-    history = _History(target)
-    for message in request.messages:
-        history.add(message)
-    request = fit_tools(replace(request, messages=history.finish()), target, history.changes)
-    changes = counted(history.changes)
-    return fit_options(request, target, changes), changes
+    return HandOff(target).extended(request.messages).finish(request)
 
 
 def counted(changes: Counter[str]) -> list[str]:
@@ -71,15 +69,41 @@ def without_inline_thinking(text: str) -> str:
     return text[thinking.end() :] if thinking else text
 
 
-class _History:
+class HandOff:
+    """A history on its way to one target, message by message."""
+
     def __init__(self, target: Target) -> None:
         self.changes: Counter[str] = Counter()
         self._target = target
         self._turns: list[tuple[Role, list[Part]]] = []
         self._ids = CallIds(target, self.changes)
         self._awaited: dict[str, list[str]] = {}  # From a stored call id to those that are sent.
+        self.closed: tuple[Message, ...] = ()  # The finished turns before `_turns`.
+        self._replies_to_tools = self._placeholders = 0  # The encoder writes both.
 
-    def add(self, message: Message) -> None:
+    def extended(self, messages: Sequence[Message]) -> "HandOff":
+        """A copy, with `messages` added."""
+        new = copy(self)
+        new.changes = self.changes.copy()
+        new._turns = [(role, parts.copy()) for role, parts in self._turns]
+        new._ids = self._ids.copy(new.changes)
+        new._awaited = {stored: sent.copy() for stored, sent in self._awaited.items()}
+        for message in messages:
+            new._add(message)
+        return new
+
+    def close_older_turns(self) -> tuple[Message, ...]:
+        """Finishes and returns those before a recent turn of the assistant."""
+        count = len(self._turns) - _OPEN_TURNS
+        if count > 0 and self._turns[count][0] == "user":
+            count -= 1
+        if count <= 0:
+            return ()
+        older, self._turns = self._finished(self._turns[:count]), self._turns[count:]
+        self.closed += older
+        return older
+
+    def _add(self, message: Message) -> None:
         if message.role == "assistant":
             if self._turns and self._turns[-1][0] == "user":
                 self._answer_open_calls()
@@ -90,20 +114,29 @@ class _History:
             self.changes["put a placeholder for an empty message"] += 1
             self._append("user", [Text(_EMPTY)])
 
-    def finish(self) -> tuple[Message, ...]:
+    def finish(self, request: Request) -> tuple[Request, list[str]]:
+        """`request`, with this history and with tools and options that the target takes."""
         self._answer_open_calls()
         if not self._turns:
             raise ModelError("bad_request", "messages: this lane needs a message from the user")
         if self._turns[-1][0] == "assistant":
             self.changes["asked the model to go on, in place of a prefilled answer"] += 1
             self._append("user", [Text(_GO_ON)])
-        if self._target.has_strict_history:  # The encoder writes them.
-            self.changes[REPLY_TO_TOOL] += sum(_goes_on_after_tools(it) for _, it in self._turns)
+        messages = self.closed + self._finished(self._turns)
+        self.changes[REPLY_TO_TOOL] += self._replies_to_tools
+        self.changes[PLACEHOLDER] += self._placeholders
+        request = fit_tools(replace(request, messages=messages), self._target, self.changes)
+        changes = counted(self.changes)
+        return fit_options(request, self._target, changes), changes
+
+    def _finished(self, turns: list[tuple[Role, list[Part]]]) -> tuple[Message, ...]:
+        if self._target.has_strict_history:
+            self._replies_to_tools += sum(_goes_on_after_tools(it) for _, it in turns)
         return tuple(
             self._with_placeholder(Message(role, tuple(parts)))
             if role == "assistant"
             else Message(role, tuple(sorted(parts, key=lambda p: not isinstance(p, ToolResult))))
-            for role, parts in self._turns
+            for role, parts in turns
         )
 
     def _append(self, role: Role, parts: Sequence[Part]) -> None:
@@ -207,13 +240,13 @@ class _History:
     def _with_placeholder(self, message: Message) -> Message:
         kind = self._target.kind
         if kind.reasoning_placeholder is not None and not message.reasoning:
-            self.changes[PLACEHOLDER] += 1  # The encoder writes it.
+            self._placeholders += 1
         first = next(iter(message.calls), None)
         if kind.dialect != "gemini" or first is None or is_reasoning(first):
             return message
         if first.native and self._target.model.reasoning != "encrypted":
             return message  # Older models do not sign every call.
-        self.changes[PLACEHOLDER] += 1
+        self._placeholders += 1
         fields = (first.native.fields if first.native else {}) | {SIGNATURE: _UNSIGNED}
         marked = replace(first, native=Native(self._target.issuer, fields))
         return replace(message, parts=tuple(marked if p is first else p for p in message.parts))

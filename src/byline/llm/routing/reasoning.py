@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from byline.core.conversation import Message, Opaque, Part, Reasoning, Text, ToolCall
+from byline.core.conversation.prefixes import fold
 from byline.llm.providers.gemini.reply import SIGNATURE
 from byline.llm.providers.wire import Json
 
@@ -79,7 +80,11 @@ def lane_of(issuer: str) -> str:
 
 def last_lane(messages: Sequence[Message]) -> str | None:
     """The lane that issued the latest reasoning in a history that names its issuers."""
+    return fold("last lane", messages, None, _last_lane)
+
+
+def _last_lane(before: str | None, messages: Sequence[Message]) -> str | None:
     parts = (part for message in reversed(messages) for part in message.parts if is_reasoning(part))
     return next(
-        (lane_of(native.issuer) for p in parts if (native := getattr(p, "native", None))), None
+        (lane_of(native.issuer) for p in parts if (native := getattr(p, "native", None))), before
     )

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from byline.core.config import Settings
 from byline.core.config.settings import Members, Rule
-from byline.core.conversation import Failure, Image, Message, Request, ToolResult
+from byline.core.conversation import Failure, Message, Request
 from byline.llm.routing import experiments
 from byline.llm.routing.names import Choice, Trial, member
 from byline.llm.routing.permits import CallOrigin, forbidden, killed
-from byline.llm.routing.size import estimate
+from byline.llm.routing.size import estimate, tally
 from byline.llm.routing.switches import covering
 
 
@@ -25,11 +25,8 @@ class Needs(Struct, frozen=True):
 
     @classmethod
     def of(cls, request: Request) -> "Needs":
-        parts = (part for message in request.messages for part in message.parts)
-        images = any(
-            isinstance(p, Image) or (isinstance(p, ToolResult) and p.images) for p in parts
-        )
-        return cls(bool(request.tools), images, estimate(request))
+        counted = tally(request.messages)
+        return cls(bool(request.tools), counted.has_images, estimate(request, counted))
 
 
 class Cooldown(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """Chat Completions, as OpenAI defined it and many other hosts speak it."""
 
 from byline.llm.providers.chat.reply import decode_reply, decode_usage
-from byline.llm.providers.chat.request import SAMPLING, encode_request
+from byline.llm.providers.chat.request import SAMPLING, encode_messages, encode_request
 from byline.llm.providers.chat.stream import ChatStream, pieces
 from byline.llm.providers.codec import Codec
 
@@ -13,4 +13,6 @@ CODEC = Codec(
     ChatStream,
     pieces,
     SAMPLING,
+    encode_messages=encode_messages,
+    history="messages",
 )

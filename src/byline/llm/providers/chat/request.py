@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from byline.core.conversation import (
     Content,
@@ -40,20 +40,23 @@ def encode_request(request: Request, target: Target) -> Json:
     return body | request.sampling
 
 
-def _messages(request: Request, target: Target) -> list[Json]:
+def encode_messages(history: Sequence[Message], target: Target) -> list[Json]:
     is_marked = target.needs_cache_markers
     messages: list[Json] = []
-    for message in request.messages:
+    for message in history:
         if message.role == "assistant":
             messages.extend(encode_turn(message, target))
         else:
             messages.extend(_user(message, in_parts=is_marked))
+    return list(with_replies_to_tools(messages)) if target.has_strict_history else messages
+
+
+def _messages(request: Request, target: Target) -> list[Json]:
+    messages = encode_messages(request.messages, target)
     system: str | list[Json] = request.system
-    if is_marked:
+    if target.needs_cache_markers:
         mark_messages(messages, request.cache_marks)
         system = system_blocks(request.system, request.cache_marks)
-    if target.has_strict_history:
-        messages = list(with_replies_to_tools(messages))
     return [{"role": "system", "content": system}, *messages] if system else messages
 
 

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from byline.llm.providers.codec import Codec, Target
 from byline.llm.providers.gemini.reply import decode_reply, decode_usage
-from byline.llm.providers.gemini.request import SAMPLING, encode_request
+from byline.llm.providers.gemini.request import SAMPLING, encode_messages, encode_request
 from byline.llm.providers.gemini.stream import GeminiStream, pieces
 
 
@@ -14,5 +14,13 @@ def _path(target: Target, streamed: bool) -> str:
 
 
 CODEC = Codec(
-    _path, encode_request, decode_reply, decode_usage, GeminiStream, pieces, tuple(SAMPLING)
+    _path,
+    encode_request,
+    decode_reply,
+    decode_usage,
+    GeminiStream,
+    pieces,
+    tuple(SAMPLING),
+    encode_messages=encode_messages,
+    history="contents",
 )

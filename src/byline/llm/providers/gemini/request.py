@@ -1,5 +1,5 @@
 import mimetypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from byline.core.conversation import (
     Content,
@@ -24,16 +24,20 @@ SAMPLING = {
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 
 
-def encode_request(request: Request, target: Target) -> Json:
+def encode_messages(history: Sequence[Message], _: Target) -> list[Json]:
     contents: list[Json] = []
     calls: list[ToolCall] = []
-    for message in request.messages:
+    for message in history:
         if message.role == "assistant":
             contents.append({"role": "model", "parts": list(_model(message))})
             calls = message.calls
         else:
             contents += [{"role": "user", "parts": p} for p in _user(message, calls) if p]
-    body: Json = {"contents": contents}
+    return contents
+
+
+def encode_request(request: Request, target: Target) -> Json:
+    body: Json = {"contents": encode_messages(request.messages, target)}
     if request.system:
         body["systemInstruction"] = {"parts": [{"text": request.system}]}
     if request.tools:

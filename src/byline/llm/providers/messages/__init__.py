@@ -2,7 +2,7 @@
 
 from byline.llm.providers.codec import Codec
 from byline.llm.providers.messages.reply import decode_reply, decode_usage
-from byline.llm.providers.messages.request import SAMPLING, encode_request
+from byline.llm.providers.messages.request import SAMPLING, encode_messages, encode_request
 from byline.llm.providers.messages.stream import MessagesStream, pieces
 
 CODEC = Codec(
@@ -14,4 +14,6 @@ CODEC = Codec(
     pieces,
     tuple(SAMPLING),
     headers={"anthropic-version": "2023-06-01"},
+    encode_messages=encode_messages,
+    history="messages",
 )

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from byline.core.conversation import (
     Document,
     Image,
@@ -30,7 +32,7 @@ SAMPLING = {
 
 def encode_request(request: Request, target: Target) -> Json:
     max_tokens = request.max_output or required_output(target.model)
-    messages = [_message(message) for message in request.messages]
+    messages = encode_messages(request.messages, target)
     mark_messages(messages, request.cache_marks)
     body: Json = {
         "model": target.upstream,
@@ -77,6 +79,10 @@ def _choice(choice: ToolChoice) -> Json:
     if choice.name:
         return {"type": "tool", "name": choice.name, **fields}
     return {"type": "any" if choice.mode == "required" else "auto", **fields}
+
+
+def encode_messages(history: Sequence[Message], _: Target) -> list[Json]:
+    return [_message(message) for message in history]
 
 
 def encode_turn(message: Message, _: Target) -> list[Json]:

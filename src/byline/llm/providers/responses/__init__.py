@@ -2,7 +2,7 @@
 
 from byline.llm.providers.codec import Codec
 from byline.llm.providers.responses.reply import decode_reply, decode_usage
-from byline.llm.providers.responses.request import SAMPLING, encode_request
+from byline.llm.providers.responses.request import SAMPLING, encode_messages, encode_request
 from byline.llm.providers.responses.stream import ResponsesStream, pieces
 
 CODEC = Codec(
@@ -13,4 +13,6 @@ CODEC = Codec(
     ResponsesStream,
     pieces,
     SAMPLING,
+    encode_messages=encode_messages,
+    history="input",
 )

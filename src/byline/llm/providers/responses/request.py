@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from byline.core.conversation import (
     Content,
@@ -22,12 +22,17 @@ SAMPLING = ("temperature", "top_p")
 ENCRYPTED = "reasoning.encrypted_content"
 
 
-def encode_request(request: Request, target: Target) -> Json:
+def encode_messages(history: Sequence[Message], target: Target) -> list[Json]:
     items: list[Json] = []
-    for message in request.messages:
+    for message in history:
         items.extend(
             encode_turn(message, target) if message.role == "assistant" else _user(message)
         )
+    return items
+
+
+def encode_request(request: Request, target: Target) -> Json:
+    items = encode_messages(request.messages, target)
     body: Json = {
         "model": target.upstream,
         "input": items,
