@@ -8,9 +8,9 @@ own. With a server, the whole transaction runs in that thread.
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from byline.core.system.worker_thread import WorkerThread
 from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
 from byline.store.db.driver import Driver
 from byline.store.ledger.writer import Ledger, LedgerBatch
@@ -27,7 +27,7 @@ class Recorder:
             driver.run("PRAGMA busy_timeout = 0")
         self._driver, self._ledger = driver, ledger
         self.has_failed = False  # The store has refused a write since `/healthz` last tried one.
-        self._thread = ThreadPoolExecutor(1, "commit")
+        self._thread = WorkerThread("commit")
         self._waiting: list[Job] = []
         self._writing: asyncio.Task[None] | None = None
 
@@ -69,16 +69,13 @@ class Recorder:
 
     async def _transact(self, writes: list[Callable[[LedgerBatch], Any]]) -> list[Any]:
         if self._driver.kind.is_remote:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._thread, self._transact_at_once, writes)
+            return await self._thread.run(self._transact_at_once, writes)
         await self._begin()
         try:
             self._driver.began_write()
             with self._ledger.writing() as batch:
                 results = [write(batch) for write in writes]
-            await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._driver.run, "COMMIT"
-            )
+            await self._thread.run(self._driver.run, "COMMIT")
         finally:
             self._driver.roll_back()
         return results

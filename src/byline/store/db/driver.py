@@ -67,9 +67,11 @@ class Driver:
         return rows
 
     def run_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._explained():
+        try:
             cursor = (self._connection or self._borrow()).cursor()
             cursor.executemany(self.kind.statement(statement), rows)
+        except self.kind.error as error:
+            raise self._explain(error) from None
 
     def stream(self, statement: str, *values: object) -> Iterator[Any]:
         """Within a `snapshot`: rows as they are wanted, for more than memory should hold."""

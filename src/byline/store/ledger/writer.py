@@ -1,21 +1,22 @@
 """Writing receipts. Each process that does so has a chain of its own."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
+
+from msgspec.structs import asdict
 
 from byline.core.conversation import Receipt, timestamp
 from byline.core.system.liveness import Liveness
 from byline.store.db.driver import Driver
-from byline.store.db.tables import ledger
 from byline.store.ledger import spending
 from byline.store.ledger.chain import row_hash
 
 Write = Callable[[Driver], None]
 
-_COLUMNS = ledger.columns.keys()
-_INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 _OPENED = (
     "time",
     "session",
@@ -64,17 +65,18 @@ class LedgerBatch:
         self.entries: list[dict[str, Any]] = []
 
     def open(self, receipt: Receipt) -> None:
-        self._add("opened", receipt, {name: getattr(receipt, name) for name in _OPENED})
+        self._add("opened", receipt, _present(receipt, _OPENED))
 
     def close(self, receipt: Receipt, guessed: float = 0) -> None:
         """`guessed` is what the call may have cost beyond its `cost`, for budgets to count."""
-        usage = receipt.usage
-        fields = {name: getattr(receipt, name) for name in _CLOSED}
-        fields |= {name: getattr(usage, name) for name in usage.__struct_fields__}
-        fields["evidence"] = json.dumps(receipt.evidence) if receipt.evidence else None
-        # What is hashed must be what the database hands back: 0.0, never 0.
-        cost = None if receipt.cost is None else float(receipt.cost)
-        self._add("closed", receipt, fields | {"time": timestamp(), "cost": cost})
+        fields = _present(receipt, _CLOSED) | asdict(receipt.usage)
+        fields["time"] = timestamp()
+        if receipt.evidence:
+            fields["evidence"] = json.dumps(receipt.evidence)
+        if receipt.cost is not None:
+            # What is hashed must be what the database hands back: 0.0, never 0.
+            fields["cost"] = float(receipt.cost)
+        self._add("closed", receipt, fields)
         if receipt.status != "refused":
             spending.settle(self.driver, receipt, guessed)
 
@@ -126,11 +128,14 @@ class Ledger:
 
     def _append(self, entries: list[dict[str, Any]]) -> None:
         writer, length, head = self._chain()
+        rows = defaultdict(list)  # By the columns that they have.
         for entry in entries:
             length += 1
             entry |= {"writer": writer, "seq": length}
             head = entry["hash"] = row_hash(head, entry)
-        self._driver.run_each(_INSERT, (tuple(map(entry.get, _COLUMNS)) for entry in entries))
+            rows[tuple(entry)].append(tuple(entry.values()))
+        for columns, alike in rows.items():
+            self._driver.run_each(_insert(columns), alike)
         self._driver.run(
             # It may have been taken for dead, while it was cut off from the store.
             "UPDATE writers SET length = ?, head = ?, retired = FALSE WHERE id = ?",
@@ -153,3 +158,13 @@ class Ledger:
             name,
         )
         return number, 0, ""
+
+
+def _present(receipt: Receipt, names: tuple[str, ...]) -> dict[str, Any]:
+    """Most columns of a row are null, and a null costs more to bind than any value does."""
+    return {name: value for name in names if (value := getattr(receipt, name)) is not None}
+
+
+@lru_cache(256)
+def _insert(columns: tuple[str, ...]) -> str:
+    return f"INSERT INTO ledger ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
