@@ -26,7 +26,7 @@ from byline.sandbox.boundary import Boundary
 from byline.sandbox.privacy import marking
 from byline.sandbox.tracing import Watcher
 from byline.store import Database
-from byline.store.db.driver import Driver
+from byline.store.db.reader import Reader
 from byline.store.sessions.records import add_session
 from byline.store.sessions.transcripts import add_entries
 from tests.support import writing
@@ -110,7 +110,7 @@ async def step(home: Home, workspace: Path) -> None:
     began = time.perf_counter()
     watcher.end(await watcher.begin())
     print(f"Watching {FOLDERS:,} folders, once: {time.perf_counter() - began:.2f} s")
-    with Database(home.store) as database, Driver(database) as reader:
+    with Database(home.store) as database, Reader(database) as reader:
         marking.mark(database, [private], "user")
         (files := PrivateFiles(database)).refresh(())
         check, history, tracing, checking = PrivateCheck(), [prose(48) for _ in range(40)], [], []

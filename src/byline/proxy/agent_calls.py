@@ -68,7 +68,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
         await response.prepare(request)
         try:
             settings = services.policy.current()
-            agent = _Agent(asked, settings, services.reader, response)
+            agent = await services.reading(_Agent, asked, settings, services.reader, response)
             call = ModelCall(services, agent, settings, is_copied=asked.was_sent)
         except BylineError as error:
             await _send(response, Failed(failure_of(error)))
@@ -86,7 +86,7 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
         tell, local = partial(_send, response), services.local
         try:
             choice = resolve(LOCAL_DEFAULT, settings := services.policy.current())
-            if refusal := services.switched_off(choice, services.reader):
+            if refusal := await services.reading(services.switched_off, choice, services.reader):
                 raise BylineError(refusal.message)
             await local.serve(await local.obtain(choice, settings, tell), settings, tell)
         except (BylineError, OSError) as error:
@@ -115,7 +115,7 @@ async def _listing(services: ProxyServices, lane: str) -> LaneListing:
     choice = resolve(f"{lane}/models", settings)
     if choice.lane.host.listing == "none":
         raise BylineError(f"A lane of kind {choice.lane.kind} does not list its models.")
-    if refusal := services.switched_off(choice, services.reader):
+    if refusal := await services.reading(services.switched_off, choice, services.reader):
         raise BylineError(refusal.message)
     endpoint = await endpoints.remote(choice, services.home, services.logins, None)
     try:
@@ -151,10 +151,11 @@ class _Agent:
         self.origin = _origin(call, reader)
         self.request = call.request
         self.committed = False
-        self._call, self._reader, self._response = call, reader, response
+        self._call, self._response = call, response
         self._settings = settings
         self._subjects = for_agent(lineage(reader, call.session))
         self._binding = None if call.replays else find_binding(reader, self._subjects)
+        self._consent = consent_of(reader, self._subjects) if self._binding else None
 
     def choose(self, settings: Settings) -> Choice:
         call, private = self._call, self.origin.first_party_only
@@ -193,8 +194,8 @@ class _Agent:
                 f"Run `byline trainer unset --session {binding.subject.partition(':')[2]}`.",
             )
         is_sealed = any(map(gate.holds_sealed, self.request.messages))
-        consent = consent_of(self._reader, self._subjects)
-        trainer.admit(choice, self._settings, binding, consent, is_sealed)
+        assert self._consent is not None
+        trainer.admit(choice, self._settings, binding, self._consent, is_sealed)
         if (standings := self._call.standings) is None:
             raise ModelError("unavailable", "The session has just been pointed at a trainer.")
         lines = [gate.JudgedMessage(*it) for it in zip(request.messages, standings, strict=True)]

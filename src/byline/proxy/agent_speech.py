@@ -69,7 +69,9 @@ async def _answer(
     async def outcome() -> object:
         try:
             parent, private = (
-                parent_and_privacy(services.reader, session) if session else (None, False)
+                await services.reading(parent_and_privacy, services.reader, session)
+                if session
+                else (None, False)
             )
             origin = CallOrigin(session, parent, first_party_only=private or is_private)
             settings = services.policy.current()

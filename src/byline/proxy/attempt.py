@@ -92,7 +92,7 @@ class Attempt:
                 if not self._choice.lane.first_party:
                     services, lane = self._services, self._choice.lane_name
                     await services.private_check.check(
-                        outbound.rest or outbound.body, lane, services.reader, outbound.chunks
+                        outbound.rest or outbound.body, lane, services.reading, outbound.chunks
                     )
                 self.outbound = outbound
         except (BylineError, OSError) as error:
@@ -120,8 +120,8 @@ class Attempt:
         try:
             if isinstance(outcome, Reply) and outcome.message.parts:
                 receipt = await self._counted(self._judged(receipt, outbound), outcome)
-            more, writes = self._caller.conclude(
-                receipt, outcome if isinstance(outcome, Reply) else None
+            more, writes = await self._services.reading(
+                self._caller.conclude, receipt, outcome if isinstance(outcome, Reply) else None
             )
         except Exception as error:
             is_away = isinstance(error, StoreError)
@@ -171,7 +171,7 @@ class Attempt:
         if choice.lane.kind != "local" and not choice.lane.login and not is_asked_first:
             return await endpoints.remote(choice, services.home, services.logins, None)
         # The receipt's transaction decides, but nothing is to be fetched for a model that is off.
-        if refusal := services.switched_off(choice, services.reader):
+        if refusal := await services.reading(services.switched_off, choice, services.reader):
             raise ModelError(refusal.kind, refusal.message)
         if choice.lane.kind != "local":
             endpoint = await endpoints.remote(choice, services.home, services.logins, rejected_key)

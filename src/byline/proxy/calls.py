@@ -152,12 +152,15 @@ async def plan_for(
     origin = caller.origin
     if not prices_are_loaded() and limits_money(budgets_for(origin.token, settings)):
         await asyncio.to_thread(load_prices)
-    now = conditions(
-        services.reader, services.home, settings, services.policy.disabled, origin, wanted.requested
-    )
     needs = Needs.of(caller.request)
     issuer, history = caller.last_issuer(), caller.request.messages
-    return plan(wanted, origin, needs, issuer, now, settings, random.random(), history)
+    disabled, home = services.policy.disabled, services.home
+
+    def planned() -> RoutePlan:
+        now = conditions(services.reader, home, settings, disabled, origin, wanted.requested)
+        return plan(wanted, origin, needs, issuer, now, settings, random.random(), history)
+
+    return await services.reading(planned)
 
 
 def _was_refused(failed: Failed) -> bool:

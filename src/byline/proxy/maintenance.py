@@ -30,7 +30,8 @@ async def watch(services: ProxyServices) -> None:
         switches: dict[str, str] = {}
         with suppress(BylineError):
             services.policy.current()
-            switches = services.switches(services.reader) if services.under_way else {}
+            if services.under_way:
+                switches = await services.reading(services.switches, services.reader)
         now = time.monotonic()
         for scope in services.under_way.values():
             scope.check(switches, now)
@@ -39,7 +40,7 @@ async def watch(services: ProxyServices) -> None:
 async def recover(services: ProxyServices, ledger: Ledger) -> None:
     """Closes the receipts of proxies that died, and our own that the store could not take."""
     with suppress(StoreError):  # The next call meets the same fault, and can report it.
-        if ledger.has_dead_writers(services.reader):
+        if await services.reading(ledger.has_dead_writers, services.reader):
             closed = await services.recorder.commit(ledger.close_abandoned)
             if closed:
                 report("recovered", receipts=closed)
@@ -84,7 +85,7 @@ async def purge_periodically(
 def _purge_some(database: Database, settings: Settings, clock: SteadyClock) -> bool:
     """Where the time is in doubt, each step goes by the reading that deletes less."""
     earlier, later = (datetime.fromtimestamp(it, UTC) for it in clock.bounds(time.time()))
-    with Driver(database) as driver, driver.transaction():
+    with Driver(database) as driver, driver.transaction("retention"):
         retention.redate(driver, later)
         idempotency.purge(driver, earlier)
         more = retention.purge(driver, settings.proxy.keep_days, earlier)

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from byline.core.conversation import Receipt
+from byline.llm.routing.routes import Cooldown
 from byline.proxy.services import ProxyServices
 from byline.store.ledger import lanes
 
@@ -25,6 +26,8 @@ class Metrics:
         self._tokens: Counter[tuple[str, ...]] = Counter()
         self._verdicts: Counter[tuple[str, ...]] = Counter()
         self._cost: dict[tuple[str, ...], float] = {}
+        self._cooling: dict[str, Cooldown] = {}
+        self._switches: dict[str, str] = {}
         self._duration = Histogram(
             "byline_call_duration_seconds",
             "Time of calls that were sent.",
@@ -57,7 +60,10 @@ class Metrics:
         if receipt.first_token_ms is not None:
             self._first_token.labels(*names).observe(receipt.first_token_ms / 1000)
 
-    def exposition(self) -> bytes:
+    async def exposition(self) -> bytes:
+        services = self._services
+        self._cooling = await services.reading(lanes.cooling, services.reader)
+        self._switches = await services.reading(services.switches, services.reader)
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
@@ -81,9 +87,9 @@ class Metrics:
             [],
             {(): len(services.under_way)},
         )
-        cooling = {(name,): left.seconds for name, left in lanes.cooling(services.reader).items()}
+        cooling = {(name,): left.seconds for name, left in self._cooling.items()}
         yield _family(GaugeMetricFamily, "cooldown_seconds", "Time left.", ["target"], cooling)
-        off = {(target,): 1 for target in services.switches(services.reader)}
+        off = {(target,): 1 for target in self._switches}
         yield _family(GaugeMetricFamily, "switched_off", "Kill switches.", ["target"], off)
         stale = {(): int(services.policy.problem is not None)}
         yield _family(

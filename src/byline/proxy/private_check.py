@@ -15,7 +15,7 @@ from byline.llm.providers.chunks import Chunk
 from byline.llm.providers.wire import Json
 from byline.store.access import private_texts
 from byline.store.access.private_texts import PrivateText
-from byline.store.db.driver import Driver
+from byline.store.db.reader import Reader
 
 _MOST_REMEMBERED = 200_000
 _WORTH_A_THREAD = 8000  # Characters.
@@ -32,14 +32,14 @@ class PrivateCheck:
         self._loading = asyncio.Lock()
 
     async def check(
-        self, body: bytes | Json, lane: str, reader: Driver, chunks: Sequence[Chunk] = ()
+        self, body: bytes | Json, lane: str, reader: Reader, chunks: Sequence[Chunk] = ()
     ) -> None:
         """`chunks` are sent too, as parts of the body."""
-        if (version := private_texts.version(reader)) is None:
+        if (version := await reader(private_texts.version, reader.driver)) is None:
             return
         async with self._loading:
             if version != self._version:
-                stored = private_texts.stored_digests(reader)
+                stored = await reader(private_texts.stored_digests, reader.driver)
                 self._known = await asyncio.to_thread(PrivateText, stored)
                 self._version, self._cleared = version, set()
         known, cleared = self._known, self._cleared

@@ -27,6 +27,7 @@ from byline.proxy.speech_models import SpeechModels
 from byline.proxy.verdicts import examiner_for
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
+from byline.store.db.reader import Reader
 from byline.store.ledger import retention
 from byline.store.ledger.writer import Ledger
 
@@ -58,7 +59,10 @@ async def serving(
     """The agent's socket takes no token, so only its owner may be able to reach it."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(home.store))
-        reader, writer = (stack.enter_context(Driver(database)) for _ in range(2))
+        reader, writer = (
+            stack.enter_context(Reader(database)),
+            stack.enter_context(Driver(database)),
+        )
         ledger = Ledger(writer, stack.enter_context(database.liveness(home.run)))
         recorder = Recorder(writer, ledger)
         stack.push_async_callback(recorder.close)
@@ -80,7 +84,8 @@ async def serving(
         stack.push_async_callback(_stop, asyncio.create_task(reviewer.run()))
         stack.push_async_callback(_stop, asyncio.create_task(counter.run()))
         _observe(services, stack)
-        last_active = retention.last_active(reader)  # Before this clock has dated any row.
+        # Before this clock has dated any row.
+        last_active = await reader(retention.last_active, reader.driver)
         await maintenance.recover(services, ledger)
 
         runners = [await listen(agent_app(services), agent)] if agent else []

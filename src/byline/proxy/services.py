@@ -23,6 +23,7 @@ from byline.proxy.private_check import PrivateCheck
 from byline.proxy.recorder import Recorder
 from byline.proxy.speech_models import SpeechModels
 from byline.store.db.driver import Driver
+from byline.store.db.reader import Reader
 from byline.store.ledger import lanes
 from byline.store.ledger.writer import LedgerBatch
 
@@ -35,7 +36,7 @@ class ProxyServices:
 
     home: Home
     policy: Policy
-    reader: Driver  # For the event loop: reading never waits for a writer.
+    reading: Reader  # Whatever uses `reader` must be called through this.
     recorder: Recorder
     http: aiohttp.ClientSession
     local: LocalRuntime
@@ -51,6 +52,10 @@ class ProxyServices:
     # Writes that will close receipts, once a store that failed is back.
     unclosed: list[Callable[[LedgerBatch], None]] = field(default_factory=list)
     draining: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def reader(self) -> Driver:
+        return self.reading.driver
 
     def switches(self, driver: Driver) -> dict[str, str]:
         return lanes.switches(driver) | self.policy.disabled

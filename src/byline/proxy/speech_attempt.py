@@ -109,7 +109,7 @@ class SpeechAttempt:
 
     async def _prepare(self, plan: Plan[T]) -> Reservation | Failure:
         services, choice = self._services, self._choice
-        if refusal := unusable(services, choice, self._origin, self._settings):
+        if refusal := await unusable(services, choice, self._origin, self._settings):
             return refusal
         try:
             with self._scope.cancellable(choice.name, covering(choice)):
@@ -120,7 +120,7 @@ class SpeechAttempt:
                     self._endpoint = await endpoints.remote(choice, home, logins, None)
                 if not choice.lane.first_party:
                     texts = msgspec.json.encode(plan.texts)
-                    await services.private_check.check(texts, choice.lane_name, services.reader)
+                    await services.private_check.check(texts, choice.lane_name, services.reading)
         except (BylineError, OSError) as error:
             return failure_of(error)
         most = self._cost_of(plan.most) if self._price or choice.lane.first_party else None
@@ -167,8 +167,10 @@ class SpeechAttempt:
         return self._price.cost(amount.seconds, amount.characters) if self._price else 0
 
 
-def unusable(
+async def unusable(
     services: ProxyServices, choice: Choice, origin: CallOrigin, settings: Settings
 ) -> Failure | None:
     """Why nothing is to be fetched for a model. The receipt's transaction has the last word."""
-    return forbidden(choice, origin, settings) or services.switched_off(choice, services.reader)
+    return forbidden(choice, origin, settings) or await services.reading(
+        services.switched_off, choice, services.reader
+    )

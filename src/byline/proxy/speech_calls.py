@@ -107,16 +107,16 @@ class SpeechCalls:
 
         async def hearing(job: Job) -> None:
             choice = choose_transcriber(None, job == "draft", origin, settings)
-            if choice and is_wanted(choice):
+            if choice and await is_wanted(choice):
                 await models.whisper(choice.id, job, self.observe)
 
         async def speaking() -> None:
-            if is_wanted((voice := self._voice(SynthesisCall(""))).choice):
+            if await is_wanted((voice := self._voice(SynthesisCall(""))).choice):
                 await models.piper(voice.name, self.observe)
 
-        def is_wanted(choice: Choice) -> bool:
+        async def is_wanted(choice: Choice) -> bool:
             is_local = choice.lane.kind == "local"
-            return is_local and not unusable(self.services, choice, origin, settings)
+            return is_local and not await unusable(self.services, choice, origin, settings)
 
         errors = []
         for load in (partial(hearing, "final"), speaking, partial(hearing, "draft")):

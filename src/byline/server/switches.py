@@ -11,6 +11,7 @@ from byline.store.ledger import lanes
 def kill(database: Database, target: str, reason: str) -> None:
     """`target` is spelt as `target_for` returns it."""
     database.change(lanes.switch, "kill", target, printable(reason))
+    database.kind.wait_for_receipts()
 
 
 def revive(database: Database, typed: str, reason: str, find_target: Callable[[str], str]) -> str:

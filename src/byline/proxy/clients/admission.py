@@ -14,7 +14,7 @@ from byline.llm.compat.fields import parse
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning_lookup import RequestClues
 from byline.store.access.tokens import Token, find_token
-from byline.store.db.driver import Driver
+from byline.store.db.reader import Reader
 
 MAX_BODY_BYTES = 32 * 2**20
 _LARGE_BYTES = 2**19  # Work on a larger body goes to a thread, so that other streams keep flowing.
@@ -38,8 +38,8 @@ class AdmittedRequest(Struct, frozen=True):
     is_large: bool
 
 
-async def admit(dialect: ClientDialect, request: web.Request, reader: Driver) -> AdmittedRequest:
-    token = authenticate(request.headers, reader)
+async def admit(dialect: ClientDialect, request: web.Request, reader: Reader) -> AdmittedRequest:
+    token = await authenticate(request.headers, reader)
     data = await read_body(request)
     is_large = len(data) > _LARGE_BYTES
 
@@ -52,14 +52,14 @@ async def admit(dialect: ClientDialect, request: web.Request, reader: Driver) ->
     return await asyncio.to_thread(read) if is_large else read()
 
 
-def authenticate(headers: Mapping[str, str], reader: Driver) -> Token:
+async def authenticate(headers: Mapping[str, str], reader: Reader) -> Token:
     # A client may send both: a token, and a key that was left in its environment.
     offered = (
         headers.get("authorization", "").rpartition(" ")[2],
         headers.get("x-api-key", "").strip(),
     )
     for secret in filter(None, offered):
-        if token := find_token(reader, secret):
+        if token := await reader(find_token, reader.driver, secret):
             return token
     problem = (
         "This is not a Byline token, or it was revoked" if any(offered) else "Byline needs a token"

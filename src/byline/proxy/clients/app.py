@@ -73,9 +73,11 @@ class _Routes:
         services.observers.append(lambda receipt, *_: metrics.count(receipt))
 
     async def call(self, dialect: ClientDialect, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(dialect, request, self._services.reader)
+        admitted = await admit(dialect, request, self._services.reading)
         response, settings = ClientResponse(request), self._services.policy.current()
-        client = ClientCall(self._services, settings, admitted, response)
+        client = await self._services.reading(
+            ClientCall, self._services, settings, admitted, response
+        )
         with suppress(ConnectionError):
             outcome = await self._run(client, settings, response, client.request.stream)
             if isinstance(outcome, Failed):
@@ -90,7 +92,7 @@ class _Routes:
         return web.Response() if response.stream is None else response.stream
 
     async def for_agent(self, handler: Handler, request: web.Request) -> web.StreamResponse:
-        if not authenticate(request.headers, self._services.reader).agent:
+        if not (await authenticate(request.headers, self._services.reading)).agent:
             raise ModelError("forbidden", "That needs a token that was made with --agent.")
         if self._services.draining.is_set():
             raise ModelError("unavailable", _STOPPING.failure.message, 503)
@@ -103,9 +105,11 @@ class _Routes:
         return await handler(self._services, request)
 
     async def count(self, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(CLIENT_DIALECTS["messages"], request, self._services.reader)
+        admitted = await admit(CLIENT_DIALECTS["messages"], request, self._services.reading)
         response, settings = ClientResponse(request), self._services.policy.current()
-        counter = TokenCountCall(self._services, settings, admitted, response)
+        counter = await self._services.reading(
+            TokenCountCall, self._services, settings, admitted, response
+        )
         if not (await counter.pick(settings)).lane.host.counts_tokens:
             response.headers["x-byline-estimate"] = "true"
             return response.whole(msgspec.json.encode({"input_tokens": estimate(counter.request)}))
@@ -115,7 +119,7 @@ class _Routes:
         return response.whole(msgspec.json.encode(counter.reader.body))
 
     async def models(self, request: web.Request) -> web.StreamResponse:
-        token = authenticate(request.headers, self._services.reader)
+        token = await authenticate(request.headers, self._services.reading)
         settings = self._services.policy.current()
         usable = partial(is_usable, self._services.home, settings, token.first_party)
         if wanted := request.match_info.get("model"):
@@ -152,10 +156,10 @@ class _Routes:
     async def metrics(self, request: web.Request) -> web.StreamResponse:
         # Under any other name it may be a web page, whose own name has been pointed at this port.
         if request.host.partition(":")[0] not in _LOOPBACK:
-            authenticate(request.headers, self._services.reader)
+            await authenticate(request.headers, self._services.reading)
         self._services.policy.current()
         headers = {"content-type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=self._metrics.exposition(), headers=headers)
+        return web.Response(body=await self._metrics.exposition(), headers=headers)
 
     async def _run(
         self, client: ClientCall, settings: Settings, response: ClientResponse, streams: bool

@@ -43,7 +43,7 @@ class _SpeechRequest(Struct):
 
 
 async def transcriptions(services: ProxyServices, request: web.Request) -> web.StreamResponse:
-    origin = origin_of(request.headers, authenticate(request.headers, services.reader))
+    origin = origin_of(request.headers, await authenticate(request.headers, services.reading))
     form = await _read_form(request)
     if (file := form.pop("file", None)) is None:
         raise ModelError("bad_request", "file: is required")
@@ -75,7 +75,7 @@ async def transcriptions(services: ProxyServices, request: web.Request) -> web.S
 
 
 async def speech(services: ProxyServices, request: web.Request) -> web.StreamResponse:
-    origin = origin_of(request.headers, authenticate(request.headers, services.reader))
+    origin = origin_of(request.headers, await authenticate(request.headers, services.reading))
     try:
         fields = msgspec.json.decode(await read_body(request), type=dict[str, object])
         asked = msgspec.convert({k: v for k, v in fields.items() if v is not None}, _SpeechRequest)

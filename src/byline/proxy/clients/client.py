@@ -88,7 +88,7 @@ class ClientCall:
         self._endpoint, self._headers_shown = endpoint, False
         self._rejected = None if with_reasoning else self._rejected_by(endpoint.target.issuer)
         if self._training_log.binding:
-            outbound = self._for_trainer(choice, endpoint)
+            outbound = await self._services.reading(self._for_trainer, choice, endpoint)
         elif self._admitted.is_large:
             outbound = await asyncio.to_thread(self._build, endpoint, with_reasoning)
         else:

@@ -12,7 +12,7 @@ from byline.store.training.feedback import FeedbackRequest, give
 
 
 async def feedback(services: ProxyServices, request: web.Request) -> web.StreamResponse:
-    token = authenticate(request.headers, services.reader)
+    token = await authenticate(request.headers, services.reading)
     try:
         given = msgspec.json.decode(await read_body(request), type=FeedbackRequest)
     except (ValueError, RecursionError) as error:

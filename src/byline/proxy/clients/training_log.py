@@ -30,7 +30,7 @@ _SHORTEST_SUMMARY = 200  # Characters.
 
 
 class TrainingLog:
-    """Records one client call for training. It reads the store, so keep it on the event loop."""
+    """Records one client call for training. It reads the store, so use it within `reading`."""
 
     def __init__(
         self, reader: Driver, settings: Settings, token: str, origin: CallOrigin, request: Request

@@ -1,6 +1,7 @@
 """What a kind of database provides, and the errors that all of them raise."""
 
 import errno
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -40,7 +41,7 @@ def explain_os_error(error: OSError) -> StoreError:
 
 
 class DatabaseBackend(Protocol):
-    """Writers take turns in each kind, so that a check and the write after it are one step."""
+    """Writers that could conflict take turns, so that a check and its write are one step."""
 
     name: str  # For messages, and so with no password.
     is_remote: bool
@@ -50,6 +51,12 @@ class DatabaseBackend(Protocol):
     begin_write: str
     guards_file: Path | None  # None unless this is a home's own store.
     identity_query: str | None  # Its answer changes when a shared store is made anew.
+
+    def begin_write_under(self, locks: Collection[str]) -> str:
+        """As `begin_write`, for a writer that can run beside those that hold other locks."""
+
+    def wait_for_receipts(self) -> None:
+        """After a commit: until each transaction of a proxy that could have missed it has ended."""
 
     def opened(self) -> AbstractContextManager[None]:
         """Entered for as long as the store is in use. It closes the connections at the end."""

@@ -55,8 +55,13 @@ class Database:
         return self._transaction(self.kind.begin_read)
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with self._transaction(self.kind.begin_write) as connection:
+    def write(self, *locks: str) -> Iterator[Connection]:
+        """On a server, it runs beside writers that name other locks, or else beside none.
+
+        A proxy's receipts are written beside either sort. See `locks.lock` for keeping them out.
+        """
+        first = self.kind.begin_write_under(locks) if locks else self.kind.begin_write
+        with self._transaction(first) as connection:
             Driver.within(self, connection).began_write()
             yield connection
 

@@ -89,9 +89,10 @@ class Driver:
             self.roll_back()
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *locks: str) -> Iterator[None]:
+        """See `Database.write`."""
         try:
-            self.run(self.kind.begin_write)
+            self.run(self.kind.begin_write_under(locks) if locks else self.kind.begin_write)
             self.began_write()
             yield
             self.run("COMMIT")

@@ -19,6 +19,7 @@ from byline.store.db import guard_rows
 from byline.store.db.backend import StoreError, explain_os_error
 from byline.store.db.driver import Driver
 from byline.store.db.guards import FORMAT, NO_GUARDS, Guards, updated
+from byline.store.db.locks import lock
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,7 @@ def reconcile(driver: Driver) -> None:
 @contextmanager
 def changing_guards(driver: Driver) -> Iterator[None]:
     """Within a transaction, around whatever adds or lifts a guard."""
+    lock(driver, "guards")  # A proxy can throw a kill switch too.
     if (path := driver.kind.guards_file) is None:
         yield
         return

@@ -24,7 +24,7 @@ def check_tables(database: Database, *, with_indexes: bool) -> None:
 def check_writes(database: Database) -> None:
     """Commits a transaction that needs room, and that leaves no row."""
     name, filler = f"trial-{secrets.token_hex(8)}", secrets.token_hex(_TRIAL_BYTES // 2)
-    with Driver(database) as driver, driver.transaction():
+    with Driver(database) as driver, driver.transaction(name):
         driver.run("INSERT INTO samples (receipt, body) VALUES (?, ?)", name, filler)
         driver.run("DELETE FROM samples WHERE receipt = ?", name)
 

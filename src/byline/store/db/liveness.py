@@ -1,6 +1,5 @@
 """Whether another Byline process is alive, on whatever host: each holds a lock on the server."""
 
-import hashlib
 import threading
 import time
 from contextlib import suppress
@@ -11,6 +10,7 @@ import psycopg
 from byline.core.system.liveness import new_name
 from byline.store.db.backend import DatabaseBackend
 from byline.store.db.driver import Driver
+from byline.store.db.locks import key_of
 from byline.store.db.postgres import Connection, Postgres
 
 _CHECK_SECONDS = 0.5
@@ -50,15 +50,15 @@ class PostgresLiveness:
 
     def is_alive(self, name: str) -> bool:
         with Driver(self) as driver:
-            if name == self.name or driver.run(_HELD, _key(name)):
+            if name == self.name or driver.run(_HELD, key_of(name)):
                 return True
             # If ours went too, then the server was away, and the others need time to come back.
-            has_lost_own = self._connection is not None and not driver.run(_HELD, _key(self.name))
+            has_lost_own = self._connection is not None and not driver.run(_HELD, key_of(self.name))
         return has_lost_own or time.monotonic() < self._in_doubt_until
 
     def _sign_in(self) -> None:
         self._connection = self._server.connect()
-        self._connection.execute("SELECT pg_advisory_lock(%s)", [_key(self.name)])
+        self._connection.execute("SELECT pg_advisory_lock(%s)", [key_of(self.name)])
 
     def _watch(self) -> None:
         while not self._leaving.wait(_CHECK_SECONDS):
@@ -70,7 +70,3 @@ class PostgresLiveness:
             self._connection.close()
             with suppress(psycopg.Error):
                 self._sign_in()
-
-
-def _key(name: str) -> int:
-    return int(hashlib.sha256(name.encode()).hexdigest()[:15], 16)

@@ -1,11 +1,12 @@
-"""The store on a PostgreSQL server, made to behave as the file does."""
+"""The store on a PostgreSQL server."""
 
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import psycopg
@@ -20,12 +21,25 @@ from byline.core.config.home import HomeServer, guards_file_of
 from byline.core.errors import UsageError
 from byline.core.system.files import locked
 from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreDamaged, StoreError, StoreFull
+from byline.store.db.driver import Driver
 from byline.store.db.in_use import InUse
+from byline.store.db.locks import key_of
 
 Connection = psycopg.Connection[Any]
 
-_WRITERS = 0x62796C69  # The key of the lock that they take turns at.
+# Administrative writers hold this lock alone, and those of sessions share it. Calls do not take it.
+_WRITERS = 0x62796C69
+# The first key of the locks that number the transactions in which proxies are writing receipts.
+RECORDING = 0x62796C72
+# Each statement sees all that was committed before it. A writer that stalls is thrown out.
+_BEGIN_WRITE = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL idle_in_transaction_session_timeout = '20s'"""
+_RECORDERS = f"""
+SELECT virtualtransaction FROM pg_locks
+WHERE locktype = 'advisory' AND classid = {RECORDING} AND objsubid = 2
+AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 _RETRY_SECONDS = 0.25
+_POLL_SECONDS = 0.005
 _UNREADABLE = (
     "The database's address is not one that PostgreSQL reads. Write it as "
     "postgresql://USER@HOST/NAME, with any odd character in a password as %XX."
@@ -60,10 +74,7 @@ class Postgres:
     is_remote = True
     error: type[Exception] = psycopg.Error
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-    # Each statement sees all that was committed before it. A writer that stalls is thrown out.
-    begin_write = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '20s';
-    SELECT pg_advisory_xact_lock({_WRITERS})"""
+    begin_write = f"{_BEGIN_WRITE}; SELECT pg_advisory_xact_lock({_WRITERS})"
     # Loading a dump makes each table anew, with another number.
     identity_query: str | None = """
     SELECT oid::text || '/' || 'marks'::regclass::oid::text FROM pg_database
@@ -95,6 +106,25 @@ class Postgres:
                     if in_use.is_alone:
                         in_use.record(None)
             yield
+
+    def begin_write_under(self, locks: Collection[str]) -> str:
+        # Always in one order, so that no two writers can each wait for the other.
+        named = [f"SELECT pg_advisory_xact_lock({key})" for key in sorted(map(key_of, locks))]
+        return "; ".join([_BEGIN_WRITE, f"SELECT pg_advisory_xact_lock_shared({_WRITERS})", *named])
+
+    def wait_for_receipts(self) -> None:
+        # It watches their locks, since asking for one would hold up the calls that came after.
+        deadline = time.monotonic() + BUSY_SECONDS
+        with Driver(SimpleNamespace(kind=self)) as driver:
+            earlier = set(driver.run(_RECORDERS))
+            while earlier:
+                if time.monotonic() > deadline:
+                    raise StoreBusy(
+                        "The change is stored, but a proxy that has stalled may yet open the "
+                        "calls that it had already admitted."
+                    )
+                time.sleep(_POLL_SECONDS)
+                earlier &= set(driver.run(_RECORDERS))
 
     def prepare(self) -> None:
         pass

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -77,6 +77,12 @@ class Sqlite:
 
     def statement(self, written: str) -> str:
         return written
+
+    def begin_write_under(self, locks: Collection[str]) -> str:
+        return self.begin_write
+
+    def wait_for_receipts(self) -> None:
+        pass  # None ran beside the commit.
 
     def in_transaction(self, connection: sqlite3.Connection) -> bool:
         return connection.in_transaction

@@ -16,5 +16,5 @@ ON CONFLICT DO NOTHING
 
 
 def add_measurement(database: Database, receipt: str, measurement: Measurement) -> None:
-    with Driver(database) as driver, driver.transaction():
+    with Driver(database) as driver, driver.transaction(f"measurement {receipt}"):
         driver.run(_ADD, msgspec.json.encode(measurement).decode(), receipt)

@@ -8,6 +8,7 @@ from sqlalchemy import insert, select
 
 from byline.core.conversation import timestamp
 from byline.store.db.database import Database
+from byline.store.db.locks import of_session
 from byline.store.db.tables import account_log
 
 AccountKind = Literal["connector", "mail", "calendar", "store", "channel"]
@@ -27,7 +28,7 @@ def log_sent(
 ) -> None:
     row = {"session": session, "kind": kind, "account": account, "action": action}
     text = msgspec.json.encode(sent).decode()
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         connection.execute(insert(account_log).values(time=timestamp(), sent=text, **row))
 
 

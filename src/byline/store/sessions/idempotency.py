@@ -9,9 +9,11 @@ from byline.core.errors import Conflict, UsageError
 from byline.core.system.liveness import Liveness
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock
 from byline.store.db.tables import idempotency_keys as keys
 from byline.store.db.tables import sessions
 
+_LOCK = "retry keys"
 _KEPT = timedelta(hours=24)
 
 
@@ -34,7 +36,7 @@ def claim(
 
     The caller must not be serving the same key already.
     """
-    with database.write() as connection:
+    with database.write(_LOCK) as connection:
         purge(Driver.within(database, connection), datetime.now(UTC))
         row = connection.execute(select(keys).where(keys.c.key == key)).first()
         if row is None:
@@ -57,23 +59,24 @@ def claim(
 
 def finish(database: Database, key: str, reply: str, new_session: str | None) -> None:
     facts = {"reply": reply} | ({"session": new_session} if new_session else {})
-    with database.write() as connection:
+    with database.write(_LOCK) as connection:
         connection.execute(update(keys).where(keys.c.key == key).values(process=None, **facts))
 
 
 def release(database: Database, key: str) -> None:
     """For a request that changed nothing, so that the key can be used again."""
-    with database.write() as connection:
+    with database.write(_LOCK) as connection:
         connection.execute(delete(keys).where(keys.c.key == key))
 
 
 def abandon(database: Database, key: str) -> None:
     """For a request that failed part of the way through."""
-    with database.write() as connection:
+    with database.write(_LOCK) as connection:
         connection.execute(update(keys).where(keys.c.key == key).values(process=None))
 
 
 def purge(driver: Driver, now: datetime) -> None:
+    lock(driver, _LOCK)
     driver.run("DELETE FROM idempotency_keys WHERE created < ?", timestamp(now - _KEPT))
 
 

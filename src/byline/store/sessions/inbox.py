@@ -94,7 +94,7 @@ def mark_question_read(database: Database, session: str, approval: str) -> int:
 
 
 def _mark(database: Database, *conditions: ColumnElement[bool]) -> int:
-    with database.write() as connection:
+    with database.write("marking read") as connection:
         unread = update(notifications).where(_UNREAD, *conditions)
         return connection.execute(unread.values(read=timestamp())).rowcount
 

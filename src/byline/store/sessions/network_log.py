@@ -8,11 +8,12 @@ from sqlalchemy import insert, select
 
 from byline.core.conversation import timestamp
 from byline.store.db.database import Database
+from byline.store.db.locks import of_session
 from byline.store.db.tables import visits
 
 
 def log_visit(database: Database, session: str, visit: Struct) -> None:
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         connection.execute(
             insert(visits), {"time": timestamp(), "session": session} | asdict(visit)
         )

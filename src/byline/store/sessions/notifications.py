@@ -10,6 +10,7 @@ from sqlalchemy import Connection, insert, select
 from byline.core.conversation import timestamp
 from byline.core.conversation.approval import Origin
 from byline.store.db.database import Database
+from byline.store.db.locks import lock
 from byline.store.db.tables import notifications, sessions
 
 NotificationKind = Literal["result", "failure", "approval", "warning"]
@@ -38,6 +39,7 @@ class Notification(NewNotification, frozen=True, kw_only=True):
 
 def add_notification(connection: Connection, new: NewNotification) -> None:
     """In the transaction that ends the turn or asks the question, so that no crash loses it."""
+    lock(connection, "notifications")  # Readers keep their place by id, so ids commit in order.
     connection.execute(insert(notifications).values(time=timestamp(), **asdict(new)))
 
 

@@ -11,6 +11,7 @@ from byline.core.conversation import timestamp
 from byline.core.errors import NotFound, UsageError
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+from byline.store.db.locks import of_session
 from byline.store.db.tables import sessions
 
 LONGEST_TITLE = 200
@@ -125,7 +126,7 @@ def rename(database: Database, session: str, title: str) -> None:
         raise UsageError("A title cannot be empty.")
     if len(title) > LONGEST_TITLE:
         raise UsageError(f"A title can have {LONGEST_TITLE} characters, and that has {len(title)}.")
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         set_fields(connection, session, title=title)
 
 

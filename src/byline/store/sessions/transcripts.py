@@ -14,6 +14,7 @@ from byline.core.system.liveness import Liveness, process_id
 from byline.store.db.backend import StoreError
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+from byline.store.db.locks import of_session
 from byline.store.db.tables import inbox, sessions, transcript
 from byline.store.sessions.blobs import add_blobs
 
@@ -128,7 +129,7 @@ def add_entries(connection: Connection, session: str, position: int, rows: Seque
 
 def post(database: Database, session: str, *entries: str, also: Also | None = None) -> None:
     """Leaves entries for whoever holds the session to append, when the moment is right."""
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         connection.execute(insert(inbox), [{"session": session, "entry": it} for it in entries])
         if also:
             also(connection)
@@ -152,7 +153,7 @@ def posted_by_id(database: Database, session: str) -> dict[int, str]:
 
 def take_back(database: Database, session: str, number: int, entry: str) -> bool:
     """False if the entry has left the inbox already."""
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         return _take(connection, session, number, entry)
 
 
@@ -170,7 +171,7 @@ class Lease:
         self.database = database
         row = sessions.c.id == session
         self._holder = liveness.name
-        with database.write() as connection:
+        with database.write(of_session(session)) as connection:
             holder = connection.scalar(select(sessions.c.holder).where(row))
             if holder and liveness.is_alive(holder):
                 raise Conflict(f"Session {session} is in use by process {process_id(holder)}.")
@@ -178,7 +179,7 @@ class Lease:
 
     def append(self, position: int, rows: Sequence[Row], also: Also | None = None) -> None:
         """Add all of `rows` at `position`, or none if the transcript does not end there."""
-        with self.database.write() as connection:
+        with self.database.write(of_session(self.session)) as connection:
             held = {"session": self.session, "holder": self._holder}
             if connection.scalar(_LENGTH, held) != position:
                 raise StoreError(f"Another process has taken over session {self.session}.")
@@ -202,6 +203,6 @@ class Lease:
                 return self._let_go()
 
     def _let_go(self) -> None:
-        with self.database.write() as connection:
+        with self.database.write(of_session(self.session)) as connection:
             held = update(sessions).filter_by(id=self.session, holder=self._holder)
             connection.execute(held.values(holder=None))

@@ -5,13 +5,14 @@ from typing import Literal
 from sqlalchemy import Connection, delete, insert, select
 
 from byline.store.db.database import Database
+from byline.store.db.locks import of_session
 from byline.store.db.tables import mail
 
 Topic = Literal["events", "stop"]
 
 
 def send(database: Database, session: str, topic: Topic, body: str = "") -> None:
-    with database.write() as connection:
+    with database.write(of_session(session)) as connection:
         connection.execute(insert(mail).values(session=session, topic=topic, body=body))
 
 
@@ -23,8 +24,12 @@ def read(database: Database, session: str, topic: Topic) -> dict[int, str]:
 
 
 def discard(database: Database, ids: list[int]) -> None:
-    with database.write() as connection:
-        connection.execute(delete(mail).where(mail.c.id.in_(ids)))
+    with database.read() as connection:
+        owners = connection.scalars(select(mail.c.session).where(mail.c.id.in_(ids)).distinct())
+        locks = [*map(of_session, owners)]
+    if locks:
+        with database.write(*locks) as connection:
+            connection.execute(delete(mail).where(mail.c.id.in_(ids)))
 
 
 def clear(connection: Connection, session: str) -> None:
