@@ -2,7 +2,12 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass, field
+
+# Each call's number goes in its place, so that no two requests are the same.
+NUMBER = "call-number-0000000"
+STREAMED = [f" word{n}" for n in range(199)]
 
 _WORDS = ("self", "value", "return", "path", "=", "(", "):", "if", "for", "\n   ", '"name"', "None")
 _RESULT_BYTES = 4600
@@ -20,8 +25,15 @@ class Load:
     messages: dict[str, object] | None  # For the gateways, where the load is a translation.
     calls: int
     target: float | None = None  # Byline's CPU time, as a multiple of the relay's.
-    at_once: int = 16
+    at_once: int = 1
     headers: dict[str, str] = field(default_factory=dict)
+
+
+def summary(request: bytes) -> str:
+    """The upstream's answer to a Chat request, which shows that all of that call reached it."""
+    numbers = re.findall(rb"call-number-\d+", request)
+    results = request.count(b'"tool_call_id"')
+    return f"Hello. {results} results, and {b' '.join(numbers[-1:]).decode()} {len(numbers)} times."
 
 
 def asking(text: str, stream: bool = False) -> dict[str, object]:
@@ -29,14 +41,19 @@ def asking(text: str, stream: bool = False) -> dict[str, object]:
     return {"model": "bench", "max_tokens": 1000, "messages": messages, "stream": stream}
 
 
-def history(rounds: int) -> tuple[dict[str, object], dict[str, object]]:
-    """An agent's session in two dialects: ten tools, and in each round a call and its result."""
+def history(rounds: int, is_new: bool = False) -> tuple[dict[str, object], dict[str, object]]:
+    """An agent's session in two dialects: ten tools, and in each round a call and its result.
+
+    From call to call only the last round differs or, with `is_new`, every round and every tool.
+    """
     chance = random.Random(0)
     chat: list[object] = [{"role": "user", "content": "Fix the failing test."}]
     messages = list(chat)
     for n in range(rounds):
         call, asked = f"call_{chance.getrandbits(96):024x}", {"path": f"src/module{n}.py"}
         result = " ".join(chance.choices(_WORDS, k=_RESULT_BYTES))[: _RESULT_BYTES - 350]
+        if is_new or n == rounds - 1:
+            call, result = f"{call[:10]}{NUMBER}", NUMBER + result[len(NUMBER) :]
         function = {"name": "tool0", "arguments": json.dumps(asked)}
         said = {"role": "assistant", "content": "I will read that file."}
         chat += [
@@ -51,7 +68,8 @@ def history(rounds: int) -> tuple[dict[str, object], dict[str, object]]:
                 "content": [{"type": "tool_result", "tool_use_id": call, "content": result}],
             },
         ]
-    tools = [{"name": f"tool{n}", "description": "Reads a file. " * 10} for n in range(10)]
+    description = "Reads a file. " * 10 + (NUMBER if is_new else "")
+    tools = [{"name": f"tool{n}", "description": description} for n in range(10)]
     functions = [{"type": "function", "function": tool | {"parameters": _SCHEMA}} for tool in tools]
     return (
         asking("") | {"messages": chat, "tools": functions},
@@ -60,17 +78,26 @@ def history(rounds: int) -> tuple[dict[str, object], dict[str, object]]:
     )
 
 
-SMALL = Load("Small request", asking("Hello"), None, 3000, 4)
-_LONG, _LONGER = history(40), history(400)
+SMALL = Load("Small, sixteen clients", asking(f"Hello, {NUMBER}"), None, 2000, 3, at_once=16)
+_LONG, _NEW, _LONGER = history(40), history(40, is_new=True), history(400)
 _BURST, _PACED = asking("answer:burst", stream=True), asking("answer:paced", stream=True)
-LOADS = [
-    SMALL,
-    Load("The same, one call at a time", SMALL.chat, None, 1000, 4, at_once=1),
-    Load("200 KB of history, same dialect", _LONG[0], None, 600, 3),
-    Load("200 KB of history, translated", *_LONG, 600, 3),
-    Load("2 MB of history, translated", *_LONGER, 64),
-    Load("200 events in one burst, translated", _BURST, _BURST, 1000, 10),
-    Load(
-        "200 events, one every 10 ms, translated", _PACED, _PACED, 64, 1.5, 32, {"x-parse": "yes"}
+BY_NAME = {
+    "small": Load("Small", SMALL.chat, None, 800, 3.5),
+    "sixteen": SMALL,
+    "history": Load("200 KB of history", _LONG[0], None, 150, 1.5),
+    "translated": Load("200 KB of history, translated", *_LONG, 150, 1.8),
+    "events": Load("200 events, translated", _BURST, _BURST, 600, 4),
+    "relayed-events": Load("200 events, same dialect", _BURST, None, 300),
+    "first": Load("200 KB never seen before", _NEW[0], None, 60),
+    "first-translated": Load("200 KB never seen before, translated", *_NEW, 60),
+    "huge": Load("2 MB of history, translated, sixteen clients", *_LONGER, 32, at_once=16),
+    "paced": Load(
+        "200 events 10 ms apart, translated, 32 clients",
+        _PACED,
+        _PACED,
+        32,
+        at_once=32,
+        headers={"x-parse": "yes"},
     ),
-]
+}
+LOADS = list(BY_NAME.values())

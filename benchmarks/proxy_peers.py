@@ -9,10 +9,11 @@ import aiohttp
 import uvloop
 from aiohttp import web
 
+from benchmarks.proxy_loads import STREAMED, summary
 from benchmarks.proxy_rig import KEY, chat_chunk, chat_reply
 
 EVENTS = [
-    *(chat_chunk(f" word{n}") for n in range(199)),
+    *map(chat_chunk, STREAMED),
     chat_chunk("", "stop") + b"data: [DONE]\n\n",
 ]
 SSE = {"content-type": "text/event-stream"}
@@ -22,7 +23,7 @@ async def answer(request: web.Request) -> web.StreamResponse:
     """The end of a request says how it is to be answered."""
     body = await request.read()
     if b"answer:" not in body:
-        return web.json_response(chat_reply("Hello."))
+        return web.json_response(chat_reply(summary(body)))
     if b"answer:burst" in body:
         return web.Response(body=b"".join(EVENTS), headers=SSE)
     response = web.StreamResponse(headers=SSE)

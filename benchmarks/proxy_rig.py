@@ -64,10 +64,14 @@ class Server:
         return [head, *head.children(recursive=True)]
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self._family())
+        """With its children's, those that have ended too."""
+        return sum(sum(process.cpu_times()[:4]) for process in self._family())
 
     def megabytes(self) -> float:
         return sum(process.memory_info().rss for process in self._family()) / 1e6
+
+    def own_megabytes(self) -> float:
+        return psutil.Process(self.process.pid).memory_info().rss / 1e6
 
     def kill(self) -> None:
         with suppress(psutil.Error):

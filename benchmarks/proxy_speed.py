@@ -1,7 +1,8 @@
-"""Byline, a bare relay and LiteLLM's proxy against one upstream. See docs/performance.md."""
+"""Byline, a bare relay and other gateways against one upstream. See docs/performance.md."""
 
 import argparse
 import asyncio
+import itertools
 import json
 import resource
 import sqlite3
@@ -11,11 +12,14 @@ import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import aiohttp
+import msgspec
 import uvloop
 
-from benchmarks.proxy_loads import LOADS, SMALL, Load, asking
+from benchmarks import proxy_tensorzero
+from benchmarks.proxy_loads import BY_NAME, NUMBER, SMALL, STREAMED, Load, asking, summary
 from benchmarks.proxy_rig import (
     KEY,
     PATHS,
@@ -49,13 +53,44 @@ SELECT 1, 2 * i - later, id, iif(later, 'opened', 'closed'), datetime(1.7e9 + i,
 FROM ids, (SELECT 1 AS later UNION SELECT 0);
 """
 
+SERVERS = ("relay", "tensorzero", "byline")
+_numbers = itertools.count(1)
 
-async def cpu_per_call(server: Server, token: str, load: Load, translates: bool) -> float:
-    """In milliseconds."""
+
+class Gateway(NamedTuple):
+    """A server, and how it is to be called."""
+
+    server: Server
+    token: str = ""
+    translates: bool = False
+    model: str = "bench"
+
+
+def text_of(reply: bytes, dialect: str, streamed: bool) -> str:
+    """A stream that lacks its last event has no text."""
+    if not streamed:
+        body = msgspec.json.decode(reply)
+        if dialect == "chat":
+            return body["choices"][0]["message"]["content"]
+        return body["content"][0]["text"]
+    *data, last = [line[5:] for line in reply.splitlines() if line.startswith(b"data:")]
+    if (b"[DONE]" if dialect == "chat" else b"message_stop") not in last:
+        return ""
+    events = map(msgspec.json.decode, data)
+    if dialect == "chat":
+        return "".join(c["delta"].get("content") or "" for it in events for c in it["choices"])
+    return "".join(event.get("delta", {}).get("text", "") for event in events)
+
+
+async def cpu_per_call(
+    server: Server, token: str, load: Load, translates: bool, model: str = "bench"
+) -> float:
+    """In milliseconds. Every reply is checked."""
     dialect, asked = (
         ("messages", load.messages) if translates and load.messages else ("chat", load.chat)
     )
-    body = json.dumps(asked).encode()
+    template, streamed = json.dumps(asked | {"model": model}).encode(), bool(asked["stream"])
+    expected = "".join(STREAMED) if streamed else summary(json.dumps(load.chat).encode())
     headers = {
         "authorization": f"Bearer {token}",
         "content-type": "application/json",
@@ -64,10 +99,13 @@ async def cpu_per_call(server: Server, token: str, load: Load, translates: bool)
 
     async def caller(http: aiohttp.ClientSession, calls: int) -> None:
         for _ in range(calls):
+            number = f"{NUMBER[:-7]}{next(_numbers):07}"
+            body = template.replace(NUMBER.encode(), number.encode())
             async with http.post(server.url + PATHS[dialect], data=body, headers=headers) as reply:
-                text = await reply.text()
-            if reply.status != 200 or ("word198" if asked["stream"] else "Hello.") not in text:
-                raise RuntimeError(f"{load.name}: HTTP {reply.status}: {text[:300]}")
+                data = await reply.read()
+            said = reply.status == 200 and text_of(data, dialect, streamed)
+            if said != expected.replace(NUMBER, number):
+                raise RuntimeError(f"{load.name}: HTTP {reply.status}: {data[:600]!r}")
 
     async with aiohttp.ClientSession() as http:
         await caller(http, 1)
@@ -127,48 +165,72 @@ def new_litellm(program: str, folder: Path, upstream: str) -> Server:
     return Server(command, env, port, "/health/liveliness", folder / "log")
 
 
+def start(name: str, folder: Path, upstream: str, litellm: str) -> Gateway:
+    if name == "relay":
+        return Gateway(peer(folder, "relay", upstream))
+    if name == "tensorzero":
+        server = proxy_tensorzero.TensorZero(folder / name, upstream)
+        return Gateway(server, model=proxy_tensorzero.MODEL)
+    if name == "litellm":
+        return Gateway(new_litellm(litellm, folder, upstream), KEY, translates=True)
+    return Gateway(*new_byline(folder / name, upstream), translates=True)
+
+
+async def row(gateways: dict[str, Gateway], load: Load, rounds: int) -> list[str]:
+    times: dict[str, list[float]] = {name: [] for name in gateways}
+    for turn in range(rounds):  # They take turns, so that a change in the machine touches all.
+        for name, (server, token, translates, model) in gateways.items():
+            if name != "litellm":
+                times[name].append(await cpu_per_call(server, token, load, translates, model))
+            elif turn == 0:  # It is too slow for more.
+                fewer = replace(load, calls=load.calls // 15)
+                times[name].append(await cpu_per_call(server, token, fewer, translates, model))
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    bare, target = medians.pop("relay"), str(load.target or "-")
+    if not bare:
+        sys.exit(f"{load.name}: too few calls to measure. Raise --scale.")
+    if load.target and medians.get("byline", 0) / bare > load.target:
+        target += ", missed"
+    others = [f"{each:.2f} ({each / bare:.2f}x)" for each in medians.values()]
+    return [load.name, f"{bare:.2f}", *others, target]
+
+
+def print_memory(when: str, gateways: dict[str, Gateway]) -> None:
+    sizes = []
+    for name, gateway in gateways.items():
+        own = gateway.server.own_megabytes()
+        children = round(gateway.server.megabytes() - own)
+        sizes.append(f"{name} {own:.0f} MB" + (f" (+{children} in children)" if children else ""))
+    print(f"Memory {when}: {', '.join(sizes)}", flush=True)
+
+
 async def measure(folder: Path, stack: ExitStack, options: argparse.Namespace) -> None:
     upstream = stack.enter_context(running(peer(folder, "upstream"))).url
-    relay = stack.enter_context(running(peer(folder, "relay", upstream)))
-    ours, token = new_byline(folder / "byline", upstream)
-    stack.enter_context(running(ours))
-    print(f"Byline: ready in {ours.ready_seconds:.2f} s, {ours.megabytes():.0f} MB when idle")
-    theirs = options.litellm and stack.enter_context(
-        running(new_litellm(options.litellm, folder, upstream))
-    )
-    if theirs:
-        print(
-            f"LiteLLM: ready in {theirs.ready_seconds:.1f} s, {theirs.megabytes():.0f} MB when idle"
-        )
+    gateways: dict[str, Gateway] = {}
+    names = ["relay", *options.servers, *(["litellm"] if options.litellm else [])]
+    for name in dict.fromkeys(names):
+        gateways[name] = start(name, folder, upstream, options.litellm)
+        ready = stack.enter_context(running(gateways[name].server)).ready_seconds
+        print(f"{name}: ready in {ready:.2f} s")
+    print_memory("at the start", gateways)
 
-    print(
-        "\n| CPU per call, in ms | Relay | LiteLLM | Byline | Ratio | Target "
-        "|\n|---|---|---|---|---|---|"
-    )
-    for load in LOADS:
-        # The two take turns, so that a change in the machine's speed touches both.
-        rounds = [
-            (
-                await cpu_per_call(relay, "", load, False),
-                await cpu_per_call(ours, token, load, True),
-            )
-            for _ in range(options.rounds)
-        ]
-        bare, own = (statistics.median(times) for times in zip(*rounds, strict=True))
-        fewer = replace(load, calls=load.calls // 15)
-        other = f"{await cpu_per_call(theirs, KEY, fewer, True):.0f}" if theirs else "-"
-        target = str(load.target or "-")
-        if load.target and own / bare > load.target:
-            target += ", missed"
-        print(
-            f"| {load.name} | {bare:.2f} | {other} | {own:.2f} | {own / bare:.1f} | {target} |",
-            flush=True,
-        )
-    if options.cpu_only:
-        return
+    print(f"\n| CPU per call, in ms (x the relay) | {' | '.join(gateways)} | Byline's target |")
+    print("|---" * (len(gateways) + 2) + "|")
+    for load in map(BY_NAME.__getitem__, options.loads):
+        scaled = replace(load, calls=round(load.calls * options.scale))
+        print(f"| {' | '.join(await row(gateways, scaled, options.rounds))} |", flush=True)
+    print()
+    print_memory("straight after those calls", gateways)
+    if not options.cpu_only:
+        await asyncio.sleep(15)
+        print_memory("15 s later", gateways)
+    if options.large and "byline" in gateways:
+        await measure_large(folder, stack, upstream, gateways["byline"], options.rounds)
 
-    await asyncio.sleep(15)
-    print(f"\nIdle after those calls: {ours.megabytes():.0f} MB")
+
+async def measure_large(
+    folder: Path, stack: ExitStack, upstream: str, used: Gateway, turns: int
+) -> None:
     fresh, fresh_token = new_byline(folder / "fresh", upstream)
     stack.enter_context(running(fresh))
     print(
@@ -179,10 +241,10 @@ async def measure(folder: Path, stack: ExitStack, options: argparse.Namespace) -
     stack.enter_context(running(full))
     rounds = [
         (
-            await cpu_per_call(ours, token, SMALL, True),
+            await cpu_per_call(used.server, used.token, SMALL, True),
             await cpu_per_call(full, full_token, SMALL, True),
         )
-        for _ in range(options.rounds)
+        for _ in range(turns)
     ]
     few, many = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(
@@ -195,7 +257,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--litellm", metavar="PROGRAM", help="a `litellm`, installed apart")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--cpu-only", action="store_true")
+    parser.add_argument("--loads", nargs="+", choices=BY_NAME, default=list(BY_NAME))
+    parser.add_argument(
+        "--servers", nargs="+", choices=SERVERS, default=SERVERS, help="the relay always runs"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
+    parser.add_argument("--cpu-only", action="store_true", help="skip the wait for idle memory")
+    parser.add_argument(
+        "--large", action="store_true", help="also 1,000 open streams, and a million receipts"
+    )
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
