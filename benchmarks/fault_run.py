@@ -149,7 +149,7 @@ class Load:
         while True:
             await asyncio.sleep(_PROGRESS_SECONDS)
             made, seconds = len(self.endings) - self.endings.count(0), time.monotonic() - began
-            _say(f"{seconds:.0f} s: {made:,} calls, {made / seconds:.0f} a second, {self.kills} kills")
+            _say(f"{seconds:.0f} s: {made:,} calls, {made / seconds:.0f}/s, {self.kills} kills")
 
 
 async def run(home: Path, plan: Plan, database: str = "") -> tuple[dict[str, Any], list[str]]:

@@ -74,9 +74,9 @@ class OwnProxy:
             )
 
 
-def become_proxy(listener: socket.socket) -> None:
+def become_proxy(listener: socket.socket, workers: int = 1) -> None:
     """From here on this process is a proxy, and so the one that reads keys."""
-    sys.argv[1:] = [f"clients={listener.detach()}"]
+    sys.argv[1:] = [f"clients={listener.detach()}", f"workers={workers}"]
     runpy.run_module("byline.proxy", run_name="__main__")
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from aiohttp import web
@@ -14,6 +14,7 @@ from byline.core.system.listening import listen
 from byline.llm.local.runtime import LocalRuntime
 from byline.proxy import maintenance
 from byline.proxy.agent_calls import agent_app
+from byline.proxy.attribution.background import keep_attributing
 from byline.proxy.attribution.counting import TokenCounter
 from byline.proxy.attribution.review import LaneReviewer
 from byline.proxy.health import StoreHealth
@@ -25,6 +26,7 @@ from byline.proxy.recorder import Recorder
 from byline.proxy.services import ProxyServices
 from byline.proxy.speech_models import SpeechModels
 from byline.proxy.verdicts import examiner_for
+from byline.proxy.workers.link import SharedRuntime, SupervisorLink
 from byline.store import Database, StoreError
 from byline.store.db.driver import Driver
 from byline.store.db.reader import Reader
@@ -38,7 +40,7 @@ class Server:
     """A running proxy."""
 
     def __init__(self, services: ProxyServices, runners: list[web.AppRunner]) -> None:
-        self.services, self._runners = services, runners
+        self.services, self.policy, self._runners = services, services.policy, runners
 
     async def drain(self) -> None:
         """Takes no more calls, and gives those under way some time to end."""
@@ -54,7 +56,10 @@ class Server:
 
 @asynccontextmanager
 async def serving(
-    home: Home, clients: socket.socket | None, agent: socket.socket | None = None
+    home: Home,
+    clients: socket.socket | None,
+    agent: socket.socket | None = None,
+    supervisor: SupervisorLink | None = None,
 ) -> AsyncIterator[Server]:
     """The agent's socket takes no token, so only its owner may be able to reach it."""
     async with AsyncExitStack() as stack:
@@ -67,7 +72,7 @@ async def serving(
         recorder = Recorder(writer, ledger)
         stack.push_async_callback(recorder.close)
         http = await stack.enter_async_context(http_session())
-        local = LocalRuntime(home, http)
+        local = SharedRuntime(home, http, supervisor) if supervisor else LocalRuntime(home, http)
         stack.push_async_callback(local.stop)
         # A call must not be sent on a connection that a server closed after one of these.
         lane_models = LaneModels(home, await stack.enter_async_context(http_session(reuse=False)))
@@ -80,9 +85,8 @@ async def serving(
             home, policy, reader, recorder, http, local, examiner, lane_models, speech, counter
         )
         services.observers.append(reviewer.observe)
-        stack.push_async_callback(reviewer.review)  # A command's proxy may not last until the next.
-        stack.push_async_callback(_stop, asyncio.create_task(reviewer.run()))
-        stack.push_async_callback(_stop, asyncio.create_task(counter.run()))
+        counting = counter.pass_on(supervisor.count) if supervisor else counter.run()
+        keep_attributing(stack, reviewer, counting)
         _observe(services, stack)
         # Before this clock has dated any row.
         last_active = await reader(retention.last_active, reader.driver)
@@ -92,7 +96,8 @@ async def serving(
         if clients:
             from byline.proxy.clients.app import client_app
 
-            app = client_app(services, StoreHealth(database, recorder))
+            metrics = await _metrics(services, stack, supervisor)
+            app = client_app(services, StoreHealth(database, recorder), metrics)
             runners.append(await listen(app, clients))
         background = (
             maintenance.watch(services),
@@ -119,6 +124,20 @@ async def serving(
                     await recorder.commit(ledger.retire)
 
 
+async def _metrics(
+    services: ProxyServices, stack: AsyncExitStack, supervisor: SupervisorLink | None
+) -> Callable[[], Awaitable[bytes]]:
+    """Begins to count, and returns what answers `/metrics`."""
+    from byline.proxy.metrics import Metrics
+
+    metrics = Metrics(services)
+    services.observers.append(lambda receipt, *_: metrics.count(receipt))
+    if supervisor:
+        stack.callback((await supervisor.offer_metrics(metrics.exposition)).close)
+        return supervisor.all_metrics
+    return metrics.exposition
+
+
 def _observe(services: ProxyServices, stack: AsyncExitStack) -> None:
     services.observers.append(lambda receipt, *_: report_call(receipt))
     collector = None
@@ -135,11 +154,6 @@ def _observe(services: ProxyServices, stack: AsyncExitStack) -> None:
         services.observers.append(
             lambda r, choice, origin: traces.record(r, choice.lane.kind, origin.traceparent)
         )
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
 
 
 async def _end_calls(services: ProxyServices, by_shutdown: bool) -> None:

@@ -20,6 +20,7 @@ from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.routing import resolve
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS
+from tests.proxy.test_workers import Pool, paused
 from tests.support import SMALL_TOOLS, descendants, eventually, is_gone, on_one_core, unavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
@@ -132,3 +133,15 @@ def test_outside_clients_of_each_dialect_can_use_it(home, runtime, one_core):
         shape = {"format": {"type": "json_schema", "name": "size", "schema": schema}}
         answer = gateway.send("responses", hello("responses", MODEL, "Is Mars big?", text=shape))
         assert "big" in json.loads(answer.json["output"][0]["content"][0]["text"])
+
+
+@pytest.mark.fresh
+def test_workers_share_one_server_which_ends_with_them(byline, runtime, one_core):
+    pool = Pool(byline)
+    for worker in pool.workers:
+        with paused(worker):  # So that each answers one.
+            asked = hello("messages", MODEL, max_tokens=2)
+            assert pool.http.post("/v1/messages", json=asked).status_code == 200
+    (server,) = descendants(pool.process.pid, "byline.llm.local.server")
+    pool.process.kill()
+    eventually(lambda: is_gone(server))

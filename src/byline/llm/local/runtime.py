@@ -40,8 +40,7 @@ _FOR_FETCHING = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class RunningModel:
+class RunningModel(msgspec.Struct, frozen=True, tag="running"):
     """A local model whose server is up."""
 
     listening: ServerReady

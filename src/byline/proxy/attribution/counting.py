@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,9 @@ _ANSWER_SECONDS = 300  # At the lowest priority, on a machine that may be busy.
 _RETRY_SECONDS = 60
 
 
-class _Job(NamedTuple):
+class CountingJob(NamedTuple):
+    """A reply to be counted, with its request."""
+
     receipt: str
     model: str
     exchange: bytes
@@ -43,7 +45,7 @@ class TokenCounter:
     def __init__(self, database: Database, cache: Path, on_stored: Callable[[str], None]) -> None:
         self._database, self._cache, self._on_stored = database, cache, on_stored
         self._is_on = os.environ.get(SWITCH) != "off" and has_extra()
-        self._sampler, self._queue = Sampler(), asyncio.Queue[_Job](QUEUED)
+        self._sampler, self._queue = Sampler(), asyncio.Queue[CountingJob](QUEUED)
         self._last_problem: str | None = None
 
     def request_of(self, outbound: Outbound) -> bytes:
@@ -60,7 +62,17 @@ class TokenCounter:
         reply = msgspec.json.encode(outbound.reader.body)
         if len(reply) <= LARGEST_REPLY:
             line = b'{"reply":%b,"request":%b}\n' % (reply, request.replace(b"\n", b" "))
-            self._queue.put_nowait(_Job(receipt.id, receipt.model, line))
+            self._queue.put_nowait(CountingJob(receipt.id, receipt.model, line))
+
+    def take(self, job: CountingJob) -> None:
+        """From a worker. It is sampled again, so that many workers give no more than one."""
+        if not self._queue.full() and self._sampler.takes(job.model, time.monotonic()):
+            self._queue.put_nowait(job)
+
+    async def pass_on(self, count: Callable[[CountingJob], Awaitable[None]]) -> None:
+        """In place of `run`, where another process counts."""
+        while True:
+            await count(await self._queue.get())
 
     async def run(self) -> None:
         while True:
@@ -72,7 +84,7 @@ class TokenCounter:
                 self._report(f"The counting process stopped ({type(error).__name__}).")
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _count_until_idle(self, first: _Job) -> None:
+    async def _count_until_idle(self, first: CountingJob) -> None:
         child = await children.spawn(
             "byline.proxy.attribution.counter",
             str(self._cache),
@@ -82,7 +94,7 @@ class TokenCounter:
             stderr=asyncio.subprocess.DEVNULL,
         )
         try:
-            job: _Job | None = first
+            job: CountingJob | None = first
             while job:
                 async with asyncio.timeout(_ANSWER_SECONDS):
                     result = await _ask(child, job)
@@ -91,13 +103,13 @@ class TokenCounter:
         finally:
             await children.stop(child, patience=0)  # It has nothing to save.
 
-    async def _next(self) -> _Job | None:
+    async def _next(self) -> CountingJob | None:
         with suppress(TimeoutError):
             async with asyncio.timeout(IDLE_SECONDS):
                 return await self._queue.get()
         return None
 
-    async def _keep(self, job: _Job, result: Result) -> None:
+    async def _keep(self, job: CountingJob, result: Result) -> None:
         if result.problem:
             self._report(result.problem)
         if result.measurement:
@@ -113,7 +125,7 @@ class TokenCounter:
         self._last_problem = problem
 
 
-async def _ask(child: asyncio.subprocess.Process, job: _Job) -> Result:
+async def _ask(child: asyncio.subprocess.Process, job: CountingJob) -> Result:
     assert child.stdin and child.stdout
     if child.stdin.is_closing():
         raise BrokenPipeError

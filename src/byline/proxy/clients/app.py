@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -30,7 +31,6 @@ from byline.proxy.clients.feedback import feedback
 from byline.proxy.clients.response import ClientResponse
 from byline.proxy.health import StoreHealth
 from byline.proxy.logs import report
-from byline.proxy.metrics import Metrics
 from byline.proxy.services import ProxyServices
 
 KEEP_ALIVE_SECONDS = 10.0
@@ -40,8 +40,13 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 _STOPPING = Failed(Failure("unavailable", "The proxy is stopping.", 503))
 
 
-def client_app(services: ProxyServices, health: StoreHealth) -> web.Application:
-    routes, app = _Routes(services, health), web.Application(client_max_size=LARGEST_CALL)
+Exposition = Callable[[], Awaitable[bytes]]
+
+
+def client_app(
+    services: ProxyServices, health: StoreHealth, metrics: Exposition
+) -> web.Application:
+    routes, app = _Routes(services, health, metrics), web.Application(client_max_size=LARGEST_CALL)
     handlers: list[tuple[str, str, Handler]] = [
         *(
             ("POST", path, partial(routes.call, CLIENT_DIALECTS[dialect]))
@@ -67,10 +72,8 @@ def client_app(services: ProxyServices, health: StoreHealth) -> web.Application:
 
 
 class _Routes:
-    def __init__(self, services: ProxyServices, health: StoreHealth) -> None:
-        self._services, self._health = services, health
-        self._metrics = metrics = Metrics(services)
-        services.observers.append(lambda receipt, *_: metrics.count(receipt))
+    def __init__(self, services: ProxyServices, health: StoreHealth, metrics: Exposition) -> None:
+        self._services, self._health, self._metrics = services, health, metrics
 
     async def call(self, dialect: ClientDialect, request: web.Request) -> web.StreamResponse:
         admitted = await admit(dialect, request, self._services.reading)
@@ -159,7 +162,7 @@ class _Routes:
             await authenticate(request.headers, self._services.reading)
         self._services.policy.current()
         headers = {"content-type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=await self._metrics.exposition(), headers=headers)
+        return web.Response(body=await self._metrics(), headers=headers)
 
     async def _run(
         self, client: ClientCall, settings: Settings, response: ClientResponse, streams: bool

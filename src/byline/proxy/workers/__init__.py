@@ -1,0 +1,1 @@
+"""`byline proxy --workers N`: several proxies on one port, under a supervisor."""

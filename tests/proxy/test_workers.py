@@ -1,0 +1,135 @@
+"""`byline proxy --workers`, as real processes."""
+
+import json
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx2
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from byline.proxy.workers.merging import merged
+from byline.store import Database
+from byline.store.ledger.receipts import find_receipts, verify
+from tests.commands import command
+from tests.doubles import Turn
+from tests.proxy.harness import hello
+from tests.support import NO_AUTHORITIES, PATIENCE, eventually, is_gone
+
+
+def total(text, name):
+    families = text_string_to_metric_families(text)
+    return sum(it.value for family in families for it in family.samples if it.name == name)
+
+
+class Pool:
+    def __init__(self, byline):
+        token = command(byline.home, "tokens", "create", "tester").stdout.strip()
+        self.process = byline.start("proxy", "--port", "0", "--workers", "2")
+        self.http = httpx2.Client(
+            base_url=json.loads(self.process.stderr.readline())["url"],
+            headers={"x-api-key": token, "connection": "close"},
+            timeout=PATIENCE,
+            trust_env=False,
+            verify=NO_AUTHORITIES,
+        )
+
+    @property
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
+
+    def ask(self, model="anthropic/claude-opus-4-8"):
+        return self.http.post("/v1/messages", json=hello("messages", model))
+
+    def metric(self, name):
+        return total(self.http.get("/metrics").text, name)
+
+    @contextmanager
+    def held_call(self, model):
+        asked, go_on = threading.Event(), threading.Event()
+        model.script = [Turn("Late", before=lambda: (asked.set(), go_on.wait(PATIENCE)))]
+        with ThreadPoolExecutor() as threads:
+            call = threads.submit(self.ask)
+            try:
+                eventually(asked.is_set)
+                yield call
+            finally:
+                go_on.set()
+
+
+@contextmanager
+def paused(worker):
+    worker.suspend()
+    try:
+        yield
+    finally:
+        worker.resume()
+
+
+def statuses(home):
+    with Database(home.store) as database:
+        return [it.status for it in find_receipts(database)]
+
+
+def have_ended(processes):
+    return all(map(is_gone, processes))
+
+
+@pytest.mark.slow
+@pytest.mark.fresh
+def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home):
+    pool = Pool(byline)
+    first, second = pool.workers
+    model.script = [Turn("Hi")] * 2
+    for worker in (first, second):
+        with paused(worker):
+            assert pool.ask().status_code == 200
+    eventually(lambda: pool.metric("byline_calls_total") == 2)
+    assert pool.metric("byline_call_duration_seconds_count") == 2
+
+    with paused(second), pool.held_call(model) as call:
+        first.kill()
+        assert isinstance(call.exception(), httpx2.TransportError)
+    eventually(lambda: statuses(home) == ["ok", "ok", "interrupted"])
+    assert pool.metric("byline_calls_total") == 2
+
+    workers = pool.workers
+    with pool.held_call(model) as call:
+        assert pool.metric("byline_calls_under_way") == 1
+        for process in (pool.process, *workers):  # As a service manager does.
+            process.send_signal(signal.SIGTERM)
+        assert any('"calls": 1' in line for line in pool.process.stderr)
+    assert call.result().status_code == 200
+    assert pool.process.wait(PATIENCE) == 0 and have_ended(workers)
+    with Database(home.store) as database:
+        assert (verdict := verify(database)).problems == [] and verdict.chains == 3
+    assert not list(home.sockets().glob("*.sock"))
+
+
+@pytest.mark.slow
+@pytest.mark.fresh
+def test_workers_do_not_outlive_a_killed_supervisor(byline, model, home):
+    pool = Pool(byline)
+    workers = pool.workers
+    with pool.held_call(model):
+        pool.process.kill()
+        eventually(lambda: have_ended(workers))
+    assert len(workers) == 2 and statuses(home) in (["interrupted"], ["cancelled"])
+
+
+@pytest.mark.parametrize("count", ["0", "many", "1000"])
+def test_a_wrong_number_of_workers_is_refused(home, count):
+    assert "from 1 to" in command(home, "proxy", "--workers", count, status=2).stderr
+
+
+def test_shared_gauges_are_not_added_up_and_end_with_their_worker():
+    one = (
+        b'# TYPE byline_switched_off gauge\nbyline_switched_off{target="a"} 1\n'
+        b'# TYPE byline_calls_total counter\nbyline_calls_total{lane="a"} 3\n'
+    )
+    both, dead = merged([one, one]).decode(), merged([one], gauges=False).decode()
+    assert (total(both, "byline_switched_off"), total(both, "byline_calls_total")) == (1, 6)
+    assert (total(dead, "byline_switched_off"), total(dead, "byline_calls_total")) == (0, 3)
