@@ -86,11 +86,15 @@ async def cpu_per_call(
     server: Server, token: str, load: Load, translates: bool, model: str = "bench"
 ) -> float:
     """In milliseconds. Every reply is checked."""
-    dialect, asked = (
-        ("messages", load.messages) if translates and load.messages else ("chat", load.chat)
-    )
-    template, streamed = json.dumps(asked | {"model": model}).encode(), bool(asked["stream"])
-    expected = "".join(STREAMED) if streamed else summary(json.dumps(load.chat).encode())
+    dialect = "messages" if translates and load.messages else "chat"
+    streamed = bool(load.chat["stream"])
+    steps = [
+        (
+            json.dumps((chat if dialect == "chat" else messages) | {"model": model}).encode(),
+            "".join(STREAMED) if streamed else summary(json.dumps(chat).encode()),
+        )
+        for chat, messages in ((load.chat, load.messages), *load.later)
+    ]
     headers = {
         "authorization": f"Bearer {token}",
         "content-type": "application/json",
@@ -98,8 +102,10 @@ async def cpu_per_call(
     }
 
     async def caller(http: aiohttp.ClientSession, calls: int) -> None:
-        for _ in range(calls):
-            number = f"{NUMBER[:-7]}{next(_numbers):07}"
+        for call in range(calls):
+            if call % len(steps) == 0:
+                number = f"{NUMBER[:-7]}{next(_numbers):07}"
+            template, expected = steps[call % len(steps)]
             body = template.replace(NUMBER.encode(), number.encode())
             async with http.post(server.url + PATHS[dialect], data=body, headers=headers) as reply:
                 data = await reply.read()
