@@ -41,7 +41,7 @@ async def recover(services: ProxyServices, ledger: Ledger) -> None:
     """Closes the receipts of proxies that died, and our own that the store could not take."""
     with suppress(StoreError):  # The next call meets the same fault, and can report it.
         if await services.reading(ledger.has_dead_writers, services.reader):
-            closed = await services.recorder.commit(ledger.close_abandoned)
+            closed = await services.recorder.commit_apart(ledger.close_abandoned)
             if closed:
                 report("recovered", receipts=closed)
         while services.unclosed:

@@ -66,8 +66,9 @@ class ReceiptWriter:
             batch.close(closed := replace(ended(receipt, "refused", refusal), cost=0.0))
             return Failed(refusal, closed)
 
+        locks = () if isinstance(reservation, Failure) else budgets.locks(reservation)
         try:
-            refused = await services.recorder.commit(write)
+            refused = await services.recorder.commit(write, locks)
         except StoreError:  # A server may have committed it, and then gone away before saying so.
             self._close_later(replace(receipt, status="interrupted", cost=0.0), 0)
             raise

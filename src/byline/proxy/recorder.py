@@ -1,13 +1,12 @@
-"""Writing to the store for calls, as many to a transaction as are waiting.
+"""Writing to SQLite for calls, as many to a transaction as are waiting.
 
-On a file, the statements are quick, and run on the event loop. Whatever can take long does not: the
-wait for the write lock is a sleep, and the commit, which waits for the disk, has a thread of its
-own. With a server, the whole transaction runs in that thread.
+The statements are quick, and run on the event loop. Whatever can take long does not: the wait for
+the write lock is a sleep, and the commit, which waits for the disk, has a thread of its own.
 """
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from byline.core.system.worker_thread import WorkerThread
@@ -23,21 +22,24 @@ class Recorder:
     """Commits calls' writes to the store, in batches."""
 
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
-        if not driver.kind.is_remote:
-            driver.run("PRAGMA busy_timeout = 0")
+        driver.run("PRAGMA busy_timeout = 0")
         self._driver, self._ledger = driver, ledger
         self.has_failed = False  # The store has refused a write since `/healthz` last tried one.
         self._thread = WorkerThread("commit")
         self._waiting: list[Job] = []
         self._writing: asyncio.Task[None] | None = None
 
-    def commit(self, write: Callable[[LedgerBatch], T]) -> asyncio.Future[T]:
-        """Gives what `write` returned, once what it wrote is on disk."""
+    def commit(
+        self, write: Callable[[LedgerBatch], T], locks: Collection[str] = ()
+    ) -> asyncio.Future[T]:
+        """Gives what `write` returned, once it is on disk. The file's lock covers all `locks`."""
         done = asyncio.get_running_loop().create_future()
         self._waiting.append((write, done))
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._drain())
         return done
+
+    commit_apart = commit  # A file has one writer at a time, however long it takes.
 
     async def close(self) -> None:
         if self._writing:
@@ -68,8 +70,6 @@ class Recorder:
                     done.set_result(result)
 
     async def _transact(self, writes: list[Callable[[LedgerBatch], Any]]) -> list[Any]:
-        if self._driver.kind.is_remote:
-            return await self._thread.run(self._transact_at_once, writes)
         await self._begin()
         try:
             self._driver.began_write()
@@ -79,10 +79,6 @@ class Recorder:
         finally:
             self._driver.roll_back()
         return results
-
-    def _transact_at_once(self, writes: list[Callable[[LedgerBatch], Any]]) -> list[Any]:
-        with self._driver.transaction(), self._ledger.writing() as batch:
-            return [write(batch) for write in writes]
 
     async def _begin(self) -> None:
         deadline, pause = time.monotonic() + BUSY_SECONDS, 0.001

@@ -22,6 +22,7 @@ from byline.proxy.http import http_session
 from byline.proxy.lane_models import LaneModels
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
+from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.proxy.recorder import Recorder
 from byline.proxy.services import ProxyServices
 from byline.proxy.speech_models import SpeechModels
@@ -68,8 +69,9 @@ async def serving(
             stack.enter_context(Reader(database)),
             stack.enter_context(Driver(database)),
         )
-        ledger = Ledger(writer, stack.enter_context(database.liveness(home.run)))
-        recorder = Recorder(writer, ledger)
+        ledger = Ledger(writer, liveness := stack.enter_context(database.liveness(home.run)))
+        is_remote = database.kind.is_remote
+        recorder = PostgresRecorder(database, liveness) if is_remote else Recorder(writer, ledger)
         stack.push_async_callback(recorder.close)
         http = await stack.enter_async_context(http_session())
         local = SharedRuntime(home, http, supervisor) if supervisor else LocalRuntime(home, http)

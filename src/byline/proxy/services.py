@@ -19,6 +19,7 @@ from byline.proxy.cancellation import CancelScope
 from byline.proxy.lane_models import LaneModels
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
+from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.proxy.private_check import PrivateCheck
 from byline.proxy.recorder import Recorder
 from byline.proxy.speech_models import SpeechModels
@@ -37,7 +38,7 @@ class ProxyServices:
     home: Home
     policy: Policy
     reading: Reader  # Whatever uses `reader` must be called through this.
-    recorder: Recorder
+    recorder: Recorder | PostgresRecorder
     http: aiohttp.ClientSession
     local: LocalRuntime
     examiner: Examiner

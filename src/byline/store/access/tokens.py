@@ -13,6 +13,7 @@ from byline.core.errors import UsageError, did_you_mean
 from byline.core.text import NAME_RULE, is_valid_name
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_content
 from byline.store.db.tables import custody, tokens
 
 _LIVE = tokens.c.revoked.is_(None)
@@ -73,6 +74,7 @@ def revoke_token(database: Database, name: str) -> None:
             # The name is not repeated, since it may be the token itself.
             advice = did_you_mean(name, live) or " See `byline tokens list`."
             raise UsageError(f"No token in use has that name.{advice}")
+        lock(connection, of_content(found))
         connection.execute(update(tokens).where(tokens.c.hash == found).values(revoked=timestamp()))
         connection.execute(delete(custody).where(custody.c.token == found))
 

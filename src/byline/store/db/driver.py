@@ -23,6 +23,8 @@ class _HasBackend(Protocol):
 class Driver:
     """A raw connection, for one thread at a time."""
 
+    shard = 0  # Of the totals that it adds to. Transactions that run side by side have their own.
+
     def __init__(self, database: _HasBackend) -> None:
         self.kind = database.kind
         self._borrowed: PoolProxiedConnection | None = None

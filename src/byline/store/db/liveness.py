@@ -49,6 +49,7 @@ class PostgresLiveness:
             self._connection.close()
 
     def is_alive(self, name: str) -> bool:
+        name = name.partition("+")[0]  # What follows numbers a process's spare chain of receipts.
         with Driver(self) as driver:
             if name == self.name or driver.run(_HELD, key_of(name)):
                 return True

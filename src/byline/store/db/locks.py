@@ -9,9 +9,21 @@ from sqlalchemy import Connection
 
 from byline.store.db.driver import Driver
 
+# The first key of the locks that number the transactions in which proxies are writing receipts.
+RECORDING = 0x62796C72
+
 
 def of_session(session: str) -> str:
     return f"session {session}"
+
+
+def of_content(owner: str) -> str:
+    """Of a session or a token. Calls share it to store its text, and erasure takes it alone."""
+    return f"content {owner}"
+
+
+def of_prompt(digest: str) -> str:
+    return f"prompts {digest[:2]}"  # A server has room for only some thousands of locks.
 
 
 def key_of(name: str) -> int:

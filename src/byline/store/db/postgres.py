@@ -23,14 +23,12 @@ from byline.core.system.files import locked
 from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreDamaged, StoreError, StoreFull
 from byline.store.db.driver import Driver
 from byline.store.db.in_use import InUse
-from byline.store.db.locks import key_of
+from byline.store.db.locks import RECORDING, key_of
 
 Connection = psycopg.Connection[Any]
 
 # Administrative writers hold this lock alone, and those of sessions share it. Calls do not take it.
 _WRITERS = 0x62796C69
-# The first key of the locks that number the transactions in which proxies are writing receipts.
-RECORDING = 0x62796C72
 # Each statement sees all that was committed before it. A writer that stalls is thrown out.
 _BEGIN_WRITE = """BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL idle_in_transaction_session_timeout = '20s'"""
@@ -61,6 +59,7 @@ SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"""
 _ESCAPE = "\ufdd0"
 _FAULTS: dict[type[BaseException], type[StoreError]] = {
     psycopg.errors.LockNotAvailable: StoreBusy,
+    psycopg.errors.DeadlockDetected: StoreBusy,
     psycopg.errors.DiskFull: StoreFull,
     psycopg.errors.DataCorrupted: StoreDamaged,
     psycopg.errors.IndexCorrupted: StoreDamaged,

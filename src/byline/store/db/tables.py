@@ -290,6 +290,9 @@ spending = Table(
     Column("cost", Double, nullable=False),
     Column("unpriced", BigInteger, nullable=False),
     Column("guessed", Double, nullable=False),
+    # Proxies that write at the same moment add to different rows. A total is the sum of them all.
+    Column("shard", Integer, primary_key=True, server_default=text("0")),
+    Index("spending_token", "token", "day"),
 )
 
 holds = Table(
@@ -306,6 +309,7 @@ admissions = Table(
     Column("token", Text, nullable=False),
     Column("time", Double, nullable=False),
     Index("admissions_time", "time"),
+    Index("admissions_token", "token", "time"),
 )
 
 feedback = Table(

@@ -10,7 +10,9 @@ from byline.core.system.steady_clock import SKEW_SECONDS
 from byline.store.db.driver import Driver
 
 _MINUTE = 60
-_WHOSE = "token = coalesce(?, token)"
+_SPENT = "SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day BETWEEN ? AND ? AND {0}"
+# One statement, so that a call which ends meanwhile is counted once: as held, or as spent.
+_SPENT_AND_HELD = f"SELECT ({_SPENT}), (SELECT coalesce(sum(amount), 0) FROM holds WHERE {{0}})"
 
 
 class Reservation(Struct, frozen=True):
@@ -26,7 +28,18 @@ def limits_money(budgets: list[tuple[str | None, Budget]]) -> bool:
     return any(budget.day is not None or budget.month is not None for _, budget in budgets)
 
 
+def locks(reservation: Reservation) -> list[str]:
+    """One for each budget that the call draws on. Ending a call needs none."""
+    return [
+        f"budget {token or ''}"
+        for token, budget in reservation.budgets
+        if (reservation.is_new and budget.per_minute)
+        or (reservation.most and limits_money([(token, budget)]))
+    ]
+
+
 def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure | None:
+    """With the reservation's `locks` held."""
     if refusal := objection(driver, receipt.model, receipt.time, reservation):
         return refusal
     token = receipt.token or ""
@@ -37,10 +50,12 @@ def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure
             token,
             reservation.most,
         )
-    if reservation.is_new and any(budget.per_minute for _, budget in reservation.budgets):
+    rated = [owner for owner, budget in reservation.budgets if budget.per_minute]
+    if reservation.is_new and rated:
         now = time.time()
-        stale = "DELETE FROM admissions WHERE time <= ? OR time > ?"
-        driver.run(stale, now - _MINUTE, now + SKEW_SECONDS)
+        whose, owner = _whose(None if None in rated else token)  # Only rows whose lock is held.
+        stale = f"DELETE FROM admissions WHERE (time <= ? OR time > ?) AND {whose}"
+        driver.run(stale, now - _MINUTE, now + SKEW_SECONDS, *owner)
         driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, now)
     return None
 
@@ -68,12 +83,9 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
                     f"{whose} cannot count {model}, which has no price. Give it one in "
                     "the page's Catalogue, or in config.toml.",
                 )
-            spent = spent_in_period(driver, token, start)
+            spent, held = _spent_and_held(driver, token, start)
             if spent >= limit:
                 return Failure("budget", f"{whose}, ${limit:g} a {period}, is spent.")
-            ((held,),) = driver.run(
-                f"SELECT coalesce(sum(amount), 0) FROM holds WHERE {_WHOSE}", token
-            )
             headroom = reservation.most if reservation.is_shadow else 0
             if spent + held + headroom >= limit:
                 message = f"{whose}, ${limit:g} a {period}, could be spent by the calls under way."
@@ -83,19 +95,28 @@ def objection(driver: Driver, model: str, now: str, reservation: Reservation) ->
 
 def spent_in_period(driver: Driver, token: str | None, start: str) -> float:
     """In the day or the month that `start` names. Later rows are from a clock that was ahead."""
-    query = (
-        "SELECT coalesce(sum(cost + guessed), 0) FROM spending WHERE day BETWEEN ? AND ? "
-        f"AND {_WHOSE}"
-    )
-    return round(float(driver.run(query, start, f"{start}-31", token)[0][0]), 10)
+    return _spent_and_held(driver, token, start)[0]
+
+
+def _spent_and_held(driver: Driver, token: str | None, start: str) -> tuple[float, float]:
+    whose, owner = _whose(token)
+    query = _SPENT_AND_HELD.format(whose)
+    ((spent, held),) = driver.run(query, start, f"{start}-31", *owner, *owner)
+    return round(float(spent), 10), held
+
+
+def _whose(token: str | None) -> tuple[str, tuple[str, ...]]:
+    """A condition on rows, and its values."""
+    return ("TRUE", ()) if token is None else ("token = ?", (token,))
 
 
 def _wait(driver: Driver, token: str | None, per_minute: int) -> float | None:
+    whose, owner = _whose(token)
     query = (
-        f"SELECT time FROM admissions WHERE time > ? AND time <= ? AND {_WHOSE} "
+        f"SELECT time FROM admissions WHERE time > ? AND time <= ? AND {whose} "
         "ORDER BY time DESC LIMIT 1 OFFSET ?"
     )
     now = time.time()
     start = now - _MINUTE
-    rows = driver.run(query, start, now + SKEW_SECONDS, token, per_minute - 1)
+    rows = driver.run(query, start, now + SKEW_SECONDS, *owner, per_minute - 1)
     return next((at - start for (at,) in rows), None)

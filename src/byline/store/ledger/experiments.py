@@ -10,6 +10,7 @@ from byline.llm.providers.wire import dumps
 from byline.llm.routing.names import Trial
 from byline.llm.routing.permits import CallOrigin
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_content
 
 _ENROLLED = "SELECT arm, conversation FROM ledger WHERE copies IS NULL AND {} LIMIT 1"
 _OWN = _ENROLLED.format("experiment = ? AND conversation = ?")
@@ -125,6 +126,7 @@ def _answer(columns: Sequence[Any]) -> Answer:
 
 
 def keep_alternative(driver: Driver, receipt: str, session: str | None, reply: Reply) -> None:
+    lock(driver, of_content(session or ""), shared=True)
     driver.run(
         # The session may have been deleted during the call.
         "INSERT INTO alternatives (receipt, reply) SELECT ?, ? FROM sessions WHERE id = ?",

@@ -11,6 +11,7 @@ from byline.llm.routing.routes import Cooldown
 from byline.store.db.driver import Driver
 from byline.store.db.guard_file import changing_guards
 
+SWITCHES = "SELECT target, reason FROM switches"
 _LAST_ANSWERED = """
 SELECT o.model FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 WHERE o.session = ? AND coalesce(o.token, '') = ? AND o.requested = ? AND coalesce(o.rule, 0) = ?
@@ -37,7 +38,7 @@ class SwitchChange(Struct, frozen=True):
 
 def switches(driver: Driver) -> dict[str, str]:
     """The targets that are off, each with its reason."""
-    return dict(driver.run("SELECT target, reason FROM switches"))
+    return dict(driver.run(SWITCHES))
 
 
 def switch(driver: Driver, action: str, target: str, reason: str) -> None:

@@ -17,6 +17,7 @@ from byline.llm.routing.reasoning_lookup import (
     StoredReasoning,
 )
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_content
 from byline.store.ledger.retention import oldest_kept
 
 _decoder = msgspec.json.Decoder(StoredReasoning)
@@ -54,6 +55,7 @@ def recall(
 
 
 def keep(driver: Driver, token: str, clues: Clues, kept: StoredReasoning) -> None:
+    lock(driver, of_content(token), shared=True)
     driver.run(
         "INSERT INTO custody (handle, token, place, gist, time, kept) SELECT ?, hash, ?, ?, ?, ? "
         "FROM tokens WHERE hash = ? AND revoked IS NULL",  # It may have been, during the call.

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from byline.core.conversation import timestamp
 from byline.store.db.backend import StoreError
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_prompt
 from byline.store.db.tables import ledger
 from byline.store.ledger.chain import Row, row_hash
 
@@ -63,6 +64,15 @@ def prune(driver: Driver, days: float, now: datetime | None = None) -> bool:
     return False
 
 
+def drop_unused_prompts(driver: Driver) -> None:
+    """Within a transaction. A call may be about to use one again, so each is checked twice."""
+    is_unused = "digest NOT IN (SELECT prompt FROM turns)"
+    unused = [digest for (digest,) in driver.run(f"SELECT digest FROM prompts WHERE {is_unused}")]
+    for name in sorted({*map(of_prompt, unused)}):
+        lock(driver, name)
+    driver.run_in(f"DELETE FROM prompts WHERE {is_unused} AND digest IN", unused)
+
+
 def _beyond(now: datetime) -> str:
     """A row that is dated later than this was written while the clock was ahead."""
     return timestamp(now + timedelta(days=1))
@@ -97,7 +107,7 @@ def _prune_from(driver: Driver, writer: int, first: int, cutoff: str, future: st
         driver.run_in("UPDATE transcript SET receipt = NULL WHERE receipt IN", receipts)
         for table in ("feedback", "alternatives", "turns", "samples", "echoes", "measurements"):
             driver.run_in(f"DELETE FROM {table} WHERE receipt IN", receipts)
-        driver.run("DELETE FROM prompts WHERE digest NOT IN (SELECT prompt FROM turns)")
+        drop_unused_prompts(driver)
         driver.run("DELETE FROM ledger WHERE writer = ? AND seq <= ?", writer, last)
         driver.run("UPDATE writers SET pruned = ?, anchor = ? WHERE id = ?", last, anchor, writer)
     return bool(receipts)

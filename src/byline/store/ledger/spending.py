@@ -14,8 +14,9 @@ from byline.store.ledger.mismatches import mismatched
 
 SUMS = ("calls", "input", "cache_read", "cache_write", "output", "cost", "unpriced", "guessed")
 _ADD = f"""
-INSERT INTO spending (day, token, model, {", ".join(SUMS)}) VALUES (?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (day, token, model) DO UPDATE SET
+INSERT INTO spending (shard, day, token, model, {", ".join(SUMS)})
+VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (day, token, model, shard) DO UPDATE SET
 {", ".join(f"{s} = spending.{s} + excluded.{s}" for s in SUMS)}
 """
 
@@ -26,6 +27,7 @@ def settle(driver: Driver, receipt: Receipt, guessed: float) -> None:
     tokens = usage.input, usage.cache_read, usage.cache_write, usage.output
     driver.run(
         _ADD,
+        driver.shard,
         receipt.time[:10],
         receipt.token or "",
         receipt.model,

@@ -49,6 +49,7 @@ _CLOSED = (
     "invalid_tool_calls",
 )
 _WORKING = "SELECT id, process FROM writers WHERE NOT retired"
+_CLAIM = "UPDATE writers SET retired = TRUE WHERE id = ? AND NOT retired RETURNING id"
 _LEFT_OPEN = """
 SELECT o.receipt, o.time, o.token, o.model, o.changes, h.amount FROM ledger o
 LEFT JOIN holds h ON h.receipt = o.receipt
@@ -110,7 +111,8 @@ class Ledger:
         """Closes, as interrupted, the receipts that dead writers left open, and counts them."""
         before = len(batch.entries)
         for writer, process in batch.driver.run(_WORKING):
-            if self._liveness.is_alive(process):
+            # Claimed first: its row's lock keeps out both the writer and others who would do this.
+            if self._liveness.is_alive(process) or not batch.driver.run(_CLAIM, writer):
                 continue
             for receipt, time, token, model, changes, held in batch.driver.run(_LEFT_OPEN, writer):
                 lane, changes = model.partition("/")[0], tuple(json.loads(changes))
@@ -119,7 +121,6 @@ class Ledger:
                     **known, requested="", reason="", changes=changes, status="interrupted"
                 )
                 batch.close(left, guessed=held or 0)
-            batch.driver.run("UPDATE writers SET retired = TRUE WHERE id = ?", writer)
         return len(batch.entries) - before
 
     def retire(self, batch: LedgerBatch) -> None:

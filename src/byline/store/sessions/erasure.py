@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, delete, select, update
 from byline.llm.training_policy.consent import of_session
 from byline.store.channels.erasure import forget_sessions
 from byline.store.db.database import Database
+from byline.store.db.locks import lock, of_content
 from byline.store.db.tables import (
     account_log,
     alternatives,
@@ -50,6 +51,8 @@ def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> s
 def erase(database: Database, family: Collection[str]) -> None:
     receipts, subjects = _receipts_of(family), [*map(of_session, family)]
     with database.write() as connection:
+        for session in family:
+            lock(connection, of_content(session))
         _erase_derived(connection, family)
         for table in (consents, pointers):
             connection.execute(delete(table).where(table.c.subject.in_(subjects)))

@@ -10,6 +10,8 @@ from byline.core.conversation import Message, Stop, Tool
 from byline.llm.providers.wire import dumps
 from byline.llm.routing.reasoning import digest
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_prompt
+from byline.store.ledger.retention import drop_unused_prompts
 
 _PASSAGE = 4  # Stored pieces, which come to fifteen words.
 
@@ -65,7 +67,8 @@ _body, _subjects = msgspec.json.Decoder(TurnBody), msgspec.json.Decoder(tuple[st
 
 def keep_prompt(driver: Driver, prompt: Prompt) -> str:
     statement = "INSERT INTO prompts (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    driver.run(statement, key := digest(prompt), dumps(prompt))
+    lock(driver, of_prompt(key := digest(prompt)), shared=True)
+    driver.run(statement, key, dumps(prompt))
     return key
 
 
@@ -151,5 +154,5 @@ def erase_turns(driver: Driver, among: Collection[tuple[str, ...]]) -> int:
     receipts = [receipt for (receipt,) in driver.run_in(query, [*map(dumps, among)])]
     for table in ("samples", "turns"):
         driver.run_in(f"DELETE FROM {table} WHERE receipt IN", receipts)
-    driver.run("DELETE FROM prompts WHERE digest NOT IN (SELECT prompt FROM turns)")
+    drop_unused_prompts(driver)
     return len(receipts)

@@ -9,6 +9,7 @@ from byline.core.conversation import timestamp
 from byline.core.errors import Forbidden, NotFound, UsageError
 from byline.store.access.tokens import Token
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock
 
 LARGEST_SCORE = 1_000_000
 _CALL = """
@@ -57,6 +58,8 @@ def give(driver: Driver, given: FeedbackRequest, token: Token | None = None) -> 
         _check(driver, rival, token, needs_answer=True)
     if receipt == rival:
         raise UsageError(f"{receipt} cannot be preferred to itself.")
+    for each in sorted(filter(None, (receipt, rival))):
+        lock(driver, f"feedback {each}")
     if given.clear:
         driver.run("DELETE FROM feedback WHERE receipt = ? OR rival = ?", receipt, receipt)
         return

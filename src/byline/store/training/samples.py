@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 from byline.core.conversation import Stop
 from byline.llm.providers.wire import dumps
 from byline.store.db.driver import Driver
+from byline.store.db.locks import lock, of_content
 
 # The agent's session may have been deleted during the call.
 _KEEP = """
@@ -44,6 +45,7 @@ _decoder = msgspec.json.Decoder(StoredSample)
 
 
 def keep_sample(driver: Driver, receipt: str, own_session: str | None, sample: Sample) -> None:
+    lock(driver, of_content(own_session or ""), shared=True)
     driver.run(_KEEP, receipt, dumps(sample), own_session is None, own_session)
 
 

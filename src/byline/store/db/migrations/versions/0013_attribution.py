@@ -1,7 +1,7 @@
 """Evidence of what a lane serves, and what the user has been told of it."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, Index, Text, false, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Text, false, text
 
 revision = "0013"
 down_revision = "0012"
@@ -35,4 +35,25 @@ def upgrade() -> None:
         Column("outcome", Text, nullable=False),
         Column("result", Text, nullable=False),
     )
+    _shard_spending()
+    op.create_index("admissions_token", "admissions", ["token", "time"])
     op.add_column("schedules", Column("probe", Boolean, nullable=False, server_default=false()))
+
+
+def _shard_spending() -> None:
+    op.execute("CREATE TABLE old_spending AS SELECT * FROM spending")
+    op.drop_table("spending")
+    counts = ("calls", "input", "cache_read", "cache_write", "output")
+    op.create_table(
+        "spending",
+        *(Column(name, Text, primary_key=True) for name in ("day", "token", "model")),
+        *(Column(name, BigInteger, nullable=False) for name in counts),
+        Column("cost", Double, nullable=False),
+        Column("unpriced", BigInteger, nullable=False),
+        Column("guessed", Double, nullable=False),
+        Column("shard", Integer, primary_key=True, server_default=text("0")),
+        Index("spending_token", "token", "day"),
+    )
+    columns = ", ".join(("day", "token", "model", *counts, "cost", "unpriced", "guessed"))
+    op.execute(f"INSERT INTO spending ({columns}) SELECT {columns} FROM old_spending")
+    op.drop_table("old_spending")
