@@ -6,6 +6,8 @@ A part is a list of pieces of text, or a `Call`.
 import json
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from byline.core.conversation import ArgumentsDelta, CallStart, ReasoningDelta, TextDelta, Tool
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.wire import object_in
@@ -163,6 +165,20 @@ def compact(calls):
 
 def joined(deltas, kind, index=None):
     return "".join(d.text for d in deltas if type(d) is kind and getattr(d, "index", None) == index)
+
+
+def merged(deltas):
+    """The deltas, with each run of pieces of one text as one piece."""
+    found = []
+    for delta in deltas:
+        if found and hasattr(delta, "text") and _text_of(found[-1]) == _text_of(delta):
+            delta = replace(delta, text=found.pop().text + delta.text)
+        found.append(delta)
+    return found
+
+
+def _text_of(delta):
+    return type(delta), getattr(delta, "index", None)
 
 
 def cut_up(text, chance):

@@ -64,8 +64,8 @@ class Reading:
         self.reader.scrubber = KeyScrubber(key, CODECS[dialect].pieces)
         self.reader.tap = self._let_through
 
-    def _let_through(self, event, _, deltas):
-        self.passed.append(event.data)
+    def _let_through(self, events, _, deltas):
+        self.passed += [event.data for event in events]
         self.text += "".join(getattr(delta, "text", "") for delta in deltas)
 
     def feed(self, data, is_last=False):

@@ -10,6 +10,7 @@ from anthropic.lib.streaming._messages import accumulate_event
 from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Failure, ModelError, Reply, Request, TextDelta
 from byline.llm.providers import CODECS, ReplyReader, Target, decode_error
+from tests.llm.providers.streams import merged
 from tests.recordings import events, exchanges
 
 every_dialect = pytest.mark.parametrize("dialect", CODECS)
@@ -25,8 +26,8 @@ def decode(dialect, exchange, chunks=None):
             deltas.extend(reader.feed(chunk))
         owed, reply = reader.finish()
     except ModelError as error:
-        return deltas, error.failure
-    return deltas + owed, reply
+        return merged(deltas), error.failure
+    return merged(deltas + owed), reply
 
 
 def replies(dialect):

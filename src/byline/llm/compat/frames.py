@@ -43,12 +43,19 @@ class Frames:
 
     def passed(self, event: Json, data: bytes | None) -> bytes:
         """A lane's event. `data` is as it came, or None if `event` has been changed."""
+        data = _encode(event) if data is None else data.replace(b"\n", b" ")
+        return b"%b%b\n\n" % (self._start_of(event), data)
+
+    def passed_run(self, last: Json, data: list[bytes]) -> bytes:
+        """A lane's events of one type, as they came."""
+        start = self._start_of(last)
+        lines = [each.replace(b"\n", b" ") for each in data]
+        return b"%b%b\n\n" % (start, (b"\n\n" + start).join(lines))
+
+    def _start_of(self, event: Json) -> bytes:
+        """What comes before a lane's event's data. Later events are numbered on from it."""
         if self._numbered and isinstance(number := event.get("sequence_number"), int):
             self._number = number + 1
         kind = event.get("type")
         is_name = self._named and isinstance(kind, str) and _NAME.fullmatch(kind)
-        name = f"event: {kind}\n".encode() if is_name else b""
-        return b"%bdata: %b\n\n" % (
-            name,
-            _encode(event) if data is None else data.replace(b"\n", b" "),
-        )
+        return f"event: {kind}\ndata: ".encode() if is_name else b"data: "

@@ -15,7 +15,7 @@ from byline.llm.compat.request_builder import ClientRequest
 from byline.llm.compat.responses import repair as responses_repair
 from byline.llm.providers import ReplyReader
 from byline.llm.providers.sse import SseEvent
-from byline.llm.providers.wire import Json, obj, objects, text
+from byline.llm.providers.wire import Json, loads, obj, objects, text
 
 _MOST_HELD = 2**20
 _REPAIR_EVENTS = {
@@ -42,6 +42,7 @@ class Passthrough:
         # The first event of a Responses stream, which a keep-alive may have to replace.
         self._created, self._id = b"", ""
         self._usage_seen = False
+        self._went_as_it_came = False  # The latest event.
         self._repairer = None
         if opening.dialect.name == "chat":
             taken = {
@@ -83,8 +84,21 @@ class Passthrough:
             last += self._frames.own(chat.usage_chunk(self._opening.head, reply))
         return last + self._frames.done
 
-    def _take(self, event: SseEvent, payload: Json, deltas: list[Delta]) -> None:
-        data: bytes | None = event.data
+    def _take(self, events: list[SseEvent], payload: Json, deltas: list[Delta]) -> None:
+        if len(events) == 1:
+            self._take_one(events[0].data, payload, deltas)
+        elif self._went_as_it_came:  # So will these, which are like it.
+            if self._repairer:
+                self._repairer.repair(payload)  # It follows each call's arguments.
+            self._sent += deltas
+            self._held += self._frames.passed_run(payload, [event.data for event in events])
+        else:
+            for event in events:
+                self._take_one(event.data, loads(event.data), deltas)
+                deltas = []
+
+    def _take_one(self, data: bytes | None, payload: Json, deltas: list[Delta]) -> None:
+        self._went_as_it_came = False
         if self._repairer:
             if payload.get("usage"):
                 self._usage_seen = True
@@ -103,6 +117,7 @@ class Passthrough:
                 self._held += self._take_tail()
             self._sent += deltas
             self._held += self._frame(payload, data)
+            self._went_as_it_came = data is not None
 
     def _take_tail(self) -> bytes:
         tail = self._tail

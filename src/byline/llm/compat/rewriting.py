@@ -4,8 +4,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
 import msgspec
+from msgspec.structs import replace
 
-from byline.core.conversation import Delta, Opaque, ReasoningDelta, Reply, Text, TextDelta, Tool
+from byline.core.conversation import (
+    ArgumentsDelta,
+    Delta,
+    Opaque,
+    ReasoningDelta,
+    Reply,
+    Text,
+    TextDelta,
+    Tool,
+)
 from byline.llm.compat.blocks import BlockEvent, Blocks, call_id
 from byline.llm.compat.protocol import StreamStart
 from byline.llm.compat.request_builder import ClientRequest
@@ -82,9 +92,10 @@ class ReplyRewriter:
 
 
 def _joined(deltas: list[Delta]) -> Iterator[Delta]:
-    """Pieces of text that arrived together leave together."""
-    for kind, run in groupby(deltas, type):
-        if kind is TextDelta or kind is ReasoningDelta:
-            yield kind("".join([getattr(delta, "text", "") for delta in run]))
+    """Pieces of one text that arrived together leave together."""
+    for _, group in groupby(deltas, lambda delta: (type(delta), getattr(delta, "index", None))):
+        first, *rest = run = list(group)
+        if rest and isinstance(first, TextDelta | ReasoningDelta | ArgumentsDelta):
+            yield replace(first, text="".join([getattr(delta, "text", "") for delta in run]))
         else:
             yield from run

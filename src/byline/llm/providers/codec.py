@@ -8,6 +8,7 @@ from typing import Protocol
 from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Delta, Message, Reply, Request, Usage
 from byline.llm.providers.key_scrubber import Pieces
+from byline.llm.providers.runs import ReadPiece
 from byline.llm.providers.wire import Json
 
 
@@ -68,3 +69,4 @@ class Codec:
     encode_messages: Callable[[Sequence[Message], Target], list[Json]] = field(kw_only=True)
     history: str = field(kw_only=True)  # The key of their list in a request.
     headers: Mapping[str, str] = field(default_factory=dict)
+    read_piece: ReadPiece | None = None  # None if its events are too few to be worth joining.

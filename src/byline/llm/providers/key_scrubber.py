@@ -80,6 +80,27 @@ class KeyScrubber:
                 ready.append(event)
         return ready
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it holds nothing back, and has no cause to change later events."""
+        return not self._held and not self.found
+
+    def clear_count(self, events: list[SseEvent], texts: list[str]) -> int:
+        """How many of these, from the first, need not be fed to it.
+
+        They must go on with the text of the event that was last fed, which left it idle.
+        """
+        if not self._key:
+            return len(texts)
+        said, start = "".join(texts), self._key[:_SUSPECT_LENGTH]
+        if start in said or self._has_start(b"".join([event.data for event in events])):
+            return 0
+        count, end = len(texts), len(said)
+        while count and begun_length(said[max(end - len(start), 0) : end], start):
+            count -= 1
+            end -= len(texts[count])
+        return count
+
     def close(self) -> list[SseEvent]:
         """At the end of a stream, whole or cut: the events that are still held."""
         for pieces in self._endings.values():

@@ -22,14 +22,17 @@ from byline.llm.providers.endings import PARTIAL_TEXT
 from byline.llm.providers.errors import classify, raise_if_error
 from byline.llm.providers.key_scrubber import KeyScrubber
 from byline.llm.providers.repair import ReplyRepair
+from byline.llm.providers.runs import SHORTEST_RUN, Run, joined, runs
 from byline.llm.providers.sse import MAX_EVENT_BYTES, SseEvent, SseReader
 from byline.llm.providers.wire import Json, excerpt, loads, obj, text
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"  # White space and the bytes of a byte order mark.
+_FIRST_EVENTS = 2  # Azure's first has only its filters' results.
 MAX_STREAM_BYTES = 256 * 2**20
 
 # Shown each sound event of a stream, with its JSON and the deltas that it holds before repair.
-Tap = Callable[[SseEvent, Json, list[Delta]], None]
+# Several come at once if they are a run, whose JSON is joined. They are like the event before them.
+Tap = Callable[[list[SseEvent], Json, list[Delta]], None]
 
 
 class ReplyReader:
@@ -93,8 +96,12 @@ class ReplyReader:
                     yield from self._end()
                 return
             chunk = bytes(self._buffer)
-        for event in self.scrubber.feed(self._sse.feed(chunk)):
-            yield from self._take(event)
+        events = self._sse.feed(chunk)
+        if len(events) >= SHORTEST_RUN and self._codec.read_piece:
+            for run in runs(events, self._codec.read_piece):
+                yield from self._take_run(run)
+        else:
+            yield from self._take_each(events)
         if is_last:
             yield from self._take_the_rest()
             yield from self._end()
@@ -132,6 +139,25 @@ class ReplyReader:
             if error.failure.kind != "malformed":  # Half an event is only the cut itself.
                 raise
 
+    def _take_run(self, run: Run) -> Iterator[Delta]:
+        """Its first events go one by one, and so do any that the scrubber has to see."""
+        events, texts = run
+        start = end = 0
+        while len(events) - start >= SHORTEST_RUN:
+            yield from self._take_each(events[start : start + 1])
+            start = end = start + 1
+            if self.scrubber.is_idle and len(self.first_events) == _FIRST_EVENTS:
+                end += self.scrubber.clear_count(events[start:], texts[start:])
+                break
+        if start < end:
+            clear = Run(events[start:end], texts[start:end])
+            yield from self._decode_events(clear.events, joined(clear, self._codec.pieces))
+        yield from self._take_each(events[end:])
+
+    def _take_each(self, events: list[SseEvent]) -> Iterator[Delta]:
+        for event in self.scrubber.feed(events):
+            yield from self._take(event)
+
     def _take(self, event: SseEvent) -> list[Delta]:
         data = event.data.strip()
         if data == b"[DONE]":
@@ -142,16 +168,16 @@ class ReplyReader:
             with suppress(ModelError):
                 body = loads(data)
             raise classify(body)
-        if not data:
-            return []
-        payload = obj(loads(data))
+        return self._decode_events([event], obj(loads(data))) if data else []
+
+    def _decode_events(self, events: list[SseEvent], payload: Json) -> list[Delta]:
         deltas = self._decoder.feed(payload)  # First, since an error may come with the usage.
         raise_if_error(payload)
-        if len(self.first_events) < 2:  # Azure's first has only its filters' results.
+        if len(self.first_events) < _FIRST_EVENTS:
             self.first_events.append(payload)
         repaired = self.repair.feed(deltas)
         if self.tap:
-            self.tap(event, payload, deltas)
+            self.tap(events, payload, deltas)
         return repaired
 
 

@@ -34,10 +34,19 @@ class SseReader:
 
     def feed(self, chunk: bytes) -> list[SseEvent]:
         """The events that `chunk` completes."""
+        under_way = self._line or self._data or self._name or self._after_cr
+        start = chunk.find(b"\n\n") + 2 if under_way else 0
+        end = chunk.rfind(b"\n\n") + 2
+        # A read may begin and end within an event, and only those two need go line by line.
+        if start < end <= self._limit and (whole := _plain(chunk[start:end])):
+            first = self._by_line(chunk[:start])
+            self._first_line = False
+            return first + whole + self._by_line(chunk[end:])
+        return self._by_line(chunk)
+
+    def _by_line(self, chunk: bytes) -> list[SseEvent]:
         if not chunk:
             return []
-        if (events := self._plain(chunk)) is not None:
-            return events
         half_of_crlf = self._after_cr and chunk.startswith(b"\n")
         self._after_cr = chunk.endswith(b"\r")
         events = []
@@ -55,26 +64,6 @@ class SseReader:
         """The last event, if the stream ended without the blank line after it. It may be cut."""
         return self._end_line() or self._end_line()
 
-    def _plain(self, chunk: bytes) -> list[SseEvent] | None:
-        """Most chunks are whole events in the commonest form, which can be taken in one go."""
-        under_way = self._line or self._data or self._name or self._after_cr
-        if under_way or len(chunk) > self._limit or b"\r" in chunk or not chunk.endswith(b"\n\n"):
-            return None
-        unnamed = chunk[6:-2].split(b"\n\ndata: ")
-        if chunk.startswith(b"data: ") and chunk.count(b"\n") == 2 * len(unnamed):
-            self._first_line = False
-            return [SseEvent(b"", data) for data in unnamed]
-        events = []
-        for written in chunk[:-2].split(b"\n\n"):
-            name = b""
-            if written.startswith(b"event: "):
-                name, _, written = written[7:].partition(b"\n")
-            if not written.startswith(b"data: ") or b"\n" in written:
-                return None
-            events.append(SseEvent(name, written[6:]))
-        self._first_line = False
-        return events
-
     def _end_line(self) -> SseEvent | None:
         line = bytes(self._line)
         self._line.clear()
@@ -91,3 +80,23 @@ class SseReader:
         elif field == b"event":
             self._name = value.removeprefix(b" ")
         return None
+
+
+def _plain(chunk: bytes) -> list[SseEvent] | None:
+    """Whole events in the commonest forms, which can be taken in one go."""
+    if b"\r" in chunk or not chunk.endswith(b"\n\n"):
+        return None
+    events = []
+    name, data = b"", None
+    for line in chunk[:-1].split(b"\n"):
+        if not line:
+            if data is not None:
+                events.append(SseEvent(name, data))
+            name, data = b"", None
+        elif data is None and line[:6] == b"data: ":
+            data = line[6:]
+        elif line[:7] == b"event: ":
+            name = line[7:]
+        elif line[:1] != b":":
+            return None
+    return events

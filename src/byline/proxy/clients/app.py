@@ -87,9 +87,9 @@ class _Routes:
                 failure = _for_client(outcome.failure, client.relayed)
                 if response.stream is None:
                     return response.error(dialect, failure)
-                await response.write(client.delivery.fail(failure))
+                await response.end(client.delivery.fail(failure))
             elif client.request.stream:
-                await response.write(client.delivery.finish(outcome.reply))
+                await response.end(client.delivery.finish(outcome.reply))
             else:
                 return response.whole(client.delivery.finish(outcome.reply))
         return web.Response() if response.stream is None else response.stream

@@ -17,6 +17,10 @@ _STREAM_HEADERS = {
 }
 
 
+class _StreamResponse(web.StreamResponse):
+    _send_headers_immediately = False  # They leave with the first events, in one system call.
+
+
 class ClientResponse:
     """The HTTP response to a client, which begins only at the first write."""
 
@@ -26,21 +30,27 @@ class ClientResponse:
         self.last_write = time.monotonic()
         self._request = request
         self._preparing = asyncio.Lock()
-        self._ready = False
+        self._prepared: web.StreamResponse | None = None
 
     async def write(self, data: bytes) -> None:
         """Waits while the client is behind."""
-        if not data:
-            return
-        if not self._ready:
-            async with self._preparing:  # A keep-alive may get here at the same moment.
-                if self.stream is None:
-                    self.stream = web.StreamResponse(headers=self.headers | _STREAM_HEADERS)
-                    await self.stream.prepare(self._request)
-                self._ready = True
-        assert self.stream is not None
-        await self.stream.write(data)
-        self.last_write = time.monotonic()
+        if data:
+            stream = self._prepared or await self._prepare()
+            await stream.write(data)
+            self.last_write = time.monotonic()
+
+    async def end(self, data: bytes) -> None:
+        """The last write, which takes the end of the stream with it."""
+        stream = self._prepared or await self._prepare()
+        await stream.write_eof(data)
+
+    async def _prepare(self) -> web.StreamResponse:
+        async with self._preparing:  # A keep-alive may get here at the same moment.
+            if self.stream is None:
+                self.stream = _StreamResponse(headers=self.headers | _STREAM_HEADERS)
+                await self.stream.prepare(self._request)
+        self._prepared = self.stream
+        return self.stream
 
     def whole(self, body: bytes, status: int = 200) -> web.Response:
         return web.Response(

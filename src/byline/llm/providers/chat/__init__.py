@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI defined it and many other hosts speak it."""
 
+from byline.llm.providers.chat.piece import read_piece
 from byline.llm.providers.chat.reply import decode_reply, decode_usage
 from byline.llm.providers.chat.request import SAMPLING, encode_messages, encode_request
 from byline.llm.providers.chat.stream import ChatStream, pieces
@@ -15,4 +16,5 @@ CODEC = Codec(
     SAMPLING,
     encode_messages=encode_messages,
     history="messages",
+    read_piece=read_piece,
 )

@@ -1,5 +1,9 @@
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
 
 from byline.core.conversation import (
     ArgumentsDelta,
@@ -82,6 +86,33 @@ def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
                 yield count(event.get("index")), delta, field
             elif field != "type":
                 yield field, delta, field
+
+
+class _Delta(Struct, gc=False, forbid_unknown_fields=True):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    partial_json: str = ""
+
+
+class _DeltaEvent(Struct, gc=False):
+    type: Literal["content_block_delta"]
+    index: int
+    delta: _Delta
+    error: None = None
+    response: None = None
+
+
+_decode_delta = msgspec.json.Decoder(_DeltaEvent).decode
+
+
+def read_piece(data: bytes) -> tuple[Hashable, str | None]:
+    """The `ReadPiece` of Messages."""
+    event = _decode_delta(data)
+    delta = event.delta
+    piece = delta.text or delta.thinking or delta.partial_json
+    is_alone = piece == delta.text + delta.thinking + delta.partial_json
+    return (event.index, not delta.text, not delta.thinking), piece if is_alone else None
 
 
 def _finished(block: Json) -> Json:

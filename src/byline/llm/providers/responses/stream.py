@@ -1,4 +1,8 @@
 from collections.abc import Hashable, Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
 
 from byline.core.conversation import (
     ArgumentsDelta,
@@ -69,3 +73,26 @@ class ResponsesStream:
 def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
     """The `Pieces` of Responses."""
     yield (text(event.get("type")), count(event.get("output_index"))), event, "delta"
+
+
+class _DeltaEvent(Struct, gc=False):
+    type: Literal[
+        "response.output_text.delta",
+        "response.reasoning_summary_text.delta",
+        "response.reasoning_text.delta",
+        "response.function_call_arguments.delta",
+    ]
+    delta: str
+    output_index: int = 0
+    error: None = None
+    item: None = None
+    response: None = None
+
+
+_decode_delta = msgspec.json.Decoder(_DeltaEvent).decode
+
+
+def read_piece(data: bytes) -> tuple[Hashable, str | None]:
+    """The `ReadPiece` of Responses."""
+    event = _decode_delta(data)
+    return (event.type, event.output_index), event.delta
