@@ -8,7 +8,7 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from byline.core.errors import BylineError
-from byline.interfaces.cli.app import app
+from byline.interfaces.cli.app import build_app
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Done:
 def command(home, *arguments, status=0):
     places = {"BYLINE_HOME": str(home.root), "BYLINE_CACHE": str(home.cache)}
     with mock.patch.dict(os.environ, places):
-        result = CliRunner().invoke(app, [*map(str, arguments)])
+        result = CliRunner().invoke(build_app(), [*map(str, arguments)])
     error, stderr, code = result.exception, result.stderr, result.exit_code
     if isinstance(error, BylineError):
         stderr, code = stderr + str(error), error.exit_status

@@ -29,7 +29,7 @@ HANDLE = str(Path(__file__).with_name("fork_handle.py"))
 _COMMAND = (
     "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
     "typer._adapters ctypes genai_prices.data PIL.Image sqlalchemy.dialects.postgresql sqlite3 "
-    "tzlocal"
+    "tzlocal byline.store byline.llm.routing"
 )
 _HOST = "byline.interfaces.cli.connection byline.server.daemon"  # For commands that host sessions.
 # Of Byline itself, only what each program always begins with. The rest is imported as it is for a

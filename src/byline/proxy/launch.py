@@ -11,12 +11,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from byline.core.config import Home
+from byline.core.config import DISABLE, Home
 from byline.core.config.remote import Remote, remote_proxy
 from byline.core.errors import UsageError
 from byline.core.system import children
 from byline.core.system.listening import unix_listener
-from byline.llm.routing.switches import DISABLE
 
 _LARGEST_LOG = 2**20
 

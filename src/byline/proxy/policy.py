@@ -4,10 +4,10 @@ import os
 import time
 from pathlib import Path
 
-from byline.core.config import Settings, load_settings
+from byline.core.config import DISABLE, Settings, load_settings
 from byline.core.errors import BylineError, describe
 from byline.llm.routing import resolve
-from byline.llm.routing.switches import DISABLE, disabled_by
+from byline.llm.routing.switches import disabled_by
 from byline.proxy.logs import report
 
 _TICK_SECONDS = 0.05  # File times are coarse, so an edit this soon after another can look the same.

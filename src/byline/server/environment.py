@@ -5,9 +5,8 @@ import os
 import re
 from contextlib import suppress
 
-from byline.core.config import Home, Settings
+from byline.core.config import DISABLE, Home, Settings
 from byline.core.config.keys import TOKEN_PREFIX, key_variables
-from byline.llm.routing.switches import DISABLE
 
 _ALWAYS = (
     DISABLE, "BYLINE_CACHE", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy",

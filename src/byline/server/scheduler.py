@@ -20,11 +20,11 @@ from byline.agent.entries import (
 )
 from byline.agent.session import load_entries, rows
 from byline.agent.tools.schedule import end_of_last_proposal
+from byline.core.config import DISABLE
 from byline.core.conversation import Message, Text, timestamp
 from byline.core.errors import BylineError, Conflict, NotFound, UsageError, describe
 from byline.core.mode import Mode
 from byline.core.system.timetable import latest_next_time, next_time
-from byline.llm.routing.switches import DISABLE
 from byline.server.probe_schedules import ScheduledProbes
 from byline.server.sessions.idle import close_idle
 from byline.server.sessions.manager import SessionManager

@@ -6,8 +6,9 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from byline.interfaces.cli.app import app
+from byline.interfaces.cli.app import build_app
 
+app = build_app()
 ROOT = get_command(app)
 
 

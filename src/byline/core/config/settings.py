@@ -21,6 +21,7 @@ from byline.core.errors import lacks_extra
 from byline.core.mode import Mode
 
 LOCAL_DEFAULT = "local/default"
+DISABLE = "BYLINE_DISABLE"  # The variable that switches lanes and models off.
 NO_OTEL = lacks_extra("proxy.traces", "otel")
 
 Positive = Annotated[int, Meta(gt=0, le=10**9)]

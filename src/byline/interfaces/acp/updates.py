@@ -9,7 +9,7 @@ from acp import schema
 from byline.agent.details import Checklist
 from byline.interfaces.acp import markdown, tool_calls
 from byline.server import events
-from byline.server.reports.speech import describe_speech, interruption
+from byline.server.reports.speech_labels import describe_speech, interruption
 
 Update = (
     schema.UserMessageChunk

@@ -2,8 +2,9 @@
 
 import io
 import os
+import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,138 +12,89 @@ from typer.core import TyperGroup
 
 from byline import __version__
 from byline.core.errors import BylineError, describe
-from byline.interfaces.cli.admin import (
-    backup,
-    desktop,
-    devices,
-    doctor,
-    sandbox,
-    serve,
-    store,
-    worker,
-)
-from byline.interfaces.cli.agent import (
-    approvals,
-    calendars,
-    channels,
-    connectors,
-    logins,
-    mail,
-    memory,
-    network,
-    orders,
-    privacy,
-    shop,
-    skills,
-)
-from byline.interfaces.cli.clients import acp, connect, proxy, tokens
-from byline.interfaces.cli.conversations import commands, diff, inbox, schedules, sessions, undo
-from byline.interfaces.cli.evals import (
-    compare,
-    consent,
-    experiment,
-    export,
-    feedback,
-    rollout,
-    trainer,
-)
-from byline.interfaces.cli.models import (
-    explain,
-    keys,
-    kill,
-    lanes,
-    models,
-    probe,
-    register,
-    revive,
-    speech,
-    tokenizers,
-    use,
-    wake,
-)
-from byline.interfaces.cli.records import audit, capture, receipts, seen, usage, verify
-from byline.interfaces.cli.talk.command import talk
 from byline.interfaces.cli.terminal.output import complain
 
 if TYPE_CHECKING:
     from typer._click import Context, HelpFormatter
 
 # Every command, under its title in `byline --help`. The line beside it is its help's first.
-SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+# Each is named by its place in this package, so that running one imports no other.
+SECTIONS: dict[str, dict[str, str]] = {
     "Everyday": {
-        "run": commands.run,
-        "chat": commands.chat,
-        "diff": diff.diff,
-        "undo": undo.undo,
-        "sessions": sessions.app,
-        "talk": talk,
-        "serve": serve.serve,
-        "inbox": inbox.app,
-        "devices": devices.app,
-        "schedules": schedules.app,
-        "channels": channels.app,
-        "speak": speech.speak,
-        "transcribe": speech.transcribe,
-        "wake": wake.wake,
+        "run": "conversations.commands:run",
+        "chat": "conversations.commands:chat",
+        "diff": "conversations.diff:diff",
+        "undo": "conversations.undo:undo",
+        "sessions": "conversations.sessions:app",
+        "talk": "talk.command:talk",
+        "serve": "admin.serve:serve",
+        "inbox": "conversations.inbox:app",
+        "devices": "admin.devices:app",
+        "schedules": "conversations.schedules:app",
+        "channels": "agent.channels:app",
+        "speak": "models.speech:speak",
+        "transcribe": "models.speech:transcribe",
+        "wake": "models.wake:wake",
     },
     "Models and routes": {
-        "models": models.models,
-        "lanes": lanes.lanes,
-        "use": use.use,
-        "keys": keys.app,
-        "explain": explain.explain,
-        "probe": probe.probe,
-        "kill": kill.kill,
-        "revive": revive.revive,
+        "models": "models.models:models",
+        "lanes": "models.lanes:lanes",
+        "use": "models.use:use",
+        "keys": "models.keys:app",
+        "explain": "models.explain:explain",
+        "probe": "models.probe:probe",
+        "kill": "models.kill:kill",
+        "revive": "models.revive:revive",
     },
     "What the agent may use": {
-        "privacy": privacy.app,
-        "approvals": approvals.app,
-        "network": network.network,
-        "logins": logins.app,
-        "mail": mail.app,
-        "memory": memory.memory,
-        "skills": skills.skills,
-        "connectors": connectors.app,
-        "calendars": calendars.app,
-        "desktop": desktop.app,
-        "shop": shop.app,
-        "orders": orders.app,
+        "privacy": "agent.privacy:app",
+        "approvals": "agent.approvals:app",
+        "network": "agent.network:network",
+        "logins": "agent.logins:app",
+        "mail": "agent.mail:app",
+        "memory": "agent.memory:memory",
+        "skills": "agent.skills:skills",
+        "connectors": "agent.connectors:app",
+        "calendars": "agent.calendars:app",
+        "desktop": "admin.desktop:app",
+        "shop": "agent.shop:app",
+        "orders": "agent.orders:app",
     },
     "Records of model calls": {
-        "usage": usage.usage,
-        "receipts": receipts.receipts,
-        "seen": seen.seen,
-        "audit": audit.audit,
-        "capture": capture.capture,
-        "verify": verify.verify,
+        "usage": "records.usage:usage",
+        "receipts": "records.receipts:receipts",
+        "seen": "records.seen:seen",
+        "audit": "records.audit:audit",
+        "capture": "records.capture:capture",
+        "verify": "records.verify:verify",
     },
     "Other agents and SDKs": {
-        "acp": acp.acp,
-        "connect": connect.connect,
-        "proxy": proxy.proxy,
-        "tokens": tokens.app,
+        "acp": "clients.acp:acp",
+        "connect": "clients.connect:connect",
+        "proxy": "clients.proxy:proxy",
+        "tokens": "clients.tokens:app",
     },
     "Comparing and training models": {
-        "feedback": feedback.feedback,
-        "compare": compare.compare,
-        "experiment": experiment.app,
-        "consent": consent.consent,
-        "export": export.export,
-        "rollout": rollout.rollout,
-        "trainer": trainer.app,
-        "register": register.register,
+        "feedback": "evals.feedback:feedback",
+        "compare": "evals.compare:compare",
+        "experiment": "evals.experiment:app",
+        "consent": "evals.consent:consent",
+        "export": "evals.export:export",
+        "rollout": "evals.rollout:rollout",
+        "trainer": "evals.trainer:app",
+        "register": "models.register:register",
     },
     "Maintenance": {
-        "doctor": doctor.doctor,
-        "backup": backup.backup,
-        "restore": backup.restore,
-        "store": store.app,
-        "tokenizers": tokenizers.tokenizers,
-        "sandbox": sandbox.app,
-        "worker": worker.worker,
+        "doctor": "admin.doctor:doctor",
+        "backup": "admin.backup:backup",
+        "restore": "admin.backup:restore",
+        "store": "admin.store:app",
+        "tokenizers": "models.tokenizers:tokenizers",
+        "sandbox": "admin.sandbox:app",
+        "worker": "admin.worker:worker",
     },
 }
+_COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 
 
 class _CommandsInSections(TyperGroup):
@@ -155,23 +107,26 @@ class _CommandsInSections(TyperGroup):
                 )
 
 
-app = typer.Typer(
-    cls=_CommandsInSections,
-    epilog="`byline COMMAND --help` says more about one command.",
-    no_args_is_help=True,
-    rich_markup_mode=None,  # Rich's help puts <bool> beside each flag, and drops [a_table].
-    pretty_exceptions_enable=False,
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for section in SECTIONS.values():
-    for name, command in section.items():
+def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=_CommandsInSections,
+        callback=_options,
+        epilog="`byline COMMAND --help` says more about one command.",
+        no_args_is_help=True,
+        rich_markup_mode=None,  # Rich's help puts <bool> beside each flag, and drops [a_table].
+        pretty_exceptions_enable=False,
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[name]}")
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         elif name == "feedback":  # A score such as -1 must not be taken for an option.
             app.command(name, context_settings={"ignore_unknown_options": True})(command)
         else:
             app.command(name)(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -180,7 +135,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -192,6 +146,8 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
+    # Help, and the suggestions for a misspelt command, need them all.
+    app = build_app([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)
     try:
         app(prog_name="byline")
     except BylineError as error:

@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from byline.core.config import Home
+from byline.core.config import DISABLE, Home
 from byline.core.errors import UsageError
 from byline.interfaces.cli.terminal.output import warn
-from byline.llm.routing.switches import DISABLE
 from byline.proxy.launch import OwnProxy
 from byline.server import environment
 from byline.server.api.client import ApiClient

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from byline.core.config import Lane, Settings
+from byline.core.config import DISABLE, Lane, Settings
 from byline.core.config.keys import key_source, obstacle
 from byline.core.errors import UsageError
 from byline.interfaces.web.forms import confirm
@@ -28,7 +28,7 @@ from byline.interfaces.web.probes import probe_rows
 from byline.interfaces.web.served import served_models
 from byline.llm.routing.doubts import doubt_of_target, stopped_by
 from byline.llm.routing.routes import Cooldown
-from byline.llm.routing.switches import DISABLE, disabled_by, scope_in_words, target_for
+from byline.llm.routing.switches import disabled_by, scope_in_words, target_for
 from byline.server import switches
 from byline.store.ledger import browsing, lanes
 from byline.store.ledger.mismatches import mismatches_by_lane

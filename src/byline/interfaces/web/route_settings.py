@@ -5,7 +5,7 @@ import re
 
 from aiohttp import web
 
-from byline.core.config import Settings
+from byline.core.config import DISABLE, Settings
 from byline.core.config.keys import obstacle
 from byline.core.config.load import change_settings
 from byline.core.config.settings import Route
@@ -28,7 +28,7 @@ from byline.interfaces.web.picker import picker_for
 from byline.llm.routing import resolve
 from byline.llm.routing.names import member
 from byline.llm.routing.routes import in_words
-from byline.llm.routing.switches import DISABLE, covering, disabled_by
+from byline.llm.routing.switches import covering, disabled_by
 from byline.store.ledger import lanes
 
 routes = web.RouteTableDef()

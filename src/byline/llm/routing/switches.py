@@ -6,12 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from byline.core import catalog
-from byline.core.config import LOCAL_DEFAULT, Settings
+from byline.core.config import DISABLE, LOCAL_DEFAULT, Settings
 from byline.core.errors import UsageError, did_you_mean
 from byline.llm.routing.names import Choice, canonical, known_models, resolve
 from byline.llm.routing.speech import is_local_speech_target, local_speech_model
 
-DISABLE = "BYLINE_DISABLE"
 WATCH_SECONDS = 0.2  # How often each proxy looks at the switches on behalf of calls under way.
 
 

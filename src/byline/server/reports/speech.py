@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from byline.agent.entries import Entry, Spoken, UserMessage
 from byline.core.conversation import Receipt
-from byline.server.events import MessageEvent
 from byline.store import Database
 from byline.store.ledger.receipts import find_receipts
 
@@ -26,13 +25,3 @@ def with_cited(
     for receipt in (it for entry in entries for it in cited_by(entry) if it not in own):
         own |= {it.id: it for it in find_receipts(database, receipt=receipt)}
     return sorted(own.values(), key=lambda it: it.time)
-
-
-def describe_speech(message: MessageEvent) -> str:
-    """What follows a spoken message's text."""
-    labels = ("spoken", *message.shown) if message.origin == "voice" else ()
-    return "".join(f" [{label}]" for label in labels)
-
-
-def interruption(heard: str) -> str:
-    return f'You interrupted after "{heard}"' if heard else "You interrupted before it was spoken."

@@ -23,10 +23,10 @@ from byline.agent.tools import dispatch
 from byline.agent.tools.background import BackgroundProcess
 from byline.agent.tools.processes import ProcessTools
 from byline.core import conversation
+from byline.core.config import DISABLE
 from byline.core.conversation.approval import Approval, Origin
 from byline.core.errors import Conflict, NotFound, UsageError
 from byline.core.sandbox_kind import SandboxKind
-from byline.llm.routing.switches import DISABLE
 from byline.server import views
 from byline.server.event_bus import EventBus
 from byline.server.events import Appended, NoticeEvent, StatusEvent

@@ -23,7 +23,7 @@ from byline.interfaces.cli.terminal.output import one_line
 from byline.interfaces.cli.terminal.status import amount_of
 from byline.interfaces.cli.terminal.styled import clipped, plain, wrapped
 from byline.server import events
-from byline.server.reports.speech import describe_speech, interruption
+from byline.server.reports.speech_labels import describe_speech, interruption
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _KEPT_OUTPUT = 4000

@@ -9,7 +9,7 @@ from byline.interfaces.cli.conversations.bylines import write_bylines
 from byline.interfaces.cli.conversations.screen import describe_call, describe_result
 from byline.interfaces.cli.terminal.output import write
 from byline.server import events, views
-from byline.server.reports.speech import describe_speech, interruption
+from byline.server.reports.speech_labels import describe_speech, interruption
 
 
 def replay(

@@ -14,7 +14,7 @@ from byline.interfaces.cli.terminal.output import clean, complain, one_line, say
 from byline.interfaces.cli.terminal.status import StatusLine
 from byline.server import events
 from byline.server.reports.outcomes import why_unfinished
-from byline.server.reports.speech import interruption
+from byline.server.reports.speech_labels import interruption
 
 DROPPED = "[The answer above broke off, and was dropped.]"
 SUMMARISED = "The earlier conversation was summarised to make room. It is all stored."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from byline.core.config import Home
+from byline.core.config import DISABLE, Home
 from byline.core.errors import UsageError, did_you_mean
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
@@ -14,7 +14,7 @@ from byline.llm.routing import choose
 from byline.llm.routing.experiments import open_to
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.routes import Candidate, Needs, RoutePlan, plan
-from byline.llm.routing.switches import DISABLE, disabled_by
+from byline.llm.routing.switches import disabled_by
 
 if TYPE_CHECKING:
     from byline.store import Database

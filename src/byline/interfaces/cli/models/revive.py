@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from byline.core.config import Home
+from byline.core.config import DISABLE, Home
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.models.targets import TARGET_HELP, Reason, find_target
 from byline.interfaces.cli.terminal.output import say, write
-from byline.llm.routing.switches import DISABLE
 
 
 def revive(
