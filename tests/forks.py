@@ -28,7 +28,7 @@ from pathlib import Path
 HANDLE = str(Path(__file__).with_name("fork_handle.py"))
 _COMMAND = (
     "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
-    "typer._adapters ctypes genai_prices.data PIL.Image sqlalchemy.dialects.postgresql sqlite3 "
+    "typer._adapters ctypes genai_prices.data PIL.Image sqlite3 "
     "tzlocal byline.store byline.llm.routing"
 )
 _HOST = "byline.interfaces.cli.connection byline.server.daemon"  # For commands that host sessions.

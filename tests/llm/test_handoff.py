@@ -15,7 +15,7 @@ from byline.core.conversation import (
     ToolResult,
 )
 from byline.llm.providers import CODECS, Target
-from byline.llm.routing import hand_off
+from byline.llm.routing.handoff import hand_off
 
 ASK = Message("user", (Text("Go"),))
 PICTURE = Image("image/png", "aGk=")

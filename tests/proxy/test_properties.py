@@ -33,7 +33,7 @@ from byline.llm.compat.blocks import Blocks
 from byline.llm.compat.delivery import Delivery
 from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.providers.reader import deltas_of
-from byline.llm.routing import hand_off
+from byline.llm.routing.handoff import hand_off
 from byline.llm.routing.reasoning_lookup import KnownReasoning, RequestClues
 from byline.llm.routing.relay import RelayedRequest, restored
 from tests.doubles import DOUBLES, ONE_OF_EACH_DIALECT

@@ -5,7 +5,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -107,6 +107,11 @@ class _CommandsInSections(TyperGroup):
                 )
 
 
+def _load(name: str) -> Any:
+    """A command's function, or a group's app."""
+    return pkgutil.resolve_name(f"{__package__}.{_COMMANDS[name]}")
+
+
 def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
     app = typer.Typer(
         cls=_CommandsInSections,
@@ -119,7 +124,7 @@ def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        command = pkgutil.resolve_name(f"{__package__}.{_COMMANDS[name]}")
+        command = _load(name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         elif name == "feedback":  # A score such as -1 must not be taken for an option.
@@ -143,18 +148,30 @@ def _options(
     """A personal agent whose every answer says which model wrote it, and why."""
 
 
+def _dispatch(arguments: list[str]) -> None:
+    match arguments:
+        case ["run", task] if not task.startswith("-"):
+            # There is nothing to parse, and Typer's parser, with pydantic, is slow to load.
+            _load("run")(task)
+        case [name, *_] if name in _COMMANDS:
+            build_app([name])(prog_name="byline")
+        case _:  # Help, and the suggestions for a misspelt command, need them all.
+            build_app()(prog_name="byline")
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
-    # Help, and the suggestions for a misspelt command, need them all.
-    app = build_app([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)
     try:
-        app(prog_name="byline")
+        _dispatch(sys.argv[1:])
+    except typer.Exit as ending:
+        sys.exit(ending.exit_code)
     except BylineError as error:
         complain(str(error))
         sys.exit(error.exit_status)
     except OSError as error:
-        complain(describe(error))
+        if not isinstance(error, BrokenPipeError):  # Whoever read the output has had enough.
+            complain(describe(error))
         # If it is standard output that is full, flushing it at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

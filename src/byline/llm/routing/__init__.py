@@ -1,6 +1,5 @@
 """Pure decisions, each with its reason: which model is meant, and what may be sent to it."""
 
-from byline.llm.routing.handoff import hand_off
 from byline.llm.routing.names import Choice, choose, known_models, resolve
 
-__all__ = ["Choice", "choose", "hand_off", "known_models", "resolve"]
+__all__ = ["Choice", "choose", "known_models", "resolve"]

@@ -5,10 +5,13 @@ Receipts are never rewritten, so `fallback_in` must go on reading every wording 
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from byline.core.conversation import Failure
 from byline.llm.routing.names import Choice
-from byline.llm.routing.routes import Candidate
+
+if TYPE_CHECKING:  # A command that only shows a reason is spared the codecs that this brings.
+    from byline.llm.routing.routes import Candidate
 
 _CLAUSES = re.compile(r"; (\S+ (?:failed|was refused|was passed over).*)")
 _WHY_SKIPPED = {
@@ -20,7 +23,7 @@ _WHY_SKIPPED = {
 }
 
 
-def passed_over(candidate: Candidate) -> str:
+def passed_over(candidate: "Candidate") -> str:
     """The clause for a model that was not tried."""
     # A reason cannot be erased, so it names the failure's kind. Its message can hold a path.
     why = candidate.doubt

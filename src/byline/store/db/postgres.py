@@ -24,6 +24,7 @@ from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreDamaged, Store
 from byline.store.db.driver import Driver
 from byline.store.db.in_use import InUse
 from byline.store.db.locks import RECORDING, key_of
+from byline.store.db.tables import metadata
 
 Connection = psycopg.Connection[Any]
 
@@ -174,6 +175,12 @@ class Postgres:
 
     def flush(self) -> None:
         pass  # That is left to the server's vacuuming.
+
+
+# Said here, since naming this dialect in `tables` would make every start import it.
+for _table in metadata.tables.values():
+    for _index in _table.indexes:
+        _index.dialect_kwargs["postgresql_where"] = _index.dialect_options["sqlite"]["where"]
 
 
 @compiles(Text, "postgresql")

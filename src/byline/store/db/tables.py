@@ -24,9 +24,9 @@ _REFUSED = text("status = 'refused'")
 
 
 def _sparse(name: str, *columns: str) -> Index:
-    """Of only the rows that have the first column."""
+    """Of only the rows that have the first column. `postgres` copies each `sqlite_where`."""
     present = text(f"{columns[0]} IS NOT NULL")
-    return Index(name, *columns, sqlite_where=present, postgresql_where=present)
+    return Index(name, *columns, sqlite_where=present)
 
 
 writers = Table(
@@ -97,7 +97,7 @@ ledger = Table(
     _sparse("ledger_parent", "parent_session"),
     Index("ledger_time", "time"),
     _sparse("ledger_model", "model", "time"),
-    Index("ledger_refused", "receipt", sqlite_where=_REFUSED, postgresql_where=_REFUSED),
+    Index("ledger_refused", "receipt", sqlite_where=_REFUSED),
 )
 
 sessions = Table(
