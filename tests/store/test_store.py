@@ -74,7 +74,8 @@ def test_a_new_store_and_a_migrated_one_have_the_schema(home, dump):
         with closed_after(sqlite3.connect(home.database)) as old:
             old.executescript((ROOT / "tests/store/formats" / dump).read_text())
     with Database(home.database) as database, database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        differences = compare_metadata(MigrationContext.configure(connection), metadata)
+        assert [it[1].name for it in differences] == ["lookup_version"]  # SQLite's alone.
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 

@@ -4,7 +4,8 @@ import json
 import logging
 import sys
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, TextIO
 
 from byline.core.conversation import Receipt, timestamp
 
@@ -12,7 +13,7 @@ from byline.core.conversation import Receipt, timestamp
 def report(event: str, **fields: Any) -> None:
     stream, now = sys.stderr, timestamp()
     with suppress(OSError, ValueError):  # A log that cannot be written must not fail a call.
-        if stream.isatty():
+        if _is_terminal(stream):
             words = (
                 f"{name}={json.dumps(value)}" for name, value in fields.items() if value is not None
             )
@@ -20,6 +21,11 @@ def report(event: str, **fields: Any) -> None:
         else:
             line = json.dumps({"time": now, "event": event, **fields})
         stream.write(line + "\n")
+
+
+@lru_cache(1)
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty()
 
 
 def report_call(receipt: Receipt) -> None:

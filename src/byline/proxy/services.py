@@ -63,4 +63,5 @@ class ProxyServices:
 
     def switched_off(self, choice: Choice, driver: Driver) -> Failure | None:
         """The refusal for `choice`, if a kill switch covers it."""
-        return killed(choice.name, covering(choice), self.switches(driver))
+        switches = self.switches(driver)
+        return killed(choice.name, covering(choice), switches) if switches else None

@@ -342,7 +342,7 @@ class Settings(Struct, frozen=True, dict=True):
         return next((it for it in self.experiments.items() if it[1].route == route), None)
 
     @cached_property
-    def memo(self) -> dict[str, Any]:
+    def memo(self) -> dict[object, Any]:
         """For what is worked out from these settings on every call."""
         return {}
 

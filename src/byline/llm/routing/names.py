@@ -1,7 +1,9 @@
 """From a name that the user typed to one model on one lane."""
 
 import re
+from collections.abc import Callable, Hashable
 from pathlib import PurePath
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +14,8 @@ from byline.core.config import LOCAL_DEFAULT, Lane, ModelSettings, Settings
 from byline.core.conversation import ChosenBy
 from byline.core.errors import UsageError, did_you_mean
 from byline.llm.routing.facts import FREE, gather, set_fields, vendor_price
+
+T = TypeVar("T")
 
 _REASONS: dict[ChosenBy | None, str] = {
     "flag": "you named it with --model",
@@ -109,12 +113,19 @@ def choose(
 
 
 def resolve(name: str, settings: Settings) -> Choice:
-    if name not in settings.memo:
+    return remembered(
+        settings, name, lambda: _resolve(follow_aliases(name.strip(), settings), settings)
+    )
+
+
+def remembered(settings: Settings, key: Hashable, work_out: Callable[[], T]) -> T:
+    """For what depends only on the settings and on `key`."""
+    found: T | None = settings.memo.get(key)
+    if found is None:
         if len(settings.memo) > _MOST_REMEMBERED:
             settings.memo.clear()
-        settings.memo[name] = _resolve(follow_aliases(name.strip(), settings), settings)
-    choice: Choice = settings.memo[name]
-    return choice
+        found = settings.memo[key] = work_out()
+    return found
 
 
 def member(name: str, table: str, settings: Settings) -> Choice:

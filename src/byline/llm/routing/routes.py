@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.core.config import Settings
-from byline.core.config.settings import Members, Rule
+from byline.core.config.settings import Members, Route, Rule
 from byline.core.conversation import Failure, Message, Request
 from byline.llm.routing import experiments
-from byline.llm.routing.names import Choice, Trial, member
+from byline.llm.routing.names import Choice, Trial, member, remembered
 from byline.llm.routing.permits import CallOrigin, forbidden, killed
 from byline.llm.routing.size import estimate, tally
 from byline.llm.routing.switches import covering
@@ -90,10 +91,6 @@ def plan(
     route = settings.routes[wanted.route]
     number = next((n for n, r in enumerate(route.rules, 1) if _applies(r, origin, needs)), None)
     members: Members = route.rules[number - 1] if number else route
-    rule = f"rule {number} ({in_words(route.rules[number - 1])})" if number else None
-    where = f"the route {wanted.route}" + (f", by its {rule}" if rule else "")
-    if wanted.chooser:
-        where += f"; {wanted.chooser} picked that route for this subagent"
 
     session, trial, arms = conditions.last_answered(number), None, {}
     if running := experiments.open_to(wanted.route, origin, settings):
@@ -116,9 +113,36 @@ def plan(
             continue  # An arm is not its own fallback.
         bar, doubt = _bar(choice, origin, conditions, settings), _doubt(choice, needs, conditions)
         listed.append(Candidate(choice, members.weights.get(name, 0), bar, doubt))
+
+    order = partial(
+        _ordered, listed, wanted, route, number, trial, bool(arms), issuer, session, draw
+    )
+    if trial or members.weights or not all(candidate.is_fit for candidate in listed):
+        return order()
+    # With nothing in the way and nothing left to chance, the plan is the same for call after call.
+    key = wanted.route, wanted.requested, wanted.chooser, number, issuer, session
+    return remembered(settings, key, order)
+
+
+def _ordered(
+    listed: list[Candidate],
+    wanted: Choice,
+    route: Route,
+    number: int | None,
+    trial: Trial | None,
+    has_arms: bool,
+    issuer: str | None,
+    session: str | None,
+    draw: float,
+) -> RoutePlan:
+    """`number` is that of the route's rule that listed them."""
+    rule = f"rule {number} ({in_words(route.rules[number - 1])})" if number else None
+    where = f"the route {wanted.route}" + (f", by its {rule}" if rule else "")
+    if wanted.chooser:
+        where += f"; {wanted.chooser} picked that route for this subagent"
     fit = [candidate for candidate in listed if candidate.is_fit]
     sticky = _sticky(fit, issuer, session)
-    if trial and arms and listed[0].is_fit:
+    if trial and has_arms and listed[0].is_fit:
         sticky = (
             listed[0],
             f"it is this conversation's arm in the experiment {trial.experiment}, on",

@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from byline.core.errors import BylineError, lacks_extra
 from byline.core.system.liveness import FileLiveness, Liveness
+from byline.store.db import lookups
 from byline.store.db.backend import DatabaseBackend, StoreError
 from byline.store.db.driver import Driver
 from byline.store.db.guard_file import changing_guards, reconcile
@@ -131,13 +132,20 @@ class Database:
                 metadata.create_all(connection, checkfirst=False)
                 connection.exec_driver_sql(_VERSIONS)
                 connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{REVISION}')")
-                return
-            from alembic import command
-            from alembic.config import Config
+            else:
+                _upgrade(connection)
+            if not self.kind.is_remote:  # Each time, since rebuilding a table drops its triggers.
+                for statement in lookups.schema():
+                    connection.exec_driver_sql(statement)
 
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", "byline.store.db:migrations")
-            command.upgrade(config, REVISION)
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "byline.store.db:migrations")
+    command.upgrade(config, REVISION)
 
 
 def _server(url: str) -> DatabaseBackend:

@@ -16,7 +16,7 @@ from byline.store.db.backend import DatabaseBackend, StoreError
 _BATCH = 500  # Values in one statement.
 
 
-class _HasBackend(Protocol):
+class HasBackend(Protocol):
     kind: DatabaseBackend
 
 
@@ -25,13 +25,13 @@ class Driver:
 
     shard = 0  # Of the totals that it adds to. Transactions that run side by side have their own.
 
-    def __init__(self, database: _HasBackend) -> None:
+    def __init__(self, database: HasBackend) -> None:
         self.kind = database.kind
         self._borrowed: PoolProxiedConnection | None = None
         self._connection: Any = None
 
     @classmethod
-    def within(cls, database: _HasBackend, connection: Connection) -> Self:
+    def within(cls, database: HasBackend, connection: Connection) -> Self:
         """For statements in a transaction that SQLAlchemy has begun, and will end."""
         driver = cls(database)
         driver._connection = connection.connection.driver_connection

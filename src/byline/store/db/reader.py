@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+from byline.store.db.lookups import CachingDriver
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,10 +27,12 @@ class Reader:
 
     def __init__(self, database: Database) -> None:
         self._threads: ThreadPoolExecutor | None = None
-        self.driver = Driver(database)
+        self.driver: Driver
         if database.kind.is_remote:
             self._threads = ThreadPoolExecutor(_THREADS, "store-read")
             self.driver = _PerThreadDriver(database, threading.get_ident())
+        else:
+            self.driver = CachingDriver(database)
 
     def __enter__(self) -> Self:
         return self

@@ -22,10 +22,16 @@ def conditions(
     requested: str,
 ) -> Conditions:
     limits = budgets_for(origin.token, settings)
+    is_limited = budgets.limits_money(limits) or any(budget.per_minute for _, budget in limits)
+    obstacles: dict[str, str | None] = {}  # By lane, since each takes a look at the disk.
 
     def in_the_way(choice: Choice) -> Failure | None:
-        if problem := obstacle(home, choice.lane_name, choice.lane):
+        if choice.lane_name not in obstacles:
+            obstacles[choice.lane_name] = obstacle(home, choice.lane_name, choice.lane)
+        if problem := obstacles[choice.lane_name]:
             return Failure("unavailable", problem)
+        if not is_limited:
+            return None
         # Only a forecast: the transaction that opens the receipt has the last word.
         most = costs.maximum(choice, choice.price(), 0, None) if budgets.limits_money(limits) else 0
         reservation = budgets.Reservation(limits, most, is_new=True)

@@ -61,11 +61,11 @@ def switch_log(driver: Driver) -> list[SwitchChange]:
 def cooling(driver: Driver) -> dict[str, Cooldown]:
     """By lane, or by LANE/ID where only that model is at fault."""
     now = time.time()
-    rows = driver.run("SELECT target, until, cause, asked FROM cooldowns WHERE until > ?", now)
+    rows = driver.run("SELECT target, until, cause, asked FROM cooldowns")  # So it can be cached.
     return {
         name: Cooldown(until - now, cause.partition(_BEGAN)[0], bool(asked))
         for name, until, cause, asked in rows
-        if not _began_in_the_future(cause, until - now)
+        if until > now and not _began_in_the_future(cause, until - now)
     }
 
 
