@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from byline.core.config import Home
+from byline.core.system import memory
 from byline.core.system.children import when_orphaned
 from byline.proxy.logs import LibraryLogs, report
 
@@ -74,6 +75,7 @@ def _running(
 
 
 def main() -> None:
+    memory.use_one_heap()
     gc.set_threshold(20_000)  # Start-up makes many objects and little garbage.
     logging.basicConfig(handlers=[LibraryLogs()], format="%(message)s")
     with suppress(ValueError, OSError):  # Each stream takes two descriptors.

@@ -12,6 +12,7 @@ from byline.core.conversation import (
     CallStart,
     Delta,
     Part,
+    ReasoningDelta,
     Reply,
     Text,
     TextDelta,
@@ -52,9 +53,11 @@ class ReplyRepair:
         self._tools = ()
 
     def feed(self, deltas: list[Delta]) -> list[Delta]:
-        if self._is_plain and len(deltas) == 1:
+        if len(deltas) == 1:
             delta = deltas[0]
-            if type(delta) is TextDelta and "<" not in delta.text:
+            if type(delta) is ReasoningDelta:
+                return deltas
+            if self._is_plain and type(delta) is TextDelta and "<" not in delta.text:
                 self._tags.passed.append(delta.text)
                 return deltas
         ready = [each for delta in deltas for each in self._take(delta)]

@@ -32,9 +32,18 @@ class ChatStream:
         return bool(self._choice.get("finish_reason"))
 
     def feed(self, event: Json) -> list[Delta]:
-        if self._pieces and (piece := _only_text(event)):
-            self._pieces.append({"type": "text", "text": piece})
-            return [TextDelta(piece)]
+        """Nearly every chunk adds to one field of a reply that has begun, and has nothing else."""
+        if "choices" in self.body and event.get("model") == self.body.get("model"):
+            name, value = _only_field(event)
+            if name == "content" and type(value) is str:
+                self._pieces.append({"type": "text", "text": value})
+                return [TextDelta(value)]
+            if name in ("reasoning_content", "reasoning") and type(value) is str:
+                _extend(self._message, {name: value}, name)
+                return [ReasoningDelta(value)]
+            if name == "tool_calls":
+                placed = self._streamed_calls.place({name: value})
+                return [delta for each in placed for delta in self._add_call(each)]
         return self._feed(event)
 
     def _feed(self, event: Json) -> list[Delta]:
@@ -139,23 +148,23 @@ def pieces(event: Json) -> Iterator[tuple[Hashable, Json, str]]:
                 yield (number, field), obj(value), "arguments"
 
 
-def _only_text(event: Json) -> str | None:
-    """Nearly every chunk is one more piece of text, and needs no closer look."""
+def _only_field(event: Json) -> tuple[str, object]:
+    """The name and value of a delta's field, if the chunk says no more than that."""
     try:
         (choice,) = event["choices"]
         delta = choice["delta"]
-        piece = delta["content"]
-    except (KeyError, TypeError, ValueError):
-        return None
+        (name,) = [name for name in delta if delta[name] and name != "role"]
+    except (LookupError, TypeError, ValueError):
+        return "", None
     has_more = (
-        len(delta) > 1
-        or event.get("usage")
+        event.get("usage")
         or "x_groq" in event
+        or "prompt_progress" in event
         or choice.get("finish_reason")
         or choice.get("usage")
         or "error" in choice
     )
-    return piece if type(piece) is str and not has_more else None
+    return ("", None) if has_more else (name, delta[name])
 
 
 def _extend(whole: Json, piece: Json, *keys: str) -> None:
