@@ -11,7 +11,7 @@ from byline.agent.shopping.wallet import Wallet
 from byline.agent.tools.base import Recipient
 from byline.agent.tools.shop.tool import ShopTools
 from byline.core.config import Settings
-from byline.store.sessions.transcripts import spoken
+from byline.store.sessions.search_index import progress, spoken_in
 from tests.agent.shop.user import ADDRESS, EMAIL, files_with_token, fill_wallet, leaked
 from tests.doubles.merchant import TOKEN, Merchant
 from tests.doubles.merchant.refusal import Refusal
@@ -70,7 +70,11 @@ async def test_a_store_that_echoes_everything_shows_a_model_nothing(shop):
 
     assert not leaked(shop.seen_by_model) and "Other Road" not in shop.seen_by_model
     assert merchant.orders[0].checkout_id not in shop.seen_by_model
-    recallable = await rig.runtime.store.read(lambda it: [*spoken(it, False)])
+
+    def spoken(driver):
+        return [row for it in progress(driver) for row in spoken_in(driver, it._replace(indexed=0))]
+
+    recallable = await rig.runtime.store.read(lambda it: it.query(spoken))
     assert recallable and not leaked(str(recallable))
     assert files_with_token(shop.home) == ["vault/payments/visa.json"]
 

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ _MOST_WORDS = 32
 _MOST_COMPLETIONS = 256
 # Thai, kana, Han and Hangul put no spaces between words, so pairs of characters are matched.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f\ud800-\udffføłđ\u0131]")
 _STROKED = {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
 _COMMON = re.compile(
@@ -43,19 +44,17 @@ def best(query: str, passages: Iterable[tuple[K, str]], most: int) -> list[tuple
         whole | begun,
         key=lambda row: (row not in whole, whole.get(row, 0) + begun.get(row, 0) / 2, row),
     )
-    return [(likely[row][0], _snippet(likely[row][1], stems)) for row in ranked[: max(most, 0)]]
+    return [(likely[row][0], snippet(likely[row][1], stems)) for row in ranked[: max(most, 0)]]
 
 
 def terms(query: str) -> list[str]:
     """Stems without wildcards, of which `fold(text)` holds one if `text` matches `query`."""
     words = [word[:64] for word in _words(query)]
-    with closing(_index(words)) as index:
-        index.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(passages, instance)")
-        stems = dict(index.execute("SELECT doc, term FROM stems"))
-    starts = []
-    for row, word in enumerate(words):
+    stems, starts = stems_of(words), []
+    for word in words:
+        stem = stems[word]
         if word.isascii():
-            while not stems.get(row, word).startswith(word):
+            while not stem.startswith(word):
                 word = word[:-1]
             # Forms differ at the end of a stem: "study" and "studies", "file" and "filing".
             word = re.sub("(?<=..)[eiy]$", "", word)
@@ -63,6 +62,49 @@ def terms(query: str) -> list[str]:
             word = re.sub("(?<=...)[a-z]+$", "", word)
         starts.append(word[:5])
     return list(dict.fromkeys(starts))
+
+
+def beginnings(query: str) -> set[str]:
+    """The first two characters of every word that can match."""
+    return {it[:2] for pair in stems_of(_words(query)).items() for it in pair}
+
+
+def wanted_stems(
+    query: str, counts: Mapping[tuple[str, str], int]
+) -> tuple[Counter[str], Counter[str]]:
+    """Those of the query's words, and those of the commonest longer words that they begin.
+
+    `counts` tells how often each word, with its stem, occurs in the texts.
+    """
+    words, begun = _words(query), Counter[str]()
+    for word in _completable(words):
+        longer = Counter(
+            {it: n for it, n in counts.items() if n and it[0].startswith(word) and it[0] != word}
+        )
+        begun.update(stem for (_, stem), _ in longer.most_common(_MOST_COMPLETIONS // len(words)))
+    return Counter(stems_of(words).values()), begun
+
+
+def tokens(text: str) -> tuple[list[str], list[str]]:
+    """Its folded words, and its pairs of characters in scripts that have no spaces."""
+    folded = fold(text)
+    if folded.isascii():
+        return _ASCII_WORD.findall(folded), []
+    letters = _letters(folded)
+    return _spaced(letters).split(), [
+        it for run in _UNSPACED.findall(letters) for it in _pairs(run)
+    ]
+
+
+def stems_of(words: list[str]) -> dict[str, str]:
+    """Of each of some folded words."""
+    spaced = [word for word in words if not _UNSPACED.match(word)]
+    with closing(_index(spaced)) as index:
+        # The stemmer works on bytes, and can cut a character in two.
+        index.text_factory = lambda stem: stem.decode(errors="replace")
+        index.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(passages, instance)")
+        stems = {spaced[row]: stem for row, stem in index.execute("SELECT doc, term FROM stems")}
+    return {word: stems.get(word, word) for word in words}
 
 
 def fold(text: str) -> str:
@@ -75,25 +117,37 @@ def fold(text: str) -> str:
 
 def _words(query: str) -> list[str]:
     """Only letters, digits and marks are left, so none of it can be FTS syntax."""
-    letters = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in fold(query))
     words = []
-    for run in _UNSPACED.sub(r" \1 ", letters).split():
-        pairs = [run[n : n + 2] for n in range(len(run) - 1)] if _UNSPACED.match(run) else []
-        words += pairs or [run]
+    for run in _UNSPACED.sub(r" \1 ", _letters(fold(query))).split():
+        words += (_pairs(run) if _UNSPACED.match(run) else []) or [run]
     significant = [word for word in words if not _COMMON.fullmatch(word)]
     return list(dict.fromkeys(significant or words))[:_MOST_WORDS]
 
 
+def _letters(text: str) -> str:
+    """With a space in place of all but letters, digits and marks."""
+    return text.translate(
+        {ord(c): " " for c in set(text) if unicodedata.category(c)[0] not in "LNM"}
+    )
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[n : n + 2] for n in range(len(run) - 1)]
+
+
+def _completable(words: list[str]) -> list[str]:
+    shortest = 2 if len(words) == 1 else 3
+    return [word for word in words if len(word) >= shortest and not _UNSPACED.match(word)]
+
+
 def _completions(words: list[str], texts: list[str]) -> list[str]:
     """The longer words that they begin. FTS5's `*` sees only stems: no "runni" in "running"."""
-    shortest = 2 if len(words) == 1 else 3
     found: list[str] = []
-    for word in words:
-        if len(word) >= shortest and not _UNSPACED.match(word):
-            # With the word first, the pattern is found by a fast scan for it.
-            longer = re.compile(rf"{word}(?<![^\W_]{word})[^\W_]+")
-            counts = Counter(it for text in texts for it in longer.findall(text))
-            found += [it for it, _ in counts.most_common(_MOST_COMPLETIONS // len(words))]
+    for word in _completable(words):
+        # With the word first, the pattern is found by a fast scan for it.
+        longer = re.compile(rf"{word}(?<![^\W_]{word})[^\W_]+")
+        counts = Counter(it for text in texts for it in longer.findall(text))
+        found += [it for it, _ in counts.most_common(_MOST_COMPLETIONS // len(words))]
     return found
 
 
@@ -121,7 +175,7 @@ def _index(texts: Iterable[str]) -> sqlite3.Connection:
     return index
 
 
-def _snippet(text: str, stems: list[str]) -> str:
+def snippet(text: str, stems: Sequence[str]) -> str:
     text, step = " ".join(text.split()), _SNIPPET // 4
     starts = [re.compile(s if _UNSPACED.match(s) else rf"(?<![a-z]){s}") for s in stems]
 

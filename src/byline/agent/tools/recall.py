@@ -2,26 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
 from byline.agent import transcript
-from byline.agent.context import notes, ranking
+from byline.agent.context import notes
 from byline.agent.context.memory import Memory
-from byline.agent.entries import AssistantMessage, Compaction, Entry, Sources, UserMessage, decode
+from byline.agent.entries import AssistantMessage, Compaction, Entry, Sources, decode
 from byline.agent.exposure.screening import private_text
 from byline.agent.exposure.sources import now_private
 from byline.agent.mail_watch import had_read_mail
+from byline.agent.search.finding import find
 from byline.agent.session import load_entries
 from byline.llm.providers.wire import object_in
 from byline.sandbox.privacy import PrivacyGuard
 from byline.store import Database
-from byline.store.sessions.transcripts import StoredEntry, spoken
+from byline.store.sessions.transcripts import StoredEntry, entries_of_type
 
 REMEMBER = "remember"  # The tool that writes a note.
 
 _VIA = "a search of past conversations"
-_MOST_READ = 20_000
 _MOST_HITS = 8
 
 
@@ -29,13 +28,17 @@ def recall(
     query: str, database: Database, memory: Memory, privacy: PrivacyGuard, session: str | None
 ) -> tuple[str, Sources]:
     is_barred, is_private = barring(database, privacy), private_test(database, privacy)
-    passages: list[tuple[Path | StoredEntry, str]] = [
-        *memory.passages(is_barred),
-        *said(query, database, privacy.private, session),
-    ]
+    found = find(
+        database,
+        query,
+        4 * _MOST_HITS,
+        private=privacy.private,
+        notes=[*memory.passages(is_barred)],
+        ends={session: _first_in_view(database, session)} if session else {},
+    )
     hits = [
         (key, text)
-        for key, text in ranking.best(query, passages, 4 * _MOST_HITS)
+        for key, text in found
         if not is_barred(key if isinstance(key, Path) else key.session) and not is_private(text)
     ][:_MOST_HITS]
     text = "\n\n".join(f"[{_label(key)}] {' '.join(text.split())}" for key, text in hits)
@@ -92,27 +95,11 @@ def notes_written(entries: Iterable[Entry]) -> Iterator[str]:
                 yield notes.escaped(text)
 
 
-def said(
-    query: str, database: Database, private: bool, asker: str | None
-) -> Iterator[tuple[StoredEntry, str]]:
-    """What users typed and what models answered: not attachments, nor tools' results."""
-    compacted = transcript.last(Compaction, load_entries(database, asker)) if asker else None
-    in_view, words = compacted.kept if compacted else 0, ranking.terms(query)
-    # Ranking is dear, so it gets only what has some chance.
-    likely = (it for it in spoken(database, private) if _holds(it.entry, words))
-    for stored in islice(likely, _MOST_READ):
-        if stored.session == asker and stored.position >= in_view:
-            continue
-        entry = decode(stored.entry)
-        if isinstance(entry, UserMessage):
-            yield stored, entry.words
-        elif isinstance(entry, AssistantMessage):
-            yield stored, entry.message.text
-
-
-def _holds(text: str, words: list[str]) -> bool:
-    folded = ranking.fold(text)
-    return any(word in folded for word in words)
+def _first_in_view(database: Database, session: str) -> int:
+    """The model needs no reminder of what it is still sent."""
+    _, stored = entries_of_type(database, session, "compacted")
+    compacted = transcript.last(Compaction, [*map(decode, stored)])
+    return compacted.kept if compacted else 0
 
 
 def _label(key: Path | StoredEntry) -> str:

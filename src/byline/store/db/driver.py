@@ -60,7 +60,7 @@ class Driver:
                 return cursor.fetchall() if cursor.description else []
         raise problem
 
-    def run_in(self, statement: str, among: Collection[str], *values: object) -> list[Any]:
+    def run_in(self, statement: str, among: Collection[str | int], *values: object) -> list[Any]:
         """For a statement that ends in IN, which `among` completes."""
         rows, left = [], list(among)
         while batch := left[-_BATCH:]:

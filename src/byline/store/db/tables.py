@@ -467,6 +467,31 @@ indexed_texts = Table(
     Column("digests", LargeBinary, nullable=False),
 )
 
+# These three are the index for search and `recall`, which can be made again from transcripts.
+search_sessions = Table(
+    "search_sessions",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("length", BigInteger, nullable=False),
+)
+
+search_segments = Table(
+    "search_segments",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("runs", Text, nullable=False),
+    Column("messages", LargeBinary, nullable=False),
+)
+
+search_words = Table(
+    "search_words",
+    metadata,
+    Column("bucket", Integer, primary_key=True),
+    Column("segment", Integer, primary_key=True),
+    Column("words", LargeBinary, nullable=False),
+    Index("search_words_segment", "segment"),
+)
+
 # The API's retry keys. One with no reply is being served by `process`, or else was cut short.
 idempotency_keys = Table(
     "idempotency_keys",

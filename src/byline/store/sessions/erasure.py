@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, delete, select, update
 from byline.llm.training_policy.consent import of_session
 from byline.store.channels.erasure import forget_sessions
 from byline.store.db.database import Database
+from byline.store.db.driver import Driver
 from byline.store.db.locks import lock, of_content
 from byline.store.db.tables import (
     account_log,
@@ -29,7 +30,7 @@ from byline.store.db.tables import (
     transcript,
     visits,
 )
-from byline.store.sessions import exposure_index
+from byline.store.sessions import exposure_index, search_index
 
 
 def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> set[str]:
@@ -42,7 +43,7 @@ def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> s
                 same = update(transcript).filter_by(session=row.session, position=row.position)
                 connection.execute(same.values(entry=entry))
                 changed.add(row.session)
-        _erase_derived(connection, changed)
+        _erase_derived(database, connection, changed)
         for row in connection.execute(select(inbox)).all():
             connection.execute(update(inbox).filter_by(id=row.id).values(entry=change(row.entry)))
     return changed
@@ -53,7 +54,7 @@ def erase(database: Database, family: Collection[str]) -> None:
     with database.write() as connection:
         for session in family:
             lock(connection, of_content(session))
-        _erase_derived(connection, family)
+        _erase_derived(database, connection, family)
         for table in (consents, pointers):
             connection.execute(delete(table).where(table.c.subject.in_(subjects)))
         # A provider's error can quote the conversation, and so it is outside the hash.
@@ -72,9 +73,10 @@ def erase(database: Database, family: Collection[str]) -> None:
     database.kind.flush()
 
 
-def _erase_derived(connection: Connection, among: Collection[str]) -> None:
+def _erase_derived(database: Database, connection: Connection, among: Collection[str]) -> None:
     """What was made from these sessions' text, and so may hold it."""
     exposure_index.forget(connection, among)
+    search_index.forget(Driver.within(database, connection), among)
     for table in (alternatives, samples, measurements):
         connection.execute(delete(table).where(table.c.receipt.in_(_receipts_of(among))))
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +34,25 @@ class SessionInfo(Struct, frozen=True):
     active: str | None
     holder: str | None
     rollout: str | None
+
+
+class Heading(NamedTuple):
+    """What a search shows of a session."""
+
+    id: str
+    title: str
+    private: int
+    parent: str | None
+    updated: str
+
+
+def headings(driver: Driver) -> list[Heading]:
+    """The most recently used first, and no rollouts."""
+    rows = driver.run(
+        "SELECT id, title, private, parent, updated FROM sessions WHERE rollout IS NULL "
+        "ORDER BY updated DESC"
+    )
+    return [*map(Heading._make, rows)]
 
 
 def list_sessions(database: Database, workspace: str | None = None) -> list[SessionInfo]:

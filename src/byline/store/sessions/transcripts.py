@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -76,16 +76,6 @@ def time_of(database: Database, session: str, position: int) -> str | None:
         query = select(transcript.c.time).filter_by(session=session, position=position)
         found: str | None = connection.scalar(query)
     return found
-
-
-def spoken(database: Database, private: bool) -> Iterator[StoredEntry]:
-    """What users and models said, the latest first."""
-    kinds = (transcript.c.entry.startswith(f'{{"type":"{it}"') for it in ("asked", "answered"))
-    query = _STORED.join(sessions).where(or_(*kinds), sessions.c.rollout.is_(None))
-    query = query if private else query.where(~sessions.c.private)
-    with database.read() as connection:
-        for row in connection.execute(query.order_by(transcript.c.time.desc())):
-            yield StoredEntry(*row)
 
 
 def entries_holding(

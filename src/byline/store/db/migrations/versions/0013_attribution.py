@@ -1,7 +1,18 @@
 """Evidence of what a lane serves, and what the user has been told of it."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Text, false, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Text,
+    false,
+    text,
+)
 
 revision = "0013"
 down_revision = "0012"
@@ -38,6 +49,24 @@ def upgrade() -> None:
     _shard_spending()
     op.create_index("admissions_token", "admissions", ["token", "time"])
     op.add_column("schedules", Column("probe", Boolean, nullable=False, server_default=false()))
+    op.create_table(
+        "search_sessions",
+        Column("session", Text, primary_key=True),
+        Column("length", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "search_segments",
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("runs", Text, nullable=False),
+        Column("messages", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "search_words",
+        Column("bucket", Integer, primary_key=True),
+        Column("segment", Integer, primary_key=True),
+        Column("words", LargeBinary, nullable=False),
+        Index("search_words_segment", "segment"),
+    )
 
 
 def _shard_spending() -> None:

@@ -1,0 +1,1 @@
+"""Finding what was said in past conversations, for the user and for `recall`."""
