@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from byline.core.config import Home
+from byline.core.config.settings import Budget
 from byline.core.conversation import Message, Receipt, timestamp
 from byline.llm.routing.reasoning_lookup import Clues, StoredReasoning
 from byline.proxy.postgres_recorder import PostgresRecorder
@@ -19,7 +20,7 @@ from byline.store.access.tokens import create_token, find_token, revoke_token
 from byline.store.db.driver import Driver
 from byline.store.db.locks import lock, of_session
 from byline.store.db.pipeline import PipelinedDriver
-from byline.store.ledger import lanes, reasoning_store, retention
+from byline.store.ledger import budgets, lanes, reasoning_store, retention
 from byline.store.ledger.postgres_writer import Job, PostgresLedger
 from byline.store.ledger.receipts import verify
 from byline.store.ledger.spending import calls_by_model
@@ -94,6 +95,7 @@ def shared(postgres, tmp_path_factory, cache):
     root = shutil.copytree(home.root, tmp_path_factory.mktemp("two") / "home")
     two = Gateway(Home(root, cache), one.token)
     two._settings = one._settings
+    assert [it.send("/healthz", method="GET").status for it in (one, two)] == [200, 200]
     yield Replicas(one, two, double)
     two.close()
     one.close()
@@ -177,6 +179,20 @@ def test_a_crowd_on_both_replicas_gets_exactly_the_budget(replicas, pool, budget
     statuses = sorted(pool.map(lambda it: replicas.ask(it, "a"), gateways))
     assert statuses == [200] * 5 + [429] * 19
     assert len(replicas.double.requests) == 5 and replicas.one.sql("SELECT * FROM holds") == []
+
+
+@pytest.mark.parametrize("budget", [Budget(day=3), Budget(per_minute=3)])
+@pytest.mark.parametrize("owner", [None, "b"])
+def test_calls_in_one_transaction_count_against_each_other(replicas, owner, budget):
+    reservation = budgets.Reservation([(owner, budget)], most=1, is_new=True)
+
+    def admit_five(batch):
+        receipts = [replicas.receipt(f"r-{number}") for number in range(5)]
+        return [budgets.admit(batch.driver, it, reservation) is None for it in receipts]
+
+    with replicas.liveness() as liveness:
+        assert replicas.transact(admit_five, liveness) == [True] * 3 + [False] * 2
+    replicas.one.sql("DELETE FROM holds")
 
 
 def test_a_kill_returns_only_after_the_transactions_that_missed_it(replicas, pool):

@@ -24,6 +24,7 @@ class Driver:
     """A raw connection, for one thread at a time."""
 
     shard = 0  # Of the totals that it adds to. Transactions that run side by side have their own.
+    memo: dict[Any, Any] | None = None  # For one transaction, where a read is a round trip.
 
     def __init__(self, database: HasBackend) -> None:
         self.kind = database.kind

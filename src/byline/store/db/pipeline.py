@@ -18,6 +18,7 @@ class PipelinedDriver(Driver):
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
+        self.memo = {}
         self._held: list[Statement] = []
         self._known: dict[str, tuple[str, list[Any]]] = {}
 
@@ -54,7 +55,7 @@ class PipelinedDriver(Driver):
             return [it.fetchall() if it.rownumber == 0 else [] for it in cursors[len(held) :]]
 
     def roll_back(self) -> None:
-        self._held, self._known = [], {}
+        self._held, self._known, self.memo = [], {}, {}
         if self._connection and self.kind.in_transaction(self._connection):
             super().run("ROLLBACK")
 

@@ -24,6 +24,16 @@ class Reservation(Struct, frozen=True):
     is_shadow: bool = False  # It must leave room for real calls.
 
 
+class _Tally(Struct):
+    """A budget's use: as a transaction first read it, with what that has admitted since.
+
+    While it has the lock, others can only end calls, and those count as having ended after it.
+    """
+
+    money: dict[str, tuple[float, float]] = {}  # Spent and held, by the start of the period.
+    calls: int | None = None  # In the last minute.
+
+
 def limits_money(budgets: list[tuple[str | None, Budget]]) -> bool:
     return any(budget.day is not None or budget.month is not None for _, budget in budgets)
 
@@ -50,6 +60,11 @@ def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure
             token,
             reservation.most,
         )
+        for tally in _tallies(driver, token):
+            tally.money = {
+                start: (spent, held + reservation.most)
+                for start, (spent, held) in tally.money.items()
+            }
     rated = [owner for owner, budget in reservation.budgets if budget.per_minute]
     if reservation.is_new and rated:
         now = time.time()
@@ -57,6 +72,9 @@ def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure
         stale = f"DELETE FROM admissions WHERE (time <= ? OR time > ?) AND {whose}"
         driver.run(stale, now - _MINUTE, now + SKEW_SECONDS, *owner)
         driver.run("INSERT INTO admissions (token, time) VALUES (?, ?)", token, now)
+        for tally in _tallies(driver, token):
+            if tally.calls is not None:
+                tally.calls += 1
     return None
 
 
@@ -99,10 +117,22 @@ def spent_in_period(driver: Driver, token: str | None, start: str) -> float:
 
 
 def _spent_and_held(driver: Driver, token: str | None, start: str) -> tuple[float, float]:
-    whose, owner = _whose(token)
-    query = _SPENT_AND_HELD.format(whose)
-    ((spent, held),) = driver.run(query, start, f"{start}-31", *owner, *owner)
-    return round(float(spent), 10), held
+    known = _tally(driver, token).money
+    if start not in known:
+        whose, owner = _whose(token)
+        query = _SPENT_AND_HELD.format(whose)
+        ((spent, held),) = driver.run(query, start, f"{start}-31", *owner, *owner)
+        known[start] = round(float(spent), 10), held
+    return known[start]
+
+
+def _tally(driver: Driver, token: str | None) -> _Tally:
+    return _Tally() if driver.memo is None else driver.memo.setdefault((_Tally, token), _Tally())
+
+
+def _tallies(driver: Driver, token: str) -> list[_Tally]:
+    """Those that a call of this token counts in."""
+    return [] if driver.memo is None else [_tally(driver, token), _tally(driver, None)]
 
 
 def _whose(token: str | None) -> tuple[str, tuple[str, ...]]:
@@ -112,11 +142,14 @@ def _whose(token: str | None) -> tuple[str, tuple[str, ...]]:
 
 def _wait(driver: Driver, token: str | None, per_minute: int) -> float | None:
     whose, owner = _whose(token)
-    query = (
-        f"SELECT time FROM admissions WHERE time > ? AND time <= ? AND {whose} "
-        "ORDER BY time DESC LIMIT 1 OFFSET ?"
-    )
+    recent = f"FROM admissions WHERE time > ? AND time <= ? AND {whose}"
     now = time.time()
     start = now - _MINUTE
-    rows = driver.run(query, start, now + SKEW_SECONDS, *owner, per_minute - 1)
+    values, tally = (start, now + SKEW_SECONDS, *owner), _tally(driver, token)
+    if tally.calls is None:
+        ((tally.calls,),) = driver.run(f"SELECT count(*) {recent}", *values)
+    if tally.calls < per_minute:
+        return None
+    query = f"SELECT time {recent} ORDER BY time DESC LIMIT 1 OFFSET ?"
+    rows = driver.run(query, *values, per_minute - 1)
     return next((at - start for (at,) in rows), None)
