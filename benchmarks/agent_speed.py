@@ -1,51 +1,74 @@
 """Times the agent against an upstream that answers at once.
 
-    .venv/bin/python -m benchmarks.agent_speed
+    .venv/bin/python -m benchmarks.agent_speed [steps]
 
 A two-turn task beside pi and Codex CLI, the overhead of a step in a long conversation, and the
-size of the prompt.
+size of the prompt. With `steps`, only the steps.
 """
 
 import json
 import os
+import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from itertools import pairwise
+from http.server import BaseHTTPRequestHandler
+from itertools import cycle, pairwise
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from benchmarks.proxy_rig import BYLINE, KEY, Server, byline, environment, free_port, running
+from benchmarks.proxy_rig import BYLINE, KEY, Server, byline, environment, frame, free_port, running
+from byline.agent.entries import AssistantMessage, encode
+from byline.agent.session import load_entries
+from byline.core.config import Home
+from byline.store import Database
+from byline.store.db.driver import Driver
+from byline.store.sessions.transcripts import Row, add_entries
 from tests.doubles import ResponsesDouble, Turn, call
 from tests.proxy import real_clients
 from tests.support import ROOT
 
 CACHE = Path(os.environ.get("BYLINE_TEST_CACHE") or ROOT / ".tools/test-cache")
-ROUNDS, MESSAGES, STEPS = 9, 1000, 40
+ROUNDS, MESSAGES, STEPS = 9, (1000, 10_000), 40
 MODEL, TASK, COMMAND = "openai/gpt-5.5", "Make the file.", "echo hello >made.txt"
 
 
+class Exchange(NamedTuple):
+    began: float
+    arrived: float
+    answered: float
+    size: int
+
+
 class Upstream(ResponsesDouble):
-    """It checks nothing, which would take time, and notes when it begins and ends each reply."""
+    """It checks nothing, and notes when each request begins, has arrived and is answered."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.times: list[tuple[float, float]] = []
+        self.exchanges: list[Exchange] = []
+        self.parses = True
         handler = self._server.RequestHandlerClass
         serve = handler.do_POST
-
-        def timed(request: object) -> None:
-            began = time.perf_counter()
-            serve(request)
-            self.times.append((began, time.perf_counter()))
-
-        handler.do_POST = timed
+        handler.do_POST = lambda request: (serve if self.parses else self._answer_unread)(request)
 
     def accept(self, path: str, headers: dict, body: dict) -> Turn:
         self.requests[:] = [body]
         return self.script.pop(0)
+
+    def _answer_unread(self, request: BaseHTTPRequestHandler) -> None:
+        """None of its own work falls between one reply and the next request, but reading that."""
+        began, size = time.perf_counter(), int(request.headers["content-length"])
+        request.rfile.read(size)
+        arrived = time.perf_counter()
+        body = {"model": MODEL.partition("/")[2], "include": ["reasoning.encrypted_content"]}
+        events = b"".join(map(frame, self.events(self.reply(self.script.pop(0), body), body)))
+        head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: %d\r\n\r\n"
+        self.exchanges.append(Exchange(began, arrived, time.perf_counter(), size))
+        request.wfile.write(head % len(events) + events)
 
 
 class Bench:
@@ -116,15 +139,43 @@ def two_turns(bench: Bench) -> None:
 
 def steps(bench: Bench) -> None:
     reads = []
-    for number in range(MESSAGES // 2 + STEPS):
+    for number in range(STEPS):
         (bench.workspace / f"{number}.txt").write_text(f"{number} {'word ' * 9}\n" * 5)
         reads.append(Turn("I will read on.", [call("read", path=f"{number}.txt")]))
-    bench.upstream.times.clear()
-    bench.timed([*BYLINE, "run", "Read."], bench.env("daemon"), *reads)
-    gaps = [1000 * (began - ended) for (_, ended), (began, _) in pairwise(bench.upstream.times)]
-    size = len(json.dumps(bench.upstream.requests[0])) // 1000
-    print(f"A step at the start: {median(gaps[:STEPS]):.1f} ms")
-    print(f"A step at {MESSAGES:,} messages ({size} KB): {median(gaps[-STEPS:]):.1f} ms")
+    bench.upstream.parses, exchanges = False, bench.upstream.exchanges
+    for messages in (0, *MESSAGES):
+        if messages:
+            lengthen(bench.homes["daemon"], messages)
+        exchanges.clear()
+        began = time.perf_counter()
+        command = [*BYLINE, "run", *(["--continue"] if messages else []), "Read."]
+        bench.timed(command, bench.env("daemon"), *reads)
+        step = median(new.arrived - old.answered for old, new in pairwise(exchanges))
+        sending = median(it.arrived - it.began for it in exchanges)
+        print(
+            f"A step at {messages:,} messages ({exchanges[0].size // 1000:,} KB): "
+            f"{1000 * step:.1f} ms, of which {1000 * sending:.1f} to send the provider the body. "
+            f"From the command to its first request: {exchanges[0].arrived - began:.2f} s"
+        )
+
+
+def lengthen(home: Path, messages: int) -> None:
+    """Repeats the latest session's first steps in the store, since taking them all is slow."""
+    with Database(Home(home, CACHE).database) as database:
+        latest = "SELECT id FROM sessions ORDER BY updated DESC LIMIT 1"
+        [(session,)] = database.query(Driver.run, latest)
+        entries = load_entries(database, session)
+        kinds = [type(it) for it in entries]
+        first = kinds.index(AssistantMessage)
+        stored = [encode(it) for it in entries[first : first + 3 * STEPS]]
+        missing = messages // 2 - kinds.count(AssistantMessage)
+        ids = re.compile(r'"(call|fc|msg|rs)_[0-9a-f]{6}')
+        copies = [
+            Row(ids.sub(rf'"\1_{len(entries) + number // 3:06x}', entry))
+            for number, entry in zip(range(3 * missing), cycle(stored))
+        ]
+        with database.write() as connection:
+            add_entries(connection, session, len(entries), [*copies, Row(encode(entries[-1]))])
 
 
 def main() -> None:
@@ -132,7 +183,8 @@ def main() -> None:
         upstream.key = KEY
         bench = Bench(Path(scratch).resolve(), upstream)
         with bench.daemon():
-            two_turns(bench)
+            if sys.argv[1:] != ["steps"]:
+                two_turns(bench)
             steps(bench)
 
 

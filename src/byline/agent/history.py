@@ -7,19 +7,25 @@ import msgspec
 from byline.agent import modes, screenshots, speech_notes, transcript
 from byline.agent.details import Checklist
 from byline.agent.entries import (
+    ApprovalDecided,
+    ApprovalRequested,
     AssistantMessage,
     Compaction,
     Entry,
     ModeChoice,
     Note,
+    RetryScheduled,
     Spoken,
+    SubagentStarted,
     SystemPrompt,
     ToolFinished,
     ToolStarted,
+    ToolTried,
     TurnHalted,
     TurnResumed,
     UserMessage,
 )
+from byline.agent.folds import Transcript
 from byline.core.conversation import Message, Part, Request, Text, ToolResult
 from byline.llm.routing.reasoning import is_reasoning, without_reasoning
 from byline.llm.routing.size import estimate
@@ -36,9 +42,46 @@ _TOO_LONG = Message("user", (Text("[A message was left out here, because it was 
 _LONG_TOKENS = 4000  # A shorter message is not what fills a model's context.
 
 
+# No model is shown these, and they change nothing that it is shown.
+_SILENT = (
+    ToolStarted,
+    ToolTried,
+    SubagentStarted,
+    ApprovalRequested,
+    ApprovalDecided,
+    RetryScheduled,
+)
+
+
+class _LastRequest:
+    """The request that was last made, and the messages that replies and results have added."""
+
+    def __init__(self) -> None:
+        self.made: tuple[Request, tuple[str, ...]] | None = None
+        self.added: list[Message] = []
+        self.screenshots_since = 0
+
+    def add(self, position: int, entry: Entry) -> None:
+        if self.made is None or type(entry) in _SILENT:
+            return
+        if type(entry) is AssistantMessage or type(entry) is ToolFinished:
+            self.added += messages([entry])
+        else:  # It may change earlier messages, or depend on them.
+            self.made = None
+
+
 def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
     """With the changes that its receipt should name."""
-    return placed(entries)[:2]
+    if not isinstance(entries, Transcript):
+        return placed(entries)[:2]
+    last, since = entries.fold(_LastRequest), screenshots.dropped(entries).since
+    if last.made and last.screenshots_since == since:
+        made, changes = last.made
+        made = msgspec.structs.replace(made, messages=made.messages + tuple(last.added))
+    else:
+        made, changes, _ = placed(entries)
+    last.made, last.added, last.screenshots_since = (made, changes), [], since
+    return made, changes
 
 
 def placed(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...], list[int]]:

@@ -35,7 +35,7 @@ def of(entries: Sequence[Entry], limits: Limits) -> Limits:
 
 def exceeded(turn: Sequence[Entry], limits: Limits) -> str | None:
     """Why no further model call may be made in this turn."""
-    answers = [entry for entry in turn if isinstance(entry, AssistantMessage)]
+    answers = transcript.every(AssistantMessage, turn)
     if len(answers) >= limits.steps:
         return out_of_steps(limits)
     if (cost := transcript.cost(turn)) >= limits.cost:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from byline.core.config.listings import LaneListing
 from byline.core.config.remote import Remote
 from byline.core.conversation import Call, Event, Failed, Failure, Finished
+from byline.core.conversation.continuation import KEPT_HEADER, Kept, LastRequests, shortened
 from byline.core.errors import BylineError, UsageError
 from byline.core.speech import Observer, Speech, SynthesisCall, Transcript, TranscriptionCall
 
@@ -33,11 +35,23 @@ class ProxyClient:
     def __init__(self, address: Callable[[], Awaitable[Path | Remote]], log: Path) -> None:
         self._address = address
         self._stopped = f"The proxy stopped before it had answered. Its log is {log}."
+        self._last_requests = LastRequests()
 
     async def call(self, call: Call, observe: Callable[[Event], None]) -> Finished | Failed:
         """Shows each event to `observe` but the last, which is returned."""
-        ending = await self._post("call", msgspec.json.encode(call), Finished, observe)
-        return ending or _failed(self._stopped)
+        earlier = self._last_requests.take(call.session) if call.session else None
+        sent = shortened(call, earlier) if earlier else call
+        body = msgspec.json.encode(sent)
+        size = len(body) + (earlier.size if earlier and sent.base else 0)
+        try:
+            async with self._request("call", body) as response:
+                if call.session and (name := response.headers.get(KEPT_HEADER)):
+                    self._last_requests.keep(call.session, Kept(name, call.request, size))
+                if not (sent.base and response.status == HTTPStatus.CONFLICT):
+                    return await _ending(response, Finished, observe) or _failed(self._stopped)
+        except aiohttp.ClientError:
+            return _failed(self._stopped)
+        return await self.call(call, observe)  # Whole, now that `earlier` has been taken.
 
     async def warm(self, observe: Callable[[Event], None]) -> None:
         """Has the default local model fetched and loaded."""
@@ -81,21 +95,9 @@ class ProxyClient:
     ) -> T | Failed | None:
         try:
             async with self._request(route, body) as response:
-                if response.status != 200:
-                    return _failed(f"The proxy refused the call: {(await response.text())[:500]}")
-                unfinished = bytearray()
-                async for chunk in response.content.iter_any():
-                    unfinished += chunk
-                    if b"\n" not in chunk:  # A line of speech can be many megabytes long.
-                        continue
-                    *lines, unfinished = unfinished.split(b"\n")
-                    for event in map(_decoder.decode, lines):
-                        if isinstance(event, (result, Failed)):
-                            return event
-                        observe(event)
+                return await _ending(response, result, observe)
         except aiohttp.ClientError:
             return _failed(self._stopped)
-        return None
 
     @asynccontextmanager
     async def _request(self, route: str, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -112,6 +114,24 @@ class ProxyClient:
             http.post(url, data=data, headers=headers, allow_redirects=False) as response,
         ):
             yield response
+
+
+async def _ending(
+    response: aiohttp.ClientResponse, result: type[T], observe: Callable[[Event], None]
+) -> T | Failed | None:
+    if response.status != 200:
+        return _failed(f"The proxy refused the call: {(await response.text())[:500]}")
+    unfinished = bytearray()
+    async for chunk in response.content.iter_any():
+        unfinished += chunk
+        if b"\n" not in chunk:  # A line of speech can be many megabytes long.
+            continue
+        *lines, unfinished = unfinished.split(b"\n")
+        for event in map(_decoder.decode, lines):
+            if isinstance(event, (result, Failed)):
+                return event
+            observe(event)
+    return None
 
 
 def _failed(message: str) -> Failed:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from byline.agent.details import ScreenAction
 from byline.agent.entries import AssistantMessage, Compaction, Entry, ToolFinished, UserMessage
+from byline.agent.folds import fold
 from byline.core.conversation import Text
 
 _KEPT, _MOST = 3, 7  # Entries with screenshots: after a batch has gone, and before one goes.
@@ -27,20 +28,26 @@ class Dropped(NamedTuple):
 
 def dropped(entries: Sequence[Entry]) -> Dropped:
     """A screenshot stays until a model has replied to it, however many came with it."""
-    gone: list[int] = []
-    sent: list[int] = []
-    since = unanswered = 0
-    for position, entry in enumerate(entries):
+    return fold(_Batches, entries).dropped
+
+
+class _Batches:
+    def __init__(self) -> None:
+        self.dropped = Dropped([], 0)
+        self._sent: list[int] = []
+        self._unanswered = 0
+
+    def add(self, position: int, entry: Entry) -> None:
         if type(entry) is AssistantMessage:
-            unanswered = 0
+            self._unanswered = 0
         elif type(entry) is Compaction:
-            sent = [it for it in sent if it >= entry.kept]
+            self._sent = [it for it in self._sent if it >= entry.kept]
         elif count(entry):
-            sent.append(position)
-            unanswered += 1
-            if len(sent) > _MOST and (batch := sent[: -max(_KEPT, unanswered)]):
-                gone, sent, since = gone + batch, sent[len(batch) :], position + 1
-    return Dropped(gone, since)
+            (sent := self._sent).append(position)
+            self._unanswered += 1
+            if len(sent) > _MOST and (batch := sent[: -max(_KEPT, self._unanswered)]):
+                self.dropped = Dropped(self.dropped.positions + batch, position + 1)
+                del sent[: len(batch)]
 
 
 def count(entry: Entry) -> int:

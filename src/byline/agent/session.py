@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from byline.agent import blobs
 from byline.agent.entries import Entry, decode, encode, receipt_of
+from byline.agent.folds import Transcript
 from byline.core.system.liveness import Liveness
 from byline.core.system.tasks import uninterrupted
 from byline.store import Database, StoreError
@@ -31,7 +32,7 @@ class Session:
     def __init__(
         self, store: AsyncStore, lease: Lease, entries: list[Entry], on_append: OnAppend | None
     ) -> None:
-        self.id, self.store, self.entries = lease.session, store, entries
+        self.id, self.store, self.entries = lease.session, store, Transcript(entries)
         self._lease, self._on_append = lease, on_append
 
     async def append(self, *entries: Entry, also: Also | None = None) -> None:

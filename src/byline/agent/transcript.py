@@ -1,5 +1,6 @@
 """Where a session stands, by its transcript. No I/O."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -26,6 +27,7 @@ from byline.agent.entries import (
     TurnResumed,
     UserMessage,
 )
+from byline.agent.folds import Transcript, fold
 from byline.core.conversation import ToolCall
 from byline.core.conversation.approval import Approval, ApprovalDecision
 
@@ -47,11 +49,46 @@ _ASIDES = (
 _Work = AssistantMessage | Compaction | ToolFinished | ToolTried | RetryScheduled | TurnHalted
 _WORK = frozenset(get_args(_Work))
 
-# Where every step walks a whole transcript, `type(e) is` stands for `isinstance`, which takes five
-# times as long on a struct.
+# Where a whole transcript is walked, `type(e) is` stands for `isinstance`, which takes five times
+# as long on a struct.
+
+
+class _ByType(defaultdict[type, list[Entry]]):
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def add(self, position: int, entry: Entry) -> None:
+        self[type(entry)].append(entry)
+
+
+class _Turn:
+    def __init__(self) -> None:
+        self.entries = Transcript()
+
+    def add(self, position: int, entry: Entry) -> None:
+        if _begins_turn(entry):
+            self.entries = Transcript()
+        self.entries.append(entry)
+
+
+class _Totals:
+    cost: float = 0
+    seconds: float = 0
+
+    def add(self, position: int, entry: Entry) -> None:
+        if type(entry) in _WORK:
+            work = cast(_Work, entry)
+            self.cost += work.cost or 0
+            self.seconds += work.seconds
+
+
+def every(kind: type[E], entries: Sequence[Entry]) -> Sequence[E]:
+    return cast(Sequence[E], fold(_ByType, entries).get(kind, ()))
 
 
 def last(kind: type[E], entries: Sequence[Entry]) -> E | None:
+    if isinstance(entries, Transcript):
+        return next(reversed(every(kind, entries)), None)
     return next((entry for entry in reversed(entries) if type(entry) is kind), None)
 
 
@@ -96,10 +133,16 @@ def request_position(entries: Sequence[Entry]) -> int:
 
 def turn(entries: Sequence[Entry]) -> Sequence[Entry]:
     """What has happened since the user last asked or said to go on. Limits apply to this."""
+    if isinstance(entries, Transcript):
+        return entries.fold(_Turn).entries
     for back, entry in enumerate(reversed(entries), 1):
-        if type(entry) is TurnResumed or (type(entry) is UserMessage and not entry.steers):
+        if _begins_turn(entry):
             return entries[-back:]
     return entries
+
+
+def _begins_turn(entry: Entry) -> bool:
+    return type(entry) is TurnResumed or (type(entry) is UserMessage and not entry.steers)
 
 
 def is_unattended(entries: Sequence[Entry]) -> bool:
@@ -127,16 +170,12 @@ def answer(entries: Sequence[Entry]) -> tuple[str, TurnHalted | None]:
 
 
 def cost(entries: Sequence[Entry]) -> float:
-    return sum(entry.cost or 0 for entry in _work(entries))
+    return fold(_Totals, entries).cost
 
 
 def seconds(entries: Sequence[Entry]) -> float:
     """Work and waits to retry count: not a model's download, nor the time lost to a crash."""
-    return sum(entry.seconds for entry in _work(entries))
-
-
-def _work(entries: Sequence[Entry]) -> list[_Work]:
-    return cast(list[_Work], [entry for entry in entries if type(entry) in _WORK])
+    return fold(_Totals, entries).seconds
 
 
 @dataclass(frozen=True)

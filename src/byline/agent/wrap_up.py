@@ -24,7 +24,7 @@ _LATEST_CALLS = 5
 
 def is_due(entries: Sequence[Entry], limits: Limits) -> bool:
     turn = transcript.turn(entries)
-    steps = sum(type(entry) is AssistantMessage for entry in turn)
+    steps = len(transcript.every(AssistantMessage, turn))
     if limits.steps < _FEWEST_STEPS or steps != limits.steps - 1 or NOTE in turn:
         return False
     # A small model's report cannot be trusted, and a rollout has no reader.

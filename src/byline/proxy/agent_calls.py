@@ -1,6 +1,7 @@
 """Calls from Byline's own agent: a `Call` in, `Event`s out, one JSON object to a line."""
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,6 +23,7 @@ from byline.core.conversation import (
     Reply,
     Request,
 )
+from byline.core.conversation.continuation import KEPT_HEADER, Kept, LastRequests, completed
 from byline.core.conversation.events import is_content
 from byline.core.errors import BylineError
 from byline.llm.providers import Target
@@ -59,12 +61,11 @@ def agent_app(services: ProxyServices) -> web.Application:
 
 
 def agent_routes(services: ProxyServices) -> dict[str, Handler]:
+    last_requests = LastRequests()
+
     async def handle(request: web.Request) -> web.StreamResponse:
-        try:
-            asked = msgspec.json.decode(await request.read(), type=Call)
-        except ValueError as error:
-            raise web.HTTPBadRequest(text=str(error)) from None
-        response = web.StreamResponse(headers={"content-type": "application/jsonl"})
+        asked, headers = _read_call(await request.read(), last_requests)
+        response = web.StreamResponse(headers={"content-type": "application/jsonl", **headers})
         await response.prepare(request)
         try:
             settings = services.policy.current()
@@ -108,6 +109,24 @@ def agent_routes(services: ProxyServices) -> dict[str, Handler]:
         "synthesize": partial(agent_speech.synthesize, services),
         "warm-speech": partial(agent_speech.warm, services),
     }
+
+
+def _read_call(body: bytes, last_requests: LastRequests) -> tuple[Call, dict[str, str]]:
+    """The whole call, and the header that lets the session's next one build on it.
+
+    All that follows, from privacy to the last check, sees the whole call however it came.
+    """
+    try:
+        sent = msgspec.json.decode(body, type=Call)
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+    earlier = last_requests.take(sent.session) if sent.session else None
+    size = len(body) + (earlier.size if earlier and sent.base else 0)
+    if not (call := completed(sent, earlier)) or size > LARGEST_CALL:
+        raise web.HTTPConflict(text="The proxy lacks the earlier request. Send the whole of this.")
+    kept = Kept(secrets.token_hex(16), call.request, size)
+    is_kept = call.session and last_requests.keep(call.session, kept)
+    return call, {KEPT_HEADER: kept.name} if is_kept else {}
 
 
 async def _listing(services: ProxyServices, lane: str) -> LaneListing:

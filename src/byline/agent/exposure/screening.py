@@ -8,6 +8,7 @@ from pathlib import Path
 from byline.agent.entries import Entry, ToolFinished, UserMessage
 from byline.agent.exposure.private_files import PrivateFiles
 from byline.agent.exposure.sources import now_private
+from byline.agent.folds import fold
 from byline.agent.session import load_entries
 from byline.sandbox.privacy import PrivacyGuard
 from byline.store import Database
@@ -15,6 +16,15 @@ from byline.store.access import private_texts
 from byline.store.access.private_texts import PrivateText
 
 _WAY_OUT = "Make the session private too, or start another."
+
+
+class _WholeFiles:
+    def __init__(self) -> None:
+        self.digests: set[int] = set()
+
+    def add(self, position: int, entry: Entry) -> None:
+        if type(entry) is ToolFinished or type(entry) is UserMessage:
+            self.digests.update(entry.sources.contents)
 
 
 class Screening:
@@ -41,8 +51,7 @@ class Screening:
                 held = f"This session holds text from {path}, which has since been made private."
                 return f"{held} {_WAY_OUT}"
             self._cleared, self._cleared_files = chosen, set()
-        taken = (it for it in entries if type(it) is ToolFinished or type(it) is UserMessage)
-        whole = {digest for it in taken for digest in it.sources.contents} if chosen else set()
+        whole = fold(_WholeFiles, entries).digests if chosen else set()
         if new := whole - self._cleared_files:
             if source := private_text(self._database).source_of_files(list(new)):
                 return f"This session holds a copy of {source}, which is private. {_WAY_OUT}"

@@ -10,6 +10,7 @@ from byline.agent import history, transcript
 from byline.agent.context import instructions
 from byline.agent.entries import Compaction, Entry, SystemPrompt, ToolFinished
 from byline.agent.exposure.programs import names
+from byline.agent.folds import fold
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset, from_files
 from byline.sandbox.boundary import Boundary
@@ -75,12 +76,18 @@ class NestedInstructions(Toolset):
             self.runtime.warn(text)
 
 
+class _Delivered:
+    def __init__(self) -> None:
+        self.positions: dict[str, int] = {}  # By folder, of the latest result that had its file.
+
+    def add(self, position: int, entry: Entry) -> None:
+        if type(entry) is ToolFinished:
+            self.positions |= dict.fromkeys(entry.sources.instructed, position)
+
+
 def _undelivered(folders: list[Path], entries: Sequence[Entry]) -> list[Path]:
     """What was summarised is no longer in view, and so is sent again."""
     compacted = transcript.last(Compaction, entries)
-    results = (
-        it for it in entries[compacted.kept if compacted else 0 :] if type(it) is ToolFinished
-    )
-    done = {folder for result in results for folder in result.sources.instructed}
-    waiting = (folder for folder in folders if names([folder])[0] not in done)
+    kept, delivered = compacted.kept if compacted else 0, fold(_Delivered, entries).positions
+    waiting = (folder for folder in folders if delivered.get(names([folder])[0], -1) < kept)
     return [folder for folder in waiting if instructions.may_have_instructions(folder)]

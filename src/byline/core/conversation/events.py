@@ -14,6 +14,14 @@ ChosenBy = Literal[
 ]
 
 
+class Base(Struct, frozen=True):
+    """What a call leaves out, because the proxy has it from the session's last request."""
+
+    name: str  # The proxy's, for that request.
+    messages: int  # How many of its messages come first.
+    has_prompt: bool  # Its system prompt and tools are this call's too.
+
+
 class Call(Struct, frozen=True, omit_defaults=True):
     """The agent's request to the proxy for one model reply."""
 
@@ -29,6 +37,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     # One for each message, for a trainer's server. Its name is part of the proxy's protocol.
     standings: tuple[Eligibility, ...] | None = None
     was_sent: bool = False  # An earlier attempt reached a model, so any shadows have had it.
+    base: Base | None = None  # Only on the wire. See `continuation`.
 
 
 class TextDelta(Struct, frozen=True, tag="text"):
