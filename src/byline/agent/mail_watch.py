@@ -9,7 +9,7 @@ from byline.agent.entries import Entry, Sources, ToolFinished, decode
 from byline.core.conversation import timestamp
 from byline.store import Database
 from byline.store.sessions.records import family_of
-from byline.store.sessions.transcripts import entries_holding
+from byline.store.sessions.transcripts import StoredEntry, entries_holding
 
 NOTE = "This conversation has read mail, which anyone can write, so earlier permissions are off."
 
@@ -22,10 +22,14 @@ class MailWatch:
     def __init__(self) -> None:
         self.last_read: str | None = None
         self._known: set[object] = set()
+        self._loaded: dict[str, int] = {}  # How much of each transcript has been looked through.
 
     def load(self, database: Database, root: str) -> None:
-        for time, sources in _results_with_mail(database, family_of(database, root)):
+        starts = {it: self._loaded.get(it, 0) for it in family_of(database, root)}
+        lengths, found = entries_holding(database, starts, _FIELDS)
+        for time, sources in _results_with_mail(found):
             self.note(sources, time)
+        self._loaded = lengths
 
     def note(self, sources: Sources, time: str | None = None) -> None:
         """Reading the same again is nothing new, so an answer for the session goes on counting."""
@@ -42,11 +46,12 @@ def has_mail(entries: Sequence[Entry]) -> bool:
 
 
 def had_read_mail(database: Database, sessions: Collection[str]) -> bool:
-    return bool(_results_with_mail(database, sessions))
+    _, found = entries_holding(database, dict.fromkeys(sessions, 0), _FIELDS)
+    return bool(_results_with_mail(found))
 
 
-def _results_with_mail(database: Database, sessions: Collection[str]) -> list[tuple[str, Sources]]:
-    found = ((it.time, decode(it.entry)) for it in entries_holding(database, sessions, _FIELDS))
+def _results_with_mail(stored: Sequence[StoredEntry]) -> list[tuple[str, Sources]]:
+    found = ((it.time, decode(it.entry)) for it in stored)
     return [
         (at, it.sources) for at, it in found if type(it) is ToolFinished and it.sources.has_mail
     ]

@@ -49,7 +49,7 @@ class ModeReader:
         if waiting:
             return waiting.mode
         start, mode = self._known
-        length, found = entries_of_type(database, self._root, "mode", start)
+        length, found = database.query(entries_of_type, self._root, "mode", start)
         if found:
             mode = recorded([decode(found[-1])])
         self._known = length, mode

@@ -61,7 +61,7 @@ def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -
     target = endpoint.target
     request = replace(request, stream=streams(request, endpoint))
     is_constrained = target.model.tools in ("schema", "guided") and request.tools
-    if is_constrained or computer.format_for(request, target):  # Both rewrite the whole history.
+    if is_constrained or computer.rewrites_history(request, target):  # Neither works in parts.
         request = replace(request, messages=request.messages[:])
     request, changes, older = translate(request, target)
     has_reasoning = older.has_reasoning or any(map(digests, request.messages))

@@ -4,6 +4,8 @@ Values are never quoted back, since a misplaced one may be a key.
 """
 
 import re
+from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +15,9 @@ from byline.core.errors import did_you_mean
 
 Key = tuple[str, ...]
 T = TypeVar("T")
+
+# It takes milliseconds, and the daemon reads its settings several times a second.
+_type_info: Callable[[Any], types.Type] = cache(types.type_info)
 
 
 class WrongSetting(Exception):
@@ -24,14 +29,14 @@ class WrongSetting(Exception):
 
 
 def fit(value: object, shape: type[T]) -> T:
-    return msgspec.convert(_fit(value, types.type_info(shape), ()), shape)
+    return msgspec.convert(_fit(value, _type_info(shape), ()), shape)
 
 
 def as_written(key: Key, parsed: dict[str, Any], shape: type) -> Key:
     """`key` as the file spells it, which may be in capitals, or with - in a field's name."""
     names: list[str] = []
     level: Any = parsed
-    info: types.Type | None = types.type_info(shape)
+    info: types.Type | None = _type_info(shape)
     for name in key:
         info = info.types[0] if isinstance(info, types.UnionType) else info
         table = level if isinstance(level, dict) else {}

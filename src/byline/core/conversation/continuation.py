@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from byline.core.conversation.events import Base, Call
 from byline.core.conversation.messages import Message, Request
+from byline.core.conversation.prefixes import Checkpoints, History
 
 KEPT_HEADER = "x-byline-kept"
 
@@ -70,18 +71,29 @@ def shortened(call: Call, earlier: Kept) -> Call:
 
 
 def completed(call: Call, earlier: Kept | None) -> Call | None:
-    """The call that was shortened, or None if it does not build on `earlier`."""
+    """The call that was shortened, or None if it does not build on `earlier`.
+
+    Its messages are a `History`, so that the proxy's work on those that it had is not repeated.
+    """
     if not (base := call.base):
-        return call
+        return _with_history(call, call.request, (), Checkpoints()) if call.session else call
     if not earlier or earlier.name != base.name:
         return None
     old = earlier.request
     if not 0 < base.messages <= len(old.messages):
         return None
-    whole = replace(call.request, messages=old.messages[: base.messages] + call.request.messages)
+    assert isinstance(old.messages, History)
+    rest = call.request
     if base.has_prompt:
-        whole = replace(whole, system=old.system, tools=old.tools)
-    return replace(call, request=whole, base=None)
+        rest = replace(rest, system=old.system, tools=old.tools)
+    return _with_history(call, rest, old.messages[: base.messages], old.messages.checkpoints)
+
+
+def _with_history(
+    call: Call, rest: Request, start: tuple[Message, ...], checkpoints: Checkpoints
+) -> Call:
+    messages = History.of(start + rest.messages, checkpoints, len(start) + len(rest.messages))
+    return replace(call, request=replace(rest, messages=messages), base=None)
 
 
 def _shared(old: tuple[Message, ...], new: tuple[Message, ...]) -> int:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from byline.core.computer import TOOL_NAME
 from byline.core.conversation import Message, Native, Part, Request, ToolCall
+from byline.core.conversation.prefixes import fold
 from byline.llm.providers import CODECS, Target
 from byline.llm.providers.computer.calls import Format
 from byline.llm.providers.computer.messages import MessagesFormat
@@ -37,6 +38,18 @@ def format_for(request: Request, target: Target) -> Format | None:
         return None
     offered = _FORMATS.get(target.kind.dialect, [])
     return next((form for form in offered if form.name == target.model.computer), None)
+
+
+def rewrites_history(request: Request, target: Target) -> bool:
+    """A format changes only calls of the tool and their results, and most histories have none."""
+    return bool(format_for(request, target)) and fold(
+        "computer", request.messages, False, _has_call
+    )
+
+
+def _has_call(before: bool, messages: Sequence[Message]) -> bool:
+    calls = (call for message in messages for call in message.calls)
+    return before or any(call.name == TOOL_NAME or _as_issued(call) for call in calls)
 
 
 def encode_request(request: Request, target: Target, changes: Counter[str]) -> Json:

@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert
 
 from byline.store.db.database import Database
+from byline.store.db.driver import Driver
 from byline.store.db.tables import marks
 
 Cause = Literal["setting", "user", "written", "git", "moved"]
+
+# Every step runs it several times.
+_LIST = "SELECT path, cause, time, inode, born, above FROM marks ORDER BY path"
 
 
 class Mark(NamedTuple):
@@ -25,9 +29,8 @@ class Mark(NamedTuple):
 
 
 def list_marks(database: Database) -> list[Mark]:
-    with database.read() as connection:
-        rows = connection.execute(select(marks).order_by(marks.c.path))
-        return [Mark(Path(os.fsdecode(path)), *rest) for path, *rest in rows]
+    rows = database.query(Driver.run, _LIST)
+    return [Mark(Path(os.fsdecode(bytes(path))), *rest) for path, *rest in rows]
 
 
 def put_marks(database: Database, new: Iterable[Mark]) -> None:

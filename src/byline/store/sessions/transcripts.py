@@ -47,9 +47,10 @@ _STORED = select(*transcript.c["session", "position", "time", "entry"])
 _ADD = insert(transcript)
 _GROW = update(sessions).where(sessions.c.id == bindparam("session"))
 _LENGTH = select(sessions.c.length).filter_by(id=bindparam("session"), holder=bindparam("holder"))
-_POSTED = (
-    select(*inbox.c["id", "entry"]).filter_by(session=bindparam("session")).order_by(inbox.c.id)
-)
+_POSTED = "SELECT id, entry FROM inbox WHERE session = ? ORDER BY id"
+_OF_TYPE = """
+SELECT entry FROM transcript WHERE session = ? AND position >= ? AND entry LIKE ? ORDER BY position
+"""
 
 
 def read_transcript(
@@ -79,27 +80,35 @@ def time_of(database: Database, session: str, position: int) -> str | None:
 
 
 def entries_holding(
-    database: Database, among: Collection[str], texts: Collection[str]
-) -> list[StoredEntry]:
-    """Those whose stored form has any of `texts`, the oldest first."""
+    database: Database, starts: Mapping[str, int], texts: Collection[str]
+) -> tuple[dict[str, int], list[StoredEntry]]:
+    """The sessions' lengths, and their entries from `starts` on that hold any of `texts`.
+
+    The oldest comes first.
+    """
     holds = or_(*(transcript.c.entry.contains(it, autoescape=True) for it in texts))
-    query = _STORED.where(transcript.c.session.in_(among), holds).order_by(transcript.c.time)
+    query = _STORED.filter_by(session=bindparam("session")).where(
+        transcript.c.position >= bindparam("start"), holds
+    )
+    found: list[StoredEntry] = []
     with database.read() as connection:
-        return [StoredEntry(*row) for row in connection.execute(query)]
+        rows = connection.execute(
+            select(*sessions.c["id", "length"]).where(sessions.c.id.in_(starts))
+        )
+        lengths = {row.id: row.length for row in rows}
+        for session in (it for it, length in lengths.items() if length > starts[it]):
+            new = connection.execute(query, {"session": session, "start": starts[session]})
+            found += (StoredEntry(*row) for row in new)
+    return lengths, sorted(found, key=lambda it: (it.time, it.position))
 
 
 def entries_of_type(
-    database: Database, session: str, tag: str, start: int = 0
+    driver: Driver, session: str, tag: str, start: int = 0
 ) -> tuple[int, list[str]]:
-    """The transcript's length, and at least those entries with the tag from `start` up to it."""
-    query = select(transcript.c.entry).where(
-        transcript.c.session == session,
-        transcript.c.position >= start,
-        transcript.c.entry.startswith(f'{{"type":"{tag}"'),
-    )
-    with database.read() as connection:
-        length = connection.scalar(select(sessions.c.length).filter_by(id=session)) or 0
-        return length, list(connection.scalars(query.order_by(transcript.c.position)))
+    """The transcript's length, and its entries with the tag from `start` on."""
+    length = driver.run("SELECT length FROM sessions WHERE id = ?", session)
+    found = driver.run(_OF_TYPE, session, start, f'{{"type":"{tag}"%')
+    return length[0][0] if length else 0, [entry for (entry,) in found]
 
 
 def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
@@ -137,8 +146,7 @@ def posted(database: Database, session: str) -> tuple[list[str], Also]:
 
 
 def posted_by_id(database: Database, session: str) -> dict[int, str]:
-    with database.read() as connection:
-        return {row.id: row.entry for row in connection.execute(_POSTED, {"session": session})}
+    return dict(database.query(Driver.run, _POSTED, session))
 
 
 def take_back(database: Database, session: str, number: int, entry: str) -> bool:
