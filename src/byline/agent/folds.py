@@ -31,7 +31,7 @@ class Transcript(list[Entry]):
     def fold(self, kind: type[F]) -> F:
         with self._lock:
             # One that raises halfway is not put back.
-            made, start = self._folds.pop(kind, None) or (kind(), 0)
+            made, start = self._folds.pop(kind) if kind in self._folds else (kind(), 0)
             new = self[start:]
             for position, entry in enumerate(new, start):
                 made.add(position, entry)

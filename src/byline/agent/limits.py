@@ -122,19 +122,25 @@ def _stale_calls(turn: Sequence[Entry]) -> list[tuple[bytes, bool]]:
     Anything new clears the list, so rerunning tests after an edit, or polling something that
     changes, is never a repeat, while going round two calls in a circle is.
     """
-    calls: dict[str, bytes] = {}
+    calls: dict[str, ToolCall] = {}
+    first: dict[str, ToolCall] = {}  # By result. Most results are new, and then need no key.
     seen: set[tuple[bytes, str]] = set()
     stale: list[tuple[bytes, bool]] = []
     for entry in turn[-_LONGEST_CIRCLE:]:
-        if isinstance(entry, AssistantMessage):
-            calls = {call.id: _key(call) for call in entry.message.calls}
-        elif isinstance(entry, ToolFinished) and (key := calls.get(entry.result.call_id)):
+        if type(entry) is AssistantMessage:
+            calls = {call.id: call for call in entry.message.calls}
+        elif type(entry) is ToolFinished and (call := calls.get(entry.result.call_id)):
             if entry.waited:
                 continue
-            if entry.repeat or (key, entry.result.text) in seen:
-                stale.append((key, entry.repeat))
+            if entry.repeat:
+                stale.append((_key(call), True))
+            elif (text := entry.result.text) not in first:
+                first[text] = call
+                stale.clear()
+            elif ((key := _key(call)), text) in seen or key == _key(first[text]):
+                stale.append((key, False))
             else:
-                seen.add((key, entry.result.text))
+                seen.add((key, text))
                 stale.clear()
     return stale
 

@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from byline.agent import transcript
+from byline.agent.entries import AssistantMessage
 from byline.agent.session import load_entries
 from byline.server import views
 from byline.server.event_bus import EventBus, Subscriber
@@ -13,6 +15,7 @@ from byline.store.sessions.records import find_session
 
 Batch = list[tuple[int | None, SessionEvent]]  # A stored event has its id.
 
+_USUAL_EXCHANGE = 30  # Entries, from one reply to the next.
 _QUIET_SECONDS = 1  # Another process may be running the session, and it publishes nothing here.
 
 
@@ -39,8 +42,9 @@ class Subscription:
             with suppress(TimeoutError):  # `wait_for` loses a cancellation that comes with news.
                 async with asyncio.timeout(_QUIET_SECONDS):
                     await subscriber.woken.wait()
+        is_quiet = not subscriber.queue
         batch = await self._drain()
-        if self._running is None or not batch:
+        if self._running is None or is_quiet:
             batch += await self._poll()
         return batch
 
@@ -91,4 +95,9 @@ class Subscription:
 
 
 def _events_between(database: Database, session: str, start: int, end: int) -> Batch:
-    return list(views.stored_events(session, load_entries(database, session, 0, end), start))
+    """A result is shown with its call, so this reads back as far as the reply that made that."""
+    first = max(start - _USUAL_EXCHANGE, 0)
+    entries = load_entries(database, session, first, end)
+    if first and not transcript.last(AssistantMessage, entries[: start - first]):
+        first, entries = 0, load_entries(database, session, 0, end)
+    return [(first + n, event) for n, event in views.stored_events(session, entries, start - first)]

@@ -43,10 +43,10 @@ class StoredEntry(NamedTuple):
 
 
 _STORED = select(*transcript.c["session", "position", "time", "entry"])
-# Every step runs these, and building a statement costs more than running it.
-_ADD = insert(transcript)
-_GROW = update(sessions).where(sessions.c.id == bindparam("session"))
-_LENGTH = select(sessions.c.length).filter_by(id=bindparam("session"), holder=bindparam("holder"))
+# Every step runs these, and SQLAlchemy would cost several times what they do.
+_ADD = "INSERT INTO transcript (session, position, time, entry, receipt) VALUES (?, ?, ?, ?, ?)"
+_GROW = "UPDATE sessions SET length = ?, updated = ? WHERE id = ?"
+_LENGTH = "SELECT length FROM sessions WHERE id = ? AND holder = ?"
 _POSTED = "SELECT id, entry FROM inbox WHERE session = ? ORDER BY id"
 _OF_TYPE = """
 SELECT entry FROM transcript WHERE session = ? AND position >= ? AND entry LIKE ? ORDER BY position
@@ -112,9 +112,10 @@ def entries_of_type(
 
 
 def add_entries(connection: Connection, session: str, position: int, rows: Sequence[Row]) -> None:
+    """For a session that nobody holds, such as a new one."""
     now = timestamp()
     connection.execute(
-        _ADD,
+        insert(transcript),
         [
             {"session": session, "position": n, "time": now, "entry": entry, "receipt": receipt}
             for n, (entry, receipt, _) in enumerate(rows, position)
@@ -122,8 +123,8 @@ def add_entries(connection: Connection, session: str, position: int, rows: Seque
     )
     for row in rows:
         add_blobs(connection, session, row.blobs)
-    grown = {"session": session, "length": position + len(rows), "updated": now}
-    connection.execute(_GROW, grown)
+    grown = update(sessions).filter_by(id=session).values(length=position + len(rows), updated=now)
+    connection.execute(grown)
 
 
 def post(database: Database, session: str, *entries: str, also: Also | None = None) -> None:
@@ -177,14 +178,25 @@ class Lease:
 
     def append(self, position: int, rows: Sequence[Row], also: Also | None = None) -> None:
         """Add all of `rows` at `position`, or none if the transcript does not end there."""
-        with self.database.write(of_session(self.session)) as connection:
-            held = {"session": self.session, "holder": self._holder}
-            if connection.scalar(_LENGTH, held) != position:
-                raise StoreError(f"Another process has taken over session {self.session}.")
-            if rows:
-                add_entries(connection, self.session, position, rows)
+        database, lock = self.database, of_session(self.session)
+        if not also and not any(row.blobs for row in rows):  # As in most steps.
+            with Driver(database) as driver, driver.transaction(lock):
+                return self._add(driver, position, rows)
+        with database.write(lock) as connection:
+            self._add(Driver.within(database, connection), position, rows)
+            for row in rows:
+                add_blobs(connection, self.session, row.blobs)
             if also:
                 also(connection)
+
+    def _add(self, driver: Driver, position: int, rows: Sequence[Row]) -> None:
+        if [length for (length,) in driver.run(_LENGTH, self.session, self._holder)] != [position]:
+            raise StoreError(f"Another process has taken over session {self.session}.")
+        if rows:
+            now = timestamp()
+            for place, row in enumerate(rows, position):
+                driver.run(_ADD, self.session, place, now, row.entry, row.receipt)
+            driver.run(_GROW, position + len(rows), now, self.session)
 
     def release(self) -> None:
         try:
