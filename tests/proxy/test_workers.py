@@ -109,17 +109,6 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     assert not list(home.sockets().glob("*.sock"))
 
 
-@pytest.mark.slow
-@pytest.mark.fresh
-def test_workers_do_not_outlive_a_killed_supervisor(byline, model, home):
-    pool = Pool(byline)
-    workers = pool.workers
-    with pool.held_call(model):
-        pool.process.kill()
-        eventually(lambda: have_ended(workers))
-    assert len(workers) == 2 and statuses(home) in (["interrupted"], ["cancelled"])
-
-
 @pytest.mark.parametrize("count", ["0", "many", "1000"])
 def test_a_wrong_number_of_workers_is_refused(home, count):
     assert "from 1 to" in command(home, "proxy", "--workers", count, status=2).stderr

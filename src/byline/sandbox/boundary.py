@@ -100,6 +100,8 @@ class Boundary:
         secrets = (
             home.keys,
             *home.keys.glob("*"),
+            home.temporal_secrets,
+            *home.temporal_secrets.glob("*"),
             home.connectors,
             home.memory,
             home.vault,

@@ -1,18 +1,20 @@
 """Starting and stopping the server: the daemon, or a command's own for want of one."""
 
 import asyncio
+import errno
 import fcntl
+import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from byline.agent.proxy_client import ProxyClient
-from byline.core.config import Home
+from byline.core.config import Home, load_settings
 from byline.core.config.devices import DeviceSettings
 from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
@@ -42,6 +44,10 @@ async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[Sess
         yield manager
 
 
+def may_have_replicas(home: Home) -> bool:
+    return isinstance(home.store, str) and load_settings(home.config).temporal is not None
+
+
 async def serve(
     home: Home,
     listener: socket.socket,
@@ -59,9 +65,10 @@ async def serve(
     for number in _ENDINGS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
+        is_replica = may_have_replicas(home)
         lock = stack.enter_context((home.root / "daemon.lock").open("a"))
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, (fcntl.LOCK_SH if is_replica else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BylineError(f"`byline serve` is already running for {home.root}.") from None
         port = listener.getsockname()[1]
@@ -69,27 +76,35 @@ async def serve(
         proxy = await stack.enter_async_context(OwnProxy(home, for_clients=True))
         relay = ProxyRelay(proxy, await proxy.address("clients"))
         await stack.enter_async_context(relay.http)
-        manager = await stack.enter_async_context(hosting(home, proxy, home.daemon_socket()))
+        usual = home.daemon_socket()
+        path = usual.with_stem(f"{usual.stem}-{port}") if is_replica else usual
+        manager = await stack.enter_async_context(hosting(home, proxy, path))
+        manager.services.is_replica = is_replica
         if temporal := manager.services.settings().temporal:
             require_extra()
+            from byline.server.temporal.connection import connect
             from byline.server.temporal.executor import TemporalExecutor
-            from byline.server.temporal.workflow import connect
 
             manager.services.executor = TemporalExecutor(
-                await connect(temporal), temporal, manager.store
+                await connect(temporal), temporal, manager.services
             )
+
+        if is_replica:
+            _link_if_unserved(usual, path)
+            stack.callback(asyncio.create_task(_keep_linking(usual, path)).cancel)
 
         app = web.Application(client_max_size=LARGEST_BODY, middlewares=[auth.guard])
         app.add_routes(web_routes(manager, for_owner=False))
         app[ACCESS] = access
         mount(app, manager)
-        for path in ("/v1/{rest:.*}", "/healthz", "/metrics"):
-            app.router.add_route("*", path, relay.handle)
+        for route in ("/v1/{rest:.*}", "/healthz", "/metrics"):
+            app.router.add_route("*", route, relay.handle)
         # Ahead of whatever the page has put before the guard.
         app.middlewares.insert(0, mark_remote)
         server = await listen(app, listener)
         stack.push_async_callback(server.cleanup)
-        stack.callback(access.withdraw)
+        if not is_replica:  # Or the address may still lead to another.
+            stack.callback(access.withdraw)
         await access.start(server, manager.services.settings().devices)
 
         def leave() -> None:
@@ -110,3 +125,18 @@ async def serve(
             task.cancel()
         for task in ended:
             task.result()
+
+
+async def _keep_linking(usual: Path, own: Path) -> None:
+    while True:
+        await asyncio.sleep(1)
+        _link_if_unserved(usual, own)
+
+
+def _link_if_unserved(usual: Path, own: Path) -> None:
+    """Commands find one of this host's daemons at the usual path."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):  # Another was quicker.
+        probe.setblocking(False)
+        if probe.connect_ex(os.fspath(usual)) in (errno.ENOENT, errno.ECONNREFUSED):
+            usual.unlink(missing_ok=True)
+            usual.symlink_to(own.name)

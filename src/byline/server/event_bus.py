@@ -46,6 +46,9 @@ class EventBus:
         self.is_running = False
         # During a turn, how much of each transcript has been published.
         self.lengths: dict[str, int] = {}
+        self.last_news = 0  # The id of the workers' last message that has been published.
+        # For each other daemon that has followers of the session, whether they attend it.
+        self.elsewhere: list[bool] = []
         self._root = root
         self._unsettled: dict[str, list[SessionEvent]] = {}  # Since each one's last stored event.
         self._unread: deque[SessionEvent] = deque(maxlen=50)
@@ -53,11 +56,15 @@ class EventBus:
 
     @property
     def is_attended(self) -> bool:
-        return any(it.attends for it in self.subscribers)
+        return any(it.attends for it in self.subscribers) or any(self.elsewhere)
 
     @property
     def is_watched(self) -> bool:
         """Whether anyone follows the session, even a script that can answer no question."""
+        return self.is_watched_here or bool(self.elsewhere)
+
+    @property
+    def is_watched_here(self) -> bool:
         return any(it.session == self._root for it in [*self.subscribers])  # From any thread.
 
     def publish(self, item: SessionEvent | Appended) -> None:
@@ -91,6 +98,7 @@ class EventBus:
                 self.is_running = item.running
                 self._unsettled.clear()
                 self.lengths.clear()
+                self.elsewhere = []
             case NoticeEvent():
                 if not self.subscribers:
                     self._unread.append(item)

@@ -174,6 +174,15 @@ async def _take_up(manager: SessionManager, info: SessionInfo) -> None:
             return
     services = manager.services
     can_join = services.executor.can_join(info)
+    if services.is_replica:
+        # Following every turn, so that whoever subscribes here is shown all of a reply.
+        follower = manager.runner(info.id).follower
+        await follower.start()
+        try:
+            await manager.runner(info.id).refuse_if_led_elsewhere()
+        except Conflict:
+            return
+        can_join |= follower.is_following
     if not can_join and await manager.store.reading(services.has_holder, info):
         return
     runner = manager.runner(info.id)

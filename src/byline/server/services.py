@@ -23,6 +23,7 @@ class Services:
     ) -> None:
         self.home, self.store, self.liveness, self.proxy = home, store, liveness, proxy
         self.executor: Executor = LocalExecutor(proxy)
+        self.is_replica = False  # Whether other daemons may share its store and Temporal.
         self.settings_problem: str | None = None  # Why the last reading of config.toml failed.
         self._settings: Settings | None = None
 

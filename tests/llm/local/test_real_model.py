@@ -20,7 +20,7 @@ from byline.llm.providers import CODECS, ReplyReader, Target
 from byline.llm.routing import resolve
 from tests.proxy.harness import Gateway, hello
 from tests.proxy.sdks import TALKS
-from tests.proxy.test_workers import Pool, paused
+from tests.proxy.test_workers import Pool, paused, statuses
 from tests.support import SMALL_TOOLS, descendants, eventually, is_gone, on_one_core, unavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("model")]
@@ -136,12 +136,15 @@ def test_outside_clients_of_each_dialect_can_use_it(home, runtime, one_core):
 
 
 @pytest.mark.fresh
-def test_workers_share_one_server_which_ends_with_them(byline, runtime, one_core):
+def test_workers_share_one_server_and_all_end_with_their_supervisor(byline, model, runtime):
     pool = Pool(byline)
     for worker in pool.workers:
         with paused(worker):  # So that each answers one.
             asked = hello("messages", MODEL, max_tokens=2)
             assert pool.http.post("/v1/messages", json=asked).status_code == 200
     (server,) = descendants(pool.process.pid, "byline.llm.local.server")
-    pool.process.kill()
-    eventually(lambda: is_gone(server))
+    family = [server, *descendants(pool.process.pid)]
+    with pool.held_call(model):
+        pool.process.kill()
+        eventually(lambda: all(map(is_gone, family)))
+    assert statuses(byline.home) == ["ok", "ok", "interrupted"]

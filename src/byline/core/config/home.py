@@ -10,6 +10,7 @@ from typing import Self
 import platformdirs
 
 from byline.core.config.store import server_in
+from byline.core.config.temporal import SECRETS
 from byline.core.errors import BylineError, describe
 from byline.core.system.files import expand
 
@@ -154,6 +155,10 @@ class Home:
         return self.root / ".devices"
 
     @property
+    def temporal_secrets(self) -> Path:
+        return self.root / SECRETS
+
+    @property
     def models(self) -> Path:
         """The user's own, which unlike those in the cache cannot be fetched again."""
         return self.root / "models"
@@ -172,7 +177,10 @@ class Home:
 
     def daemon_socket(self) -> Path:
         # Homes with long paths share one folder of sockets.
-        return self.sockets() / f"{zlib.crc32(os.fsencode(self.root)):08x}.daemon"
+        name = os.fsencode(self.root)
+        if server_in(self.config):  # Hosts may share this folder, but a socket works on one alone.
+            name += os.fsencode(os.uname().nodename)
+        return self.sockets() / f"{zlib.crc32(name):08x}.daemon"
 
     def sockets(self) -> Path:
         """The folder for proxies' sockets, made if need be."""

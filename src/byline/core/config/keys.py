@@ -28,6 +28,8 @@ def key_variables(settings: Settings) -> set[str]:
     keys = {found for it in settings.all_lanes.items() if (found := key_variable(*it))}
     keys |= {it.password_env for it in settings.mail.values() if it.password_env}
     keys |= {it.password_env for it in settings.calendars.values() if it.password_env}
+    if settings.temporal and settings.temporal.api_key_env:
+        keys.add(settings.temporal.api_key_env)
     keys = keys.union(*(it.variables for it in settings.channels.values()))
     return keys.union(*map(header_variables, settings.lanes.values()))
 

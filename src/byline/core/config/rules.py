@@ -29,6 +29,7 @@ from byline.core.config.settings import (
 )
 from byline.core.config.shape import Key, WrongSetting
 from byline.core.config.shopping import checked_shopping
+from byline.core.config.temporal import checked_temporal
 from byline.core.config.voice import checked_voice
 from byline.core.errors import did_you_mean
 from byline.core.system.files import expand
@@ -62,6 +63,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
         network=_network(settings.network),
         voice=checked_voice(settings.voice),
         devices=checked_devices(settings.devices, folder),
+        temporal=settings.temporal and checked_temporal(settings.temporal, folder),
         sandbox=SandboxSettings(_paths(sandbox.mounts, folder), _paths(sandbox.path, folder)),
         shopping=checked_shopping(settings.shopping),
         skills=_paths(settings.skills, folder),

@@ -16,6 +16,7 @@ from byline.core.config.channels import ChannelSettings
 from byline.core.config.devices import DeviceSettings
 from byline.core.config.mail import MailAccount
 from byline.core.config.shopping import ShoppingSettings
+from byline.core.config.temporal import Temporal
 from byline.core.conversation import Purpose
 from byline.core.errors import lacks_extra
 from byline.core.mode import Mode
@@ -241,15 +242,6 @@ class ProxySettings(Struct, frozen=True):
     cooldown_seconds: Seconds = 30
     shutdown_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 30
     traces: str | None = None
-
-
-class Temporal(Struct, frozen=True):
-    """`[temporal]`: the Temporal server that runs turns."""
-
-    address: str
-    namespace: str = "default"
-    queue: str = "byline"
-    tls: bool = False
 
 
 class Members(Struct, frozen=True):

@@ -225,7 +225,7 @@ class _Handler:
         """After a restart, a new message must steer the turn that was cut short, not replace it."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_TAKE_UP_SECONDS):
-                while info.active is not None and not self._manager.runner(info.id).is_running:
+                while info.active is not None and not self._manager.runner(info.id).bus.is_running:
                     await asyncio.sleep(0.05)
                     info = await self._manager.find(info.id)
         return info

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from byline.core.config import Home
 from byline.core.config.keys import check_private
-from byline.core.system.files import decode_text, write_private
+from byline.core.system.files import decode_text, locked, write_private
 from byline.server.api import hosts
 from byline.server.api.errors import failure
 from byline.server.api.relay import is_the_proxys
@@ -162,6 +162,11 @@ def _same(offered: str | None, secret: str) -> bool:
 
 
 def _token(home: Home) -> str:
+    with locked(home.root / ".api-token.lock"):  # Two daemons may start at once.
+        return _read_or_make_token(home)
+
+
+def _read_or_make_token(home: Home) -> str:
     if home.api_token.exists():
         check_private(home.api_token)
         if token := decode_text(home.api_token.read_bytes(), "replace").strip():

@@ -39,6 +39,7 @@ async def delete(manager: SessionManager, info: SessionInfo) -> None:
     services, runner = manager.services, await manager.own_runner(info)
     if runner.is_running:
         raise Conflict(f"Session {info.id} is at work. Stop it first.")
+    await runner.refuse_if_led_elsewhere()
     lease = await manager.store.write(Lease, services.liveness, info.id)
     try:
         await runner.close()

@@ -89,10 +89,13 @@ class SessionManager:
         self, info: SessionInfo, after: int | None, attends: bool
     ) -> AsyncIterator[Subscription]:
         """To its events with ids above `after`, or from now on, and its subagents' as they come."""
-        bus = self.runner(await self._root(info)).bus
+        runner = self.runner(await self._root(info))
+        bus = runner.bus
+        await runner.follower.start()  # So that it is not sent what `after` has passed.
         subscriber, length = Subscriber(info.id, attends), bus.lengths.get(info.id, info.length)
         subscriber.put(Appended(info.id, length, length))  # So that stored events come first.
         with bus.subscribed(subscriber):
+            await runner.follower.start()  # So that another daemon knows that it is there.
             yield Subscription(self.services, bus, subscriber, length if after is None else after)
 
     async def decide(
@@ -119,6 +122,8 @@ class SessionManager:
     async def cancel(self, info: SessionInfo) -> None:
         if (runner := await self.own_runner(info)).is_running:
             await runner.cancel()
+        elif await runner.follower.stop_turn():
+            return
         elif await self.store.reading(self.services.is_running, info):
             raise Conflict(f"Another process is running session {info.id}. Stop it there.")
         elif info.active is not None:

@@ -10,6 +10,7 @@ from byline.server.events import ApprovalEvent, DecidedEvent, NoticeEvent
 from byline.server.services import Services
 from byline.server.sessions.notifier import Notifier
 from byline.store import Database, StoreError
+from byline.store.sessions import leaders
 from byline.store.sessions.approvals import close_unanswered, decision_on, open_approvals
 
 # Their questions wait until they expire, since the user can find them in the inbox.
@@ -24,6 +25,8 @@ class Questions:
     def __init__(self, services: Services, root: str, bus: EventBus) -> None:
         # How long a question of this turn waits for someone to come.
         self.patience: float = 0
+        self.is_led_elsewhere = False  # Then another daemon says no, and they are only shown here.
+        self._services = services
         self._store, self._liveness = services.store, services.liveness
         self._root, self._bus = root, bus
         self.notifier = Notifier(root, [], lambda: bus.is_watched)  # Each turn brings its own.
@@ -44,14 +47,22 @@ class Questions:
     async def refresh(self) -> None:
         async with self._refreshing:
             waiting = await self._open()
+            if self._services.is_replica and self._bus.is_running:
+                self._bus.elsewhere = await self._store.read(
+                    leaders.audience_elsewhere, self._liveness, self._root
+                )
             if (shown := self._shown) in waiting:
-                return
+                return None
             if shown:
                 decision = await self._store.read(decision_on, shown.id)
                 self._shown = None
                 self._bus.publish(
                     DecidedEvent(self._root, shown.id, decision.answer if decision else "no")
                 )
+            if self.is_led_elsewhere:
+                if waiting:
+                    self._show(waiting[0])
+                return
             if waiting and self.notifier.is_needed:  # A worker stored them, or an earlier daemon.
                 await self._store.write(self._notify, waiting)
             for approval in waiting:
@@ -85,6 +96,8 @@ class Questions:
         away = unwatched = 0
         while shown := self._shown:
             await asyncio.sleep(1)
+            if self.is_led_elsewhere:
+                continue
             away = 0 if self._bus.is_attended or shown != self._shown else away + 1
             unwatched = 0 if self._bus.is_watched else unwatched + 1
             limit = math.inf if shown.id in self._kept else self.patience or GRACE_SECONDS

@@ -4,8 +4,8 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import cast
 
@@ -34,12 +34,13 @@ from byline.server.executor import LocalExecutor, Turn
 from byline.server.faults import in_words
 from byline.server.schemas import NewMessage, ProcessInfo, Sent
 from byline.server.services import Services
+from byline.server.sessions.follower import Follower
 from byline.server.sessions.messages import compose, dequeue
 from byline.server.sessions.notifier import Notifier
 from byline.server.sessions.questions import PATIENT_ORIGINS, Questions
 from byline.server.sessions.screens import Screens
 from byline.store import StoreError
-from byline.store.sessions import worker_queue
+from byline.store.sessions import leaders, worker_queue
 from byline.store.sessions.approvals import withdraw_all
 from byline.store.sessions.records import (
     SessionInfo,
@@ -50,7 +51,7 @@ from byline.store.sessions.records import (
     set_first_title,
     title_of,
 )
-from byline.store.sessions.transcripts import post, posted
+from byline.store.sessions.transcripts import post
 
 _NOW_PRIVATE = (
     "The user has made this session private. You can now reach private paths, and have no network "
@@ -73,6 +74,9 @@ class SessionRunner:
         self._running: tuple[Turn, asyncio.Task[None]] | None = None
         self._changing = asyncio.Lock()
         self._ending = asyncio.Lock()  # So that no steering slips in as a turn ends.
+        self.follower = Follower(
+            services, session, self.bus, self.questions, self._changing, lambda: self.is_running
+        )
 
     @property
     def is_running(self) -> bool:
@@ -85,7 +89,7 @@ class SessionRunner:
 
     @property
     def is_in_use(self) -> bool:
-        return self.is_working or bool(self.bus.subscribers)
+        return self.is_working or self.follower.is_following or bool(self.bus.subscribers)
 
     @property
     def processes(self) -> list[ProcessInfo]:
@@ -128,7 +132,9 @@ class SessionRunner:
                 patience = math.inf
             if not info.schedule:
                 await self.questions.keep_open()
-            if self._services.executor.can_join(info):
+            if await self.follower.catch_up() or self._services.executor.can_join(info):
+                if self._services.is_replica:
+                    await self._store.write(leaders.take_over, self._services.liveness, self.id)
                 await self._start(self._new_turn(), entries, patience)
             else:
                 await self._begin(NewMessage(), None, patience)
@@ -157,9 +163,14 @@ class SessionRunner:
             turn.stopping.set()
             await asyncio.wait([task])
 
+    async def refuse_if_led_elsewhere(self) -> None:
+        if self._services.is_replica:
+            await self._store.read(leaders.refuse_if_led, self._services.liveness, self.id)
+
     def leave(self) -> None:
         """Drops the turn as it stands, for the next daemon to take up."""
         self.questions.close()
+        self.follower.close()
         if self.runtime:
             self.runtime.is_closing = True
         if self._running and not self._running[1].cancelling():
@@ -227,9 +238,12 @@ class SessionRunner:
             self.runtime.approvals.notify()
 
     async def _steer_or_begin(self, message: NewMessage, origin: Origin, patience: float) -> Sent:
-        if self.is_running and await self._steer(message, origin):
+        is_led_elsewhere = await self.follower.catch_up()
+        if (self.is_running or is_led_elsewhere) and await self._steer(message, origin):
             self.questions.expect(patience)
             return Sent(began=False)
+        if is_led_elsewhere:
+            await self.follower.catch_up()  # Its end comes before the next one's beginning.
         self.questions.expect(0)
         await self._begin(message, origin, patience)
         return Sent(began=True)
@@ -242,12 +256,18 @@ class SessionRunner:
             info = await self._store.read(find_session, self.id)
             runtime = await self.prepare(info.workspace, info.private, info.sandbox)
         steering = await compose(message, runtime, self._services.proxy, origin, steers=True)
+
+        def also(connection: Connection) -> None:
+            if self.follower.is_following:
+                leaders.require_turn(connection, self.id)
+            dequeue(message, connection)
+
         async with self._ending:
-            if self.is_running:
-                await self._store.write(
-                    post, self.id, encode(steering), also=partial(dequeue, message)
-                )
-            return self.is_running
+            with suppress(leaders.TurnEnded):
+                if self.is_running or self.follower.is_following:
+                    await self._store.write(post, self.id, encode(steering), also=also)
+                    return True
+            return False
 
     async def _begin(self, message: NewMessage, origin: Origin | None, patience: float) -> None:
         """With no origin, nobody asked: the turn is one that was cut short."""
@@ -289,7 +309,7 @@ class SessionRunner:
 
     async def _start(self, turn: Turn, entries: Sequence[Entry], patience: float) -> None:
         self.fault, self.questions.patience = None, patience
-        self.questions.notifier = self._notifier(entries)
+        self.questions.notifier, self.questions.is_led_elsewhere = self._notifier(entries), False
         self.bus.publish(StatusEvent(self.id, running=True))
         self.bus.publish(Appended(self.id, len(entries), len(entries)))
         self._running = turn, asyncio.create_task(self._run(turn))
@@ -325,15 +345,13 @@ class SessionRunner:
         if self.fault or turn.stopping.is_set():
             await turns.halt(session, self.fault or turns.STOPPED)
         is_halted = isinstance(transcript.latest(session.entries), TurnHalted)
-        if self._summarising:  # All that can have come meanwhile is a mode, a model or a note.
-            if not transcript.pending_calls(session.entries):
-                await session.read_inbox()
-        elif (
-            not (is_halted or self.fault or turn.stopping.is_set())
-            and (await self._store.read(posted, self.id))[0]
-        ):
+        if self._summarising and not transcript.pending_calls(session.entries):
+            await session.read_inbox()  # All that can have come is a mode, a model or a note.
+        is_cut = bool(self._summarising or is_halted or self.fault or turn.stopping.is_set())
+        try:
+            await self._deactivate(session, unless_steered=not is_cut)
+        except leaders.Steered:
             return False
-        await self._deactivate(session)
         await self.questions.refresh()
         return True
 
@@ -358,18 +376,26 @@ class SessionRunner:
         set_first_title(connection, self.id, title)
         dequeue(message, connection)
         if origin:  # A daemon that died may have left a "stop" behind.
-            worker_queue.clear(connection, self.id)
+            worker_queue.clear(connection, self.id, "events", "stop")
+        if self._services.is_replica:
+            leaders.claim(connection, self._services.liveness, self.id)
+        else:
+            worker_queue.clear(connection, self.id, "leader")
         if message.text is not None:  # Or its subagents, their questions.
             withdraw_all(connection, self.id)
 
-    async def _deactivate(self, session: Session) -> None:
+    async def _deactivate(self, session: Session, unless_steered: bool = False) -> None:
         """Of all who may come to end a turn, the first tells of it in the inbox."""
         notifier = self._notifier(session.entries)
 
         def end(connection: Connection) -> None:
+            if unless_steered:
+                leaders.require_no_steering(connection, self.id)
             if deactivate(connection, self.id):
                 notifier.ended(connection, session.entries)
-            worker_queue.clear(connection, self.id)
+            worker_queue.clear(connection, self.id, "stop", "leader")
+            if not self._services.is_replica:  # Or another daemon may yet have to read them.
+                worker_queue.clear(connection, self.id, "events")
             withdraw_all(connection, self.id)
 
         await session.append(also=end)
@@ -380,8 +406,12 @@ class SessionRunner:
     def _notify_of_question(self, connection: Connection, approval: Approval) -> None:
         self.questions.notifier.asked(connection, approval)
 
-    def _hold(self) -> AbstractAsyncContextManager[Session]:
-        return hold(self._store, self._services.liveness, self.id, self.appended)
+    @asynccontextmanager
+    async def _hold(self) -> AsyncIterator[Session]:
+        await self.refuse_if_led_elsewhere()  # Workers let go of it between steps.
+        async with hold(self._store, self._services.liveness, self.id, self.appended) as session:
+            await self.refuse_if_led_elsewhere()  # A turn may have begun meanwhile.
+            yield session
 
     async def _read_inbox(self) -> None:
         if self.is_running:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from byline.server.events import ApprovalEvent, StatusEvent
 from byline.server.schemas import TurnResult
 from byline.server.sessions.manager import SessionManager
+from byline.server.sessions.news import POLL_SECONDS
 from byline.store.sessions.records import SessionInfo
 
 
@@ -17,9 +18,12 @@ async def wait_for_turn(
     async def look() -> TurnResult:
         turn = await manager.store.reading(manager.queries.turn, info, start)
         runner = manager.runners.get(info.id)
-        if turn.state != "waiting" or not (runner and runner.is_running):
+        if turn.state != "waiting" or not (runner and runner.bus.is_running):
             return turn
-        await runner.questions.refresh()  # One that nobody attends is about to be answered no.
+        # One that nobody attends is about to be answered no.
+        if runner.follower.is_following:
+            await asyncio.sleep(4 * POLL_SECONDS)
+        await runner.questions.refresh()
         return await manager.store.reading(manager.queries.turn, info, start)
 
     if not seconds:

@@ -4,33 +4,35 @@ import asyncio
 import time
 from contextlib import suppress
 
-import msgspec
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from byline.core.config.settings import Temporal
+from byline.core.config.temporal import Temporal
 from byline.core.errors import BylineError
 from byline.core.system.liveness import role_of
-from byline.server.events import Appended, NoticeEvent, SessionEvent
+from byline.server.events import NoticeEvent
 from byline.server.executor import Turn
+from byline.server.services import Services
+from byline.server.sessions.news import POLL_SECONDS, publish_news
 from byline.server.temporal import WORKER
-from byline.server.temporal.worker_session import POLL_SECONDS
+from byline.server.temporal.connection import REFUSALS, refused
 from byline.server.temporal.workflow import SILENCE, TurnWorkflow
 from byline.store import StoreError
-from byline.store.db.async_store import AsyncStore
 from byline.store.sessions import worker_queue
 from byline.store.sessions.records import SessionInfo
 
 _UNTAKEN = "No worker has taken this turn up yet. Is `byline worker` running?"
-_news = msgspec.json.Decoder(list[SessionEvent | Appended])
+_KEEP_SECONDS = 5  # For other daemons to read the news too.
 
 
 class TemporalExecutor:
     """Has workers take a turn's steps. If the daemon stops, they go on."""
 
-    def __init__(self, client: Client, temporal: Temporal, store: AsyncStore) -> None:
-        self._client, self._temporal, self._store = client, temporal, store
+    def __init__(self, client: Client, temporal: Temporal, services: Services) -> None:
+        self._client, self._temporal = client, temporal
+        self._services, self._store = services, services.store
+        self._discarding: set[asyncio.Task[None]] = set()
 
     async def run(self, turn: Turn) -> None:
         """It joins a workflow that is under way, and ends one in which nobody heeds a stop."""
@@ -68,13 +70,26 @@ class TemporalExecutor:
 
     async def _pass_on(self, turn: Turn) -> bool:
         """Whether the workers had any news."""
-        if messages := await self._store.read(worker_queue.read, turn.id, "events"):
-            await self._store.write(worker_queue.discard, list(messages))
-        for body in messages.values():
-            for item in _news.decode(body):
-                turn.bus.publish(item)
+        store, bus = self._store, turn.bus
+        messages = await store.read(worker_queue.read, turn.id, "events", bus.last_news)
+        if messages and self._services.is_replica:
+            bus.last_news = max(messages)
+            self._discarding.add(task := asyncio.create_task(self._discard(turn.id, bus.last_news)))
+            task.add_done_callback(self._discarding.discard)
+        elif messages:  # SQLite uses ids again, so no place can be kept by them.
+            await store.write(worker_queue.discard, turn.id, max(messages))
+        publish_news(bus, messages)
+        if self._services.is_replica:  # Another daemon may have been asked to stop it.
+            stops = await store.read(worker_queue.read, turn.id, "stop")
+            if stops:
+                turn.stopping.set()
         await turn.show_approvals()
         return bool(messages)
+
+    async def _discard(self, session: str, up_to: int) -> None:
+        await asyncio.sleep(_KEEP_SECONDS)
+        with suppress(StoreError):  # They go with later ones, or when the next turn begins.
+            await self._store.write(worker_queue.discard, session, up_to)
 
     async def _see_through(self, session: str) -> None:
         while True:
@@ -88,8 +103,10 @@ class TemporalExecutor:
                 )
             except WorkflowFailureError:
                 raise BylineError("The turn's workflow was ended in Temporal.") from None
-            except RPCError:  # It is away. A turn that has ended meanwhile just ends again.
-                await asyncio.sleep(1)
+            except RPCError as error:
+                if error.status in REFUSALS:
+                    raise refused(self._temporal) from None
+                await asyncio.sleep(1)  # It is away. A turn that has ended just ends again.
 
 
 def _id_of(session: str) -> str:

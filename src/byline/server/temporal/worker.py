@@ -14,13 +14,14 @@ from temporalio.worker import Worker
 
 from byline.agent.proxy_client import ProxyClient
 from byline.core.config import Home
-from byline.core.config.settings import Temporal
+from byline.core.config.temporal import Temporal
 from byline.core.errors import NotFound
 from byline.proxy.launch import OwnProxy
 from byline.server.services import Services, open_services
 from byline.server.temporal import WORKER
+from byline.server.temporal.connection import connect
 from byline.server.temporal.worker_session import WorkerSession
-from byline.server.temporal.workflow import StepResult, TurnWorkflow, connect
+from byline.server.temporal.workflow import StepResult, TurnWorkflow
 from byline.store.sessions.records import find_session, root_of
 
 _BEAT_SECONDS = 1

@@ -17,12 +17,11 @@ from byline.server import views
 from byline.server.events import Appended, NoticeEvent, SessionEvent
 from byline.server.faults import in_words
 from byline.server.services import Services
+from byline.server.sessions.news import POLL_SECONDS
 from byline.server.sessions.notifier import Notifier
 from byline.store import StoreError
 from byline.store.sessions import worker_queue
 from byline.store.sessions.records import SessionInfo
-
-POLL_SECONDS = 0.15
 
 
 class WorkerSession:

@@ -5,12 +5,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.client import Client
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
-
-from byline.core.config.settings import Temporal
-from byline.core.errors import BylineError
 
 SILENCE = timedelta(seconds=10)  # After which a worker is given up for dead.
 _LONGEST_STEP = timedelta(days=7)  # The agent has limits of its own.
@@ -61,12 +57,3 @@ class TurnWorkflow:
             else:
                 self._queue = stepped.queue
                 return stepped
-
-
-async def connect(temporal: Temporal) -> Client:
-    try:
-        return await Client.connect(
-            temporal.address, namespace=temporal.namespace, tls=temporal.tls
-        )
-    except (RuntimeError, ValueError):
-        raise BylineError(f"Cannot reach Temporal at {temporal.address}.") from None

@@ -53,4 +53,6 @@ def reschedule(database: Database, schedule: Schedule, then: str) -> None:
 def advance(connection: Connection, due: Schedule, then: str | None, session: str | None) -> bool:
     """False if this run has been taken already, or the schedule removed."""
     unchanged = update(schedules).where(schedules.c.id == due.id, schedules.c.next == due.next)
+    # A run that cannot start stays due, and is told from the next by its session.
+    unchanged = unchanged.where(schedules.c.last_session == due.last_session)
     return bool(connection.execute(unchanged.values(next=then, last_session=session)).rowcount)

@@ -8,7 +8,7 @@ from byline.store.db.database import Database
 from byline.store.db.locks import of_session
 from byline.store.db.tables import mail
 
-Topic = Literal["events", "stop"]
+Topic = Literal["events", "stop", "leader"]
 
 
 def send(database: Database, session: str, topic: Topic, body: str = "") -> None:
@@ -16,21 +16,20 @@ def send(database: Database, session: str, topic: Topic, body: str = "") -> None
         connection.execute(insert(mail).values(session=session, topic=topic, body=body))
 
 
-def read(database: Database, session: str, topic: Topic) -> dict[int, str]:
+def read(database: Database, session: str, topic: Topic, after: int = 0) -> dict[int, str]:
     """The bodies of the messages that are waiting, by their ids and in order."""
     query = select(mail.c.id, mail.c.body).filter_by(session=session, topic=topic)
+    query = query.where(mail.c.id > after)
     with database.read() as connection:
         return {row.id: row.body for row in connection.execute(query.order_by(mail.c.id))}
 
 
-def discard(database: Database, ids: list[int]) -> None:
-    with database.read() as connection:
-        owners = connection.scalars(select(mail.c.session).where(mail.c.id.in_(ids)).distinct())
-        locks = [*map(of_session, owners)]
-    if locks:
-        with database.write(*locks) as connection:
-            connection.execute(delete(mail).where(mail.c.id.in_(ids)))
+def discard(database: Database, session: str, up_to: int) -> None:
+    """Its events, as far as that id."""
+    with database.write(of_session(session)) as connection:
+        events = delete(mail).filter_by(session=session, topic="events")
+        connection.execute(events.where(mail.c.id <= up_to))
 
 
-def clear(connection: Connection, session: str) -> None:
-    connection.execute(delete(mail).filter_by(session=session))
+def clear(connection: Connection, session: str, *topics: Topic) -> None:
+    connection.execute(delete(mail).where(mail.c.session == session, mail.c.topic.in_(topics)))

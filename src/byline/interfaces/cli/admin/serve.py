@@ -51,7 +51,7 @@ def serve(
 
     options = _device_options(DeviceSettings(listen, address, certificate, key))
     home = Home.locate()
-    if daemon_is_running(home):
+    if daemon_is_running(home) and not daemon.may_have_replicas(home):
         raise BylineError(f"`byline serve` is already running for {home.root}.")
 
     wyoming = load_settings(home.config).wyoming
