@@ -159,10 +159,10 @@ async def run(home: Path, plan: Plan, database: str = "") -> tuple[dict[str, Any
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         store = f'database = "{database}"' if database else ""
         (home / "config.toml").write_text(store + SETTINGS.format(url=url))
-        load, cpu = Load(home, plan), time.process_time()
+        load, cpu = Load(home, plan), time.thread_time()
         seconds = await load.run()
         await upstream.finish()
-    made, cpu = plan.calls - load.endings.count(0), time.process_time() - cpu
+    made, cpu = plan.calls - load.endings.count(0), time.thread_time() - cpu
     start_byline(home, free_port()).kill()  # It closes what the last ones left open.
     _say(f"Judging {made:,} calls.")
     figures, problems = judge(home, upstream.seen, load.endings)

@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -85,9 +85,8 @@ async def serve(
             from byline.server.temporal.connection import connect
             from byline.server.temporal.executor import TemporalExecutor
 
-            manager.services.executor = TemporalExecutor(
-                await connect(temporal), temporal, manager.services
-            )
+            executor = TemporalExecutor(await connect(temporal), temporal, manager.services)
+            manager.services.executor = stack.enter_context(closing(executor))
 
         if is_replica:
             _link_if_unserved(usual, path)

@@ -5,23 +5,23 @@ import json
 import re
 import secrets
 import subprocess
-from contextlib import closing
-
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
+
 import pytest
-from msgspec.structs import replace
-from byline.server import probe_schedules, scheduler
-from byline.store import Database
-from byline.store.sessions.records import list_sessions
-from byline.store.sessions.schedules import Schedule, add_schedule
 import trustme
+from msgspec.structs import replace
 
 from byline.core.config import load_settings
 from byline.core.errors import BylineError
 from byline.interfaces.cli.connection import daemon_is_running
+from byline.server import probe_schedules, scheduler
 from byline.server.temporal.connection import connect
+from byline.store import Database
 from byline.store.ledger.receipts import verify
+from byline.store.sessions.records import list_sessions
+from byline.store.sessions.schedules import Schedule, add_schedule
 from tests.commands import command
 from tests.conda import fetch
 from tests.doubles import Turn, bash, call, refusal
@@ -208,7 +208,9 @@ def test_a_worker_follows_a_mode_that_is_set_in_mid_turn(daemon, byline, model, 
     assert [it.name for it in workspace.iterdir()] == ["beat"]
 
 
-def test_two_daemons_on_tls_share_turns_schedules_and_a_channel(guarded, daemon, byline, model, workspace):
+def test_two_daemons_on_tls_share_turns_schedules_and_a_channel(
+    guarded, daemon, byline, model, workspace
+):
     def ask_to_schedule(task):
         return Turn(calls=[call("schedule", task=task, at="2h")])
 

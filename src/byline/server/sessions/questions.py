@@ -52,7 +52,7 @@ class Questions:
                     leaders.audience_elsewhere, self._liveness, self._root
                 )
             if (shown := self._shown) in waiting:
-                return None
+                return
             if shown:
                 decision = await self._store.read(decision_on, shown.id)
                 self._shown = None

@@ -68,6 +68,10 @@ class TemporalExecutor:
     def can_join(self, info: SessionInfo) -> bool:
         return role_of(info.holder or "") == WORKER
 
+    def close(self) -> None:
+        for task in self._discarding:
+            task.cancel()
+
     async def _pass_on(self, turn: Turn) -> bool:
         """Whether the workers had any news."""
         store, bus = self._store, turn.bus
