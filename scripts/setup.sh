@@ -62,6 +62,8 @@ install() {
             "$uv" venv --quiet --allow-existing --python "$(choose_python)" .venv
         "$uv" pip install --quiet --compile-bytecode --python .venv \
             --constraints constraints.txt --editable . "$@"
+        # An editable install compiles none of its own files.
+        .venv/bin/python -m compileall -q src
     ) >&2 </dev/null
     echo "$wanted" >"$stamp"
 }

@@ -8,7 +8,7 @@ from byline.core.errors import BylineError, UsageError
 from byline.core.speech import RATE
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.speech import choose_voice
-from byline.llm.speech import fetch, runtimes
+from byline.llm.speech import fetch
 from byline.llm.speech.phonemes import split_clauses
 from byline.llm.speech.pieces import Piece
 from byline.llm.speech.recognition import PIECE_SECONDS, recognize, without_loop
@@ -86,12 +86,6 @@ def test_a_failed_fetch_is_explained_and_tried_again(tmp_path, monkeypatch):
     with pytest.raises(BylineError, match="Cannot get m from owner/m: No space left"):
         fetch.fetch(*arguments)
     assert (fetch.fetch(*arguments) / "m").exists()
-
-
-def test_a_missing_extra_is_one_line_of_instruction(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtimes, "find_spec", lambda _: None)
-    with pytest.raises(BylineError, match=r"^Speech needs an extra\. .*\[voice\]'$"):
-        fetch.fetch_whisper("whisper-tiny", tmp_path, print)
 
 
 def settings_with(text, folder):

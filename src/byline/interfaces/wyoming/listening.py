@@ -2,17 +2,16 @@
 
 import ipaddress
 import socket
-from importlib.util import find_spec
 
 from byline.core.config import Home
 from byline.core.config.settings import WyomingSettings
-from byline.core.errors import BylineError, UsageError, lacks_extra
+from byline.core.errors import BylineError, UsageError
+from byline.core.system import extras
 from byline.core.system.files import expand
 
 
 def open_socket(settings: WyomingSettings, home: Home) -> socket.socket:
-    if not find_spec("wyoming"):
-        raise BylineError(lacks_extra("Wyoming", "voice"))
+    extras.require("voice")
     folder = expand(settings.workspace) if settings.workspace else None
     if folder and not (folder.is_absolute() and folder.is_dir()):
         raise UsageError(f"{home.config}: wyoming.workspace must be the whole path of a folder.")

@@ -10,15 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from byline.core.catalog import Weights
 from byline.core.conversation import Notice, Progress
-from byline.core.errors import BylineError, describe
 from byline.core.system.children import when_orphaned
 from byline.core.system.files import locked
 from byline.llm.local import convert
-from byline.llm.local.hub import ModelRepository, pick_files
+from byline.llm.local.hub import ModelRepository, explain, pick_files
 from byline.llm.local.model_cache import file_on_disk, folder_for
 from byline.llm.local.reports import ChildFailed, Report, Reporter
 
@@ -66,21 +64,6 @@ def _assemble(weights: Weights, work: Path, report: Callable[[Report], None]) ->
         with path.open("rb") as written:
             os.fsync(written.fileno())
     return result
-
-
-def explain(error: Exception) -> str:
-    match error:
-        case BylineError() | HFValidationError():
-            return str(error)
-        case HfHubHTTPError():
-            status = error.response.status_code
-            hint = {401: ", so it is private or misspelt", 404: ", so check the name"}.get(
-                status, ""
-            )
-            return f"the hub answered {status}{hint}"
-        case OSError():
-            return describe(error)
-    return f"{type(error).__name__}: {error}"
 
 
 def main() -> None:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from tqdm import tqdm
 
 from byline.core.conversation import Progress
-from byline.core.errors import BylineError
+from byline.core.errors import BylineError, describe
 
 _SHARD = r"-\d{5}-of-\d{5}(?=\.gguf$)"
 _PREFERRED = ("q4_k_m", "q4_0", "q8_0")
@@ -85,3 +86,18 @@ class ModelRepository:
                     report(Progress(label, int(self.n), size, "bytes"))
 
         return Bar
+
+
+def explain(error: Exception) -> str:
+    match error:
+        case BylineError() | HFValidationError():
+            return str(error)
+        case HfHubHTTPError():
+            status = error.response.status_code
+            hint = {401: ", so it is private or misspelt", 404: ", so check the name"}.get(
+                status, ""
+            )
+            return f"the hub answered {status}{hint}"
+        case OSError():
+            return describe(error)
+    return f"{type(error).__name__}: {error}"

@@ -10,6 +10,7 @@ from byline.core.config import Home, Settings, load_settings
 from byline.core.config.load import change_settings
 from byline.core.conversation import Progress
 from byline.core.errors import BylineError, UsageError
+from byline.core.system import extras
 from byline.core.text import NAME_RULE, is_valid_name
 from byline.llm.routing import known_models, resolve
 
@@ -56,6 +57,7 @@ def _facts_of(like: str | None, settings: Settings) -> dict[str, object]:
 
 
 def _to_gguf(source: Path, output: Path, quantize: str, report: Callable[[Progress], None]) -> None:
+    extras.require("local")
     if source.is_file():
         if not _holds_tensors(source):
             raise UsageError(

@@ -17,7 +17,7 @@ from byline.core.config import LOCAL_DEFAULT, Home, Settings
 from byline.core.config.keys import key_variables
 from byline.core.conversation import Notice, Progress
 from byline.core.errors import BylineError
-from byline.core.system import children
+from byline.core.system import children, extras
 from byline.llm.local.model_cache import (
     default_candidates,
     file_on_disk,
@@ -105,6 +105,7 @@ class LocalRuntime:
         async with slot.lock:
             if not (slot.served and slot.child and slot.child.returncode is None):
                 await slot.stop()
+                await _install_packages(settings, tell)
                 await tell(Progress(f"Loading {choice.name}"))
                 slot.served = await self._start(slot, choice, settings)
             return slot.served
@@ -128,6 +129,7 @@ class LocalRuntime:
             return None
         if weights.path:
             return f"there is no file {weights.path}"
+        await _install_packages(settings, tell)
         await tell(Progress(f"Looking for {weights.repo}"))
         child = await children.spawn(
             "byline.llm.local.fetch",
@@ -136,14 +138,8 @@ class LocalRuntime:
             env=_environment(_FOR_FETCHING, settings) | {"HF_HUB_DISABLE_TELEMETRY": "1"},
             stdout=asyncio.subprocess.PIPE,
         )
-        try:
-            async for report in _reports(child):
-                if isinstance(report, ChildFailed):
-                    return report.reason
-                if isinstance(report, Progress | Notice):
-                    await tell(report)
-        finally:
-            await children.stop(child)
+        if problem := await _follow(child, tell):
+            return problem
         fetched = file_on_disk(self._home.cache, weights)
         return None if fetched else f"the download stopped; see {self._home.log}"
 
@@ -185,6 +181,32 @@ class LocalRuntime:
             images=False,
             tools=model.tools or ("native" if knows_tools else "schema"),
         )
+
+
+async def _install_packages(settings: Settings, tell: Tell) -> None:
+    if extras.is_installed("local"):
+        return
+    child = await children.spawn(
+        "byline.llm.local.install",
+        env=_environment((*_FOR_BOTH, *extras.FOR_PIP), settings),
+        stdout=asyncio.subprocess.PIPE,
+    )
+    problem = await _follow(child, tell)
+    if not extras.is_installed("local"):
+        raise BylineError(problem or "The installation of the local model's packages stopped.")
+
+
+async def _follow(child: asyncio.subprocess.Process, tell: Tell) -> str | None:
+    """Passes on a child's progress until it ends. Returns why it failed, if it said so."""
+    try:
+        async for report in _reports(child):
+            if isinstance(report, ChildFailed):
+                return report.reason
+            if isinstance(report, Progress | Notice):
+                await tell(report)
+    finally:
+        await children.stop(child)
+    return None
 
 
 async def _reports(child: asyncio.subprocess.Process) -> AsyncIterator[Report]:

@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from byline.core.errors import BylineError
 from byline.core.speech import MAX_SECONDS, RATE
-from byline.llm.speech.runtimes import require_extra
+from byline.core.system import extras
 from byline.llm.speech.samples import to_wav
 
 _SUFFIXES = {
@@ -93,7 +93,7 @@ def plain_wav(data: bytes) -> tuple[bytes, int] | None:
 
 
 def _transcode(data: bytes, name: str, seconds: float, *arguments: object) -> bytes:
-    require_extra()
+    extras.require("voice")
     kept = ("PYTHONPATH", "LD_LIBRARY_PATH", "HOME")
     try:
         done = subprocess.run(

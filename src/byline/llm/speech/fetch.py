@@ -8,8 +8,8 @@ from pathlib import Path
 from byline.core.conversation import Notice, Progress
 from byline.core.errors import BylineError
 from byline.core.speech import Observer
+from byline.core.system import extras
 from byline.core.system.files import locked
-from byline.llm.speech.runtimes import require_extra
 
 _WHISPER_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 
@@ -52,11 +52,11 @@ def fetch(
     observe: Observer,
 ) -> Path:
     """`convert` is given the downloaded files, and a folder to fill."""
-    require_extra()
+    extras.require("voice", observe)
     if (folder := folder_of(name, cache)).exists():
         return folder
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from byline.llm.local.fetch import explain
+    from byline.llm.local.hub import explain
 
     waiting = Progress(f"Waiting for another Byline that is fetching {name}")
     try:

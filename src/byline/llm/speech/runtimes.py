@@ -1,23 +1,15 @@
 """The libraries of the `voice` extra."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from byline.core.errors import BylineError, lacks_extra
-
-_LIBRARIES = ("av", "ctranslate2", "onnx", "onnxruntime", "safetensors", "tokenizers")
-
-
-def require_extra() -> None:
-    if not all(find_spec(name) for name in _LIBRARIES):
-        raise BylineError(lacks_extra("Speech", "voice"))
+from byline.core.system import extras
 
 
 def onnx_session(model: Path | bytes, threads: int = 1) -> Any:
     """Makes every onnxruntime session: on the CPU, with no telemetry and no spinning threads."""
-    require_extra()
+    extras.require("voice")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
     import onnxruntime
 

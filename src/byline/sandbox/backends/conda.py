@@ -1,9 +1,11 @@
 """Programs from conda-forge, for a machine that lacks them and a user who is not root."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
 from byline.core.errors import BylineError
+from byline.core.system import extras
 from byline.core.system.files import locked
 
 
@@ -40,6 +42,7 @@ async def fetch(cache: Path, package: str, versions: str) -> Path:
 
 
 async def _install(spec: str, prefix: Path, scratch: Path) -> None:
+    await asyncio.to_thread(extras.require, "conda")
     import rattler
 
     records = await rattler.solve(

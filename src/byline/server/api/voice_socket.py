@@ -11,7 +11,6 @@ from aiohttp import WSMsgType, web
 
 from byline.core.errors import BylineError, UsageError, describe
 from byline.core.speech import RATE
-from byline.llm.speech.runtimes import require_extra
 from byline.server.api import websockets
 from byline.server.api.request import ApiRequest
 from byline.server.voice import protocol
@@ -116,7 +115,6 @@ class _Connection:
 
 
 async def _converse(call: Call) -> None:
-    require_extra()
     from byline.server.voice.listener import open_listener
 
     await call.run(open_listener)

@@ -9,9 +9,10 @@ from typing import Any
 from byline.core.conversation import Progress
 from byline.core.errors import BylineError
 from byline.core.speech import Observer
+from byline.core.system import extras
 from byline.core.system.files import write_private
 from byline.core.system.pip import pip_install
-from byline.llm.speech.runtimes import onnx_session, require_extra
+from byline.llm.speech.runtimes import onnx_session
 
 # Its makers' package requires PyTorch, so it cannot be a dependency. Only this file is kept of it.
 _PACKAGE = "silero-vad==6.2.3"
@@ -21,7 +22,7 @@ _SHA256 = "9ccdacc4719d8aa7e45a77536bfabec45a03ba1f2fad5e241ab4060b24238a85"
 
 async def load_silero(cache: Path, observe: Observer) -> Any:
     """An onnxruntime session, which any number of streams can share."""
-    require_extra()
+    await asyncio.to_thread(extras.require, "voice", observe)
     path = cache / "models" / f"silero-vad-{_SHA256[:12]}.onnx"
     if not _is_intact(path):
         observe(Progress("Fetching the voice activity model (11 MB)"))

@@ -1,14 +1,15 @@
 """The tool as the loop sees it, and its toolset."""
 
-from importlib.util import find_spec
+import asyncio
 from typing import TYPE_CHECKING
 
 from byline.agent.proposals import Proposal
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset
 from byline.agent.tools.browser.arguments import CHANGING, Arguments
-from byline.core.conversation import Tool
+from byline.core.conversation import Notice, Progress, Tool
 from byline.core.errors import BylineError, lacks_extra
+from byline.core.system import extras
 
 if TYPE_CHECKING:
     from byline.agent.browser.browser import Browser
@@ -52,20 +53,22 @@ class BrowserTool(Arguments):
 
     async def authorize(self, context: ToolContext) -> None:
         self.check()
-        await self._call(context).authorize()
+        await (await self._call(context)).authorize()
 
     async def execute(self, context: ToolContext) -> ToolOutput:
-        return await self._call(context).execute()
+        return await (await self._call(context)).execute()
 
-    def _call(self, context: ToolContext) -> "Call":
-        browser, screen = context.runtime.get(BrowserTools).use()
+    async def _call(self, context: ToolContext) -> "Call":
+        toolset = context.runtime.get(BrowserTools)
+        await toolset.install()
+        browser, screen = toolset.use()
         from byline.agent.tools.browser.call import Call
 
         return Call(self, context, browser, screen)
 
 
 class BrowserTools(Toolset):
-    """The browser, if its extra is installed."""
+    """The browser, if its extra is installed or can be."""
 
     tools = (BrowserTool,)
 
@@ -75,6 +78,13 @@ class BrowserTools(Toolset):
 
     async def offer(self, recipient: Recipient) -> Offer:
         return Offer() if self._problem() else await super().offer(recipient)
+
+    async def install(self) -> None:
+        def tell(event: Progress | Notice) -> None:
+            self.runtime.tell(event.text if isinstance(event, Notice) else event.label)
+
+        if not (self._problem() or extras.is_installed("browser")):
+            await asyncio.to_thread(extras.require, "browser", tell)
 
     def use(self) -> "tuple[Browser, LiveBrowser]":
         if problem := self._problem():
@@ -94,6 +104,6 @@ class BrowserTools(Toolset):
     def _problem(self) -> str | None:
         if not self.runtime.settings.browser.enabled:
             return "The browser is switched off, under [browser] in config.toml."
-        if not (find_spec("playwright") and find_spec("publicsuffixlist")):
+        if not (extras.can_install() or extras.is_installed("browser")):
             return lacks_extra("The browser", "browser")
         return None

@@ -1,12 +1,12 @@
 """The options of `byline talk`. Its body, slow to import, is apart."""
 
 import asyncio
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from byline.core.errors import BylineError, UsageError, lacks_extra
+from byline.core.errors import UsageError
+from byline.core.system import extras
 from byline.interfaces.cli.conversations.commands import (
     Continue,
     ModeOption,
@@ -40,8 +40,7 @@ def talk(
         raise UsageError("Choose --push-to-talk or --wake. Space works with either.")
     if not can_redraw():
         raise UsageError("`byline talk` needs a terminal, to show when the microphone is on.")
-    if not (find_spec("miniaudio") and find_spec("pywebrtc_audio")):
-        raise BylineError(lacks_extra("`byline talk`", "voice"))
+    extras.require("voice")
     from byline.interfaces.cli.conversations.client import Options
     from byline.interfaces.cli.talk.conversation import converse
 
