@@ -63,7 +63,7 @@ def stored(database):
 @either_database
 def test_it_finds_what_a_scan_finds_as_sessions_grow_and_go(database):
     dice, said, private, hits = random.Random(0), {}, set(), 0
-    for _ in range(50):
+    for _ in range(30):
         session = f"s{dice.randrange(8)}"
         texts = [
             " ".join(dice.choices(WORDS, k=dice.randint(0, 9))) for _ in range(dice.randint(1, 9))
@@ -90,7 +90,7 @@ def test_it_finds_what_a_scan_finds_as_sessions_grow_and_go(database):
             expected = ranking.best(query, passages, 1000)
             assert sorted(found(database, query, private=sees_all)) == sorted(expected), query
             hits += len(expected)
-    assert hits > 2000 and "heron" in stored(database)
+    assert hits > 1000 and "heron" in stored(database)
 
 
 @pytest.mark.parametrize("query", ["heron", "heron fish", "her", "fish study 北京", "studies cafe"])

@@ -21,6 +21,8 @@ REVISION = "0013"
 metadata = MetaData()
 
 _REFUSED = text("status = 'refused'")
+# SQLite uses a partial index only for a query that has its very condition, with no parameters.
+AMISS = text("(status != 'ok' OR verdict = 'mismatch')")
 
 
 def _sparse(name: str, *columns: str) -> Index:
@@ -98,6 +100,7 @@ ledger = Table(
     Index("ledger_time", "time"),
     _sparse("ledger_model", "model", "time"),
     Index("ledger_refused", "receipt", sqlite_where=_REFUSED),
+    Index("ledger_amiss", "receipt", sqlite_where=AMISS),
 )
 
 sessions = Table(

@@ -7,7 +7,7 @@ from sqlalchemy import Select, and_, case, func, literal_column, or_, select
 
 from byline.core.conversation import Receipt
 from byline.store.db.database import Database
-from byline.store.db.tables import ledger
+from byline.store.db.tables import AMISS, ledger
 from byline.store.ledger.receipts import RECEIPTS, closed, opened, to_receipt
 
 AGENT = "(agent)"  # In place of a token's name, which cannot have brackets.
@@ -91,7 +91,5 @@ def _narrowed(query: Select[*tuple[Any, ...]], wanted: Selection) -> Select[*tup
     if wanted.client:
         query = query.where(func.coalesce(opened.c.token, AGENT) == wanted.client)
     if wanted.only_problems:
-        # From the closing rows, which are quicker to sift than every joined pair.
-        is_amiss = or_(ledger.c.status != "ok", ledger.c.verdict == "mismatch")
-        query = query.where(opened.c.receipt.in_(select(ledger.c.receipt).where(is_amiss)))
+        query = query.where(opened.c.receipt.in_(select(ledger.c.receipt).where(AMISS)))
     return query

@@ -23,6 +23,10 @@ def upgrade() -> None:
     op.create_index(
         "ledger_model", "ledger", ["model", "time"], sqlite_where=present, postgresql_where=present
     )
+    amiss = text("(status != 'ok' OR verdict = 'mismatch')")
+    op.create_index(
+        "ledger_amiss", "ledger", ["receipt"], sqlite_where=amiss, postgresql_where=amiss
+    )
     op.create_table(
         "measurements",
         Column("receipt", Text, primary_key=True),
