@@ -2,12 +2,10 @@
 
 import json
 import random
-import re
 from dataclasses import dataclass, field
 
 # Each conversation's number goes in its place, so that no two requests are the same.
 NUMBER = "call-number-0000000"
-STREAMED = [f" word{n}" for n in range(199)]
 
 _WORDS = ("self", "value", "return", "path", "=", "(", "):", "if", "for", "\n   ", '"name"', "None")
 _RESULT_BYTES = 4600
@@ -29,13 +27,6 @@ class Load:
     headers: dict[str, str] = field(default_factory=dict)
     # The later requests of the same conversation, as `chat` and `messages`. Then another begins.
     later: tuple[tuple[dict[str, object], dict[str, object] | None], ...] = ()
-
-
-def summary(request: bytes) -> str:
-    """The upstream's answer to a Chat request, which shows that all of that call reached it."""
-    numbers = re.findall(rb"call-number-\d+", request)
-    results = request.count(b'"tool_call_id"')
-    return f"Hello. {results} results, and {b' '.join(numbers[-1:]).decode()} {len(numbers)} times."
 
 
 def asking(text: str, stream: bool = False) -> dict[str, object]:

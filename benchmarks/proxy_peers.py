@@ -9,8 +9,7 @@ import aiohttp
 import uvloop
 from aiohttp import web
 
-from benchmarks.proxy_loads import STREAMED, summary
-from benchmarks.proxy_rig import KEY, chat_chunk, chat_reply
+from benchmarks.proxy_rig import KEY, STREAMED, chat_chunk, chat_reply, summary
 
 EVENTS = [
     *map(chat_chunk, STREAMED),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import psutil
 BYLINE = (sys.executable, "-P", "-m", "byline")
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
 KEY = "sk-benchmark-0123456789abcdef"
+STREAMED = [f" word{n}" for n in range(199)]
 USAGE = {"prompt_tokens": 20, "completion_tokens": 200, "total_tokens": 220}
 
 
@@ -91,6 +93,13 @@ def running(server: Server) -> Iterator[Server]:
         yield server
     finally:
         server.kill()
+
+
+def summary(request: bytes) -> str:
+    """The upstream's answer to a Chat request, which shows that all of that call reached it."""
+    numbers = re.findall(rb"call-number-\d+", request)
+    results = request.count(b'"tool_call_id"')
+    return f"Hello. {results} results, and {b' '.join(numbers[-1:]).decode()} {len(numbers)} times."
 
 
 def frame(payload: object) -> bytes:

@@ -19,16 +19,18 @@ import msgspec
 import uvloop
 
 from benchmarks import proxy_tensorzero
-from benchmarks.proxy_loads import BY_NAME, NUMBER, SMALL, STREAMED, Load, asking, summary
+from benchmarks.proxy_loads import BY_NAME, NUMBER, SMALL, Load, asking
 from benchmarks.proxy_rig import (
     KEY,
     PATHS,
+    STREAMED,
     Server,
     byline,
     environment,
     free_port,
     running,
     start_byline,
+    summary,
 )
 
 SETTINGS = """

@@ -120,7 +120,9 @@ def measure_shared_budget(folder: Path, server: Postgres, rounds: int) -> None:
         known = {"requested": "m", "lane": "l", "model": "l/m", "reason": "", "status": "ok"}
         return Receipt(id=f"r-{secrets.token_hex(8)}", time=timestamp(), **known)
 
-    print("| Calls in a commit | Budget's lock held for each, ms | CPU of both ends, ms | Ceiling |")
+    print(
+        "| Calls in a commit | Budget's lock held for each, ms | CPU of both ends, ms | Ceiling |"
+    )
     with (
         Database(server.url()) as database,
         database.liveness(folder) as liveness,

@@ -109,6 +109,7 @@ class ReplyReader:
     def finish(self) -> tuple[list[Delta], Reply]:
         """At the end of the bytes: any deltas still owed, and the reply. Raises if it is cut."""
         deltas = [] if self._streamed is False else list(self._take_the_rest())
+        self.tap = None  # Its owner refers to this reader, and a cycle would keep the request.
         reply = self._reply or self._decode()
         return [*deltas, *(self.repair.owed(reply) if self._streamed else deltas_of(reply))], reply
 
