@@ -243,7 +243,7 @@ def test_a_damaged_request_is_refused_or_sent_but_never_a_crash(dialect, message
         target = Target("model", "here", kinds()[kind], Model(reasoning="budget"))
         try:
             inbound = client.decode_request(body)
-            RequestClues(inbound.request)
+            RequestClues.of(inbound.request)
             if target.kind.dialect == dialect:
                 RelayedRequest(client, inbound, known, target, stream=True)
             else:

@@ -66,6 +66,7 @@ async def release_memory_when_idle(services: ProxyServices) -> None:
         used.clear()
         await asyncio.sleep(_IDLE_SECONDS)
         if not used.is_set() and not services.under_way:
+            services.prefixes.shrink()
             memory.release()
 
 

@@ -20,6 +20,7 @@ from byline.proxy.lane_models import LaneModels
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
 from byline.proxy.postgres_recorder import PostgresRecorder
+from byline.proxy.prefix_cache import PrefixCache
 from byline.proxy.private_check import PrivateCheck
 from byline.proxy.recorder import Recorder
 from byline.proxy.speech_models import SpeechModels
@@ -47,6 +48,7 @@ class ProxyServices:
     counter: TokenCounter
     logins: Logins = field(default_factory=Logins)
     private_check: PrivateCheck = field(default_factory=PrivateCheck)
+    prefixes: PrefixCache = field(default_factory=PrefixCache)
     observers: list[Observer] = field(default_factory=list)  # Each is shown each closed receipt.
     under_way: dict[asyncio.Task[Any], CancelScope] = field(default_factory=dict)
     shadows: set[asyncio.Task[Any]] = field(default_factory=set)  # Those of `under_way`.

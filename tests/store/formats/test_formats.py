@@ -123,7 +123,7 @@ def test_a_stored_token_still_works_and_finds_its_reasoning(home):
         ((reply,),) = connection.execute("SELECT reply FROM captures")
     said = msgspec.json.decode(reply, type=Reply).message
     history = (Message("user", (Text("Hi"),)), Message("assistant", (Text("Hello."),)))
-    clues = RequestClues(Request(history, "Be brief.")).turns
+    clues = RequestClues.of(Request(history, "Be brief.")).turns
     with Database(home.database) as database, Driver(database) as driver:
         token = find_token(driver, "byl_example")
         known = recall(driver, token.hash, 36_500, clues, digests(said)).known_to(issuer)

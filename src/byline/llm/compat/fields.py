@@ -1,6 +1,7 @@
 """Reading a client's JSON: errors name their field, and unread fields are tracked."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 MAX_DEPTH = 100
 MAX_CONTAINERS = 200_000
+_INDEX = re.compile(r"\[\d+\]")
 _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep."
 _TOO_MANY = f"The body has over {MAX_CONTAINERS:,} objects and lists."
 
@@ -21,12 +23,7 @@ def wrong(path: str, problem: str) -> ModelError:
 
 
 def parse(data: bytes) -> Json:
-    # A loose bound, since brackets in strings count too, but one that precedes the parsing.
-    if (
-        len(data) > 10 * MAX_CONTAINERS
-        and data.count(b"{") + data.count(b"[") > 10 * MAX_CONTAINERS
-    ):
-        raise ModelError("bad_request", _TOO_MANY)
+    count_brackets(data)
     try:
         body = msgspec.json.decode(data)
     except RecursionError:
@@ -38,19 +35,30 @@ def parse(data: bytes) -> Json:
             raise ModelError("bad_request", f"The body is not valid JSON: {error}") from None
     if not isinstance(body, dict):
         raise ModelError("bad_request", "The body must be a JSON object.")
-    level: list[Any] = [body]
-    seen = 0
-    for _ in range(MAX_DEPTH):
+    count_containers([body])
+    return body
+
+
+def count_brackets(data: bytes) -> None:
+    """A loose bound, since brackets in strings count too, but one that precedes the parsing."""
+    most = 10 * MAX_CONTAINERS
+    if len(data) > most and data.count(b"{") + data.count(b"[") > most:
+        raise ModelError("bad_request", _TOO_MANY)
+
+
+def count_containers(level: list[Any], depth: int = 0, seen: int = 0) -> int:
+    """`seen` and the objects and lists inside those of `level`, if the limits allow them."""
+    for _ in range(depth, MAX_DEPTH):
         level = [
             inner
             for value in level
             for inner in (value.values() if type(value) is dict else value)
-            if type(inner) in (dict, list)
+            if type(inner) is dict or type(inner) is list
         ]
         if (seen := seen + len(level)) > MAX_CONTAINERS:
             raise ModelError("bad_request", _TOO_MANY)
         if not level:
-            return body
+            return seen
     raise ModelError("bad_request", _TOO_DEEP)
 
 
@@ -126,6 +134,9 @@ class Fields:
         """An object that is passed on without being looked into, such as a schema."""
         return self._get(key, dict, "an object")
 
+    def listed(self, key: str) -> list[Any]:
+        return self._get(key, list, "a list") or []
+
     def child(self, key: str) -> "Fields":
         return Fields(self.whole(key) or {}, self.at(key), self._all)
 
@@ -139,19 +150,20 @@ class Fields:
             items = self._get(key, list, "a string or a list" if or_text else "a list") or []
         return [Fields(item, f"{self.at(key)}[{n}]", self._all) for n, item in enumerate(items)]
 
-    def unread(self) -> list[str]:
-        """The fields that were set here or below, and that nothing has asked for."""
-        names = (
-            re.sub(r"\[\d+\]", "", fields.at(key))
-            for fields in self._all
-            if not fields._read.issuperset(fields.raw)
-            for key, value in fields.raw.items()
-            if key not in fields._read and value not in (None, "", [])
-        )
-        return list(dict.fromkeys(names))
-
     def _get(self, key: str, kind: type[T], described: str) -> T | None:
         self._read.add(key)
         if (value := self.raw.get(key)) is not None and not isinstance(value, kind):
             raise wrong(self.at(key), f"must be {described}")
         return value
+
+
+def unread(roots: Iterable[Fields]) -> list[str]:
+    """The fields that were set in these or below, and that nothing has asked for."""
+    return [
+        _INDEX.sub("", fields.at(key))
+        for root in roots
+        for fields in root._all
+        if not fields._read.issuperset(fields.raw)
+        for key, value in fields.raw.items()
+        if key not in fields._read and value not in (None, "", [])
+    ]

@@ -44,7 +44,10 @@ Slot = tuple[Json, str]  # An object, and the key of a value in it that may be r
 
 @dataclass(frozen=True)
 class RelayRules:
-    """How to edit a request that stays in its dialect. The edits work in place, on a copy."""
+    """How to edit a request that stays in its dialect. The edits work in place, on a copy.
+
+    Only `fit` is given items of the history that other calls share. It replaces those it changes.
+    """
 
     history: str  # The key of the list of messages or items.
     effort: tuple[str, ...]  # The keys that lead to it.

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -22,7 +22,8 @@ from byline.core.conversation import (
     ToolChoice,
     ToolResult,
 )
-from byline.llm.compat.fields import Fields, wrong
+from byline.core.conversation.prefixes import History, Resumable, fold_settled
+from byline.llm.compat.fields import Fields, unread, wrong
 from byline.llm.providers.wire import Json
 
 UNKNOWN = ""  # The issuer of whatever a client sends, until the store says who it was.
@@ -62,6 +63,47 @@ class RequestBuilder:
     hosted_tools: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
     untranslatable: list[str] = field(default_factory=list)
+    unread: dict[str, None] = field(default_factory=dict)  # In the history, in order.
+    items_read: int = 0
+    _history: History | None = None
+
+    def read_history(
+        self, key: str, add: Callable[[list[Fields], int, "RequestBuilder"], None]
+    ) -> None:
+        """`add` is given a stretch of the list `key`, and the place at which that starts."""
+
+        def read(builder: RequestBuilder, items: Sequence[Json]) -> None:
+            start = builder.items_read
+            stretch = [Fields(item, f"{key}[{n}]") for n, item in enumerate(items, start)]
+            add(stretch, start, builder)
+            builder.unread |= dict.fromkeys(unread(stretch))
+            builder.items_read += len(items)
+
+        def extend(before: RequestBuilder, items: Sequence[Json]) -> RequestBuilder:
+            after = RequestBuilder(before.top)
+            after._take(before)
+            read(after, items)
+            return after
+
+        if not isinstance(items := self.top.listed(key), Resumable):
+            read(self, items)
+            return
+        older, done = fold_settled("decoding", items, RequestBuilder(Fields({})), extend)
+        self._take(older)
+        read(self, items[done:])
+        may_grow = len(older.messages) - 1 in older.spans  # The next item may join that turn.
+        self._history = History.of(self.messages, items.checkpoints, len(older.messages) - may_grow)
+
+    def _take(self, other: "RequestBuilder") -> None:
+        self.system += other.system
+        self.messages += other.messages
+        self.spans |= other.spans
+        self.tools += other.tools
+        self.hosted_tools += other.hosted_tools
+        self.changes += other.changes
+        self.untranslatable += other.untranslatable
+        self.unread |= other.unread
+        self.items_read += other.items_read
 
     def instruct(self, parts: Iterable[Part]) -> None:
         texts = [part.text for part in parts if isinstance(part, Text) and part.text]
@@ -134,10 +176,11 @@ class RequestBuilder:
         if self.hosted_tools:
             self.changes.append(f"left out the provider's own tools: {_listed(self.hosted_tools)}")
         # Whether cache markers are translated depends on the lane.
-        if unread := [it for it in self.top.unread() if not it.endswith("cache_control")]:
-            self.changes.append(f"left out fields that are not translated: {_listed(unread)}")
+        names = dict.fromkeys([*unread([self.top]), *self.unread])
+        if lost := [it for it in names if not it.endswith("cache_control")]:
+            self.changes.append(f"left out fields that are not translated: {_listed(lost)}")
         request = Request(
-            tuple(self.messages),
+            self._history or tuple(self.messages),
             "\n\n".join(self.system),
             tuple(self.tools),
             stream=stream,

@@ -1,10 +1,13 @@
 """Anthropic's `cache_control`, in Messages and in the Chat of hosts that pass it on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
+from itertools import islice
 
 import msgspec
 
 from byline.core.conversation import CacheMark
+from byline.core.conversation.prefixes import fold
 from byline.llm.providers.chunks import Chunk
 from byline.llm.providers.wire import Json, obj, objects, text
 
@@ -16,22 +19,36 @@ _INSTRUCTING = ("system", "developer")
 
 def marks_in(body: Json) -> tuple[CacheMark, ...]:
     """Those in a client's request, in the order of the prompt."""
-
-    def found(role: str, holders: Sequence[Json]) -> Iterator[CacheMark]:
-        for holder in holders:
-            if marker := obj(holder.get(_KEY)):
-                yield CacheMark(
-                    "system" if role in _INSTRUCTING else "messages",
-                    text(holder.get("text")),
-                    text(marker.get("ttl")) or None,
-                )
-
-    marks = list(found("system", objects(body.get("system"))))
-    for message in objects(body.get("messages")):
-        marks += found(text(message.get("role")), [*objects(message.get("content")), message])
+    marks = _marks_on("system", objects(body.get("system")))
+    if isinstance(messages := body.get("messages"), list):
+        marks += fold("cache marks", messages, list[CacheMark](), _with_marks_of)
     if not any(mark.place == "system" for mark in marks):  # Or that mark covers the tools too.
-        marks[:0] = list(found("system", objects(body.get("tools"))))[-1:]
-    return (*marks, *found("user", [body]))
+        marks[:0] = _marks_on("system", objects(body.get("tools")))[-1:]
+    return (*marks, *_marks_on("user", [body]))
+
+
+def has_marks(message: Json) -> bool:
+    """On a message other than a system prompt."""
+    return any(mark.place == "messages" for mark in _with_marks_of([], [message]))
+
+
+def _with_marks_of(before: list[CacheMark], messages: Sequence[Json]) -> list[CacheMark]:
+    marks = before.copy()
+    for message in objects(list(messages)):
+        marks += _marks_on(text(message.get("role")), [*objects(message.get("content")), message])
+    return marks
+
+
+def _marks_on(role: str, holders: Sequence[Json]) -> list[CacheMark]:
+    return [
+        CacheMark(
+            "system" if role in _INSTRUCTING else "messages",
+            text(holder.get("text")),
+            text(marker.get("ttl")) or None,
+        )
+        for holder in holders
+        if _KEY in holder and (marker := obj(holder[_KEY]))
+    ]
 
 
 def system_blocks(system: str, marks: Sequence[CacheMark]) -> list[Json]:
@@ -50,9 +67,7 @@ def system_blocks(system: str, marks: Sequence[CacheMark]) -> list[Json]:
 def mark_messages(messages: list[Json], marks: Sequence[CacheMark]) -> None:
     """Marks encoded messages of either dialect in place."""
     if not marks:
-        # One where the last request ended, to read the cache, and one here, to extend it.
-        for message in list(_ends_of_requests(messages))[-2:]:
-            _mark_end(message, CacheMark("messages"))
+        _mark_copies(messages, _last_ends_of_requests(messages))
     for mark in _within_limit(marks):
         if mark.place != "messages":
             continue
@@ -78,8 +93,15 @@ def may_mark_earlier(
 def mark_chat(messages: list[Json]) -> None:
     """Byline's own markers, for a Chat request that has none."""
     if messages and messages[0]["role"] in _INSTRUCTING:
-        _mark_end(messages[0], CacheMark("system"))
+        _mark_copies(messages, [0])
     mark_messages(messages, ())
+
+
+def _mark_copies(messages: list[Json], places: Sequence[int]) -> None:
+    """Other calls may share the messages of a relayed request."""
+    for place in places:
+        messages[place] = deepcopy(messages[place])
+        _mark_end(messages[place], CacheMark("messages"))
 
 
 def _within_limit(marks: Sequence[CacheMark]) -> list[CacheMark]:
@@ -90,10 +112,15 @@ def _within_limit(marks: Sequence[CacheMark]) -> list[CacheMark]:
     return kept
 
 
-def _ends_of_requests(messages: list[Json]) -> Iterator[Json]:
-    for message, after in zip(messages, [*messages[1:], None], strict=True):
-        if message["role"] in ("user", "tool") and (not after or after["role"] == "assistant"):
-            yield message
+def _last_ends_of_requests(messages: list[Json]) -> list[int]:
+    """One where the last request ended, to read the cache, and one here, to extend it."""
+    roles = [*(message["role"] for message in messages), "assistant"]
+    ends = (
+        place
+        for place in reversed(range(len(messages)))
+        if roles[place] in ("user", "tool") and roles[place + 1] == "assistant"
+    )
+    return list(islice(ends, 2))
 
 
 def _block_with(said: str, messages: list[Json]) -> Json | None:

@@ -57,7 +57,9 @@ Role = Literal["user", "assistant"]
 
 
 def hand_off(request: Request, target: Target) -> tuple[Request, list[str]]:
-    return HandOff(target).extended(request.messages).finish(request)
+    history = HandOff(target)
+    history.add(request.messages)
+    return history.finish(request)
 
 
 def counted(changes: Counter[str]) -> list[str]:
@@ -81,16 +83,17 @@ class HandOff:
         self.closed: tuple[Message, ...] = ()  # The finished turns before `_turns`.
         self._replies_to_tools = self._placeholders = 0  # The encoder writes both.
 
-    def extended(self, messages: Sequence[Message]) -> "HandOff":
-        """A copy, with `messages` added."""
+    def copy(self) -> "HandOff":
         new = copy(self)
         new.changes = self.changes.copy()
         new._turns = [(role, parts.copy()) for role, parts in self._turns]
         new._ids = self._ids.copy(new.changes)
         new._awaited = {stored: sent.copy() for stored, sent in self._awaited.items()}
-        for message in messages:
-            new._add(message)
         return new
+
+    def add(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            self._add(message)
 
     def close_older_turns(self) -> tuple[Message, ...]:
         """Finishes and returns those before a recent turn of the assistant."""

@@ -10,7 +10,8 @@ reasoning, and an empty slot for each of its other parts. Three clues can lead b
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import msgspec
@@ -28,6 +29,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolResult,
 )
+from byline.core.conversation.prefixes import fold
 from byline.llm.compat.protocol import HANDLE
 from byline.llm.providers.wire import object_in
 from byline.llm.routing.handoff import without_inline_thinking
@@ -61,6 +63,11 @@ class KnownReasoning:
     kept: dict[int, StoredReasoning]  # By the turn's place among the request's messages.
     issued_digests: frozenset[str]  # The digests of those pieces of reasoning that it issued.
     rejected: bool = False  # The issuer has just rejected its own, so none is listed.
+
+    def about(self, count: int, pieces: Iterable[str] = ()) -> "KnownReasoning":
+        """What it says of the first `count` messages, and of the pieces with these digests."""
+        kept = {place: it for place, it in self.kept.items() if place < count}
+        return KnownReasoning(kept, self.issued_digests.intersection(pieces), self.rejected)
 
 
 @dataclass(frozen=True)
@@ -108,14 +115,27 @@ class RecalledReasoning:
 class RequestClues:
     """The clues to each turn of a request, and to the reply that it is about to get."""
 
-    def __init__(self, request: Request) -> None:
-        self._before = hashlib.sha256(msgspec.json.encode(request.system))
-        self._question = ""
+    def __init__(self, system: str) -> None:
+        self._before = hashlib.sha256(msgspec.json.encode(system))
+        self._question, self._count = "", 0
         self.turns: dict[int, Clues] = {}
         # The digests of what the client holds itself.
         self.reasoning: list[str] = []
         self.compactions: list[str] = []
-        for place, message in enumerate(request.messages):
+
+    @classmethod
+    def of(cls, request: Request) -> "RequestClues":
+        return fold("clues", request.messages, cls(request.system), cls._extended, request.system)
+
+    def _extended(self, messages: Sequence[Message]) -> "RequestClues":
+        new = copy(self)
+        new._before, new.turns = self._before.copy(), self.turns.copy()
+        new.reasoning, new.compactions = self.reasoning.copy(), self.compactions.copy()
+        new._add(messages)
+        return new
+
+    def _add(self, messages: Sequence[Message]) -> None:
+        for place, message in enumerate(messages, self._count):
             if message.role == "assistant":
                 self.turns[place] = self.for_turn(message)
                 self.reasoning += digests(message)
@@ -125,6 +145,7 @@ class RequestClues:
             for part in message.parts:
                 if not isinstance(part, Reasoning | Opaque):
                     self._before.update(msgspec.json.encode(_visible(part)))
+        self._count += len(messages)
 
     def for_turn(self, turn: Message) -> Clues:
         """The clues to `turn`, if it comes next."""

@@ -23,6 +23,7 @@ class Tally(NamedTuple):
     text_bytes: int = 0
     other_tokens: int = 0
     has_images: bool = False
+    has_documents: bool = False
     largest_from_user: int = 0  # In bytes of text.
 
 
@@ -31,7 +32,7 @@ def tally(messages: Sequence[Message]) -> Tally:
 
 
 def _tally(before: Tally, messages: Sequence[Message]) -> Tally:
-    size, tokens, has_images, largest = before
+    size, tokens, has_images, has_documents, largest = before
     for message in messages:
         said = 0
         for part in message.parts:
@@ -44,12 +45,15 @@ def _tally(before: Tally, messages: Sequence[Message]) -> Tally:
             for file in part.files if type(part) is ToolResult else (part,):
                 if type(file) is Document:
                     tokens += max(_TOKENS_PER_IMAGE, len(file.data) // _PDF_BYTES_PER_TOKEN)
+                    has_documents = True
                 elif type(file) is Image:
                     tokens, has_images = tokens + _TOKENS_PER_IMAGE, True
         size += said
         if said > largest and message.role == "user":
             largest = said
-    return Tally(size, tokens + _TOKENS_PER_MESSAGE * len(messages), has_images, largest)
+    return Tally(
+        size, tokens + _TOKENS_PER_MESSAGE * len(messages), has_images, has_documents, largest
+    )
 
 
 def estimate(request: Request, counted: Tally | None = None) -> int:

@@ -31,7 +31,8 @@ def translate(request: Request, target: Target) -> tuple[Request, list[str], Enc
     encode = CODECS[target.kind.dialect].encode_messages
 
     def extend(before: EncodedTurns, messages: Sequence[Message]) -> EncodedTurns:
-        hand_off, rewritten = before.hand_off.extended(messages), before.rewritten.copy()
+        hand_off, rewritten = before.hand_off.copy(), before.rewritten.copy()
+        hand_off.add(messages)
         closed = hand_off.close_older_turns()
         has_reasoning = before.has_reasoning or any(map(digests, closed))
         if request.from_agent:
@@ -42,7 +43,8 @@ def translate(request: Request, target: Target) -> tuple[Request, list[str], Enc
     empty = EncodedTurns(HandOff(target))
     given = (target, request.from_agent)
     older, done = fold_settled("translation", request.messages, empty, extend, given)
-    hand_off = older.hand_off.extended(request.messages[done:])
+    hand_off = older.hand_off.copy() if done else older.hand_off  # Only a checkpoint is shared.
+    hand_off.add(request.messages[done:])
     fitted, changes = hand_off.finish(request)
     recent = fitted.messages[len(hand_off.closed) :]
     if fitted.cache_marks and may_mark_earlier(

@@ -2,7 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import get_args
 
 from aiohttp import web
@@ -11,8 +12,10 @@ from msgspec import Struct
 from byline.core.conversation import ModelError, Purpose
 from byline.llm.compat import ClientDialect, ClientRequest
 from byline.llm.compat.fields import parse
+from byline.llm.compat.prefix_parser import Parsed, Prefix, opening_of, parse_after
 from byline.llm.routing.permits import CallOrigin
 from byline.llm.routing.reasoning_lookup import RequestClues
+from byline.proxy.prefix_cache import Owner, PrefixCache
 from byline.store.access.tokens import Token, find_token
 from byline.store.db.reader import Reader
 
@@ -38,18 +41,36 @@ class AdmittedRequest(Struct, frozen=True):
     is_large: bool
 
 
-async def admit(dialect: ClientDialect, request: web.Request, reader: Reader) -> AdmittedRequest:
+async def admit(
+    dialect: ClientDialect, request: web.Request, reader: Reader, prefixes: PrefixCache
+) -> AdmittedRequest:
     token = await authenticate(request.headers, reader)
     data = await read_body(request)
     is_large = len(data) > _LARGE_BYTES
+    owner = Owner(token.hash, dialect.name)
+    opening = opening_of(data, dialect.relay.history)
+    known = prefixes.of(owner) if opening and prefixes.has_seen(owner, opening) else None
+    inbound, clues, parsed = (
+        await asyncio.to_thread(decode, dialect, data, known)
+        if is_large
+        else decode(dialect, data, known)
+    )
+    if parsed:
+        prefixes.keep(owner, parsed.longer, instead_of=parsed.found)
+    return AdmittedRequest(dialect, token, request.headers, inbound, clues, is_large)
 
-    def read() -> AdmittedRequest:
-        inbound = dialect.decode_request(parse(data))
-        return AdmittedRequest(
-            dialect, token, request.headers, inbound, RequestClues(inbound.request), is_large
-        )
 
-    return await asyncio.to_thread(read) if is_large else read()
+def decode(
+    dialect: ClientDialect, data: bytes, known: Sequence[Prefix] | None
+) -> tuple[ClientRequest, RequestClues, Parsed | None]:
+    """Goes on from one of the `known` prefixes if it can. With None, it prepares none either."""
+    # A bad body is read again from its start, so that the same fault is named first.
+    with suppress(ModelError):
+        if known is not None and (parsed := parse_after(data, dialect.relay.history, known)):
+            inbound = dialect.decode_request(parsed.body)
+            return inbound, RequestClues.of(inbound.request), parsed
+    inbound = dialect.decode_request(parse(data))
+    return inbound, RequestClues.of(inbound.request), None
 
 
 async def authenticate(headers: Mapping[str, str], reader: Reader) -> Token:

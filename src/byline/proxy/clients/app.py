@@ -76,7 +76,7 @@ class _Routes:
         self._services, self._health, self._metrics = services, health, metrics
 
     async def call(self, dialect: ClientDialect, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(dialect, request, self._services.reading)
+        admitted = await admit(dialect, request, self._services.reading, self._services.prefixes)
         response, settings = ClientResponse(request), self._services.policy.current()
         client = await self._services.reading(
             ClientCall, self._services, settings, admitted, response
@@ -108,7 +108,9 @@ class _Routes:
         return await handler(self._services, request)
 
     async def count(self, request: web.Request) -> web.StreamResponse:
-        admitted = await admit(CLIENT_DIALECTS["messages"], request, self._services.reading)
+        admitted = await admit(
+            CLIENT_DIALECTS["messages"], request, self._services.reading, self._services.prefixes
+        )
         response, settings = ClientResponse(request), self._services.policy.current()
         counter = await self._services.reading(
             TokenCountCall, self._services, settings, admitted, response

@@ -110,7 +110,9 @@ class ClientCall:
         known = self._known(target.issuer, with_reasoning)
         relayed = RelayedRequest(dialect, inbound, known, target, streams(self.request, endpoint))
         request = replace(self.request, cache_key=self._cache_key)
-        outbound = prepared(relayed.body, endpoint, relayed.changes, request, relayed.has_reasoning)
+        outbound = prepared(
+            relayed.body, endpoint, relayed.changes, request, relayed.has_reasoning, relayed.chunks
+        )
         outbound.headers |= _starting(admitted.headers, target.kind.client_headers)
         return outbound
 

@@ -61,13 +61,14 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
         body["messages"].insert(0, {"role": "system", "content": f"{FIT_THIS} {dumps(schema)}"})
         body["response_format"] = {"type": "json_object"}
         yield SCHEMA_IN_PROMPT
-    for message in body["messages"]:
+    messages = body["messages"]
+    for place, message in enumerate(messages):
         if kind.older_chat and message["role"] == "developer":
-            message["role"] = "system"
+            messages[place] = message | {"role": "system"}
             yield "sent a developer message as a system message"
         needs_one = kind.reasoning_placeholder is not None and message["role"] == "assistant"
         if needs_one and not message.get("reasoning_content"):
-            message["reasoning_content"] = kind.reasoning_placeholder
+            messages[place] = message | {"reasoning_content": kind.reasoning_placeholder}
             yield PLACEHOLDER
     if target.has_strict_history:
         yield from _fit_strict_history(body)

@@ -29,22 +29,9 @@ _OPENAIS_OWN = (
 def decode_request(body: Json) -> ClientRequest:
     top = Fields(body)
     builder = RequestBuilder(top)
-    if not (messages := top.children("messages")):
+    if not top.listed("messages"):
         raise wrong("messages", "must hold at least one message")
-    for place, message in enumerate(messages):
-        match message.one_of("role", *_ROLES):
-            case "assistant":
-                builder.turn(_turn(message, builder), range(place, place + 1))
-            case "user":
-                message.need("content")
-                builder.user(_content(message, builder))
-            case "tool":
-                message.skip("name")
-                builder.user([result(message.name("tool_call_id"), _content(message, builder))])
-            case "function":
-                builder.cannot(message, "the role function")
-            case _:
-                builder.instruct(_content(message, builder))
+    builder.read_history("messages", _add_messages)
     for tool in top.children("tools"):
         if (kind := tool.text("type") or "function") == "function":
             tool.need("function")
@@ -76,6 +63,23 @@ def decode_request(body: Json) -> ClientRequest:
             "temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", stop="stop"
         ),
     )
+
+
+def _add_messages(messages: list[Fields], start: int, builder: RequestBuilder) -> None:
+    for place, message in enumerate(messages, start):
+        match message.one_of("role", *_ROLES):
+            case "assistant":
+                builder.turn(_turn(message, builder), range(place, place + 1))
+            case "user":
+                message.need("content")
+                builder.user(_content(message, builder))
+            case "tool":
+                message.skip("name")
+                builder.user([result(message.name("tool_call_id"), _content(message, builder))])
+            case "function":
+                builder.cannot(message, "the role function")
+            case _:
+                builder.instruct(_content(message, builder))
 
 
 def _for_openai(top: Fields) -> Json:

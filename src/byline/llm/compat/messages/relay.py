@@ -49,10 +49,12 @@ def _fit(body: Json, target: Target) -> Iterator[str]:
     if line.startswith(ATTRIBUTION) and "\n" not in line and not _is_claude(target):
         del body["system"][0]
         yield ATTRIBUTION_LEFT_OUT
-    for message in body["messages"]:
-        blank = [block for block in _blocks(message, "text") if not text(block.get("text")).strip()]
-        if blank and message["role"] == "assistant":  # Replies can hold them, but requests may not.
-            message["content"] = [block for block in message["content"] if block not in blank]
+    for place, message in enumerate(body["messages"]):
+        said = _blocks(message, "text") if message["role"] == "assistant" else ()
+        # Replies can hold them, but requests may not.
+        if blank := [block for block in said if not text(block.get("text")).strip()]:
+            content = [block for block in message["content"] if block not in blank]
+            body["messages"][place] = message | {"content": content}
             yield "left out an empty text block"
     body["messages"] = [m for m in body["messages"] if m["content"] or m["role"] != "assistant"]
     yield from _fit_forced_tool(body, target)

@@ -46,22 +46,9 @@ def decode_request(body: Json) -> ClientRequest:
             builder.changes.append(ATTRIBUTION_LEFT_OUT)
             said = said.partition("\n")[2]
         builder.instruct([Text(said)])
-    if not (messages := top.children("messages")):
+    if not top.listed("messages"):
         raise wrong("messages", "must hold at least one message")
-    for place, message in enumerate(messages):
-        role = message.one_of("role", "user", "assistant", "system")
-        message.need("content")
-        blocks = message.children("content", or_text="text")
-        if role == "assistant":
-            builder.turn(
-                (_assistant_part(block, builder) for block in blocks), range(place, place + 1)
-            )
-        else:
-            parts = [part for block in blocks for part in _user_parts(block, builder)]
-            if role == "user":
-                builder.user(parts)
-            else:
-                builder.instruct(parts)
+    builder.read_history("messages", _add_messages)
     for tool in top.children("tools"):
         if (tool.text("type") or "custom") == "custom":
             tool.need("input_schema")
@@ -83,6 +70,23 @@ def decode_request(body: Json) -> ClientRequest:
         output=OutputFormat(schema, strict=True) if isinstance(schema, dict) else None,
         sampling=builder.sampling("temperature", "top_p", "top_k", stop="stop_sequences"),
     )
+
+
+def _add_messages(messages: list[Fields], start: int, builder: RequestBuilder) -> None:
+    for place, message in enumerate(messages, start):
+        role = message.one_of("role", "user", "assistant", "system")
+        message.need("content")
+        blocks = message.children("content", or_text="text")
+        if role == "assistant":
+            builder.turn(
+                (_assistant_part(block, builder) for block in blocks), range(place, place + 1)
+            )
+        else:
+            parts = [part for block in blocks for part in _user_parts(block, builder)]
+            if role == "user":
+                builder.user(parts)
+            else:
+                builder.instruct(parts)
 
 
 def _assistant_part(block: Fields, builder: RequestBuilder) -> Part:

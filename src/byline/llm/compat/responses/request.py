@@ -40,7 +40,7 @@ def decode_request(body: Json) -> ClientRequest:
     if isinstance(body.get("input"), str):
         builder.user([Text(top.text("input"))])
     else:
-        _add_items(top.children("input"), builder)
+        builder.read_history("input", _add_items)
     reasoning, shape = top.child("reasoning"), top.child("text").child("format")
     asked = {"include": set(top.strings("include")) - {ENCRYPTED}, "store": top.flag("store")}
     builder.changes += [
@@ -57,8 +57,7 @@ def decode_request(body: Json) -> ClientRequest:
     )
 
 
-def _add_items(items: list[Fields], builder: RequestBuilder) -> None:
-    place = 0
+def _add_items(items: list[Fields], place: int, builder: RequestBuilder) -> None:
     for from_model, group in groupby(items, key=_is_the_models):
         run = list(group)
         if from_model:
