@@ -41,6 +41,7 @@ from byline.proxy.outbound import prepared, translated
 from byline.proxy.prefix_cache import Owner, PrefixCache
 from byline.sandbox.privacy import marking
 from byline.store.access.tokens import create_token
+from tests.doubles import Turn
 
 TARGETS = [
     Target("model", issuer, kind, model)
@@ -313,6 +314,7 @@ def test_a_prefix_serves_one_token_and_never_carries_private_text_out(bare_gatew
     lanes = gateway.lane("openrouter"), gateway.lane("anthropic")
 
     def send(lane, rounds, **headers):
+        lane.script.append(Turn("Yes."))
         body = {"model": lane.name, "messages": conversation(rounds, first=secret)}
         return gateway.send("chat", body, headers)
 
