@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from byline.agent import transcript
 from byline.agent.details import CommandEnded
-from byline.agent.entries import AssistantMessage, SystemPrompt
+from byline.agent.entries import AssistantMessage, Entry, SystemPrompt
+from byline.agent.folds import fold
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset
 from byline.core.errors import BylineError
@@ -30,6 +31,15 @@ _INSTALLED = "[Byline has now installed that library. Run the command again.]"
 _LATER = "When there is a network, `byline sandbox toolbox` installs them."
 
 
+class _Imported:
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def add(self, position: int, entry: Entry) -> None:
+        for call in entry.message.calls if type(entry) is AssistantMessage else ():
+            self.names.update(_IMPORT.findall(call.arguments))
+
+
 class Toolbox(Toolset):
     """It has no tools, and watches the calls of others."""
 
@@ -45,11 +55,8 @@ class Toolbox(Toolset):
         if "python3" not in context.call.arguments:
             return
         # It may run a script that an earlier call wrote.
-        replies = (
-            it for it in transcript.turn(context.session.entries) if type(it) is AssistantMessage
-        )
-        calls = [context.call, *(call for it in replies for call in it.message.calls)]
-        await self._provide({name for it in calls for name in _IMPORT.findall(it.arguments)})
+        earlier = fold(_Imported, transcript.turn(context.session.entries)).names
+        await self._provide(earlier.union(_IMPORT.findall(context.call.arguments)))
 
     async def after_call(self, context: ToolContext, output: ToolOutput) -> ToolOutput:
         if not isinstance(output.details, CommandEnded):

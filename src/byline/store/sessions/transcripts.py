@@ -181,7 +181,8 @@ class Lease:
         database, lock = self.database, of_session(self.session)
         if not also and not any(row.blobs for row in rows):  # As in most steps.
             with Driver(database) as driver, driver.transaction(lock):
-                return self._add(driver, position, rows)
+                self._add(driver, position, rows)
+            return
         with database.write(lock) as connection:
             self._add(Driver.within(database, connection), position, rows)
             for row in rows:
