@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -69,6 +70,7 @@ class Load:
 
     def __init__(self, home: Path, plan: Plan) -> None:
         self.endings, self.kills = bytearray(plan.calls), 0
+        self.proxy_seconds = 0.0  # Of CPU, without their starts.
         self._home, self._plan = home, plan
         self._token = byline(home, "tokens", "create", "faults").strip()
         self._ports = [free_port() for _ in range(plan.proxies)]
@@ -92,18 +94,28 @@ class Load:
             progress.cancel()
             return time.monotonic() - began
         finally:
-            for proxy in self._up.values():
-                proxy.kill()
+            for port in list(self._up):
+                self._kill(port)
 
     async def _start(self, port: int) -> None:
         self._up[port] = await asyncio.to_thread(start_byline, self._home, port)
+        self.proxy_seconds -= self._up[port].cpu_seconds()
         self._has_proxy.set()
+
+    def _kill(self, port: int) -> None:
+        proxy = self._up.pop(port)
+        try:
+            self.proxy_seconds += proxy.cpu_seconds()
+        finally:
+            proxy.kill()
+        if proxy.process.returncode != -signal.SIGKILL:
+            raise RuntimeError(f"A proxy ended by itself, with status {proxy.process.returncode}.")
 
     async def _kill_one(self) -> None:
         async with self._restarting:
             port = self._ports[self.kills % len(self._ports)]
             self.kills += 1
-            self._up.pop(port).kill()
+            self._kill(port)
             if not self._up:
                 self._has_proxy.clear()
             await self._start(port)
@@ -166,7 +178,9 @@ async def run(home: Path, plan: Plan, database: str = "") -> tuple[dict[str, Any
     start_byline(home, free_port()).kill()  # It closes what the last ones left open.
     _say(f"Judging {made:,} calls.")
     figures, problems = judge(home, upstream.seen, load.endings)
-    pace = {"seconds": round(seconds), "harness's ms a call": round(1000 * cpu / max(made, 1), 2)}
+    spent = {"proxies": load.proxy_seconds, "harness": cpu}
+    each = {who: round(1000 * it / max(made, 1), 2) for who, it in spent.items()}
+    pace = {"seconds": round(seconds), "ms of CPU a call": each}
     return {"calls": made, "kills": load.kills} | pace | figures, problems
 
 
