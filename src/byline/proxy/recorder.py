@@ -27,29 +27,34 @@ class Recorder:
         self.has_failed = False  # The store has refused a write since `/healthz` last tried one.
         self._thread = WorkerThread("commit")
         self._waiting: list[Job] = []
-        self._writing: asyncio.Task[None] | None = None
+        self._has_work, self._is_closing = asyncio.Event(), False
+        self._writing = asyncio.create_task(self._drain())
 
     def commit(
         self, write: Callable[[LedgerBatch], T], locks: Collection[str] = ()
     ) -> asyncio.Future[T]:
         """Gives what `write` returned, once it is on disk. The file's lock covers all `locks`."""
+        assert not self._writing.done(), "The recorder has been closed."
         done = asyncio.get_running_loop().create_future()
         self._waiting.append((write, done))
-        if self._writing is None or self._writing.done():
-            self._writing = asyncio.create_task(self._drain())
+        self._has_work.set()
         return done
 
     commit_apart = commit  # A file has one writer at a time, however long it takes.
 
     async def close(self) -> None:
-        if self._writing:
-            await self._writing
+        self._is_closing = True
+        self._has_work.set()
+        await self._writing
         self._thread.shutdown()
 
     async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            await self._write(batch)
+        while self._waiting or not self._is_closing:
+            await self._has_work.wait()
+            while self._waiting:
+                batch, self._waiting = self._waiting, []
+                await self._write(batch)
+            self._has_work.clear()
 
     async def _write(self, batch: list[Job]) -> None:
         try:

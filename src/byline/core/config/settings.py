@@ -41,7 +41,7 @@ class Timeouts(Struct, frozen=True):
     total: Seconds = 3600  # A host can send keep-alives for ever.
 
 
-class Lane(Struct, frozen=True):
+class Lane(Struct, frozen=True, dict=True):
     """`[lanes.NAME]`: one provider's endpoint, and the account that is used there."""
 
     kind: str = ""  # When left out, the lane's name is its kind.
@@ -55,11 +55,11 @@ class Lane(Struct, frozen=True):
     on_mismatch: Literal["warn", "kill"] = "warn"
     headers: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def host(self) -> LaneKind:
         return _host(self.kind, self.base_url)
 
-    @property
+    @cached_property
     def url(self) -> str:
         return _endpoint(self.base_url or self.host.base_url or "", self.host.version_path)
 

@@ -188,9 +188,10 @@ def in_words(rule: Rule) -> str:
 def _bar(
     choice: Choice, origin: CallOrigin, conditions: Conditions, settings: Settings
 ) -> Failure | None:
+    if conditions.switches and (off := killed(choice.name, covering(choice), conditions.switches)):
+        return off
     return (
-        killed(choice.name, covering(choice), conditions.switches)
-        or forbidden(choice, origin, settings)
+        forbidden(choice, origin, settings)
         or conditions.obstacle(choice)
         or _asked_to_wait(choice, conditions)
     )
