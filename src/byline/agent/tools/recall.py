@@ -97,7 +97,7 @@ def notes_written(entries: Iterable[Entry]) -> Iterator[str]:
 
 def _first_in_view(database: Database, session: str) -> int:
     """The model needs no reminder of what it is still sent."""
-    _, stored = entries_of_type(database, session, "compacted")
+    _, stored = database.query(entries_of_type, session, "compacted")
     compacted = transcript.last(Compaction, [*map(decode, stored)])
     return compacted.kept if compacted else 0
 
