@@ -10,6 +10,9 @@ from byline.core.conversation import ModelError
 from byline.llm.providers.wire import Json, loads
 
 T = TypeVar("T")
+# An object's path, its JSON and the keys that were read. A `Fields` here would make a cycle, which
+# keeps a whole request in memory until the collector runs.
+_Use = tuple[str, Json, set[str]]
 
 MAX_DEPTH = 100
 MAX_CONTAINERS = 200_000
@@ -67,14 +70,14 @@ class Fields:
 
     __slots__ = ("_all", "_read", "path", "raw")
 
-    def __init__(self, raw: Any, path: str = "", all_fields: list["Fields"] | None = None) -> None:
+    def __init__(self, raw: Any, path: str = "", all_fields: list[_Use] | None = None) -> None:
         if not isinstance(raw, dict):
             raise wrong(path, "must be an object")
         self.raw: Json = raw
         self.path = path
         self._read: set[str] = set()
         self._all = [] if all_fields is None else all_fields
-        self._all.append(self)
+        self._all.append((path, raw, self._read))
 
     def at(self, key: str) -> str:
         return f"{self.path}.{key}" if self.path else key
@@ -160,10 +163,10 @@ class Fields:
 def unread(roots: Iterable[Fields]) -> list[str]:
     """The fields that were set in these or below, and that nothing has asked for."""
     return [
-        _INDEX.sub("", fields.at(key))
+        _INDEX.sub("", f"{path}.{key}" if path else key)
         for root in roots
-        for fields in root._all
-        if not fields._read.issuperset(fields.raw)
-        for key, value in fields.raw.items()
-        if key not in fields._read and value not in (None, "", [])
+        for path, raw, read in root._all
+        if not read.issuperset(raw)
+        for key, value in raw.items()
+        if key not in read and value not in (None, "", [])
     ]
