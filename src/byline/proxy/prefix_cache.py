@@ -7,7 +7,7 @@ from byline.llm.compat.prefix_parser import Prefix
 
 # Sizes are about those of the JSON. Parsed and encoded too, a prefix takes three or four times it.
 MOST_BYTES = 32 * 2**20
-IDLE_BYTES = 4 * 2**20
+IDLE_BYTES = 2 * 2**20  # Enough for one user's agent, which is waiting for a tool.
 _CONTAINER_BYTES = 100
 _MOST_PREFIXES = 1000
 _SECONDS = 120.0

@@ -50,6 +50,7 @@ _NO_DOCUMENT = "[A PDF was left out here, because this model cannot be sent PDFs
 _EMPTY = "[An empty message.]"
 _GO_ON = "Continue your last message from exactly where it stops."
 _UNSIGNED = "skip_thought_signature_validator"  # Google's word for a call that it did not make.
+_FROM_USERS = (Image, Document, ToolResult)
 # Byline marks the ends of the last two requests for the provider's cache, so those stay open.
 _OPEN_TURNS = 4
 
@@ -204,7 +205,7 @@ class HandOff:
         return tuple(parts)
 
     def _assistant_part(self, part: Part) -> Part | None:
-        if isinstance(part, Image | Document | ToolResult):
+        if isinstance(part, _FROM_USERS):
             self.changes["left out a part that an assistant cannot have sent"] += 1
             return None
         is_own = part.native is not None and part.native.issuer == self._target.issuer

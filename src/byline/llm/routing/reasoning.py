@@ -38,8 +38,11 @@ def digests(message: Message) -> list[str]:
 
 def compactions(message: Message) -> list[str]:
     """A digest for each encrypted block that is not reasoning, but stands for earlier history."""
-    blocks = (p for p in message.parts if isinstance(p, Opaque) and _is_compaction(p))
-    return [digest(block.native.fields["encrypted_content"]) for block in blocks]
+    return [
+        digest(part.native.fields["encrypted_content"])
+        for part in message.parts
+        if type(part) is Opaque and _is_compaction(part)
+    ]
 
 
 def _is_compaction(block: Opaque) -> bool:

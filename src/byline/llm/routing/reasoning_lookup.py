@@ -143,7 +143,7 @@ class RequestClues:
             elif not message.results:
                 self._question = message.text
             for part in message.parts:
-                if not isinstance(part, Reasoning | Opaque):
+                if type(part) is not Reasoning and type(part) is not Opaque:
                     self._before.update(msgspec.json.encode(_visible(part)))
         self._count += len(messages)
 
@@ -224,14 +224,11 @@ def _split(text: str, lengths: tuple[int, ...]) -> Iterator[str]:
 
 
 def _visible(part: Part) -> object:
-    match part:
-        case Text():
-            return part.text
-        case ToolCall():
-            return part.id, part.name, part.arguments
-        case ToolResult():
-            return part.text, part.files
-    return part
+    if type(part) is Text:
+        return part.text
+    if type(part) is ToolCall:
+        return part.id, part.name, part.arguments
+    return (part.text, part.files) if type(part) is ToolResult else part
 
 
 def handle_in(turn: Message) -> str | None:

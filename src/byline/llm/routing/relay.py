@@ -39,6 +39,8 @@ def can_relay(dialect: ClientDialect, inbound: ClientRequest, target: Target) ->
     """False where the dialects differ, or where files must be taken out of the history."""
     if dialect.name != target.kind.dialect:
         return False
+    if target.kind.documents and target.model.images is not False:
+        return True
     held = tally(inbound.request.messages)
     if held.has_images and target.model.images is False:
         return False
