@@ -23,6 +23,7 @@ from byline.core.conversation import Document, Message, Reasoning, Text, ToolCal
 from byline.core.digests import pieces
 from byline.core.digests.matching import pack
 from byline.store import Database
+from byline.store.db.driver import Driver
 from byline.store.sessions import exposure_index
 from byline.store.sessions.exposure_index import (
     Addition,
@@ -61,7 +62,8 @@ def _index(database: Database, waiting: list[tuple[str, int]]) -> None:
     for start in range(0, len(waiting), _SESSIONS_AT_ONCE):
         batch = waiting[start : start + _SESSIONS_AT_ONCE]
         additions = [addition(it, _legible(database, it), done) for it, done in batch]
-        database.change(exposure_index.add, additions)
+        with database.write("exposure index") as connection:
+            exposure_index.add(Driver.within(database, connection), additions)
 
 
 def addition(session: str, entries: Sequence[Entry | None], start: int) -> Addition:
