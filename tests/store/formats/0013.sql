@@ -291,6 +291,7 @@ INSERT INTO "ledger" VALUES(7,3,'r-b37c2c16f77cb91a','opened','2026-12-25T20:29:
 INSERT INTO "ledger" VALUES(7,4,'r-b37c2c16f77cb91a','closed','2026-12-25T20:29:15.913680Z',NULL,NULL,NULL,NULL,NULL,NULL,'[]','ok','policy',58,0,0,88,NULL,5,5,NULL,NULL,'02a562ba27fbf65ec316562fafdde1f3704a9a2b40c76930358e7ec5e930dc02',NULL,NULL,NULL,'inconclusive',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "ledger" VALUES(8,1,'r-eb880c26c1ef3379','opened','2026-12-29T10:55:01.521306Z','db94aebf008c',NULL,'fake/model','fake','fake/model','','[]',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'ddb78eeb6aa3d7ad0df34c52e02bc855234cf89eefc8be45653fc83bdb9ce0bb',NULL,NULL,NULL,NULL,NULL,NULL,NULL,'main',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "ledger" VALUES(8,2,'r-eb880c26c1ef3379','closed','2026-12-29T10:55:01.521861Z',NULL,NULL,NULL,NULL,NULL,NULL,'[]','ok',NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'bd5af4c31cdbe2a345b7ef72719a57d08717921a92a4a6924d72524f194e6879',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+CREATE TABLE lookup_version (number INTEGER NOT NULL);
 CREATE TABLE mail (
 	id INTEGER NOT NULL, 
 	session TEXT NOT NULL, 
@@ -410,6 +411,23 @@ CREATE TABLE seals (
 	PRIMARY KEY (digest, issuer)
 );
 INSERT INTO "seals" VALUES('19ad763ff5988aad5b85abd16aa345ab','anthropic:2f13018f7cf30cd8');
+CREATE TABLE search_segments (
+	id INTEGER NOT NULL, 
+	runs TEXT NOT NULL, 
+	messages BLOB NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE search_sessions (
+	session TEXT NOT NULL, 
+	length BIGINT NOT NULL, 
+	PRIMARY KEY (session)
+);
+CREATE TABLE search_words (
+	bucket INTEGER NOT NULL, 
+	segment INTEGER NOT NULL, 
+	words BLOB NOT NULL, 
+	PRIMARY KEY (bucket, segment)
+);
 CREATE TABLE sessions (
 	id TEXT NOT NULL, 
 	workspace TEXT NOT NULL, 
@@ -437,16 +455,17 @@ CREATE TABLE spending (
 	cost DOUBLE NOT NULL, 
 	unpriced BIGINT NOT NULL, 
 	guessed DOUBLE NOT NULL, 
-	PRIMARY KEY (day, token, model)
+	shard INTEGER DEFAULT 0 NOT NULL, 
+	PRIMARY KEY (day, token, model, shard)
 );
-INSERT INTO "spending" VALUES('2026-12-25','','anthropic/claude-opus-4-8',9,700,7000,0,121,0.010025,0,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','','openai/gpt-5.6-sol',1,100,1000,0,20,0.0016,0,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','tester','anthropic/claude-opus-4-8',1,100,1000,0,20,0.0015,0,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','','own/qwen3:8b',1,100,1000,0,20,0.0,1,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','','lab/policy',1,5501,0,0,97,0.0,1,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','trainee','cloud/claude-opus-4-8',1,100,1000,0,20,0.0015,0,0.0);
-INSERT INTO "spending" VALUES('2026-12-25','trainee','lab/policy',1,58,0,0,88,0.0,1,0.0);
-INSERT INTO "spending" VALUES('2026-12-29','','fake/model',1,0,0,0,0,0.0,1,0.0);
+INSERT INTO "spending" VALUES('2026-12-25','','anthropic/claude-opus-4-8',9,700,7000,0,121,0.010025,0,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','','openai/gpt-5.6-sol',1,100,1000,0,20,0.0016,0,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','tester','anthropic/claude-opus-4-8',1,100,1000,0,20,0.0015,0,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','','own/qwen3:8b',1,100,1000,0,20,0.0,1,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','','lab/policy',1,5501,0,0,97,0.0,1,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','trainee','cloud/claude-opus-4-8',1,100,1000,0,20,0.0015,0,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-25','trainee','lab/policy',1,58,0,0,88,0.0,1,0.0,0);
+INSERT INTO "spending" VALUES('2026-12-29','','fake/model',1,0,0,0,0,0.0,1,0.0,0);
 CREATE TABLE switch_log (
 	id INTEGER NOT NULL, 
 	time TEXT NOT NULL, 
@@ -598,6 +617,46 @@ CREATE INDEX channel_inbox_session ON channel_inbox (session);
 CREATE INDEX channel_outbox_session ON channel_outbox (session);
 CREATE INDEX channel_outbox_state ON channel_outbox (channel, state);
 CREATE INDEX ledger_model ON ledger (model, time) WHERE model IS NOT NULL;
+CREATE INDEX ledger_amiss ON ledger (receipt) WHERE (status != 'ok' OR verdict = 'mismatch');
 CREATE INDEX measurements_model ON measurements (model, time);
+CREATE INDEX spending_token ON spending (token, day);
+CREATE INDEX admissions_token ON admissions (token, time);
+CREATE INDEX search_words_segment ON search_words (segment);
+CREATE TRIGGER lookup_tokens_insert AFTER insert ON tokens BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_tokens_update AFTER update ON tokens BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_tokens_delete AFTER delete ON tokens BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_switches_insert AFTER insert ON switches BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_switches_update AFTER update ON switches BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_switches_delete AFTER delete ON switches BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_cooldowns_insert AFTER insert ON cooldowns BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_cooldowns_update AFTER update ON cooldowns BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_cooldowns_delete AFTER delete ON cooldowns BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_consents_insert AFTER insert ON consents BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_consents_update AFTER update ON consents BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_consents_delete AFTER delete ON consents BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_pointers_insert AFTER insert ON pointers BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_pointers_update AFTER update ON pointers BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_pointers_delete AFTER delete ON pointers BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_private_texts_insert AFTER insert ON private_texts BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_private_texts_update AFTER update ON private_texts BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
+CREATE TRIGGER lookup_private_texts_delete AFTER delete ON private_texts BEGIN
+        DELETE FROM lookup_version; INSERT INTO lookup_version VALUES (random()); END;
 DELETE FROM "sqlite_sequence";
 COMMIT;
