@@ -3,9 +3,10 @@
 import asyncio
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -14,9 +15,12 @@ from byline.core.config import Home
 from byline.core.config.settings import Budget
 from byline.core.conversation import Message, Receipt, timestamp
 from byline.llm.routing.reasoning_lookup import Clues, StoredReasoning
+from byline.proxy import maintenance
 from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.server.switches import kill
+from byline.store import StoreError
 from byline.store.access.tokens import create_token, find_token, revoke_token
+from byline.store.db import guard_file
 from byline.store.db.driver import Driver
 from byline.store.db.locks import lock, of_session
 from byline.store.db.pipeline import PipelinedDriver
@@ -65,6 +69,26 @@ class Replicas:
     def receipt(self, name):
         known = {"token": "b", "lane": "moonshot", "model": self.double.name, "status": "ok"}
         return Receipt(id=name, time=timestamp(), requested="", reason="", **known)
+
+    def close_later(self, name):
+        """As the first proxy does when the store has failed it."""
+
+        def write(batch):
+            if batch.is_open(name):
+                batch.close(self.receipt(name))
+
+        self.one._server.services.unclosed.append(write)
+
+    def recover(self):
+        services = self.one._server.services
+        nobody_died = SimpleNamespace(has_dead_writers=lambda _: False)
+        loop = services.recorder._writing.get_loop()
+        return asyncio.run_coroutine_threadsafe(maintenance.recover(services, nobody_died), loop)
+
+    def entries(self, name):
+        return sorted(
+            it for (it,) in self.one.sql("SELECT entry FROM ledger WHERE receipt = ?", name)
+        )
 
     @contextmanager
     def stalled(self, write):
@@ -249,6 +273,38 @@ def test_new_writers_get_the_next_numbers_and_close_a_dead_ones_receipt_once(rep
     assert count == last
 
 
+def test_a_receipt_is_closed_though_its_opening_commits_after_the_proxy_gave_up(replicas):
+    assert replicas.both_answer()
+    with replicas.stalled(lambda batch: batch.open(replicas.receipt("r-late"))):
+        replicas.close_later("r-late")
+        wait([recovering := replicas.recover()], timeout=0.3)
+    recovering.result()
+    assert replicas.entries("r-late") == ["closed", "opened"]
+
+
+def test_two_recoveries_at_once_drop_no_receipt(replicas):
+    assert replicas.both_answer()
+    names = [f"r-unclosed-{number}" for number in range(3)]
+    with replicas.liveness() as liveness:
+        replicas.transact(
+            lambda batch: [batch.open(replicas.receipt(it)) for it in names], liveness
+        )
+        for name in names:
+            replicas.close_later(name)
+        for recovering in [replicas.recover(), replicas.recover()]:
+            recovering.result()
+        assert [*map(replicas.entries, names)] == [["closed", "opened"]] * 3
+
+
+def test_a_proxy_reads_the_guards_file_only_once_it_has_their_lock(replicas, monkeypatch):
+    read = []
+    with replicas.liveness() as liveness, replicas.database.write_guards():
+        monkeypatch.setattr(guard_file, "load_guards", read.append)
+        with pytest.raises(StoreError, match="lock timeout"):
+            replicas.transact(lambda it: lanes.switch(it.driver, "kill", "lane:x", ""), liveness)
+    assert replicas.database.kind.guards_file and read == []
+
+
 def test_a_revocation_also_deletes_reasoning_that_is_being_stored(replicas, pool):
     token = replicas.database.query(find_token, create_token(replicas.database, "c", False))
     kept = StoredReasoning("h", "m", "i", Message("assistant", ()), ())
@@ -283,11 +339,11 @@ def test_sessions_append_side_by_side_and_notify_in_order(replicas, pool):
 
 
 def test_no_query_runs_on_a_proxys_event_loop(replicas, monkeypatch):
-    threads, wait = [], psycopg.Connection.wait
+    threads, original = [], psycopg.Connection.wait
 
     def noting(*args, **kwargs):
         threads.append(threading.current_thread())
-        return wait(*args, **kwargs)
+        return original(*args, **kwargs)
 
     one, model = replicas.one, replicas.double.name
     replicas.configure(f'[budget]\nday = 9\n[routes.main]\nmodels = ["{model}"]')

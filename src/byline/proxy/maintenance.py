@@ -44,9 +44,13 @@ async def recover(services: ProxyServices, ledger: Ledger) -> None:
             closed = await services.recorder.commit_apart(ledger.close_abandoned)
             if closed:
                 report("recovered", receipts=closed)
-        while services.unclosed:
-            await services.recorder.commit(services.unclosed[0])
-            del services.unclosed[0]
+        while unclosed := services.unclosed.copy():
+            # A server may still be committing what we took to have failed.
+            await asyncio.to_thread(services.reader.kind.wait_for_receipts)
+            for write in unclosed:
+                await services.recorder.commit(write)
+                with suppress(ValueError):  # A proxy that is stopping can be in here twice.
+                    services.unclosed.remove(write)
 
 
 async def recover_periodically(services: ProxyServices, ledger: Ledger) -> None:

@@ -62,6 +62,7 @@ class PipelinedDriver(Driver):
 
 @lru_cache(maxsize=1024)
 def _gives_rows(statement: str) -> bool:
-    if statement.startswith("SELECT pg_advisory_xact_lock"):
+    # An exclusive lock is sent at once, since it may guard more than rows, such as guards.json.
+    if statement.startswith("SELECT pg_advisory_xact_lock_shared"):
         return False
     return statement.split()[0] not in ("INSERT", "UPDATE", "DELETE") or "RETURNING" in statement

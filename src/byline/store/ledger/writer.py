@@ -111,7 +111,7 @@ class Ledger:
         """Closes, as interrupted, the receipts that dead writers left open, and counts them."""
         before = len(batch.entries)
         for writer, process in batch.driver.run(_WORKING):
-            # Claimed first: its row's lock keeps out both the writer and others who would do this.
+            # Claimed first: its row's lock keeps out others who would do this.
             if self._liveness.is_alive(process) or not batch.driver.run(_CLAIM, writer):
                 continue
             for receipt, time, token, model, changes, held in batch.driver.run(_LEFT_OPEN, writer):
