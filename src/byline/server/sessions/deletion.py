@@ -42,6 +42,7 @@ async def delete(manager: SessionManager, info: SessionInfo) -> None:
     await runner.refuse_if_led_elsewhere()
     lease = await manager.store.write(Lease, services.liveness, info.id)
     try:
+        await runner.refuse_if_led_elsewhere()  # A turn may have begun meanwhile.
         await runner.close()
         await manager.store.write(_erase_everywhere, services.home, info.id)
     finally:
