@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import socket
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from byline.core.system import children
 from byline.llm.fingerprints.tokenizers import catalog
 from byline.proxy.attribution import counting, review
 from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, Sampler
+from byline.proxy.workers.supervisor import supervising
 from byline.store.sessions.notifications import notifications_after
 from tests.commands import command
 from tests.doubles import Turn
@@ -174,3 +176,19 @@ def test_a_busy_model_is_sampled_and_leaves_the_others_their_share():
         BURST + 600 // SECONDS_EACH,
     )
     assert sampler.takes("quiet", 600)
+
+
+@slow
+async def test_workers_share_one_counting_process(shop, cache, spawned, tokenizers):
+    (shop.home.cache / "tokenizers").mkdir(parents=True)
+    package = catalog().packages["openai"]
+    package.folder(shop.home.cache).symlink_to(package.folder(cache))
+    shop.lanes["shop"].count = tokenizers["o200k"].count
+    listener = socket.create_server(("127.0.0.1", 0))
+    shop.port = listener.getsockname()[1]
+    async with supervising(shop.home, listener, 2):
+        await asyncio.to_thread(ask, shop, "gpt-4o", range(8))
+        await asyncio.to_thread(eventually, lambda: len(measured(shop)) == 8)
+        assert len(spawned) == 3  # A worker's own counter would not be listed.
+    listener.close()
+    assert all(it.returncode is not None for it in spawned)

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +12,9 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from byline.core.errors import BylineError
 from byline.proxy.workers.merging import merged
+from byline.proxy.workers.pool import WorkerPool
 from byline.store import Database
 from byline.store.ledger.receipts import find_receipts, verify
 from tests.commands import command
@@ -107,6 +110,19 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     with Database(home.store) as database:
         assert (verdict := verify(database)).problems == [] and verdict.chains == 3
     assert not list(home.sockets().glob("*.sock"))
+
+
+@pytest.mark.slow
+@pytest.mark.fresh
+async def test_a_worker_that_cannot_open_the_store_says_why_in_the_log(home, capfd):
+    home.store.write_text("Not a database. " * 100)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        pool = WorkerPool(home, listener, home.sockets() / "none.sock")
+        with pytest.raises(BylineError, match="did not start"):
+            await pool.start(1)
+        await pool.stop()
+    first, *_ = map(json.loads, capfd.readouterr().err.splitlines())
+    assert first["event"] == "worker_not_started" and str(home.store) in first["problem"]
 
 
 @pytest.mark.parametrize("count", ["0", "many", "1000"])

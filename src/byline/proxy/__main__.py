@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from byline.core.config import Home
+from byline.core.errors import BylineError
 from byline.core.system import memory
 from byline.core.system.children import when_orphaned
 from byline.proxy.logs import LibraryLogs, report
@@ -89,6 +90,11 @@ def main() -> None:
     paths = [Path(it.getsockname()) for it in listeners.values() if it.family == socket.AF_UNIX]
     try:
         uvloop.run(serve(listeners, workers, supervisor))
+    except BylineError as error:
+        if not supervisor:
+            raise
+        report("worker_not_started", problem=str(error))  # Its log is the supervisor's.
+        sys.exit(1)
     finally:
         for path in paths:
             path.unlink(missing_ok=True)
