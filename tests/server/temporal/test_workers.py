@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import secrets
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -354,12 +355,24 @@ async def test_what_is_wrong_with_a_sign_in_is_named(guarded, home, temporal, mo
         ({"ca_file": foreign}, "not trusted"),
         ({"namespace": "other"}, "no namespace"),
         ({"tls": False}, "needs TLS"),
+        ({"address": f"me:zq-password@{guarded['address']}"}, "no user or password"),
+        ({"server_name": "temporal.test:7233"}, "a host's name"),
+        ({"ca_file": "a\0b"}, "a file's path"),
+        ({"api_key": KEY}, "use api_key_file"),
         ({"address": temporal.address}, "does not seem to use TLS"),
     ):
         with_temporal(home, guarded | change)
         with pytest.raises(BylineError, match=words) as raised:
             await connect(load_settings(home.config).temporal)
         assert "zq-" not in str(raised.value)
+
+
+async def test_a_server_that_never_answers_is_given_up(home, monkeypatch):
+    monkeypatch.setattr("byline.server.temporal.connection._CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        with_temporal(home, {"address": f"127.0.0.1:{mute.getsockname()[1]}", "tls": True})
+        with pytest.raises(BylineError, match="did not answer"):
+            await connect(load_settings(home.config).temporal)
 
 
 def test_of_two_daemons_that_find_a_schedule_due_one_runs_it(home, workspace):

@@ -106,7 +106,11 @@ def _fit_table(table: dict[str, Any], shape: types.StructType, key: Key) -> dict
 
 def _advice(name: str, table: Key, known: list[str]) -> str:
     if name in ("key", "api_key", "apikey", "token"):
-        return " Keys do not belong in this file: use `byline keys set LANE`, or key_env."
+        is_temporal = table == ("temporal",)
+        way = (
+            "api_key_file, or api_key_env" if is_temporal else "`byline keys set LANE`, or key_env"
+        )
+        return f" Keys do not belong in this file: use {way}."
     if name == "model" and not table:
         return ' To choose a model, write default = "LANE/ID".'
     if table[:1] == ("models",) and len(table) == 2 and "/" not in table[1]:

@@ -32,6 +32,15 @@ class Temporal(Struct, frozen=True):
 
 
 def checked_temporal(given: Temporal, folder: Path) -> Temporal:
+    if "@" in given.address:  # A password there would be printed, and stored with the settings.
+        raise WrongSetting(("temporal", "address"), "must be HOST:PORT, with no user or password.")
+    if given.server_name and not re.fullmatch(
+        r"[\w.-]+|[\da-fA-F:.]+", given.server_name, re.ASCII
+    ):
+        raise WrongSetting(("temporal", "server_name"), "must be a host's name, with no port.")
+    for name in _FILES:
+        if "\0" in (getattr(given, name) or ""):
+            raise WrongSetting(("temporal", name), "must be a file's path.")
     needing_tls = [name for name in _NEED_TLS if getattr(given, name)]
     if needing_tls and given.tls is False:
         raise WrongSetting(("temporal", needing_tls[0]), "needs TLS. Remove `tls = false`.")

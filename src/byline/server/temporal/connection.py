@@ -1,5 +1,6 @@
 """Connecting to Temporal. No error here quotes a secret, or Temporal's own words, which might."""
 
+import asyncio
 import os
 import ssl
 from pathlib import Path
@@ -15,9 +16,18 @@ from byline.core.text import is_header_safe
 
 REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
 _LARGEST_FILE = 2**20
+_CONNECT_SECONDS = 30  # The SDK sets no limit on a TLS handshake.
 
 
 async def connect(temporal: Temporal) -> Client:
+    try:
+        return await asyncio.wait_for(_connect(temporal), _CONNECT_SECONDS)
+    except TimeoutError:
+        silence = f"It did not answer in {_CONNECT_SECONDS:g} seconds."
+        raise BylineError(f"Cannot reach Temporal at {temporal.address}. {silence}") from None
+
+
+async def _connect(temporal: Temporal) -> Client:
     tls, api_key = _tls(temporal), _api_key(temporal)
     try:
         client = await Client.connect(
