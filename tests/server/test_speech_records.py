@@ -11,8 +11,10 @@ from aiohttp.test_utils import TestServer
 
 from byline.agent.camera import Frame
 from byline.agent.entries import Spoken
+from byline.core.conversation import Notice
 from byline.core.errors import BylineError
 from byline.core.speech import RATE, SynthesisCall, TranscriptionCall
+from byline.core.system import extras
 from byline.interfaces.web.reading import SessionReader
 from byline.llm.speech.samples import to_audio, to_wav
 from byline.server import events
@@ -132,6 +134,18 @@ async def test_a_blind_model_is_reported_and_frames_are_not_trained_on(rig, home
     for form in ("sft", "atif"):
         text = command(home, "export", "--format", form).stdout
         assert "Watered." in text and "zqy" not in text and "image/" not in text
+
+
+async def test_the_user_is_told_when_a_voice_note_has_packages_installed(rig, monkeypatch):
+    async def provide(extra, tell):
+        tell(Notice(f"Installing {extra}"))
+
+    monkeypatch.setattr(extras, "provide", provide)
+    for rate, is_told in ((RATE, False), (RATE // 2, True)):
+        rig.cloud.script = [Turn("Done.")]
+        note = Attachment(name="note.wav", data=to_wav(SOUND, rate))
+        happened = await rig.say(await rig.new(), "Do this", attachments=(note,))
+        assert ("Installing voice" in str(happened.events)) == is_told
 
 
 async def test_a_voice_note_goes_as_text_and_a_private_one_not_at_all(

@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
@@ -63,8 +62,6 @@ async def running(runtime: SessionRuntime, gate: Gate) -> AsyncIterator[Process]
 
 async def _bubblewrap(runtime: SessionRuntime) -> str:
     """Whatever commands run in."""
-    if sys.platform != "linux":
-        raise BylineError("The browser needs Linux: it is confined with bubblewrap.")
     if bwrap := bwrap_of(runtime.backend):
         return bwrap
     boundary = runtime.privacy.boundary

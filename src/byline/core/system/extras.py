@@ -1,5 +1,6 @@
 """Installing an extra's packages beside Byline's own, when its feature is first used."""
 
+import asyncio
 import importlib
 import os
 import re
@@ -8,7 +9,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Literal
@@ -61,6 +64,33 @@ def require(extra: Extra, tell: Tell = _print) -> None:
     importlib.invalidate_caches()
 
 
+async def provide(extra: Extra, tell: Tell = _print) -> None:
+    """As `require`, with `tell` called on the event loop.
+
+    If it is cancelled the installation goes on unheard, but never keeps the process alive.
+    """
+    if is_installed(extra):
+        return
+    loop, result = asyncio.get_running_loop(), Future[None]()
+    result.set_running_or_notify_cancel()
+    awaited = asyncio.wrap_future(result)
+
+    def tell_on_loop(event: Progress | Notice) -> None:
+        if not awaited.cancelled():
+            loop.call_soon_threadsafe(tell, event)
+
+    def work() -> None:
+        try:
+            require(extra, tell_on_loop)
+        except Exception as error:
+            result.set_exception(error)
+        else:
+            result.set_result(None)
+
+    threading.Thread(target=work, daemon=True).start()
+    await awaited
+
+
 def is_installed(extra: Extra) -> bool:
     if extra not in _present and all(map(_has, _requirements(extra))):
         importlib.invalidate_caches()  # Another process may just have installed it.
@@ -102,14 +132,17 @@ def _install(requirements: list[str], folder: Path, tell: Tell) -> None:
     """By way of a folder of its own, so that an interruption leaves no half of a package."""
     for leftover in folder.glob(f"{_STAGING}*"):
         shutil.rmtree(leftover, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+    # A `TemporaryDirectory` would be emptied at exit, while this thread may be moving its files.
+    staging = tempfile.mkdtemp(prefix=_STAGING, dir=folder)
+    try:
         pins = resources.files("byline").joinpath("constraints.txt").read_text()
         installed = {it.name: it.version for it in reversed([*metadata.distributions()]) if it.name}
         (file := Path(staging, "constraints.txt")).write_text(
             "\n".join(constraints(pins, installed))
         )
         _run_pip(["--prefix", staging, "--constraint", str(file), *requirements], tell)
-        entries = [it for site in Path(staging).glob("**/*-packages") for it in site.iterdir()]
+        sites = Path(staging).glob("**/python*/*-packages")
+        entries = [it for site in sites for it in site.iterdir()]
         # A package counts as installed once its metadata is there, so that goes last.
         for entry in sorted(entries, key=lambda it: it.suffix == ".dist-info"):
             if entry.is_dir() and (folder / entry.name).exists():
@@ -118,30 +151,46 @@ def _install(requirements: list[str], folder: Path, tell: Tell) -> None:
                 )
             else:
                 entry.replace(folder / entry.name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _run_pip(arguments: list[str], tell: Tell) -> None:
-    command = [sys.executable, "-P", "-u", "-m", "pip", "install", "--no-input", "--no-user"]
-    command += ["--no-cache-dir", "--disable-pip-version-check", "--retries=1", *arguments]
+    command = [sys.executable, "-P", "-u", "-m", "byline.core.system.pip_child", "install"]
+    command += ["--no-input", "--no-user", "--no-cache-dir", "--disable-pip-version-check"]
+    command += ["--retries=1", *arguments]
     prefixes = tuple(name for name in FOR_PIP if name.endswith("_"))
     env = {k: v for k, v in os.environ.items() if k.upper() in FOR_PIP or k.startswith(prefixes)}
-    errors = []
     with subprocess.Popen(
         command,
         cwd="/",
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
     ) as pip:
-        for line in pip.stdout or ():
-            if line.startswith("Collecting "):
-                tell(Progress(f"Downloading {_name(line.split()[1])}"))
-            elif line.startswith("Installing collected"):
-                tell(Progress("Unpacking the packages"))
-            elif line.startswith("ERROR: "):
-                errors.append(line.removeprefix("ERROR: ").strip())
+        cause = _follow(pip.stdout or (), tell)
     if pip.returncode:
-        raise BylineError(f"pip said: {errors[0][:300]}" if errors else "pip failed")
+        raise BylineError(cause)
+
+
+def _follow(output: Iterable[str], tell: Tell) -> str:
+    """Tells of pip's progress. Returns what would be the cause, if pip has failed."""
+    # For a pinned package that it cannot find, pip's own error blames conflicting dependencies.
+    unreachable = unmatched = error = ""
+    for line in output:
+        if line.startswith("Collecting "):
+            unreachable = ""
+            tell(Progress(f"Downloading {_name(line.split()[1])}"))
+        elif line.startswith("Installing collected"):
+            unreachable = ""
+            tell(Progress("Unpacking the packages"))
+        elif "after connection broken by" in line:
+            unreachable = "pip could not reach its package index, so check the network"
+        elif "no matching distributions" in line:
+            unmatched = "the package index lacks one of them, or has none for this machine"
+        elif line.startswith("ERROR: ") and not error:
+            error = f"pip said: {line.removeprefix('ERROR: ').strip()[:300]}"
+    return unreachable or unmatched or error or "pip failed"

@@ -72,6 +72,11 @@ def decode(
     return audio
 
 
+def needs_decoder(data: bytes) -> bool:
+    """Whether `decode` needs the `voice` extra for this file."""
+    return bool(data) and (plain_wav(data) or (b"", None))[1] != RATE
+
+
 def encode(audio: bytes, rate: int, form: str) -> bytes:
     """Mono 16-bit samples as a file. `form` is wav, mp3, opus, aac, m4a or flac."""
     if form == "wav":

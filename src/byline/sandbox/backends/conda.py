@@ -1,6 +1,5 @@
 """Programs from conda-forge, for a machine that lacks them and a user who is not root."""
 
-import asyncio
 import shutil
 from pathlib import Path
 
@@ -42,7 +41,7 @@ async def fetch(cache: Path, package: str, versions: str) -> Path:
 
 
 async def _install(spec: str, prefix: Path, scratch: Path) -> None:
-    await asyncio.to_thread(extras.require, "conda")
+    await extras.provide("conda")
     import rattler
 
     records = await rattler.solve(

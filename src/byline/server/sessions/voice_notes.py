@@ -6,6 +6,7 @@ from byline.agent.context.attachments import Attached, attach_transcript
 from byline.agent.runtime import SessionRuntime
 from byline.core.conversation import Event, Notice, Progress
 from byline.core.speech import SpeechClient, TranscriptionCall
+from byline.core.system import extras
 
 
 def is_voice_note(name: str, data: bytes) -> bool:
@@ -18,12 +19,14 @@ async def transcribe(
     name: str, data: bytes, budget: int, speech: SpeechClient, runtime: SessionRuntime
 ) -> tuple[Attached, tuple[str, ...]]:
     """With its receipt. The proxy keeps a private session's audio from third parties."""
-    from byline.llm.speech.audio_files import decode
+    from byline.llm.speech.audio_files import decode, needs_decoder
 
     def observe(event: Event) -> None:
         if isinstance(event, Notice | Progress):
             runtime.observe(runtime.session, event)
 
+    if await asyncio.to_thread(needs_decoder, data):  # `decode` would tell only the daemon's log.
+        await extras.provide("voice", observe)
     audio = await asyncio.to_thread(decode, data, "It")
     observe(Progress(f"Transcribing {name}"))
     heard = await speech.transcribe(TranscriptionCall(audio, runtime.session), observe)

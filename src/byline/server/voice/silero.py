@@ -22,7 +22,7 @@ _SHA256 = "9ccdacc4719d8aa7e45a77536bfabec45a03ba1f2fad5e241ab4060b24238a85"
 
 async def load_silero(cache: Path, observe: Observer) -> Any:
     """An onnxruntime session, which any number of streams can share."""
-    await asyncio.to_thread(extras.require, "voice", observe)
+    await extras.provide("voice", observe)
     path = cache / "models" / f"silero-vad-{_SHA256[:12]}.onnx"
     if not _is_intact(path):
         observe(Progress("Fetching the voice activity model (11 MB)"))

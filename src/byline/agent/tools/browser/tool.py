@@ -1,6 +1,6 @@
 """The tool as the loop sees it, and its toolset."""
 
-import asyncio
+import sys
 from typing import TYPE_CHECKING
 
 from byline.agent.proposals import Proposal
@@ -83,8 +83,8 @@ class BrowserTools(Toolset):
         def tell(event: Progress | Notice) -> None:
             self.runtime.tell(event.text if isinstance(event, Notice) else event.label)
 
-        if not (self._problem() or extras.is_installed("browser")):
-            await asyncio.to_thread(extras.require, "browser", tell)
+        if not self._problem():
+            await extras.provide("browser", tell)
 
     def use(self) -> "tuple[Browser, LiveBrowser]":
         if problem := self._problem():
@@ -104,6 +104,8 @@ class BrowserTools(Toolset):
     def _problem(self) -> str | None:
         if not self.runtime.settings.browser.enabled:
             return "The browser is switched off, under [browser] in config.toml."
+        if sys.platform != "linux":
+            return "The browser needs Linux: it is confined with bubblewrap."
         if not (extras.can_install() or extras.is_installed("browser")):
             return lacks_extra("The browser", "browser")
         return None

@@ -10,6 +10,7 @@ from byline.core.config import LOCAL_DEFAULT, Home, load_settings
 from byline.core.config.keys import check_private, key_source, obstacle, stored_keys
 from byline.core.config.settings import NO_OTEL
 from byline.core.errors import BylineError
+from byline.core.system import extras
 from byline.interfaces.cli.clients.tokens import unknown_token_problem
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.terminal.output import say
@@ -84,6 +85,8 @@ def _model(home: Home) -> str:
         raise BylineError(problem)
     if choice.model.weights is None:
         return f"{choice.name}, at {choice.lane.url}"
+    if not extras.can_install():
+        extras.require("local")  # It installs nothing, and says what to do if they are missing.
     weights = weights_of(choice)
     if path := file_on_disk(home.cache, weights):
         return f"{choice.name}, in {path}"
