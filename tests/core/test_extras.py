@@ -106,13 +106,15 @@ def test_a_stalled_download_holds_up_no_exit_and_ends_with_byline(site, index, t
     server, env = index
     server.listen()
     command = [tmp_path / "venv/bin/python", "-c", STOP]
-    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as byline:
-        with server.accept()[0] as pip:
-            byline.kill() if is_killed else byline.stdin.close()
-            assert byline.wait(60) == (-9 if is_killed else 0)
-            pip.settimeout(60)
-            while pip.recv(4096):  # Until pip has gone.
-                pass
+    with (
+        subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as byline,
+        server.accept()[0] as pip,
+    ):
+        byline.kill() if is_killed else byline.stdin.close()
+        assert byline.wait(60) == (-9 if is_killed else 0)
+        pip.settimeout(60)
+        while pip.recv(4096):  # Until pip has gone.
+            pass
 
 
 async def test_progress_and_failure_reach_the_event_loop(monkeypatch):

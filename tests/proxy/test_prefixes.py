@@ -1,9 +1,12 @@
 """A request that is built on a prepared prefix is, byte for byte, the one that is built afresh."""
 
 import asyncio
+import gc
 import json
 import random
+import tracemalloc
 from collections import Counter
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 
@@ -295,6 +298,25 @@ def test_a_prefix_counts_towards_the_limit_on_objects():
     known = [prefix_of(HALF + conversation(1))]
     with pytest.raises(ModelError, match="objects and lists"):
         decode(CLIENT_DIALECTS["chat"], body_of(HALF + conversation(1) + HALF), known)
+
+
+@pytest.mark.parametrize("where", ["system prompt", "refused request"])
+def test_a_prefix_holds_nothing_large_that_its_size_leaves_out(where):
+    start, large = conversation(2), "word " * 400_000
+    if where == "system prompt":
+        data = body_of(start, system=large)
+    else:
+        data = body_of([*start, {"role": "user", "content": large}, *start], tools="none")
+    known = [prefix_of(start)]
+    tracemalloc.start()
+    try:
+        with suppress(ModelError):
+            known = [decode(CLIENT_DIALECTS["messages"], data, known)[2].longer]
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(known[0].data) < 20_000 and held < len(large) / 4
 
 
 async def test_prefixes_are_bounded_in_size_and_expire():

@@ -125,7 +125,9 @@ class RequestClues:
 
     @classmethod
     def of(cls, request: Request) -> "RequestClues":
-        return fold("clues", request.messages, cls(request.system), cls._extended, request.system)
+        # By the prompt's hash, since the prompt itself is not counted in a prefix's size.
+        empty = cls(request.system)
+        return fold("clues", request.messages, empty, cls._extended, empty._before.digest())
 
     def _extended(self, messages: Sequence[Message]) -> "RequestClues":
         new = copy(self)

@@ -64,11 +64,14 @@ def decode(
     dialect: ClientDialect, data: bytes, known: Sequence[Prefix] | None
 ) -> tuple[ClientRequest, RequestClues, Parsed | None]:
     """Goes on from one of the `known` prefixes if it can. With None, it prepares none either."""
+    parsed = None
     # A bad body is read again from its start, so that the same fault is named first.
     with suppress(ModelError):
         if known is not None and (parsed := parse_after(data, dialect.relay.history, known)):
             inbound = dialect.decode_request(parsed.body)
             return inbound, RequestClues.of(inbound.request), parsed
+    if parsed:  # They may hold the refused items, which no prefix's size counts.
+        parsed.found.checkpoints.by_fold.clear()
     inbound = dialect.decode_request(parse(data))
     return inbound, RequestClues.of(inbound.request), None
 
