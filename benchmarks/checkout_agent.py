@@ -23,6 +23,7 @@ from byline.core.conversation.approval import ApprovalDecision
 from byline.core.system import timetable
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
+from byline.store.db.driver import Driver
 from byline.store.sessions import approvals
 from tests.agent.fake_model import FakeModel, Hooks, call
 
@@ -74,10 +75,13 @@ class MortalDatabase(Database):
 
     steps_left = 0
 
+    def write(self, *locks):
+        return self.with_steps(super().write(*locks))
+
     @contextmanager
-    def write(self):
+    def with_steps(self, transaction):
         self._step()
-        with super().write() as connection:
+        with transaction as connection:
             yield connection
         self._step()
 
@@ -92,6 +96,8 @@ def serve(pipe, home, sabotage):
     if sabotage:
         setattr(*SABOTAGE[sabotage])
     with MortalDatabase(home.database) as database, database.liveness(home.run) as liveness:
+        plain = Driver.transaction  # Most appends to a transcript go this way, and not by `write`.
+        Driver.transaction = lambda *given: database.with_steps(plain(*given))
         asyncio.run(_obey(pipe, home, database, liveness))
 
 
