@@ -12,6 +12,7 @@ import pytest
 from byline.agent.exposure.seen_by import shown_to
 from byline.core.config import Home, load_settings
 from byline.core.system import children
+from byline.llm.fingerprints import likelihood
 from byline.llm.fingerprints.tokenizers import catalog
 from byline.proxy.attribution import counting, review
 from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, Sampler
@@ -77,7 +78,9 @@ def warnings(gateway):
 
 
 @slow
-def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, capsys, tokenizers):
+def test_counts_show_a_swap_once_and_never_kill_the_lane(
+    shop, cache, spawned, capsys, tokenizers, monkeypatch
+):
     (shop.home.cache / "tokenizers").mkdir(parents=True)
     for package in (catalog().packages[it] for it in ("openai", "qwen")):  # The rest load slowly.
         package.folder(shop.home.cache).symlink_to(package.folder(cache))
@@ -93,8 +96,10 @@ def test_counts_show_a_swap_once_and_never_kill_the_lane(shop, cache, spawned, c
     assert warnings(shop) == []
 
     reseller.count = tokenizers["qwen-2"].count
-    ask(shop, "gpt-4o", range(8, 14))
-    eventually(lambda: warnings(shop))
+    with monkeypatch.context() as patch:  # A running proxy leaves numpy's work to a child.
+        patch.delattr(likelihood, "probabilities")
+        ask(shop, "gpt-4o", range(8, 14))
+        eventually(lambda: warnings(shop))
     ask(shop, "gpt-4o", range(14, 20))
     eventually(lambda: len(measured(shop)) == 20)
     asyncio.run(reviewed(shop, "shop/gpt-4o"))

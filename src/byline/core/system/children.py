@@ -6,6 +6,7 @@ end-of-file when the parent closes it or dies, even by `kill -9`.
 
 import asyncio
 import os
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -19,13 +20,30 @@ async def spawn(
     # -P and the working folder keep a workspace's files from being imported in place of ours.
     # A session of its own keeps the terminal's Ctrl-C for the parent to interpret.
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", module, *arguments),
+        *_command(module, *arguments),
         stdin=asyncio.subprocess.PIPE,
         cwd="/",
         env=env,
         start_new_session=True,
         **options,
     )
+
+
+def run(module: str, given: bytes, env: Mapping[str, str], seconds: float) -> bytes:
+    """Blocks for the output of a child that reads all its input, answers and ends by itself."""
+    return subprocess.check_output(
+        _command(module),
+        input=given,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env=env,
+        start_new_session=True,
+        timeout=seconds,
+    )
+
+
+def _command(module: str, *arguments: str) -> tuple[str, ...]:
+    return sys.executable, "-P", "-m", module, *arguments
 
 
 async def stop(child: asyncio.subprocess.Process, patience: float = 5) -> None:

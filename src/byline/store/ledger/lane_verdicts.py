@@ -1,6 +1,6 @@
 """Pooled verdicts, worked out from the ledger when they are asked for."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -20,6 +20,8 @@ from byline.llm.fingerprints.rules import built_in
 from byline.llm.routing import resolve
 from byline.store.db.driver import Driver
 from byline.store.ledger import lane_alerts, replies
+
+Judge = Callable[..., LaneVerdict]  # It takes what `judge_lane` does.
 
 _last_verdicts: dict[str, tuple[bytes, LaneVerdict]] = {}
 
@@ -48,14 +50,19 @@ class Attribution(Struct, frozen=True):
 
 
 def lane_verdicts(
-    driver: Driver, settings: Settings, rules: Rules, models: Iterable[str] | None = None
+    driver: Driver,
+    settings: Settings,
+    rules: Rules,
+    models: Iterable[str] | None = None,
+    judge: Judge | None = None,
 ) -> list[LaneVerdict]:
     """Of these models, or of every one that has answered. Those with warnings come first."""
     found = []
     for model in replies.models_called(driver) if models is None else models:
         calls, sample = replies.replies_of_model(driver, model)
         if (probes := _probes(driver, model)) or sample:
-            found.append(_judged(model, calls, sample, probes, _claim(model, settings), rules))
+            evidence = calls, sample, probes, _claim(model, settings), rules
+            found.append(_judged(judge or judge_lane, model, *evidence))
     return sorted(found, key=lambda it: (not it.warnings, it.model))
 
 
@@ -101,11 +108,11 @@ def other_makers(driver: Driver, models: set[str]) -> dict[str, tuple[str, ...]]
     return others
 
 
-def _judged(model: str, *evidence: Any) -> LaneVerdict:
-    """As `judge_lane`, which is not run again on the same evidence."""
+def _judged(judge: Judge, model: str, *evidence: Any) -> LaneVerdict:
+    """As `judge`, which is not run again on the same evidence."""
     digest = blake2b(msgspec.json.encode(evidence)).digest()
     if not (last := _last_verdicts.get(model)) or last[0] != digest:
-        last = _last_verdicts[model] = digest, judge_lane(model, *evidence)
+        last = _last_verdicts[model] = digest, judge(model, *evidence)
     return last[1]
 
 
