@@ -1,7 +1,9 @@
 """Live settings, metrics, traces and retention."""
 
+import gc
 import json
 import threading
+import weakref
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -11,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from byline.core.conversation import Receipt, timestamp
 from byline.core.system.liveness import FileLiveness
+from byline.proxy.clients.client import ClientCall
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.ledger import retention
@@ -189,3 +192,19 @@ def test_retention_does_not_reopen_a_receipt_that_another_writer_closed(home):
         while retention.prune(driver, 0):
             assert [r.status for r in find_receipts(database)] in ([], ["interrupted"])
         assert (driver.run("SELECT * FROM ledger"), verify(database).problems) == ([], [])
+
+
+def test_an_idle_proxy_holds_nothing_of_its_last_call(bare_gateway, monkeypatch):
+    calls, init = [], ClientCall.__init__
+
+    def noting(call, *arguments):
+        calls.append(weakref.ref(call))
+        init(call, *arguments)
+
+    def is_freed():
+        gc.collect()
+        return calls[0]() is None
+
+    monkeypatch.setattr(ClientCall, "__init__", noting)
+    assert ask(bare_gateway, bare_gateway.lane("openai")).status == 200
+    eventually(is_freed)

@@ -52,9 +52,13 @@ class Recorder:
         while self._waiting or not self._is_closing:
             await self._has_work.wait()
             while self._waiting:
-                batch, self._waiting = self._waiting, []
-                await self._write(batch)
+                await self._write(self._take())
             self._has_work.clear()
+
+    def _take(self) -> list[Job]:
+        """A variable of `_drain` would hold the last calls, with their histories, while idle."""
+        batch, self._waiting = self._waiting, []
+        return batch
 
     async def _write(self, batch: list[Job]) -> None:
         try:

@@ -31,13 +31,17 @@ class WorkerThread:
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            done, function, args = job
-            outcome: tuple[Callable[[Any], None], object]
-            try:
-                outcome = done.set_result, function(*args)
-            except Exception as error:
-                outcome = done.set_exception, error
-            done.get_loop().call_soon_threadsafe(_settle, done, *outcome)
+            _do(*job)
+            del job  # Or its arguments would be held until the next one.
+
+
+def _do(done: asyncio.Future[Any], function: Callable[..., Any], args: tuple[object, ...]) -> None:
+    outcome: tuple[Callable[[Any], None], object]
+    try:
+        outcome = done.set_result, function(*args)
+    except Exception as error:
+        outcome = done.set_exception, error
+    done.get_loop().call_soon_threadsafe(_settle, done, *outcome)
 
 
 def _settle(done: asyncio.Future[Any], setter: Callable[[Any], None], value: object) -> None:
