@@ -329,6 +329,19 @@ async def test_prefixes_are_bounded_in_size_and_expire():
     assert (cache.of(owner), cache.size) == ([], 0)
 
 
+async def test_a_history_that_is_not_kept_takes_the_room_of_prefixes_until_its_call_ends():
+    owner, cache = Owner("token", "chat"), PrefixCache(most_bytes=50_000)
+    first, second = (prefix_of(conversation(5, first=it)) for it in "ab")
+    for prefix in (first, second):
+        cache.keep(owner, prefix, instead_of=Prefix())
+    cache.lend(20_000, until=(call := asyncio.Future()))
+    assert cache.of(owner) == [second]
+    call.set_result(None)
+    await asyncio.sleep(0)
+    cache.keep(owner, first, instead_of=Prefix())
+    assert cache.of(owner) == [second, first]
+
+
 @pytest.mark.slow
 def test_a_prefix_serves_one_token_and_never_carries_private_text_out(bare_gateway, tmp_path):
     gateway, secret = bare_gateway, "The spare key to the north cellar is under the third pot."

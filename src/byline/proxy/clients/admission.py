@@ -50,6 +50,8 @@ async def admit(
     owner = Owner(token.hash, dialect.name)
     opening = opening_of(data, dialect.relay.history)
     known = prefixes.of(owner) if opening and prefixes.has_seen(owner, opening) else None
+    if is_large and known is None and (handler := asyncio.current_task()):
+        prefixes.lend(len(data), until=handler)
     inbound, clues, parsed = (
         await asyncio.to_thread(decode, dialect, data, known)
         if is_large
