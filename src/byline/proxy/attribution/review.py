@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from byline.core.config import Settings
 from byline.core.conversation import Receipt
@@ -73,13 +73,12 @@ class LaneReviewer:
         self, model: str, calls: int, replies: Sequence[TimedReply], *more: Any
     ) -> LaneVerdict:
         """As `judge_lane`, in another process if there are counts, which take numpy to weigh."""
-        evidence = model, calls, replies, *more
+        evidence: tuple[Any, ...] = model, calls, replies, *more
         if any((found := it.observation.measurement) and found.counts for it in replies):
             with suppress(OSError, subprocess.SubprocessError):  # A warning is worth the memory.
                 env = {"OPENBLAS_NUM_THREADS": "1"}
                 answer = children.run(_JUDGING, pickle.dumps(evidence), env, _JUDGING_SECONDS)
-                verdict: LaneVerdict
                 verdict, seconds = pickle.loads(answer)
                 self._spent_apart += seconds
-                return verdict
+                return cast(LaneVerdict, verdict)
         return judge_lane(*evidence)
