@@ -1,6 +1,7 @@
 """`byline proxy --workers`, as real processes."""
 
 import json
+import os
 import signal
 import socket
 import threading
@@ -100,6 +101,9 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     assert pool.metric("byline_calls_total") == 2
 
     workers = pool.workers
+    # Other tests' sockets may be in the same folder.
+    family = (psutil.Process(pool.process.pid), *workers)
+    sockets = {it.laddr for p in family for it in p.net_connections("unix")} - {""}
     with pool.held_call(model) as call:
         assert pool.metric("byline_calls_under_way") == 1
         for process in (pool.process, *workers):  # As a service manager does.
@@ -109,7 +113,7 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     assert pool.process.wait(PATIENCE) == 0 and have_ended(workers)
     with Database(home.store) as database:
         assert (verdict := verify(database)).problems == [] and verdict.chains == 3
-    assert not list(home.sockets().glob("*.sock"))
+    assert sockets and not any(map(os.path.exists, sockets))
 
 
 @pytest.mark.slow
