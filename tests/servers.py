@@ -4,6 +4,7 @@ import os
 import secrets
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import psycopg
@@ -46,7 +47,10 @@ class _Server:
 
     def cpu_seconds(self):
         head = psutil.Process(self._process.pid)
-        return sum(sum(it.cpu_times()[:4]) for it in (head, *head.children()))
+        while True:
+            with suppress(psutil.NoSuchProcess):  # One that has just ended now counts in `head`.
+                return sum(sum(it.cpu_times()[:4]) for it in (*head.children(), head))
+            head.status()  # Raises if it is the server itself that has gone.
 
     def __enter__(self):
         return self.start()
