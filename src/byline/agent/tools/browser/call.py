@@ -85,7 +85,7 @@ class Call:
 
     async def _recovered(self, error: Error | BylineError) -> str:
         browser, tab = self.browser, self.browser.current(self.context.session.id)
-        is_suspect = isinstance(error, Hung | TabLost) and not tab
+        is_suspect = not tab and (browser.is_running or isinstance(error, Hung | TabLost))
         if browser.has_crashed or (is_suspect and not await browser.is_answering()):
             await browser.stop(saves=False)
             return f"The browser crashed or hung, and its tabs are gone. {_UNKNOWN} Use `open`."
