@@ -88,24 +88,26 @@ def attributed_to(
         it for it in rules.families if (catalog.family(it).vendor or "").lower() == vendor
     }
     found = {(it, family) for family in families for it in replies.unmasked_as(driver, family)}
-    found.update(lane_alerts.makers_seen(driver))
-    if families & rules.families.keys():  # Or else it is a lane or a model.
-        verdicts = lane_verdicts(driver, settings, rules, among)
-        found.update((it.model, maker) for it in verdicts for maker in it.makers)
+    is_maker = families & rules.families.keys()  # Or else it is a lane or a model.
+    found |= _makers(driver, settings, among if is_maker else set())
     return [Attribution(*it) for it in sorted(found) if it[0] in among and it[1] in families]
 
 
 def other_makers(driver: Driver, models: set[str]) -> dict[str, tuple[str, ...]]:
     """For each model, the makers that its evidence has pointed to and its name does not give."""
-    rules = built_in()
-    found = set(lane_alerts.makers_seen(driver))
-    verdicts = lane_verdicts(driver, Settings(), rules, models)
-    found.update((it.model, maker) for it in verdicts for maker in it.makers)
+    rules, found = built_in(), _makers(driver, Settings(), models)
     others = {}
     for model in models:
         makers = {maker for name, maker in found if name == model}
         others[model] = tuple(sorted(makers - families_named(model, rules.families)))
     return others
+
+
+def _makers(driver: Driver, settings: Settings, judged: set[str]) -> set[tuple[str, str]]:
+    """Each model with each of its makers: from past reviews, and afresh for those in `judged`."""
+    verdicts = lane_verdicts(driver, settings, built_in(), judged)
+    now = {(it.model, maker) for it in verdicts for maker in it.makers}
+    return now.union(lane_alerts.makers_seen(driver))
 
 
 def _judged(judge: Judge, model: str, *evidence: Any) -> LaneVerdict:
