@@ -47,7 +47,6 @@ def test_a_folder_is_paged_filtered_added_to_marked_and_zipped(visit, daemon, wo
     page = visit(f"/c/{session}/files?path=scans")
     page.get_by_role("link", name="Last").click()
     expect(page.get_by_text("1,001 to 1,050 of 1,050")).to_be_visible()
-    page.wait_for_load_state()  # The filter is the script's.
     look("files-paged", only_picture=True)
     page.get_by_label("Filter by name").fill("N-1049")
     expect(page.locator(".listing .clip")).to_have_text(["scan-1049.txt"])

@@ -41,7 +41,7 @@ export function compose(form, send, settings = []) {
   const fields = [text, ...settings];
   const property = (field) => (field.type === "checkbox" ? "checked" : "value");
   const kept = JSON.parse(sessionStorage[draft] ?? "[]");
-  if (kept[0]) fields.forEach((field, place) => (field[property(field)] = kept[place]));
+  if (kept[0] && !text.value) fields.forEach((field, place) => (field[property(field)] = kept[place]));
   form.addEventListener("input", () => {
     sessionStorage[draft] = JSON.stringify(fields.map((field) => field[property(field)]));
   });
