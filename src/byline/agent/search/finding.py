@@ -51,14 +51,14 @@ def find(
         scanned += islice(_unindexed(driver, sessions, starts), _MOST_SCANNED)
         segments = search_index.segments(driver, ranking.beginnings(query), starts)
         segments.append(indexing.segment_of(scanned, starts))
+        best = scoring.best(query, segments, limits | {_NOTES: sys.maxsize}, most)
+        entries = search_index.entries_at(driver, [it for it in best if it[0] != _NOTES])
         hits: list[tuple[K | StoredEntry, str]] = []
-        for session, position in scoring.best(
-            query, segments, limits | {_NOTES: sys.maxsize}, most
-        ):
+        for session, position in best:
             if session == _NOTES:
                 hits.append(notes[position])
             else:
-                stored = search_index.entry_at(driver, session, position)
+                stored = entries[session, position]
                 hits.append((stored, indexing.said_in(stored)))
         return hits, indexing.is_due(everything)
 

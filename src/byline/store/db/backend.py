@@ -80,6 +80,9 @@ class DatabaseBackend(Protocol):
     def cursor(self, connection: Any) -> Any:
         """One that fetches rows only as they are wanted."""
 
+    def binary_cursor(self, connection: Any) -> Any:
+        """One that is quick for rows with many bytes. It reads only integers, text and bytes."""
+
     def explain(self, cause: BaseException | None) -> StoreError: ...
 
     def migrating(self) -> AbstractContextManager[None]: ...

@@ -24,7 +24,9 @@ class Driver:
     """A raw connection, for one thread at a time."""
 
     shard = 0  # Of the totals that it adds to. Transactions that run side by side have their own.
-    memo: dict[Any, Any] | None = None  # For one transaction, where a read is a round trip.
+    memo: dict[Any, Any] | None = (
+        None  # For one transaction or batch, where a read is a round trip.
+    )
 
     def __init__(self, database: HasBackend) -> None:
         self.kind = database.kind
@@ -75,6 +77,12 @@ class Driver:
             cursor.executemany(self.kind.statement(statement), rows)
         except self.kind.error as error:
             raise self._explain(error) from None
+
+    def run_binary(self, statement: str, *values: object) -> list[Any]:
+        """Within a transaction: a query whose rows hold many bytes."""
+        with self._explained():
+            cursor = self.kind.binary_cursor(self._connection)
+            return [*cursor.execute(self.kind.statement(statement), values).fetchall()]
 
     def stream(self, statement: str, *values: object) -> Iterator[Any]:
         """Within a `snapshot`: rows as they are wanted, for more than memory should hold."""

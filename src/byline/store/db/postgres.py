@@ -13,7 +13,7 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg.pq import Format, TransactionStatus
 from sqlalchemy import Text, create_engine
 from sqlalchemy.ext.compiler import compiles
 
@@ -146,6 +146,7 @@ class Postgres:
             raise
         connection.adapters.register_dumper(str, _TextDumper)
         connection.adapters.register_loader("text", _TextLoader)
+        connection.adapters.register_loader("text", _BinaryTextLoader)
         connection.adapters.register_loader("numeric", _NumberLoader)
         connection.execute(_SESSION)
         return connection
@@ -164,6 +165,9 @@ class Postgres:
 
     def cursor(self, connection: Connection) -> psycopg.ServerCursor[Any]:
         return connection.cursor(f"rows_{secrets.token_hex(4)}")
+
+    def binary_cursor(self, connection: Connection) -> psycopg.Cursor[Any]:
+        return connection.cursor(binary=True)  # Otherwise bytes are sent as hexadecimal text.
 
     def explain(self, cause: BaseException | None) -> StoreError:
         kind = _FAULTS.get(type(cause), StoreError) if cause else StoreError
@@ -205,6 +209,10 @@ class _TextLoader(Loader):
         if _ESCAPE not in (text := str(data, "utf-8")):
             return text
         return re.sub(f"{_ESCAPE}(.)", lambda it: "\0" if it[1] == "0" else _ESCAPE, text)
+
+
+class _BinaryTextLoader(_TextLoader):
+    format = Format.BINARY
 
 
 class _NumberLoader(Loader):

@@ -93,6 +93,8 @@ class Sqlite:
     def cursor(self, connection: sqlite3.Connection) -> sqlite3.Cursor:
         return connection.cursor()
 
+    binary_cursor = cursor
+
     def explain(self, cause: BaseException | None) -> StoreError:
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         try:

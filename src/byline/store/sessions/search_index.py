@@ -10,6 +10,7 @@ import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -23,11 +24,13 @@ MESSAGE = struct.Struct("<dII")  # Its time, its position in the transcript, and
 _BUCKETS = 256
 _SPOKEN = '{"type":"asked"%', '{"type":"answered"%'
 
+Place = tuple[str, int]  # A session, and a position in its transcript.
 # Each word's stem and occurrences. An occurrence is one character, whose code point is the number
 # of a message in the segment: that is compact, and quick to join and to filter.
 Postings = dict[str, tuple[str, str]]
 # A bucket holds its words in order, and then their postings, which are decoded only if wanted.
 _buckets = msgspec.msgpack.Decoder(tuple[list[str], list[msgspec.Raw]])
+_runs = msgspec.json.Decoder(list[tuple[str, int]])
 _posting = msgspec.msgpack.Decoder(tuple[str, str])
 
 
@@ -71,16 +74,22 @@ def spoken_in(driver: Driver, part: Progress) -> list[StoredEntry]:
     return [*map(StoredEntry._make, rows)]
 
 
-def entry_at(driver: Driver, session: str, position: int) -> StoredEntry:
-    query = "SELECT time, entry FROM transcript WHERE session = ? AND position = ?"
-    return StoredEntry(session, position, *driver.run(query, session, position)[0])
+def entries_at(driver: Driver, places: Collection[Place]) -> dict[Place, StoredEntry]:
+    """Of a few, in one round trip."""
+    one = "SELECT session, position, time, entry FROM transcript WHERE session = ? AND position = ?"
+    query = " UNION ALL ".join([one] * len(places))
+    rows = driver.run(query, *chain(*places)) if places else []
+    return {(it.session, it.position): it for it in map(StoredEntry._make, rows)}
 
 
 def segments(driver: Driver, near: Collection[str], starts: Collection[str]) -> list[Segment]:
     """All of them, with the words that begin with one of `starts`, from the buckets of `near`."""
     found = _without_words(driver)
-    query = "SELECT segment, words FROM search_words WHERE bucket IN"
-    for number, words in driver.run_in(query, [*{_bucket(it) for it in near}]):
+    buckets = {_bucket(it) for it in near}
+    query = (
+        f"SELECT segment, words FROM search_words WHERE bucket IN ({','.join('?' * len(buckets))})"
+    )
+    for number, words in driver.run_binary(query, *buckets):
         found[number].postings.update(_postings_in(words, starts))
     return [*found.values()]
 
@@ -154,10 +163,8 @@ def _postings_in(bucket: bytes, starts: Iterable[str]) -> Postings:
 
 
 def _without_words(driver: Driver) -> dict[int, Segment]:
-    return {
-        number: Segment(msgspec.json.decode(runs, type=list[tuple[str, int]]), messages)
-        for number, runs, messages in driver.run("SELECT id, runs, messages FROM search_segments")
-    }
+    rows = driver.run_binary("SELECT id, runs, messages FROM search_segments")
+    return {number: Segment(_runs.decode(runs), messages) for number, runs, messages in rows}
 
 
 def _take(driver: Driver, number: int, segment: Segment) -> Segment:
