@@ -20,10 +20,11 @@ from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.server.switches import kill
 from byline.store import StoreError
 from byline.store.access.tokens import create_token, find_token, revoke_token
-from byline.store.db import guard_file
+from byline.store.db import guard_file, libpq
 from byline.store.db.driver import Driver
 from byline.store.db.locks import lock, of_session
 from byline.store.db.pipeline import PipelinedDriver
+from byline.store.db.reader import Reader
 from byline.store.ledger import budgets, lanes, reasoning_store, retention
 from byline.store.ledger.postgres_writer import Job, PostgresLedger
 from byline.store.ledger.receipts import verify
@@ -359,3 +360,40 @@ def test_no_query_runs_on_a_proxys_event_loop(replicas, monkeypatch):
     assert [it.status for it in answers] == [200, 200, 204, 200, 200, 200, 200]
     assert len(one.sql("SELECT 1 FROM turns")) == 2
     assert threads and one._thread not in threads
+
+
+async def test_reads_share_an_answer_only_if_it_came_after_they_were_asked_for(replicas):
+    clock, has_read, go_on = "SELECT clock_timestamp()", threading.Event(), threading.Event()
+    secret = create_token(replicas.database, "d", False)
+
+    def stall():
+        token = find_token(reader.driver, secret)
+        has_read.set()
+        go_on.wait(PATIENCE)
+        return token
+
+    with Reader(replicas.database) as reader:
+        asked = [reader(reader.driver.run, it) for it in (clock, "SELECT 1 / 0", clock)]
+        first, failed, last = await asyncio.gather(*asked, return_exceptions=True)
+        assert first == last and "division by zero" in str(failed)
+        for _ in range(8):  # On whichever thread.
+            assert await reader(reader.driver.run, clock) > first
+        before = asyncio.create_task(reader(stall))
+        await asyncio.to_thread(has_read.wait, PATIENCE)
+        await asyncio.to_thread(revoke_token, replicas.database, "d")
+        assert await reader(find_token, reader.driver, secret) is None
+        go_on.set()
+        assert (await before).name == "d"
+
+
+def test_a_pipeline_keeps_values_whole_and_outlives_a_failed_statement(replicas, monkeypatch):
+    monkeypatch.setattr(libpq, "_MOST_PREPARED", 4)
+    values = ("a\0?%é" * 500_000, b"\0\xff", 2**40, 0.1, True, None)  # More than a socket holds.
+    echo = ("SELECT ?, ?, ?, ?, ?, ?", values)
+    with PipelinedDriver(replicas.database) as driver:
+        for fault in ("SELECT 1 / 0", "SELECT nothing", "SELECT 2 / 0", "SELECT none"):
+            assert driver.flush(("BEGIN", ()), echo, echo) == [[], [values], [values]]
+            with pytest.raises(StoreError, match=r"division by zero|does not exist"):
+                driver.flush((fault, ()), ("COMMIT", ()))
+            driver.roll_back()
+        assert len(driver._pipeline._names) == 4

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _Job = tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]
+_Outcome = tuple[asyncio.Future[Any], Callable[[Any], None], object]
 
 
 class WorkerThread:
@@ -35,15 +36,19 @@ class WorkerThread:
             del job  # Or its arguments would be held until the next one.
 
 
-def _do(done: asyncio.Future[Any], function: Callable[..., Any], args: tuple[object, ...]) -> None:
-    outcome: tuple[Callable[[Any], None], object]
+def outcome_of(done: asyncio.Future[Any], function: Callable[..., Any], *args: object) -> _Outcome:
     try:
-        outcome = done.set_result, function(*args)
+        return done, done.set_result, function(*args)
     except Exception as error:
-        outcome = done.set_exception, error
-    done.get_loop().call_soon_threadsafe(_settle, done, *outcome)
+        return done, done.set_exception, error
 
 
-def _settle(done: asyncio.Future[Any], setter: Callable[[Any], None], value: object) -> None:
-    if not done.cancelled():
-        setter(value)
+def settle(*outcomes: _Outcome) -> None:
+    """On the event loop."""
+    for done, setter, value in outcomes:
+        if not done.cancelled():
+            setter(value)
+
+
+def _do(done: asyncio.Future[Any], function: Callable[..., Any], args: tuple[object, ...]) -> None:
+    done.get_loop().call_soon_threadsafe(settle, outcome_of(done, function, *args))

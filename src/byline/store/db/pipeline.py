@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
+
+if TYPE_CHECKING:
+    from byline.store.db.libpq import Pipeline
 
 Statement = tuple[str, Sequence[object]]
 
@@ -19,6 +22,7 @@ class PipelinedDriver(Driver):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self.memo = {}
+        self._pipeline: Pipeline | None = None
         self._held: list[Statement] = []
         self._known: dict[str, tuple[str, list[Any]]] = {}
 
@@ -45,19 +49,17 @@ class PipelinedDriver(Driver):
     def flush(self, *more: Statement) -> list[list[Any]]:
         """Sends what was held back, and then `more`, whose rows it returns."""
         held, self._held = self._held, []
-        connection = self._connection or self._borrow()
+        if self._connection is None or self._pipeline is None:
+            from byline.store.db.libpq import Pipeline  # It needs psycopg.
+
+            self._pipeline = Pipeline(self._borrow())
         with self._explained():
-            with connection.pipeline():
-                cursors = [
-                    connection.execute(self.kind.statement(statement), values, prepare=True)
-                    for statement, values in (*held, *more)
-                ]
-            return [it.fetchall() if it.rownumber == 0 else [] for it in cursors[len(held) :]]
+            return self._pipeline.run([*held, *more])[len(held) :]
 
     def roll_back(self) -> None:
         self._held, self._known, self.memo = [], {}, {}
         if self._connection and self.kind.in_transaction(self._connection):
-            super().run("ROLLBACK")
+            self.flush(("ROLLBACK", ()))
 
 
 @lru_cache(maxsize=1024)

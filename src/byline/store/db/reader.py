@@ -8,25 +8,30 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, Self, TypeVar
 
+from byline.core.system.worker_thread import outcome_of, settle
 from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.lookups import CachingDriver
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_Read = tuple[asyncio.Future[Any], Callable[[], Any]]
 
 _THREADS = 4  # Each has a connection. A read waits for no lock, so a few are enough.
+_MOST_IN_BATCH = 16  # Its round trips come one after another.
 
 
 class Reader:
     """Runs functions that read through `driver`.
 
     A file answers sooner than a thread could be woken, so it is read at once. A server is read
-    in threads.
+    in threads, by batches of the functions that were given in one turn of the event loop. A batch
+    asks each question once. No answer is older than any of them, so each sees all earlier changes.
     """
 
     def __init__(self, database: Database) -> None:
         self._threads: ThreadPoolExecutor | None = None
+        self._batch: list[_Read] = []
         self.driver: Driver
         if database.kind.is_remote:
             self._threads = ThreadPoolExecutor(_THREADS, "store-read")
@@ -45,8 +50,23 @@ class Reader:
     async def __call__(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if self._threads is None:
             return function(*args, **kwargs)
-        work = partial(function, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        loop = asyncio.get_running_loop()
+        if not 0 < len(self._batch) < _MOST_IN_BATCH:
+            self._batch = []
+            loop.call_soon(self._begin, self._threads, self._batch)
+        done: asyncio.Future[T] = loop.create_future()
+        self._batch.append((done, partial(function, *args, **kwargs)))
+        return await done
+
+    def _begin(self, threads: ThreadPoolExecutor, batch: list[_Read]) -> None:
+        self._batch = []  # Whatever is given from now on must not share these answers.
+        threads.submit(self._run, batch, asyncio.get_running_loop())
+
+    def _run(self, batch: list[_Read], loop: asyncio.AbstractEventLoop) -> None:
+        self.driver.memo = {}
+        outcomes = [outcome_of(done, work) for done, work in batch if not done.cancelled()]
+        self.driver.memo = None
+        loop.call_soon_threadsafe(settle, *outcomes)
 
 
 class _PerThreadDriver(Driver, threading.local):
@@ -59,4 +79,8 @@ class _PerThreadDriver(Driver, threading.local):
     def run(self, statement: str, *values: object) -> list[Any]:
         if self._is_on_loop:  # The tests make this an error.
             warnings.warn("The store was used on the event loop.", RuntimeWarning, stacklevel=2)
-        return super().run(statement, *values)
+        if self.memo is None:
+            return super().run(statement, *values)
+        if (rows := self.memo.get((statement, values))) is None:
+            rows = self.memo[statement, values] = super().run(statement, *values)
+        return rows.copy()
