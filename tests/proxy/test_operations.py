@@ -157,9 +157,10 @@ def test_retention_keeps_chains_verifiable_and_totals_whole(
     gateway.sql(damage)
     monkeypatch.setattr(retention, "oldest_kept", lambda *_: cutoff)
     monkeypatch.setattr(retention, "_ROWS_AT_ONCE", 2)
-    with Driver(gateway.database) as driver:
-        while retention.prune(driver, 30):
-            pass
+    stale = gateway.database.query(retention.expired_span, 30)
+    while retention.prune(gateway.database, 30):
+        pass
+    gateway.database.change(retention.remove, stale)  # As a slower proxy would.
     assert len(gateway.receipts()) == left
     ask(gateway, gpt)
     assert (verify(gateway.database).problems == []) == sound
@@ -168,7 +169,9 @@ def test_retention_keeps_chains_verifiable_and_totals_whole(
     assert "a row is missing" in str(verify(gateway.database).problems)
 
 
-def test_retention_does_not_reopen_a_receipt_that_another_writer_closed(home):
+def test_retention_does_not_reopen_a_receipt_that_another_writer_closed(home, monkeypatch):
+    monkeypatch.setattr(retention.random, "shuffle", list.sort)  # The closing chain is tried first.
+
     def receipt(name):
         return Receipt(id=name, time=timestamp(), requested="m", lane="a", model="a/m", reason="")
 
@@ -189,7 +192,7 @@ def test_retention_does_not_reopen_a_receipt_that_another_writer_closed(home):
             batch.open(receipt("r-2"))
         with driver.transaction(), survivor.writing() as batch:
             assert survivor.close_abandoned(batch) == 1
-        while retention.prune(driver, 0):
+        while retention.prune(database, 0):
             assert [r.status for r in find_receipts(database)] in ([], ["interrupted"])
         assert (driver.run("SELECT * FROM ledger"), verify(database).problems) == ([], [])
 

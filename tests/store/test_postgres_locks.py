@@ -187,9 +187,10 @@ def test_calls_wait_for_neither_an_administrator_nor_the_agent(replicas):
 
 def test_calls_do_not_wait_while_their_own_chain_is_pruned(replicas):
     assert replicas.both_answer()
-    with Driver(replicas.database) as driver, driver.transaction("retention"):
-        while retention.prune(driver, 1, datetime.now(UTC) + timedelta(days=2)):
-            pass
+    later = datetime.now(UTC) + timedelta(days=2)
+    with Driver(replicas.database) as driver, driver.transaction("chain"):
+        while span := retention.expired_span(driver, 1, later):
+            retention.remove(driver, span)
         assert driver.run("SELECT count(*) FROM ledger") == [(0,)]
         assert replicas.both_answer()
     assert len(replicas.one.receipts()) == 2
@@ -397,3 +398,17 @@ def test_a_pipeline_keeps_values_whole_and_outlives_a_failed_statement(replicas,
                 driver.flush((fault, ()), ("COMMIT", ()))
             driver.roll_back()
         assert len(driver._pipeline._names) == 4
+
+
+def test_two_chains_are_pruned_side_by_side(replicas):
+    assert replicas.both_answer()
+    later = datetime.now(UTC) + timedelta(days=2)
+    span = replicas.database.query(retention.expired_span, 1, later)
+    chains = "SELECT count(DISTINCT writer) FROM ledger"
+    ((before,),) = replicas.one.sql(chains)
+    with Driver(replicas.database) as driver, driver.transaction(f"chain {span.writer}"):
+        retention.remove(driver, span)
+        other = retention.expired_span(driver, 1, later)
+        with Driver(replicas.database) as beside, beside.transaction(f"chain {other.writer}"):
+            retention.remove(beside, other)
+    assert replicas.one.sql(chains) == [(before - 2,)]

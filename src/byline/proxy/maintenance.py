@@ -83,7 +83,8 @@ async def purge_periodically(
             clock = await asyncio.to_thread(read_clock, services.home.clock, last_active)
             while await asyncio.to_thread(_purge_some, database, settings, clock):
                 settings = services.policy.current()
-                await asyncio.sleep(0.1)  # Calls get their turn at the store.
+                if not database.kind.is_remote:
+                    await asyncio.sleep(0.1)  # Calls get their turn at the file.
         await asyncio.sleep(_TIDY_SECONDS)
 
 
@@ -94,5 +95,5 @@ def _purge_some(database: Database, settings: Settings, clock: SteadyClock) -> b
         retention.redate(driver, later)
         idempotency.purge(driver, earlier)
         more = retention.purge(driver, settings.proxy.keep_days, earlier)
-        days = settings.proxy.receipt_days
-        return more or (days is not None and retention.prune(driver, days, earlier))
+    days = settings.proxy.receipt_days
+    return more or (days is not None and retention.prune(database, days, earlier))

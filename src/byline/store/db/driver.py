@@ -4,7 +4,7 @@ Through SQLAlchemy, they would cost several times what the rest of a call does. 
 once, in the SQL that both kinds of database share.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Protocol, Self
 
@@ -84,7 +84,7 @@ class Driver:
             cursor = self.kind.binary_cursor(self._connection)
             return [*cursor.execute(self.kind.statement(statement), values).fetchall()]
 
-    def stream(self, statement: str, *values: object) -> Iterator[Any]:
+    def stream(self, statement: str, *values: object) -> Generator[Any]:
         """Within a `snapshot`: rows as they are wanted, for more than memory should hold."""
         with self._explained(), closing(self.kind.cursor(self._connection)) as cursor:
             yield from cursor.execute(self.kind.statement(statement), values)

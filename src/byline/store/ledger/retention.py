@@ -1,16 +1,23 @@
 """Removing what has been kept long enough. The proxy takes `now` from the steady clock."""
 
-from contextlib import suppress
+import random
+import time
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from byline.core.conversation import timestamp
 from byline.store.db.backend import StoreError
+from byline.store.db.database import Database
 from byline.store.db.driver import Driver
 from byline.store.db.locks import lock, of_prompt
 from byline.store.db.tables import ledger
 from byline.store.ledger.chain import Row, row_hash
 
-_ROWS_AT_ONCE = 2000  # So that no call waits long for the store.
+# Calls wait while rows are deleted from a file. On a server, only administrative writes do.
+_ROWS_AT_ONCE, _ROWS_AT_ONCE_ON_SERVER = 2000, 10_000
+_ROWS_BETWEEN_YIELDS = 16
+_WITH_RECEIPT = ("feedback", "alternatives", "samples", "echoes", "measurements")
 # A receipt that another writer closed would look open again if its closing row went first.
 _MUST_STAY = """
 CASE o.entry
@@ -18,6 +25,20 @@ WHEN 'opened'
 THEN NOT EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = o.receipt AND c.entry = 'closed')
 ELSE EXISTS (SELECT 1 FROM ledger e WHERE e.receipt = o.receipt AND e.writer != o.writer) END
 """
+_STARTS = """
+SELECT w.id, l.seq, coalesce(w.anchor, '') FROM writers w
+JOIN ledger l ON l.writer = w.id AND l.seq = coalesce(w.pruned, 0) + 1
+WHERE l.time < ? OR l.time > ?"""
+_IN_SPAN = "FROM ledger o WHERE writer = ? AND seq BETWEEN ? AND ?"
+
+
+class Span(NamedTuple):
+    """Rows at the start of a chain that may go, with the hash of the last."""
+
+    writer: int
+    first: int
+    last: int
+    anchor: str
 
 
 def oldest_kept(days: float, now: datetime | None = None) -> str:
@@ -42,26 +63,52 @@ def purge(driver: Driver, days: float, now: datetime | None = None) -> bool:
     """Removes some expired reasoning and captures. Returns False once there are none."""
     removed = False
     for table, key in (("custody", "handle"), ("captures", "receipt")):
-        expired = f"SELECT {key} FROM {table} WHERE time < ? LIMIT {_ROWS_AT_ONCE // 10}"
+        expired = f"SELECT {key} FROM {table} WHERE time < ? LIMIT {_most_rows(driver) // 10}"
         statement = f"DELETE FROM {table} WHERE {key} IN ({expired}) RETURNING 1"
         removed |= bool(driver.run(statement, oldest_kept(days, now)))
     return removed
 
 
-def prune(driver: Driver, days: float, now: datetime | None = None) -> bool:
+def prune(database: Database, days: float, now: datetime | None = None) -> bool:
     """Removes some old rows from the start of one chain. Returns False once there are none.
 
-    The writer's record takes over the last removed hash, so that the rest can still be checked.
+    Checking their hashes takes most of the time, and is done under no lock.
     """
+    if span := database.query(expired_span, days, now):
+        with Driver(database) as driver, driver.transaction(f"chain {span.writer}"):
+            remove(driver, span)
+    return span is not None
+
+
+def expired_span(driver: Driver, days: float, now: datetime | None = None) -> Span | None:
+    """Within a snapshot. Its chain is chosen at random, so that proxies share the work."""
     cutoff, future = oldest_kept(days, now), _beyond(datetime.now(UTC))
-    starts = """
-    SELECT w.id, l.seq FROM writers w
-    JOIN ledger l ON l.writer = w.id AND l.seq = coalesce(w.pruned, 0) + 1
-    WHERE l.time < ? OR l.time > ?"""
-    for writer, first in driver.run(starts, cutoff, future):
-        if _prune_from(driver, writer, first, cutoff, future):
-            return True
-    return False
+    starts = driver.run(_STARTS, cutoff, future)
+    random.shuffle(starts)
+    for writer, first, anchor in starts:
+        if span := _span_from(driver, writer, first, anchor, cutoff, future):
+            return span
+    return None
+
+
+def remove(driver: Driver, span: Span) -> None:
+    """Within a transaction. The writer's record keeps the last hash, to check the rest by."""
+    writer, first, last, anchor = span
+    if driver.run("SELECT coalesce(pruned, 0) FROM writers WHERE id = ?", writer) != [(first - 1,)]:
+        return  # Another proxy got there first.
+    rows = writer, first, last
+    # No index leads from a receipt to the transcripts, which cite only the agent's own.
+    own = f"SELECT receipt {_IN_SPAN} AND entry = 'opened' AND token IS NULL"
+    if driver.run(f"{own} LIMIT 1", *rows):
+        driver.run(f"UPDATE transcript SET receipt = NULL WHERE receipt IN ({own})", *rows)
+    is_theirs = f"receipt IN (SELECT receipt {_IN_SPAN})"
+    for table in _WITH_RECEIPT:
+        driver.run(f"DELETE FROM {table} WHERE {is_theirs}", *rows)
+    if driver.run(f"DELETE FROM turns WHERE {is_theirs} RETURNING 1", *rows):
+        lock(driver, "unused prompts")  # Or two proxies could each see the other's last use of one.
+        drop_unused_prompts(driver)
+    driver.run("DELETE FROM ledger WHERE writer = ? AND seq BETWEEN ? AND ?", *rows)
+    driver.run("UPDATE writers SET pruned = ?, anchor = ? WHERE id = ?", last, anchor, writer)
 
 
 def drop_unused_prompts(driver: Driver) -> None:
@@ -71,6 +118,10 @@ def drop_unused_prompts(driver: Driver) -> None:
     for name in sorted({*map(of_prompt, unused)}):
         lock(driver, name)
     driver.run_in(f"DELETE FROM prompts WHERE {is_unused} AND digest IN", unused)
+
+
+def _most_rows(driver: Driver) -> int:
+    return _ROWS_AT_ONCE_ON_SERVER if driver.kind.is_remote else _ROWS_AT_ONCE
 
 
 def _beyond(now: datetime) -> str:
@@ -84,30 +135,22 @@ def _has_expired(driver: Driver, row: Row, cutoff: str, future: str) -> bool:
         return bool(row["time"] < cutoff)
     query = "SELECT time FROM ledger WHERE writer = ? AND seq > ? AND time || '' <= ? ORDER BY seq"
     following = driver.run(f"{query} LIMIT 1", row["writer"], row["seq"], future)
-    return any(time < cutoff for (time,) in following)
+    return any(it < cutoff for (it,) in following)
 
 
-def _prune_from(driver: Driver, writer: int, first: int, cutoff: str, future: str) -> bool:
-    columns = ledger.columns.keys()
-    query = (
-        f"SELECT {_MUST_STAY}, {', '.join(columns)} FROM ledger o WHERE writer = ? ORDER BY seq "
-        "LIMIT ?"
-    )
-    ((anchor,),) = driver.run("SELECT coalesce(anchor, '') FROM writers WHERE id = ?", writer)
-    last, receipts = first - 1, set()
-    for must_stay, *values in driver.run(query, writer, _ROWS_AT_ONCE):
-        row = dict(zip(columns, values, strict=True))
-        if must_stay or not _has_expired(driver, row, cutoff, future):
-            break
-        if row["hash"] != row_hash(anchor, row):
-            break  # Or retention would erase the evidence of a broken link.
-        last, anchor = row["seq"], row["hash"]
-        receipts.add(row["receipt"])
-    if receipts:
-        driver.run_in("UPDATE transcript SET receipt = NULL WHERE receipt IN", receipts)
-        for table in ("feedback", "alternatives", "turns", "samples", "echoes", "measurements"):
-            driver.run_in(f"DELETE FROM {table} WHERE receipt IN", receipts)
-        drop_unused_prompts(driver)
-        driver.run("DELETE FROM ledger WHERE writer = ? AND seq <= ?", writer, last)
-        driver.run("UPDATE writers SET pruned = ?, anchor = ? WHERE id = ?", last, anchor, writer)
-    return bool(receipts)
+def _span_from(
+    driver: Driver, writer: int, first: int, anchor: str, cutoff: str, future: str
+) -> Span | None:
+    columns, last = ledger.columns.keys(), first - 1
+    query = f"SELECT {_MUST_STAY}, {', '.join(columns)} {_IN_SPAN} ORDER BY seq"
+    with closing(driver.stream(query, writer, first, last + _most_rows(driver))) as rows:
+        for must_stay, *values in rows:
+            row = dict(zip(columns, values, strict=True))
+            if must_stay or not _has_expired(driver, row, cutoff, future):
+                break
+            if row["hash"] != row_hash(anchor, row):
+                break  # Or retention would erase the evidence of a broken link.
+            last, anchor = row["seq"], row["hash"]
+            if last % _ROWS_BETWEEN_YIELDS == 0:
+                time.sleep(0)  # Or the event loop waits 5 ms for the interpreter, at every turn.
+    return Span(writer, first, last, anchor) if last >= first else None
