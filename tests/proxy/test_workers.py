@@ -7,9 +7,11 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import httpx2
 import psutil
+import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,6 +23,7 @@ from byline.store.ledger.receipts import find_receipts, verify
 from tests.commands import command
 from tests.doubles import Turn
 from tests.proxy.harness import hello
+from tests.servers import on_postgres
 from tests.support import NO_AUTHORITIES, PATIENCE, eventually, is_gone
 
 
@@ -65,8 +68,11 @@ class Pool:
 
 
 @contextmanager
-def paused(worker):
-    worker.suspend()
+def paused(worker, home):
+    """Never with the store's lock, which a new worker takes to purge. Others would wait for it."""
+    with Database(home.store) as database, database.write():
+        worker.suspend()
+        eventually(lambda: worker.status() == psutil.STATUS_STOPPED)  # Or it may yet take a call.
     try:
         yield
     finally:
@@ -89,12 +95,12 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     first, second = pool.workers
     model.script = [Turn("Hi")] * 2
     for worker in (first, second):
-        with paused(worker):
+        with paused(worker, home):
             assert pool.ask().status_code == 200
     eventually(lambda: pool.metric("byline_calls_total") == 2)
     assert pool.metric("byline_call_duration_seconds_count") == 2
 
-    with paused(second), pool.held_call(model) as call:
+    with paused(second, home), pool.held_call(model) as call:
         first.kill()
         assert isinstance(call.exception(), httpx2.TransportError)
     eventually(lambda: statuses(home) == ["ok", "ok", "interrupted"])
@@ -114,6 +120,28 @@ def test_a_dead_worker_is_replaced_and_a_stop_lets_calls_end(byline, model, home
     with Database(home.store) as database:
         assert (verdict := verify(database)).problems == [] and verdict.chains == 3
     assert sockets and not any(map(os.path.exists, sockets))
+
+
+@on_postgres
+@pytest.mark.fresh
+def test_calls_are_refused_while_no_worker_can_start(byline, model, home, postgres):
+    pool = Pool(byline)
+    model.script = [Turn("Hi")] * 5
+    allow = f"ALTER DATABASE {home.store.rpartition('/')[2]} ALLOW_CONNECTIONS"
+    with psycopg.connect(postgres.url(), autocommit=True) as server:
+        server.execute(f"{allow} false")
+        for worker in pool.workers:
+            worker.kill()
+            eventually(partial(is_gone, worker))
+        refused = pool.ask()
+        assert refused.status_code == 503 and "No worker" in refused.json()["error"]["message"]
+        assert pool.http.get("/healthz").status_code == 503
+        server.execute(f"{allow} true")
+    eventually(lambda: pool.http.get("/metrics").status_code == 200)
+    assert [pool.ask().status_code for _ in range(5)] == [200] * 5
+    pool.process.terminate()
+    assert "Traceback" not in pool.process.communicate(timeout=PATIENCE)[1]
+    assert pool.process.returncode == 0
 
 
 @pytest.mark.slow

@@ -200,16 +200,11 @@ async def _in_the_clients_dialect(handler: Handler, request: web.Request) -> web
     try:
         return await handler(request)
     except BylineError as error:
-        anthropic = (
-            request.path.startswith("/v1/messages") or "anthropic-version" in request.headers
-        )
         failure = failure_of(error)
         report(
             "turned_away", path=request.raw_path.partition("?")[0][:100], problem=failure.message
         )
-        return ClientResponse(request).error(
-            CLIENT_DIALECTS["messages" if anthropic else "chat"], failure
-        )
+        return ClientResponse(request).refuse(failure)
 
 
 async def _nothing_here(request: web.Request) -> web.StreamResponse:

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 
 from byline.core.conversation import Failure
-from byline.llm.compat import ClientDialect
+from byline.llm.compat import CLIENT_DIALECTS, ClientDialect
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -56,6 +56,12 @@ class ClientResponse:
         return web.Response(
             body=body, status=status, headers=self.headers, content_type="application/json"
         )
+
+    def refuse(self, failure: Failure) -> web.Response:
+        """For a request that has not been read, in the dialect that it seems to be in."""
+        path, headers = self._request.path, self._request.headers
+        anthropic = path.startswith("/v1/messages") or "anthropic-version" in headers
+        return self.error(CLIENT_DIALECTS["messages" if anthropic else "chat"], failure)
 
     def error(self, dialect: ClientDialect, failure: Failure) -> web.Response:
         status, body = dialect.error(failure)

@@ -17,7 +17,14 @@ from byline.llm.local.reports import ChildFailed
 from byline.llm.local.runtime import LocalRuntime, RunningModel, Tell
 from byline.llm.routing import Choice
 from byline.proxy.attribution.counting import CountingJob
-from byline.proxy.workers.messages import CountTokens, Request, ServeModel, ShowMetrics, send
+from byline.proxy.workers.messages import (
+    NO_METRICS,
+    CountTokens,
+    Request,
+    ServeModel,
+    ShowMetrics,
+    send,
+)
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,11 @@ class SupervisorLink:
 
     async def offer_metrics(self, exposition: Callable[[], Awaitable[bytes]]) -> asyncio.Server:
         async def answer(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            with closing(writer), suppress(BylineError):  # With the store away, it has no news.
-                text = await exposition()
+            with closing(writer):
+                try:
+                    text = await exposition()
+                except BylineError:
+                    text = NO_METRICS
                 if not writer.is_closing():
                     writer.write(text)
 

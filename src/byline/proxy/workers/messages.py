@@ -9,6 +9,7 @@ from byline.llm.routing import Choice
 from byline.proxy.attribution.counting import CountingJob
 
 LONGEST_LINE = 2**20
+NO_METRICS = b"\n"  # From a worker that serves, while the store is away.
 
 
 class ServeModel(Struct, tag=True):

@@ -15,6 +15,8 @@ from byline.core.system import children
 from byline.core.system.listening import unix_listener
 from byline.proxy.logs import report
 from byline.proxy.workers.merging import merged
+from byline.proxy.workers.messages import NO_METRICS
+from byline.proxy.workers.refusal import Refusal
 
 _RESTART_SECONDS = 1  # The least time between two starts in one place.
 _READ_SECONDS = 2  # Between readings of the metrics, and the longest wait for one.
@@ -25,7 +27,8 @@ _STOP_SECONDS = 10
 class _Worker:
     process: asyncio.subprocess.Process
     path: Path
-    metrics: bytes = b""  # As last read, which is first possible once it serves.
+    is_serving: bool = False  # Known once it has answered a reading of its metrics.
+    metrics: bytes = b""  # As last read.
     reading: asyncio.Task[None] | None = None
 
 
@@ -37,6 +40,7 @@ class WorkerPool:
         self._workers: set[_Worker] = set()
         self._places: list[asyncio.Task[None]] = []
         self._of_the_dead, self._is_stopping = b"", False
+        self._refusal = Refusal(listener)
 
     async def start(self, count: int) -> None:
         """Returns when they all serve."""
@@ -44,7 +48,7 @@ class WorkerPool:
         self._places = [asyncio.create_task(self._keep_filled(worker)) for worker in first]
         for worker in first:
             await self._read(worker)
-            if not worker.metrics:
+            if not worker.is_serving:
                 raise BylineError("A worker did not start. Its own words are above.")
 
     async def metrics(self) -> bytes:
@@ -64,6 +68,7 @@ class WorkerPool:
         for worker in self._workers:
             with suppress(ProcessLookupError):
                 worker.process.terminate()
+        await self._refusal.end()
         await asyncio.gather(*(worker.process.wait() for worker in self._workers))
 
     async def stop(self) -> None:
@@ -71,6 +76,7 @@ class WorkerPool:
         self._is_stopping = True
         for place in self._places:
             place.cancel()
+        await self._refusal.end()
         await asyncio.gather(*(children.stop(it.process, _STOP_SECONDS) for it in self._workers))
         for worker in self._workers:
             worker.path.unlink(missing_ok=True)
@@ -95,7 +101,13 @@ class WorkerPool:
         while True:
             began = time.monotonic()
             if worker:
+                await self._read(worker)
                 await self._bury_when_dead(worker)
+            # After a mere death, a short wait for the next worker is better than a refusal.
+            has_started = worker and worker.is_serving
+            if not (has_started or self._is_stopping or any(it.is_serving for it in self._workers)):
+                with suppress(OSError):  # Descriptors may have run out.
+                    await self._refusal.begin()
             await asyncio.sleep(max(0, began + _RESTART_SECONDS - time.monotonic()))
             if self._is_stopping:
                 return
@@ -125,5 +137,9 @@ class WorkerPool:
         with suppress(OSError):
             reader, writer = await asyncio.open_unix_connection(str(worker.path))
             with closing(writer):
-                if (text := await reader.read()).endswith(b"\n"):
+                text = await reader.read()
+            if text.endswith(b"\n"):
+                worker.is_serving = True
+                if text != NO_METRICS:
                     worker.metrics = text
+                await self._refusal.end()
