@@ -13,6 +13,7 @@ from byline.agent.approvals import Deed
 from byline.core.conversation import Image
 from byline.core.errors import BylineError, Conflict
 from byline.core.screen import HEIGHT, WIDTH, Surface
+from byline.core.text import quotation
 
 _PATIENCE_SECONDS = 600
 _FRAME_WIDTH = 640
@@ -73,7 +74,7 @@ class TakeOver(Deed, frozen=True):
         return (
             f"The agent asks you to take over its {self.surface}, on this conversation's page "
             "(if `byline serve` is running it). Allow this once you have finished."
-            f"\n  | {self.reason}"
+            f"\n{quotation(self.reason)}"
         )
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from byline.agent.approvals import Deed
 from byline.agent.browser.content import Content, Target
-from byline.core.text import clipped
+from byline.core.text import clipped, quotation
 
 _ENGLISH = (
     "send|resend|submit|post|publish|tweet|share|invite|forward|comment|buy|purchase|pay|order|"
@@ -78,7 +78,7 @@ class WebAction(Deed, frozen=True):
         return "\n".join([
             f"You are signed in to {self.site}. Let the agent {self.action}?",
             f"On {self.page}{', which shows:' if lines else ''}",
-            *(f"  | {line}" for line in lines),
+            *map(quotation, lines),
         ])  # fmt: skip
 
 

@@ -1,17 +1,15 @@
 """What commands in the foreground and in the background have in common."""
 
-import textwrap
 from pathlib import Path
 
 from byline.agent import limits, transcript
 from byline.agent.approvals import Deed
 from byline.agent.entries import Sources
 from byline.agent.runtime import EXPOSED, SessionRuntime
-from byline.agent.tools.base import (
-    ToolContext,
-)
+from byline.agent.tools.base import ToolContext
 from byline.agent.tools.tracing import Tracing
 from byline.core.errors import BylineError
+from byline.core.text import quotation
 from byline.sandbox.boundary import Boundary
 from byline.sandbox.process import Outcome
 from byline.sandbox.tracing import Trace
@@ -31,8 +29,7 @@ class RunUnconfined(Deed, frozen=True):
         return self.command
 
     def question(self) -> str:
-        shown = textwrap.indent(self.command, "  | ", lambda _: True)
-        return f"Run this unconfined, with {EXPOSED} in reach?\n{shown}"
+        return f"Run this unconfined, with {EXPOSED} in reach?\n{quotation(self.command)}"
 
 
 async def permit(command: str, context: ToolContext) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from byline.agent.approvals import Deed
 from byline.agent.tools.base import ToolContext
 from byline.core.computer import SafetyCheck
+from byline.core.text import quotation
 
 
 class AcknowledgeWarnings(Deed, frozen=True):
@@ -19,7 +20,7 @@ class AcknowledgeWarnings(Deed, frozen=True):
         return ", ".join(check.code or check.id for check in self.checks)
 
     def question(self) -> str:
-        warnings = "\n".join(f"  | {it.message or it.code or it.id}" for it in self.checks)
+        warnings = "\n".join(quotation(it.message or it.code or it.id) for it in self.checks)
         return f"The model's provider warns about this action: {self.action}\n{warnings}\nGo on?"
 
 

@@ -8,6 +8,7 @@ from byline.agent.entries import ApprovalDecided, ApprovalRequested, UserMessage
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
 from byline.core.errors import BylineError
+from byline.core.text import quotation
 from byline.sandbox.user_desktop import stop
 from byline.sandbox.user_desktop.apps import App
 from byline.store.sessions.transcripts import time_of
@@ -36,7 +37,7 @@ class UseApp(Deed, frozen=True):
 
     def terms(self) -> str:
         once = "If you allow it only once, that lasts until your next message."
-        return f"{_SHOWN} {once} Its program is:\n  | {self.identity}"
+        return f"{_SHOWN} {once} Its program is:\n{quotation(self.identity)}"
 
 
 class UseUnconfinedApp(UseApp, frozen=True):
@@ -69,7 +70,7 @@ class OpenApp(Deed, frozen=True):
         terms = " ".join(filter(None, [self.reach, _SHOWN, "That lasts until your next message."]))
         return (
             f"Open {self.name} on your desktop, and let the agent use it?\n{terms} This will run:\n"
-            f"  | {shlex.join(self.command)}"
+            f"{quotation(shlex.join(self.command))}"
         )
 
 
