@@ -39,7 +39,7 @@ workspace = "{workspace}"
 SABOTAGE = """
 import asyncio, sys
 from msgspec.structs import replace
-from byline.interfaces.cli.app import main
+from byline.interfaces.cli.entry import main
 from byline.server.sessions.manager import SessionManager
 
 fault, send = sys.argv.pop(1), SessionManager.send

@@ -28,7 +28,7 @@ from pathlib import Path
 HANDLE = str(Path(__file__).with_name("fork_handle.py"))
 _COMMAND = (
     "byline.interfaces.cli.app aiohttp.web jinja2 psutil sqlalchemy.dialects.sqlite "
-    "typer._adapters ctypes genai_prices.data PIL.Image sqlite3 "
+    "typer._adapters ctypes PIL.Image sqlite3 "
     "tzlocal byline.store byline.llm.routing"
 )
 _HOST = "byline.interfaces.cli.connection byline.server.daemon"  # For commands that host sessions.
@@ -39,7 +39,7 @@ PRELOADED = {
     "byline-run": f"{_COMMAND} byline.interfaces.cli.conversations.run {_HOST}",
     "byline-serve": f"{_COMMAND} byline.interfaces.channels.service {_HOST} "
     "byline.interfaces.web.site cryptography.x509 prometheus_client",
-    "byline.proxy": "byline.proxy.server genai_prices.data sqlalchemy.dialects.sqlite uvloop",
+    "byline.proxy": "byline.proxy.server sqlalchemy.dialects.sqlite uvloop",
 }
 _create_subprocess_exec = asyncio.create_subprocess_exec
 

@@ -6,9 +6,9 @@ def main() -> None:
     # Start-up makes many objects and little garbage, and so does a stream.
     gc.set_threshold(20_000)
     try:
-        from byline.interfaces.cli import app  # This takes long enough for a Ctrl-C to land in it.
+        from byline.interfaces.cli import entry  # It takes long enough for a Ctrl-C to land in it.
 
-        app.main()
+        entry.main()
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

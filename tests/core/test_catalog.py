@@ -1,10 +1,13 @@
 import runpy
+from datetime import datetime
 from pathlib import Path
 
 import genai_prices
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from byline.core import catalog
+from byline.core.catalog import prices
 from byline.core.config import Lane, Settings
 from byline.core.conversation import Usage
 from byline.llm.routing import known_models, resolve
@@ -38,6 +41,43 @@ def test_costs_agree_with_genai_prices(name, usage):
     )
     expected = genai_prices.calc_price(counts, choice.upstream, provider_id=choice.lane.host.prices)
     assert choice.price().cost(usage) == pytest.approx(float(expected.total_price))
+
+
+def test_the_price_table_agrees_with_genai_prices_on_every_name_and_period():
+    ours = {kind.prices for kind in catalog.kinds().values() if kind.prices}
+    snapshot = get_snapshot()
+    assert ours <= {it.id for it in snapshot.providers}
+    days = ("2024-01-01T02:00Z", "2025-09-01T16:30Z", "2040-01-01T00:30Z", "2040-01-01T09:00Z")
+    for provider in (it for it in snapshot.providers if it.id in ours):
+        ids = [it.id for it in provider.models[:150]]
+        others = ("GPT-4o-20240806", "claude-sonnet-4-5", "claude-3-haiku-20240307", "no-such")
+        for name in (*ids, *others):
+            found = provider.find_model(name, all_providers=snapshot.providers)
+            is_dated = found and isinstance(found.prices, list)
+            for moment in map(datetime.fromisoformat, days if is_dated else days[:1]):
+                theirs = found and found.get_prices(moment)
+                rates = [theirs and theirs.input_mtok, theirs and theirs.output_mtok]
+                price = prices.price_at(provider.id, name, moment.timestamp())
+                if None in rates:
+                    assert price is None, name
+                else:
+                    assert [price.input, price.output] == [
+                        float(getattr(it, "base", it)) for it in rates
+                    ], (name, moment)
+
+
+def test_prices_are_converted_once_and_again_if_the_cache_is_damaged(tmp_path, monkeypatch):
+    load = prices.load_prices.__wrapped__
+    monkeypatch.setenv("BYLINE_CACHE", str(tmp_path))
+    converted = load()
+    (kept,) = (tmp_path / "prices").iterdir()
+    kept.write_bytes(kept.read_bytes()[:1000])
+    assert load() == converted
+    monkeypatch.setenv("BYLINE_CACHE", str(kept))  # No folder can be made there.
+    assert load() == converted
+    monkeypatch.setenv("BYLINE_CACHE", str(tmp_path))
+    monkeypatch.delattr("byline.core.catalog.price_conversion.models_by_provider")
+    assert load() == converted
 
 
 def test_an_unknown_model_has_no_price_rather_than_none_to_pay():

@@ -25,7 +25,7 @@ from byline.agent.entries import (
     TurnResumed,
     UserMessage,
 )
-from byline.agent.folds import Transcript
+from byline.agent.projections import Transcript
 from byline.core.conversation import Message, Part, Request, Text, ToolResult
 from byline.llm.routing.reasoning import is_reasoning, without_reasoning
 from byline.llm.routing.size import estimate
@@ -74,7 +74,7 @@ def request(entries: Sequence[Entry]) -> tuple[Request, tuple[str, ...]]:
     """With the changes that its receipt should name."""
     if not isinstance(entries, Transcript):
         return placed(entries)[:2]
-    last, since = entries.fold(_LastRequest), screenshots.dropped(entries).since
+    last, since = entries.project(_LastRequest), screenshots.dropped(entries).since
     if last.made and last.screenshots_since == since:
         made, changes = last.made
         made = msgspec.structs.replace(made, messages=made.messages + tuple(last.added))

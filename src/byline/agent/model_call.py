@@ -3,6 +3,7 @@
 import asyncio
 import random
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,7 +15,6 @@ from byline.agent.entries import (
     RetryScheduled,
     TurnHalted,
 )
-from byline.agent.provenance import Judged, Provenance
 from byline.agent.proxy_client import ModelClient
 from byline.agent.runtime import SessionRuntime
 from byline.agent.session import Session
@@ -32,14 +32,15 @@ from byline.core.conversation import (
     TextDelta,
 )
 from byline.core.conversation.eligibility import ELIGIBLE, Eligibility
-from byline.llm.routing.handoff import UNSEEN_IMAGES
-from byline.llm.training_policy import gate
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.llm.training_policy.consent import for_agent
 from byline.store import Database
 from byline.store.db.driver import Driver
 from byline.store.sessions.records import lineage
-from byline.store.training.judge import Judge
 from byline.store.training.trainer_bindings import TrainerBinding, find_binding
+
+if TYPE_CHECKING:
+    from byline.agent.provenance import Judged
 
 CallOutcome = AssistantMessage | RetryScheduled | TurnHalted
 
@@ -77,6 +78,8 @@ class ModelCaller:
         self._purpose = "summary"
         if not (judged := await self._for_trainer()):
             return await self._ask(cut.request)
+        from byline.llm.training_policy import gate
+
         # The record is one piece of text, which the proxy could only pass or withhold whole.
         lines = [
             line
@@ -86,12 +89,14 @@ class ModelCaller:
         record = [line.message for line in gate.shown(lines)]
         return await self._ask(compaction.to_summarise(None, record, cut.window), (), (ELIGIBLE,))
 
-    async def _for_trainer(self) -> Judged | None:
+    async def _for_trainer(self) -> "Judged | None":
         """The transcript as judged for training, if the calls go to a trainer's server."""
         if not (trainer := self._trainer):
             return None
+        from byline.agent.provenance import Provenance
+        from byline.store.training.judge import Judge
 
-        def judged(driver: Driver) -> Judged:
+        def judged(driver: Driver) -> "Judged":
             return Provenance(Judge(driver, self._runtime.settings, trainer.since)).of(
                 self._session
             )

@@ -33,7 +33,6 @@ def menu(settings: Settings, private: bool) -> list[str]:
 
 
 def _priced(name: str, settings: Settings) -> str:
-    """The first look-up of a list price is slow."""
     with suppress(UsageError):  # A call to it will say what is wrong.
         if price := resolve(name, settings).price():
             return f"{name} (${price.input:g}/${price.output:g})"

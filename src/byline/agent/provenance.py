@@ -89,6 +89,7 @@ class Provenance:
         self._read = lru_cache(_REMEMBERED)(self._read_afresh)
         self._is_clear, self._depth = lru_cache(4096)(self._weigh), 0
         self._timed = lru_cache(_REMEMBERED)(partial(timed_with_files, judge.driver))
+        self._barred_mail = lru_cache(4096)(self._find_barred_mail)
 
     def of(self, session: str) -> Judged:
         read = self._read(session)
@@ -101,7 +102,7 @@ class Provenance:
     def has_barred_mail(self, session: str, end: int) -> bool:
         return any(place < end for place in self._barred_mail(session))
 
-    def _barred_mail(self, session: str) -> set[int]:
+    def _find_barred_mail(self, session: str) -> set[int]:
         """Mail that was read without consent to it, and all later replies."""
         (times, entries), barred = self._timed(session), set()
         for place, entry in enumerate(entries):

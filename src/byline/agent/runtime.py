@@ -36,7 +36,7 @@ from byline.sandbox.workspace import Sandbox
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
 from byline.store.sessions.approvals import open_approvals
-from byline.store.sessions.network_log import log_visit
+from byline.store.sessions.network_log import log_in_background
 
 EXPOSED = "all of your files, your keys and the network"
 
@@ -239,7 +239,7 @@ class SessionRuntime:
         self._on_loop(lambda: self._hooks.warn(text))
 
     def log(self, attempt: NetworkAttempt) -> None:
-        self.store.submit(log_visit, self.session, attempt).add_done_callback(self._logged)
+        log_in_background(self.store, self.session, attempt, self.warn)
         if not attempt.allowed:
             for refused in self._refusals:
                 refused[f"{attempt.host}:{attempt.port}"] = attempt
@@ -276,10 +276,6 @@ class SessionRuntime:
             act()
         else:
             self._loop.call_soon_threadsafe(act)
-
-    def _logged(self, written: asyncio.Future[None]) -> None:
-        if not written.cancelled() and (error := written.exception()):
-            self.warn(f"A connection is missing from the network log. {error}")
 
     async def _confine(self, kind: SandboxKind) -> None:
         if kind == "none":

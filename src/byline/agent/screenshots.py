@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from byline.agent.details import ScreenAction
 from byline.agent.entries import AssistantMessage, Compaction, Entry, ToolFinished, UserMessage
-from byline.agent.folds import fold
+from byline.agent.projections import project
 from byline.core.conversation import Text
 
 _KEPT, _MOST = 3, 7  # Entries with screenshots: after a batch has gone, and before one goes.
@@ -28,7 +28,7 @@ class Dropped(NamedTuple):
 
 def dropped(entries: Sequence[Entry]) -> Dropped:
     """A screenshot stays until a model has replied to it, however many came with it."""
-    return fold(_Batches, entries).dropped
+    return project(_Batches, entries).dropped
 
 
 class _Batches:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from byline.agent import blobs
 from byline.agent.entries import Entry, decode, encode, receipt_of
-from byline.agent.folds import Transcript
+from byline.agent.projections import Transcript
 from byline.core.system.liveness import Liveness
 from byline.core.system.tasks import uninterrupted
 from byline.store import Database, StoreError

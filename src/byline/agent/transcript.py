@@ -27,7 +27,7 @@ from byline.agent.entries import (
     TurnResumed,
     UserMessage,
 )
-from byline.agent.folds import Transcript, fold
+from byline.agent.projections import Transcript, project
 from byline.core.conversation import ToolCall
 from byline.core.conversation.approval import Approval, ApprovalDecision
 
@@ -83,7 +83,7 @@ class _Totals:
 
 
 def every(kind: type[E], entries: Sequence[Entry]) -> Sequence[E]:
-    return cast(Sequence[E], fold(_ByType, entries).get(kind, ()))
+    return cast(Sequence[E], project(_ByType, entries).get(kind, ()))
 
 
 def last(kind: type[E], entries: Sequence[Entry]) -> E | None:
@@ -134,7 +134,7 @@ def request_position(entries: Sequence[Entry]) -> int:
 def turn(entries: Sequence[Entry]) -> Sequence[Entry]:
     """What has happened since the user last asked or said to go on. Limits apply to this."""
     if isinstance(entries, Transcript):
-        return entries.fold(_Turn).entries
+        return entries.project(_Turn).entries
     for back, entry in enumerate(reversed(entries), 1):
         if _begins_turn(entry):
             return entries[-back:]
@@ -170,12 +170,12 @@ def answer(entries: Sequence[Entry]) -> tuple[str, TurnHalted | None]:
 
 
 def cost(entries: Sequence[Entry]) -> float:
-    return fold(_Totals, entries).cost
+    return project(_Totals, entries).cost
 
 
 def seconds(entries: Sequence[Entry]) -> float:
     """Work and waits to retry count: not a model's download, nor the time lost to a crash."""
-    return fold(_Totals, entries).seconds
+    return project(_Totals, entries).seconds
 
 
 @dataclass(frozen=True)

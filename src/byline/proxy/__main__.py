@@ -20,6 +20,7 @@ from byline.core.config import Home
 from byline.core.errors import BylineError
 from byline.core.system import memory
 from byline.core.system.children import when_orphaned
+from byline.core.system.imports import import_aiohttp, starting_up
 from byline.proxy.logs import LibraryLogs, report
 
 if TYPE_CHECKING:
@@ -46,7 +47,10 @@ async def serve(listeners: dict[str, socket.socket], workers: int, supervisor: s
         loop.add_signal_handler(number, on_signal)
     if agent or supervisor:
         when_orphaned(lambda: loop.is_closed() or loop.call_soon_threadsafe(on_orphaned))
-    async with _running(listeners, workers, supervisor) as server:
+    with starting_up():
+        import_aiohttp(for_https=True)
+        running = _running(listeners, workers, supervisor)
+    async with running as server:
         gc.freeze()  # What start-up made is there for good, and need not be searched again.
         if clients and not (agent or supervisor):
             settings = server.policy.current()
@@ -63,7 +67,6 @@ async def serve(listeners: dict[str, socket.socket], workers: int, supervisor: s
 def _running(
     listeners: dict[str, socket.socket], workers: int, supervisor: str | None
 ) -> AbstractAsyncContextManager["Server | Supervisor"]:
-    """It imports only now that `main` has told the collector to wait."""
     if workers > 1:
         from byline.proxy.workers.supervisor import supervising
 

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import psutil
-
 from byline.core.errors import BylineError
 
 _MOST_PROCESSES = 512
@@ -130,12 +128,14 @@ class LocalProcess:
         while not clock or clock() < deadline:
             if (await asyncio.wait([self._exit], timeout=pause))[0]:
                 return None
-            processes = _process_tree(self._child.pid)
+            from byline.sandbox import process_tree  # Most commands end before it is needed.
+
+            processes = process_tree.of(self._child.pid)
             if len(processes) > _MOST_PROCESSES:
                 return f"the limit of {_MOST_PROCESSES} processes"
             # The cheap figure counts shared pages once for each process; the exact one is slow.
-            rough, most = _memory(processes, exact=False), limits.memory_mb * 2**20
-            if rough > most and _memory(processes, exact=True) > most:
+            rough, most = process_tree.memory(processes, exact=False), limits.memory_mb * 2**20
+            if rough > most and process_tree.memory(processes, exact=True) > most:
                 return f"the memory limit of {limits.memory_mb} MB"
             now = (len(processes), rough >> 20)
             is_idle = not clock and now == before
@@ -189,22 +189,6 @@ async def start(
         )
         ours.pop_all()
     return LocalProcess(child, output, limits, clock, stdin)
-
-
-def _process_tree(pid: int) -> list[psutil.Process]:
-    try:
-        return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
-def _memory(processes: list[psutil.Process], exact: bool) -> int:
-    total = 0
-    for process in processes:
-        with suppress(psutil.Error):
-            info = process.memory_full_info() if exact else process.memory_info()
-            total += getattr(info, "pss", info.rss)
-    return total
 
 
 class _Output(asyncio.Protocol):

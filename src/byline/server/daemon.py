@@ -6,7 +6,7 @@ import fcntl
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from byline.core.errors import BylineError
 from byline.core.system.listening import listen, unix_listener
 from byline.proxy.launch import OwnProxy
 from byline.server.api.dispatch import LARGEST_BODY, web_routes
+from byline.server.api.routes import SUBJECTS
 from byline.server.services import open_services
 from byline.server.sessions.manager import SessionManager
 from byline.server.temporal import require_extra
@@ -31,14 +32,16 @@ _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
 @asynccontextmanager
-async def hosting(home: Home, proxy: OwnProxy, path: Path) -> AsyncIterator[SessionManager]:
+async def hosting(
+    home: Home, proxy: OwnProxy, path: Path, subjects: Iterable[str] = SUBJECTS
+) -> AsyncIterator[SessionManager]:
     """On a socket in a folder that only its owner can enter, so with no token."""
     async with AsyncExitStack() as stack:
         services = stack.enter_context(open_services(home, ProxyClient(proxy.address, home.log)))
         manager = SessionManager(services)
         stack.push_async_callback(manager.close)
         app = web.Application(client_max_size=LARGEST_BODY)
-        app.add_routes(web_routes(manager, for_owner=True))
+        app.add_routes(web_routes(manager, for_owner=True, subjects=subjects))
         stack.push_async_callback((await listen(app, unix_listener(path))).cleanup)
         stack.callback(path.unlink, missing_ok=True)
         yield manager

@@ -7,6 +7,7 @@ from byline.sandbox.network import Refused
 from byline.sandbox.network.client import client_through
 from byline.store import Database
 from byline.store.db.async_store import AsyncStore
+from byline.store.db.driver import Driver
 from byline.store.sessions.network_log import list_visits
 
 
@@ -33,3 +34,13 @@ async def test_an_account_cannot_redirect_to_another_port_of_this_machine(home):
                         await http.get(str(own.make_url("/away")))
         visits = [(it["port"], it["allowed"]) for it in list_visits(database, "s-1")]
     assert visits == [(ports[0], True), (ports[1], False)]
+
+
+async def test_a_connection_that_could_not_be_logged_is_reported(home, caplog):
+    with Database(home.database) as database:
+        database.change(Driver.run, "DROP TABLE visits")
+        with AsyncStore(database) as store:
+            with pytest.raises(Refused):
+                await Link(store, "connector", "notes").gate([]).connect("127.0.0.1", 9, False)
+            await store.write(lambda _: None)  # Writes end in order.
+    assert "A connection is missing from the network log." in caplog.text

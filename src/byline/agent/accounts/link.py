@@ -1,5 +1,6 @@
 """The way out to one account's servers, and the record of what went there."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from byline.core import hosts
 from byline.sandbox.network import Gate, NetworkAttempt
 from byline.store.db.async_store import AsyncStore
 from byline.store.sessions.account_log import AccountKind, log_sent
-from byline.store.sessions.network_log import log_visit
+from byline.store.sessions.network_log import log_in_background
 
 NO_SESSION = ""  # The user's own commands and pages.
 
@@ -38,7 +39,7 @@ class Link:
         await self.store.write(log_sent, self.session, self.kind, self.name, action, sent)
 
     def _log_visit(self, attempt: NetworkAttempt) -> None:
-        self.store.submit(log_visit, self.session, attempt)
+        log_in_background(self.store, self.session, attempt, logging.getLogger(__name__).warning)
 
 
 async def _never(host: str) -> bool:

@@ -9,7 +9,7 @@ from byline.agent.blobs import digest_of
 from byline.agent.details import ScreenAction
 from byline.agent.entries import Entry, SystemPrompt, ToolFinished, UserMessage
 from byline.core.conversation import Image, Message, Receipt
-from byline.llm.routing.handoff import UNSEEN_IMAGES
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 
 
 class SentPicture(Struct, frozen=True):

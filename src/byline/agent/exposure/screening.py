@@ -8,7 +8,7 @@ from pathlib import Path
 from byline.agent.entries import Entry, ToolFinished, UserMessage
 from byline.agent.exposure.private_files import PrivateFiles
 from byline.agent.exposure.sources import now_private
-from byline.agent.folds import fold
+from byline.agent.projections import project
 from byline.agent.session import load_entries
 from byline.sandbox.privacy import PrivacyGuard
 from byline.store import Database
@@ -51,7 +51,7 @@ class Screening:
                 held = f"This session holds text from {path}, which has since been made private."
                 return f"{held} {_WAY_OUT}"
             self._cleared, self._cleared_files = chosen, set()
-        whole = fold(_WholeFiles, entries).digests if chosen else set()
+        whole = project(_WholeFiles, entries).digests if chosen else set()
         if new := whole - self._cleared_files:
             if source := private_text(self._database).source_of_files(list(new)):
                 return f"This session holds a copy of {source}, which is private. {_WAY_OUT}"

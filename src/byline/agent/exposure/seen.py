@@ -15,9 +15,9 @@ from byline.agent.exposure import file_digests, holdings, indexing
 from byline.agent.exposure.channels import ChannelSighting, channel_sightings
 from byline.agent.exposure.holdings import Holding, Window
 from byline.core.config import Home
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.core.digests.matching import FileDigests, Matcher, pack
 from byline.core.system.files import decode_text
-from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.sandbox.boundary import PathSet
 from byline.sandbox.privacy.tree import identity_key
 from byline.store import Database

@@ -11,8 +11,8 @@ from byline.agent.exposure.holdings import Holding, Window
 from byline.agent.exposure.seen import holding_of, windows
 from byline.core import catalog
 from byline.core.config import Settings
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.core.errors import UsageError
-from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.llm.routing.switches import covered, target_for
 from byline.store import Database
 from byline.store.channels.disclosures import Disclosure, deleted_counts

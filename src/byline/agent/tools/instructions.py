@@ -10,7 +10,7 @@ from byline.agent import history, transcript
 from byline.agent.context import instructions
 from byline.agent.entries import Compaction, Entry, SystemPrompt, ToolFinished
 from byline.agent.exposure.programs import names
-from byline.agent.folds import fold
+from byline.agent.projections import project
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset, from_files
 from byline.sandbox.boundary import Boundary
@@ -88,6 +88,6 @@ class _Delivered:
 def _undelivered(folders: list[Path], entries: Sequence[Entry]) -> list[Path]:
     """What was summarised is no longer in view, and so is sent again."""
     compacted = transcript.last(Compaction, entries)
-    kept, delivered = compacted.kept if compacted else 0, fold(_Delivered, entries).positions
+    kept, delivered = compacted.kept if compacted else 0, project(_Delivered, entries).positions
     waiting = (folder for folder in folders if delivered.get(names([folder])[0], -1) < kept)
     return [folder for folder in waiting if instructions.may_have_instructions(folder)]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from byline.agent import transcript
 from byline.agent.details import CommandEnded
 from byline.agent.entries import AssistantMessage, Entry, SystemPrompt
-from byline.agent.folds import fold
+from byline.agent.projections import project
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import Offer, Recipient, ToolContext, ToolOutput, Toolset
 from byline.core.errors import BylineError
@@ -55,7 +55,7 @@ class Toolbox(Toolset):
         if "python3" not in context.call.arguments:
             return
         # It may run a script that an earlier call wrote.
-        earlier = fold(_Imported, transcript.turn(context.session.entries)).names
+        earlier = project(_Imported, transcript.turn(context.session.entries)).names
         await self._provide(earlier.union(_IMPORT.findall(context.call.arguments)))
 
     async def after_call(self, context: ToolContext, output: ToolOutput) -> ToolOutput:

@@ -1,40 +1,25 @@
-"""What tokens cost, in US dollars per million."""
+"""Providers' list prices, from genai-prices.
 
-import time
+That is slow to import, so each version of its data is converted once, and cached.
+"""
+
+import re
+import zlib
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from importlib.util import find_spec
+from pathlib import Path
 
-from msgspec import Meta, Struct
+import msgspec
 
-from byline.core.conversation import Usage
+from byline.core.catalog.price_table import FORMAT, Price, PricedModel
+from byline.core.system.cache import cache_folder
+from byline.core.system.files import write_private
 
-if TYPE_CHECKING:
-    from genai_prices.data_snapshot import DataSnapshot
+__all__ = ["Price", "list_price", "load_prices", "price_at", "prices_are_loaded"]
 
-Rate = Annotated[float, Meta(ge=0, le=1e6)]
-
-
-class Price(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A model's rates, in US dollars per million tokens."""
-
-    input: Rate
-    output: Rate
-    cache_read: Rate | None = None  # Without a rate of their own, cached tokens cost `input`.
-    cache_write: Rate | None = None
-    long_after: int | None = None  # A longer prompt puts the whole call at the `long` rates.
-    long: "Price | None" = None
-
-    def cost(self, usage: Usage) -> float:
-        if self.long and self.long_after is not None and usage.prompt > self.long_after:
-            return self.long.cost(usage)
-        microdollars = (
-            usage.input * self.input
-            + usage.cache_read * (self.input if self.cache_read is None else self.cache_read)
-            + usage.cache_write * (self.input if self.cache_write is None else self.cache_write)
-            + usage.output * self.output
-        )
-        return round(microdollars / 1e6, 10)
+_COMPACT_DATE = r"-(20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?=-|:|$)"
 
 
 def prices_are_loaded() -> bool:
@@ -42,43 +27,39 @@ def prices_are_loaded() -> bool:
 
 
 @cache
-def load_prices() -> "DataSnapshot":
-    from genai_prices.data_snapshot import get_snapshot
+def load_prices() -> dict[str, msgspec.Raw]:
+    """Each provider's models, still as JSON. It is slow if the cache lacks them."""
+    package = find_spec("genai_prices")
+    assert package and package.origin
+    version = zlib.crc32(Path(package.origin).with_name("data.py").read_bytes())
+    path = cache_folder() / "prices" / f"{FORMAT}-{version:08x}.json"
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    from byline.core.catalog.price_conversion import models_by_provider
 
-    return get_snapshot()
+    table = msgspec.json.encode(models_by_provider())
+    with suppress(OSError):  # Then the next process converts them too.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_private(path, table)
+    return msgspec.json.decode(table, type=dict[str, msgspec.Raw])
 
 
 def list_price(provider: str, model: str) -> Price | None:
-    """The provider's published price now. The first call is slow: it loads genai-prices."""
+    """The provider's published price now."""
     # Some prices change with the date or the time of day, always on the half hour.
-    return _price_at(provider, model, time.time() // 1800 * 1800)
+    return price_at(provider, model, datetime.now(UTC).timestamp() // 1800 * 1800)
 
 
 @lru_cache(maxsize=512)
-def _price_at(provider: str, model: str, moment: float) -> Price | None:
-    try:
-        _, info = load_prices().find_provider_model(model, None, provider, None)
-    except LookupError:
-        return None
-    prices = info.get_prices(datetime.fromtimestamp(moment, UTC))
-    names = ("input", "output", "cache_read", "cache_write")
-    rates = {name: rate for name in names if (rate := getattr(prices, f"{name}_mtok")) is not None}
-    if "input" not in rates or "output" not in rates:
-        return None
-    return _tiered(rates, after=0)
+def price_at(provider: str, model: str, seconds: float) -> Price | None:
+    moment, name = datetime.fromtimestamp(seconds, UTC), model.lower()
+    for spelling in (name, re.sub(_COMPACT_DATE, r"-\1-\2-\3", name)):
+        if found := next((it for it in _models(provider) if it.names.matches(spelling)), None):
+            holding = [it for it in found.periods if it.holds_at(moment)]
+            return (holding or found.periods[:1])[-1].price
+    return None
 
 
-def _tiered(rates: dict[str, Any], after: int) -> Price:
-    """The price for prompts longer than `after`, linked to the tiers above it."""
-    flat: dict[str, Any] = {}
-    later = []
-    for name, rate in rates.items():
-        flat[name] = float(getattr(rate, "base", rate))
-        for tier in getattr(rate, "tiers", ()):
-            if tier.start <= after:
-                flat[name] = float(tier.price)
-            else:
-                later.append(tier.start)
-    if not later:
-        return Price(**flat)
-    return Price(**flat, long_after=min(later), long=_tiered(rates, min(later)))
+@cache
+def _models(provider: str) -> list[PricedModel]:
+    return msgspec.json.decode(load_prices().get(provider, b"[]"), type=list[PricedModel])

@@ -12,6 +12,7 @@ import platformdirs
 from byline.core.config.store import server_in
 from byline.core.config.temporal import SECRETS
 from byline.core.errors import BylineError, describe
+from byline.core.system.cache import cache_folder
 from byline.core.system.files import expand
 
 _LONGEST_SOCKET_FOLDER = 75  # A socket's whole path must fit in 104 bytes on macOS.
@@ -40,8 +41,7 @@ class Home:
     def find(cls) -> Self:
         """Without making it."""
         root = os.environ.get("BYLINE_HOME") or platformdirs.user_data_dir("byline")
-        cache = os.environ.get("BYLINE_CACHE") or platformdirs.user_cache_dir("byline")
-        return cls(expand(root).resolve(), expand(cache).resolve())
+        return cls(expand(root).resolve(), cache_folder())
 
     @classmethod
     def locate(cls) -> Self:

@@ -14,6 +14,8 @@ Copy = Literal["shadow", "replay"]  # A call whose reply is only there to be com
 Check = Literal["check", "probe"]  # Made up by `doctor --live` or `probe`, with no session.
 SpeechPurpose = Literal["transcription", "synthesis"]
 
+UNSEEN_IMAGES = "left out images, which the model cannot see"  # A change that others look for.
+
 
 class Receipt(Struct, frozen=True, kw_only=True):
     """The record of one attempt at a call: which model, why, what changed and what it cost."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from byline.core.conversation import Finished, Reply
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.evals.live import plan
 from byline.evals.live.prompts import LOCKER_TOOL, Prompts, contains_phrase, names_colours
 from byline.evals.live.remedies import (
@@ -16,7 +17,6 @@ from byline.evals.live.remedies import (
 from byline.evals.live.report import CallError, CheckResult, Remedy
 from byline.llm.providers.wire import object_in
 from byline.llm.routing import Choice
-from byline.llm.routing.handoff import UNSEEN_IMAGES
 from byline.llm.routing.reasoning import is_reasoning
 
 _WEAK_MODEL = Remedy("The call itself worked. A small model may just have slipped: try it again.")

@@ -1,9 +1,6 @@
-"""The `byline` command, and the one place where errors become messages and exit statuses."""
+"""The list of commands, and their parser."""
 
-import io
-import os
 import pkgutil
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +8,6 @@ import typer
 from typer.core import TyperGroup
 
 from byline import __version__
-from byline.core.errors import BylineError, describe
-from byline.interfaces.cli.terminal.output import complain
 
 if TYPE_CHECKING:
     from typer._click import Context, HelpFormatter
@@ -148,30 +143,9 @@ def _options(
     """A personal agent whose every answer says which model wrote it, and why."""
 
 
-def _dispatch(arguments: list[str]) -> None:
+def parse_and_run(arguments: list[str]) -> None:
     match arguments:
-        case ["run", task] if not task.startswith("-"):
-            # There is nothing to parse, and Typer's parser, with pydantic, is slow to load.
-            _load("run")(task)
         case [name, *_] if name in _COMMANDS:
             build_app([name])(prog_name="byline")
         case _:  # Help, and the suggestions for a misspelt command, need them all.
             build_app()(prog_name="byline")
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace", line_buffering=True)
-    try:
-        _dispatch(sys.argv[1:])
-    except typer.Exit as ending:
-        sys.exit(ending.exit_code)
-    except BylineError as error:
-        complain(str(error))
-        sys.exit(error.exit_status)
-    except OSError as error:
-        if not isinstance(error, BrokenPipeError):  # Whoever read the output has had enough.
-            complain(describe(error))
-        # If it is standard output that is full, flushing it at exit would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)

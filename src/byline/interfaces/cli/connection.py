@@ -7,7 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from byline.core.config import DISABLE, Home
+from byline.core.config.remote import remote_proxy
 from byline.core.errors import UsageError
+from byline.core.system.imports import import_aiohttp, starting_up
 from byline.interfaces.cli.terminal.output import warn
 from byline.proxy.launch import OwnProxy
 from byline.server import environment
@@ -31,8 +33,14 @@ def daemon_is_running(home: Home) -> bool:
 
 @asynccontextmanager
 async def connect_to_server(
-    home: Home, *, calls_models: bool = False, use_daemon: bool = True, needs_daemon: bool = False
+    home: Home,
+    *,
+    calls_models: bool = False,
+    use_daemon: bool = True,
+    needs_daemon: bool = False,
+    whole_api: bool = False,
 ) -> AsyncIterator[ServerLink]:
+    """Without `whole_api`, a server in this process has only the routes of sessions and turns."""
     async with AsyncExitStack() as stack:
         if use_daemon and daemon_is_running(home):
             client = ApiClient(home.daemon_socket())
@@ -45,10 +53,14 @@ async def connect_to_server(
         proxy = await stack.enter_async_context(OwnProxy(home))
         if calls_models:
             await proxy.address()  # It starts up while the rest is imported.
-        from byline.server.daemon import hosting
+        with starting_up():
+            import_aiohttp(for_https=bool(remote_proxy()))  # Tools go through the gate instead.
+            from byline.server.api.routes import SUBJECTS
+            from byline.server.daemon import hosting
 
+        subjects = SUBJECTS if whole_api else ("sessions", "turns")
         path = home.sockets() / f"{secrets.token_hex(6)}.sock"
-        await stack.enter_async_context(hosting(home, proxy, path))
+        await stack.enter_async_context(hosting(home, proxy, path, subjects))
         yield ServerLink(ApiClient(path), is_daemon=False)
 
 

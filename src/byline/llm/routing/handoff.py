@@ -28,6 +28,7 @@ from byline.core.conversation import (
     ToolCall,
     ToolResult,
 )
+from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.llm.compat.protocol import PLACEHOLDER, REPLY_TO_TOOL
 from byline.llm.providers import Target
 from byline.llm.providers.gemini.reply import SIGNATURE
@@ -42,7 +43,6 @@ from byline.llm.routing.tools import fit_tools, sent_name
 WITHHELD = "withheld reasoning that another model or account issued"
 FOREIGN_BLOCK = "withheld a block that only its own provider can read"
 DANGLING_REASONING = "left out reasoning that led to nothing"
-UNSEEN_IMAGES = "left out images, which the model cannot see"  # `byline seen` looks for it.
 # Some hosts leave a model's reasoning at the start of its answer.
 _INLINE_THINKING = re.compile(r"\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
 _NO_IMAGE = "[An image was left out here, because this model cannot see images.]"

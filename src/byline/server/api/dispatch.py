@@ -1,6 +1,7 @@
 """Serving the route table: from HTTP to a route's arguments, and from its result to HTTP."""
 
 import logging
+from collections.abc import Iterable
 from functools import partial
 
 import msgspec
@@ -10,7 +11,7 @@ from byline.core.errors import BylineError, UsageError, describe
 from byline.server.api.errors import code_of, failure
 from byline.server.api.idempotency import REPLAYED_HEADER
 from byline.server.api.request import ApiRequest, Handler
-from byline.server.api.routes import ROUTES
+from byline.server.api.routes import SUBJECTS, routes_of
 from byline.server.api.table import ApiRoute, JsonReply, Query
 from byline.server.sessions.manager import SessionManager
 
@@ -19,11 +20,13 @@ LARGEST_BODY = 64 * 2**20
 log = logging.getLogger(__name__)
 
 
-def web_routes(manager: SessionManager, for_owner: bool) -> list[web.RouteDef]:
+def web_routes(
+    manager: SessionManager, for_owner: bool, subjects: Iterable[str] = SUBJECTS
+) -> list[web.RouteDef]:
     """`for_owner` is for the socket that only this user's own commands can reach."""
     served = [
         web.route(route.method, f"/api{route.path}", _handler(route, manager, for_owner))
-        for route in ROUTES
+        for route in routes_of(subjects)
         if for_owner or not route.internal
     ]
     return [

@@ -13,7 +13,7 @@ from byline import __version__
 from byline.server.api import idempotency
 from byline.server.api.errors import STATUSES, ErrorReply
 from byline.server.api.pages import PageQuery
-from byline.server.api.routes import ROUTES
+from byline.server.api.routes import SUBJECTS, routes_of
 from byline.server.api.table import ApiRoute
 
 Json = dict[str, Any]
@@ -37,7 +37,7 @@ def as_text() -> str:
 
 
 def _document() -> Json:
-    schemas = _Schemas(public := [route for route in ROUTES if not route.internal])
+    schemas = _Schemas(public := [it for it in routes_of(SUBJECTS) if not it.internal])
     paths: dict[str, Json] = {}
     for route in public:
         path = _PATH_PARAMETER.sub(r"{\1}", route.path)

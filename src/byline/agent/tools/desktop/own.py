@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -23,8 +24,10 @@ from byline.agent.tools.processes import Start, has_called
 from byline.agent.tools.tracing import Tracing
 from byline.core.errors import BylineError
 from byline.sandbox.desktop.base import Desktop, DesktopLost, Window
-from byline.sandbox.desktop.virtual import VirtualDesktop, programs_for
 from byline.sandbox.workspace import check_command
+
+if TYPE_CHECKING:
+    from byline.sandbox.desktop.virtual import VirtualDesktop
 
 _EMPTY_SECONDS = 60
 _PRIVACY_CHANGED = "the private files changed"
@@ -38,7 +41,7 @@ _READ_ONLY = (
 class _Running:
     """A desktop that has started."""
 
-    virtual: VirtualDesktop
+    virtual: "VirtualDesktop"
     background: BackgroundProcess
     desktop: Desktop
     screen: LiveScreen
@@ -71,9 +74,7 @@ class OwnDesktop(DesktopProvider):
     def is_available(self) -> bool:
         backend = self.runtime.backend
         is_confined = sys.platform == "linux" and backend and backend.name == "bubblewrap"
-        return bool(
-            is_confined and self.runtime.settings.desktop.enabled and find_spec("dbus_fast")
-        )
+        return bool(is_confined and find_spec("dbus_fast"))
 
     @property
     def is_busy(self) -> bool:
@@ -176,6 +177,7 @@ class OwnDesktop(DesktopProvider):
 
     async def _start(self, context: ToolContext) -> None:
         from byline.agent.desktop.live import DesktopScreen
+        from byline.sandbox.desktop.virtual import VirtualDesktop, programs_for
 
         runtime = self.runtime
         wanted = (runtime.home.cache, runtime.settings.desktop.packages, runtime.tell)

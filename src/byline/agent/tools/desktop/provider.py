@@ -1,6 +1,6 @@
 """What the tools need of a desktop besides its screen: permission to use it, and its apps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -13,6 +13,7 @@ from byline.agent.proposals import Proposal
 from byline.agent.runtime import SessionRuntime
 from byline.agent.tools.base import ToolContext
 from byline.core.computer import Step
+from byline.core.config import Settings
 from byline.core.conversation import Image
 from byline.core.errors import BylineError
 from byline.core.screen import Surface
@@ -21,11 +22,12 @@ from byline.sandbox.desktop.base import Desktop, Window
 DesktopName = Literal["own", "user"]
 AppAction = Literal["list", "open", "view", "focus", "close", "take_over"]
 
-# The first that is available is the one that a conversation begins on.
-PROVIDERS = [
-    "byline.agent.tools.desktop.own:OwnDesktop",
-    "byline.agent.tools.desktop.user:UserDesktop",
-]
+# The first that is available is the one that a conversation begins on. One that the settings
+# have switched off is not imported.
+PROVIDERS: dict[str, Callable[[Settings], bool]] = {
+    "byline.agent.tools.desktop.own:OwnDesktop": lambda it: it.desktop.enabled,
+    "byline.agent.tools.desktop.user:UserDesktop": lambda it: it.user_desktop.enabled,
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class DesktopProvider:
 
     @property
     def is_available(self) -> bool:
-        """By the settings and what is installed. It is asked again before each call."""
+        """Given that it is switched on. It is asked again before each call."""
         raise NotImplementedError
 
     async def proposal(
@@ -108,7 +110,8 @@ class DesktopProvider:
 
 
 def available(runtime: SessionRuntime) -> list[DesktopProvider]:
-    every: list[DesktopProvider] = [runtime.get(resolve_name(name)) for name in PROVIDERS]
+    names = [name for name, is_on in PROVIDERS.items() if is_on(runtime.settings)]
+    every: list[DesktopProvider] = [runtime.get(resolve_name(name)) for name in names]
     return [it for it in every if it.is_available]
 
 

@@ -46,7 +46,7 @@ class UserDesktop(DesktopProvider):
     @property
     def is_available(self) -> bool:
         """Never in a private session, since the user's apps have the network."""
-        return self.runtime.settings.user_desktop.enabled and not self.runtime.private
+        return not self.runtime.private
 
     async def authorize(self, intent: Intent, context: ToolContext) -> None:
         await self._consent.follow(context.session)

@@ -40,13 +40,13 @@ from byline.server.schemas import (
 class Options:
     """The flags that `run` and `chat` share."""
 
-    model: str | None
-    workspace: Path | None
-    sandbox: SandboxKind
-    continue_last: bool
-    session: str | None
-    private: bool
-    use_daemon: bool
+    model: str | None = None
+    workspace: Path | None = None
+    sandbox: SandboxKind = "auto"
+    continue_last: bool = False
+    session: str | None = None
+    private: bool = False
+    use_daemon: bool = True
     detach: bool = False
     mode: Mode | None = None
 
@@ -233,7 +233,9 @@ async def _catch_up(stream: AsyncIterator[events.SessionEvent]) -> list[events.S
 
 
 @asynccontextmanager
-async def open_chat(options: Options, may_ask: bool) -> AsyncIterator[ChatClient]:
+async def open_chat(
+    options: Options, may_ask: bool, whole_api: bool = True
+) -> AsyncIterator[ChatClient]:
     home = Home.locate()
     settings = load_settings(home.config)
     model = model_name(options.model) if options.model else None
@@ -244,7 +246,7 @@ async def open_chat(options: Options, may_ask: bool) -> AsyncIterator[ChatClient
 
         await first_run.offer(home, settings, may_ask)
     ways = {"use_daemon": options.use_daemon, "needs_daemon": options.detach}
-    async with connect_to_server(home, calls_models=True, **ways) as link:
+    async with connect_to_server(home, calls_models=True, whole_api=whole_api, **ways) as link:
         chat = ChatClient(home, link, options)
         chat.workspace = str(workspace)
         if not is_new:

@@ -1,20 +1,12 @@
 """The options of `byline run` and `byline chat`. Their bodies, slow to import, are apart."""
 
 import asyncio
-import fcntl
-import os
-import sys
-import termios
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from byline.core.errors import UsageError
-from byline.core.system.files import decode_text
 from byline.interfaces.cli.options import Model, Private, Workspace
-from byline.interfaces.cli.terminal.output import warn
 
 Attach = Annotated[
     list[Path] | None,
@@ -62,21 +54,12 @@ def run(
     With --continue or --session and no task, finish the turn that was stopped.
     """
     from byline.interfaces.cli.conversations.client import Options
-    from byline.interfaces.cli.conversations.run import do_task
+    from byline.interfaces.cli.conversations.run import run_task
 
-    if task not in (None, "-") and _input_is_waiting():
-        warn("Standard input is ignored. To send it, pipe in the task too, and give - as the task.")
-    if task is not None:
-        given = sys.stdin.buffer.read() if task == "-" else task.encode(errors="surrogateescape")
-        task = decode_text(given, errors="replace").strip()
-    if task == "" or (task is None and not (continue_last or session)):
-        raise UsageError('Say what to do, as in: byline run "Summarise notes.txt"')
-    if attach and task is None:
-        raise UsageError("Say what to do with the attachment.")
     options = Options(
         model, workspace, sandbox, continue_last, session, private, not no_daemon, detach, mode
     )
-    raise typer.Exit(asyncio.run(do_task(task, attach or [], options, as_json)))
+    raise typer.Exit(run_task(task, attach or [], options, as_json))
 
 
 def chat(
@@ -101,10 +84,3 @@ def chat(
         model, workspace, sandbox, continue_last, session, private, not no_daemon, mode=mode
     )
     raise typer.Exit(asyncio.run(chat_loop(options, attach or [])))
-
-
-def _input_is_waiting() -> bool:
-    """Without reading it: the input may be meant for a loop around this command."""
-    with suppress(OSError):
-        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
-    return False

@@ -1,29 +1,15 @@
 """The routes of the API, a module for each subject. `api.table` says how to write one."""
 
-from byline.server.api.routes import (
-    inbox,
-    logins,
-    memory,
-    orders,
-    probes,
-    records,
-    schedules,
-    screens,
-    sessions,
-    turns,
-    voice,
-)
+from collections.abc import Iterable
+from importlib import import_module
 
-ROUTES = [
-    *sessions.routes,
-    *turns.routes,
-    *records.routes,
-    *memory.routes,
-    *schedules.routes,
-    *inbox.routes,
-    *orders.routes,
-    *screens.routes,
-    *voice.routes,
-    *logins.routes,
-    *probes.routes,
-]
+from byline.server.api.table import ApiRoute
+
+SUBJECTS = (
+    "sessions", "turns", "records", "memory", "schedules", "inbox", "orders", "screens", "voice",
+    "logins", "probes",
+)  # fmt: skip
+
+
+def routes_of(subjects: Iterable[str]) -> list[ApiRoute]:
+    return [route for it in subjects for route in import_module(f"{__name__}.{it}").routes]

@@ -1,4 +1,4 @@
-"""The records of model calls: receipts, usage, budgets, who saw what, and feedback."""
+"""The records of model calls: verdicts, usage, budgets, who saw what, and feedback."""
 
 import os
 from datetime import date
@@ -12,7 +12,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from byline.agent.exposure.pictures import SentPicture
 from byline.agent.exposure.seen import Seen, who_saw
 from byline.agent.exposure.seen_by import Shown, shown_to
-from byline.core.conversation import Receipt
 from byline.core.errors import NotFound, UsageError
 from byline.llm.fingerprints.lane_verdict import LaneVerdict
 from byline.server.api.pages import PageQuery, page
@@ -23,7 +22,7 @@ from byline.server.reports.pictures import pictures_of
 from byline.server.reports.served import served, served_in
 from byline.store import Database
 from byline.store.ledger.lane_verdicts import ConversationVerdict
-from byline.store.ledger.receipts import agents_receipts, find_receipts
+from byline.store.ledger.receipts import find_receipts
 from byline.store.ledger.spending import totals
 from byline.store.training.feedback import FeedbackRequest, give
 
@@ -72,13 +71,6 @@ class SeenQuery(Query, frozen=True):
 
     path: Annotated[str, Meta(description="A file's or a folder's absolute path.")] | None = None
     by: Annotated[str, Meta(description="Or else a lane, a vendor or a model.")] | None = None
-
-
-@routes.get("/sessions/{id}/receipts")
-async def list_receipts(request: ApiRequest, query: PageQuery) -> JsonReply[list[Receipt]]:
-    """List a session's receipts and its subagents', the oldest first."""
-    found = await request.store.read(agents_receipts, (await request.session()).id)
-    return page(request, query, found, lambda it: (it.time, it.id))
 
 
 @routes.get("/sessions/{id}/verdicts")

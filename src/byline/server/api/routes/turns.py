@@ -1,4 +1,4 @@
-"""Beginning, following, stopping and undoing turns, and answering their questions."""
+"""Beginning, following, stopping and undoing turns, answering their questions, and receipts."""
 
 from typing import Annotated
 
@@ -6,6 +6,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from byline.core.conversation import Receipt
 from byline.core.errors import UsageError
 from byline.server.api.pages import PageQuery, page
 from byline.server.api.request import ApiRequest
@@ -26,6 +27,7 @@ from byline.server.schemas import (
 from byline.server.sessions import diff, queued, undo
 from byline.server.sessions.messages import split_private_command
 from byline.server.sessions.waiting import wait_for_turn
+from byline.store.ledger.receipts import agents_receipts
 
 _ANSWER_SECONDS = 300  # How long a question waits for the caller of `POST /turn`.
 _NOT_OVER = "The turn is not over. `state` says why."
@@ -154,3 +156,10 @@ async def undo_turns(request: ApiRequest, body: UndoRequest) -> UndoResult:
 def _reply(turn: TurnResult) -> JsonReply[TurnResult]:
     is_pending = turn.state in ("running", "waiting", "interrupted")
     return JsonReply(turn, 202 if is_pending else 200)
+
+
+@routes.get("/sessions/{id}/receipts")
+async def list_receipts(request: ApiRequest, query: PageQuery) -> JsonReply[list[Receipt]]:
+    """List a session's receipts and its subagents', the oldest first."""
+    found = await request.store.read(agents_receipts, (await request.session()).id)
+    return page(request, query, found, lambda it: (it.time, it.id))

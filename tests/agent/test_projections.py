@@ -7,8 +7,8 @@ import pytest
 from byline.agent import entries as stored
 from byline.agent import history, screenshots, transcript
 from byline.agent.details import Looked
-from byline.agent.folds import Transcript
 from byline.agent.mail_watch import MailWatch
+from byline.agent.projections import Transcript
 from byline.agent.session import rows
 from byline.core.conversation import Image, Message, Native, Reasoning, Text, ToolResult
 from byline.store import Database
