@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 from benchmarks.proxy_rig import BYLINE, KEY, Server, byline, environment, frame, free_port, running
 from byline.agent.entries import AssistantMessage, encode
+from byline.agent.search.indexing import index_batch
 from byline.agent.session import load_entries
 from byline.core.config import Home
 from byline.store import Database
@@ -176,6 +177,8 @@ def lengthen(home: Path, messages: int) -> None:
         ]
         with database.write() as connection:
             add_entries(connection, session, len(entries), [*copies, Row(encode(entries[-1]))])
+        while index_batch(database):  # A real conversation was indexed as it grew.
+            pass
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from byline.agent.camera import Camera
 from byline.agent.entries import Entry
 from byline.agent.exposure.screening import Screening
 from byline.agent.modes import ModeReader
+from byline.agent.projections import Transcript
 from byline.agent.screens import LiveScreen
 from byline.agent.session import Session, hold
 from byline.agent.undo_recorder import UndoRecorder
@@ -127,8 +128,10 @@ class SessionRuntime:
             warn=self.warn,
         )
 
-    def hold(self, session: str) -> AbstractAsyncContextManager[Session]:
-        return hold(self.store, self._liveness, session, self._hooks.appended)
+    def hold(
+        self, session: str, known: Transcript | None = None
+    ) -> AbstractAsyncContextManager[Session]:
+        return hold(self.store, self._liveness, session, self._hooks.appended, known)
 
     def get(self, kind: Callable[["SessionRuntime"], R]) -> R:
         """The one of its kind, which is made at first use and closed with the runtime."""

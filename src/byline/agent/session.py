@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from byline.agent import blobs
-from byline.agent.entries import Entry, decode, encode, receipt_of
+from byline.agent.entries import Entry, SystemPrompt, decode, encode, receipt_of
 from byline.agent.projections import Transcript
 from byline.core.system.liveness import Liveness
 from byline.core.system.tasks import uninterrupted
@@ -30,9 +30,9 @@ class Session:
     """A transcript in memory, which only this process may add to for now."""
 
     def __init__(
-        self, store: AsyncStore, lease: Lease, entries: list[Entry], on_append: OnAppend | None
+        self, store: AsyncStore, lease: Lease, entries: Transcript, on_append: OnAppend | None
     ) -> None:
-        self.id, self.store, self.entries = lease.session, store, Transcript(entries)
+        self.id, self.store, self.entries = lease.session, store, entries
         self._lease, self._on_append = lease, on_append
 
     async def append(self, *entries: Entry, also: Also | None = None) -> None:
@@ -52,20 +52,32 @@ class Session:
         while True:
             waiting, taking = await self.store.read(posted, self.id)
             with suppress(InboxChanged):
-                if waiting:
-                    await self.append(*map(decode, waiting), also=taking)
-                return bool(waiting)
+                if entries := [decode(it) for it in waiting]:
+                    await self.append(*entries, also=taking)
+                if any(type(it) is SystemPrompt for it in entries):
+                    # A deletion posts one when it has erased what this session quoted.
+                    self.entries = Transcript(await self.store.read(load_with_files, self.id))
+                return bool(entries)
 
 
 @asynccontextmanager
 async def hold(
-    store: AsyncStore, liveness: Liveness, session: str, on_append: OnAppend | None = None
+    store: AsyncStore,
+    liveness: Liveness,
+    session: str,
+    on_append: OnAppend | None = None,
+    known: Transcript | None = None,
 ) -> AsyncIterator[Session]:
-    """Raises `Conflict` if a living process has it."""
+    """Raises `Conflict` if a living process has it.
+
+    `known` is the transcript from an earlier hold. It is read again only if it has grown since.
+    """
     taken: asyncio.Future[Lease] = store.submit(Lease, liveness, session)
     try:
         lease = await uninterrupted(taken)
-        yield Session(store, lease, await store.read(load_with_files, session), on_append)
+        if known is None or len(known) != lease.length_when_taken:
+            known = Transcript(await store.read(load_with_files, session))
+        yield Session(store, lease, known, on_append)
     finally:
         if not taken.exception():
             with suppress(StoreError):  # On a full disk; the lease ends with this process anyway.

@@ -8,6 +8,7 @@ from typing import cast
 from byline.agent import turns
 from byline.agent.entries import TurnHalted
 from byline.agent.loop import Agent
+from byline.agent.projections import Transcript
 from byline.agent.session import Session, load_entries
 from byline.core import conversation
 from byline.core.errors import Conflict
@@ -34,13 +35,16 @@ class WorkerSession:
         self._services, self._store, self._root = services, services.store, root
         self._agent = Agent(services.proxy, self.runtime)
         self._news: list[SessionEvent | Appended] = []
+        self._transcripts: dict[str, Transcript] = {}  # Kept between steps, though no lease is.
         self._preparing, self._sending, self._is_ready = asyncio.Lock(), asyncio.Lock(), False
 
     async def step(self, session: str) -> list[str] | None:
         """The subagents that it now waits for, or None if it is over."""
-        async with self.runtime.hold(session) as held:
+        async with self.runtime.hold(session, self._transcripts.pop(session, None)) as held:
             try:
-                return await self._step(held)
+                if (waiting := await self._step(held)) is not None:
+                    self._transcripts[session] = held.entries
+                return waiting
             except (StoreError, Conflict):
                 raise  # The step is tried again.
             except Exception as error:

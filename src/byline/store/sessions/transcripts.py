@@ -171,7 +171,9 @@ class Lease:
         row = sessions.c.id == session
         self._holder = liveness.name
         with database.write(of_session(session)) as connection:
-            holder = connection.scalar(select(sessions.c.holder).where(row))
+            found = connection.execute(select(*sessions.c["holder", "length"]).where(row)).first()
+            holder = found.holder if found else None
+            self.length_when_taken: int | None = found.length if found else None
             if holder and liveness.is_alive(holder):
                 raise Conflict(f"Session {session} is in use by process {process_id(holder)}.")
             connection.execute(update(sessions).where(row).values(holder=liveness.name))
