@@ -138,13 +138,13 @@ def two_turns(bench: Bench) -> None:
     print(f"The prompt and {len(request['tools'])} tools: {size:,} bytes")
 
 
-def steps(bench: Bench) -> None:
+def steps(bench: Bench, lengths: tuple[int, ...] = MESSAGES) -> None:
     reads = []
     for number in range(STEPS):
         (bench.workspace / f"{number}.txt").write_text(f"{number} {'word ' * 9}\n" * 5)
         reads.append(Turn("I will read on.", [call("read", path=f"{number}.txt")]))
     bench.upstream.parses, exchanges = False, bench.upstream.exchanges
-    for messages in (0, *MESSAGES):
+    for messages in (0, *lengths):
         if messages:
             lengthen(bench.homes["daemon"], messages)
         exchanges.clear()

@@ -48,7 +48,7 @@ def main() -> None:
         home = Home(bench.homes["daemon"], Path(scratch))
         fill_ledger(home, MODELS, RECEIPTS)
         with bench.daemon() as url:
-            steps(bench)
+            steps(bench, (1000,))
             last = json.loads(byline(home.root, "receipts", "--last", "1", "--json"))
             token = home.api_token.read_text().strip()
             for path in paths(last["session"], last["id"]):

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import gc
 import random
 import tempfile
 import time
@@ -109,6 +110,7 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=2000)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
+    gc.set_threshold(20_000)  # As `byline` does.
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         home = Home(scratch, scratch)

@@ -94,6 +94,8 @@ def fill_ledger(home, models, count, days=30):
             )
             batch.open(opened)
             batch.close(closed)
+            took = timedelta(milliseconds=closed.duration_ms)
+            batch.entries[-1]["time"] = timestamp(min(now, now - timedelta(age) + took))
 
 
 def fill_experiment(home, arms, count):
