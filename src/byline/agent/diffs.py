@@ -1,9 +1,10 @@
 """The difference between two versions of a file, as people are shown it. No I/O."""
 
 import difflib
-from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
+
+from msgspec import Struct
 
 from byline.agent.context import text_files
 from byline.core.errors import BylineError
@@ -14,8 +15,7 @@ _MOST_COMPARED_LINES = 4000  # From the first change to the last. Matching takes
 _CONTEXT = 3
 
 
-@dataclass(frozen=True)
-class TextDiff:
+class TextDiff(Struct, frozen=True):
     """A unified diff from its first "@@" line. The counts are whole even if the text is cut."""
 
     text: str = ""

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from ipaddress import ip_address
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from byline.agent import limits, transcript
 from byline.agent.entries import (
@@ -26,8 +27,7 @@ _FIRST_WAIT = 1.0
 _SLOW_SECONDS = 300  # An attempt that timed out after so long is costly to repeat.
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(Struct, frozen=True):
     """How long to keep trying, which depends on whether a person is waiting."""
 
     growth: float  # Each wait is so many times the one before,
@@ -41,8 +41,7 @@ WATCHED = Patience(2, 60, 120, slow_timeouts=0, waits_for_loopback=False)
 UNATTENDED = Patience(5, 600, math.inf, slow_timeouts=1, waits_for_loopback=True)
 
 
-@dataclass(frozen=True)
-class RetryPolicy:
+class RetryPolicy(Struct, frozen=True):
     """Decides what follows a failed call."""
 
     settings: Settings

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import TypeVar, cast, get_args
+
+from msgspec import Struct
 
 from byline.agent.entries import (
     ApprovalDecided,
@@ -178,8 +179,7 @@ def seconds(entries: Sequence[Entry]) -> float:
     return project(_Totals, entries).seconds
 
 
-@dataclass(frozen=True)
-class PendingCall:
+class PendingCall(Struct, frozen=True):
     """A tool call of the latest reply that has no result yet."""
 
     call: ToolCall

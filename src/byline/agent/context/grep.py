@@ -6,10 +6,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from byline.agent.context import documents, text_files
 from byline.agent.context.ripgrep import BadPattern, Ripgrep, TimeLeft
@@ -46,8 +47,7 @@ class SearchQuery(NamedTuple):
     with_ignored: bool = False
 
 
-@dataclass(frozen=True)
-class SearchResult:
+class SearchResult(Struct, frozen=True):
     """The text of a search's result, and the files that went into it."""
 
     text: str

@@ -10,8 +10,9 @@ import re
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError
 from byline.sandbox.backends import conda
@@ -44,8 +45,7 @@ async def find(boundary: Boundary, cache: Path, say: Callable[[str], None]) -> P
     return prefix / "bin" / "rg"
 
 
-@dataclass(frozen=True)
-class Ripgrep:
+class Ripgrep(Struct, frozen=True):
     """The program, for the length of one search."""
 
     program: Path

@@ -5,9 +5,10 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from byline.agent.context import front_matter, paths
 from byline.agent.context.paths import PathFilter, Warn
@@ -23,8 +24,7 @@ _MOST_LISTED = 100
 _MOST_FOLDERS = 2000
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(Struct, frozen=True):
     """A skill that was found: its name, its description and where its files are."""
 
     name: str
@@ -34,8 +34,7 @@ class Skill:
     trusted: bool  # One of the user's own, which may lie where the boundary hides everything.
 
 
-@dataclass(frozen=True)
-class _SkillAccess:
+class _SkillAccess(Struct, frozen=True):
     """Where the files of a skill may lie."""
 
     boundary: Boundary

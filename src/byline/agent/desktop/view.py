@@ -3,7 +3,8 @@
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError
 from byline.sandbox.desktop.base import Element, StaleElement, Window
@@ -19,8 +20,7 @@ _MOST_REFS = 20_000
 Trees = Mapping[str, Sequence[Element] | None]
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """What an element's ref stands for."""
 
     window: Window

@@ -2,15 +2,15 @@
 
 from base64 import b64decode
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from byline.agent.context import documents
 from byline.core.errors import BylineError
 from byline.llm.providers.wire import Json, dumps, obj, object_in, objects, text
 
 
-@dataclass(frozen=True)
-class ConnectorResult:
+class ConnectorResult(Struct, frozen=True):
     """The text and images that a connector's tool returned."""
 
     text: str

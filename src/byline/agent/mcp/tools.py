@@ -1,8 +1,9 @@
 """A server's tools as a model is offered them, and the check of what it writes for them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Self
+
+from msgspec import Struct
 
 from byline.agent.mcp.entries import ServerConfig
 from byline.core.conversation import Tool
@@ -15,8 +16,7 @@ LIST_RESOURCES, READ_RESOURCE = "resources/list", "resources/read"
 _ABOUT = {LIST_RESOURCES: "List its resources.", READ_RESOURCE: "Read one of its resources."}
 
 
-@dataclass(frozen=True)
-class ConnectorTool:
+class ConnectorTool(Struct, frozen=True):
     """One tool of an MCP server, and the name under which a model is offered it."""
 
     server: str

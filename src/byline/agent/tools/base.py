@@ -186,8 +186,7 @@ class DelegatingTool(BaseTool):
     model: Annotated[str, Meta(description="A route or LANE/ID. By default, your own")] = ""
 
 
-@dataclass(frozen=True)
-class Recipient:
+class Recipient(Struct, frozen=True):
     """The agent for which a prompt is being made."""
 
     small: bool  # Its model is.

@@ -2,9 +2,10 @@
 
 import os
 import socket
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError
 from byline.sandbox import process
@@ -94,8 +95,7 @@ def toolbox_variables(boundary: Boundary, point: str | None = None) -> dict[str,
     return {"PYTHONPATH": point or str(boundary.toolbox)} if is_installed else {}
 
 
-@dataclass(frozen=True)
-class NoNetwork:
+class NoNetwork(Struct, frozen=True):
     """The network of a back end that cannot provide one."""
 
     gate: Gate | None

@@ -4,8 +4,9 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byline.sandbox import process
 from byline.sandbox.backends import environment as clients
@@ -28,8 +29,7 @@ _TOOLBOX = "/run/toolbox"
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
-@dataclass(frozen=True)
-class Bubblewrap:
+class Bubblewrap(Struct, frozen=True):
     """The back end that runs each command in its own bubblewrap sandbox."""
 
     program: str

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError, OutOfResources
 from byline.core.sandbox_kind import SandboxKind
@@ -18,8 +19,7 @@ from byline.sandbox.boundary import Boundary
 _INSTALL = "Install bubblewrap 0.8 or later with your system's package manager."
 
 
-@dataclass(frozen=True)
-class BackendSearch:
+class BackendSearch(Struct, frozen=True):
     """A back end that works, or the reason why none does."""
 
     backend: Backend | None

@@ -8,8 +8,9 @@ read-only. `write_back` then takes from it what the command may change.
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError
 from byline.sandbox.boundary import Boundary, Mount, OutsideRepository
@@ -28,8 +29,7 @@ _FOLDERS = ("refs/heads", "hooks", "modules", "worktrees", _BORROWED)
 _SHARED_FILES = ("shallow", "info/exclude", "info/attributes")
 
 
-@dataclass(frozen=True)
-class GitCopy:
+class GitCopy(Struct, frozen=True):
     """A copy, and what it held before the command ran."""
 
     repository: OutsideRepository

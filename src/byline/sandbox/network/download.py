@@ -4,11 +4,11 @@ import asyncio
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from msgspec import Struct
 from yarl import URL
 
 from byline import __version__
@@ -25,8 +25,7 @@ _LONGEST_HEADER, _MOST_HEADERS = 2**17, 1000  # A security policy alone can pass
 Localhost = Callable[[URL], Awaitable[socket.socket]]  # Connects to an address of the sandbox.
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Struct, frozen=True):
     """The final response to a GET."""
 
     url: str  # Where the redirects ended, less any password.

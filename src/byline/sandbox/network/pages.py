@@ -1,8 +1,9 @@
 """Fetching a page for a model to read."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from byline.core.errors import BylineError
 from byline.sandbox.network.gate import Gate
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
 _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     """A fetched page, with its text if it has any."""
 
     url: str  # After redirects.

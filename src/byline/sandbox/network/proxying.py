@@ -2,9 +2,10 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from byline.core import hosts
 from byline.sandbox.network.gate import Gate, Refused, Unreachable
@@ -19,8 +20,7 @@ _ABSOLUTE_URL = re.compile(r"(?i)http://(?:[^/?#]*@)?([^/?#@]+)(.*)")
 _HOP_HEADERS = ("connection", "keep-alive", "upgrade", "host")
 
 
-@dataclass(frozen=True)
-class _Request:
+class _Request(Struct, frozen=True):
     host: str
     port: int
     head: bytes | None  # What the server is sent first. None for a tunnel.

@@ -1,10 +1,10 @@
 """Web search, through the JSON API of a SearXNG instance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
+from msgspec import Struct
 
 from byline.core import hosts
 from byline.core.errors import BylineError
@@ -16,8 +16,7 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class SearchHit:
+class SearchHit(Struct, frozen=True):
     """One result of a web search."""
 
     title: str

@@ -8,10 +8,10 @@ import fcntl
 import os
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from byline.sandbox.snapshots.changes import Certainty, FileChange
 
@@ -47,8 +47,7 @@ class OpenCall:
         self._file.close()
 
 
-@dataclass(frozen=True)
-class RecordedCall:
+class RecordedCall(Struct, frozen=True):
     """Any process's call, as a scan finds it."""
 
     path: Path

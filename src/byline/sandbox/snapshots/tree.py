@@ -1,7 +1,6 @@
 """What a workspace held at one time, and how to get from one such tree to another. No I/O."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct, field
@@ -30,8 +29,7 @@ class Tree(Struct):
     git: dict[bytes, TreeEntry] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class RestorePlan:
+class RestorePlan(Struct, frozen=True):
     """The paths that a restore changes. Each list is sorted, so folders precede their files."""
 
     remove: list[bytes]  # Includes what makes way for an entry of another kind.

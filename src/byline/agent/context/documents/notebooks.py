@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Self
+
+from msgspec import Struct
 
 from byline.agent.context.documents.extraction import Line, note, words
 from byline.core.errors import BylineError
@@ -32,8 +33,7 @@ def lines(data: bytes) -> Iterator[Line]:
             yield from _output(output)
 
 
-@dataclass(frozen=True)
-class EditableNotebook:
+class EditableNotebook(Struct, frozen=True):
     """`read` shows cells and not their JSON, so that is what `edit` must match."""
 
     notebook: dict[str, Any]

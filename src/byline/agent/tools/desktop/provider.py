@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from byline.agent.desktop import steps
 from byline.agent.desktop.view import Refs
@@ -30,8 +31,7 @@ PROVIDERS: dict[str, Callable[[Settings], bool]] = {
 }
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(Struct, frozen=True):
     """What one call of `computer` or of `apps` is about to do."""
 
     steps: Sequence[Step] = ()
