@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from byline.proxy.logs import report
-from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.proxy.recorder import Recorder
 from byline.store import Database, StoreError
 from byline.store.db import health
@@ -22,7 +21,7 @@ _REST_FACTOR = 100  # So that scans of a large store take a hundredth of one cor
 class StoreHealth:
     """Checks the store in a thread, for one request at a time."""
 
-    def __init__(self, database: Database, recorder: Recorder | PostgresRecorder) -> None:
+    def __init__(self, database: Database, recorder: Recorder) -> None:
         self._database, self._recorder = database, recorder
         self._checking: asyncio.Task[str] | None = None
         self._scanning: asyncio.Task[None] | None = None

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from byline.core.system.liveness import Liveness
 from byline.core.system.worker_thread import WorkerThread
-from byline.store.db.backend import BUSY_SECONDS, StoreBusy, StoreError
+from byline.proxy.recorder import Recorder
+from byline.store.db.backend import BUSY_SECONDS, StoreBusy
 from byline.store.db.database import Database
 from byline.store.db.pipeline import PipelinedDriver
 from byline.store.ledger.postgres_writer import LOCKED, Job, PostgresLedger
@@ -50,11 +51,10 @@ class _Connection:
         self._driver.__exit__()
 
 
-class PostgresRecorder:
-    """As `Recorder`, for a database that other proxies write to at the same time."""
+class PostgresRecorder(Recorder):
+    """For a database that other proxies write to at the same time."""
 
     def __init__(self, database: Database, liveness: Liveness) -> None:
-        self.has_failed = False  # The store has refused a write since `/healthz` last tried one.
         self._name = database.kind.name
         self._main, self._second = (_Connection(database, liveness) for _ in range(2))
         self._waiting: list[_Waiting] = []
@@ -65,7 +65,6 @@ class PostgresRecorder:
     def commit(
         self, write: Callable[[LedgerBatch], T], locks: Collection[str] = ()
     ) -> asyncio.Future[T]:
-        """Gives what `write` returned, once what it wrote is on disk."""
         self._waiting.append(waiting := _waiting(Job(write, locks)))
         self._arrived.set()
         if self._writing is None or self._writing.done():
@@ -73,7 +72,6 @@ class PostgresRecorder:
         return waiting.done
 
     def commit_apart(self, write: Callable[[LedgerBatch], T]) -> asyncio.Future[T]:
-        """For a write that may take long."""
         self._set_apart(waiting := _waiting(Job(write)))
         return waiting.done
 
@@ -104,7 +102,7 @@ class PostgresRecorder:
             if isinstance(error, StoreBusy):
                 self._set_apart(batch[0])
             else:
-                self._fail(batch[0], error)
+                self._fail(batch[0].done, error)
             return []
         return [it for it, got in zip(batch, results, strict=True) if not self._finish(it, got)]
 
@@ -119,7 +117,7 @@ class PostgresRecorder:
             except StoreBusy:
                 result = LOCKED
             except Exception as error:
-                return self._fail(waiting, error)
+                return self._fail(waiting.done, error)
             if self._finish(waiting, result):
                 return None
             await asyncio.sleep(waiting.pause())
@@ -127,20 +125,14 @@ class PostgresRecorder:
     def _finish(self, waiting: _Waiting, result: object) -> bool:
         """False if it is to be tried again."""
         if result is not LOCKED:
-            if not waiting.done.cancelled():
-                waiting.done.set_result(result)
+            self._succeed(waiting.done, result)
         elif time.monotonic() - waiting.since > BUSY_SECONDS:
             problem = f"another process has held a lock for {BUSY_SECONDS} seconds"
-            self._fail(waiting, StoreBusy(f"Cannot use the database {self._name}: {problem}."))
+            busy = StoreBusy(f"Cannot use the database {self._name}: {problem}.")
+            self._fail(waiting.done, busy)
         else:
             return False
         return True
-
-    def _fail(self, waiting: _Waiting, error: Exception) -> None:
-        if isinstance(error, StoreError) and not isinstance(error, StoreBusy):
-            self.has_failed = True
-        if not waiting.done.cancelled():
-            waiting.done.set_exception(error)
 
 
 def _waiting(job: Job) -> _Waiting:

@@ -23,9 +23,9 @@ from byline.proxy.lane_models import LaneModels
 from byline.proxy.logs import report, report_call
 from byline.proxy.policy import Policy
 from byline.proxy.postgres_recorder import PostgresRecorder
-from byline.proxy.recorder import Recorder
 from byline.proxy.services import ProxyServices
 from byline.proxy.speech_models import SpeechModels
+from byline.proxy.sqlite_recorder import SqliteRecorder
 from byline.proxy.verdicts import examiner_for
 from byline.proxy.workers.link import SharedRuntime, SupervisorLink
 from byline.store import Database, StoreError
@@ -71,7 +71,9 @@ async def serving(
         )
         ledger = Ledger(writer, liveness := stack.enter_context(database.liveness(home.run)))
         is_remote = database.kind.is_remote
-        recorder = PostgresRecorder(database, liveness) if is_remote else Recorder(writer, ledger)
+        recorder = (
+            PostgresRecorder(database, liveness) if is_remote else SqliteRecorder(writer, ledger)
+        )
         stack.push_async_callback(recorder.close)
         http = await stack.enter_async_context(http_session())
         local = SharedRuntime(home, http, supervisor) if supervisor else LocalRuntime(home, http)

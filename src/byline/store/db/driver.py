@@ -117,8 +117,19 @@ class Driver:
         except self.kind.error as error:
             raise self._explain(error) from None
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection is not None and self.kind.in_transaction(self._connection)
+
+    def commit(self) -> None:
+        """As a statement, it would give up the interpreter's lock five times instead of once."""
+        try:
+            self._connection.commit()
+        except self.kind.error as error:
+            raise self._explain(error) from None
+
     def roll_back(self) -> None:
-        if self._connection and self.kind.in_transaction(self._connection):
+        if self.in_transaction:
             self.run("ROLLBACK")
 
     def _borrow(self) -> Any:
