@@ -27,7 +27,6 @@ from byline.core.conversation.events import is_content
 from byline.core.errors import BylineError, describe
 from byline.llm.routing import Choice, costs, failover
 from byline.llm.routing.permits import budgets_for, forbidden
-from byline.llm.routing.switches import covering
 from byline.llm.routing.tools import count_invalid
 from byline.proxy import endpoint as endpoints
 from byline.proxy import ollama, trainer, verdicts
@@ -85,7 +84,7 @@ class Attempt:
         on_open: Callable[[Receipt], None],
     ) -> Finished | Failed:
         try:
-            with self._scope.cancellable(self._choice.name, covering(self._choice)):
+            with self._scope.cancellable(self._choice):
                 self.endpoint = endpoint = await self._prepare(rejected_key)
                 price = await self._price()
                 outbound = await self._caller.build(self._choice, endpoint, with_reasoning)
@@ -130,7 +129,7 @@ class Attempt:
             )
             status, outcome, more, writes = "error", fault, [], ()
         more += outbound.reader.repair.changes
-        if outbound.scrubber.found:
+        if outbound.reader.scrubber.found:
             more.append("took the lane's key out of the reply")
         failure = (
             with_advice(outcome, self._choice, self._settings)
@@ -193,7 +192,7 @@ class Attempt:
     ) -> tuple[Status, Reply | Failure]:
         http, timeouts = self._services.http, self._choice.lane.timeouts or self._settings.timeouts
         try:
-            with self._scope.cancellable(self._choice.name, covering(self._choice)):
+            with self._scope.cancellable(self._choice):
                 await self._caller.tell(Opened(receipt, endpoint.target.model.context))
                 reply = await exchange(
                     http, endpoint, outbound, self._deliver, self._scope, timeouts

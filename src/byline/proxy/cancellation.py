@@ -3,11 +3,11 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Self
 
 from byline.core.conversation import Failure, ModelError
-from byline.llm.routing.permits import killed
+from byline.llm.routing import Choice
+from byline.llm.routing.switches import switched_off
 
 
 class Abandoned(Exception):
@@ -17,34 +17,35 @@ class Abandoned(Exception):
 class CancelScope:
     """Cancels a call, but only inside `cancellable`, so never while it writes a receipt."""
 
+    _choice: Choice  # Of the latest `cancellable`.
+
     def __init__(self) -> None:
         self.abandoned = False
         self.by_shutdown = False
         self._task: asyncio.Task[object] | None = None
         self._cause: Failure | None = None
-        self._name = ""
-        self._covers: frozenset[str] = frozenset()
         self._deadline = math.inf
         self._awaiting = ("", 0.0)
         self._end, self._total = math.inf, 0.0
 
-    @contextmanager
-    def cancellable(self, name: str, covers: frozenset[str]) -> Iterator[None]:
+    def cancellable(self, choice: Choice) -> Self:
+        """For a `with` block that works on `choice`."""
+        self._choice = choice
+        return self
+
+    def __enter__(self) -> None:
         if self.abandoned:
             raise Abandoned
-        self._task = task = asyncio.current_task()
-        self._name, self._covers, self._cause = name, covers, None
-        try:
-            yield
-        except asyncio.CancelledError:
-            if self._task is not None or task is None:
-                raise  # Not ours.
+        self._task, self._cause = asyncio.current_task(), None
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        was_cut = self._task is None
+        self._task, self._deadline, self._end = None, math.inf, math.inf
+        if kind is asyncio.CancelledError and was_cut and (task := asyncio.current_task()):
             task.uncancel()
             if cause := self._cause:
                 raise ModelError(cause.kind, cause.message) from None
             raise Abandoned from None
-        finally:
-            self._task, self._deadline, self._end = None, math.inf, math.inf
 
     def limit_total(self, seconds: float) -> None:
         self._end, self._total = time.monotonic() + seconds, seconds
@@ -67,7 +68,7 @@ class CancelScope:
         elif now > self._end:
             said = f"the reply had not ended after {self._total:g} s (timeouts.total)"
             self._cut(Failure("timeout", said))
-        elif switches and (cause := killed(self._name, self._covers, switches)):
+        elif self._task and (cause := switched_off(self._choice, switches)):
             self._cut(cause)
 
     def _cut(self, cause: Failure | None) -> None:

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from byline.core.catalog import Model
 from byline.core.config import Home
@@ -19,18 +21,21 @@ from byline.proxy.credentials import read_headers, read_key
 from byline.proxy.login import Logins
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     """The address, key and model for one attempt."""
 
     url: str
-    key: str | None = field(repr=False)
+    key: str | None
     target: Target
-    embedded: RunningModel | None = field(default=None, repr=False)
+    embedded: RunningModel | None = None
     may_stream: bool = True
     account: str | None = None  # That of a ChatGPT login.
-    lane_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    header_secrets: tuple[str, ...] = field(default=(), repr=False)
+    lane_headers: Mapping[str, str] = {}
+    header_secrets: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Without its secrets."""
+        return f"Endpoint({self.url!r}, {self.target!r})"
 
     @property
     def headers(self) -> dict[str, str]:
@@ -49,7 +54,7 @@ class Endpoint:
         """With other facts about its model."""
         if not self.may_stream and (most := self.target.kind.most_unstreamed):
             most = min(model.default_output or model.max_output or most, most)
-            model = msgspec.structs.replace(model, max_output=most, default_output=None)
+            model = replace(model, max_output=most, default_output=None)
         if model is self.target.model:
             return self
         return replace(self, target=replace(self.target, model=model))
@@ -66,7 +71,7 @@ async def remote(choice: Choice, home: Home, logins: Logins, rejected: str | Non
         )
         key, account = login.access, login.account
     # A login's token changes with each refresh, but its account stays.
-    issuer = _issuer(choice, lane.host.dialect, lane.url, account or key)
+    issuer = _issuer(choice.lane_name, choice.upstream, lane.host.dialect, lane.url, account or key)
     headers, secrets = read_headers(choice.lane_name, lane)
     target = Target(choice.upstream, issuer, lane.host, choice.model)
     endpoint = Endpoint(lane.url, key, target, None, lane.stream, account, headers, secrets)
@@ -76,12 +81,13 @@ async def remote(choice: Choice, home: Home, logins: Logins, rejected: str | Non
 def embedded(choice: Choice, served: RunningModel) -> Endpoint:
     # Its port and key are new each time, but it is the same model.
     weights = weights_of(choice)
-    issuer = _issuer(choice, weights.path, weights.repo, weights.file)
+    issuer = _issuer(choice.lane_name, choice.upstream, weights.path, weights.repo, weights.file)
     target = Target(choice.upstream, issuer, choice.lane.host, served.model)
     return Endpoint(f"{served.listening.url}/v1", served.listening.key, target, served)
 
 
-def _issuer(choice: Choice, *account: str | None) -> str:
+@lru_cache(maxsize=256)
+def _issuer(lane: str, upstream: str, *account: str | None) -> str:
     """Names who can read a piece of reasoning. Stored with it, so the recipe must not change."""
-    digest = hashlib.sha256(msgspec.json.encode([choice.upstream, *account])).hexdigest()
-    return f"{choice.lane_name}:{digest[:16]}"
+    digest = hashlib.sha256(msgspec.json.encode([upstream, *account])).hexdigest()
+    return f"{lane}:{digest[:16]}"

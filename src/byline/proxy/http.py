@@ -9,12 +9,14 @@ from yarl import URL
 
 from byline import __version__
 
+HEADERS = {"user-agent": f"byline/{__version__}"}
+
 
 def http_session(reuse: bool = True) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, force_close=not reuse),
         cookie_jar=aiohttp.DummyCookieJar(),  # Two accounts with one vendor share nothing.
-        headers={"user-agent": f"byline/{__version__}"},
+        headers=HEADERS,
         timeout=aiohttp.ClientTimeout(total=None),
     )
 

@@ -1,8 +1,9 @@
 """Building one attempt's request for its endpoint, and the reader for what comes back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.core import catalog
@@ -11,7 +12,6 @@ from byline.llm.local import constrained
 from byline.llm.providers import CODECS, ReplyReader
 from byline.llm.providers.chunks import Chunk, encode_body
 from byline.llm.providers.computer.replies import reading
-from byline.llm.providers.key_scrubber import KeyScrubber
 from byline.llm.providers.limits import default_output
 from byline.llm.providers.wire import Json
 from byline.llm.routing import computer
@@ -24,25 +24,23 @@ from byline.store.training.trainer_bindings import TrainerBinding
 _SAMPLING = (*CODECS["chat"].sampling, "max_tokens")
 
 
-@dataclass
-class Outbound:
+class Outbound(Struct):
     """One attempt's encoded request, and the reader for its reply."""
 
     path: str
     body: bytes
     reader: ReplyReader
-    scrubber: KeyScrubber
     changes: list[str]
     has_reasoning: bool
     max_output: int | None
-    headers: dict[str, str] = field(default_factory=dict)
-    reply_headers: Mapping[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
+    reply_headers: Mapping[str, str] = {}
     # If `body` was put together from chunks: those, and all the rest of it.
     chunks: Sequence[Chunk] = ()
     rest: Json | None = None
     # For a trainer's server, whose token ids are kept:
     binding: TrainerBinding | None = None
-    sampling: Json = field(default_factory=dict)
+    sampling: Json = {}
 
 
 def streams(request: Request, endpoint: Endpoint) -> bool:
@@ -54,6 +52,11 @@ def streams(request: Request, endpoint: Endpoint) -> bool:
 def _exceeds_unstreamed(limit: int | None, endpoint: Endpoint) -> bool:
     most = endpoint.target.kind.most_unstreamed
     return bool(most and limit and limit > most)
+
+
+@lru_cache(maxsize=256)
+def _is_closed(upstream: str) -> bool:
+    return catalog.is_closed([upstream], [])
 
 
 def translated(request: Request, endpoint: Endpoint, more: Json | None = None) -> Outbound:
@@ -107,7 +110,7 @@ def prepared(
     target = endpoint.target
     codec, header = CODECS[target.kind.dialect], target.kind.session_header
     # A closed model's servers always read its calls, so one in its text is a quotation.
-    is_quoting = not target.kind.is_owner_named and catalog.is_closed([target.upstream], [])
+    is_quoting = not target.kind.is_owner_named and _is_closed(target.upstream)
     callable_tools = () if is_quoting or request.tool_choice.mode == "none" else request.tools
     headers = {header: digest(request.cache_key)} if header and request.cache_key else {}
     if form := computer.format_for(request, target):
@@ -116,7 +119,6 @@ def prepared(
         codec.path(target, streams(request, endpoint)),
         encode_body(body, codec.history, chunks, place),
         ReplyReader(codec, target.issuer, callable_tools),
-        KeyScrubber(endpoint.key, codec.pieces),
         list(changes),
         has_reasoning,
         None if "max_output_tokens" in target.kind.refuses else request.max_output,

@@ -1,7 +1,9 @@
 """The prefixes of clients' recent histories, for a short while and within a bound on memory."""
 
 import asyncio
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from byline.llm.compat.prefix_parser import Prefix
 
@@ -14,7 +16,7 @@ _MOST_PREFIXES = 1000
 _SECONDS = 120.0
 
 
-class Owner(NamedTuple):
+class Owner(Struct, frozen=True):
     """Who may use a prefix."""
 
     token: str  # Its hash.

@@ -12,14 +12,13 @@ from byline.core.conversation import Failure, Receipt
 from byline.llm.fingerprints import Examiner
 from byline.llm.local.runtime import LocalRuntime
 from byline.llm.routing import Choice
-from byline.llm.routing.permits import CallOrigin, killed
-from byline.llm.routing.switches import covering
+from byline.llm.routing.permits import CallOrigin
+from byline.llm.routing.switches import switched_off
 from byline.proxy.attribution.counting import TokenCounter
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.lane_models import LaneModels
 from byline.proxy.login import Logins
 from byline.proxy.policy import Policy
-from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.proxy.prefix_cache import PrefixCache
 from byline.proxy.private_check import PrivateCheck
 from byline.proxy.recorder import Recorder
@@ -39,7 +38,7 @@ class ProxyServices:
     home: Home
     policy: Policy
     reading: Reader  # Whatever uses `reader` must be called through this.
-    recorder: Recorder | PostgresRecorder
+    recorder: Recorder
     http: aiohttp.ClientSession
     local: LocalRuntime
     examiner: Examiner
@@ -65,5 +64,4 @@ class ProxyServices:
 
     def switched_off(self, choice: Choice, driver: Driver) -> Failure | None:
         """The refusal for `choice`, if a kill switch covers it."""
-        switches = self.switches(driver)
-        return killed(choice.name, covering(choice), switches) if switches else None
+        return switched_off(choice, self.switches(driver))

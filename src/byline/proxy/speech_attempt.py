@@ -18,7 +18,6 @@ from byline.core.errors import BylineError
 from byline.llm.routing import Choice
 from byline.llm.routing.permits import CallOrigin, budgets_for, forbidden
 from byline.llm.routing.speech import speech_price
-from byline.llm.routing.switches import covering
 from byline.proxy import endpoint as endpoints
 from byline.proxy.advice import with_advice
 from byline.proxy.attempt import CANCELLED, failure_of, our_fault
@@ -112,7 +111,7 @@ class SpeechAttempt:
         if refusal := await unusable(services, choice, self._origin, self._settings):
             return refusal
         try:
-            with self._scope.cancellable(choice.name, covering(choice)):
+            with self._scope.cancellable(choice):
                 if choice.lane.kind == "local":
                     await plan.load()
                 else:
@@ -130,7 +129,7 @@ class SpeechAttempt:
         started, choice = time.monotonic(), self._choice
         status: Status
         try:
-            with self._scope.cancellable(choice.name, covering(choice)):
+            with self._scope.cancellable(choice):
                 result = await plan.work()
         except Abandoned:
             status = "interrupted" if self._scope.by_shutdown else "cancelled"

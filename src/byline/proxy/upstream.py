@@ -4,10 +4,10 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 from time import time
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 from msgspec.structs import replace
 from yarl import URL
 
@@ -19,6 +19,7 @@ from byline.llm.providers.wire import loads
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.http import web_proxy
+from byline.proxy.http_post import Response, post
 from byline.proxy.outbound import Outbound
 
 _LARGEST_ERROR = 2**20
@@ -30,6 +31,7 @@ _BETAS = "anthropic-beta"
 _stay_open: set[str] = set()
 
 Deliver = Callable[[list[Delta]], Awaitable[None]]
+_AnyResponse = Response | aiohttp.ClientResponse
 
 
 async def exchange(
@@ -42,22 +44,26 @@ async def exchange(
 ) -> Reply:
     """Nothing more is read until `deliver` returns, so a slow client slows the provider."""
     reader = outbound.reader
-    reader.scrubber = outbound.scrubber
+    reader.hide(endpoint.key)
     scope.limit_total(timeouts.total)
     scope.set_deadline("no reply began", timeouts.first_byte)
-    async with await _post(http, endpoint, outbound, timeouts.connect) as response:
+    url, headers = endpoint.url + outbound.path, _headers(endpoint, outbound)
+    with await _send(http, url, headers, outbound.body, timeouts.connect) as response:
+        outbound.body = b""  # A long stream need not hold on to its request.
         outbound.reply_headers = response.headers
         if "llama.cpp" not in response.headers.get("server", ""):
             _stay_open.add(endpoint.url)
         if not 200 <= response.status < 300:
             raise await _error(response)
+        is_json = _is_json(response)
         while True:
             chunk = await _read(response)
+            is_last = not chunk or (is_json and response.content.at_eof())
             scope.clear_deadline()  # The client's slowness is not the provider's silence.
             deltas: list[Delta] = []
             try:
-                deltas.extend(reader.feed(chunk, is_last=not chunk))
-                if not chunk:
+                deltas.extend(reader.feed(chunk, is_last))
+                if is_last:
                     owed, reply = reader.finish()
                     break
             except ModelError:
@@ -74,7 +80,7 @@ async def ask(
     http: aiohttp.ClientSession, endpoint: Endpoint, url: str, seconds: float, body: object = None
 ) -> object:
     """The JSON at one of a lane's addresses that is not a model call. A body makes it a POST."""
-    address = _parsed(url)
+    address = URL(url)
     headers = {**CODECS[endpoint.target.kind.dialect].headers, **endpoint.headers}
     try:
         async with http.request(
@@ -105,7 +111,7 @@ async def post_whole(
 ) -> bytes:
     """A call whose reply is of use only once it is whole."""
     headers = {"content-type": content_type, **endpoint.headers}
-    async with await _send(http, _parsed(endpoint.url + path), body, headers, connect) as response:
+    with await _send(http, endpoint.url + path, headers, body, connect) as response:
         if not 200 <= response.status < 300:
             raise await _error(response)
         reply = bytearray()
@@ -119,14 +125,10 @@ async def post_whole(
         return bytes(reply)
 
 
-async def _post(
-    http: aiohttp.ClientSession, endpoint: Endpoint, outbound: Outbound, connect: float
-) -> aiohttp.ClientResponse:
-    codec = CODECS[endpoint.target.kind.dialect]
-    url = _parsed(endpoint.url + outbound.path)
+def _headers(endpoint: Endpoint, outbound: Outbound) -> dict[str, str]:
     headers = {
         "content-type": "application/json",
-        **codec.headers,
+        **CODECS[endpoint.target.kind.dialect].headers,
         **outbound.headers,
         **endpoint.headers,
     }
@@ -134,47 +136,46 @@ async def _post(
         headers[_BETAS] += f",{outbound.headers[_BETAS]}"
     if endpoint.embedded or (endpoint.target.kind.open_ended and endpoint.url not in _stay_open):
         headers["connection"] = "close"
-    body, outbound.body = outbound.body, b""  # A long stream need not hold on to its request.
-    return await _send(http, url, body, headers, connect)
+    return headers
 
 
 async def _send(
-    http: aiohttp.ClientSession, url: URL, body: bytes, headers: dict[str, str], connect: float
-) -> aiohttp.ClientResponse:
+    http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: bytes, connect: float
+) -> Response:
+    """It follows no redirect, which would take the key to a host that the user never named."""
     try:
-        # A redirect would take the key to a host that the user never named.
-        return await http.post(
-            url,
-            data=body,
-            headers=headers,
-            allow_redirects=False,
-            proxy=web_proxy(url),
-            timeout=aiohttp.ClientTimeout(total=None, connect=connect, ceil_threshold=connect + 1),
-        )
-    except aiohttp.ClientConnectorError as error:
+        return await post(http, url, headers, body, connect)
+    except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+        raise _not_sent(error, URL(url).origin(), connect) from None
+
+
+def _not_sent(error: Exception, origin: URL, connect: float) -> ModelError:
+    if isinstance(error, aiohttp.ClientConnectorError):
         refused = type(error) is aiohttp.ClientConnectorError and error.errno
         cause = os.strerror(refused) if refused else error.strerror or error.os_error
-        raise ModelError("unreachable", f"cannot reach {url.origin()}: {cause}") from None
-    except TimeoutError:
-        raise ModelError("unreachable", f"cannot reach {url.origin()} in {connect:g} s") from None
-    except aiohttp.ClientResponseError as error:  # Its own text would quote a web proxy's password.
-        raise ModelError(
-            "unreachable", f"no usable HTTP reply from {url.origin()}: {error.message}"
-        ) from None
-    except aiohttp.ClientError as error:
-        raise ModelError("cut", f"{url.origin()} closed the connection: {error}") from None
+        return ModelError("unreachable", f"cannot reach {origin}: {cause}")
+    if isinstance(error, TimeoutError):
+        return ModelError("unreachable", f"cannot reach {origin} in {connect:g} s")
+    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
+        # The first one's own text would quote a web proxy's password.
+        return ModelError("unreachable", f"no usable HTTP reply from {origin}: {error.message}")
+    return ModelError("cut", f"{origin} closed the connection: {error}")
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+def _is_json(response: _AnyResponse) -> bool:
+    return "json" in response.headers.get("content-type", "").lower()
+
+
+async def _read(response: _AnyResponse) -> bytes:
     try:
         return await response.content.readany()
     except aiohttp.ClientError:
-        if "json" in response.content_type:
+        if _is_json(response):
             raise ModelError("cut", "the reply was cut off before its end") from None
         return b""  # A stream says for itself whether it is whole.
 
 
-async def _read_at_most(response: aiohttp.ClientResponse, size: int) -> bytes:
+async def _read_at_most(response: _AnyResponse, size: int) -> bytes:
     body = bytearray()
     with suppress(ModelError):
         while len(body) < size and (chunk := await _read(response)):
@@ -182,7 +183,7 @@ async def _read_at_most(response: aiohttp.ClientResponse, size: int) -> bytes:
     return bytes(body)
 
 
-async def _error(response: aiohttp.ClientResponse) -> ModelError:
+async def _error(response: _AnyResponse) -> ModelError:
     if 300 <= response.status < 400:
         where = response.headers.get("location", "elsewhere")
         message = f"it redirects to {where}, which is not followed. Correct the lane's base_url"
@@ -193,13 +194,10 @@ async def _error(response: aiohttp.ClientResponse) -> ModelError:
     return error
 
 
-def _retry_after(response: aiohttp.ClientResponse) -> float | None:
+def _retry_after(response: _AnyResponse) -> float | None:
     if (milliseconds := seconds(response.headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
     written = response.headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
         return max(parsedate_to_datetime(written).timestamp() - time(), 0)
     return seconds(written)
-
-
-_parsed = lru_cache(maxsize=256)(URL)

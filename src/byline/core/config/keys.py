@@ -15,9 +15,11 @@ TOKEN_PREFIX = "byl_"
 
 
 def key_variable(name: str, lane: Lane) -> str | None:
+    if lane.key_env:
+        return lane.key_env
     # A vendor's usual variable is not handed to some other host that speaks the same dialect.
     is_the_vendor = name == lane.kind or lane.url == Lane(lane.kind).url
-    return lane.key_env or (lane.host.key_env if is_the_vendor else None)
+    return lane.host.key_env if is_the_vendor else None
 
 
 def takes_a_key(lane: Lane) -> bool:

@@ -6,7 +6,9 @@ Such work is written as a fold: a state, and a function that extends it by more 
 
 from collections.abc import Callable, Sequence
 from operator import is_
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from byline.core.conversation.messages import Message
 
@@ -14,7 +16,7 @@ E = TypeVar("E")
 S = TypeVar("S")
 
 
-class _Checkpoint(NamedTuple):
+class _Checkpoint(Struct, frozen=True):
     given: object
     elements: Sequence[object]
     state: Any

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from byline.core.conversation.failure import FailureKind
@@ -58,5 +59,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
 
 def timestamp(moment: datetime | None = None) -> str:
     """ISO 8601 in UTC at a fixed width, so that the order of the text is the order in time."""
-    moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
-    return moment.isoformat("T", "microseconds").replace("+00:00", "Z")
+    if moment is None:
+        moment = datetime.now(UTC)
+        if moment.microsecond:  # msgspec is far quicker, but would leave out a fraction of zero.
+            return str(msgspec.to_builtins(moment))
+    return moment.astimezone(UTC).isoformat("T", "microseconds").replace("+00:00", "Z")

@@ -104,7 +104,7 @@ class Fields:
     def one_of(self, key: str, *allowed: T) -> T:
         for choice in allowed:
             if choice == self.raw.get(key):
-                self.skip(key)
+                self._read.add(key)
                 return choice
         raise wrong(self.at(key), f"must be one of {', '.join(map(str, allowed))}")
 
@@ -119,7 +119,7 @@ class Fields:
         return None if value is None else int(value)
 
     def number(self, key: str) -> float | None:
-        self.skip(key)
+        self._read.add(key)
         if (value := self.raw.get(key)) is not None and type(value) not in (int, float):
             raise wrong(self.at(key), "must be a number")
         return value

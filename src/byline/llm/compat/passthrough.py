@@ -45,10 +45,7 @@ class Passthrough:
         self._went_as_it_came = False  # The latest event.
         self._repairer = None
         if opening.dialect.name == "chat":
-            taken = {
-                call.id for place in inbound.spans for call in inbound.request.messages[place].calls
-            }
-            self._repairer = ReplyRepairer(opening.head.handle, taken)
+            self._repairer = ReplyRepairer(opening.head.handle, inbound.request.messages)
         if inbound.request.stream:
             reader.tap = self._take
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from byline.core.conversation.prefixes import Checkpoints, Resumable
 from byline.llm.compat.fields import count_brackets, count_containers
@@ -37,8 +38,7 @@ class Prefix:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
     """A body, the prefix that it began with, and the one that the next body should begin with."""
 
     body: Json

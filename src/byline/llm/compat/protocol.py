@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from byline.core.catalog import Dialect
 from byline.core.conversation import Failure, Message, Reply
 from byline.llm.compat.blocks import Block, BlockEvent
@@ -28,8 +30,7 @@ def new_handle() -> str:
     return f"byline_{secrets.token_hex(8)}"
 
 
-@dataclass
-class ReplyHead:
+class ReplyHead(Struct):
     """What all the events of one reply have in common."""
 
     handle: str

@@ -3,8 +3,9 @@
 import base64
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from byline.core.conversation import (
     Content,
@@ -39,8 +40,7 @@ _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,", re.IGNORECASE)
 _MOST_NAMED = 12
 
 
-@dataclass(frozen=True)
-class ClientRequest:
+class ClientRequest(Struct, frozen=True):
     """A client's request, both as it came and decoded."""
 
     body: Json
@@ -51,19 +51,18 @@ class ClientRequest:
     untranslatable: list[str]  # What it lacks and cannot do without.
 
 
-@dataclass
-class RequestBuilder:
+class RequestBuilder(Struct):
     """Gathers a `ClientRequest` while a dialect's decoder walks the body."""
 
     top: Fields
-    system: list[str] = field(default_factory=list)
-    messages: list[Message] = field(default_factory=list)
-    spans: dict[int, range] = field(default_factory=dict)
-    tools: list[Tool] = field(default_factory=list)
-    hosted_tools: list[str] = field(default_factory=list)
-    changes: list[str] = field(default_factory=list)
-    untranslatable: list[str] = field(default_factory=list)
-    unread: dict[str, None] = field(default_factory=dict)  # In the history, in order.
+    system: list[str] = []
+    messages: list[Message] = []
+    spans: dict[int, range] = {}
+    tools: list[Tool] = []
+    hosted_tools: list[str] = []
+    changes: list[str] = []
+    untranslatable: list[str] = []
+    unread: dict[str, None] = {}  # In the history, in order.
     items_read: int = 0
     _history: History | None = None
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from msgspec import Struct
+
 from byline.core.catalog import LaneKind, Model
 from byline.core.conversation import Delta, Message, Reply, Request, Usage
 from byline.llm.providers.key_scrubber import Pieces
@@ -12,8 +14,7 @@ from byline.llm.providers.runs import ReadPiece
 from byline.llm.providers.wire import Json
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """Where a request is going, as far as a codec needs to know."""
 
     upstream: str  # The host's name for the model.

@@ -58,6 +58,10 @@ class ReplyReader:
         self._size = 0
         self._reply: Reply | None = None
 
+    def hide(self, key: str | None) -> None:
+        """Before any of the reply is fed."""
+        self.scrubber = KeyScrubber(key, self._codec.pieces)
+
     @property
     def streamed(self) -> bool:
         return bool(self._streamed)
@@ -74,7 +78,7 @@ class ReplyReader:
     @property
     def usage(self) -> Usage | None:
         """What the provider has counted so far, which a failed call is billed for too."""
-        return self._codec.decode_usage(self.body)
+        return self._reply.usage if self._reply else self._codec.decode_usage(self.body)
 
     @property
     def reported(self) -> str | None:
@@ -142,7 +146,7 @@ class ReplyReader:
 
     def _take_run(self, run: Run) -> Iterator[Delta]:
         """Its first events go one by one, and so do any that the scrubber has to see."""
-        events, texts = run
+        events, texts = run.events, run.texts
         start = end = 0
         while len(events) - start >= SHORTEST_RUN:
             yield from self._take_each(events[start : start + 1])

@@ -5,7 +5,8 @@ Nothing waits for a run to grow: it ends where the read ends.
 """
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from byline.llm.providers.key_scrubber import Pieces
 from byline.llm.providers.sse import SseEvent
@@ -18,7 +19,7 @@ ReadPiece = Callable[[bytes], tuple[Hashable, str | None]]
 SHORTEST_RUN = 4  # Fewer events are as quick one by one.
 
 
-class Run(NamedTuple):
+class Run(Struct, frozen=True, gc=False):
     """Events that differ only in their pieces, or else one event, which may have no piece."""
 
     events: list[SseEvent]

@@ -86,6 +86,10 @@ def _plain(chunk: bytes) -> list[SseEvent] | None:
     """Whole events in the commonest forms, which can be taken in one go."""
     if b"\r" in chunk or not chunk.endswith(b"\n\n"):
         return None
+    if chunk.startswith(b"data: "):
+        lines = chunk[6:-2].split(b"\n\ndata: ")
+        if chunk.count(b"\n") == 2 * len(lines):  # Each is one line, without a name.
+            return [SseEvent(b"", line) for line in lines]
     events = []
     name, data = b"", None
     for line in chunk[:-1].split(b"\n"):

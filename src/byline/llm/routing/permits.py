@@ -1,6 +1,5 @@
 """Whether a call may go to a model at all: the user's switches, and the bounds of a token."""
 
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
@@ -11,6 +10,8 @@ from byline.core.conversation import Copy, Failure, Purpose
 from byline.core.conversation.receipt import Check, SpeechPurpose
 from byline.core.errors import UsageError
 from byline.llm.routing.names import Choice, resolve
+
+_NO_LIMITS = Budget()
 
 
 class CallOrigin(Struct, frozen=True):
@@ -28,8 +29,10 @@ class CallOrigin(Struct, frozen=True):
 
 def budgets_for(token: str | None, settings: Settings) -> list[tuple[str | None, Budget]]:
     """Each with the token whose calls it counts, or None for all calls."""
-    own = [(token, settings.budgets[token])] if token and token in settings.budgets else []
-    return [*own, (None, settings.budget)]
+    own: list[tuple[str | None, Budget]] = []
+    if token and token in settings.budgets:
+        own.append((token, settings.budgets[token]))
+    return own if settings.budget == _NO_LIMITS else [*own, (None, settings.budget)]
 
 
 def forbidden(choice: Choice, origin: CallOrigin, settings: Settings) -> Failure | None:
@@ -57,13 +60,6 @@ def serves_private(name: str, settings: Settings) -> bool:
         return any(resolve(it, settings).lane.first_party for it in names)
     except UsageError:
         return False
-
-
-def killed(name: str, covers: frozenset[str], switches: Mapping[str, str]) -> Failure | None:
-    for target in sorted(covers.intersection(switches)):
-        why = f": {switches[target]}" if switches[target] else ""
-        return Failure("killed", f"{name} is switched off ({target}{why}).")
-    return None
 
 
 def _matches(choice: Choice, pattern: str) -> bool:

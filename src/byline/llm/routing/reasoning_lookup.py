@@ -11,8 +11,6 @@ reasoning, and an empty slot for each of its other parts. Three clues can lead b
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass
 
 import msgspec
 from msgspec import Struct
@@ -56,8 +54,7 @@ class Clues(Struct, frozen=True):
     gist: str | None
 
 
-@dataclass(frozen=True)
-class KnownReasoning:
+class KnownReasoning(Struct, frozen=True):
     """What the store says about a request's history, with one issuer in mind."""
 
     kept: dict[int, StoredReasoning]  # By the turn's place among the request's messages.
@@ -70,13 +67,11 @@ class KnownReasoning:
         return KnownReasoning(kept, self.issued_digests.intersection(pieces), self.rejected)
 
 
-@dataclass(frozen=True)
-class RecalledReasoning:
+class RecalledReasoning(Struct, frozen=True):
     """What the store says about a request's history."""
 
-    kept: dict[
-        int, list[StoredReasoning]
-    ]  # For each turn, the replies that it may be, the latest first.
+    # For each turn, the replies that it may be, the latest first.
+    kept: dict[int, list[StoredReasoning]]
     issuers: dict[str, set[str]]  # Of each piece that the client holds, by its digest.
 
     def known_to(self, issuer: str) -> KnownReasoning:
@@ -94,6 +89,8 @@ class RecalledReasoning:
 
     def last_issuer(self, request: Request) -> str | None:
         """The model, or at least the lane, that issued the latest reasoning in the history."""
+        if not self.kept and not self.issuers:
+            return None
         for place, turn in reversed(list(enumerate(request.messages))):
             if turn.role == "user" or not (place in self.kept or self.issuers):
                 continue
@@ -112,26 +109,25 @@ class RecalledReasoning:
         return None
 
 
-class RequestClues:
+class RequestClues(Struct):
     """The clues to each turn of a request, and to the reply that it is about to get."""
 
-    def __init__(self, system: str) -> None:
-        self._before = hashlib.sha256(msgspec.json.encode(system))
-        self._question, self._count = "", 0
-        self.turns: dict[int, Clues] = {}
-        # The digests of what the client holds itself.
-        self.reasoning: list[str] = []
-        self.compactions: list[str] = []
+    _before: "hashlib._Hash"
+    _question: str = ""
+    _count: int = 0
+    turns: dict[int, Clues] = {}
+    # The digests of what the client holds itself.
+    reasoning: list[str] = []
+    compactions: list[str] = []
 
     @classmethod
     def of(cls, request: Request) -> "RequestClues":
         # By the prompt's hash, since the prompt itself is not counted in a prefix's size.
-        empty = cls(request.system)
-        return fold("clues", request.messages, empty, cls._extended, empty._before.digest())
+        prompt = hashlib.sha256(msgspec.json.encode(request.system))
+        return fold("clues", request.messages, cls(prompt), cls._extended, prompt.digest())
 
     def _extended(self, messages: Sequence[Message]) -> "RequestClues":
-        new = copy(self)
-        new._before, new.turns = self._before.copy(), self.turns.copy()
+        new = RequestClues(self._before.copy(), self._question, self._count, self.turns.copy())
         new.reasoning, new.compactions = self.reasoning.copy(), self.compactions.copy()
         new._add(messages)
         return new

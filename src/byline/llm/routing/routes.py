@@ -12,9 +12,9 @@ from byline.core.config.settings import Members, Route, Rule
 from byline.core.conversation import Failure, Message, Request
 from byline.llm.routing import experiments
 from byline.llm.routing.names import Choice, Trial, member, remembered
-from byline.llm.routing.permits import CallOrigin, forbidden, killed
+from byline.llm.routing.permits import CallOrigin, forbidden
 from byline.llm.routing.size import estimate, tally
-from byline.llm.routing.switches import covering
+from byline.llm.routing.switches import switched_off
 
 
 class Needs(Struct, frozen=True):
@@ -188,10 +188,9 @@ def in_words(rule: Rule) -> str:
 def _bar(
     choice: Choice, origin: CallOrigin, conditions: Conditions, settings: Settings
 ) -> Failure | None:
-    if conditions.switches and (off := killed(choice.name, covering(choice), conditions.switches)):
-        return off
     return (
-        forbidden(choice, origin, settings)
+        switched_off(choice, conditions.switches)
+        or forbidden(choice, origin, settings)
         or conditions.obstacle(choice)
         or _asked_to_wait(choice, conditions)
     )

@@ -1,9 +1,10 @@
 """A rough count of a request's tokens, without a tokenizer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from byline.core.conversation import Document, Image, Message, Request, Text, ToolCall, ToolResult
 from byline.core.conversation.prefixes import fold
@@ -17,7 +18,7 @@ _MOST_BYTES_PER_TOKEN = 7
 ASSUMED_CONTEXT = 2**20  # For a model whose own is not known. Few have more.
 
 
-class Tally(NamedTuple):
+class Tally(Struct, frozen=True):
     """The sizes of some messages."""
 
     text_bytes: int = 0
@@ -32,7 +33,7 @@ def tally(messages: Sequence[Message]) -> Tally:
 
 
 def _tally(before: Tally, messages: Sequence[Message]) -> Tally:
-    size, tokens, has_images, has_documents, largest = before
+    size, tokens, has_images, has_documents, largest = astuple(before)
     for message in messages:
         said = 0
         for part in message.parts:

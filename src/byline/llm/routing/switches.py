@@ -1,17 +1,27 @@
 """What a kill switch covers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from byline.core import catalog
 from byline.core.config import DISABLE, LOCAL_DEFAULT, Settings
+from byline.core.conversation import Failure
 from byline.core.errors import UsageError, did_you_mean
 from byline.llm.routing.names import Choice, canonical, known_models, resolve
 from byline.llm.routing.speech import is_local_speech_target, local_speech_model
 
 WATCH_SECONDS = 0.2  # How often each proxy looks at the switches on behalf of calls under way.
+
+
+def switched_off(choice: Choice, switches: Mapping[str, str]) -> Failure | None:
+    """The refusal for `choice`, if one of these kill switches covers it."""
+    if not switches or not (targets := covering(choice).intersection(switches)):
+        return None
+    target = min(targets)
+    why = f": {switches[target]}" if switches[target] else ""
+    return Failure("killed", f"{choice.name} is switched off ({target}{why}).")
 
 
 def covering(choice: Choice) -> frozenset[str]:

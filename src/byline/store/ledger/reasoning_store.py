@@ -4,7 +4,7 @@ The first is in the table `custody`, and the second in `seals`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import msgspec
 
@@ -24,34 +24,47 @@ _decoder = msgspec.json.Decoder(StoredReasoning)
 
 
 def recall(
-    driver: Driver, token: str, days: float, turns: dict[int, Clues], digests: Iterable[str]
+    driver: Driver, token: str, days: float, turns: dict[int, Clues], digests: Collection[str]
 ) -> RecalledReasoning:
-    kept: dict[int, list[StoredReasoning]] = {}
-    for clue in ("handle", "place", "gist") if turns else ():
-        # A turn with a handle has no other reply, even if its own has expired.
-        wanted = {
-            place: value
-            for place, clues in turns.items()
-            if place not in kept and (value := getattr(clues, clue))
-            if clue == "handle" or not clues.handle
-        }
-        # The || keeps the planner off the index on time, which would read every row.
-        query = f"""SELECT time, {clue}, kept FROM custody
-            WHERE token = ? AND time || '' >= ? AND {clue} IN"""
-        found = defaultdict(list)
-        for _, value, written in sorted(
-            driver.run_in(query, set(wanted.values()), token, oldest_kept(days)), reverse=True
-        ):
-            found[value].append(written)
-        for place, value in wanted.items():
-            if len(found[value]) == 1 or (found[value] and clue == "place"):
-                kept[place] = list(map(_decoder.decode, found[value]))
     issuers = defaultdict(set)
-    for digest, issuer in driver.run_in(
-        "SELECT digest, issuer FROM seals WHERE digest IN", set(digests)
+    if digests:
+        query = "SELECT digest, issuer FROM seals WHERE digest IN"
+        for digest, issuer in driver.run_in(query, set(digests)):
+            issuers[digest].add(issuer)
+    return RecalledReasoning(
+        _kept(driver, token, oldest_kept(days), turns) if turns else {}, issuers
+    )
+
+
+def _kept(
+    driver: Driver, token: str, oldest: str, turns: dict[int, Clues]
+) -> dict[int, list[StoredReasoning]]:
+    # A turn with a handle has no other reply, even if its own has expired.
+    by_handle = {place: it.handle for place, it in turns.items() if it.handle}
+    by_place = {place: it.place for place, it in turns.items() if not it.handle}
+    kept = _found(driver, token, oldest, "handle", by_handle)
+    kept |= _found(driver, token, oldest, "place", by_place)
+    by_gist = {it: gist for it in by_place if it not in kept and (gist := turns[it].gist)}
+    return kept | _found(driver, token, oldest, "gist", by_gist)
+
+
+def _found(
+    driver: Driver, token: str, oldest: str, clue: str, wanted: dict[int, str]
+) -> dict[int, list[StoredReasoning]]:
+    """The replies that each turn's clue leads to. Only a place may lead to several."""
+    # The || keeps the planner off the index on time, which would read every row.
+    query = f"""SELECT time, {clue}, kept FROM custody
+        WHERE token = ? AND time || '' >= ? AND {clue} IN"""
+    found = defaultdict(list)
+    for _, value, written in sorted(
+        driver.run_in(query, set(wanted.values()), token, oldest), reverse=True
     ):
-        issuers[digest].add(issuer)
-    return RecalledReasoning(kept, issuers)
+        found[value].append(written)
+    return {
+        place: list(map(_decoder.decode, found[value]))
+        for place, value in wanted.items()
+        if value in found and (len(found[value]) == 1 or clue == "place")
+    }
 
 
 def keep(driver: Driver, token: str, clues: Clues, kept: StoredReasoning) -> None:

@@ -2,10 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import asdict
 
@@ -16,6 +15,7 @@ from byline.store.ledger import spending
 from byline.store.ledger.chain import row_hash
 
 Write = Callable[[Driver], None]
+Entry = dict[str, Any]  # A row's columns that are not null.
 
 _OPENED = (
     "time",
@@ -59,11 +59,18 @@ AND NOT EXISTS (SELECT 1 FROM ledger c WHERE c.receipt = o.receipt AND c.entry =
 
 
 class LedgerBatch:
-    """Gathers one transaction's entries."""
+    """Gathers one transaction's entries, and appends them at the end of its `with` block."""
 
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        self.entries: list[dict[str, Any]] = []
+    def __init__(self, driver: Driver, append: Callable[[list[Entry]], None]) -> None:
+        self.driver, self._append = driver, append
+        self.entries: list[Entry] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self.entries and not error:
+            self._append(self.entries)
 
     def open(self, receipt: Receipt) -> None:
         self._add("opened", receipt, _present(receipt, _OPENED))
@@ -85,7 +92,7 @@ class LedgerBatch:
         query = "SELECT entry FROM ledger WHERE receipt = ?"
         return self.driver.run(query, receipt) == [("opened",)]
 
-    def _add(self, kind: str, receipt: Receipt, fields: dict[str, Any]) -> None:
+    def _add(self, kind: str, receipt: Receipt, fields: Entry) -> None:
         changes = json.dumps(receipt.changes) if receipt.changes else "[]"
         self.entries.append(fields | {"receipt": receipt.id, "entry": kind, "changes": changes})
 
@@ -97,12 +104,9 @@ class Ledger:
         self._driver = driver
         self._liveness = liveness
 
-    @contextmanager
-    def writing(self) -> Iterator[LedgerBatch]:
+    def writing(self) -> LedgerBatch:
         """Within a transaction of the driver's."""
-        yield (batch := LedgerBatch(self._driver))
-        if batch.entries:
-            self._append(batch.entries)
+        return LedgerBatch(self._driver, self._append)
 
     def has_dead_writers(self, reader: Driver) -> bool:
         return not all(self._liveness.is_alive(process) for _, process in reader.run(_WORKING))
@@ -127,7 +131,7 @@ class Ledger:
         """With no receipt left open, so that nobody need search this chain for one."""
         batch.driver.run("UPDATE writers SET retired = TRUE WHERE process = ?", self._liveness.name)
 
-    def _append(self, entries: list[dict[str, Any]]) -> None:
+    def _append(self, entries: list[Entry]) -> None:
         writer, length, head = self._chain()
         rows = defaultdict(list)  # By the columns that they have.
         for entry in entries:
@@ -161,7 +165,7 @@ class Ledger:
         return number, 0, ""
 
 
-def _present(receipt: Receipt, names: tuple[str, ...]) -> dict[str, Any]:
+def _present(receipt: Receipt, names: tuple[str, ...]) -> Entry:
     """Most columns of a row are null, and a null costs more to bind than any value does."""
     return {name: value for name in names if (value := getattr(receipt, name)) is not None}
 

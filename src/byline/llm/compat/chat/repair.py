@@ -1,9 +1,10 @@
 """A Chat host's reply on its way to a Chat client, repaired where it would break that client."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-from byline.core.conversation import Reply
+from byline.core.conversation import Message, Reply, ToolCall
 from byline.llm.compat.blocks import call_id
 from byline.llm.compat.chat import response
 from byline.llm.compat.protocol import ReplyHead
@@ -19,11 +20,9 @@ _RANDOM = re.compile(r"[A-Za-z0-9_-]{9,}")
 class ReplyRepairer:
     """Repairs the content, call ids and call indexes of one Chat reply."""
 
-    def __init__(self, handle: str, taken: Container[str]) -> None:
-        """`taken` holds the ids of the conversation's earlier calls."""
+    def __init__(self, handle: str, history: Sequence[Message]) -> None:
         self.ids: list[str] = []  # The calls' ids as the client gets them.
-        self._handle = handle
-        self._taken = taken
+        self._handle, self._history = handle, history
         self._calls = StreamedCalls()
 
     def repair(self, body: Json) -> bool:
@@ -68,6 +67,11 @@ class ReplyRepairer:
         call["id"] = issued if is_unique else call_id(self._handle, len(self.ids))
         self.ids.append(call["id"])
         return not is_unique
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        """The ids of the conversation's earlier calls."""
+        return {it.id for turn in self._history for it in turn.parts if type(it) is ToolCall}
 
     def _is_unique(self, issued: str, name: str) -> bool:
         """Kimi makes an id of the tool's name and a count, and so repeats it."""
