@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from byline.core.config import Settings
+from byline.core.config import Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints.counts import Measurement, Overbilling
 from byline.llm.fingerprints.probing.result import Probe
@@ -21,6 +21,7 @@ from byline.store.sessions.notifications import notifications_after
 from tests.evals.experiments.records import made, store
 
 SOLD = "shop/claude-opus-4-8"
+SHOP = '[lanes.shop]\nkind = "chat"\nbase_url = "http://127.0.0.1:9/v1"\n'
 HONEST = {"verdict": "consistent", "family": "anthropic"}
 SWAPPED = {"verdict": "mismatch", "family": "openai"}
 BLANK = {"verdict": "inconclusive"}
@@ -82,12 +83,23 @@ def test_a_probe_speaks_where_replies_show_nothing(home, database):
     (found,) = served(database, home, Settings())
     assert (found.verdict, found.family, found.pattern) == ("suspect", "qwen", "changed")
     assert database.query(attributed_to, Settings(), "qwen", {SOLD}) == [Attribution(SOLD, "qwen")]
-    assert database.query(other_makers, {SOLD}) == {SOLD: ("qwen",)}
+    assert database.query(other_makers, Settings(), {SOLD}) == {SOLD: ("qwen",)}
 
 
 def test_the_maker_that_a_name_gives_is_no_other_maker(home, database):
     store(home, history(SOLD, [HONEST] * 3))
-    assert database.query(other_makers, {SOLD}) == {SOLD: ()}
+    assert database.query(other_makers, Settings(), {SOLD}) == {SOLD: ()}
+
+
+@pytest.mark.parametrize("entry", ['upstream = "claude-opus-4-8"', 'vendor = "Anthropic"'])
+def test_seen_goes_by_the_settings_and_leaves_the_ledgers_verdict_cached(home, database, entry):
+    home.config.write_text(f'{SHOP}[models."shop/fast"]\n{entry}\n')
+    home.fingerprints.write_text("[families.acme]\nnames = 'muse'\n")
+    settings = load_settings(home.config)
+    store(home, history("shop/fast", [HONEST, SWAPPED]))
+    (before,) = served(database, home, settings)
+    assert database.query(other_makers, settings, {"shop/fast"}) == {"shop/fast": ("openai",)}
+    assert served(database, home, settings)[0] is before
 
 
 def test_a_probe_of_a_mix_names_the_maker_that_is_not_claimed(home, database):

@@ -25,8 +25,7 @@ def judge(examiner: Examiner, choice: Choice, outbound: Outbound) -> Judgement:
     marks = Marks(headers=outbound.reply_headers.keys(), url=choice.lane.url)
     for body in (*outbound.reader.first_events, outbound.reader.body):
         marks.take_body(body)
-    vendor = choice.model.vendor
-    claims = NameClaim(choice.upstream, vendor and vendor.lower()), NameClaim(marks.reported[:200])
+    claims = NameClaim.of(choice), NameClaim(marks.reported[:200])
     return examiner.examine(marks, claims)[0]
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import pytest
 
 from byline.agent.exposure.seen import who_saw
+from byline.core.config import Settings
 from byline.core.errors import UsageError
 from byline.server.schemas import Attachment, NewModel
 from byline.store import Database
@@ -111,7 +112,9 @@ async def test_seen_agrees_with_what_was_received(harness, byline, home, workspa
     for name, count in marked_at.items():
         assert name not in world.files_in(cloud.requests[count:])
     with Database(home.store) as database:
-        rows = {name: who_saw(workspace / name, database).sightings for name in world.lines}
+        rows = {
+            name: who_saw(workspace / name, database, Settings()).sightings for name in world.lines
+        }
     for lane, double in (("cloud", cloud), ("own", own)):
         shown = {
             name

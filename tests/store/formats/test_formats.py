@@ -74,7 +74,7 @@ def test_what_the_agent_stored_keeps_its_meaning(home):
         assert [(str(it.path), it.cause) for it in list_marks(database)] == [("/w/diary", "user")]
         assert [(it.kind, it.session) for it in list_grants(database)] == [("host", None)]
         assert [it.cron for it in list_schedules(database)] == ["0 9 * * *"]
-        seen = who_saw(Path("/w/notes.txt"), database).sightings
+        seen = who_saw(Path("/w/notes.txt"), database, Settings()).sightings
     assert {it.exposure for it in seen} == {"shown", "retold"}
 
 
@@ -99,8 +99,10 @@ def test_stored_digests_still_know_their_text(home):
         assert (
             private_text(database).source_of("I have not told Marta about the loan") == "/w/diary"
         )
-        assert who_saw(Path("/w/a.png"), database).sightings == []  # No call followed its reading.
-        assert who_saw(Path("/w/notes.txt"), database).sightings
+        assert (
+            who_saw(Path("/w/a.png"), database, Settings()).sightings == []
+        )  # No call followed its reading.
+        assert who_saw(Path("/w/notes.txt"), database, Settings()).sightings
 
 
 def test_a_stored_retry_key_still_knows_its_request(home):

@@ -14,7 +14,7 @@ from msgspec import Struct
 from byline.agent.exposure import file_digests, holdings, indexing
 from byline.agent.exposure.channels import ChannelSighting, channel_sightings
 from byline.agent.exposure.holdings import Holding, Window
-from byline.core.config import Home
+from byline.core.config import Home, Settings
 from byline.core.conversation.receipt import UNSEEN_IMAGES
 from byline.core.digests.matching import FileDigests, Matcher, pack
 from byline.core.system.files import decode_text
@@ -68,9 +68,9 @@ class Seen:
     deleted_messages: int = 0  # To channels, from sessions that are no longer there.
 
 
-def who_saw(path: Path, database: Database) -> Seen:
+def who_saw(path: Path, database: Database, settings: Settings) -> Seen:
     indexing.catch_up(database)
-    return database.query(_who_saw, path, _examine_captures(path, database))
+    return database.query(_who_saw, path, settings, _examine_captures(path, database))
 
 
 def windows(
@@ -97,7 +97,7 @@ def holding_of(row: SourceRow) -> Holding:
     return Holding(row.level, how, row.form, row.first, row.last)
 
 
-def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
+def _who_saw(driver: Driver, path: Path, settings: Settings, captured: dict[str, bool]) -> Seen:
     seen, sent = Seen(), SentCalls(driver)
     files, own = list(file_digests.files_at(path)), defaultdict(list)
     for row in _by_name(driver, path, [file for file, _ in files]):
@@ -127,7 +127,7 @@ def _who_saw(driver: Driver, path: Path, captured: dict[str, bool]) -> Seen:
         ((it, everything) for it in examined if captured[it.receipt]), [shown]
     )
     wrong = {it.receipt for it in mismatched(driver)} if seen.sightings else set()
-    others = other_makers(driver, {it.model for it in seen.sightings})
+    others = other_makers(driver, settings, {it.model for it in seen.sightings})
     for sighting in seen.sightings:
         sighting.other_makers = others[sighting.model]
         sighting.mismatches = len(wrong.intersection(sighting.receipts))

@@ -12,6 +12,7 @@ from byline.core.config import Settings
 from byline.core.conversation import Call, Event, Failed, Finished, Receipt, Usage, timestamp
 from byline.core.errors import BylineError
 from byline.evals.probe import plan
+from byline.llm.fingerprints import NameClaim
 from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.probing.conclusion import conclude
 from byline.llm.fingerprints.probing.fitting import fit
@@ -108,9 +109,10 @@ class ProbeRun:
         choice, families = self._choice, self._rules.families
         if choice.name != self._model():
             choice = resolve(self._model(), self._settings)
-        vendor = (choice.model.vendor or "").lower()
+        claim = NameClaim.of(choice)
+        vendor = claim.family or ""
         is_known = vendor in families or any(vendor in it.families for it in self._table.tokenizers)
-        return families_named(choice.upstream, families) | ({vendor} if is_known else set())
+        return families_named(claim.name, families) | ({vendor} if is_known else set())
 
     def _result(self, reason: str) -> Probe:
         """It stands as failed until its counts are judged."""

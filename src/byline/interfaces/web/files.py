@@ -28,6 +28,7 @@ from byline.interfaces.web.pages import (
     reads,
     render,
     session_of,
+    settings_of,
     whole_number,
 )
 from byline.sandbox import archive
@@ -143,7 +144,7 @@ def seen(request: web.Request) -> web.Response:
     """Apart from its page, since it has to go through every conversation."""
     manager = request.app[MANAGER]
     path = wanted_path(request, privacy_of(manager, session_of(request).workspace).boundary)
-    found = who_saw(path, database_of(request))
+    found = who_saw(path, database_of(request), settings_of(request))
     return web.Response(
         text=render("seen.html", seen=found, missing=missing_since_restore(manager.services.home)),
         content_type="text/html",

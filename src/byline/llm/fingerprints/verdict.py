@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from msgspec import Struct
 
 from byline.llm.fingerprints.names import are_different_models, families_named, last_part
 from byline.llm.fingerprints.rules import Rules, Signal
+
+if TYPE_CHECKING:
+    from byline.llm.routing import Choice
 
 Verdict = Literal["consistent", "mismatch", "unmasked", "inconclusive"]
 
@@ -22,6 +25,12 @@ class NameClaim(Struct, frozen=True):
 
     name: str
     family: str | None = None  # Known by other means than the name.
+
+    @classmethod
+    def of(cls, choice: "Choice") -> Self:
+        """What a call asks for: the host's name for the model, and its vendor."""
+        vendor = choice.model.vendor
+        return cls(choice.upstream, vendor.lower() if vendor else None)
 
 
 class Judgement(Struct, frozen=True, cache_hash=True):

@@ -1,6 +1,6 @@
 """Pooled verdicts, worked out from the ledger when they are asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -17,13 +17,15 @@ from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.pooling import Pooled, pool
 from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.rules import built_in
+from byline.llm.fingerprints.verdict import families_claimed
 from byline.llm.routing import resolve
 from byline.store.db.driver import Driver
 from byline.store.ledger import lane_alerts, replies
 
 Judge = Callable[..., LaneVerdict]  # It takes what `judge_lane` does.
 
-_last_verdicts: dict[str, tuple[bytes, LaneVerdict]] = {}
+# By model and families, since `seen` goes by the built-in ones and the ledger by the user's.
+_last_verdicts: dict[Hashable, tuple[bytes, LaneVerdict]] = {}
 
 
 class ConversationVerdict(Pooled, frozen=True, kw_only=True):
@@ -61,8 +63,8 @@ def lane_verdicts(
     for model in replies.models_called(driver) if models is None else models:
         calls, sample = replies.replies_of_model(driver, model)
         if (probes := _probes(driver, model)) or sample:
-            evidence = calls, sample, probes, _claim(model, settings), rules
-            found.append(_judged(judge or judge_lane, model, *evidence))
+            evidence = calls, sample, probes, _claim(model, settings)
+            found.append(_judged(judge or judge_lane, model, evidence, rules))
     return sorted(found, key=lambda it: (not it.warnings, it.model))
 
 
@@ -93,13 +95,20 @@ def attributed_to(
     return [Attribution(*it) for it in sorted(found) if it[0] in among and it[1] in families]
 
 
-def other_makers(driver: Driver, models: set[str]) -> dict[str, tuple[str, ...]]:
-    """For each model, the makers that its evidence has pointed to and its name does not give."""
-    rules, found = built_in(), _makers(driver, Settings(), models)
+def other_makers(
+    driver: Driver, settings: Settings, models: set[str]
+) -> dict[str, tuple[str, ...]]:
+    """For each model, the makers that its evidence has pointed to and its name does not give.
+
+    A name that gives none stands for its `upstream` and `vendor`.
+    """
+    rules, found = built_in(), _makers(driver, settings, models)
     others = {}
     for model in models:
         makers = {maker for name, maker in found if name == model}
-        others[model] = tuple(sorted(makers - families_named(model, rules.families)))
+        named = families_named(model, rules.families)
+        given = named or families_claimed(_claim(model, settings), rules)
+        others[model] = tuple(sorted(makers - given))
     return others
 
 
@@ -110,11 +119,12 @@ def _makers(driver: Driver, settings: Settings, judged: set[str]) -> set[tuple[s
     return now.union(lane_alerts.makers_seen(driver))
 
 
-def _judged(judge: Judge, model: str, *evidence: Any) -> LaneVerdict:
+def _judged(judge: Judge, model: str, evidence: tuple[Any, ...], rules: Rules) -> LaneVerdict:
     """As `judge`, which is not run again on the same evidence."""
     digest = blake2b(msgspec.json.encode(evidence)).digest()
-    if not (last := _last_verdicts.get(model)) or last[0] != digest:
-        last = _last_verdicts[model] = digest, judge(model, *evidence)
+    key = model, *rules.families.items()
+    if not (last := _last_verdicts.get(key)) or last[0] != digest:
+        last = _last_verdicts[key] = digest, judge(model, *evidence, rules)
     return last[1]
 
 
@@ -127,7 +137,6 @@ def _probes(driver: Driver, model: str) -> list[Probe]:
 
 def _claim(model: str, settings: Settings) -> NameClaim:
     try:
-        choice = resolve(model, settings)
+        return NameClaim.of(resolve(model, settings))
     except UsageError:  # Its lane has left the settings.
         return NameClaim(model.partition("/")[2])
-    return NameClaim(choice.upstream, choice.model.vendor and choice.model.vendor.lower())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict
 
-from byline.core.config import Home, load_settings
+from byline.core.config import Home, Settings, load_settings
 from byline.core.errors import UsageError
 from byline.core.text import plural
 from byline.interfaces.cli.database import open_store
@@ -100,15 +100,24 @@ def _shown_to(target: str, as_json: bool) -> None:
     _write_unexamined(found.outside, found.deleted, as_json)
 
 
+def _settings_or_defaults(home: Home) -> Settings:
+    """Who saw a file is in the store, so a mistake in config.toml need not keep it back."""
+    try:
+        return load_settings(home.config)
+    except UsageError as error:
+        warn(f"{error} Models are judged by their names alone.")
+        return Settings()
+
+
 def _who_saw(path: Path, as_json: bool) -> None:
     from byline.agent.exposure.seen import who_saw
 
     target = real(path)
     if not target.exists():
         warn(f"There is no {target} now. This goes by what once had that path.")
-    with open_store() as database:
+    with open_store(home := Home.locate()) as database:
         _index_if_need_be(database)
-        found = who_saw(target, database)
+        found = who_saw(target, database, _settings_or_defaults(home))
     if found.uncompared:
         large = plural(found.uncompared, "large file")
         warn(f"{large} in it could not be looked for by content. Ask about each by itself.")

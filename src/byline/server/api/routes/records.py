@@ -122,14 +122,14 @@ async def list_budgets(request: ApiRequest) -> list[BudgetRow]:
 @routes.get("/seen")
 async def get_seen(request: ApiRequest, query: SeenQuery) -> Seen | Shown:
     """Tell which models were shown a file, or what one lane, vendor or model was shown."""
-    store, path = request.store, query.path
+    store, path, settings = request.store, query.path, request.manager.services.settings()
     if query.by and not path:
-        return await store.read(shown_to, query.by, request.manager.services.settings())
+        return await store.read(shown_to, query.by, settings)
     if query.by or not path or not os.path.isabs(path) or "\0" in path:
         raise UsageError(
             "Give ?path= with an absolute path, or else ?by= with a lane, a vendor or a model."
         )
-    return await store.reading(who_saw, Path(os.path.realpath(path)), store.database)
+    return await store.reading(who_saw, Path(os.path.realpath(path)), store.database, settings)
 
 
 @routes.post("/feedback")
