@@ -30,6 +30,8 @@ _DRAWS = 20
 _NO_SIGNAL = Judgement("inconclusive")
 # What ChatML adds, which gateways that count for themselves assume.
 _RECOUNT_CONSTANTS = {"prompt": 7, "prompt_of_two": 11}
+# What one adds to a reply. The last bills as GPT-5 does, so no rule could tell it from one.
+_GATEWAYS = (("o200k", 0), ("cl100k", 0), ("o200k", 4))
 
 
 class Recorded(Struct, frozen=True):
@@ -197,10 +199,10 @@ def _relabelled(trials: Sequence[Trial]) -> tuple[int, int]:
     )
 
 
-def _recounted(trial: Trial) -> Trial:
+def _recounted(trial: Trial, tokenizer: str, framing: int) -> Trial:
     def recount(reply: Recorded) -> Recorded:
         counts = [
-            replace(it, billed=it.counted["o200k"] + _RECOUNT_CONSTANTS.get(it.kind, 0))
+            replace(it, billed=it.counted[tokenizer] + _RECOUNT_CONSTANTS.get(it.kind, framing))
             for it in (reply.measurement.counts if reply.measurement else ())
         ]
         return replace(reply, measurement=Measurement(tuple(counts)))
@@ -235,13 +237,20 @@ def report(recorded: Sequence[Recorded]) -> Iterator[tuple[str, Figures]]:
         figures = _figures(unit, _without_signals(trials))
         yield (
             "Counts alone, from every provider",
-            figures | {"warned, if relabelled": _relabelled(trials)},
+            figures
+            | {
+                "warned, if relabelled": _relabelled(trials),
+                "the same, of OpenAI's alone": _relabelled(
+                    [t for t in trials if t[0][0].maker == "openai"]
+                ),
+            },
         )
-        others = [_recounted(t) for t in trials if t[0][0].resold and t[0][0].maker != "openai"]
-        yield (
-            "Other makers than OpenAI, through a gateway that recounts with o200k",
-            _figures(unit, others),
-        )
+        others = [t for t in trials if t[0][0].resold and t[0][0].maker != "openai"]
+        for tokenizer, framing in _GATEWAYS:
+            yield (
+                f"Other makers than OpenAI, recounted with {tokenizer} and {framing} more a reply",
+                _figures(unit, [_recounted(it, tokenizer, framing) for it in others]),
+            )
         misnamed = defaultdict(list)
         for trial in trials:
             misnamed[trial[0][0].maker].append(_hidden(_unlisted(trial)).family is not None)

@@ -7,13 +7,21 @@ from contextlib import closing
 import pytest
 
 from byline.audit.counting import Counting
+from byline.audit.document import document
 from byline.audit.response import Response, claiming
+from byline.audit.survey import survey
 from byline.audit.totals import AuditTotals
-from byline.llm.fingerprints import Judgement, Marks
+from byline.llm.fingerprints import Examiner, Judgement, Marks
+from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.rules import built_in
 from byline.llm.fingerprints.samples import Sample
 from byline.llm.fingerprints.tokenizers import Tokenizer
+from byline.store import Database
+from byline.store.ledger.probes import add_probe
+from tests.audit.conftest import Quiet
+from tests.commands import command
 from tests.doubles import Turn
+from tests.evals.experiments.records import made, store
 
 START = 1_780_000_020
 ANSWER = "The tide comes in twice a day. " * 10
@@ -76,7 +84,7 @@ def test_a_long_lane_keeps_a_sample_and_still_dates_its_change():
         judged = Judgement("unmasked", "anthropic" if number < 4020 else "google")
         totals.add("pi", "file", response, judged, ())
     (lane,) = totals.lanes.values()
-    _, found = lane.judged(built_in())
+    _, found, _ = lane.judged(built_in())
     assert [(m.model, m.replies) for m in found.models] == [("anthropic", 4020), ("google", 980)]
     assert [change.time[11:19] for change in found.changes] == ["21:34:00"]
 
@@ -90,6 +98,38 @@ def test_few_responses_of_a_long_conversation_are_counted(family, least, most):
     for _ in range(3000):
         totals.add("pi", "file", response, Judgement("inconclusive", family), ())
     assert least <= len(counted) <= most
+
+
+@pytest.mark.parametrize("batch", [10**6, 2 * len(ANSWER)])
+def test_counting_in_batches_gives_the_same_report(workspace, monkeypatch, batch):
+    monkeypatch.setattr("byline.audit.totals._BATCH", batch)
+    words = {"words": Tokenizer("words", ("acme",), lambda text: len(text.split()))}
+    natives = ["stop", "STOP", "stop", "end_turn", "STOP", "stop", "stop"]
+    undated = (exchange(n, it, billed=80 + 40 * n) for n, it in enumerate(natives))
+    (log := workspace / "log").write_text(lines(undated).replace("created", "unused"))
+    in_batches, one_by_one = (
+        document(survey([log], Examiner(built_in()), {}, Quiet(), emit, False, words))
+        for emit in (None, lambda row: None)
+    )
+    assert in_batches == one_by_one
+    assert in_batches["lanes"][0]["overbilled"] == 3  # Bytes alone would allow them all.
+
+
+def test_a_stores_latest_probe_is_heard(home):
+    sold = "shop/claude-opus-4-8"
+    store(home, [made(sold, verdict="inconclusive")])
+    against = {"families": ("qwen",), "disagrees": True, "finding": True}
+    with Database(home.store) as database, database.write() as connection:
+        for day, outcome, facts in ((2, "named", against), (1, "named", {}), (3, "failed", {})):
+            when = {"id": f"p{day}", "time": f"2026-01-0{day}T00"}
+            add_probe(
+                connection, Probe(**when, model=sold, outcome=outcome, sentence="Q.", **facts)
+            )
+    (lane,) = json.loads(command(home, "audit", home.database, "--json").stdout)["lanes"]
+    assert (lane["verdict"], lane["family"]) == ("suspect", "qwen")
+    for kind in ("probe", "suspect"):
+        printed = command(home, "audit", home.database, "--fail-on", kind, status=1).stdout
+        assert printed.count("Probed on 2026-01-02. Q.") == 1
 
 
 def claude_code(said, billed):

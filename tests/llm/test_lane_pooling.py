@@ -7,10 +7,11 @@ from byline.llm.fingerprints.counts import Count, Measurement
 from byline.llm.fingerprints.lane_pooling import with_timeline
 from byline.llm.fingerprints.pooling import Observation, pool
 from byline.llm.fingerprints.rules import built_in
-from byline.llm.fingerprints.timeline import TimedReply
+from byline.llm.fingerprints.timeline import TimedReply, timeline
 from byline.llm.fingerprints.tokenizers import catalog
 
 HONEST, CHEAP = ("claude-3", 3), ("gemma-3", 0)
+BARE = ("o200k", 0)  # As GPT-4o bills, and as a gateway that recounts does.
 
 
 def reply(number, tokenizer, constant):
@@ -26,6 +27,8 @@ def reply(number, tokenizer, constant):
         ("claude-sonnet-4-5", [HONEST] * 30, ("consistent", "anthropic", "steady")),
         ("claude-sonnet-4-5", [HONEST] * 24 + [CHEAP] * 6, ("suspect", "google", "changed")),
         ("claude-sonnet-4-5", [HONEST, HONEST, CHEAP] * 10, ("suspect", "google", "mixed")),
+        ("claude-sonnet-4-5", [HONEST] * 24 + [BARE] * 6, ("suspect", "openai", "changed")),
+        ("claude-sonnet-4-5", [BARE] * 30, ("inconclusive", None, "steady")),
         ("house", [HONEST] * 24 + [CHEAP] * 6, ("unmasked", "anthropic", "changed")),
     ],
 )
@@ -34,3 +37,9 @@ def test_honest_replies_do_not_outweigh_a_substitute(name, served, expected):
     pooled = pool([it.observation for it in replies], claims, built_in())
     pooled, line = with_timeline(pooled, replies, claims, built_in())
     assert (pooled.verdict, pooled.family, line.pattern) == expected
+
+
+def test_a_gateways_counts_beside_other_replies_signals_are_no_mix():
+    signed = TimedReply("", Observation(Judgement("consistent", "anthropic")))
+    replies = [it for n in range(10) for it in (reply(n, *BARE), signed)]
+    assert timeline(replies, [NameClaim("claude-sonnet-4-5")], built_in()).pattern == "steady"

@@ -15,7 +15,7 @@ from byline.llm.fingerprints.pooling import Observation, pool
 from byline.llm.fingerprints.rules import built_in
 from byline.llm.fingerprints.samples import Sample
 from byline.llm.fingerprints.tokenizer_fetch import fetch_tokenizers
-from byline.llm.fingerprints.tokenizers import catalog, load_tokenizers
+from byline.llm.fingerprints.tokenizers import _loaded, catalog, load_tokenizers, one_at_a_time
 from byline.llm.fingerprints.wire_samples import sample_of_bodies
 from byline.llm.providers import CODECS, ReplyReader
 from tests.recordings import events, exchanges
@@ -77,15 +77,44 @@ def test_counts_name_the_maker_behind_an_opaque_name(served, name, constant, fam
 
 
 @slow
-def test_a_gateway_that_recounts_is_given_as_a_cause(served):
-    found = pooled(served("o200k", 0), "claude-sonnet-4-5")
-    assert found.verdict == "suspect"
-    assert "gateway that counts tokens itself" in found.sentence
+@pytest.mark.parametrize("tokenizer", ["o200k", "cl100k"])
+def test_a_gateway_that_recounts_gets_no_name_and_no_warning(served, tokenizer):
+    for name in ("claude-sonnet-4-5", "deepseek-chat", "house-model"):
+        found = pooled(served(tokenizer, 0), name)
+        assert (found.verdict, found.family) == ("inconclusive", None)
+        assert tokenizer in found.sentence and "gateway that counts tokens" in found.sentence
 
 
 @slow
-def test_a_bill_for_bare_text_names_nobody_where_tokenizers_agree(tokenizers):
-    sample = Sample(6, "The cat is on the mat", prompt_tokens=5, prompt=("Where is the cat?",))
+def test_gpts_own_template_still_warns_and_its_own_name_is_borne_out(served):
+    found = pooled(served("o200k", 4), "claude-sonnet-4-5")
+    assert (found.verdict, found.family) == ("suspect", "openai")
+    assert "gateway that counts tokens itself" in found.sentence
+    assert pooled(served("o200k", 0), "gpt-4o").verdict == "consistent"
+
+
+@slow
+def test_a_known_tokenizer_under_a_new_template_may_be_another_makers(served):
+    for name in ("house-model", "kimi-k2"):
+        found = pooled(served("gemma-3", 1), name)
+        assert (found.verdict, found.family) == ("inconclusive", None)
+
+
+@slow
+def test_tokenizers_that_are_loaded_one_at_a_time_are_freed(tokenizers, cache, tmp_path):
+    (tmp_path / "tokenizers").mkdir()
+    package = catalog().packages["openai"]
+    package.folder(tmp_path).symlink_to(package.folder(cache))
+    two, before = load_tokenizers(tmp_path), len(_loaded)
+    held = [it.count("a") and len(_loaded) - before for it in one_at_a_time(two)]
+    assert (held, len(_loaded)) == ([1, 1], before)
+
+
+@slow
+@pytest.mark.parametrize(("output", "prompt"), [(6, 5), (10, 12)])  # As Gemini and GPT-5 bill.
+def test_a_bill_names_nobody_where_tokenizers_agree(tokenizers, output, prompt):
+    asked = {"prompt_tokens": prompt, "prompt": ("Where is the cat?",)}
+    sample = Sample(output, "The cat is on the mat", **asked)
     found = pooled([Observation(NO_SIGNAL, measure(sample, tokenizers))])
     assert (found.verdict, found.family) == ("inconclusive", None)
 
@@ -180,6 +209,7 @@ def test_tokenizers_show_a_smaller_overcharge_than_bytes_do(tokenizers):
         ({"reasoning": "Let me think. " * 40}, False),
         ({"reasoning": "[REDACTED]"}, False),
         ({"reasoning": "A summary.", "reasoning_tokens": 100}, True),
+        ({"reasoning": "Let me think. " * 150, "reasoning_tokens": 100}, False),
         ({"sealed": True}, False),
         ({"whole": False}, False),
     ],
@@ -188,6 +218,13 @@ def test_overbilling_needs_no_tokenizers(excuse, is_overbilled):
     found = pooled([Observation(NO_SIGNAL, measure(Sample(500, "Paris.", **excuse), {}))])
     assert (found.overbilled, found.verdict) == (is_overbilled, "inconclusive")
     assert ("billed" in found.sentence) == is_overbilled
+
+
+def test_reasoning_beside_a_responses_output_is_no_overbilling():
+    said = [{"type": "message", "content": [{"type": "output_text", "text": "Paris."}]}]
+    body = {"status": "completed", "output": said, "usage": {"output_tokens": 500}}
+    assert measure(sample_of_bodies([body | {"reasoning": {"effort": "low"}}]), {}).overbilling
+    assert not measure(sample_of_bodies([body | {"reasoning": "Let me think."}]), {})
 
 
 @pytest.mark.parametrize("dialect", CODECS)

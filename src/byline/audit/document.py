@@ -51,6 +51,7 @@ def _lane(row: LaneRow) -> Json:
         "claimed": row.name,
         **_pooled(row.pooled),
         "timeline": msgspec.to_builtins(row.timeline) | {"warns": row.timeline.warns},
+        "probe": row.probe and row.probe.sentence,
     }
 
 

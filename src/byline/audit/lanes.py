@@ -9,8 +9,9 @@ from byline.audit.response import Response, when
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints import Judgement, Rules
 from byline.llm.fingerprints.counts import Measurement
-from byline.llm.fingerprints.lane_pooling import with_timeline
+from byline.llm.fingerprints.lane_pooling import dated, with_probe, with_timeline
 from byline.llm.fingerprints.pooling import Observation, Pooled
+from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.timeline import TimedReply, Timeline
 
 _MOST_ALIKE = 256
@@ -65,6 +66,7 @@ class LaneTotals:
     name: str
     evidence: Evidence
     overbilled: Overbilled | None = None
+    probe: Probe | None = None  # The latest, from a store of Byline's.
     _alike: dict[tuple[Judgement, str], _Alike] = field(default_factory=dict)
     _counted: list[tuple[Place, Observation, str]] = field(default_factory=list)
 
@@ -75,6 +77,7 @@ class LaneTotals:
         judged: Judgement,
         measurement: Measurement | None,
         conversation: str,
+        order: int,
     ) -> None:
         judged = _without_evidence(judged)
         self.evidence.add(judged, measurement, conversation)
@@ -86,7 +89,7 @@ class LaneTotals:
         is_counted = bool(measurement and measurement.counts)
         if not (judged.family or is_counted):
             return
-        place = when(response.time) or _UNDATED, self.evidence.replies
+        place = when(response.time) or _UNDATED, order
         reported = response.marks.reported or _other_name(response, self.name)
         if is_counted:
             self._counted.append((place, self.evidence.measured[-1], reported))
@@ -95,7 +98,7 @@ class LaneTotals:
             alike = self._alike[judged, reported] = _Alike(place, place)
         alike.add(place)
 
-    def judged(self, rules: Rules) -> tuple[Pooled, Timeline]:
+    def judged(self, rules: Rules) -> tuple[Pooled, Timeline, Probe | None]:
         kept = [(*counted, 1) for counted in self._counted]
         for (judged, reported), alike in self._alike.items():
             kept += [(place, Observation(judged), reported, n) for place, n in alike.weighted()]
@@ -103,7 +106,9 @@ class LaneTotals:
             TimedReply("" if time == _UNDATED else timestamp(time), observation, reported, weight)
             for (time, _), observation, reported, weight in sorted(kept, key=lambda each: each[0])
         ]
-        return with_timeline(self.evidence.pooled(rules), replies, self.evidence.claims, rules)
+        claims, probe = self.evidence.claims, self.probe and dated(self.probe)
+        pooled, line = with_timeline(self.evidence.pooled(rules), replies, claims, rules)
+        return with_probe(pooled, line, probe, claims, rules), line, probe
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,8 @@
 """Counting a response once, though forks, resumed sessions and copied files hold it again."""
 
+import pickle
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from byline.audit.notes import REPEATED, Notes
 from byline.audit.response import Response
@@ -12,15 +13,27 @@ RANDOM_ID = 20  # Characters. A shorter id can be a counter, which other session
 class Repeats:
     """Decides which copy of a response counts. That is the original, whenever it is read."""
 
-    def __init__(self, notes: Notes) -> None:
-        self._notes = notes
+    def __init__(self, notes: Notes, examine: Callable[[Response], object]) -> None:
+        """A copy is given to `examine` before it is held back, so that little of it is kept."""
+        self._notes, self._examine = notes, examine
         self._seen: dict[int, str | None] = {}  # With its session, if others may share its key.
-        self._waiting: dict[int, tuple[str, str, Response]] = {}
+        self._waiting: dict[int, tuple[str, int]] = {}  # Each copy's file and line.
+        self._held: list[tuple[str, str, bytes]] = []  # Each file's copies, with its format.
 
     def originals(
         self, file: str, format: str, responses: Iterator[Response]
     ) -> Iterator[Response]:
         """A fork's copies are held back, since the parent's file may come later."""
+        copies: dict[int, Response] = {}
+        try:
+            yield from self._originals(file, format, responses, copies)
+        finally:
+            if copies:  # Pickled together, they take a fifth of the memory.
+                self._held.append((file, format, pickle.dumps(copies)))
+
+    def _originals(
+        self, file: str, format: str, responses: Iterator[Response], copies: dict[int, Response]
+    ) -> Iterator[Response]:
         alike: Counter[tuple[str | None, int]] = Counter()
         for response in responses:
             if response.key is not None:
@@ -35,21 +48,25 @@ class Repeats:
             if self._is_repeat(key, file, response):
                 self._notes.skip(file, REPEATED, response.line)
             elif response.inherited:
-                response.sample = None  # It would keep the text in memory.
-                self._waiting[key] = file, format, response
+                self._examine(response)
+                response.shrink()
+                self._waiting[key], copies[key] = (file, response.line), response
             else:
                 self._seen[key] = None if response.repeats else response.session or file
                 if copy := self._waiting.pop(key, None):
-                    self._notes.skip(copy[0], REPEATED, copy[2].line)
+                    self._notes.skip(copy[0], REPEATED, copy[1])
                 yield response
 
     def orphans(self) -> Iterator[tuple[str, str, Response]]:
         """The copies whose originals were in no file, each with its file and format."""
-        waiting, self._waiting = self._waiting, {}
-        for file, format, response in waiting.values():
-            if response.origin:
-                response.session, response.parent, response.subagent = response.origin, None, False
-            yield file, format, response
+        held, self._held = self._held, []
+        for file, format, copies in held:
+            for key, copy in pickle.loads(copies).items():
+                if not self._waiting.pop(key, None):
+                    continue
+                if copy.origin:
+                    copy.session, copy.parent, copy.subagent = copy.origin, None, False
+                yield file, format, copy
 
     def _is_repeat(self, key: int, file: str, response: Response) -> bool:
         if response.inherited:

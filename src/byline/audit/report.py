@@ -9,13 +9,13 @@ from byline.audit.outliers import Outlier, outliers
 from byline.audit.totals import AuditTotals, SessionTotals, Tally
 from byline.llm.fingerprints import Examiner, Judgement, Rules
 from byline.llm.fingerprints.pooling import Pooled
+from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.timeline import Timeline
 
 CAVEAT = (
     "Any of these signals can be copied by a relay or edited in a log. "
     '"Consistent" does not mean proved.'
 )
-_COUNTS_CAVEAT = "A gateway that counts tokens afresh can look the same."
 _BILL_CAVEAT = (
     "Reasoning that is billed but not reported, or text cut from the log, looks the same."
 )
@@ -87,12 +87,17 @@ class LaneRow:
     name: str
     pooled: Pooled
     timeline: Timeline
+    probe: Probe | None
     overbilled: Overbilled | None
 
     @property
     def families(self) -> str:
         found = dict.fromkeys([self.pooled.family, *(it.family for it in self.timeline.models)])
         return ", ".join(filter(None, found)) or "-"
+
+    @property
+    def rests_on_probe(self) -> bool:
+        return self.probe is not None and self.pooled.sentence == self.probe.sentence
 
     @property
     def through_time(self) -> str:
@@ -139,6 +144,7 @@ class AuditReport:
         """What --fail-on can name."""
         verdicts = {verdict for row in self.models for verdict in row.verdicts}
         kinds = verdicts | {alert.kind for alert in self.alerts}
+        kinds |= {row.pooled.verdict for row in self.lanes} & {"suspect"}
         return kinds | {"outlier"} if self.outliers else kinds
 
     @property
@@ -160,11 +166,7 @@ class AuditReport:
 
 def summarise(totals: AuditTotals, examiner: Examiner) -> AuditReport:
     sessions = list(totals.sessions.values())
-    conversations = [
-        ConversationRow(session, name, evidence.pooled(examiner.rules))
-        for session in sessions
-        for name, evidence in session.conversations.items()
-    ]
+    conversations = list(_conversations(sessions, examiner.rules))
     lanes = _lanes(totals, examiner.rules)
     return AuditReport(
         sessions,
@@ -176,6 +178,20 @@ def summarise(totals: AuditTotals, examiner: Examiner) -> AuditReport:
         [*_lane_alerts(lanes), *_conversation_alerts(conversations, lanes)],
         totals.counting.wants_tokenizers,
     )
+
+
+def _conversations(sessions: list[SessionTotals], rules: Rules) -> Iterator[ConversationRow]:
+    """Most have no counts and are judged just as many others are, so those share one verdict."""
+    alike: dict[object, Pooled] = {}
+    for session in sessions:
+        for name, evidence in session.conversations.items():
+            if evidence.measured:
+                pooled = evidence.pooled(rules)
+            elif (key := (evidence.claims, *evidence.unmeasured.items())) in alike:
+                pooled = alike[key]
+            else:
+                pooled = alike[key] = evidence.pooled(rules)
+            yield ConversationRow(session, name, pooled)
 
 
 def _lanes(totals: AuditTotals, rules: Rules) -> list[LaneRow]:
@@ -190,10 +206,11 @@ def _lane_alerts(lanes: list[LaneRow]) -> Iterator[Alert]:
     for row in lanes:
         headline, timeline = f"{row.name}, through {row.lane}", row.timeline
         if timeline.warns:
-            caveat = [_COUNTS_CAVEAT] if timeline.basis == "counts" else []
-            yield Alert(timeline.pattern, headline, [timeline.sentence, *caveat])
-        elif row.pooled.verdict == "suspect":
+            yield Alert(timeline.pattern, headline, [timeline.sentence])
+        elif row.pooled.verdict == "suspect" and not row.rests_on_probe:
             yield Alert("suspect", headline, [row.pooled.sentence])
+        if row.probe and row.probe.finding:
+            yield Alert("probe", headline, [row.probe.sentence])
         if over := row.overbilled:
             bill = (
                 f"{over.responses:,} of its responses {'was' if over.responses == 1 else 'were'} "

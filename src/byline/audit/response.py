@@ -41,10 +41,17 @@ class Response(Struct):
     measurement: Measurement | None = None  # If the log already holds one.
     lane: str | None = None  # Who was called, if the log says: a provider's id or a host's name.
     asked: str | None = None  # The name that was asked for, if that is not the first claim.
+    forms: tuple[str, ...] | None = None  # Of its reasoning, once it has been examined.
 
     @property
     def claimed(self) -> str | None:
         return self.claims[0].name if self.claims else None
+
+    def shrink(self) -> None:
+        """Lets go of its text, and of the marks that only examining needs."""
+        self.sample = None
+        self.time = self.time if isinstance(self.time, str | int | float) else None
+        self.marks = Marks(call_ids=self.marks.call_ids[:1], reported=self.marks.reported)
 
 
 def claiming(name: Any, other: Any = None) -> tuple[NameClaim, ...]:
@@ -67,7 +74,7 @@ def when(written: Any) -> datetime | None:
     try:
         if isinstance(written, str) and not written.replace(".", "").isdigit():
             moment = datetime.fromisoformat(written)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         count = float(written)
         for _ in range(3):
             if count > _LATEST_SECONDS:

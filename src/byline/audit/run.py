@@ -10,7 +10,7 @@ from byline.audit.evidence import Evidence
 from byline.audit.lanes import LaneTotals
 from byline.audit.log import Log
 from byline.audit.notes import NO_RESPONSES, Notes
-from byline.audit.readers import GENERIC, read_log, read_tables
+from byline.audit.readers import GENERIC, byline_store, read_log, read_tables
 from byline.audit.readers.agents import refuse_prose
 from byline.audit.readers.guesses import Guesses
 from byline.audit.repeats import Repeats
@@ -38,11 +38,13 @@ class Audit:
         tokenizers: Mapping[str, Tokenizer] | None = None,
     ) -> None:
         """`progress` is told of bytes as they are read, and `emit` is given each response."""
-        self.notes, self.totals = Notes(), AuditTotals(Counting(tokenizers or {}))
+        # A row cannot wait for its counts, so then the tokenizers are all held at once.
+        counting = Counting(tokenizers or {}, in_batches=emit is None)
+        self.notes, self.totals = Notes(), AuditTotals(counting)
         self.logs: set[str] = set()
         self._examiner, self._guesses, self._emit = examiner, Guesses(mapped), emit
         self._opener = Opener(self._read, self.notes, progress)
-        self._repeats = Repeats(self.notes)
+        self._repeats = Repeats(self.notes, self._examine)
 
     def read(self, path: Path) -> bool:
         """Returns whether it is a log, or holds one."""
@@ -53,7 +55,10 @@ class Audit:
     def _read(self, source: Source) -> None:
         if source.head.startswith(databases.MAGIC):
             with databases.opened(source, self.notes) as tables:
-                self._take(source.name, *read_tables(tables, self._guesses))
+                format, responses = read_tables(tables, self._guesses)
+                self._take(source.name, format, responses)
+                for probe in byline_store.probes(tables) if format == "byline" else ():
+                    self.totals.add_probe(probe)
         elif source.name.endswith((".db-wal", ".sqlite-wal")) and source.head:
             raise Unreadable("it holds a database's latest changes; unpack the two to read those")
         else:
@@ -72,18 +77,26 @@ class Audit:
             self._count(file, format, response)
 
     def finish(self) -> None:
-        """Counts what forks repeat of sessions whose own files were not among those read."""
+        """Counts what forks repeat of sessions whose files were not read, and the last tokens."""
         for file, format, response in self._repeats.orphans():
             self._count(file, format, response)
+        self.totals.measure_waiting()
 
-    def _count(self, file: str, format: str, response: Response) -> None:
+    def _examine(self, response: Response) -> tuple[Judgement, tuple[str, ...]]:
+        """Its judgement and the forms of its reasoning, which are kept on it."""
+        if response.judgement and response.forms is not None:
+            return response.judgement, response.forms
         if response.id and may_hold_time(response.id):
             response.marks.created = response.marks.created or seconds(response.time)
         judged, forms = self._examiner.examine(response.marks, response.claims)
         if response.claim_is_latest and judged.verdict == "mismatch":  # The user may have switched.
             response.claims = ()
             judged, forms = self._examiner.examine(response.marks, ())
-        judged = response.judgement or judged
+        response.judgement, response.forms = response.judgement or judged, forms
+        return response.judgement, forms
+
+    def _count(self, file: str, format: str, response: Response) -> None:
+        judged, forms = self._examine(response)
         kept = self.totals.add(format, file, response, judged, forms)
         if self._emit:
             self._emit(_row(file, format, response, judged, forms) | self._pooled(judged, *kept))

@@ -45,18 +45,18 @@ def survey(
 ) -> Survey:
     audit = Audit(examiner, mapped, meter.advance, emit, tokenizers)
     under = {place: dict(files_under(place, audit.notes)) for place in places}
-    files: dict[Identity, Path] = {}  # So that one counts once, however many paths lead to it.
+    files: dict[Identity, str] = {}  # So that one counts once, however many paths lead to it.
     for found in under.values():
         files |= {key: file for key, file in found.items() if key not in files}
 
     meter.begin("Reading logs", sum(key.size for key in files))
-    readable = {key for key, file in files.items() if audit.read(file)}
+    readable = {key for key, file in files.items() if audit.read(Path(file))}
     audit.finish()
     report = summarise(audit.totals, examiner)
 
     items = None
     if with_inventory:
-        others = {key: file for key, file in files.items() if str(file) not in audit.logs}
+        others = {key: file for key, file in files.items() if file not in audit.logs}
         meter.begin("Reading other files", sum(key.size for key in others))
         items = _read_inventory(
             list(others.values()), audit, Inventory(examiner.rules, report), meter
@@ -68,7 +68,7 @@ def survey(
 
 
 def _read_inventory(
-    files: list[Path], audit: Audit, inventory: Inventory, meter: ProgressMeter
+    files: list[str], audit: Audit, inventory: Inventory, meter: ProgressMeter
 ) -> list[InventoryItem]:
     def read(source: Source) -> None:
         if source.name not in audit.logs:
@@ -77,5 +77,5 @@ def _read_inventory(
 
     opener = Opener(read, Notes(), meter.advance)  # Any damage has been noted already.
     for file in files:
-        opener.open(file)
+        opener.open(Path(file))
     return inventory.items()

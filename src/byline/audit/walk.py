@@ -18,7 +18,8 @@ class Identity(NamedTuple):
     size: int
 
 
-def files_under(path: Path, notes: Notes) -> Iterator[tuple[Identity, Path]]:
+def files_under(path: Path, notes: Notes) -> Iterator[tuple[Identity, str]]:
+    """Each is named by a string, which takes a fifth of a path's memory."""
     is_folder = path.is_dir()
     for file in _walk(path, notes) if is_folder else [path]:
         try:
@@ -29,7 +30,7 @@ def files_under(path: Path, notes: Notes) -> Iterator[tuple[Identity, Path]]:
         if is_folder and not stat.S_ISREG(status.st_mode):  # A pipe is read only if it is named.
             notes.skip(str(file), "it is not an ordinary file")
         else:
-            yield Identity(status.st_dev, status.st_ino, status.st_size), file
+            yield Identity(status.st_dev, status.st_ino, status.st_size), str(file)
 
 
 def _walk(top: Path, notes: Notes) -> Iterator[Path]:

@@ -8,10 +8,13 @@ from typing import Any, get_args
 import msgspec
 
 from byline.audit.databases import Tables, parsed
+from byline.audit.notes import ODD_RECORD
 from byline.audit.readers import samples
 from byline.audit.response import Response, claiming
 from byline.llm.fingerprints import Judgement, Marks
 from byline.llm.fingerprints.counts import Measurement
+from byline.llm.fingerprints.probing.result import Probe
+from byline.llm.fingerprints.samples import Sample
 from byline.llm.fingerprints.verdict import SIGNED_AS, Verdict
 from byline.llm.providers.wire import Json, count, obj, objects, text
 
@@ -35,22 +38,45 @@ def read(tables: Tables) -> Iterator[Response]:
     ):
         row, receipt, session, parent, model, time, entry, verdict, family, host, evidence = found
         answer = obj(parsed(entry))
-        parts = objects(obj(answer.get("message")).get("parts"))
-        marks = _marks(parts)
+        marks = _marks(_parts(answer))
         response = Response(
             row, session, receipt, claiming(model), marks, time, parent, bool(parent)
         )
         marks.reported, response.lane = text(reported), text(model).partition("/")[0]
         response.measurement, response.hides_reasoning = _measurement(measured), True
-        # A change can mean that the transcript is not what the model wrote.
-        if answer.get("stop") == "end" and not parsed(changes):
-            response.sample = partial(samples.of_parts, parts, marks, count(output))
+        if is_as_written(answer, changes):
+            response.sample = partial(sample_of, answer, count(output))
         if verdict in get_args(Verdict):
             listed = parsed(evidence)
             words = tuple(map(text, listed)) if isinstance(listed, list) else ()
             signed = [w.removeprefix(SIGNED_AS) for w in words if w.startswith(SIGNED_AS)]
             response.judgement = Judgement(verdict, family, host, words, *signed[:1])
         yield response
+
+
+def probes(tables: Tables) -> Iterator[Probe]:
+    """Those that ended."""
+    if not tables.has("probes", "outcome", "result"):
+        return
+    for row, result in tables.run("SELECT rowid, result FROM probes WHERE outcome != 'failed'"):
+        try:
+            yield msgspec.json.decode(result, type=Probe)
+        except (msgspec.DecodeError, TypeError):
+            tables.notes.skip(tables.name, ODD_RECORD, row)
+
+
+def is_as_written(answer: Json, changes: Any) -> bool:
+    """A change on its receipt can mean that a transcript's entry is not what the model wrote."""
+    return answer.get("stop") == "end" and not parsed(changes)
+
+
+def sample_of(answer: Json, billed: int) -> Sample:
+    parts = _parts(answer)
+    return samples.of_parts(parts, _marks(parts), billed)
+
+
+def _parts(answer: Json) -> list[Json]:
+    return objects(obj(answer.get("message")).get("parts"))
 
 
 def _measurement(numbers: Any) -> Measurement | None:

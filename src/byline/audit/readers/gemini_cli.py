@@ -37,13 +37,17 @@ def read(log: Log, speaker: str = "gemini") -> Iterator[Response]:
     yield from found.values()
 
 
+def _parent_of(file: str) -> str | None:
+    folder = PurePath(file).parent  # A subagent's file is chats/PARENT/ID.json.
+    return folder.name if folder.parent.name == "chats" else None
+
+
 def _response(log: Log, line: int, head: Json, message: Json) -> Response:
     marks = Marks(summarises=bool(message.get("thoughts")))
     marks.take_parts(message.get("content"))
     # The client names a call itself if the model does not, but no rule matches such a name.
     marks.take_parts(message.get("toolCalls"), "tool_calls")
     subagent = head.get("kind") == "subagent"
-    folder = PurePath(log.name).parent  # A subagent's file is chats/PARENT/ID.json.
     return Response(
         log.line_of(message.get("id"), line),
         label(head.get("sessionId")),
@@ -51,7 +55,7 @@ def _response(log: Log, line: int, head: Json, message: Json) -> Response:
         claiming(message.get("model")),
         marks,
         message.get("timestamp"),
-        folder.name if subagent and folder.parent.name == "chats" else None,
+        _parent_of(log.name) if subagent else None,
         subagent,
         repeats=len(label(message.get("id")) or "") >= RANDOM_ID,
         key=hash((label(message.get("id")), str(message.get("timestamp")))),

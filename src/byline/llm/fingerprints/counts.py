@@ -1,6 +1,6 @@
 """Measuring a `Sample`: how its billed tokens compare with each tokenizer's count of its text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -44,11 +44,31 @@ def measure(sample: Sample, tokenizers: Mapping[str, Tokenizer]) -> Measurement 
 
     With them it takes milliseconds of CPU or more, so keep it off an event loop.
     """
-    output = overbilling = None
-    if billed := _billed_for_what_is_shown(sample):
-        output = _count_output(sample, billed, tokenizers)
-        overbilling = _overbilling(sample, billed, output)
-    counts = tuple(filter(None, (output, _count_prompt(sample, tokenizers))))
+    return measure_each([sample], tokenizers.values())[0]
+
+
+def measure_each(
+    samples: Sequence[Sample], tokenizers: Iterable[Tokenizer]
+) -> list[Measurement | None]:
+    """As `measure`. It is done with each tokenizer before it takes the next."""
+    counts = [(_output_count(sample), _prompt_count(sample)) for sample in samples]
+    for tokenizer in tokenizers:
+        for sample, (output, prompt) in zip(samples, counts, strict=True):
+            if output:
+                output.counted[tokenizer.name] = _output_tokens(sample, tokenizer)
+            if prompt:
+                prompt.counted[tokenizer.name] = _total(tokenizer, sample.prompt)
+    return [_measurement(sample, *own) for sample, own in zip(samples, counts, strict=True)]
+
+
+def is_countable(sample: Sample) -> bool:
+    """Whether tokenizers would have anything to count."""
+    return bool(_output_count(sample) or _prompt_count(sample))
+
+
+def _measurement(sample: Sample, output: Count | None, prompt: Count | None) -> Measurement | None:
+    counts = tuple(it for it in (output, prompt) if it and it.counted)
+    overbilling = _overbilling(sample, _billed_for_what_is_shown(sample), output)
     return Measurement(counts, overbilling) if counts or overbilling else None
 
 
@@ -66,9 +86,10 @@ def _shown(sample: Sample) -> list[str]:
     return [reasoning, sample.text, *(piece for call in sample.calls for piece in call)]
 
 
-def _count_output(sample: Sample, billed: int, tokenizers: Mapping[str, Tokenizer]) -> Count | None:
-    shown = _shown(sample)
-    if not tokenizers or len(sample.calls) > 1 or sum(map(len, shown)) > LONGEST:
+def _output_count(sample: Sample) -> Count | None:
+    """With nothing counted yet."""
+    billed = _billed_for_what_is_shown(sample)
+    if not billed or len(sample.calls) > 1 or sum(map(len, _shown(sample))) > LONGEST:
         return None
     if sample.reasoning_tokens and sample.reasoning_tokens % _REASONING_STEP == 0:
         return None
@@ -79,13 +100,14 @@ def _count_output(sample: Sample, billed: int, tokenizers: Mapping[str, Tokenize
         kind += "_after_reasoning"
     elif sample.reasoning:
         kind += "_with_reasoning"
-    counted = {}
-    for name, tokenizer in tokenizers.items():
-        if sample.calls and "anthropic" in tokenizer.families:
-            counted[name] = _total(tokenizer, shown[:-1]) + _in_tags(tokenizer, shown[-1])
-        else:
-            counted[name] = _total(tokenizer, shown)
-    return Count(kind, billed, counted)
+    return Count(kind, billed, {})
+
+
+def _output_tokens(sample: Sample, tokenizer: Tokenizer) -> int:
+    shown = _shown(sample)
+    if sample.calls and "anthropic" in tokenizer.families:
+        return _total(tokenizer, shown[:-1]) + _in_tags(tokenizer, shown[-1])
+    return _total(tokenizer, shown)
 
 
 def _in_tags(tokenizer: Tokenizer, arguments: str) -> int:
@@ -95,15 +117,12 @@ def _in_tags(tokenizer: Tokenizer, arguments: str) -> int:
     )
 
 
-def _count_prompt(sample: Sample, tokenizers: Mapping[str, Tokenizer]) -> Count | None:
+def _prompt_count(sample: Sample) -> Count | None:
     """Only a conversation's first: how a prompt grows adds little, and misnames unknown makers."""
     texts = sample.prompt
-    if not (tokenizers and sample.prompt_tokens and 0 < len(texts) <= 2):
+    if not (sample.prompt_tokens and 0 < len(texts) <= 2) or sum(map(len, texts)) > LONGEST:
         return None
-    if sum(map(len, texts)) > LONGEST:
-        return None
-    counted = {name: _total(tokenizer, texts) for name, tokenizer in tokenizers.items()}
-    return Count("prompt" if len(texts) == 1 else "prompt_of_two", sample.prompt_tokens, counted)
+    return Count("prompt" if len(texts) == 1 else "prompt_of_two", sample.prompt_tokens, {})
 
 
 def _total(tokenizer: Tokenizer, texts: Iterable[str]) -> int:
@@ -118,6 +137,8 @@ def _overbilling(sample: Sample, billed: int, output: Count | None) -> Overbilli
     # No token is shorter than a byte. The tags around a parameter can be longer than its JSON.
     most = sum(len(text.encode(errors="replace")) for text in _shown(sample))
     most += _PER_PARAMETER * sum(arguments.count('":') for _, arguments in sample.calls)
-    if output:
+    if output and output.counted:
         most = min(most, int(_WORST_TOKENIZER * max(output.counted.values())))
+    # A host can report fewer reasoning tokens than the reasoning that it shows took.
+    most += max(len(sample.reasoning.encode(errors="replace")) - (sample.reasoning_tokens or 0), 0)
     return Overbilling(billed, most + spare) if billed > most + spare else None

@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from byline.llm.fingerprints.lane_pooling import with_timeline, without_overbilling
+from byline.llm.fingerprints.lane_pooling import (
+    dated,
+    with_probe,
+    with_timeline,
+    without_overbilling,
+)
 from byline.llm.fingerprints.pooling import Observation, Pooled, PooledVerdict, pool
 from byline.llm.fingerprints.probing.result import Probe
 from byline.llm.fingerprints.rules import Rules
 from byline.llm.fingerprints.timeline import Pattern, TimedReply, Timeline
-from byline.llm.fingerprints.verdict import NameClaim, families_claimed
+from byline.llm.fingerprints.verdict import NameClaim
 
 WarningKind = Literal["changed", "mixed", "disagrees", "overbilled", "probe"]
 
@@ -65,13 +69,12 @@ def judge_lane(
     overbilled = sum(_is_overbilled(it.observation) for it in replies)
     observations = [without_overbilling(it.observation) for it in replies]  # It is told apart.
     pooled, line = with_timeline(pool(observations, [claim], rules), replies, [claim], rules)
-    probe = _dated(probes[-1]) if probes else None
+    probe = dated(probes[-1]) if probes else None
     makers = {pooled.family, *(it.family for it in line.models)}
     makers.update(_by_conversation(observations, claim, rules))
     makers.update(family for it in probes for family in it.families)
     warnings = tuple(_warnings(pooled, line, overbilled, probe))
-    if probe and _decides(probe, pooled, line):
-        pooled = _by_probe(pooled, probe, claim, rules)
+    pooled = with_probe(pooled, line, probe, [claim], rules)
     times = [it.time for it in replies] or [it.time for it in probes]
     return LaneVerdict(
         model=model,
@@ -135,26 +138,6 @@ def _warnings(
         )
     if probe and probe.finding:
         yield LaneWarning("probe", probe.sentence)
-
-
-def _dated(probe: Probe) -> Probe:
-    """It may be much older than the replies that it is shown beside."""
-    return replace(probe, sentence=f"Probed on {probe.time[:10]}. {probe.sentence}")
-
-
-def _decides(probe: Probe, pooled: Pooled, line: Timeline) -> bool:
-    """A probe's counts are surer than ordinary replies', but do not outweigh their signals."""
-    if probe.disagrees:
-        return pooled.basis != "signals" and pooled.verdict != "suspect"
-    return probe.outcome == "named" and pooled.verdict == "inconclusive" and not line.warns
-
-
-def _by_probe(pooled: Pooled, probe: Probe, claim: NameClaim, rules: Rules) -> Pooled:
-    claimed = families_claimed(claim, rules)
-    fitting = (it for it in probe.families if (it in claimed) != probe.disagrees)
-    family = next(fitting, next(iter(probe.families), None))
-    verdict = "suspect" if probe.disagrees else "consistent" if family in claimed else "unmasked"
-    return replace(pooled, verdict=verdict, family=family, basis="counts", sentence=probe.sentence)
 
 
 def _pattern(line: Timeline, probes: Sequence[Probe]) -> Pattern:

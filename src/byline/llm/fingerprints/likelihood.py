@@ -70,7 +70,7 @@ def built_in_table() -> Table:
 def telling(counts: Iterable[Count], table: Table) -> list[Count]:
     """The latest of those that say something of a tokenizer, with each text once."""
     distinct = {
-        (count.kind, *count.counted.items()): count
+        (count.kind, *sorted(count.counted.items())): count
         for count in counts
         if count.counted
         and count.billed - max(count.counted.values()) <= table.most.get(count.kind, -np.inf)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from byline.llm.fingerprints.counts import Count, Measurement
+from byline.llm.fingerprints.counts import Measurement
+from byline.llm.fingerprints.exact_counts import bear_out, recounted_with
 from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.rules import Rules
 from byline.llm.fingerprints.verdict import Judgement, NameClaim
@@ -47,10 +48,11 @@ class Pooled(Struct, frozen=True):
 class _Counted(Struct, frozen=True):
     """What token counts say by themselves."""
 
-    family: str | None = None
-    against_name: bool = False
     grounds: str = ""
-    leaning: str | None = None  # Another family than is claimed, but not surely enough to warn.
+    fitting: str | None = None  # The family that they match.
+    family: str | None = None  # The same, if that is sure enough for a verdict.
+    against_name: bool = False
+    recounted_with: str | None = None  # A gateway with this tokenizer would give the same.
 
 
 def pool(
@@ -108,11 +110,23 @@ def pool(
         if counted.family == "openai":
             sentence += " Any model can look so through a gateway that counts tokens itself."
         return pooled(agrees, counted.family, "counts", sentence)
+    if counted.recounted_with:
+        sentence = (
+            f"No signal shows the maker. {counted.grounds.capitalize()} fit OpenAI's tokenizer "
+            f"{counted.recounted_with} with no template, as they would for any model behind "
+            "a gateway that counts tokens itself."
+        )
+        return pooled("inconclusive", None, None, sentence)
     if counted.grounds:
         sentence = f"No signal shows the maker, and {counted.grounds} do not settle it."
-        leaning = f" They lean to {counted.leaning}." if counted.leaning else ""
+        leaning = f" They lean to {counted.fitting}." if counted.fitting else ""
         return pooled("inconclusive", None, None, sentence + leaning)
     return pooled("inconclusive", None, None, "Nothing shows the maker.")
+
+
+def family_by_counts(observations: Sequence[Observation]) -> str | None:
+    """Whatever their signals say, and though a gateway may have made the counts."""
+    return _by_counts(observations, set(), None).fitting
 
 
 def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | None") -> _Counted:
@@ -127,30 +141,30 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
         return _Counted()
     found = likelihood.probabilities(counts, table)
     enough = _TO_NAME if len(counts) <= _FEW else _TO_NAME_FROM_MANY
-    family = next((name for name, chance in found.families.items() if chance >= enough), None)
-    if len(counts) <= _FEW and all(map(_is_bare, counts)):
-        family = None
-    grounds = f"the token counts of {_replies(len(measured))}"
-    if not claimed or family in claimed:
-        return _Counted(family, False, grounds)
+    probable = (name for name, chance in found.families.items() if chance >= enough)
+    family = next((name for name in probable if bear_out(counts, name, table)), None)
+    counted = _Counted(f"the token counts of {_replies(len(measured))}", fitting=family)
+    if family in claimed:
+        return replace(counted, family=family)
+    if tokenizer := recounted_with(counts):
+        return replace(counted, recounted_with=tokenizer)
+    if not claimed:
+        return replace(counted, family=family)
     # Only Claude's tool calls follow a known rule. Others' vary with their arguments.
     if "anthropic" not in (family, *claimed):
         counts = [count for count in counts if "call" not in count.kind]
         found = likelihood.probabilities(counts, table) if counts else found
-    against = len(counts) > 1 and _honest(claimed, found) < _TO_WARN  # One may be chance.
-    return _Counted(family, True, grounds) if against else _Counted(None, False, grounds, family)
+    if len(counts) > 1 and _honest(claimed, family, found) < _TO_WARN:  # One may be chance.
+        return replace(counted, family=family, against_name=True)
+    return counted
 
 
-def _is_bare(count: Count) -> bool:
-    """Gemini bills text with no template, but so do Grok and Sonar: only a tokenizer can tell."""
-    return abs(count.billed - median(count.counted.values())) <= 1
-
-
-def _honest(claimed: set[str], found: "Probabilities") -> float:
-    """The probability that the name is true."""
+def _honest(claimed: set[str], family: str | None, found: "Probabilities") -> float:
+    """The probability that the name is true, where counts fit `family` or no known one."""
     if claimed <= _WELL_COVERED & found.families.keys():
         return sum(found.families[name] + found.resembling[name] for name in claimed)
-    return 1 - sum(chance for name, chance in found.families.items() if name not in claimed)
+    others = sum(chance for name, chance in found.families.items() if name not in claimed)
+    return 1 - others if family else 1
 
 
 def _signals(signalled: Counter[str], replies: int) -> str:

@@ -19,3 +19,8 @@ class Sample(Struct, frozen=True):
     whole: bool = True  # False if it was cut off, or has media or the server's own tools.
     prompt_tokens: int = 0  # With the cached ones.
     prompt: tuple[str, ...] = ()  # Each message's text. Empty unless the request had only text.
+
+    @property
+    def characters(self) -> int:
+        calls = (piece for call in self.calls for piece in call)
+        return sum(map(len, (self.text, self.reasoning, *calls, *self.prompt)))

@@ -7,12 +7,12 @@ from itertools import groupby, pairwise
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from byline.llm.fingerprints.exact_counts import recounted_with
 from byline.llm.fingerprints.names import are_different_models, families_named, last_part
-from byline.llm.fingerprints.pooling import Observation, pool
+from byline.llm.fingerprints.pooling import Observation, family_by_counts
 from byline.llm.fingerprints.rules import Rules
-from byline.llm.fingerprints.verdict import Judgement, NameClaim
+from byline.llm.fingerprints.verdict import NameClaim
 
 Pattern = Literal["steady", "changed", "mixed", "inconclusive"]
 
@@ -21,7 +21,7 @@ _WINDOW = 6  # Replies that are pooled when one alone shows too little.
 _AGREEING, _NEARBY = 2, 10
 _MOST_PERIODS = 4
 _ROUTER = re.compile(r"(?<![a-z])(auto|router|default|opusplan)(?![a-z])")
-_NO_SIGNALS = Judgement("inconclusive")
+_COUNTS_CAVEAT = "A gateway that counts some replies' tokens itself can look the same."
 
 
 class TimedReply(Struct, frozen=True):
@@ -80,7 +80,7 @@ class _Finding(Struct, frozen=True):
 def timeline(replies: Sequence[TimedReply], claims: Sequence[NameClaim], rules: Rules) -> Timeline:
     """`replies` are in time order, and the first of `claims` is the name that was asked for."""
     signalled = _by_signals(replies, rules)
-    counted = [] if _recounts(replies, rules) else list(_by_counts(replies, rules))
+    counted = [] if _recounts(replies) else list(_by_counts(replies))
     # A reply that shows only its family fits any of the models that signatures tell apart.
     split = {found.family for found in signalled if found.model != found.family}
     findings = [f for f in signalled + counted if f.model not in split]
@@ -110,9 +110,10 @@ def timeline(replies: Sequence[TimedReply], claims: Sequence[NameClaim], rules: 
     changes = tuple(Change(a.model, b.model, a.last, b.first) for a, b in pairwise(periods))
     what = _changes_in_words(changes) if is_change else _mix_in_words(models)
     excuse = _excuse(findings, replies, claims, rules)
+    caveat = _COUNTS_CAVEAT if basis == "counts" else ""
     return Timeline(
         "changed" if is_change else "mixed",
-        f"Consistent with {what}, {rests_on}. {excuse}".strip(),
+        f"Consistent with {what}, {rests_on}. {excuse or caveat}".strip(),
         models,
         changes if is_change else (),
         basis,
@@ -136,7 +137,7 @@ def _by_signals(replies: Sequence[TimedReply], rules: Rules) -> list[_Finding]:
     ]
 
 
-def _by_counts(replies: Sequence[TimedReply], rules: Rules) -> Iterator[_Finding]:
+def _by_counts(replies: Sequence[TimedReply]) -> Iterator[_Finding]:
     """Each reply alone if that is enough, and otherwise with those before it in a conversation."""
     windows: dict[str | None, list[int]] = defaultdict(list)
     seen = set()
@@ -148,28 +149,31 @@ def _by_counts(replies: Sequence[TimedReply], rules: Rules) -> Iterator[_Finding
             continue
         seen.add(numbers)
         window = windows[own.conversation]
-        if family := _counted_family([own], rules):
+        if family := family_by_counts([own]):
             window.clear()
             yield _Finding((place,), family, family, True)
             continue
         window[:] = [*window[1 - _WINDOW :], place]
         together = [replies[each].observation for each in window]
-        if len(window) > 1 and (family := _counted_family(together, rules)):
+        if len(window) > 1 and (family := family_by_counts(together)):
             yield _Finding(tuple(window), family, family, True)
             window.clear()
 
 
-def _counted_family(observations: Sequence[Observation], rules: Rules) -> str | None:
-    return pool([replace(o, judgement=_NO_SIGNALS) for o in observations], (), rules).family
+def _recounts(replies: Sequence[TimedReply]) -> bool:
+    """Whether a gateway seems to count for itself, so that counts cannot be set beside signals.
 
-
-def _recounts(replies: Sequence[TimedReply], rules: Rules) -> bool:
-    """Whether counts mostly go against the same replies' signals, as when a gateway recounts."""
+    They then mostly go against the same replies' signals, or where that cannot be seen are bare.
+    """
+    seen = [reply.observation for reply in replies]
     agrees: Counter[bool] = Counter()
-    for own in (reply.observation for reply in replies):
-        if own.judgement.family and own.measurement and (family := _counted_family([own], rules)):
+    for own in seen:
+        if own.judgement.family and own.measurement and (family := family_by_counts([own])):
             agrees[family == own.judgement.family] += 1
-    return agrees[False] > agrees[True]
+    if agrees or not any(own.judgement.family for own in seen):
+        return agrees[False] > agrees[True]
+    counts = [count for own in seen if own.measurement for count in own.measurement.counts]
+    return bool(counts and recounted_with(counts))
 
 
 def _without_strays(findings: list[_Finding]) -> list[_Finding]:

@@ -2,7 +2,7 @@
 
 import sys
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -13,8 +13,12 @@ import msgspec
 from msgspec import Struct
 
 from byline.core.errors import BylineError, lacks_extra
+from byline.core.system import memory
 
 FETCH_COMMAND = "byline tokenizers --fetch"
+_LARGEST = "gemma-3"  # Reading it takes 370 MB, and any other about 100.
+
+_loaded: dict[tuple["Source", Path], Callable[[str], int]] = {}
 
 
 class Package(Struct, frozen=True):
@@ -89,15 +93,29 @@ def load_tokenizers(cache: Path) -> dict[str, Tokenizer]:
     return found
 
 
+def one_at_a_time(tokenizers: Mapping[str, Tokenizer]) -> Iterator[Tokenizer]:
+    """Frees each vocabulary before the next is read, unless it was loaded already.
+
+    The largest comes first, since not all that the others take is given back.
+    """
+    kept = set(_loaded)
+    for name in sorted(tokenizers, key=lambda name: name != _LARGEST):
+        yield tokenizers[name]
+        for key in _loaded.keys() - kept:
+            del _loaded[key]
+            memory.release()
+
+
 def _late(source: Source, path: Path) -> Callable[[str], int]:
     # JSON can spell half of a surrogate pair, which no tokenizer takes.
     return lambda text: _counter(source, path)(text.encode(errors="replace").decode())
 
 
-@cache
 def _counter(source: Source, path: Path) -> Callable[[str], int]:
     try:
-        return _READERS[source.format](path, source.setting)
+        if (source, path) not in _loaded:
+            _loaded[source, path] = _READERS[source.format](path, source.setting)
+        return _loaded[source, path]
     except Exception as error:  # The libraries raise bare exceptions.
         raise BylineError(
             f"The tokenizer in {path} cannot be read ({error}). Remove it, and run: {FETCH_COMMAND}"

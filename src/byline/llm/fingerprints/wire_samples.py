@@ -88,6 +88,7 @@ class _Reply:
             self.plain &= not choice.get("index") and not choice.get("groundingMetadata")
             self._take_message(obj(choice.get("message") or choice.get("delta")))
             self._take_parts(_at(choice, "content", "parts"))
+        self.reasoning.append(text(body.get("reasoning")))  # Where mistral.rs puts it.
         output = body.get("output")
         if isinstance(output, list):
             self._take_parts(output or self.items)

@@ -91,7 +91,7 @@ def read_store(tables: Tables) -> Iterator[Response]:
 
 
 def is_transcript(name: str, record: Json) -> bool:
-    return "agent-transcripts" in PurePath(name).parts and {"role", "message"} <= record.keys()
+    return {"role", "message"} <= record.keys() and "agent-transcripts" in PurePath(name).parts
 
 
 def read_transcript(log: Log) -> Iterator[Response]:

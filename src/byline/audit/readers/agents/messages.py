@@ -71,10 +71,9 @@ def read_droid(log: Log) -> Iterator[Response]:
 
 
 def is_vibe(name: str, record: Json) -> bool:
-    in_its_folder = PurePath(name).parent.name.startswith("session_")
-    return (
-        stem(name) == "messages" and "role" in record and (in_its_folder or "message_id" in record)
-    )
+    if "role" not in record or stem(name) != "messages":
+        return False
+    return "message_id" in record or PurePath(name).parent.name.startswith("session_")
 
 
 def read_vibe(log: Log) -> Iterator[Response]:

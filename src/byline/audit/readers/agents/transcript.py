@@ -1,5 +1,6 @@
 """What agents' logs have in common: a response is a run of records that the model wrote."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -100,7 +101,7 @@ def at(value: Any, path: str) -> Any:
 
 
 def stem(name: str) -> str:
-    return PurePath(name).name.partition(".")[0]
+    return os.path.basename(name).partition(".")[0]
 
 
 def sidecar(path: PurePath) -> Json:

@@ -1,5 +1,6 @@
 """`byline audit`."""
 
+import gc
 import os
 import re
 import sys
@@ -18,7 +19,7 @@ from byline.interfaces.cli.terminal.output import say, write_json
 
 _FAILURES = (
     "mismatch", "unmasked", "inconclusive", "outlier", "skipped",
-    "suspect", "changed", "mixed", "overbilled",
+    "suspect", "changed", "mixed", "overbilled", "probe",
 )  # fmt: skip
 _TRY_MAP = " If its format is its own, try --map, as in --map role=who,model=meta.engine."
 
@@ -84,6 +85,7 @@ def audit(
     examiner = Examiner(load_rules(home, *fingerprints or []))
     if html:
         _check_html_path(html)
+    gc.set_threshold(20_000)  # The totals only grow, and searching them for garbage finds none.
     places = _existing(paths) if paths else _default_paths(home)
     with closing(ByteMeter(draws=not (jsonl and sys.stdout.isatty()))) as meter:
         emit = _write_row if jsonl else None

@@ -22,7 +22,7 @@ def write_report(report: AuditReport, notes: Notes) -> None:
         f"{_counted(report.responses, 'response')} in {sessions} and "
         f"{_counted(subagents, 'subagent')}, from {files or 'no log'}."
     )
-    if not report.responses:
+    if not report.lanes:
         return
     write("")
     write_table(
@@ -80,8 +80,8 @@ def _write_lanes(report: AuditReport) -> None:
             for row in report.lanes
         ),
     )
-    verdicts = report.conversation_verdicts.most_common()
-    write(f"\nConversations, each as a whole: {', '.join(f'{n:,} {v}' for v, n in verdicts)}.")
+    if verdicts := report.conversation_verdicts.most_common():
+        write(f"\nConversations, each as a whole: {', '.join(f'{n:,} {v}' for v, n in verdicts)}.")
     for row in report.unmasked_by_counts:
         write(f"\nUnmasked by counts: {_line(f'{row.name}, through {row.lane}')}", "yellow")
         _write_indented([row.pooled.sentence])
