@@ -5,6 +5,7 @@ import json
 import os
 import random
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,14 +16,14 @@ from byline.core.system import children
 from byline.llm.fingerprints import likelihood
 from byline.llm.fingerprints.tokenizers import catalog
 from byline.proxy.attribution import counting, review
-from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, Sampler
+from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, SWITCH, Sampler
 from byline.proxy.workers.supervisor import supervising
 from byline.store.sessions.notifications import notifications_after
 from tests.commands import command
 from tests.doubles import Turn
 from tests.doubles.reseller import ResellerDouble
 from tests.proxy.harness import Gateway, hello
-from tests.support import eventually
+from tests.support import Byline, eventually
 
 slow = pytest.mark.slow
 
@@ -45,7 +46,7 @@ def spawned(monkeypatch):
         return started[-1]
 
     monkeypatch.setattr(children, "spawn", noting)
-    monkeypatch.delenv(counting.SWITCH)
+    monkeypatch.delenv(SWITCH)
     monkeypatch.setattr(counting, "START_SECONDS", 0)
     monkeypatch.setattr(counting, "NICENESS", 1)  # Or other tests would starve it.
     monkeypatch.setattr(review, "REVIEW_SECONDS", 0.05)
@@ -172,6 +173,31 @@ def test_passed_through_fields_show_a_mix_and_who_saw_it(shop):
     assert shown_to(shop.database, "anthropic", settings).outside == 8
     assert shown_to(shop.database, "openai", settings).outside == 0
     assert "shop/house-blend" in command(shop.home, "seen", "--by", "google").stderr
+
+
+@slow
+def test_short_runs_are_counted_later_and_bylines_then_warn(
+    home, cache, workspace, backend, forks, tokenizers, tmp_path, monkeypatch
+):
+    few = Home(home.root, tmp_path / "cache")
+    (few.cache / "tokenizers").mkdir(parents=True)
+    for package in (catalog().packages[it] for it in ("openai", "qwen")):
+        package.folder(few.cache).symlink_to(package.folder(cache))
+    with closing(ResellerDouble()) as reseller, closing(Byline(home, workspace, forks)) as byline:
+        reseller.count, byline.env["SHOP_KEY"] = tokenizers["qwen-2"].count, reseller.key
+        lane = f'kind = "chat"\nbase_url = "{reseller.url}"\nkey_env = "SHOP_KEY"'
+        byline.configure(f"[lanes.shop]\n{lane}")
+        reseller.script += [Turn(prose(seed)) for seed in range(4)]
+        for _ in range(3):
+            assert byline.run("Hi", "--model", "shop/gpt-4o")["warnings"] == []
+        assert command(few, "lanes", "--json").rows[0]["counted"] == 0  # It is switched off.
+
+        monkeypatch.delenv(SWITCH)
+        first, second = (command(few, "lanes", "--json", status=1) for _ in range(2))
+        assert "3 answers" in first.stderr and not second.stderr
+        assert [(it["verdict"], it["family"]) for it in first.rows] == [("suspect", "qwen")]
+        printed = byline("run", "Hi", "--model", "shop/gpt-4o").stdout
+        assert "WARNING: shop/gpt-4o disagrees with its name. Consistent with qwen" in printed
 
 
 def test_a_busy_model_is_sampled_and_leaves_the_others_their_share():

@@ -2,18 +2,21 @@
 
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
 from byline.core.config import Settings, load_settings
 from byline.core.conversation import timestamp
 from byline.llm.fingerprints.counts import Measurement, Overbilling
 from byline.llm.fingerprints.probing.result import Probe
-from byline.server.reports.served import served, served_in
+from byline.server.reports.served import review, served, served_in, warnings_under_bylines
 from byline.store import Database
+from byline.store.db.driver import Driver
 from byline.store.ledger import replies
+from byline.store.ledger.doubts import doubts_about
 from byline.store.ledger.lane_alerts import alert
 from byline.store.ledger.lane_verdicts import Attribution, attributed_to, other_makers
-from byline.store.ledger.measurements import add_measurement
+from byline.store.ledger.measurements import add_measurement, unmeasured_answers
 from byline.store.ledger.probes import add_probe
 from byline.store.ledger.retention import prune
 from byline.store.sessions.erasure import erase
@@ -84,6 +87,7 @@ def test_a_probe_speaks_where_replies_show_nothing(home, database):
     assert (found.verdict, found.family, found.pattern) == ("suspect", "qwen", "changed")
     assert database.query(attributed_to, Settings(), "qwen", {SOLD}) == [Attribution(SOLD, "qwen")]
     assert database.query(other_makers, Settings(), {SOLD}) == {SOLD: ("qwen",)}
+    assert database.query(doubts_about, "a", [SOLD, "shop/other"]) == ([SOLD], [])
 
 
 def test_the_maker_that_a_name_gives_is_no_other_maker(home, database):
@@ -100,6 +104,27 @@ def test_seen_goes_by_the_settings_and_leaves_the_ledgers_verdict_cached(home, d
     (before,) = served(database, home, settings)
     assert database.query(other_makers, settings, {"shop/fast"}) == {"shop/fast": ("openai",)}
     assert served(database, home, settings)[0] is before
+
+
+@each_store
+def test_bylines_warn_of_a_conversations_counts_and_then_of_its_lane(home, database):
+    def warnings(session):
+        doubts = database.query(doubts_about, session, [SOLD])
+        return warnings_under_bylines(database, home, Settings(), session, doubts)
+
+    store(home, history(SOLD, [BLANK], session="a", token=None))
+    assert warnings("a") == []
+    with Driver(database) as driver, driver.transaction("test"):
+        numbers = msgspec.json.encode(PADDED).decode()
+        columns = "receipt, model, time"
+        query = f"INSERT INTO measurements SELECT {columns}, ? FROM ledger WHERE entry = 'opened'"
+        driver.run(query, numbers)
+    assert warnings("a")[0].startswith(f"{SOLD}, in this conversation:")
+    assert warnings("b") == []
+    review(database, home, Settings(), [SOLD])
+    for (warning,) in map(warnings, "ab"):
+        assert warning.startswith(f"{SOLD} may be overbilling.")
+    assert database.query(unmeasured_answers, SOLD, 9) == []  # It has no transcript.
 
 
 def test_a_probe_of_a_mix_names_the_maker_that_is_not_claimed(home, database):
@@ -130,7 +155,7 @@ def test_measurements_go_with_their_session_or_receipt_but_the_maker_is_remember
     erase(database, ["s"])
     add_measurement(database, own, PADDED)  # It was still being counted.
     assert kept() == {outside}
-    while database.change(prune, 1):
+    while prune(database, 1):
         pass
     assert kept() == set()
     assert database.query(attributed_to, Settings(), "openai", {SOLD})

@@ -223,6 +223,7 @@ class TurnResult(Struct, frozen=True):
     stop_reason: StopReason | None = None  # Why it is `stopped`.
     approvals: list[WaitingApproval] = []  # What it is `waiting` for.
     start: int | None = None  # The id of the event that began it.
+    warnings: list[str] = []  # From pooled evidence on its models, once it has stopped running.
 
 
 class MemoryFileInfo(Struct, frozen=True):

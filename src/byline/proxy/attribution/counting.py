@@ -1,7 +1,6 @@
 """Counting a sample of replies' tokens after their calls have ended, in another process."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -14,13 +13,12 @@ from byline.core.conversation import Receipt
 from byline.core.system import children
 from byline.llm.fingerprints.tokenizers import has_extra
 from byline.proxy.attribution.counter import Result
-from byline.proxy.attribution.sampling import Sampler
+from byline.proxy.attribution.sampling import Sampler, is_switched_off
 from byline.proxy.logs import report
 from byline.proxy.outbound import Outbound
 from byline.store import Database, StoreError
 from byline.store.ledger.measurements import add_measurement
 
-SWITCH = "BYLINE_COUNT_TOKENS"
 QUEUED = 40
 LARGEST_REPLY = 128 * 1024  # So that a full queue holds 6 MB at the most.
 LARGEST_REQUEST = 16 * 1024  # It is held for as long as its stream lasts.
@@ -44,7 +42,7 @@ class TokenCounter:
 
     def __init__(self, database: Database, cache: Path, on_stored: Callable[[str], None]) -> None:
         self._database, self._cache, self._on_stored = database, cache, on_stored
-        self._is_on = os.environ.get(SWITCH) != "off" and has_extra()
+        self._is_on = not is_switched_off() and has_extra()
         self._sampler, self._queue = Sampler(), asyncio.Queue[CountingJob](QUEUED)
         self._last_problem: str | None = None
 

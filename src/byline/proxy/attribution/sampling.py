@@ -1,9 +1,15 @@
 """Choosing which of a model's replies to count."""
 
+import os
 from dataclasses import dataclass, field
 
+SWITCH = "BYLINE_COUNT_TOKENS"
 BURST = 20  # Enough for a verdict on a model that is new, or has been idle.
 SECONDS_EACH = 15.0
+
+
+def is_switched_off() -> bool:
+    return os.environ.get(SWITCH) == "off"
 
 
 @dataclass

@@ -25,6 +25,7 @@ from byline.server.schemas import (
 )
 from byline.server.services import Services
 from byline.server.sessions.runner import SessionRunner
+from byline.store.ledger.doubts import doubts_about
 from byline.store.ledger.receipts import agents_receipts
 from byline.store.sessions.approvals import open_approvals
 from byline.store.sessions.records import SessionInfo, find_session, root_of
@@ -111,7 +112,18 @@ class SessionQueries:
             stop_reason=reason,
             approvals=approvals,
             start=start,
+            warnings=[] if state == "running" else self._warnings(info, calls),
         )
+
+    def _warnings(self, info: SessionInfo, calls: Sequence[Receipt]) -> list[str]:
+        models = [it.model for it in calls if it.verdict and not it.copies]
+        doubts = self._database.query(doubts_about, info.id, models)
+        if not any(doubts):
+            return []
+        from byline.server.reports.served import warnings_under_bylines  # It is slow to import.
+
+        home, settings = self._services.home, self._services.settings()
+        return warnings_under_bylines(self._database, home, settings, info.id, doubts)
 
     def _state(
         self, info: SessionInfo, entries: Sequence[Entry], is_latest: bool

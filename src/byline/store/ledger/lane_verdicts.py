@@ -72,9 +72,8 @@ def conversation_verdicts(
     driver: Driver, settings: Settings, rules: Rules, session: str, token: str | None = None
 ) -> list[ConversationVerdict]:
     """One for each model that has answered in it."""
-    query = "SELECT DISTINCT model FROM ledger WHERE session = ? AND coalesce(token, '') = ?"
     found = []
-    for (model,) in sorted(driver.run(query, session, token or "")):
+    for model in replies.models_of_conversation(driver, session, token):
         if own := replies.replies_of_conversation(driver, model, session, token):
             pooled = pool([it.observation for it in own], [_claim(model, settings)], rules)
             found.append(ConversationVerdict(**asdict(pooled), model=model))

@@ -1,5 +1,7 @@
 """Replies' token counts, which are kept beside their receipts and hold no text."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from byline.llm.fingerprints.counts import Measurement
@@ -13,6 +15,29 @@ SELECT receipt, model, time, ? FROM ledger WHERE receipt = ? AND entry = 'opened
 AND (token IS NOT NULL OR session IS NULL OR session IN (SELECT id FROM sessions))
 ON CONFLICT DO NOTHING
 """
+_LATEST_ANSWERS = """
+SELECT o.receipt, t.entry, coalesce(c.changes, o.changes), c.output, m.receipt
+FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
+JOIN transcript t ON t.session = o.session AND t.receipt = o.receipt
+LEFT JOIN measurements m ON m.receipt = o.receipt
+WHERE o.model = ? AND c.status = 'ok' AND c.verdict IS NOT NULL AND c.family IS NULL
+ORDER BY o.time DESC LIMIT ?
+"""
+
+
+class StoredAnswer(NamedTuple):
+    """A reply as a transcript holds it, with what its receipt says."""
+
+    receipt: str
+    entry: str
+    changes: str | None
+    billed: int | None
+
+
+def unmeasured_answers(driver: Driver, model: str, latest: int) -> list[StoredAnswer]:
+    """Among the `latest` of a model's replies to the agent that no signal names."""
+    rows = driver.run(_LATEST_ANSWERS, model, latest)
+    return [StoredAnswer(*row[:-1]) for row in rows if not row[-1]]
 
 
 def add_measurement(database: Database, receipt: str, measurement: Measurement) -> None:

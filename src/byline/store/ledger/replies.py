@@ -30,6 +30,11 @@ def models_called(driver: Driver) -> list[str]:
     return [it for (it,) in driver.run("SELECT DISTINCT model FROM spending ORDER BY model")]
 
 
+def models_of_conversation(driver: Driver, session: str, token: str | None) -> list[str]:
+    query = "SELECT DISTINCT model FROM ledger WHERE session = ? AND coalesce(token, '') = ?"
+    return sorted(it for (it,) in driver.run(query, session, token or ""))
+
+
 def replies_of_model(driver: Driver, model: str) -> tuple[int, list[TimedReply]]:
     """How many calls it has had, and a sample of their replies in time order.
 

@@ -147,7 +147,7 @@ class InputHandler:
 
     async def _turn(self, task: str | None, attached: list[Path]) -> bool:
         turn = await self._chat.take_turn(self._frontend, task, attached)
-        write_bylines([*turn.bylines, *turn.shadows])
+        write_bylines([*turn.bylines, *turn.shadows], turn.warnings)
         if not self._is_live:
             write("")
         if self._chat.was_told_to_end:

@@ -64,7 +64,7 @@ async def _do_task(
         if as_json:
             write_json(turn)
         else:
-            write_bylines([*turn.bylines, *turn.shadows])
+            write_bylines([*turn.bylines, *turn.shadows], turn.warnings)
             if turn.error:
                 say(f"The conversation is saved. To go on: byline run --session {turn.session}")
     if chat.was_interrupted:

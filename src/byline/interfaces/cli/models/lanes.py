@@ -4,14 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from byline.core.config import Home, load_settings
-from byline.core.errors import UsageError
+from byline.core.config import Home, Settings, load_settings
+from byline.core.errors import BylineError, UsageError
+from byline.core.text import plural
 from byline.interfaces.cli.database import open_store
 from byline.interfaces.cli.options import AsJson
-from byline.interfaces.cli.terminal.output import one_line, say, write, write_json
+from byline.interfaces.cli.terminal.output import one_line, say, warn, write, write_json
 
 if TYPE_CHECKING:
     from byline.llm.fingerprints.lane_verdict import LaneVerdict
+    from byline.store import Database
 
 _LONGEST_LINE = 1000
 
@@ -48,6 +50,7 @@ def _of_lanes(target: str | None, as_json: bool) -> bool:
             models = [it for it in models if word in (it.lower(), it.partition("/")[0])]
             if not models and word.partition("/")[0] not in settings.all_lanes:
                 raise UsageError(f"There is no lane or model {target!r}. See `byline lanes`.")
+        _count_what_proxies_left(database, home, settings, models)
         found = served(database, home, settings, models)
     for verdict in found:
         (write_json if as_json else _write)(verdict)
@@ -56,6 +59,30 @@ def _of_lanes(target: str | None, as_json: bool) -> bool:
     elif not as_json and not load_tokenizers(home.cache):
         say(how_to_install())
     return any(it.warnings for it in found)
+
+
+def _count_what_proxies_left(
+    database: "Database", home: Home, settings: Settings, models: list[str]
+) -> None:
+    """A short command's proxy ends before it has loaded the tokenizers."""
+    from byline.audit.late_counts import count_late
+    from byline.llm.fingerprints.tokenizers import load_tokenizers
+    from byline.proxy.attribution.sampling import is_switched_off
+    from byline.server.reports.served import review
+
+    if is_switched_off() or not settings.proxy.count_tokens:
+        return
+    resold = {name for name, lane in settings.all_lanes.items() if not lane.first_party}
+    models = [it for it in models if it.partition("/")[0] in resold]
+    try:
+        counted = count_late(database, models, load_tokenizers(home.cache), _say_counting)
+        review(database, home, settings, counted)
+    except BylineError as error:  # What is stored can still be judged.
+        warn(str(error))
+
+
+def _say_counting(answers: int) -> None:
+    say(f"Counting the tokens of {plural(answers, 'answer')}.")
 
 
 def _write(verdict: "LaneVerdict") -> None:
@@ -73,12 +100,16 @@ def _write(verdict: "LaneVerdict") -> None:
 
 def _of_session(start: str, as_json: bool) -> bool:
     from byline.server.reports.served import served_in
+    from byline.store.ledger.replies import models_of_conversation
     from byline.store.sessions.records import find_session
 
     home = Home.locate()
+    settings = load_settings(home.config)
     with open_store(home) as database:
         session = find_session(database, start).id
-        found = served_in(database, home, load_settings(home.config), session)
+        models = database.query(models_of_conversation, session, None)
+        _count_what_proxies_left(database, home, settings, models)
+        found = served_in(database, home, settings, session)
     for it in found:
         if as_json:
             write_json(it)

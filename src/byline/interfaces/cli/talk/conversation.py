@@ -113,7 +113,7 @@ async def _follow(
         start.clear()
         # The call's own byline says who heard and who spoke, once the answer has been played.
         thinking = [it for it in turn.bylines if it.purpose not in SPEECH_PURPOSES]
-        write_bylines([*thinking, *turn.shadows])
+        write_bylines([*thinking, *turn.shadows], turn.warnings)
 
 
 class _TalkInput(InputHandler):
