@@ -41,7 +41,8 @@ export function compose(form, send, settings = []) {
   const fields = [text, ...settings];
   const property = (field) => (field.type === "checkbox" ? "checked" : "value");
   const kept = JSON.parse(sessionStorage[draft] ?? "[]");
-  if (kept[0] && !text.value) fields.forEach((field, place) => (field[property(field)] = kept[place]));
+  const isRetyped = text.value && text.value !== kept[0]; // Before this ran. A browser may also put the text back itself.
+  if (kept[0] && !isRetyped) fields.forEach((field, place) => (field[property(field)] = kept[place]));
   form.addEventListener("input", () => {
     sessionStorage[draft] = JSON.stringify(fields.map((field) => field[property(field)]));
   });

@@ -157,9 +157,11 @@ byId("dock")?.addEventListener("submit", (event) => {
 
 if (form) {
   const { model, mode, private: privacy } = form.elements;
+  const choosing = new Set(); // A message must not overtake the model or the mode that was chosen for it.
   showChoices();
   offerCall(session);
   compose(form, async (message) => {
+    await Promise.all(choosing);
     await api("POST", `${path}/messages`, message);
     byId("undone").hidden = true;
     toEnd();
@@ -167,15 +169,18 @@ if (form) {
   for (const picker of [model, mode]) {
     picker.addEventListener("change", async () => {
       const { name, value } = picker;
+      const chosen = api("POST", `${path}/${name}`, { [name]: value || null });
+      choosing.add(chosen);
       await attempt(form, async () => {
-        await api("POST", `${path}/${name}`, { [name]: value || null });
+        await chosen.finally(() => choosing.delete(chosen));
         byId("dock").dataset[name] = value;
       });
       showChoices();
     });
   }
-  privacy.addEventListener("click", async (event) => {
-    event.preventDefault(); // It shows as on only once it is.
+  privacy.addEventListener("change", async () => {
+    if (!privacy.checked) return;
+    privacy.checked = false; // It shows as on only once it is.
     const terms = "It can then read private files, but use only first-party models, with no network. This cannot be undone.";
     if (!(await confirmed("Make this conversation private?", terms, "Make it private"))) return;
     await attempt(form, async () => {
