@@ -71,8 +71,11 @@ def test_prices_are_converted_once_and_again_if_the_cache_is_damaged(tmp_path, m
     monkeypatch.setenv("BYLINE_CACHE", str(tmp_path))
     converted = load()
     (kept,) = (tmp_path / "prices").iterdir()
-    kept.write_bytes(kept.read_bytes()[:1000])
-    assert load() == converted
+    whole = kept.read_bytes()
+    one_bit_wrong = whole[:1000] + bytes([whole[1000] ^ 1]) + whole[1001:]
+    for damaged in (whole[:1000], one_bit_wrong, b"{}", b""):
+        kept.write_bytes(damaged)
+        assert load() == converted and kept.read_bytes() == whole
     monkeypatch.setenv("BYLINE_CACHE", str(kept))  # No folder can be made there.
     assert load() == converted
     monkeypatch.setenv("BYLINE_CACHE", str(tmp_path))

@@ -8,8 +8,6 @@ from msgspec import Meta, Struct
 
 from byline.core.conversation import Usage
 
-FORMAT = 1  # Of the cached table. Raise it with any change to these types.
-
 Rate = Annotated[float, Meta(ge=0, le=1e6)]
 
 

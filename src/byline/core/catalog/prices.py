@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from byline.core.catalog.price_table import FORMAT, Price, PricedModel
+from byline.core.catalog.price_table import Price, PricedModel
 from byline.core.system.cache import cache_folder
 from byline.core.system.files import write_private
 
@@ -29,19 +29,27 @@ def prices_are_loaded() -> bool:
 @cache
 def load_prices() -> dict[str, msgspec.Raw]:
     """Each provider's models, still as JSON. It is slow if the cache lacks them."""
+    path = cache_folder() / "prices" / f"{_version():08x}.json.zz"
+    try:
+        table = zlib.decompress(path.read_bytes())  # Its checksum shows even one wrong digit.
+    except (OSError, zlib.error):
+        from byline.core.catalog.price_conversion import models_by_provider
+
+        table = msgspec.json.encode(models_by_provider())
+        with suppress(OSError):  # Then the next process converts them too.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_private(path, zlib.compress(table))
+    return msgspec.json.decode(table, type=dict[str, msgspec.Raw])
+
+
+def _version() -> int:
+    """A checksum of all that the table is made from: the data, its conversion and its types."""
     package = find_spec("genai_prices")
     assert package and package.origin
     version = zlib.crc32(Path(package.origin).with_name("data.py").read_bytes())
-    path = cache_folder() / "prices" / f"{FORMAT}-{version:08x}.json"
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
-    from byline.core.catalog.price_conversion import models_by_provider
-
-    table = msgspec.json.encode(models_by_provider())
-    with suppress(OSError):  # Then the next process converts them too.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_private(path, table)
-    return msgspec.json.decode(table, type=dict[str, msgspec.Raw])
+    for name in ("price_conversion.py", "price_table.py"):
+        version = zlib.crc32(Path(__file__).with_name(name).read_bytes(), version)
+    return version
 
 
 def list_price(provider: str, model: str) -> Price | None:
