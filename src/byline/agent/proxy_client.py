@@ -109,11 +109,19 @@ class ProxyClient:
             self._stopped = f"The proxy at {address.url} cannot be reached, or it stopped."
         else:
             url, connector = f"http://proxy/{route}", aiohttp.UnixConnector(str(address))
-        async with (
-            aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
-            http.post(url, data=data, headers=headers, allow_redirects=False) as response,
-        ):
-            yield response
+        try:
+            async with (
+                aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
+                http.post(url, data=data, headers=headers, allow_redirects=False) as response,
+            ):
+                yield response
+        except aiohttp.ClientConnectorCertificateError as error:
+            why = getattr(error.certificate_error, "verify_message", "it is invalid").rstrip(".")
+            self._stopped = (
+                f"The certificate of the proxy at {error.host} was refused: {why}. "
+                "SSL_CERT_FILE can name the authority that signed it."
+            )
+            raise
 
 
 async def _ending(
