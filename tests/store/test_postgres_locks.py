@@ -404,11 +404,12 @@ def test_two_chains_are_pruned_side_by_side(replicas):
     assert replicas.both_answer()
     later = datetime.now(UTC) + timedelta(days=2)
     span = replicas.database.query(retention.expired_span, 1, later)
-    chains = "SELECT count(DISTINCT writer) FROM ledger"
-    ((before,),) = replicas.one.sql(chains)
     with Driver(replicas.database) as driver, driver.transaction(f"chain {span.writer}"):
         retention.remove(driver, span)
         other = retention.expired_span(driver, 1, later)
         with Driver(replicas.database) as beside, beside.transaction(f"chain {other.writer}"):
             retention.remove(beside, other)
-    assert replicas.one.sql(chains) == [(before - 2,)]
+    assert span.writer != other.writer
+    for it in (span, other):  # Earlier tests have left rows after these that must stay.
+        left = "SELECT seq FROM ledger WHERE writer = ? AND seq <= ?"
+        assert not replicas.one.sql(left, it.writer, it.last)

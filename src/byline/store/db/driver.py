@@ -24,9 +24,8 @@ class Driver:
     """A raw connection, for one thread at a time."""
 
     shard = 0  # Of the totals that it adds to. Transactions that run side by side have their own.
-    memo: dict[Any, Any] | None = (
-        None  # For one transaction or batch, where a read is a round trip.
-    )
+    # What one transaction or batch has read already. Only kept where a read is a round trip.
+    memo: dict[Any, Any] | None = None
 
     def __init__(self, database: HasBackend) -> None:
         self.kind = database.kind

@@ -75,9 +75,8 @@ class PostgresLedger(Ledger):
         except StoreError:
             if driver.is_connected:
                 raise
-            answers = driver.flush(
-                *statements
-            )  # The connection may have been from before a restart.
+            # The connection may have been from before a restart.
+            answers = driver.flush(*statements)
         _, started, switches, self._free_chains, *taken = answers
         if not started:
             raise StoreError("Over a thousand proxies are writing to the database at once.")

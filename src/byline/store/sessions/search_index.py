@@ -86,9 +86,8 @@ def segments(driver: Driver, near: Collection[str], starts: Collection[str]) -> 
     """All of them, with the words that begin with one of `starts`, from the buckets of `near`."""
     found = _without_words(driver)
     buckets = {_bucket(it) for it in near}
-    query = (
-        f"SELECT segment, words FROM search_words WHERE bucket IN ({','.join('?' * len(buckets))})"
-    )
+    among = ",".join("?" * len(buckets))
+    query = f"SELECT segment, words FROM search_words WHERE bucket IN ({among})"
     for number, words in driver.run_binary(query, *buckets):
         found[number].postings.update(_postings_in(words, starts))
     return [*found.values()]
