@@ -36,7 +36,7 @@ def is_valid_name(name: str) -> bool:
 
 def is_header_safe(secret: str) -> bool:
     """Whether `secret` is one word of printable ASCII, which an HTTP header can carry."""
-    return bool(re.fullmatch(r"[!-~]+", secret))
+    return bool(secret) and secret.isascii() and secret.isprintable() and " " not in secret
 
 
 def visible(line: str) -> str:

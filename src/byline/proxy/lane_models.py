@@ -46,7 +46,10 @@ class LaneModels:
                 return choice
             stated = model.context if "context" in choice.stated else None
             return replace(choice, model=replace(model, context=min(window, stated or window)))
-        listed = (await self._recent(choice, endpoint)).models.get(choice.upstream)
+        listing = self._listings.get(choice.lane_name)
+        if not (listing and _is_current(listing, choice, endpoint)):
+            listing = await self._recent(choice, endpoint)
+        listed = listing.models.get(choice.upstream)
         return choice.as_listed(listed) if listed else choice
 
     async def refresh(self, name: str, endpoint: Endpoint, seconds: float) -> LaneListing:
@@ -60,7 +63,7 @@ class LaneModels:
             known = self._listings.get(name)
             if known is None or known.url != endpoint.url:
                 known = saved_listing(self._home, name, choice.lane)
-            if known and known.age < _lifetime(known, choice):
+            if known and _is_current(known, choice, endpoint):
                 self._listings[name] = known
                 return known
             try:
@@ -77,6 +80,7 @@ class LaneModels:
         return listing
 
 
-def _lifetime(listing: LaneListing, choice: Choice) -> float:
+def _is_current(listing: LaneListing, choice: Choice, endpoint: Endpoint) -> bool:
     is_settled = choice.upstream in listing.models and not choice.lane.host.is_owner_named
-    return _VENDORS_SECONDS if is_settled else _RETRY_SECONDS
+    lifetime = _VENDORS_SECONDS if is_settled else _RETRY_SECONDS
+    return listing.url == endpoint.url and listing.age < lifetime

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TextIO
 
+from byline.core import ascii_json
 from byline.core.conversation import Receipt, timestamp
 
 
@@ -19,7 +20,7 @@ def report(event: str, **fields: Any) -> None:
             )
             line = " ".join((now[:19], event, *words))
         else:
-            line = json.dumps({"time": now, "event": event, **fields})
+            line = ascii_json.spaced({"time": now, "event": event, **fields})
         stream.write(line + "\n")
 
 

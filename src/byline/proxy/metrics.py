@@ -1,7 +1,8 @@
 """Prometheus metrics, which count from the start of this process."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
@@ -28,22 +29,15 @@ class Metrics:
         self._cost: dict[tuple[str, ...], float] = {}
         self._cooling: dict[str, Cooldown] = {}
         self._switches: dict[str, str] = {}
-        self._duration = Histogram(
-            "byline_call_duration_seconds",
-            "Time of calls that were sent.",
-            registry=registry,
-            labelnames=("lane", "model"),
-            buckets=_SECONDS,
-        )
-        self._first_token = Histogram(
-            "byline_first_token_seconds",
-            "Time to the first content.",
-            registry=registry,
-            labelnames=("lane", "model"),
-            buckets=_SECONDS,
-        )
+        self._duration = self._histogram("call_duration", "Time of calls that were sent.")
+        self._first_token = self._histogram("first_token", "Time to the first content.")
         ProcessCollector(registry=registry)
         registry.register(self)
+
+    def _histogram(self, name: str, about: str) -> Callable[[str, str], Histogram]:
+        """Gives the one for a lane and a model."""
+        name, by = f"byline_{name}_seconds", ("lane", "model")
+        return cache(Histogram(name, about, by, registry=self._registry, buckets=_SECONDS).labels)
 
     def count(self, receipt: Receipt) -> None:
         names = (receipt.lane, receipt.model)
@@ -56,9 +50,9 @@ class Metrics:
         for kind in receipt.usage.__struct_fields__:
             self._tokens[*names, kind] += getattr(receipt.usage, kind)
         if receipt.duration_ms is not None:
-            self._duration.labels(*names).observe(receipt.duration_ms / 1000)
+            self._duration(*names).observe(receipt.duration_ms / 1000)
         if receipt.first_token_ms is not None:
-            self._first_token.labels(*names).observe(receipt.first_token_ms / 1000)
+            self._first_token(*names).observe(receipt.first_token_ms / 1000)
 
     async def exposition(self) -> bytes:
         services = self._services

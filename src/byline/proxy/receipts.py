@@ -1,6 +1,6 @@
 """Opening and closing a receipt, for a call of any kind."""
 
-import secrets
+import os
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ class ReceiptWriter:
 
     def __init__(self, services: ProxyServices, settings: Settings, origin: CallOrigin) -> None:
         self._services, self._settings, self._origin = services, settings, origin
-        self.id = f"r-{secrets.token_hex(8)}"
+        self.id = f"r-{os.urandom(8).hex()}"
 
     def draft(self, choice: Choice, changes: tuple[str, ...] = ()) -> Receipt:
         origin, trial = self._origin, choice.trial

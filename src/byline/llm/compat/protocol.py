@@ -1,7 +1,7 @@
 """What every client dialect provides."""
 
+import os
 import re
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ REPLY_TO_TOOL = "put a short reply between a tool's result and the user, as the 
 
 
 def new_handle() -> str:
-    return f"byline_{secrets.token_hex(8)}"
+    return f"byline_{os.urandom(8).hex()}"
 
 
 class ReplyHead(Struct):

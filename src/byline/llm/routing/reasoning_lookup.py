@@ -169,6 +169,8 @@ def keep(reply: Message, handle: str, model: str, issuer: str) -> StoredReasonin
 
 def as_given(reply: Message, ids: Sequence[str]) -> Message:
     """`reply` with the call ids that the client was given."""
+    if not ids:
+        return reply
     given = iter(ids)
     parts = (
         replace(part, id=next(given, part.id), issued_id=part.id)

@@ -126,14 +126,15 @@ async def read_body(request: web.Request) -> bytes:
     if encoding not in ("identity", "gzip", "deflate"):
         raise ModelError("bad_request", "content-encoding: must be gzip or deflate", 415)
     check_size(request.content_length or 0)
-    body = bytearray()
-    async for chunk in request.content.iter_any():
-        body += chunk
-        check_size(len(body))
-    return bytes(body) if encoding == "identity" else await asyncio.to_thread(_inflate, body)
+    chunks, size = [], 0
+    while not request.content.at_eof():
+        chunks.append(chunk := await request.content.readany())
+        check_size(size := size + len(chunk))
+    body = b"".join(chunks)
+    return body if encoding == "identity" else await asyncio.to_thread(_inflate, body)
 
 
-def _inflate(body: bytearray) -> bytes:
+def _inflate(body: bytes) -> bytes:
     try:
         inflater = zlib.decompressobj(wbits=47)  # Takes a gzip header or a zlib one.
         inflated = inflater.decompress(body, MAX_BODY_BYTES + 1)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -81,7 +81,7 @@ class ClientCall:
     def announce(self, receipt: str, model: str) -> None:
         self._response.headers = {
             "x-byline-receipt": receipt,
-            "x-byline-model": quote(model, safe="/:@+"),
+            "x-byline-model": _in_header(model),
         }
 
     async def build(self, choice: Choice, endpoint: Endpoint, with_reasoning: bool) -> Outbound:
@@ -215,6 +215,11 @@ class ClientCall:
         if not self._settings.proxy.capture:
             return []
         return [lambda driver: capture(driver, receipt.id, self._admitted.inbound.body, reply)]
+
+
+@lru_cache(maxsize=256)
+def _in_header(model: str) -> str:
+    return quote(model, safe="/:@+")
 
 
 def _starting(headers: Mapping[str, str], starts: tuple[str, ...]) -> dict[str, str]:

@@ -50,6 +50,8 @@ def locks(reservation: Reservation) -> list[str]:
 
 def admit(driver: Driver, receipt: Receipt, reservation: Reservation) -> Failure | None:
     """With the reservation's `locks` held."""
+    if not reservation.budgets:
+        return None
     if refusal := objection(driver, receipt.model, receipt.time, reservation):
         return refusal
     token = receipt.token or ""

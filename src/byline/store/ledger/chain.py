@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from byline.core import ascii_json
+
 Row = Mapping[Any, Any]
 
 # Error text can quote a conversation, so it must be possible to delete it.
@@ -15,7 +17,18 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=rep
 def row_hash(previous: str, row: Row) -> str:
     # Nulls are left out, so that adding a column changes no hash.
     fields = {str(k): v for k, v in row.items() if v is not None and k not in _UNHASHED}
-    canonical = _CANONICAL.encode(fields)
+    return _hash(previous, _CANONICAL.encode(fields))
+
+
+def new_row_hash(previous: str, row: dict[str, Any]) -> str:
+    """The same, and quicker, for a row without nulls. Checks use the other, and so check this."""
+    cost = row.get("cost")
+    if "error" in row or (cost and not 1e-4 <= cost < 1e16):  # Such a cost has an exponent.
+        return row_hash(previous, row)
+    return _hash(previous, ascii_json.canonical(row))
+
+
+def _hash(previous: str, canonical: str) -> str:
     return hashlib.sha256(f"{previous}\n{canonical}".encode()).hexdigest()
 
 

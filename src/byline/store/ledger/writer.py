@@ -8,11 +8,12 @@ from typing import Any, Self
 
 from msgspec.structs import asdict
 
+from byline.core import ascii_json
 from byline.core.conversation import Receipt, timestamp
 from byline.core.system.liveness import Liveness
 from byline.store.db.driver import Driver
 from byline.store.ledger import spending
-from byline.store.ledger.chain import row_hash
+from byline.store.ledger.chain import new_row_hash
 
 Write = Callable[[Driver], None]
 Entry = dict[str, Any]  # A row's columns that are not null.
@@ -80,7 +81,7 @@ class LedgerBatch:
         fields = _present(receipt, _CLOSED) | asdict(receipt.usage)
         fields["time"] = timestamp()
         if receipt.evidence:
-            fields["evidence"] = json.dumps(receipt.evidence)
+            fields["evidence"] = ascii_json.spaced(receipt.evidence)
         if receipt.cost is not None:
             # What is hashed must be what the database hands back: 0.0, never 0.
             fields["cost"] = float(receipt.cost)
@@ -93,7 +94,7 @@ class LedgerBatch:
         return self.driver.run(query, receipt) == [("opened",)]
 
     def _add(self, kind: str, receipt: Receipt, fields: Entry) -> None:
-        changes = json.dumps(receipt.changes) if receipt.changes else "[]"
+        changes = ascii_json.spaced(receipt.changes) if receipt.changes else "[]"
         self.entries.append(fields | {"receipt": receipt.id, "entry": kind, "changes": changes})
 
 
@@ -137,7 +138,7 @@ class Ledger:
         for entry in entries:
             length += 1
             entry |= {"writer": writer, "seq": length}
-            head = entry["hash"] = row_hash(head, entry)
+            head = entry["hash"] = new_row_hash(head, entry)
             rows[tuple(entry)].append(tuple(entry.values()))
         for columns, alike in rows.items():
             self._driver.run_each(_insert(columns), alike)
