@@ -66,8 +66,11 @@ class ModelCall:
                 await self._caller.tell(
                     Notice(f"{failures[-1].failure.message} Trying {choice.name}.")
                 )
-            reason = fallback_reasons.with_fallback(choice.reason, clauses)
-            outcome = await self._try(replace(choice, reason=reason))
+            if clauses:
+                choice = replace(
+                    choice, reason=fallback_reasons.with_fallback(choice.reason, clauses)
+                )
+            outcome = await self._try(choice)
             if (
                 isinstance(outcome, Finished)
                 or self._is_over()

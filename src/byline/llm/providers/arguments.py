@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from msgspec import Struct
+
 from byline.core.conversation import ArgumentsDelta, CallStart, Delta, ModelError
 from byline.llm.providers.wire import leading_object, loads, object_in, text
 
@@ -61,18 +63,17 @@ def _unquoted(written: str) -> str:
         return ""
 
 
-class CallFilter:
+class CallFilter(Struct):
     """Passes on a stream's calls for as long as no repair could contradict what has gone.
 
     After that it passes on nothing, and the rest is taken from the finished reply.
     """
 
-    def __init__(self) -> None:
-        self.pieces: dict[int, list[str]] = {}  # All that came, by the call's index.
-        self.passed: list[str] = []  # The arguments that have gone, for each call that has begun.
-        self.renamed = False  # A call's name came in pieces.
-        self._start: CallStart | None = None  # Waits for its arguments, by when its name is whole.
-        self._in_doubt = False
+    pieces: dict[int, list[str]] = {}  # All that came, by the call's index.
+    passed: list[str] = []  # The arguments that have gone, for each call that has begun.
+    renamed: bool = False  # A call's name came in pieces.
+    _start: CallStart | None = None  # Waits for its arguments, by when its name is whole.
+    _in_doubt: bool = False
 
     @property
     def holding(self) -> bool:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.core.conversation import (
@@ -22,7 +22,7 @@ _OPENING = re.compile(r"\s*<(think|thinking)>")
 _FIELD = "inline"  # In a stored `Native`: the block as it came, tags and white space included.
 
 
-class SplitText(NamedTuple):
+class SplitText(Struct, frozen=True):
     """A reply's text, divided. `block + answer` is the text as it came."""
 
     block: str
@@ -57,15 +57,14 @@ def put_back(parts: Sequence[Part]) -> tuple[Part, ...]:
     return tuple(kept)
 
 
-class ThinkingSplitter:
+class ThinkingSplitter(Struct):
     """`split_thinking` for a text that comes in pieces."""
 
-    def __init__(self) -> None:
-        self.found = False
-        self.in_answer = False  # From here on, text needs no looking at.
-        self.held = ""
-        self._closing = ""  # The tag that is awaited, while inside the block.
-        self._has_thought = False
+    found: bool = False
+    in_answer: bool = False  # From here on, text needs no looking at.
+    held: str = ""
+    _closing: str = ""  # The tag that is awaited, while inside the block.
+    _has_thought: bool = False
 
     def feed(self, piece: str) -> list[Delta]:
         self.held += piece

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Struct
+
 from byline.core.conversation import ModelError, Tool, ToolCall
 from byline.llm.providers.wire import begun_tag, dumps, leading_object, loads, obj, object_in, text
 
@@ -40,13 +42,12 @@ def split_calls(written: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall
     return "\n".join(filter(None, [first, *map(str.strip, later)])), calls
 
 
-class CallTagFilter:
+class CallTagFilter(Struct):
     """Holds back a streamed text from the first tag that may open a call."""
 
-    def __init__(self) -> None:
-        self.passed: list[str] = []
-        self.held = ""
-        self._has_tag = False
+    passed: list[str] = []
+    held: str = ""
+    _has_tag: bool = False
 
     def feed(self, piece: str) -> str:
         self.held += piece

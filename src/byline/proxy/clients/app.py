@@ -183,9 +183,7 @@ class _Routes:
             call.scope.abandon()
             raise
         if isinstance(outcome, Failed):
-            if (
-                call.scope.abandoned
-            ):  # A client that is still here did not cancel, so a shutdown did.
+            if call.scope.abandoned:  # The client is still here, so a shutdown did that.
                 return _STOPPING
             if receipt := outcome.receipt:
                 client.announce(receipt.id, receipt.model)

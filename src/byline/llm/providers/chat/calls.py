@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from byline.llm.providers.arguments import resolve
 from byline.llm.providers.wire import Json, count, dumps, obj, objects, text
 
@@ -29,12 +31,11 @@ class Placed(NamedTuple):
     arguments: str
 
 
-class StreamedCalls:
+class StreamedCalls(Struct):
     """The tool calls of one Chat stream."""
 
-    def __init__(self) -> None:
-        self._calls: list[StreamedCall] = []
-        self._by_index: dict[int, StreamedCall] = {}
+    _calls: list[StreamedCall] = []
+    _by_index: dict[int, StreamedCall] = {}
 
     def place(self, delta: Json) -> Iterator[Placed]:
         named: list[int] = []  # The calls that this chunk has named, which it will not name again.
