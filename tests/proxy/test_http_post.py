@@ -12,7 +12,12 @@ import pytest
 import trustme
 from aiohttp.http import HttpProcessingError
 
+from byline.core.catalog import LaneKind, Model
+from byline.core.conversation import ModelError
+from byline.llm.providers import Target
 from byline.proxy import http_post
+from byline.proxy.endpoint import Endpoint
+from byline.proxy.upstream import post_whole
 
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
 KEY = {"authorization": "Bearer key"}
@@ -183,3 +188,12 @@ async def test_a_tunnel_keeps_the_key_from_the_proxy_and_its_password_from_the_l
     assert [(it[:9], PASSWORD in it, b"Bearer" in it) for it in calls] == [
         (b"POST /v1 ", False, True)
     ] * 2
+
+
+@pytest.mark.parametrize("proxy", ["me:secret@127.0.0.1:9", "http://me:secret@127.0.0.1:port"])
+async def test_a_wrong_web_proxy_is_named_without_its_password(rig, monkeypatch, proxy):
+    monkeypatch.setattr(http_post, "web_proxy", lambda _: proxy)
+    endpoint = Endpoint("https://lane.test", None, Target("m", "", LaneKind("chat"), Model()))
+    with pytest.raises(ModelError, match="the web proxy in the environment") as raised:
+        await post_whole(rig.session, endpoint, "/v1", "text/plain", b"", 30)
+    assert "secret" not in str(raised.value)

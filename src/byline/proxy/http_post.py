@@ -76,8 +76,8 @@ def _prepared(
     proxy = web_proxy(url)
     try:
         via = URL(proxy) if proxy else None
-    except ValueError:  # Its text may hold a password.
-        raise aiohttp.InvalidURL("the web proxy in the environment") from None
+    except ValueError:
+        raise aiohttp.InvalidURL(str(proxy)) from None
     request = aiohttp.ClientRequest("POST", url, headers=HEADERS, proxy=via)
     target = url if via and not request.is_ssl() else url.raw_path_qs
     timeout = aiohttp.ClientTimeout(connect=connect_seconds, ceil_threshold=connect_seconds + 1)

@@ -154,10 +154,13 @@ def _not_sent(error: Exception, origin: URL, connect: float) -> ModelError:
         refused = type(error) is aiohttp.ClientConnectorError and error.errno
         cause = os.strerror(refused) if refused else error.strerror or error.os_error
         return ModelError("unreachable", f"cannot reach {origin}: {cause}")
+    if isinstance(error, aiohttp.InvalidURL):  # Its own text would quote a web proxy's password.
+        problem = "the web proxy in the environment is not an address such as http://host:3128"
+        return ModelError("unreachable", f"cannot reach {origin}: {problem}")
     if isinstance(error, TimeoutError):
         return ModelError("unreachable", f"cannot reach {origin} in {connect:g} s")
     if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
-        # The first one's own text would quote a web proxy's password.
+        # Only the message, for the same reason.
         return ModelError("unreachable", f"no usable HTTP reply from {origin}: {error.message}")
     return ModelError("cut", f"{origin} closed the connection: {error}")
 
