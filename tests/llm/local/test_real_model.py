@@ -139,7 +139,7 @@ def test_outside_clients_of_each_dialect_can_use_it(home, runtime, one_core):
 def test_workers_share_one_server_and_all_end_with_their_supervisor(byline, model, runtime):
     pool = Pool(byline)
     for worker in pool.workers:
-        with paused(worker):  # So that each answers one.
+        with paused(worker, byline.home):  # So that each answers one.
             asked = hello("messages", MODEL, max_tokens=2)
             assert pool.http.post("/v1/messages", json=asked).status_code == 200
     (server,) = descendants(pool.process.pid, "byline.llm.local.server")
