@@ -18,6 +18,8 @@ from byline.llm.fingerprints.tokenizers import catalog
 from byline.proxy.attribution import counting, review
 from byline.proxy.attribution.sampling import BURST, SECONDS_EACH, SWITCH, Sampler
 from byline.proxy.workers.supervisor import supervising
+from byline.store import Database
+from byline.store.ledger.replies import replies_of_model
 from byline.store.sessions.notifications import notifications_after
 from tests.commands import command
 from tests.doubles import Turn
@@ -187,7 +189,7 @@ def test_short_runs_are_counted_later_and_bylines_then_warn(
         reseller.count, byline.env["SHOP_KEY"] = tokenizers["qwen-2"].count, reseller.key
         lane = f'kind = "chat"\nbase_url = "{reseller.url}"\nkey_env = "SHOP_KEY"'
         byline.configure(f"[lanes.shop]\n{lane}")
-        reseller.script += [Turn(prose(seed)) for seed in range(4)]
+        reseller.script += [Turn(prose(seed)) for seed in range(5)]
         for _ in range(3):
             assert byline.run("Hi", "--model", "shop/gpt-4o")["warnings"] == []
         assert command(few, "lanes", "--json").rows[0]["counted"] == 0  # It is switched off.
@@ -198,6 +200,14 @@ def test_short_runs_are_counted_later_and_bylines_then_warn(
         assert [(it["verdict"], it["family"]) for it in first.rows] == [("suspect", "qwen")]
         printed = byline("run", "Hi", "--model", "shop/gpt-4o").stdout
         assert "WARNING: shop/gpt-4o disagrees with its name. Consistent with qwen" in printed
+
+        reseller.thought = 23
+        session = byline.run("Hi", "--model", "shop/gpt-4o")["session"]
+        assert "of 1 answer." in command(few, "lanes", "--session", session).stderr  # Two wait.
+        with Database(home.store) as database:
+            _, (*_, last) = database.query(replies_of_model, "shop/gpt-4o")
+        (count,) = last.observation.measurement.counts
+        assert count.billed == count.counted["qwen-2"] + 1  # Its reasoning is taken off.
 
 
 def test_a_busy_model_is_sampled_and_leaves_the_others_their_share():

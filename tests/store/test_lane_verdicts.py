@@ -124,7 +124,8 @@ def test_bylines_warn_of_a_conversations_counts_and_then_of_its_lane(home, datab
     review(database, home, Settings(), [SOLD])
     for (warning,) in map(warnings, "ab"):
         assert warning.startswith(f"{SOLD} may be overbilling.")
-    assert database.query(unmeasured_answers, SOLD, 9) == []  # It has no transcript.
+    for session in ("a", None):  # It has no transcript.
+        assert database.query(unmeasured_answers, SOLD, session, 9) == []
 
 
 def test_a_probe_of_a_mix_names_the_maker_that_is_not_claimed(home, database):

@@ -141,6 +141,7 @@ class AssistantMessage(Struct, frozen=True, tag="answered"):
     context: int | None  # The window of the model that answered.
     model: str | None = None
     tokens: int = 0  # Of the request and the reply together, if the provider said.
+    reasoning_tokens: int = 0  # Likewise. Without it, a later count would take them for text.
 
 
 class ToolStarted(Struct, frozen=True, tag="started"):

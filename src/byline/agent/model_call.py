@@ -139,6 +139,7 @@ class ModelCaller:
             self.context,
             receipt.model,
             receipt.usage.prompt + receipt.usage.output,
+            reply.reasoning_tokens,
         )
 
     def halted(self, reason: str, by_user: bool = False) -> TurnHalted:

@@ -9,6 +9,7 @@ from openai.types.responses import ResponseError
 
 from byline.core.conversation import ModelError
 from byline.llm.providers import CODECS, decode_error
+from byline.llm.providers.chat.reply import decode_reply
 from tests.llm.providers.streams import Call, Read, body, chunk, framed
 
 every_dialect = pytest.mark.parametrize("dialect", CODECS)
@@ -121,3 +122,19 @@ def test_each_hosts_words_for_an_overflow(message):
 )
 def test_what_only_sounds_like_an_overflow(status, message, kind):
     assert decode_error(status, json.dumps({"error": message}).encode()).failure.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("usage", "reasoning"),
+    [
+        ({"completion_tokens": 37, "completion_tokens_details": {"reasoning_tokens": 30}}, 30),
+        ({"completion_tokens": 7}, 30),
+        ({"completion_tokens": 37}, 0),
+        ({}, 0),
+    ],
+)
+def test_reasoning_that_only_the_total_holds_is_still_reasoning(usage, reasoning):
+    choice = {"message": {"content": "Hi"}, "finish_reason": "stop"}
+    usage |= {"prompt_tokens": 5, "total_tokens": 42}
+    reply = decode_reply({"choices": [choice], "usage": usage}, "lane")
+    assert (reply.usage.output, reply.reasoning_tokens) == (37, reasoning)

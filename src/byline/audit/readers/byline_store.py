@@ -44,7 +44,7 @@ def read(tables: Tables) -> Iterator[Response]:
         )
         marks.reported, response.lane = text(reported), text(model).partition("/")[0]
         response.measurement, response.hides_reasoning = _measurement(measured), True
-        if is_as_written(answer, changes):
+        if can_be_counted(answer, changes):
             response.sample = partial(sample_of, answer, count(output))
         if verdict in get_args(Verdict):
             listed = parsed(evidence)
@@ -65,14 +65,17 @@ def probes(tables: Tables) -> Iterator[Probe]:
             tables.notes.skip(tables.name, ODD_RECORD, row)
 
 
-def is_as_written(answer: Json, changes: Any) -> bool:
-    """A change on its receipt can mean that a transcript's entry is not what the model wrote."""
-    return answer.get("stop") == "end" and not parsed(changes)
+def can_be_counted(answer: Json, changes: Any) -> bool:
+    """A change on its receipt can mean that a transcript's entry is not what the model wrote.
+
+    Older entries do not say how much of their bill was reasoning.
+    """
+    return answer.get("stop") == "end" and "reasoning_tokens" in answer and not parsed(changes)
 
 
 def sample_of(answer: Json, billed: int) -> Sample:
     parts = _parts(answer)
-    return samples.of_parts(parts, _marks(parts), billed)
+    return samples.of_parts(parts, _marks(parts), billed, count(answer.get("reasoning_tokens")))
 
 
 def _parts(answer: Json) -> list[Json]:

@@ -22,8 +22,8 @@ def of_answer(said: str, marks: Marks, billed: int, reasoning_tokens: int = 0) -
     )
 
 
-def of_parts(parts: object, marks: Marks, billed: int) -> Sample:
-    return of_answer(_said(parts), marks, billed)
+def of_parts(parts: object, marks: Marks, billed: int, reasoning_tokens: int = 0) -> Sample:
+    return of_answer(_said(parts), marks, billed, reasoning_tokens)
 
 
 def of_opencode(parts: list[Json], marks: Marks, tokens: Json) -> Sample:

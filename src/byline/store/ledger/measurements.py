@@ -21,6 +21,7 @@ FROM ledger o JOIN ledger c ON c.receipt = o.receipt AND c.entry = 'closed'
 JOIN transcript t ON t.session = o.session AND t.receipt = o.receipt
 LEFT JOIN measurements m ON m.receipt = o.receipt
 WHERE o.model = ? AND c.status = 'ok' AND c.verdict IS NOT NULL AND c.family IS NULL
+AND o.session = coalesce(?, o.session)
 ORDER BY o.time DESC LIMIT ?
 """
 
@@ -34,9 +35,11 @@ class StoredAnswer(NamedTuple):
     billed: int | None
 
 
-def unmeasured_answers(driver: Driver, model: str, latest: int) -> list[StoredAnswer]:
-    """Among the `latest` of a model's replies to the agent that no signal names."""
-    rows = driver.run(_LATEST_ANSWERS, model, latest)
+def unmeasured_answers(
+    driver: Driver, model: str, session: str | None, latest: int
+) -> list[StoredAnswer]:
+    """Among a model's `latest` replies that no signal names, in one session or in all."""
+    rows = driver.run(_LATEST_ANSWERS, model, session, latest)
     return [StoredAnswer(*row[:-1]) for row in rows if not row[-1]]
 
 

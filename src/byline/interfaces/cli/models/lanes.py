@@ -38,7 +38,6 @@ def lanes(
 
 
 def _of_lanes(target: str | None, as_json: bool) -> bool:
-    from byline.llm.fingerprints.tokenizers import how_to_install, load_tokenizers
     from byline.server.reports.served import served
     from byline.store.ledger.replies import models_called
 
@@ -50,19 +49,26 @@ def _of_lanes(target: str | None, as_json: bool) -> bool:
             models = [it for it in models if word in (it.lower(), it.partition("/")[0])]
             if not models and word.partition("/")[0] not in settings.all_lanes:
                 raise UsageError(f"There is no lane or model {target!r}. See `byline lanes`.")
-        _count_what_proxies_left(database, home, settings, models)
+        _count_what_proxies_left(database, home, settings, models, None)
         found = served(database, home, settings, models)
     for verdict in found:
         (write_json if as_json else _write)(verdict)
-    if not as_json and not found:
-        say("No replies have come that could be judged.")
-    elif not as_json and not load_tokenizers(home.cache):
-        say(how_to_install())
+    if not as_json:
+        _say_what_is_missing(home, has_replies=bool(found))
     return any(it.warnings for it in found)
 
 
+def _say_what_is_missing(home: Home, has_replies: bool) -> None:
+    from byline.llm.fingerprints.tokenizers import how_to_install, load_tokenizers
+
+    if not has_replies:
+        say("No replies have come that could be judged.")
+    elif not load_tokenizers(home.cache):
+        say(how_to_install())
+
+
 def _count_what_proxies_left(
-    database: "Database", home: Home, settings: Settings, models: list[str]
+    database: "Database", home: Home, settings: Settings, models: list[str], session: str | None
 ) -> None:
     """A short command's proxy ends before it has loaded the tokenizers."""
     from byline.audit.late_counts import count_late
@@ -75,7 +81,7 @@ def _count_what_proxies_left(
     resold = {name for name, lane in settings.all_lanes.items() if not lane.first_party}
     models = [it for it in models if it.partition("/")[0] in resold]
     try:
-        counted = count_late(database, models, load_tokenizers(home.cache), _say_counting)
+        counted = count_late(database, models, session, load_tokenizers(home.cache), _say_counting)
         review(database, home, settings, counted)
     except BylineError as error:  # What is stored can still be judged.
         warn(str(error))
@@ -108,13 +114,13 @@ def _of_session(start: str, as_json: bool) -> bool:
     with open_store(home) as database:
         session = find_session(database, start).id
         models = database.query(models_of_conversation, session, None)
-        _count_what_proxies_left(database, home, settings, models)
+        _count_what_proxies_left(database, home, settings, models, session)
         found = served_in(database, home, settings, session)
     for it in found:
         if as_json:
             write_json(it)
         else:
             write(f"{it.model}: {it.verdict}\n  {one_line(it.sentence, _LONGEST_LINE)}")
-    if not as_json and not found:
-        say("No replies have come that could be judged.")
+    if not as_json:
+        _say_what_is_missing(home, has_replies=bool(found))
     return any(it.warns for it in found)

@@ -30,8 +30,8 @@ def decode_reply(body: Json, issuer: str) -> Reply:
     said = obj(choice.get("message"))
     message = wire.assistant(_parts(said, issuer))
     stop = stop_for("refusal" if said.get("refusal") else finish_reason(choice), message)
-    thought = obj(obj(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens")
-    return Reply(message, stop, decode_usage(body), text(body.get("model")) or None, count(thought))
+    thought = _reasoning_tokens(obj(body.get("usage")))
+    return Reply(message, stop, decode_usage(body), text(body.get("model")) or None, thought)
 
 
 def finish_reason(choice: Json) -> str:
@@ -105,6 +105,14 @@ def decode_reasoning(message: Json, issuer: str) -> Iterator[Reasoning]:
         fields["content"] = chunks
     if fields:
         yield _reasoning(thinking_in(message), Native(issuer, fields))
+
+
+def _reasoning_tokens(usage: Json) -> int:
+    """As reported, or else what the total holds beyond the prompt and the completion."""
+    if reported := count(obj(usage.get("completion_tokens_details")).get("reasoning_tokens")):
+        return reported
+    parts = [count(usage.get(key)) for key in ("prompt_tokens", "completion_tokens")]
+    return max(count(usage.get("total_tokens")) - sum(parts), 0) if all(parts) else 0
 
 
 def _parts(message: Json, issuer: str) -> Iterator[Part]:
