@@ -67,6 +67,10 @@ def maker_of(name: str | None) -> str:
     return next(found, "another")
 
 
+def _judgement(row: Json) -> Judgement:
+    return Judgement(row["verdict"], row["family"], row["host"], tuple(row["evidence"]))
+
+
 def _signal_figures(
     replies: list[Json], unchanged: list[Json], hidden_rows: list[Json]
 ) -> tuple[Counter[tuple[str, str]], Figures]:
@@ -112,8 +116,8 @@ def measure(
                 name=known["claimed"] or "",
                 maker=maker_of(known["claimed"]),
                 resold=reply["provider"] not in OWN_APIS,
-                hidden=Judgement(row["verdict"], row["family"]),
-                unchanged=Judgement(known["verdict"], known["family"]),
+                hidden=_judgement(row),
+                unchanged=_judgement(known),
                 measurement=counts.measure(sample, cached),
             )
         )

@@ -11,12 +11,16 @@ from byline.llm.fingerprints.loading import load_rules
 TEXT = [{"text": "Hi"}]
 CACHE_POINT = [{"cachePoint": {"type": "default"}}]
 ASKED = {"messages": [{"role": "user", "content": TEXT}]}
+FROM_GOOGLE = {"google": {"usageMetadata": {"promptTokenCount": 5}}}
+FROM_ANTHROPIC = {"anthropic": {"usage": {"cache_creation": {"ephemeral_5m_input_tokens": 0}}}}
 
 
-def chat(model, stream, native=None, format=None):
+def chat(model, stream, native=None, format=None, supplied=None):
     said = {"content": "Hi", "reasoning_details": [{"type": "reasoning.text", "format": format}]}
     ending = {"finish_reason": "stop", "native_finish_reason": native}
-    choices = [{"delta": said}, {"delta": {}} | ending] if stream else [{"message": said} | ending]
+    last = {"provider_metadata": supplied} if supplied else {}
+    choices = [{"delta": said}, {"delta": last} | ending]
+    choices = choices if stream else [{"message": said | last} | ending]
     bodies = [json.dumps({"model": model, "choices": [choice]}) for choice in choices]
     body = "".join(f"data: {each}\n\n" for each in bodies) if stream else bodies[0]
     return {"status": 200, "stream": stream, "body": body}
@@ -33,6 +37,10 @@ def chat(model, stream, native=None, format=None):
         ("claude-opus-5", "stop", "xai-responses-v1", "mismatch", "xai"),
         ("house", None, "google-gemini-v1", "unmasked", "google"),
         ("house", "stop", "openai-responses-v1", "inconclusive", None),
+        ("house", "completed", None, "inconclusive", None),
+        ("claude-opus-5", "completed", "openai-responses-v1", "mismatch", "openai"),
+        ("house", "completed", "xai-responses-v1", "unmasked", "xai"),
+        ("minimax/minimax-m2", "completed", "openai-responses-v1", "inconclusive", None),
         ("amazon/nova-pro-v1", "end_turn", None, "inconclusive", None),
         ("openai/gpt-oss-120b", "end_turn", None, "inconclusive", None),
         ("minimax/minimax-m2", "end_turn", "anthropic-claude-v1", "inconclusive", None),
@@ -42,6 +50,21 @@ def chat(model, stream, native=None, format=None):
 def test_finish_reasons_and_formats(audit, stream, model, native, format, verdict, family):
     (row,), _ = audit([chat(model, stream, native, format)])
     assert (row["verdict"], row["family"]) == (verdict, family)
+
+
+@pytest.mark.parametrize(
+    ("model", "supplied", "verdict", "family"),
+    [
+        ("gpt-5.5", FROM_GOOGLE, "mismatch", "google"),
+        ("house", FROM_ANTHROPIC, "unmasked", "anthropic"),
+        ("minimax/minimax-m2", FROM_ANTHROPIC, "inconclusive", None),
+        ("gpt-5.5", {"openai": {"responseId": "resp_" + "0a" * 25}}, "consistent", "openai"),
+        ("house", {"anthropic": {"usage": {"input_tokens": 5}}, "odd": 1}, "inconclusive", None),
+    ],
+)
+def test_a_suppliers_usage_and_id(audit, model, supplied, verdict, family):
+    rows, _ = audit([chat(model, stream, supplied=supplied) for stream in (False, True)])
+    assert [(row["verdict"], row["family"]) for row in rows] == [(verdict, family)] * 2
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from byline.core.errors import BylineError
-from byline.llm.fingerprints import Judgement, NameClaim
+from byline.llm.fingerprints import Examiner, Judgement, Marks, NameClaim
 from byline.llm.fingerprints.counts import LONGEST, Measurement, measure
 from byline.llm.fingerprints.pooling import Observation, pool
 from byline.llm.fingerprints.rules import built_in
@@ -91,6 +91,22 @@ def test_gpts_own_template_still_warns_and_its_own_name_is_borne_out(served):
     assert (found.verdict, found.family) == ("suspect", "openai")
     assert "gateway that counts tokens itself" in found.sentence
     assert pooled(served("o200k", 0), "gpt-4o").verdict == "consistent"
+
+
+@slow
+def test_a_field_that_few_send_names_openai_with_its_counts_and_accuses_nobody(served):
+    def found(name, tokenizer="o200k", constant=0, **fields):
+        marks = Marks()
+        marks.take_body({"system_fingerprint": "fp_0123456789"} | fields)
+        judged, _ = Examiner(built_in()).examine(marks, (NameClaim(name),))
+        verdict = pooled(served(tokenizer, constant, judgement=judged), name)
+        return verdict.verdict, verdict.family
+
+    assert found("house-model") == ("unmasked", "openai")
+    assert found("house-model", x_groq={}) == ("inconclusive", None)
+    assert found("house-model", usage={"num_sources_used": 0}) == ("inconclusive", None)
+    assert found("claude-sonnet-4-5") == ("inconclusive", None)
+    assert found("gpt-4o", "deepseek-3", 1) == ("suspect", "deepseek")
 
 
 @slow

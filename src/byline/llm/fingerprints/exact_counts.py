@@ -26,15 +26,12 @@ _GATEWAYS_USE = ("o200k", "cl100k")
 
 def bear_out(counts: Sequence[Count], family: str, table: "Table") -> bool:
     """Most match one of its templates exactly, and one would not under most other tokenizers."""
-    for name, template in table.templates.items():
-        tokenizer = template.tokenizer
-        if template.family != family or any(tokenizer not in it.counted for it in counts):
-            continue
-        exact = list(_exact(counts, tokenizer, table.constants.get(name, {})))
-        off = sum(it.kind in _PLAIN for it in counts) - sum(it.kind in _PLAIN for it in exact)
-        if len(exact) >= _MOST * (len(exact) + off) and any(_tells(it, tokenizer) for it in exact):
-            return True
-    return False
+    return any(_tells(*it) for it in _matching(counts, family, table))
+
+
+def fit_exactly(counts: Sequence[Count], family: str, table: "Table") -> bool:
+    """As `bear_out`, though other tokenizers may give the same."""
+    return any(_matching(counts, family, table))
 
 
 def recounted_with(counts: Sequence[Count]) -> str | None:
@@ -46,6 +43,18 @@ def recounted_with(counts: Sequence[Count]) -> str | None:
         if sum(_is_bare(it, tokenizer) for it in counts) >= _MOST * len(counts):
             return tokenizer
     return None
+
+
+def _matching(counts: Sequence[Count], family: str, table: "Table") -> Iterator[tuple[Count, str]]:
+    """The exact counts, with their tokenizer, under each of its templates that most match."""
+    for name, template in table.templates.items():
+        tokenizer = template.tokenizer
+        if template.family != family or any(tokenizer not in it.counted for it in counts):
+            continue
+        exact = list(_exact(counts, tokenizer, table.constants.get(name, {})))
+        off = sum(it.kind in _PLAIN for it in counts) - sum(it.kind in _PLAIN for it in exact)
+        if len(exact) >= _MOST * (len(exact) + off):
+            yield from ((count, tokenizer) for count in exact)
 
 
 def _exact(

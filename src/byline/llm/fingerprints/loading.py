@@ -45,7 +45,12 @@ def _signal(key: Key, signal: Signal) -> Signal:
     family, host = signal.family, signal.host
     if not family and not host:
         raise WrongSetting(key, "needs a family, a host or both.")
-    return replace(signal, family=family and family.lower(), host=host and host.lower())
+    return replace(
+        signal,
+        family=family and family.lower(),
+        host=host and host.lower(),
+        shared_with=tuple(map(str.lower, signal.shared_with)),
+    )
 
 
 def _check_pattern(key: Key, pattern: str) -> None:

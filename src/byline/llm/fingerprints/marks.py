@@ -114,6 +114,15 @@ class Marks(Struct):
                 self.take_call_id(obj(value).get("id") or obj(value).get("toolUseId"))
             elif key == "itemId" and type(value) is str:
                 self.ids.append(value)
+            elif key == "provider_metadata":
+                self._take_suppliers(obj(value).values())
+
+    def _take_suppliers(self, suppliers: Iterable[Any]) -> None:
+        """Vercel's gateway passes on its supplier's usage and id. Its labels for them are left."""
+        for supplied in map(obj, suppliers):
+            self.fields += tuple(f"provider_metadata.{it}" for it in _field_names(supplied))
+            if type(own := supplied.get("responseId")) is str:
+                self.ids.append(own)
 
     def take_usage(self, holder: Json) -> None:
         self.created = self.created or count(holder.get("created"))

@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from byline.llm.fingerprints.counts import Measurement
-from byline.llm.fingerprints.exact_counts import bear_out, recounted_with
+from byline.llm.fingerprints.exact_counts import bear_out, fit_exactly, recounted_with
 from byline.llm.fingerprints.names import families_named
 from byline.llm.fingerprints.rules import Rules
-from byline.llm.fingerprints.verdict import Judgement, NameClaim
+from byline.llm.fingerprints.verdict import Judgement, NameClaim, hinted_at
 
 if TYPE_CHECKING:
     from byline.llm.fingerprints.likelihood import Probabilities, Table
@@ -27,7 +27,7 @@ _WELL_COVERED = frozenset(("anthropic", "google", "openai"))
 
 
 class Observation(Struct, frozen=True):
-    """What is known of one reply. Of its judgement, `verdict` and `family` are enough."""
+    """What is known of one reply."""
 
     judgement: Judgement
     measurement: Measurement | None = None
@@ -53,6 +53,7 @@ class _Counted(Struct, frozen=True):
     family: str | None = None  # The same, if that is sure enough for a verdict.
     against_name: bool = False
     recounted_with: str | None = None  # A gateway with this tokenizer would give the same.
+    possible: str | None = None  # The likeliest family, if they match it but may match others too.
 
 
 def pool(
@@ -110,6 +111,13 @@ def pool(
         if counted.family == "openai":
             sentence += " Any model can look so through a gateway that counts tokens itself."
         return pooled(agrees, counted.family, "counts", sentence)
+    # This never goes against a name, since either kind of evidence is shared with other makers.
+    if (likely := counted.possible) and claimed <= {likely} and _all_hint_at(likely, seen, rules):
+        sentence = (
+            f"Consistent with {likely}, by a field that few others send and {counted.grounds}. "
+            "Neither would settle it alone."
+        )
+        return pooled(agrees, likely, "counts", sentence)
     if counted.recounted_with:
         sentence = (
             f"No signal shows the maker. {counted.grounds.capitalize()} fit OpenAI's tokenizer "
@@ -143,7 +151,11 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     enough = _TO_NAME if len(counts) <= _FEW else _TO_NAME_FROM_MANY
     probable = (name for name, chance in found.families.items() if chance >= enough)
     family = next((name for name in probable if bear_out(counts, name, table)), None)
-    counted = _Counted(f"the token counts of {_replies(len(measured))}", fitting=family)
+    possible = max(found.families, key=lambda name: found.families[name], default=None)
+    if family or not (possible and fit_exactly(counts, possible, table)):
+        possible = family
+    grounds = f"the token counts of {_replies(len(measured))}"
+    counted = _Counted(grounds, fitting=family, possible=possible)
     if family in claimed:
         return replace(counted, family=family)
     if tokenizer := recounted_with(counts):
@@ -157,6 +169,11 @@ def _by_counts(seen: Sequence[Observation], claimed: set[str], table: "Table | N
     if len(counts) > 1 and _honest(claimed, family, found) < _TO_WARN:  # One may be chance.
         return replace(counted, family=family, against_name=True)
     return counted
+
+
+def _all_hint_at(family: str, seen: Sequence[Observation], rules: Rules) -> bool:
+    counted = {o.judgement for o in seen if o.measurement and o.measurement.counts}
+    return all(family in hinted_at(judgement, rules) for judgement in counted)
 
 
 def _honest(claimed: set[str], family: str | None, found: "Probabilities") -> float:

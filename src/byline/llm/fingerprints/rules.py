@@ -31,6 +31,7 @@ class Signal(Struct, frozen=True, cache_hash=True):
     host: str | None = None
     strength: Strength = "weak"
     contradicts: str | None = None
+    shared_with: tuple[str, ...] = ()
 
 
 class Rules(Struct, frozen=True):

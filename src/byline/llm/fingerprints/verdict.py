@@ -77,6 +77,14 @@ def families_claimed(claim: NameClaim, rules: Rules) -> set[str]:
     return families_named(claim.name, rules.families) | ({claim.family} if claim.family else set())
 
 
+def hinted_at(judgement: Judgement, rules: Rules) -> set[str]:
+    """The families of its signals that few others send, where nothing shows one of those others."""
+    shown = [signal for signal in rules.signals if _in_words(signal) in judgement.evidence]
+    present = {judgement.host, *(name for it in shown for name in (it.family, it.host))}
+    hints = (it for it in shown if it.shared_with and present.isdisjoint(it.shared_with))
+    return {it.family for it in hints if it.family}
+
+
 def _is_excused(signal: Signal, claim: NameClaim, rules: Rules) -> bool:
     """Whether an honest host could show this signal for the other maker's model that is claimed."""
     if signal.contradicts is None or re.search(signal.contradicts, last_part(claim.name)):

@@ -74,6 +74,8 @@ class ChatStream:
         for name in _SERVER_TOOLS:
             if found := objects(delta.get(name)):
                 self._message.setdefault(name, []).extend(found)
+        if supplied := delta.get("provider_metadata"):  # Fingerprints read it.
+            self._message["provider_metadata"] = supplied
         for detail in objects(delta.get("reasoning_details")):
             self._add_detail(detail)
         for name, value in reasoning_fields(delta).items():
