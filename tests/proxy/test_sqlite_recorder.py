@@ -13,6 +13,7 @@ from byline.store.db.backend import StoreBusy
 from byline.store.db.driver import Driver
 from byline.store.ledger.receipts import find_receipts, verify
 from byline.store.ledger.writer import Ledger
+from tests.support import PATIENCE
 
 
 @pytest.fixture
@@ -58,6 +59,12 @@ async def test_one_writes_fault_costs_the_others_nothing(recorder, database, fau
     a, b, c = await asyncio.gather(*map(recorder.commit, writes), return_exceptions=True)
     assert (a, type(b), c, recorder.has_failed) == ("a", StoreError, "c", True)
     assert stored(database) == ["a", "c"]
+
+
+async def test_a_fault_that_no_future_can_hold_stops_no_other_write(recorder, database):
+    calls = map(recorder.commit, (lambda _: next(iter(())), opening("a")))
+    fault, a = await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), PATIENCE)
+    assert (type(fault), a, stored(database)) == (RuntimeError, "a", ["a"])
 
 
 async def test_writes_wait_for_a_lock_while_the_loop_goes_on(recorder, database, home, monkeypatch):

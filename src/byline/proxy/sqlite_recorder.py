@@ -69,7 +69,8 @@ class SqliteRecorder(Recorder):
             self._driver.run(self._driver.kind.begin_write)
             self._driver.began_write()
             with self._ledger.writing() as batch:
-                results = [write(batch) for write, _ in jobs]
+                # A generator makes a RuntimeError of StopIteration, which no future can hold.
+                results = tuple(write(batch) for write, _ in jobs)
         except Exception as error:  # Each caller must hear of it, or wait for ever.
             is_locked_out = isinstance(error, StoreBusy) and not self._driver.in_transaction
             if is_locked_out and time.monotonic() < deadline:
@@ -82,7 +83,7 @@ class SqliteRecorder(Recorder):
             committing.add_done_callback(partial(self._committed, jobs, results))
 
     def _committed(
-        self, jobs: list[_Job], results: list[Any], committing: asyncio.Future[None]
+        self, jobs: list[_Job], results: tuple[Any, ...], committing: asyncio.Future[None]
     ) -> None:
         if error := committing.exception():
             self._give_up(jobs, error)
