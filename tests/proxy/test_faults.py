@@ -140,6 +140,14 @@ def test_a_key_that_the_provider_echoes_reaches_nobody(gateway, caplog, dialect,
     assert gateway.token not in str(double.headers[-1])
 
 
+def test_a_header_that_is_not_utf8_does_not_cost_the_receipt(gateway):
+    double = gateway.lanes["moonshot"]
+    double.script.append(Turn(raw=(307, {"location": "/caf\xe9"}, "")))
+    answer = gateway.send("chat", hello("chat", double.name))
+    assert "redirects to /caf?," in answer.json["error"]["message"]
+    assert gateway.receipt.error_kind == "bad_request"
+
+
 def test_a_redirect_is_not_followed(gateway):
     gpt, other = gateway.lanes["openai"], gateway.lanes["azure"]
     gpt.script.append(Turn(raw=(307, {"location": other.url + other.path}, "")))

@@ -18,7 +18,8 @@ def with_advice(
     if failure.kind == "killed":
         return failure
     status = f" (HTTP {failure.status})" if failure.status else ""
-    said = failure.message[:_LONGEST_MESSAGE].rstrip(". \n")
+    # It may quote a header that is not UTF-8, which could be neither stored nor sent.
+    said = failure.message[:_LONGEST_MESSAGE].encode(errors="replace").decode().rstrip(". \n")
     advice = ""
     match failure.kind:
         case _ if re.search(r"anthropic-workspace-id|scoped to a workspace", said):
