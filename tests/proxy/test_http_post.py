@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import re
+import socket
 import ssl
 from base64 import b64encode
 from contextlib import AsyncExitStack, suppress
@@ -43,6 +44,12 @@ class Server:
     async def answer(self, reader, writer):
         writer.write(self.replies.pop(0))
         await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", self.heads[-1])[1]))
+
+
+class Closing(Server):
+    async def answer(self, reader, writer):
+        await super().answer(reader, writer)
+        writer.write_eof()
 
 
 class Rig:
@@ -106,11 +113,6 @@ async def test_a_reply_is_decompressed_and_hints_before_it_are_skipped(rig):
 
 
 async def test_a_reply_may_end_with_its_connection(rig):
-    class Closing(Server):
-        async def answer(self, reader, writer):
-            await super().answer(reader, writer)
-            writer.write_eof()
-
     assert await rig.text(await rig(Closing([b"HTTP/1.0 200 OK\r\n\r\nall"]))) == b"all"
 
 
@@ -159,6 +161,21 @@ async def test_a_refusal_is_heard_though_the_body_was_not_read(rig):
     heard.set()
 
 
+@pytest.mark.parametrize("reply", [b"", b"HTTP/1.1 413 Too Large\r\ncontent-length: 0\r\n\r\n"])
+async def test_the_rest_of_a_body_is_not_sent_once_its_call_is_over(rig, reply):
+    class Slow(Server):
+        async def answer(self, reader, writer):
+            writer.write(reply)
+            if not reply:
+                call.cancel()
+            await asyncio.wait([call])
+            received.set_result(len(await reader.read()))
+
+    received, body = asyncio.Future(), bytes(32 * 2**20)
+    call = asyncio.create_task(rig.text(await rig(Slow([])), body))
+    assert await received < len(body)
+
+
 async def test_a_web_proxy_gets_the_whole_address_and_its_password(rig, monkeypatch):
     proxy = (await rig(server := Server([OK, OK]))).replace("//", "//me:secret@")
     monkeypatch.setattr(http_post, "web_proxy", lambda _: proxy)
@@ -184,16 +201,49 @@ async def test_a_tunnel_keeps_the_key_from_the_proxy_and_its_password_from_the_l
     assert [await rig.text("https://lane.test/v1") for _ in range(2)] == [b"ok", b"ok"]
     connect, *calls = server.heads
     assert connect.startswith(b"CONNECT lane.test:443 ")
-    assert (PASSWORD in connect, b"Bearer" in connect) == (True, False)
+    assert (PASSWORD in connect, b"Bearer" in connect, b"byline/" in connect) == (True, False, True)
     assert [(it[:9], PASSWORD in it, b"Bearer" in it) for it in calls] == [
         (b"POST /v1 ", False, True)
     ] * 2
 
 
-@pytest.mark.parametrize("proxy", ["me:secret@127.0.0.1:9", "http://me:secret@127.0.0.1:port"])
+async def failure_at(rig, url):
+    endpoint = Endpoint(url, None, Target("m", "", LaneKind("chat"), Model()))
+    with pytest.raises(ModelError) as raised:
+        await post_whole(rig.session, endpoint, "/v1", "text/plain", b"", 30)
+    return raised.value.failure
+
+
+@pytest.mark.parametrize(
+    "proxy", ["me:secret@127.0.0.1:9", "http://me:secret@127.0.0.1:port", "x://me:secret@127.0.0.1"]
+)
 async def test_a_wrong_web_proxy_is_named_without_its_password(rig, monkeypatch, proxy):
     monkeypatch.setattr(http_post, "web_proxy", lambda _: proxy)
-    endpoint = Endpoint("https://lane.test", None, Target("m", "", LaneKind("chat"), Model()))
-    with pytest.raises(ModelError, match="the web proxy in the environment") as raised:
-        await post_whole(rig.session, endpoint, "/v1", "text/plain", b"", 30)
-    assert "secret" not in str(raised.value)
+    message = (await failure_at(rig, "https://lane.test")).message
+    assert "the web proxy in the environment is not an address" in message
+    assert "secret" not in message
+
+
+async def test_a_wrong_host_is_not_blamed_on_a_web_proxy(rig, monkeypatch):
+    monkeypatch.setattr(http_post, "web_proxy", lambda _: None)
+    message = (await failure_at(rig, "http://127.1:9")).message
+    assert message == "cannot reach http://127.1:9: 127.1 is not a canonical IPv4 address"
+
+
+async def test_a_web_proxy_that_is_down_is_not_taken_for_the_lane(rig, monkeypatch):
+    with socket.socket() as unserved:
+        unserved.bind(("127.0.0.1", 0))
+        proxy = f"127.0.0.1:{unserved.getsockname()[1]}"
+        monkeypatch.setattr(http_post, "web_proxy", lambda _: f"http://me:secret@{proxy}")
+        message = (await failure_at(rig, "https://lane.test")).message
+    assert message == f"cannot reach https://lane.test by the web proxy {proxy}: Connection refused"
+
+
+async def test_headers_that_are_cut_off_are_not_quoted(rig):
+    url = await rig(Closing([b"HTTP/1.1 200 OK\r\nset-cookie: secret\r\nserver: a"]))
+    assert (await failure_at(rig, url)).message == f"{url} closed the connection"
+
+
+async def test_an_unknown_status_is_not_taken_for_a_hint(rig):
+    url = await rig(Closing([b"HTTP/1.1 099 Odd\r\ncontent-length: 0\r\n\r\n"]))
+    assert (await failure_at(rig, url)).status == 99

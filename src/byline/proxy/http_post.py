@@ -6,6 +6,7 @@ decompresses the reply.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Self
 
@@ -15,6 +16,10 @@ from aiohttp.http import RawResponseMessage, StreamWriter
 from yarl import URL
 
 from byline.proxy.http import HEADERS, web_proxy
+
+
+class WrongWebProxy(aiohttp.ClientError):
+    """The environment's web proxy is not an address."""
 
 
 class Response:
@@ -32,7 +37,7 @@ class Response:
     def __exit__(self, *_: object) -> None:
         protocol = self._connection.protocol
         if protocol is not None and protocol.writing_paused:  # It was answered before its end.
-            self._connection.close()
+            _abort(self._connection)
         else:
             self._connection.release()  # This closes it too, unless the whole reply has come.
 
@@ -60,11 +65,18 @@ async def post(
         await writer.write(body, drain=False)  # A server may refuse it without reading it all.
         while True:
             head, content = await protocol.read()
-            if head.code >= 200 or head.code == 101:  # Others only say that a reply will follow.
+            if head.code // 100 != 1 or head.code == 101:  # Others say that a reply will follow.
                 return Response(head, content, connection)
     except BaseException:
-        connection.close()
+        _abort(connection)
         raise
+
+
+def _abort(connection: Connection) -> None:
+    """Closing alone would go on sending the request, and hold it for as long as that takes."""
+    if connection.protocol is not None:
+        connection.protocol.abort()
+    connection.close()
 
 
 @lru_cache(maxsize=256)
@@ -73,12 +85,21 @@ def _prepared(
 ) -> tuple[aiohttp.ClientRequest, str, aiohttp.ClientTimeout]:
     """What is the same for every call to an address. It holds no key."""
     url = URL(address)
-    proxy = web_proxy(url)
-    try:
-        via = URL(proxy) if proxy else None
-    except ValueError:
-        raise aiohttp.InvalidURL(str(proxy)) from None
-    request = aiohttp.ClientRequest("POST", url, headers=HEADERS, proxy=via)
-    target = url if via and not request.is_ssl() else url.raw_path_qs
+    via = _web_proxy_for(url)
+    # The connector would add the host itself, and so change the key of the request's connections.
+    for_proxy = {**HEADERS, "Host": url.host_port_subcomponent or ""}
+    request = aiohttp.ClientRequest(
+        "POST", url, headers=HEADERS, proxy=via, proxy_headers=for_proxy
+    )
+    target = request.url if via and not request.is_ssl() else url.raw_path_qs
     timeout = aiohttp.ClientTimeout(connect=connect_seconds, ceil_threshold=connect_seconds + 1)
     return request, f"POST {target} HTTP/1.1", timeout
+
+
+def _web_proxy_for(url: URL) -> URL | None:
+    if not (written := web_proxy(url)):
+        return None
+    with suppress(ValueError):
+        if (proxy := URL(written)).host and proxy.port:
+            return proxy
+    raise WrongWebProxy  # Without what was written, which may hold a password.

@@ -19,7 +19,7 @@ from byline.llm.providers.wire import loads
 from byline.proxy.cancellation import CancelScope
 from byline.proxy.endpoint import Endpoint
 from byline.proxy.http import web_proxy
-from byline.proxy.http_post import Response, post
+from byline.proxy.http_post import Response, WrongWebProxy, post
 from byline.proxy.outbound import Outbound
 
 _LARGEST_ERROR = 2**20
@@ -150,19 +150,37 @@ async def _send(
 
 
 def _not_sent(error: Exception, origin: URL, connect: float) -> ModelError:
-    if isinstance(error, aiohttp.ClientConnectorError):
-        refused = type(error) is aiohttp.ClientConnectorError and error.errno
-        cause = os.strerror(refused) if refused else error.strerror or error.os_error
-        return ModelError("unreachable", f"cannot reach {origin}: {cause}")
-    if isinstance(error, aiohttp.InvalidURL):  # Its own text would quote a web proxy's password.
-        problem = "the web proxy in the environment is not an address such as http://host:3128"
-        return ModelError("unreachable", f"cannot reach {origin}: {problem}")
-    if isinstance(error, TimeoutError):
-        return ModelError("unreachable", f"cannot reach {origin} in {connect:g} s")
-    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
-        # Only the message, for the same reason.
-        return ModelError("unreachable", f"no usable HTTP reply from {origin}: {error.message}")
-    return ModelError("cut", f"{origin} closed the connection: {error}")
+    """The whole text of aiohttp's errors can quote a web proxy's password, or a reply's cookies."""
+    match error:
+        case aiohttp.ClientProxyConnectionError():
+            proxy = f"{error.host}:{error.port}"
+            problem = f"cannot reach {origin} by the web proxy {proxy}: {_cause(error)}"
+        case aiohttp.ClientConnectorError():
+            problem = f"cannot reach {origin}: {_cause(error)}"
+        case WrongWebProxy():
+            problem = (
+                f"cannot reach {origin}: the web proxy in the environment is not an address "
+                "such as http://host:3128"
+            )
+        case aiohttp.InvalidUrlClientError():  # The connector's, about a host alone.
+            problem = f"cannot reach {origin}: {error.url} {error.description}"
+        case TimeoutError():
+            problem = f"cannot reach {origin} in {connect:g} s"
+        case aiohttp.ClientResponseError() | HttpProcessingError():
+            problem = f"no usable HTTP reply from {origin}: {error.message}"
+        case aiohttp.ServerDisconnectedError():
+            return ModelError("cut", f"{origin} closed the connection")
+        case _:
+            return ModelError("cut", f"{origin} closed the connection: {error}")
+    return ModelError("unreachable", problem)
+
+
+def _cause(error: aiohttp.ClientConnectorError) -> str:
+    # The numbers of the other kinds are those of OpenSSL or of the resolver.
+    of_system = type(error) in (aiohttp.ClientConnectorError, aiohttp.ClientProxyConnectionError)
+    if of_system and error.errno:
+        return os.strerror(error.errno)
+    return error.strerror or str(error.os_error)
 
 
 def _is_json(response: _AnyResponse) -> bool:
