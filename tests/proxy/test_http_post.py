@@ -230,6 +230,10 @@ async def test_a_wrong_host_is_not_blamed_on_a_web_proxy(rig, monkeypatch):
     assert message == "cannot reach http://127.1:9: 127.1 is not a canonical IPv4 address"
 
 
+async def test_a_hidden_character_in_a_host_is_shown(rig):
+    assert "cannot contain '\\u200b'" in (await failure_at(rig, "http://local\u200bhost:9")).message
+
+
 async def test_a_web_proxy_that_is_down_is_not_taken_for_the_lane(rig, monkeypatch):
     with socket.socket() as unserved:
         unserved.bind(("127.0.0.1", 0))

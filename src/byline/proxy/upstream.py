@@ -147,6 +147,8 @@ async def _send(
         return await post(http, url, headers, body, connect)
     except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
         raise _not_sent(error, URL(url).origin(), connect) from None
+    except ValueError as error:  # Such as a host that was pasted with an invisible character.
+        raise ModelError("unreachable", f"the lane's settings cannot be used: {error}") from None
 
 
 def _not_sent(error: Exception, origin: URL, connect: float) -> ModelError:
