@@ -18,7 +18,7 @@ from byline.llm.routing.reasoning_lookup import Clues, StoredReasoning
 from byline.proxy import maintenance
 from byline.proxy.postgres_recorder import PostgresRecorder
 from byline.server.switches import kill
-from byline.store import StoreError
+from byline.store import Database, StoreError
 from byline.store.access.tokens import create_token, find_token, revoke_token
 from byline.store.db import guard_file, libpq
 from byline.store.db.driver import Driver
@@ -34,6 +34,7 @@ from byline.store.sessions.notifications import notifications_after, notify
 from byline.store.sessions.transcripts import Lease, Row
 from byline.store.training import consents
 from tests.doubles import Turn
+from tests.evals.experiments.records import made, store
 from tests.proxy.harness import Gateway, hello
 from tests.support import PATIENCE, create_session, eventually
 
@@ -400,16 +401,18 @@ def test_a_pipeline_keeps_values_whole_and_outlives_a_failed_statement(replicas,
         assert len(driver._pipeline._names) == 4
 
 
-def test_two_chains_are_pruned_side_by_side(replicas):
-    assert replicas.both_answer()
+@pytest.mark.parametrize("home", ["postgres"], indirect=True)
+def test_two_chains_are_pruned_side_by_side(home):
+    for _ in range(2):  # In a store of its own: chains that both hold captured turns do wait.
+        store(home, [made("moonshot/kimi-k3")])
     later = datetime.now(UTC) + timedelta(days=2)
-    span = replicas.database.query(retention.expired_span, 1, later)
-    with Driver(replicas.database) as driver, driver.transaction(f"chain {span.writer}"):
-        retention.remove(driver, span)
-        other = retention.expired_span(driver, 1, later)
-        with Driver(replicas.database) as beside, beside.transaction(f"chain {other.writer}"):
-            retention.remove(beside, other)
-    assert span.writer != other.writer
-    for it in (span, other):  # Earlier tests have left rows after these that must stay.
-        left = "SELECT seq FROM ledger WHERE writer = ? AND seq <= ?"
-        assert not replicas.one.sql(left, it.writer, it.last)
+    with Database(home.store) as database:
+        span = database.query(retention.expired_span, 1, later)
+        with Driver(database) as driver, driver.transaction(f"chain {span.writer}"):
+            retention.remove(driver, span)
+            other = retention.expired_span(driver, 1, later)
+            assert other.writer != span.writer
+            with Driver(database) as beside, beside.transaction(f"chain {other.writer}"):
+                retention.remove(beside, other)
+        assert database.query(Driver.run, "SELECT seq FROM ledger") == []
+        assert verify(database).problems == []

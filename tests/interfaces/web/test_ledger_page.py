@@ -111,7 +111,7 @@ def test_each_filter_changes_every_sum_and_the_past_is_not_rewritten(byline, sig
     assert client.post("/control/training", data={"scope": "one", "state": "on"}).status_code == 400
 
     with Database(home.store) as database:
-        while database.change(prune, 1, datetime.now(UTC) + timedelta(2)):
+        while prune(database, 1, datetime.now(UTC) + timedelta(2)):
             pass
     told = words(ledger(f"model={OWN}"))
     assert "100% may have left" in told and "Nothing left" not in told
