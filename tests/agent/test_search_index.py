@@ -127,7 +127,7 @@ def test_what_is_deleted_or_rewritten_leaves_the_index_and_the_file(database, ho
             say(database, session, *(f"{word}{turn}x{n} and the common words" for n in range(3)))
             index(database)
     assert "zanzibar" in stored(database) and "quokka" in stored(database)
-    erasure.rewrite(database, "quokka", lambda it: it.replace("quokka", "wombat"))
+    erasure.rewrite(database, "quokka", lambda it: it.replace("quokka", "wombat"), "begun")
     erasure.erase(database, ["gone"])
     files = b"".join(it.read_bytes() for it in home.root.glob("byline.db*"))
     for word in "zanzibar", "quokka":
@@ -145,7 +145,7 @@ def test_a_batch_that_was_overtaken_is_dropped(database, monkeypatch, meanwhile)
         if meanwhile == "erased":
             erasure.erase(database, ["s"])
         elif meanwhile == "rewritten":
-            erasure.rewrite(database, "quokka", lambda it: it.replace("quokka", "wombat"))
+            erasure.rewrite(database, "quokka", lambda it: it.replace("quokka", "wombat"), "begun")
         else:
             index(database)
         return build(texts)

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from byline.agent import transcript
 from byline.agent.context.memory import Memory
 from byline.agent.entries import (
     Entry,
@@ -29,7 +28,7 @@ from byline.server.sessions.manager import SessionManager
 from byline.store import Database
 from byline.store.sessions.erasure import erase, rewrite
 from byline.store.sessions.records import SessionInfo, family_of
-from byline.store.sessions.transcripts import Lease, post, read_transcript
+from byline.store.sessions.transcripts import Lease, read_transcript
 
 _DELETED = "[From a session that has been deleted.]"
 
@@ -76,14 +75,11 @@ def _forget_elsewhere(database: Database, family: Collection[str]) -> None:
     traces = {f"[session {it}, ": rf"(?m)^\[session {it}, .*" for it in family}
     for note in notes_written(entry for it in family for entry in _legible(database, it)):
         traces[note] = rf"\d{{4}}-\d\d-\d\d: {re.escape(note)}"
-    touched = set()
     for trace, pattern in traces.items():
         as_stored = msgspec.json.encode(trace).decode()[1:-1]
-        touched |= rewrite(database, as_stored, partial(_blanked, pattern))
-    for session in touched.difference(family):
-        # Reasoning that was signed over the old text would be refused. A new prompt drops it.
-        if begun := transcript.last(SystemPrompt, _legible(database, session)):
-            post(database, session, encode(begun))
+        # Reasoning that was signed over the old text would be refused. A new prompt drops it, and
+        # has a running turn read its transcript again.
+        rewrite(database, as_stored, partial(_blanked, pattern), repost="begun")
 
 
 def _blanked(pattern: str, stored: str) -> str:

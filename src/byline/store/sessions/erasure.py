@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import Connection, Select, delete, select, update
+from sqlalchemy import Connection, Select, delete, insert, select, update
 
 from byline.llm.training_policy.consent import of_session
 from byline.store.channels.erasure import forget_sessions
@@ -31,10 +31,15 @@ from byline.store.db.tables import (
     visits,
 )
 from byline.store.sessions import exposure_index, search_index
+from byline.store.sessions.transcripts import entries_of_type
 
 
-def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> set[str]:
-    """The one exception to transcripts' only growing. Returns the sessions that it changed."""
+def rewrite(database: Database, holding: str, change: Callable[[str], str], repost: str) -> None:
+    """The one exception to transcripts' only growing.
+
+    Each changed session is told of it in the same transaction: its last entry with the tag `repost`
+    goes to its inbox.
+    """
     changed = set()
     found = select(transcript).where(transcript.c.entry.contains(holding, autoescape=True))
     with database.write() as connection:
@@ -46,7 +51,11 @@ def rewrite(database: Database, holding: str, change: Callable[[str], str]) -> s
         _erase_derived(database, connection, changed)
         for row in connection.execute(select(inbox)).all():
             connection.execute(update(inbox).filter_by(id=row.id).values(entry=change(row.entry)))
-    return changed
+        for session in changed:
+            _, tagged = entries_of_type(Driver.within(database, connection), session, repost)
+            waiting = connection.scalars(select(inbox.c.entry).filter_by(session=session)).all()
+            if tagged and tagged[-1] not in waiting:
+                connection.execute(insert(inbox).values(session=session, entry=tagged[-1]))
 
 
 def erase(database: Database, family: Collection[str]) -> None:
