@@ -84,3 +84,17 @@ def test_loopback_never_goes_through_a_web_proxy(monkeypatch, host, proxied):
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
     monkeypatch.setenv("no_proxy", "")
     assert bool(web_proxy(URL(f"http://{host}/"))) is proxied
+
+
+@pytest.mark.parametrize(
+    ("host", "proxied"),
+    [
+        ("10.1.2.3:8000", False), ("11.1.2.3:8000", True), ("[fd00::1]", False),
+        ("gpu.corp.test", False), ("notcorp.test", True), ("gpu:8000", False), ("gpu:8001", True),
+    ],
+)  # fmt: skip
+def test_a_lane_in_no_proxy_is_kept_from_the_web_proxy(monkeypatch, request, host, proxied):
+    request.addfinalizer(web_proxy.cache_clear)
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "10.0.0.0/8, fd00::/8,.corp.test,gpu:8000")
+    assert bool(web_proxy(URL(f"http://{host}/v1"))) is proxied

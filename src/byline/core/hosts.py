@@ -89,6 +89,21 @@ def is_loopback(host: str) -> bool:
     return host == "localhost" or (is_address(host) and ip_address(host).is_loopback)
 
 
+def bypasses_proxy(host: str, port: int | None, no_proxy: str) -> bool:
+    """Whether it is loopback, or among the names, domains and ranges of a `no_proxy` variable."""
+    for entry in re.findall(r"[^,\s]+", no_proxy.lower()):
+        with suppress(ValueError):
+            name, only = split(entry)
+            name = name.lstrip("*").strip(".")
+            if only not in (None, port):
+                continue
+            if entry == "*" or (name and f".{host}".endswith(f".{name}")):
+                return True
+            if ip_address(host) in ip_network(name, strict=False):
+                return True
+    return is_loopback(host)
+
+
 def is_listed(entries: Iterable[str], host: str, port: int) -> bool:
     """Whether a canonical `host` is allowed without asking."""
     return any(

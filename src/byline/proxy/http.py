@@ -1,6 +1,5 @@
 """How the proxy reaches other hosts."""
 
-import ipaddress
 import urllib.request
 from functools import lru_cache
 
@@ -8,6 +7,7 @@ import aiohttp
 from yarl import URL
 
 from byline import __version__
+from byline.core import hosts
 
 HEADERS = {"user-agent": f"byline/{__version__}"}
 
@@ -24,11 +24,7 @@ def http_session(reuse: bool = True) -> aiohttp.ClientSession:
 @lru_cache(maxsize=256)
 def web_proxy(url: URL) -> str | None:
     """The environment's proxy for `url`. aiohttp's `trust_env` would bring in ~/.netrc too."""
-    host = url.host or ""
-    try:
-        loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        loopback = host == "localhost"
-    if loopback or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
+    host, proxies = url.host or "", urllib.request.getproxies()
+    # urllib reads no ranges or ports, but only it knows the exceptions in macOS's settings.
+    is_listed = hosts.bypasses_proxy(host, url.port, proxies.get("no", ""))
+    return None if is_listed or urllib.request.proxy_bypass(host) else proxies.get(url.scheme)

@@ -7,7 +7,6 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
 
 from byline.core import hosts
@@ -97,7 +96,7 @@ def proxy_for(
         return (environ.get(name) or environ.get(name.upper()) or "").strip()
 
     address = setting("http_proxy" if is_plain else "https_proxy") or setting("all_proxy")
-    if not address or hosts.is_loopback(host) or _is_exempt(host, port, setting("no_proxy")):
+    if not address or hosts.bypasses_proxy(host, port, setting("no_proxy")):
         return None
     with suppress(ValueError):
         url = urlsplit(address if "://" in address else f"http://{address}")
@@ -106,20 +105,6 @@ def proxy_for(
             login = b"Proxy-Authorization: Basic %b\r\n" % base64.b64encode(pair.encode())
             return UpstreamProxy(url.hostname, url.port or 80, login if url.username else b"")
     raise ProxyFailed("The upstream proxy's address must be of the form http://HOST:PORT")
-
-
-def _is_exempt(host: str, port: int, no_proxy: str) -> bool:
-    for entry in re.findall(r"[^,\s]+", no_proxy.lower()):
-        with suppress(ValueError):
-            name, only = hosts.split(entry)
-            name = name.lstrip("*").strip(".")
-            if only not in (None, port):
-                continue
-            if entry == "*" or (name and f".{host}".endswith(f".{name}")):
-                return True
-            if ip_address(host) in ip_network(name, strict=False):
-                return True
-    return False
 
 
 def _status_of(head: bytes) -> int:
