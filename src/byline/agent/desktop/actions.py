@@ -17,6 +17,7 @@ _SELECT_ALL = "cmd+a" if sys.platform == "darwin" else "ctrl+a"
 _TO_THE_END = "cmd+Down" if sys.platform == "darwin" else "ctrl+End"
 _WAIT_SECONDS = 1
 _DRAG_MOVES, _DRAG_SECONDS = 6, 0.02  # Apps take a single jump for a click.
+_MENU_SECONDS = 0.5  # GTK takes a click on an item any sooner for the one that opened its menu.
 
 
 async def perform(desktop: Desktop, refs: view.Refs, step: Step) -> str:
@@ -29,6 +30,8 @@ async def perform(desktop: Desktop, refs: view.Refs, step: Step) -> str:
     if not steps.is_input(step):
         return steps.describe(step)
     target = refs.target(step.ref) if step.ref else None
+    if target and target.element.role.endswith("menu item"):
+        await asyncio.sleep(_MENU_SECONDS)
     if target:
         await desktop.move(*await _reach(desktop, target))
     elif step.x is not None and step.y is not None:
