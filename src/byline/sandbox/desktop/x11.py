@@ -1,5 +1,6 @@
 """The driver for any X11 display that has a window manager."""
 
+import asyncio
 import struct
 from contextlib import suppress
 from typing import Self
@@ -8,7 +9,14 @@ from PIL import Image
 
 from byline.core.computer import Button
 from byline.sandbox.desktop.atspi import Accessibility
-from byline.sandbox.desktop.base import Box, DesktopLost, Element, StaleElement, Window
+from byline.sandbox.desktop.base import (
+    CLICK_SECONDS,
+    Box,
+    DesktopLost,
+    Element,
+    StaleElement,
+    Window,
+)
 from byline.sandbox.desktop.x11_connection import X11Connection, X11Error, words
 from byline.sandbox.desktop.x11_input import X11Input
 
@@ -99,6 +107,7 @@ class X11Desktop:
     async def click(self, button: Button, count: int) -> None:
         for down in (True, False) * count:
             await self.button(button, down)
+            await asyncio.sleep(CLICK_SECONDS)
 
     async def scroll(self, dx: int, dy: int) -> None:
         await self._input.scroll(dx, dy)
