@@ -4,6 +4,7 @@ import asyncio
 import os
 import platform
 import socket
+from contextlib import suppress
 from dataclasses import replace
 
 import psutil
@@ -34,8 +35,12 @@ dpkg-deb -Znone -b p tiny.deb && dpkg -i tiny.deb
 
 
 def running(pid=None):
-    family = psutil.Process(pid).children(recursive=True)
-    return {it.name()[:4]: it for it in family if it.name().startswith(("qemu", "virtiofsd"))}
+    found = {}
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if (name := process.name()).startswith(("qemu", "virtiofsd")):
+                found[name[:4]] = process
+    return found
 
 
 async def until(condition):
