@@ -36,6 +36,7 @@ from byline.store.training import consents
 from tests.doubles import Turn
 from tests.evals.experiments.records import made, store
 from tests.proxy.harness import Gateway, hello
+from tests.servers import on_postgres
 from tests.support import PATIENCE, create_session, eventually
 
 pytestmark = pytest.mark.slow
@@ -401,7 +402,7 @@ def test_a_pipeline_keeps_values_whole_and_outlives_a_failed_statement(replicas,
         assert len(driver._pipeline._names) == 4
 
 
-@pytest.mark.parametrize("home", ["postgres"], indirect=True)
+@on_postgres
 def test_two_chains_are_pruned_side_by_side(home):
     for _ in range(2):  # In a store of its own: chains that both hold captured turns do wait.
         store(home, [made("moonshot/kimi-k3")])

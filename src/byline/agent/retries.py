@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -20,6 +19,7 @@ from byline.agent.entries import (
 from byline.core.config import Limits, Settings
 from byline.core.conversation import Failed, timestamp
 from byline.core.errors import UsageError
+from byline.core.hosts import is_loopback
 from byline.core.text import duration
 from byline.llm.routing import resolve
 
@@ -112,8 +112,11 @@ class RetryPolicy(Struct, frozen=True):
             return False
         try:
             host = urlsplit(resolve(failed.receipt.model, self.settings).lane.url).hostname or ""
-            return host == "localhost" or ip_address(host).is_loopback
-        except (UsageError, ValueError):  # A lane that only the proxy knows, or a host's name.
+            return is_loopback(host)
+        except (
+            UsageError,
+            ValueError,
+        ):  # A lane that only the proxy knows, or a malformed address.
             return False
 
 

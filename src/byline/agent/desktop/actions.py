@@ -30,9 +30,9 @@ async def perform(desktop: Desktop, refs: view.Refs, step: Step) -> str:
     if not steps.is_input(step):
         return steps.describe(step)
     target = refs.target(step.ref) if step.ref else None
-    if target and target.element.role.endswith("menu item"):
-        await asyncio.sleep(_MENU_SECONDS)
     if target:
+        if target.element.role.endswith("menu item"):
+            await asyncio.sleep(_MENU_SECONDS)
         await desktop.move(*await _reach(desktop, target))
     elif step.x is not None and step.y is not None:
         await desktop.move(*scaling.to_desktop(step.x, step.y))

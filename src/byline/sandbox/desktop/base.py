@@ -9,9 +9,6 @@ from byline.core.errors import BylineError
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
 
-# After each press and release. With no pause, an app may take a double click for a single one.
-CLICK_SECONDS = 0.02
-
 
 class DesktopLost(BylineError):
     """The display has crashed, or no longer answers."""

@@ -1,6 +1,5 @@
 """The driver for any X11 display that has a window manager."""
 
-import asyncio
 import struct
 from contextlib import suppress
 from typing import Self
@@ -9,14 +8,8 @@ from PIL import Image
 
 from byline.core.computer import Button
 from byline.sandbox.desktop.atspi import Accessibility
-from byline.sandbox.desktop.base import (
-    CLICK_SECONDS,
-    Box,
-    DesktopLost,
-    Element,
-    StaleElement,
-    Window,
-)
+from byline.sandbox.desktop.base import Box, DesktopLost, Element, StaleElement, Window
+from byline.sandbox.desktop.clicks import click_with
 from byline.sandbox.desktop.x11_connection import X11Connection, X11Error, words
 from byline.sandbox.desktop.x11_input import X11Input
 
@@ -105,9 +98,7 @@ class X11Desktop:
         await self._input.button(button, down)
 
     async def click(self, button: Button, count: int) -> None:
-        for down in (True, False) * count:
-            await self.button(button, down)
-            await asyncio.sleep(CLICK_SECONDS)
+        await click_with(self, button, count)
 
     async def scroll(self, dx: int, dy: int) -> None:
         await self._input.scroll(dx, dy)

@@ -9,14 +9,8 @@ from PIL import Image
 from byline.core.computer import Button
 from byline.core.errors import BylineError
 from byline.sandbox.desktop.atspi import Accessibility
-from byline.sandbox.desktop.base import (
-    CLICK_SECONDS,
-    Box,
-    DesktopLost,
-    Element,
-    StaleElement,
-    Window,
-)
+from byline.sandbox.desktop.base import Box, DesktopLost, Element, StaleElement, Window
+from byline.sandbox.desktop.clicks import click_with
 from byline.sandbox.user_desktop.rules import window_at
 from byline.sandbox.user_desktop.sway_ipc import SwayIpc, windows_in
 from byline.sandbox.user_desktop.wayland import WaylandConnection
@@ -89,9 +83,7 @@ class SwayDriver:
         await self._input.button(button, down)
 
     async def click(self, button: Button, count: int) -> None:
-        for down in (True, False) * count:
-            await self.button(button, down)
-            await asyncio.sleep(CLICK_SECONDS)
+        await click_with(self, button, count)
 
     async def scroll(self, dx: int, dy: int) -> None:
         await self.move(*await self.pointer())
